@@ -1,0 +1,50 @@
+import { at, type Json, textAt } from './json.ts'
+import { groupOf, isCrd, type KubeObject } from './object.ts'
+
+const BUILT_IN_GROUP =
+  /^(|apps|batch|autoscaling|policy|extensions|(admissionregistration|apiextensions|apiregistration|authentication|authorization|certificates|coordination|discovery|events|flowcontrol\.apiserver|internal\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage|storagemigration)\.k8s\.io)$/
+
+const CLUSTER_SCOPED_BUILT_INS = new Set(
+  `APIService CSIDriver CSINode CertificateSigningRequest ClusterRole ClusterRoleBinding ClusterTrustBundle CustomResourceDefinition
+  DeviceClass FlowSchema IPAddress IngressClass MutatingAdmissionPolicy MutatingAdmissionPolicyBinding MutatingWebhookConfiguration
+  Namespace Node PersistentVolume PodSecurityPolicy PriorityClass PriorityLevelConfiguration ResourceSlice RuntimeClass ServiceCIDR
+  StorageClass ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration VolumeAttachment
+  VolumeAttributesClass`.split(/\s+/),
+)
+
+export function isBuiltInGroup(group: string): boolean {
+  return BUILT_IN_GROUP.test(group)
+}
+
+export function groupKindOf(object: KubeObject): string {
+  return `${object.kind}.${groupOf(object.apiVersion)}`
+}
+
+/** The `Kind.group` that a CustomResourceDefinition defines. */
+export function definedKind(crd: Json): string {
+  return `${textAt(crd, 'spec', 'names', 'kind')}.${textAt(crd, 'spec', 'group')}`
+}
+
+// Widespread kinds whose definitions come with a chart, so that Git does not show their scope.
+const CLUSTER_SCOPED_CUSTOM_KINDS = new Set([
+  'ClusterIssuer.cert-manager.io',
+  'ClusterSecretStore.external-secrets.io',
+  'ClusterExternalSecret.external-secrets.io',
+  'ClusterPolicy.kyverno.io',
+  'GatewayClass.gateway.networking.k8s.io',
+  'VolumeSnapshotClass.snapshot.storage.k8s.io',
+])
+
+/** Tells whether an object lives outside any namespace, even if a build stamped one on it. */
+export type ScopeTest = (object: KubeObject) => boolean
+
+export const isKnownClusterScoped: ScopeTest = (object) =>
+  isBuiltInGroup(groupOf(object.apiVersion))
+    ? CLUSTER_SCOPED_BUILT_INS.has(object.kind)
+    : CLUSTER_SCOPED_CUSTOM_KINDS.has(groupKindOf(object))
+
+/** Extends a test by what some definitions say. */
+export function withDefinitions(fallback: ScopeTest, objects: KubeObject[]): ScopeTest {
+  const scopes = new Map(objects.filter(isCrd).map((crd) => [definedKind(crd), at(crd, 'spec', 'scope') === 'Cluster']))
+  return (object) => scopes.get(groupKindOf(object)) ?? fallback(object)
+}

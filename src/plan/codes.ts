@@ -1,0 +1,80 @@
+/** Codes are part of the JSON format: add new ones, never rename. docs/plan.md explains each. */
+export const PROBLEM_CODES = [
+  'base-build-failed',
+  'build-failed',
+  'chart-not-deployed',
+  'cluster-not-planned',
+  'cluster-removed',
+  'cluster-unmatched',
+  'cluster-unreachable',
+  'contents-deleted',
+  'dependency-cycle',
+  'double-owner',
+  'dropped-field',
+  'dry-run-rejected',
+  'existing-fault',
+  'fatal',
+  'fetch-failed',
+  'fetch-refused',
+  'forbidden',
+  'force-would-delete',
+  'helm-failed',
+  'helm-uninstall',
+  'immutable-field',
+  'invalid-manifest',
+  'invalid-yaml',
+  'kubectl-fallback',
+  'limit-exceeded',
+  'missing-namespace',
+  'missing-reference',
+  'nmanifest-failed',
+  'no-entry-point',
+  'not-validated',
+  'object-moved',
+  'offline',
+  'outside-source',
+  'path-not-found',
+  'plan-mismatch',
+  'remote-cluster',
+  'resource-set',
+  'resumed',
+  'root-source-changed',
+  'secret-unencrypted',
+  'sops-without-decryption',
+  'source-invalid',
+  'source-unknown',
+  'substitution-failed',
+  'undeclared-namespace',
+  'unknown-import',
+  'unknown-kind',
+  'unknown-value',
+  'unread-file',
+  'unsupported',
+  'values-collision',
+  'version-not-found',
+  'wrong-head',
+] as const
+
+export type ProblemCode = (typeof PROBLEM_CODES)[number]
+
+export const RISKS = ['data-loss', 'recreate', 'restart', 'wider-rbac', 'public-exposure', 'scale-to-zero'] as const
+export type Risk = (typeof RISKS)[number]
+
+export const UNTOUCHED_REASONS = [
+  'prune-disabled',
+  'prune-off',
+  'orphaned',
+  'suspended',
+  'reconcile-disabled',
+  'ssa-ignore',
+  'if-not-present',
+  'ignored',
+  'other-owner',
+  'helm-keep',
+  'helm-crd-policy',
+  'helm-hook',
+] as const
+export type UntouchedReason = (typeof UNTOUCHED_REASONS)[number]
+
+export const TARGETS = ['git', 'cluster', 'sandbox', 'kind'] as const
+export type TargetName = (typeof TARGETS)[number]

@@ -1,0 +1,34 @@
+import type { FieldPath } from '../manifest/field-path.ts'
+import type { Json } from '../manifest/json.ts'
+import type { Risk } from './codes.ts'
+import type { Finding } from './failure.ts'
+import type { Cause, ChangeData, SourceLocation, UntouchedData } from './plan.ts'
+
+export interface DraftField {
+  path: FieldPath
+  before: Json | undefined
+  after: Json | undefined
+  cause: Cause
+  source?: SourceLocation | undefined
+}
+
+export interface DraftChange extends Omit<ChangeData, 'fields' | 'manifest' | 'risks'> {
+  fields: DraftField[]
+  manifest?: Json
+  risks: Risk[]
+  /** Plain-text secrets of the same build, for the masker's second line of defence. */
+  nearbySecrets: () => readonly string[]
+}
+
+/** What comparing found, before masking. Its values still hold the vault's tokens. */
+export interface Draft {
+  changes: DraftChange[]
+  untouched: UntouchedData[]
+  findings: Finding[]
+  ignoredFields: number
+  noiseFields: number
+}
+
+export function emptyDraft(): Draft {
+  return { changes: [], untouched: [], findings: [], ignoredFields: 0, noiseFields: 0 }
+}

@@ -1,0 +1,26 @@
+import type { Level } from './failure.ts'
+import type { Plan, PlanValue, Safe } from './plan.ts'
+
+/** What `build` and `list` find. */
+export interface Inspection<T> extends Pick<Plan, Level> {
+  items: T[]
+}
+
+export type BuiltManifest = { cluster: string; kustomization: string } & Safe<{ manifest: PlanValue }>
+
+export interface ListedKustomization {
+  name: string
+  path: string
+  source: string | undefined
+  /** Its files are not in this repository. */
+  foreign: boolean
+  destination: string | undefined
+  affected: boolean
+  reasons: string[]
+}
+
+export interface ListedCluster {
+  path: string
+  affected: boolean
+  kustomizations: ListedKustomization[]
+}

@@ -1,0 +1,35 @@
+import type { Action, Change, Plan } from './plan.ts'
+
+export const FAIL_REASONS = ['unchecked', 'destructive', 'changes'] as const
+export type FailReason = (typeof FAIL_REASONS)[number]
+
+export const isOwn = (change: Change): boolean => change.cause === 'change'
+
+/** A generated object that a regenerated one replaces loses nothing, so it is not destructive. */
+export function isDestructive(change: Change): boolean {
+  return (change.action === 'deleted' && change.replacedBy === undefined) || change.risks.includes('recreate')
+}
+
+export function countOf(changes: readonly Change[], action: Action): number {
+  return changes.filter((change) => change.action === action).length
+}
+
+export function exitStatus(plan: Plan): 0 | 1 | 2 {
+  return plan.errors.length > 0 ? 2 : plan.changes.length > 0 ? 1 : 0
+}
+
+export function plural(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`
+}
+
+/** Why the check fails; empty if it passes. Existing drift is not this change's fault. */
+export function reasonsToFail(plan: Plan, failOn: readonly FailReason[]): string[] {
+  const own = plan.changes.filter(isOwn)
+  const counts: [boolean, number, string][] = [
+    [true, plan.errors.length, 'error'],
+    [failOn.includes('unchecked'), plan.unchecked.length, 'unchecked item'],
+    [failOn.includes('destructive'), own.filter(isDestructive).length, 'destructive change'],
+    [failOn.includes('changes'), own.length, 'change'],
+  ]
+  return counts.filter(([applies, count]) => applies && count > 0).map(([, count, noun]) => plural(count, noun))
+}

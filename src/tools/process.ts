@@ -1,0 +1,117 @@
+import { type ChildProcess, spawn, spawnSync } from 'node:child_process'
+import { basename } from 'node:path'
+import { onExit } from './cleanup.ts'
+import { LimitError, systemCodeOf, UserError } from './errors.ts'
+import { inMiB, LIMITS, processSeconds } from './limits.ts'
+
+export type Environment = Record<string, string | undefined>
+
+export interface RunOptions {
+  cwd?: string
+  /** The child's whole environment: nothing is inherited. */
+  env?: Environment
+  input?: string | Buffer
+  seconds?: number
+}
+
+export interface RunResult {
+  ok: boolean
+  stdout: Buffer
+  stderr: string
+}
+
+const STDERR_CHARACTERS = 1 << 20
+
+/** The variables of this process whose names match. */
+export function inherited(names: RegExp): Environment {
+  return Object.fromEntries(Object.entries(process.env).filter(([name]) => names.test(name)))
+}
+
+function startError(program: string, error: unknown): UserError {
+  const reason = systemCodeOf(error) === 'ENOENT' ? 'it was not found' : (systemCodeOf(error) ?? 'unknown cause')
+  return new UserError(`Cannot run ${basename(program)}: ${reason}. Install it and put it on PATH.`)
+}
+
+/** Kills a process together with everything that it started. */
+export function killGroup(pid: number | undefined): void {
+  try {
+    if (pid !== undefined) process.kill(-pid, 'SIGKILL')
+  } catch {
+    // It has already ended.
+  }
+}
+
+/** Starts a program in a process group of its own, which is killed when this program ends. */
+export function start(program: string, args: readonly string[], options: RunOptions = {}): ChildProcess {
+  const stdin = options.input === undefined ? 'ignore' : 'pipe'
+  const child = spawn(program, args, {
+    cwd: options.cwd,
+    env: options.env ?? {},
+    stdio: [stdin, 'pipe', 'pipe'],
+    detached: true,
+  })
+  const cancel = onExit(() => killGroup(child.pid))
+  child.once('close', cancel)
+  // A child may end without reading its input; its exit status then tells the story.
+  child.stdin?.on('error', () => {}).end(options.input)
+  return child
+}
+
+/** Runs a program to its end. One that is killed, too slow or too talkative throws: its output is incomplete. */
+export function run(program: string, args: readonly string[], options: RunOptions = {}): Promise<RunResult> {
+  return new Promise((resolve, reject) => {
+    const child = start(program, args, options)
+    const seconds = options.seconds ?? processSeconds()
+    const chunks: Buffer[] = []
+    let size = 0
+    let stderr = ''
+    const stop = (reason: string): void => {
+      killGroup(child.pid)
+      reject(new LimitError(`${basename(program)} ${reason}`))
+    }
+    const timer = setTimeout(
+      stop,
+      seconds * 1000,
+      `did not finish in ${seconds} s. Raise FLUX_PLAN_PROCESS_TIMEOUT if it needs longer.`,
+    )
+    child.stdout?.on('data', (chunk: Buffer) => {
+      size += chunk.length
+      if (size > LIMITS.processOutputBytes)
+        stop(`printed more than ${inMiB(LIMITS.processOutputBytes)}. Split the work into smaller parts.`)
+      else chunks.push(chunk)
+    })
+    child.stderr?.setEncoding('utf8').on('data', (text: string) => {
+      if (stderr.length < STDERR_CHARACTERS) stderr += text
+    })
+    child.once('error', (error) => {
+      clearTimeout(timer)
+      reject(startError(program, error))
+    })
+    child.once('close', (status, signal) => {
+      clearTimeout(timer)
+      if (signal)
+        reject(
+          new LimitError(`${basename(program)} was killed by ${signal}. Check the machine's memory, then run again.`),
+        )
+      else resolve({ ok: status === 0, stdout: Buffer.concat(chunks), stderr })
+    })
+  })
+}
+
+/** For lazy reads and for clean-up at exit, where nothing can be awaited. */
+export function runSync(program: string, args: readonly string[], options: RunOptions = {}): RunResult {
+  const { cwd, input, env = {}, seconds = processSeconds() } = options
+  const result = spawnSync(program, args, {
+    cwd,
+    env,
+    input,
+    timeout: seconds * 1000,
+    maxBuffer: LIMITS.processOutputBytes,
+  })
+  if (result.error) throw startError(program, result.error)
+  return { ok: result.status === 0, stdout: result.stdout, stderr: result.stderr.toString() }
+}
+
+export function lastLine(text: string): string {
+  return text.trim().split('\n').at(-1) ?? ''
+}
