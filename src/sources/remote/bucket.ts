@@ -1,0 +1,127 @@
+import { AwsV4Signer } from 'aws4fetch'
+import { at, textAt } from '../../manifest/json.ts'
+import type { KubeObject } from '../../manifest/object.ts'
+import { unknowable } from '../../plan/failure.ts'
+import { RefusedAddress } from '../../tools/address-guard.ts'
+import { containedPath } from '../../tools/archive.ts'
+import { createLimiter } from '../../tools/concurrency.ts'
+import { LimitError } from '../../tools/errors.ts'
+import { download } from '../../tools/http.ts'
+import { inMiB, LIMITS } from '../../tools/limits.ts'
+import { applyBucketIgnoreRules } from '../ignore.ts'
+import { FileTree, memoryFile, memoryTree } from '../tree.ts'
+import { bodyOf, unreachable } from './failures.ts'
+
+const PARALLEL_DOWNLOADS = 16
+const AMAZON_S3 = /^s3([.-][a-z]{2}(-[a-z]+)+-\d)?\.amazonaws\.com$/
+const ENTITIES: Record<string, string> = { amp: '&', lt: '<', gt: '>', quot: '"', apos: "'" }
+
+function elements(xml: string, name: string): string[] {
+  return [...xml.matchAll(new RegExp(`<${name}>([^<]*)</${name}>`, 'g'))].map(([, text = '']) =>
+    text.replace(/&(#x?)?(\w+);/g, (whole, numeric: string | undefined, code: string) =>
+      numeric ? String.fromCodePoint(Number.parseInt(code, numeric === '#x' ? 16 : 10)) : (ENTITIES[code] ?? whole),
+    ),
+  )
+}
+
+const encode = (text: string): string =>
+  encodeURIComponent(text).replace(/[!'()*]/g, (character) => `%${character.charCodeAt(0).toString(16).toUpperCase()}`)
+
+function bucketUrl(source: KubeObject, region: string): URL {
+  const endpoint = textAt(source, 'spec', 'endpoint') ?? ''
+  const host = endpoint === 's3.amazonaws.com' ? `s3.${region}.amazonaws.com` : endpoint
+  const address = `${at(source, 'spec', 'insecure') === true ? 'http' : 'https'}://${host}/${encode(textAt(source, 'spec', 'bucketName') ?? '')}/`
+  if (!/^[\w.:[\]-]+$/.test(host) || !URL.canParse(address))
+    throw new RefusedAddress('its endpoint is not of the form host[:port]')
+  return new URL(address)
+}
+
+/** AWS variables name no host, so they go only to Amazon S3, to the endpoint that they configure, or to one that the base uses. */
+function mayAuthenticate(url: URL, baseUsesEndpoint: boolean): boolean {
+  const configured = process.env.AWS_ENDPOINT_URL_S3 || process.env.AWS_ENDPOINT_URL || ''
+  return (
+    baseUsesEndpoint ||
+    (url.protocol === 'https:' && AMAZON_S3.test(url.host)) ||
+    (URL.canParse(configured) && new URL(configured).origin === url.origin)
+  )
+}
+
+function createReader(source: KubeObject, baseUsesEndpoint: boolean): (path: string) => Promise<Buffer> {
+  const {
+    AWS_ACCESS_KEY_ID: accessKeyId,
+    AWS_SECRET_ACCESS_KEY: secretAccessKey,
+    AWS_SESSION_TOKEN: sessionToken,
+    AWS_REGION,
+  } = process.env
+  const region = textAt(source, 'spec', 'region') ?? (AWS_REGION || 'us-east-1')
+  const root = bucketUrl(source, region)
+  const isTrusted = mayAuthenticate(root, baseUsesEndpoint)
+  const remedy = isTrusted
+    ? 'Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY on the runner, or map the source with --source'
+    : 'Credentials are not sent to an endpoint that the base revision does not use; name it in AWS_ENDPOINT_URL, or map the source with --source'
+  const cache = new Map<string, ArrayBuffer>()
+  return async (path) => {
+    const url = root.href + path
+    const signer =
+      isTrusted &&
+      accessKeyId &&
+      secretAccessKey &&
+      new AwsV4Signer({ url, accessKeyId, secretAccessKey, sessionToken, service: 's3', region, cache })
+    const headers = signer ? Object.fromEntries((await signer.sign()).headers) : {}
+    return bodyOf(await download(url, headers), `The bucket ${root.href}`, remedy)
+  }
+}
+
+async function listKeys(read: (path: string) => Promise<Buffer>, prefix: string): Promise<string[]> {
+  const keys: string[] = []
+  let bytes = 0
+  let next: string | undefined
+  do {
+    const page = (
+      await read(`?list-type=2&prefix=${encode(prefix)}${next ? `&continuation-token=${encode(next)}` : ''}`)
+    ).toString()
+    // Anything else would read as an empty bucket, and so as the deletion of everything.
+    if (!page.includes('</ListBucketResult>')) throw unreachable('The bucket', 'the answer is not an S3 listing')
+    const listed = elements(page, 'Key')
+    keys.push(...listed)
+    bytes += elements(page, 'Size').reduce((sum, size) => sum + Number(size), 0)
+    if (keys.length > LIMITS.archiveFiles || bytes > LIMITS.archiveBytes) {
+      throw new LimitError(
+        `The bucket holds more than ${LIMITS.archiveFiles} files or ${inMiB(LIMITS.archiveBytes)}. Narrow it with spec.prefix.`,
+      )
+    }
+    const previous = next
+    next = elements(page, 'NextContinuationToken')[0] || undefined
+    if (elements(page, 'IsTruncated')[0] === 'true' && (!next || next === previous))
+      throw unreachable('The bucket', 'its listing is cut short')
+  } while (next)
+  return keys.filter((key) => !key.endsWith('/'))
+}
+
+/** The content of an S3-compatible bucket, without what its ignore rules exclude. */
+export async function fetchBucket(source: KubeObject, baseUsesEndpoint: boolean): Promise<FileTree> {
+  const provider = textAt(source, 'spec', 'provider') ?? 'generic'
+  if (provider !== 'generic' && provider !== 'aws') {
+    throw unknowable(
+      'unsupported',
+      `Buckets of the provider ${provider} are not fetched. Download the bucket first and map it with --source.`,
+    )
+  }
+  const read = createReader(source, baseUsesEndpoint)
+  const readKey = (key: string): Promise<Buffer> => read(key.split('/').map(encode).join('/'))
+  const keys = new Map(
+    (await listKeys(read, textAt(source, 'spec', 'prefix') ?? '')).map((key) => [containedPath(key), key]),
+  )
+  // The top .sourceignore counts even where the prefix leaves it out, and is read first so that ignored keys are never downloaded.
+  const rules = memoryFile(
+    await readKey('.sourceignore').catch((error: unknown) => (keys.has('.sourceignore') ? Promise.reject(error) : '')),
+  )
+  const listing = new FileTree([...keys.keys(), '.sourceignore'].map((path) => [path, rules]))
+  const kept = [...applyBucketIgnoreRules(listing, textAt(source, 'spec', 'ignore')).files.keys()].filter((path) =>
+    keys.has(path),
+  )
+  const limit = createLimiter(PARALLEL_DOWNLOADS)
+  return memoryTree(
+    await Promise.all(kept.map((path) => limit(async () => [path, await readKey(keys.get(path) as string)] as const))),
+  )
+}
