@@ -1,0 +1,86 @@
+import { posix } from 'node:path'
+import { describeRelease, type Release } from '../build/helm/release.ts'
+import type { BuiltObject } from '../build/objects.ts'
+import { outlineOf } from '../build/outline.ts'
+import { isHelmRelease, qualifiedName } from '../manifest/flux.ts'
+import { at, isEqual, textAt } from '../manifest/json.ts'
+import { withoutHashSuffix } from '../manifest/object.ts'
+import { onBothSides, type Revisions, SIDES, type Sides } from '../sources/revisions.ts'
+import { parentOf } from '../sources/tree.ts'
+import { objectsOf, type Unit } from './unit.ts'
+import type { Walk } from './walk.ts'
+
+export interface PlacedRelease extends Release {
+  unit: Unit
+  built: BuiltObject
+}
+
+export type ReleasePair = Partial<Sides<PlacedRelease>>
+
+/** The HelmReleases of all built Kustomizations, paired across the revisions. */
+export async function pairReleases(walks: Sides<Walk>): Promise<ReleasePair[]> {
+  const described = await onBothSides(async (side) => {
+    const walk = walks[side]
+    const entries = [...walk.units.values()].flatMap((unit) =>
+      objectsOf(unit)
+        .filter(({ object }) => isHelmRelease(object))
+        .map(async (built) => {
+          const release = await describeRelease(built.object, walk.finder(unit.destination), (reference, fetch) =>
+            walk.sources(unit.destination).open(reference, fetch),
+          )
+          return [`${unit.destination}|${qualifiedName(built.object)}`, { ...release, unit, built }] as const
+        }),
+    )
+    return new Map(await Promise.all(entries))
+  })
+  return [...new Set([...described.base.keys(), ...described.head.keys()])].map((key) => ({
+    base: described.base.get(key),
+    head: described.head.get(key),
+  }))
+}
+
+export const hasChanged = ({ base, head }: ReleasePair): boolean => base?.key !== head?.key
+
+/** The names of the sources, ConfigMaps and Secrets whose content differs, and of the HelmCharts that use those. */
+function changedNames(walks: Sides<Walk>): string[] {
+  const [base, head] = SIDES.map((side) => new Map(walks[side].facts.entries()))
+  const all = [...(base ?? []), ...(head ?? [])]
+  const differs = (key: string): boolean =>
+    ['spec', 'data'].some((field) => !isEqual(at(base?.get(key), field), at(head?.get(key), field)))
+  const names = new Set(
+    all.filter(([key]) => differs(key)).map(([, object]) => withoutHashSuffix(object.metadata.name)),
+  )
+  return [
+    ...names,
+    ...all.flatMap(([, object]) =>
+      names.has(textAt(object, 'spec', 'sourceRef', 'name') ?? '') ? [object.metadata.name] : [],
+    ),
+  ]
+}
+
+/** The names of this repository's charts. Any changed file may be one of theirs, a dependency or a values file. */
+export function localChartNames({ trees }: Revisions): string[] {
+  const paths = SIDES.flatMap((side) =>
+    [...trees[side].files.keys()].filter((path) => /(^|\/)Chart\.yaml$|\.tgz$/.test(path)),
+  )
+  return [...new Set(paths.map((path) => posix.basename(path.endsWith('.tgz') ? path : parentOf(path)) || 'chart:'))]
+}
+
+/** Tells which Kustomizations may hold a release that changes although they themselves do not. */
+export function mayHoldChangedRelease(walks: Sides<Walk>, chartNames: string[]): (unit: Unit) => boolean {
+  const helmCharts = SIDES.flatMap((side) =>
+    [...walks[side].facts.entries()]
+      .filter(([, object]) => object.kind === 'HelmChart')
+      .map(([, object]) => object.metadata.name),
+  )
+  const changed = changedNames(walks)
+  const names = [...changed, ...chartNames, ...(chartNames.length > 0 ? [...helmCharts, 'ExternalArtifact'] : [])]
+  return ({ localInputs, variables }) => {
+    const outline = outlineOf(localInputs)
+    const mayName = (name: string): boolean =>
+      outline.mentions(name) ||
+      [...variables.values.values()].some(({ text }) => text.length > 1 && name.includes(text))
+    const isRenamed = localInputs.traits.addsAffixes && changed.length > 0
+    return (isRenamed || names.some(mayName)) && (outline.mayDeclare('HelmRelease') || outline.mayDeclare('HelmChart'))
+  }
+}
