@@ -1,0 +1,155 @@
+import { existsSync, readFileSync } from 'node:fs'
+import type { RequestOptions } from 'node:https'
+import { homedir } from 'node:os'
+import { delimiter, dirname, join, resolve } from 'node:path'
+import { KubeConfig } from '@kubernetes/client-node/dist/config.js'
+import { at, type Json, listAt, textAt, textsAt, toJsonText } from '../manifest/json.ts'
+import { tryParseYaml } from '../manifest/yaml.ts'
+import { uniqueBy } from '../tools/collections.ts'
+import { messageOf, UserError } from '../tools/errors.ts'
+import { createAgent, proxyFor } from '../tools/http.ts'
+import { inherited, lastLine, run } from '../tools/process.ts'
+import { ApiClient, ClusterError, type Credentials } from './client.ts'
+
+interface Loaded {
+  config: KubeConfig
+  /** The raw users, for the fields that the library does not read, each with the folder of its file. */
+  users: { user: Json; folder: string }[]
+}
+
+const isContent = (given: string): boolean => /\n|^\s*\{|^apiVersion:/.test(given)
+
+function load(given: string): Loaded {
+  const name = isContent(given) ? 'The kubeconfig input' : `The kubeconfig ${given}`
+  // What is neither a path nor a kubeconfig may still be a credential, such as a kubeconfig in base64.
+  if (!isContent(given) && !existsSync(given))
+    throw new UserError(`${given.length > 200 ? 'The kubeconfig' : name} does not exist. Give its path or its content.`)
+  const folder = isContent(given) ? process.cwd() : dirname(resolve(given))
+  const config = new KubeConfig()
+  try {
+    const text = isContent(given) ? given : readFileSync(given, 'utf8')
+    config.loadFromString(text)
+    config.makePathsAbsolute(folder)
+    return { config, users: listAt(tryParseYaml(text)[0], 'users').map((user) => ({ user, folder })) }
+  } catch {
+    // The parser's message would quote the file, and with it a credential.
+    throw new UserError(`${name} is not valid. Check it with "kubectl config view".`)
+  }
+}
+
+function defaultPaths(): string[] {
+  const listed = (process.env.KUBECONFIG ?? '').split(delimiter).filter(Boolean)
+  const candidates = listed.length > 0 ? listed : [join(homedir(), '.kube', 'config')]
+  const existing = candidates.filter((path) => existsSync(path))
+  if (existing.length === 0)
+    throw new UserError(
+      `No kubeconfig was found at ${candidates.join(', ')}. Name one with --kubeconfig, or use --target git.`,
+    )
+  return existing
+}
+
+/** Run here and not by the library, which sets no time limit and does not tell the plugin what it is asked for. */
+async function runExecPlugin(exec: Json, folder: string, server: string): Promise<Json | undefined> {
+  const command = textAt(exec, 'command') ?? ''
+  const info = {
+    apiVersion: at(exec, 'apiVersion'),
+    kind: 'ExecCredential',
+    spec: { interactive: false, cluster: { server } },
+  }
+  const own = Object.fromEntries(
+    listAt(exec, 'env').map((entry) => [textAt(entry, 'name'), String(at(entry, 'value') ?? '')]),
+  )
+  const env = { ...inherited(/^(?!INPUT_)/), ...own, KUBERNETES_EXEC_INFO: toJsonText(info) }
+  const result = await run(command.includes('/') ? resolve(folder, command) : command, textsAt(exec, 'args'), { env })
+  const status = result.ok ? at(tryParseYaml(result.stdout.toString())[0], 'status') : undefined
+  if (!status)
+    throw new UserError(
+      `the exec plugin ${command} gave no credentials${result.ok ? '' : ` (${lastLine(result.stderr)})`}`,
+    )
+  return status
+}
+
+/** A kubeconfig, found and merged by kubectl's rules. */
+export class Kubeconfig {
+  readonly current: string | undefined
+  readonly contexts: string[]
+  readonly #loaded: Loaded[]
+
+  /** `given` is a path or the content itself. */
+  constructor(given: string | undefined) {
+    this.#loaded = (given === undefined ? defaultPaths() : [given]).map(load)
+    this.contexts = [...new Set(this.#loaded.flatMap(({ config }) => config.contexts.map(({ name }) => name)))]
+    this.current =
+      this.#loaded.map(({ config }) => config.currentContext).find(Boolean) ??
+      (this.contexts.length === 1 ? this.contexts[0] : undefined)
+  }
+
+  #merged(context: string): KubeConfig {
+    const firstOfEach = <T extends { name: string }>(pick: (config: KubeConfig) => T[]): T[] =>
+      uniqueBy(
+        this.#loaded.flatMap(({ config }) => pick(config)),
+        ({ name }) => name,
+      )
+    const merged = new KubeConfig()
+    const users = firstOfEach((config) => config.users).map((user) => ({ ...user, exec: undefined }))
+    merged.loadFromOptions({
+      clusters: firstOfEach((config) => config.clusters),
+      users,
+      contexts: firstOfEach((config) => config.contexts),
+      currentContext: context,
+    })
+    return merged
+  }
+
+  async #credentials(config: KubeConfig, server: URL): Promise<Credentials> {
+    const { user, folder = '' } =
+      this.#loaded
+        .flatMap(({ users }) => users)
+        .find((entry) => textAt(entry.user, 'name') === config.getCurrentUser()?.name) ?? {}
+    const [exec, tokenFile] = [at(user, 'user', 'exec'), textAt(user, 'user', 'tokenFile')]
+    const issued = exec ? await runExecPlugin(exec, folder, server.href) : undefined
+    const options: RequestOptions = {}
+    await config.applyToHTTPSOptions(options)
+    const token = textAt(issued, 'token') ?? (tokenFile && readFileSync(resolve(folder, tokenFile), 'utf8').trim())
+    const { ca, rejectUnauthorized, servername } = options
+    const tls = {
+      ca,
+      cert: textAt(issued, 'clientCertificateData') ?? options.cert,
+      key: textAt(issued, 'clientKeyData') ?? options.key,
+      servername,
+    }
+    const agent = await createAgent(server, config.getCurrentCluster()?.proxyUrl ?? proxyFor(server), {
+      ...tls,
+      rejectUnauthorized: rejectUnauthorized ?? true,
+    })
+    const authorization = token
+      ? `Bearer ${token}`
+      : options.auth && `Basic ${Buffer.from(options.auth).toString('base64')}`
+    return {
+      agent,
+      headers: {
+        ...(options.headers as Record<string, string>),
+        ...(authorization && { Authorization: authorization }),
+      },
+    }
+  }
+
+  connect(context: string): ApiClient {
+    const config = this.#merged(context)
+    const server = config.getCurrentCluster()?.server
+    if (!this.contexts.includes(context))
+      throw new UserError(`The kubeconfig has no context ${context}. It has: ${this.contexts.join(', ') || 'none'}.`)
+    if (!server || !/^https?:/.test(server) || !URL.canParse(server))
+      throw new UserError(`The context ${context} names no valid server. Check it with "kubectl config view".`)
+    // The library refuses plain HTTP, as behind `kubectl proxy`, unless this is set.
+    if (server.startsWith('http:'))
+      config.clusters = config.clusters.map((cluster) => ({ ...cluster, skipTLSVerify: true }))
+    return new ApiClient(server, () =>
+      this.#credentials(config, new URL(server)).catch((error: unknown) => {
+        throw new ClusterError(
+          `Logging in to the context ${context} failed: ${messageOf(error).replace(/\.$/, '')}. Check the kubeconfig.`,
+        )
+      }),
+    )
+  }
+}

@@ -1,0 +1,159 @@
+import type { ChildProcess } from 'node:child_process'
+import { generateKeyPairSync, randomBytes } from 'node:crypto'
+import { existsSync, readFileSync, writeFileSync } from 'node:fs'
+import { Agent } from 'node:https'
+import { type AddressInfo, createServer } from 'node:net'
+import { join } from 'node:path'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { findOnPath, releasedBinary } from '../tools/binaries.ts'
+import { removeDirectory, scratchDirectory, temporaryDirectory } from '../tools/cleanup.ts'
+import { send } from '../tools/http.ts'
+import { killGroup, lastLine, run, start } from '../tools/process.ts'
+import { ApiClient, ClusterError, type Credentials } from './client.ts'
+import { recordLeftover } from './leftovers.ts'
+import { ThrowawayApi, type ThrowawayOptions } from './throwaway.ts'
+
+const START_SECONDS = 90
+// These would wait for controllers, or would call out to what the repository names.
+const DISABLED_ADMISSION =
+  'ServiceAccount,PersistentVolumeClaimResize,MutatingAdmissionWebhook,ValidatingAdmissionWebhook'
+
+export async function versionOnPath(): Promise<string | undefined> {
+  const program = findOnPath('kube-apiserver')
+  return program && /v(\d+\.\d+\.\d+)/.exec((await run(program, ['--version'])).stdout.toString())?.[1]
+}
+
+async function findServerBinaries({
+  offline,
+  kubernetesVersion,
+}: ThrowawayOptions): Promise<{ apiServer: string; etcd: string }> {
+  const onPath = findOnPath('kube-apiserver')
+  const fits = !kubernetesVersion || `${await versionOnPath()}.`.startsWith(`${kubernetesVersion}.`)
+  const apiServer = onPath && fits ? onPath : await releasedBinary('kube-apiserver', offline, kubernetesVersion)
+  return {
+    apiServer,
+    etcd:
+      findOnPath('etcd') ??
+      (await releasedBinary('etcd', offline, apiServer === onPath ? undefined : kubernetesVersion)),
+  }
+}
+
+function freePort(): Promise<number> {
+  return new Promise((resolve, reject) => {
+    const server = createServer().on('error', reject)
+    server.listen(0, '127.0.0.1', () => {
+      const { port } = server.address() as AddressInfo
+      server.close(() => resolve(port))
+    })
+  })
+}
+
+class Server {
+  readonly ended: Promise<void>
+  readonly #child: ChildProcess
+  #log = ''
+  hasEnded = false
+
+  constructor(program: string, args: string[], directory: string) {
+    this.#child = start(program, args, { cwd: directory, env: { GOGC: '400' } })
+    if (this.#child.pid) recordLeftover({ processGroup: this.#child.pid, marker: directory })
+    this.#child.stdout?.resume()
+    this.#child.stderr?.on('data', (chunk: Buffer) => {
+      this.#log = (this.#log + chunk.toString()).slice(-2000)
+    })
+    this.ended = new Promise<unknown>((resolve) => this.#child.once('close', resolve).once('error', resolve)).then(
+      () => {
+        this.hasEnded = true
+      },
+    )
+  }
+
+  get lastWords(): string {
+    return lastLine(this.#log)
+  }
+
+  stop(): Promise<void> {
+    if (!this.hasEnded) killGroup(this.#child.pid)
+    return this.ended
+  }
+}
+
+async function waitUntilReady(url: string, directory: string, token: string, servers: Server[]): Promise<Credentials> {
+  const certificate = join(directory, 'apiserver.crt')
+  for (const deadline = Date.now() + START_SECONDS * 1000; Date.now() < deadline; await sleep(50)) {
+    const ended = servers.find((server) => server.hasEnded)
+    if (ended)
+      throw new ClusterError(
+        `The sandbox stopped while starting: ${ended.lastWords}. Check the versions of etcd and kube-apiserver.`,
+      )
+    if (!existsSync(certificate)) continue
+    const credentials = {
+      agent: new Agent({ ca: readFileSync(certificate), keepAlive: true }),
+      headers: { authorization: `Bearer ${token}` },
+    }
+    const reply = await send(new URL(`${url}/readyz`), credentials).catch(() => undefined)
+    if (reply?.status === 200) return credentials
+    credentials.agent.destroy()
+  }
+  throw new ClusterError(`The sandbox was not ready after ${START_SECONDS} s. Check the machine's load, and run again.`)
+}
+
+/** A bare kube-apiserver on loopback. With no controllers and no nodes, nothing in it can run. */
+export async function startSandbox(options: ThrowawayOptions): Promise<ThrowawayApi> {
+  const { apiServer, etcd } = await findServerBinaries(options)
+  const directory = temporaryDirectory('sandbox')
+  recordLeftover({ directory: scratchDirectory() })
+  const token = randomBytes(32).toString('hex')
+  writeFileSync(join(directory, 'tokens.csv'), `${token},flux-plan,1,system:masters\n`)
+  writeFileSync(
+    join(directory, 'signing.key'),
+    generateKeyPairSync('ec', { namedCurve: 'P-256' }).privateKey.export({ type: 'sec1', format: 'pem' }),
+  )
+  const port = await freePort()
+  // etcd has no credentials, so it listens on sockets in the private folder and not on a port.
+  const [clients, peers] = ['unix://etcd:1', 'unix://etcd:2']
+  const etcdFlags = {
+    'data-dir': join(directory, 'etcd'),
+    'listen-client-urls': clients,
+    'advertise-client-urls': clients,
+    'listen-peer-urls': peers,
+  }
+  const clusterFlags = {
+    'initial-advertise-peer-urls': peers,
+    'initial-cluster': `default=${peers}`,
+    'heartbeat-interval': 10,
+    'election-timeout': 100,
+  }
+  const apiFlags = {
+    'etcd-servers': clients,
+    'cert-dir': directory,
+    'bind-address': '127.0.0.1',
+    'advertise-address': '127.0.0.1',
+    'secure-port': port,
+    'endpoint-reconciler-type': 'none',
+    'token-auth-file': 'tokens.csv',
+    'anonymous-auth': false,
+    'authorization-mode': 'AlwaysAllow',
+    'service-account-key-file': 'signing.key',
+    'service-account-signing-key-file': 'signing.key',
+    'service-account-issuer': 'https://127.0.0.1',
+    'service-cluster-ip-range': '10.96.0.0/12',
+    'allow-privileged': true,
+    'enable-priority-and-fairness': false,
+    'disable-admission-plugins': DISABLED_ADMISSION,
+  }
+  const asArguments = (flags: object): string[] => Object.entries(flags).map(([name, value]) => `--${name}=${value}`)
+  const servers = [
+    new Server(etcd, asArguments({ ...etcdFlags, ...clusterFlags }), directory),
+    new Server(apiServer, asArguments(apiFlags), directory),
+  ]
+  const remove = async (): Promise<void> => {
+    await Promise.all(servers.map((server) => server.stop()))
+    removeDirectory(directory)
+  }
+  const url = `https://127.0.0.1:${port}`
+  const credentials = await waitUntilReady(url, directory, token, servers).catch((error: unknown) =>
+    remove().then(() => Promise.reject(error)),
+  )
+  return new ThrowawayApi(new ApiClient(url, async () => credentials), remove)
+}

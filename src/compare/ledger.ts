@@ -1,0 +1,222 @@
+import { displayPath } from '../build/inputs.ts'
+import { toSource } from '../build/locate.ts'
+import type { UnitPair } from '../discover/cluster-tree.ts'
+import { locateBuilt, objectsOf, type Workspace } from '../discover/unit.ts'
+import { HELM_GROUP, KUSTOMIZE_GROUP } from '../manifest/flux.ts'
+import { at, entriesOf, type Json, mapAt } from '../manifest/json.ts'
+import {
+  idOf,
+  isSecret,
+  type KubeObject,
+  type ObjectRef,
+  refOf,
+  withoutHashSuffix,
+  withoutMetadata,
+} from '../manifest/object.ts'
+import type { UntouchedReason } from '../plan/codes.ts'
+import { type Draft, type DraftChange, type DraftField, emptyDraft } from '../plan/draft.ts'
+import { type Finding, warning } from '../plan/failure.ts'
+import type { Action, Cause, SourceLocation } from '../plan/plan.ts'
+import { groupBy } from '../tools/collections.ts'
+import { cached } from '../tools/concurrency.ts'
+import type { Blame } from './blame.ts'
+import { diffBuilds } from './git-target.ts'
+import { ignoredPointers, isCovered, withoutPointers } from './ignore-rules.ts'
+import { risksOf } from './risks.ts'
+import type { Declared, Remark } from './target.ts'
+
+/** The object that an entry is about. */
+export interface Subject {
+  pair: UnitPair | undefined
+  kustomization: string
+  destination: string | undefined
+  release?: string | undefined
+  ref: ObjectRef
+  apiVersion: string
+  base: Declared | undefined
+  head: Declared | undefined
+}
+
+export interface Entry extends Subject {
+  action: Action
+  cause: Cause
+  fields: DraftField[]
+  recreates?: boolean | undefined
+  blocked?: boolean | undefined
+  hook?: string | undefined
+  /** The deletion that brings this one about. */
+  follows?: Entry | undefined
+}
+
+export function subjectOf(pair: UnitPair, base: Declared | undefined, head: Declared | undefined): Subject {
+  const { unit, object } = (head ?? base) as Declared
+  return {
+    pair,
+    kustomization: unit.name,
+    destination: unit.destination,
+    ref: refOf(object),
+    apiVersion: object.apiVersion,
+    base,
+    head,
+  }
+}
+
+function withoutOwnerLabels(object: KubeObject): KubeObject {
+  return [KUSTOMIZE_GROUP, HELM_GROUP]
+    .flatMap((group) => [`${group}/name`, `${group}/namespace`])
+    .reduce((result, key) => withoutMetadata(result, 'labels', key), object)
+}
+
+/** Collects what happens to the objects of one cluster, and writes it up as a draft. */
+export class Ledger {
+  readonly entries: Entry[] = []
+  readonly draft: Draft = emptyDraft()
+  readonly #cluster: string
+  readonly #workspace: Workspace
+  readonly #blame: Blame
+  readonly #ignoreRules: readonly Json[]
+  readonly #secrets = new WeakMap<object, string[]>()
+
+  constructor(cluster: string, workspace: Workspace, blame: Blame, ignoreRules: readonly Json[]) {
+    this.#cluster = cluster
+    this.#workspace = workspace
+    this.#blame = blame
+    this.#ignoreRules = ignoreRules
+  }
+
+  #placeOf({ kustomization, release, destination, ref }: Subject): Omit<Draft['untouched'][number], 'reason'> {
+    return { cluster: this.#cluster, kustomization, release, destination, id: idOf(ref) }
+  }
+
+  #sourceOf({ base, head }: Subject): SourceLocation | undefined {
+    if (head) return toSource(locateBuilt(head.unit, head.built))
+    const source = base && toSource(locateBuilt(base.unit, base.built))
+    return source && { ...source, side: 'base' }
+  }
+
+  leave(subject: Subject, reason: UntouchedReason): void {
+    this.draft.untouched.push({ ...this.#placeOf(subject), reason })
+  }
+
+  note(finding: Finding): void {
+    this.draft.findings.push({ ...finding, cluster: this.#cluster })
+  }
+
+  remark(subject: Subject, { finding, path }: Remark): void {
+    const { pair, head, release } = subject
+    const source = pair && head && !release ? this.#blame.ofPath(pair, head, path) : this.#sourceOf(subject)
+    this.note({ ...this.#placeOf(subject), ...finding, source: finding.source ?? source })
+  }
+
+  #nearbySecrets({ pair, base, head }: Subject): string[] {
+    const { vault } = this.#workspace
+    return cached(this.#secrets, pair ?? this, () => {
+      const units = [pair?.base, pair?.head, base?.unit, head?.unit]
+      const variables = units.flatMap((unit) =>
+        [...(unit?.variables.values.values() ?? [])].map(({ identity }) => identity),
+      )
+      return vault.plaintexts([...[...new Set(units)].flatMap(objectsOf).map(({ object }) => object), ...variables])
+    })
+  }
+
+  #warnIfDecrypted(subject: Subject, before: KubeObject | undefined): void {
+    const { vault } = this.#workspace
+    const after = subject.head?.object
+    if (!before || !after || !isSecret(after) || subject.release) return
+    const isPlain = (value: Json | undefined): boolean =>
+      vault.entriesIn(value ?? null).length === 1 && Boolean(vault.entry(value)?.value)
+    const keys = entriesOf(mapAt(before, 'data')).filter(
+      ([key, value]) => vault.entriesIn(value).some((hidden) => hidden.encrypted) && isPlain(at(after, 'data', key)),
+    )
+    const message = `It was encrypted, and now ${keys.map(([key]) => key).join(', ')} is committed in plain text. Encrypt it again, and rotate the value.`
+    if (keys.length > 0) this.remark(subject, { finding: warning('secret-unencrypted', message) })
+  }
+
+  #removedAt(entry: Entry): SourceLocation | undefined {
+    if (entry.follows) return this.#removedAt(entry.follows) ?? this.#sourceOf(entry.follows)
+    const source = entry.action === 'deleted' ? this.#sourceOf(entry) : undefined
+    return source && this.#blame.ofRemoval(entry.pair, source.file)
+  }
+
+  #toChange(entry: Entry, predecessor: Entry | undefined, successor: Entry | undefined): DraftChange[] {
+    const { action, pair, base, head, ref, recreates = false } = entry
+    const before = (predecessor ?? entry).base
+    const all =
+      predecessor && before && head
+        ? diffBuilds(before.object, head.object)
+            .filter(({ path }) => path.join() !== 'metadata,name')
+            .map((field) => ({ ...field, cause: entry.cause }))
+        : entry.fields
+    const objects = [head?.object, before?.object].flatMap((object) => object ?? [])
+    const ignored = objects.slice(0, 1).flatMap((object) => ignoredPointers(this.#ignoreRules, object))
+    const fields = all.filter((field) => !isCovered(field, ignored, objects))
+    this.draft.ignoredFields += all.length - fields.length
+    if (action === 'drifted' && fields.length === 0 && !recreates) return []
+    this.#warnIfDecrypted(entry, before?.object)
+    const blame =
+      pair && head && !entry.release && fields.length > 0 ? this.#blame.ofFields(pair, before, head) : undefined
+    const { unit, built } = head ?? base ?? {}
+    const change: DraftChange = {
+      ...this.#placeOf(entry),
+      action,
+      apiVersion: entry.apiVersion,
+      cause:
+        action === 'drifted' && fields.length > 0 && !fields.some(({ cause }) => cause === 'change')
+          ? 'existing-drift'
+          : entry.cause,
+      source: this.#sourceOf(entry),
+      removedAt: this.#removedAt(entry),
+      template: unit && built?.generatedBy && displayPath(unit.inputs, built.generatedBy.template),
+      risks: risksOf({
+        action,
+        kind: ref.kind,
+        before: action === 'created' ? undefined : base?.object,
+        after: action === 'deleted' ? undefined : head?.object,
+        fields,
+        recreates,
+      }),
+      blocked: entry.blocked || undefined,
+      hook: entry.hook,
+      replaces: predecessor && idOf(predecessor.ref),
+      replacedBy: successor && idOf(successor.ref),
+      fields: fields.map((field) => ({ ...field, source: field.cause === 'change' ? blame?.(field) : undefined })),
+      manifest: action === 'created' && head ? withoutPointers(withoutOwnerLabels(head.object), ignored) : undefined,
+      nearbySecrets: () => this.#nearbySecrets(entry),
+    }
+    return [change]
+  }
+
+  /** A generated ConfigMap or Secret whose hash changes is one rename to a reader. */
+  #renames(): [deleted: Entry, created: Entry][] {
+    const hashed = this.entries.filter(
+      ({ ref }) => /^(ConfigMap|Secret)$/.test(ref.kind) && withoutHashSuffix(ref.name) !== ref.name,
+    )
+    const families = groupBy(hashed, ({ kustomization, destination, ref }) =>
+      [kustomization, destination, idOf({ ...ref, name: withoutHashSuffix(ref.name) })].join(),
+    )
+    return [...families.values()].flatMap((family) => {
+      const [deleted, created] = [
+        family.find(({ action, base }) => action === 'deleted' && base),
+        family.find(({ action }) => action === 'created'),
+      ]
+      return deleted && created ? [[deleted, created] as [Entry, Entry]] : []
+    })
+  }
+
+  finish(): Draft {
+    const renames = this.#renames()
+    const [successors, predecessors] = [
+      new Map(renames),
+      new Map(renames.map(([deleted, created]) => [created, deleted])),
+    ]
+    const changes = this.entries.flatMap((entry) =>
+      this.#toChange(entry, predecessors.get(entry), successors.get(entry)),
+    )
+    const changed = new Set(changes.map(({ destination, id }) => `${destination}|${id}`))
+    return {
+      ...this.draft,
+      changes,
+      untouched: this.draft.untouched.filter(({ destination, id }) => !changed.has(`${destination}|${id}`)),
+    }
+  }
+}

@@ -1,0 +1,60 @@
+import type { Answer } from '../../cluster/client.ts'
+import { child, isMap, type Json, listAt, type Pointer, textAt } from '../../manifest/json.ts'
+
+/** One thing that the server has against an object. Its text may quote secrets. */
+export interface Complaint {
+  field: string
+  detail: string
+  /** Where the field is in the object that was sent, as far down as it exists. Undefined if no field is named. */
+  pointer: Pointer | undefined
+}
+
+const IMMUTABLE =
+  /immutable|may not change once set|can ?not (be )?change|can not be less than|updates to .* (are|is) forbidden|may not be (changed|updated)|may not change fields/
+
+export const isImmutable = ({ detail }: Complaint): boolean => IMMUTABLE.test(detail)
+
+function matchesItem(item: Json, selector: string): boolean {
+  return [...selector.matchAll(/(\w+)=("(?:\\.|[^"\\])*"|[^,]*)/g)].every(([, key = '', value = '']) => {
+    const own = child(item, key)
+    return own === undefined || JSON.stringify(typeof own === 'bigint' ? Number(own) : own) === value
+  })
+}
+
+/** Follows `.spec.containers[name="a"].env[0]` or `data[key]` through the object, since keys may hold dots. */
+function follow(value: Json | undefined, rest: string): Pointer {
+  if (isMap(value)) {
+    const spelling = (key: string): string | undefined =>
+      [`.${key}`, `[${key}]`].find((form) => rest.startsWith(form) && /^([.[]|$)/.test(rest.slice(form.length)))
+    const key = Object.keys(value)
+      .filter(spelling)
+      .sort((a, b) => b.length - a.length)[0]
+    return key === undefined ? [] : [key, ...follow(value[key], rest.slice(spelling(key)?.length))]
+  }
+  const [whole, selector] = /^\[((?:"(?:\\.|[^"\\])*"|[^\]])*)\]/.exec(rest) ?? []
+  if (!Array.isArray(value) || !whole || selector === undefined) return []
+  const index = /^\d+$/.test(selector) ? Number(selector) : value.findIndex((item) => matchesItem(item, selector))
+  return index < 0 ? [] : [index, ...follow(value[index], rest.slice(whole.length))]
+}
+
+export const messageOfAnswer = ({ body }: Answer): string => textAt(body, 'message') ?? ''
+
+export function complaintsIn(answer: Answer, sent: Json): Complaint[] {
+  const toComplaint = (field: string, detail: string): Complaint => {
+    const name = field.replace(/^\.|^<nil>$/, '')
+    const pointer = follow(sent, `.${name}`)
+    return { field: name, detail, pointer: pointer.length > 0 ? pointer : undefined }
+  }
+  const causes = listAt(answer.body, 'details', 'causes').filter(
+    (cause) => textAt(cause, 'field') && !textAt(cause, 'message')?.includes('some validation rules were not checked'),
+  )
+  if (causes.length > 0)
+    return causes.map((cause) => toComplaint(textAt(cause, 'field') ?? '', textAt(cause, 'message') ?? ''))
+  const message = messageOfAnswer(answer)
+  const typed = message.includes('typed patch object')
+    ? [...message.matchAll(/(?:\): |\n\s+)(\.(?:"(?:\\.|[^"\\])*"|[^"\n])*?): (.*)/g)]
+    : []
+  return typed.length > 0
+    ? typed.map(([, field = '', detail = '']) => toComplaint(field, detail))
+    : [toComplaint('', message)]
+}

@@ -1,0 +1,63 @@
+import { identityKeyOf } from '../../manifest/field-path.ts'
+import { child, entriesOf, isEqual, isMap, type Json, type JsonMap } from '../../manifest/json.ts'
+
+const UNITS: Record<string, number> = {
+  n: 1e-9,
+  u: 1e-6,
+  m: 1e-3,
+  '': 1,
+  k: 1e3,
+  M: 1e6,
+  G: 1e9,
+  T: 1e12,
+  Ki: 2 ** 10,
+  Mi: 2 ** 20,
+  Gi: 2 ** 30,
+  Ti: 2 ** 40,
+}
+const QUANTITY_HOLDERS = /^(requests|limits|hard|capacity|max|min|default|defaultRequest|emptyDir)$/
+
+function quantityOf(value: Json): number {
+  const [, amount, unit = ''] = /^([\d.]+)(\w*)$/.exec(String(value)) ?? []
+  return Number((Number(amount) * (UNITS[unit] ?? Number.NaN)).toPrecision(12))
+}
+
+const isZero = (value: Json): boolean => !value || (typeof value === 'object' && Object.keys(value).length === 0)
+
+function mergeMaps(live: JsonMap, base: Json | undefined, head: JsonMap, holder: string): JsonMap {
+  const kept = entriesOf(live).filter(([key]) => child(base, key) === undefined || child(head, key) !== undefined)
+  const applied = entriesOf(head).flatMap(([key, value]): [string, Json][] => {
+    const existing = child(live, key)
+    // The server does not store most empty values, and writes quantities in its own way.
+    if (existing === undefined) return isZero(value) && isEqual(child(base, key), value) ? [] : [[key, value]]
+    return [
+      [
+        key,
+        QUANTITY_HOLDERS.test(holder) && quantityOf(existing) === quantityOf(value)
+          ? existing
+          : simulateApply(existing, child(base, key), value, key),
+      ],
+    ]
+  })
+  return Object.fromEntries([...kept, ...applied])
+}
+
+function mergeLists(live: Json[], base: Json[], head: Json[]): Json[] {
+  const key = identityKeyOf(live, base, head)
+  if (!key)
+    return live.length === head.length ? head.map((item, index) => simulateApply(live[index], base[index], item)) : head
+  const twinIn = (list: Json[], item: Json): Json | undefined =>
+    list.find((other) => child(other, key) === child(item, key))
+  const merged = head.map((item) => simulateApply(twinIn(live, item), twinIn(base, item), item))
+  // Items that others added stay where they are.
+  return live.reduce<Json[]>(
+    (list, item, index) => (twinIn(head, item) || twinIn(base, item) ? list : list.toSpliced(index, 0, item)),
+    merged,
+  )
+}
+
+/** An estimate of an apply, for when the server will not try it: the head over the live object, less what the head removes. */
+export function simulateApply(live: Json | undefined, base: Json | undefined, head: Json, holder = ''): Json {
+  if (isMap(live) && isMap(head)) return mergeMaps(live, base, head, holder)
+  return Array.isArray(live) && Array.isArray(head) ? mergeLists(live, Array.isArray(base) ? base : [], head) : head
+}
