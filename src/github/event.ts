@@ -1,0 +1,64 @@
+import { existsSync, readFileSync } from 'node:fs'
+import * as z from 'zod/mini'
+import { UserError } from '../tools/errors.ts'
+
+const commit = z.string().check(z.regex(/^[0-9a-f]{40,64}$/))
+const maybe = <T extends z.ZodMiniType>(schema: T) => z.catch(z.optional(schema), undefined)
+
+const payloadSchema = z.object({
+  number: maybe(z.number()),
+  before: maybe(commit),
+  repository: maybe(z.object({ default_branch: z.string() })),
+  pull_request: maybe(
+    z.object({ number: maybe(z.number()), head: z.object({ sha: commit }), base: z.object({ sha: commit }) }),
+  ),
+  merge_group: maybe(z.object({ base_sha: commit, head_sha: commit })),
+  workflow_run: maybe(
+    z.object({
+      id: maybe(z.number()),
+      run_attempt: maybe(z.number()),
+      head_sha: commit,
+      head_branch: maybe(z.string()),
+      head_repository: maybe(z.object({ full_name: maybe(z.string()), owner: maybe(z.object({ login: z.string() })) })),
+      pull_requests: maybe(z.array(z.object({ number: z.number() }))),
+    }),
+  ),
+})
+
+export interface WorkflowEvent {
+  name: string
+  payload: z.output<typeof payloadSchema>
+  /** `owner/name` */
+  repository: string
+  serverUrl: string
+  apiUrl: string
+  runUrl: string
+  /** The run's id and attempt. Later runs have greater ones. */
+  order: [number, number]
+  /** The commit that the event is about: for a pull request its own head, not the test merge. */
+  headCommit: string | undefined
+}
+
+export function readEvent(env: NodeJS.ProcessEnv = process.env): WorkflowEvent {
+  let content: unknown = {}
+  try {
+    if (env.GITHUB_EVENT_PATH && existsSync(env.GITHUB_EVENT_PATH))
+      content = JSON.parse(readFileSync(env.GITHUB_EVENT_PATH, 'utf8'))
+  } catch {
+    throw new UserError(`The event file ${env.GITHUB_EVENT_PATH} is not valid JSON. Run the job again.`)
+  }
+  const payload = payloadSchema.parse(content ?? {})
+  const { pull_request: pullRequest, merge_group: mergeGroup, workflow_run: run } = payload
+  const repository = env.GITHUB_REPOSITORY ?? ''
+  const serverUrl = (env.GITHUB_SERVER_URL || 'https://github.com').replace(/\/$/, '')
+  return {
+    name: env.GITHUB_EVENT_NAME ?? '',
+    payload,
+    repository,
+    serverUrl,
+    apiUrl: (env.GITHUB_API_URL || 'https://api.github.com').replace(/\/$/, ''),
+    runUrl: `${serverUrl}/${repository}/actions/runs/${env.GITHUB_RUN_ID}`,
+    order: [run?.id ?? Number(env.GITHUB_RUN_ID ?? 0), run?.run_attempt ?? Number(env.GITHUB_RUN_ATTEMPT ?? 1)],
+    headCommit: pullRequest?.head.sha ?? mergeGroup?.head_sha ?? run?.head_sha ?? env.GITHUB_SHA,
+  }
+}

@@ -1,0 +1,55 @@
+import { appendFileSync, mkdtempSync, writeFileSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import * as core from '@actions/core'
+import type { Plan } from '../plan/plan.ts'
+import { countOf } from '../plan/verdict.ts'
+import { inertJson, inline, shortened } from '../report/inert.ts'
+import { type MarkdownOptions, renderMarkdown } from '../report/markdown.ts'
+import { ACTIONS } from '../report/wording.ts'
+import { sha256 } from '../tools/hash.ts'
+import { notesOf } from './notes.ts'
+
+const SUMMARY_BYTES = 1024 * 1024
+// The runner shows no more than this of each level, and one error is kept for the verdict.
+const ANNOTATIONS = { error: 9, warning: 10, notice: 10 }
+const COMMANDS = { error: core.error, warning: core.warning, notice: core.notice }
+const LEVELS = { errors: 'error', destructive: 'warning', warnings: 'warning', unchecked: 'notice' } as const
+
+function annotate(plan: Plan): void {
+  const left = { ...ANNOTATIONS }
+  for (const { level, subject, message, sources } of notesOf(plan)) {
+    const [source] = sources
+    if (left[LEVELS[level]]-- <= 0) continue
+    const place = { file: source && inline(source.file), startLine: source?.side === 'base' ? undefined : source?.line }
+    COMMANDS[LEVELS[level]](inline(shortened(message, 4000)), {
+      ...place,
+      title: inline(shortened(subject ?? 'flux-plan', 250)),
+    })
+  }
+}
+
+/** Everything that needs no permission: annotations, the job summary, the files and the outputs. */
+export function reportToJob(plan: Plan, options: MarkdownOptions, key: string): void {
+  annotate(plan)
+  const directory = mkdtempSync(join(process.env.RUNNER_TEMP || tmpdir(), 'flux-plan-report-'))
+  // The jobs of a matrix get different names, so that their artifacts can be downloaded into one folder.
+  const name = sha256(key).slice(0, 8)
+  const [planFile, reportFile] = [join(directory, `plan-${name}.json`), join(directory, `report-${name}.md`)]
+  const report = renderMarkdown(plan, options)
+  writeFileSync(planFile, inertJson(plan))
+  writeFileSync(reportFile, report)
+  const summary = process.env.GITHUB_STEP_SUMMARY
+  if (summary)
+    appendFileSync(
+      summary,
+      Buffer.byteLength(report) < SUMMARY_BYTES ? report : renderMarkdown(plan, { ...options, bytes: SUMMARY_BYTES }),
+    )
+
+  core.setOutput('has-changes', plan.changes.length > 0)
+  for (const action of ACTIONS) core.setOutput(action, countOf(plan.changes, action))
+  core.setOutput('errors', plan.errors.length)
+  core.setOutput('clusters', JSON.stringify(plan.clusters.filter(({ affected }) => affected).map(({ path }) => path)))
+  core.setOutput('plan-file', planFile)
+  core.setOutput('report-file', reportFile)
+}

@@ -1,0 +1,54 @@
+/** One row, bullet or diff of a report. */
+export interface Piece {
+  /** Its versions, shortest first, each with how urgent it is. Lower ranks get room first. */
+  forms: { rank: number; text: string }[]
+}
+
+export interface Section {
+  opening: string
+  closing?: string
+  pieces: Piece[]
+  /** What its pieces are called when some are cut, in the singular. */
+  noun: string
+}
+
+export interface Fitted {
+  text: string
+  /** For each section that lost pieces, how many. */
+  cut: [noun: string, count: number][]
+  isAbridged: boolean
+}
+
+const sizeOf = (text: string): number => Buffer.byteLength(text) + 1
+
+/** Spends a number of bytes on the most urgent pieces, and prints those in their own order. */
+export function fitInto(sections: Section[], bytes: number): Fitted {
+  const chosen = new Map<Piece, string>()
+  const opened = new Set<Section>()
+  const steps = sections.flatMap((section) =>
+    section.pieces.flatMap((piece) => piece.forms.map((form) => ({ section, piece, ...form }))),
+  )
+  let left = bytes
+  for (const { section, piece, text } of steps.sort((a, b) => a.rank - b.rank)) {
+    const earlier = chosen.get(piece)
+    const frame = opened.has(section) ? 0 : sizeOf(section.opening) + sizeOf(section.closing ?? '') + 2
+    const cost = frame + sizeOf(text) - (earlier === undefined ? 0 : sizeOf(earlier))
+    if (cost > left) continue
+    left -= cost
+    opened.add(section)
+    chosen.set(piece, text)
+  }
+  const printed = sections
+    .filter((section) => opened.has(section))
+    .map(({ opening, pieces, closing }) =>
+      [opening, ...pieces.flatMap((piece) => chosen.get(piece) ?? []), ...(closing ? [closing] : [])].join('\n'),
+    )
+  const cut = sections
+    .map(({ noun, pieces }): [string, number] => [noun, pieces.filter((piece) => !chosen.has(piece)).length])
+    .filter(([, count]) => count > 0)
+  return {
+    text: printed.join('\n\n'),
+    cut,
+    isAbridged: [...chosen].some(([piece, text]) => text !== piece.forms.at(-1)?.text),
+  }
+}

@@ -1,0 +1,63 @@
+import type { Change, Problem } from '../plan/plan.ts'
+import { groupBy } from '../tools/collections.ts'
+
+/** One change, and every cluster that gets exactly that. */
+export interface ChangeGroup {
+  change: Change
+  clusters: string[]
+  /** How many clusters share the usual change to this object, if this one departs from it. */
+  differsFrom: number | undefined
+}
+
+export interface ProblemGroup {
+  problem: Problem
+  clusters: string[]
+}
+
+const objectKey = ({ kustomization, release, destination, id }: Change): string =>
+  JSON.stringify([kustomization, release, destination, id])
+
+function contentKey(change: Change): string {
+  const fields = change.fields.map(({ path, before, after, cause }) => [
+    path,
+    [before],
+    [after],
+    before === undefined,
+    after === undefined,
+    cause,
+  ])
+  return JSON.stringify([
+    change.action,
+    change.cause,
+    change.risks,
+    change.blocked,
+    change.replaces,
+    fields,
+    change.manifest,
+  ])
+}
+
+/** A replaced generated object is not listed, since its successor shows it as a rename. */
+export function groupChanges(changes: readonly Change[]): ChangeGroup[] {
+  const byObject = groupBy(
+    changes.filter(({ replacedBy }) => replacedBy === undefined),
+    objectKey,
+  )
+  return [...byObject.values()].flatMap((ofObject) => {
+    const variants = ofObject.length === 1 ? [ofObject] : [...groupBy(ofObject, contentKey).values()]
+    const most = Math.max(...variants.map((variant) => variant.length))
+    return variants.map((variant) => ({
+      change: variant[0] as Change,
+      clusters: variant.map(({ cluster }) => cluster),
+      differsFrom: variant.length < most ? most : undefined,
+    }))
+  })
+}
+
+export function groupProblems(problems: readonly Problem[]): ProblemGroup[] {
+  const groups = groupBy(problems, (problem) => JSON.stringify({ ...problem, cluster: undefined }))
+  return [...groups.values()].map((group) => ({
+    problem: group[0] as Problem,
+    clusters: group.flatMap(({ cluster }) => cluster ?? []),
+  }))
+}
