@@ -1,11 +1,11 @@
-import { isMap, textAt } from '../manifest/json.ts'
+import { isMap, mapAt, textAt, toJsonText } from '../manifest/json.ts'
 import { flattenLists, missingIdentityField } from '../manifest/object.ts'
 import { placeDocuments } from '../manifest/positions.ts'
 import { parseYaml, YamlError, YamlLimitError } from '../manifest/yaml.ts'
 import { type Failure, failed, unknowable } from '../plan/failure.ts'
 import { redactFragments, suspectsIn } from '../secrets/redact.ts'
 import { hasCiphertext, isCiphertext } from '../secrets/sops.ts'
-import { type TreeFile, textOf } from '../sources/tree.ts'
+import { documentsOf, type TreeFile, textOf } from '../sources/tree.ts'
 import { displayPath, type Inputs } from './inputs.ts'
 import { invalidYaml } from './kustomization-file.ts'
 
@@ -53,10 +53,22 @@ function faultInFiles(inputs: Inputs): Failure | undefined {
   for (const { path, file, isResource } of manifestFiles(inputs)) {
     const error = yamlErrorIn(file)
     if (error) return error instanceof YamlLimitError ? overLimit(error, path, file) : invalidYaml(error, path, file)
+    // `{{ x }}` is valid YAML, a map whose key is a map, which JSON cannot hold.
+    const templateLine = textOf(file)
+      .split('\n')
+      .findIndex((line) => /(:|-) \{\{/.test(line))
+    if (templateLine >= 0 && toJsonText(documentsOf(file)).includes('"[object Object]"')) {
+      return invalidYaml(
+        new YamlError('it holds a template expression, which nothing renders', templateLine + 1),
+        path,
+        file,
+      )
+    }
     for (const { value, line } of isResource ? placeDocuments(textOf(file)) : []) {
+      // Kustomize itself does not mind a missing apiVersion.
       const field = flattenLists([value()])
-        .map(missingIdentityField)
-        .find((missing) => missing && missing !== 'apiVersion')
+        .map((item) => missingIdentityField({ ...mapAt(item), apiVersion: 'v1' }))
+        .find(Boolean)
       const problem = isMap(value()) ? `has no ${field}` : 'is not a Kubernetes object'
       const message = `${path}: the document at line ${line} ${problem}. Mend it, or leave the file out with .sourceignore or a kustomization.yaml.`
       if (field)

@@ -1,5 +1,16 @@
 import { posix } from 'node:path'
-import { at, isMap, type Json, type JsonMap, listAt, mapAt, textAt, textsAt, withValue } from '../manifest/json.ts'
+import {
+  at,
+  isMap,
+  type Json,
+  type JsonMap,
+  listAt,
+  mapAt,
+  scalarsOf,
+  textAt,
+  textsAt,
+  withValue,
+} from '../manifest/json.ts'
 import { flattenLists } from '../manifest/object.ts'
 import { toFlowYaml, tryParseYaml } from '../manifest/yaml.ts'
 import { asFailure, failed } from '../plan/failure.ts'
@@ -177,6 +188,7 @@ class InputGraph {
         source: lineOfEntry(reader, entry),
       })
     const isDecrypted = this.#request.decrypts && role !== 'other' && isSopsFile(textOf(file))
+    this.inputs.traits.decryptsFiles ||= isDecrypted
     this.#add(spot, role, isDecrypted ? withoutSopsMetadata(textOf(file)) : undefined)
     return { entry: relativeEntry(reader, spot), text: () => textOf(file) }
   }
@@ -234,6 +246,19 @@ class InputGraph {
     })
     const withFiles = this.#eachPath(generator, 'files', (entry) => {
       const [, key, path = entry] = /^([^=?]+)=(.*)$/s.exec(entry) ?? []
+      // In a Secret, `key=value` in the wrong list must not be quoted as a missing file.
+      if (
+        role === 'secret-data' &&
+        key &&
+        !/[/.]\w{1,12}$/.test(path) &&
+        !reader.tree.files.has(joinInside(reader.path, path))
+      ) {
+        throw failed(
+          'path-not-found',
+          `The file for the key ${key} does not exist. If that is the value itself, list it under literals.`,
+          { source: lineOfEntry(reader, entry) },
+        )
+      }
       const file = this.#file(reader, path, role)
       return file && `${key ?? posix.basename(path)}=${file.entry}`
     })
@@ -312,6 +337,7 @@ class InputGraph {
     traits.addsAffixes ||= Boolean(kustomization.namePrefix || kustomization.nameSuffix)
     traits.setsOpenApi ||=
       Object.keys(mapAt(kustomization, 'openapi')).length > 0 || listAt(kustomization, 'crds').length > 0
+    traits.hasSecretVars ||= scalarsOf(kustomization.vars).includes('Secret')
     let result = kustomization
     for (const field of ['resources', 'bases', 'components'])
       result = this.#eachPath(result, field, (entry) => this.#resource(reader, entry))

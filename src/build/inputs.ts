@@ -27,6 +27,9 @@ export interface Traits {
   addsAffixes: boolean
   usesPlugins: boolean
   setsOpenApi: boolean
+  decryptsFiles: boolean
+  /** Kustomize's `vars` read from a Secret. */
+  hasSecretVars: boolean
 }
 
 /** Everything that one build reads. */
@@ -61,6 +64,8 @@ export function emptyInputs(generator: Inputs['generator'], key = '', failure?: 
     addsAffixes: false,
     usesPlugins: false,
     setsOpenApi: false,
+    decryptsFiles: false,
+    hasSecretVars: false,
   }
   return {
     key,

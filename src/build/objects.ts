@@ -17,8 +17,8 @@ import {
 } from '../manifest/object.ts'
 import { parseYaml, tryParseYaml, YamlError, YamlLimitError } from '../manifest/yaml.ts'
 import { asFailure, type Failure, type Finding, failed } from '../plan/failure.ts'
-import { concealCopies, secretTargetsOf } from '../secrets/copies.ts'
-import { type Sealed, seal } from '../secrets/seal.ts'
+import { concealCopies, concealMentions, secretTargetsOf } from '../secrets/copies.ts'
+import { type Decryption, type Sealed, seal } from '../secrets/seal.ts'
 import type { Vault } from '../secrets/vault.ts'
 import { LIMITS } from '../tools/limits.ts'
 import { SubstitutionError } from './envsubst.ts'
@@ -86,6 +86,12 @@ function substitutionFailure(error: unknown, object: KubeObject): { message: str
   }
 }
 
+function decryptionOf(inputs: Inputs, owner: KubeObject | undefined): Decryption {
+  // Without a Flux Kustomization, nothing says that the files are not decrypted.
+  if (!owner) return 'anywhere'
+  return decrypts(owner) ? (inputs.traits.decryptsFiles ? 'anywhere' : 'documents') : 'nowhere'
+}
+
 function finishDocument(text: string, parsed: Json, { inputs, owner, variables, vault }: Finishing): BuiltObject[] {
   const origin = originOf(parsed, inputs)
   const declared = {
@@ -116,14 +122,13 @@ function finishDocument(text: string, parsed: Json, { inputs, owner, variables, 
       throw fault('substitution-failed', message, hint)
     }
   }
-  const secretTargets = inputs.traits.replacements.flatMap(secretTargetsOf)
+  const secretTargets = secretTargetsOf(inputs.traits.replacements)
   return flattenLists(documents)
     .map(checked)
     .filter((object) => groupOf(object.apiVersion) !== 'kustomize.config.k8s.io')
     .map((object) => {
       const bare = keepsOrigins(inputs) ? object : withoutOrigins(object, inputs)
-      // Without a Flux Kustomization, nothing says that the files are not decrypted.
-      const sealed = seal(bare, vault, owner === undefined || decrypts(owner))
+      const sealed = seal(bare, vault, decryptionOf(inputs, owner))
       const hidden = concealCopies(sealed.object, secretTargets, vault)
       return {
         ...sealed,
@@ -176,5 +181,11 @@ export function finishBuild(documents: string[], finishing: Finishing): Build {
       failures.push(asFailure(error).finding)
     }
   }
-  return { objects: [...objects.values()], failures }
+  const all = [...objects.values()]
+  if (!finishing.inputs.traits.hasSecretVars) return { objects: all, failures }
+  const plaintexts = finishing.vault.plaintexts(all.map(({ object }) => object))
+  return {
+    objects: all.map((built) => ({ ...built, object: concealMentions(built.object, plaintexts, finishing.vault) })),
+    failures,
+  }
 }

@@ -70,7 +70,12 @@ class Outline {
         (document) => textAt(document, 'kind') === kind || textAt(document, 'kind')?.includes('${'),
       )
       const generated = this.#inputs.traits.generated.filter((generator) => generator.kind === kind)
+      // A file that does not parse could declare any name.
+      const isUnreadable = this.#resources().some(
+        (file) => textOf(file).includes(kind) && documentsOf(file).length === 0 && /^kind:/m.test(textOf(file)),
+      )
       return [
+        ...(isUnreadable ? ['${}'] : []),
         ...declared.map((document) => textAt(document, 'metadata', 'name') ?? ''),
         ...generated.map((generator) => generator.name),
       ]

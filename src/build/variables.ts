@@ -29,7 +29,10 @@ export interface Variables {
 /** `removed` is for an object that the base builds and the head does not. */
 export type FindObject = (reference: Reference) => KubeObject | 'removed' | undefined
 
-export function publicVariable(text: string): Variable {
+/** Marks a live Secret of which only the keys were read. It may override a variable, but never shows that one is undefined. */
+export const KEYS_ONLY = 'flux-plan/keys-only'
+
+function publicVariable(text: string): Variable {
   const value = text.replaceAll('\n', '')
   return { text: value, secret: false, identity: value }
 }
@@ -58,9 +61,11 @@ export function resolveVariables(
   let failure: Failure | undefined
   for (const { optional, ...reference } of variableRefsOf(kustomization)) {
     const source = find(reference)
-    if (source === undefined) unknownSources.push(reference)
-    else if (source !== 'removed') for (const [name, variable] of variablesIn(source, vault)) values.set(name, variable)
-    else if (!optional) {
+    const isOpen = source === undefined || at(source, KEYS_ONLY) === true
+    if (isOpen) unknownSources.push(reference)
+    for (const [name, variable] of typeof source === 'object' ? variablesIn(source, vault) : [])
+      if (!isOpen || values.has(name)) values.set(name, variable)
+    if (source === 'removed' && !optional) {
       failure ??= failed(
         'missing-reference',
         `substituteFrom needs ${idOf(reference)}, which this change removes. Keep it, or mark the reference optional.`,

@@ -33,6 +33,8 @@ export class Api {
         : undefined
       if (list === 'forbidden')
         throw new ClusterError('The identity may not discover the API. Bind it to the ClusterRole system:discovery.')
+      if (apiVersion === 'v1' && !list)
+        throw new ClusterError('The server does not serve the core API. Check its address in the kubeconfig.')
       return listAt(list, 'resources').filter((resource) => !textAt(resource, 'name')?.includes('/'))
     })
   }

@@ -1,6 +1,6 @@
 import type { Agent } from 'node:http'
 import { setTimeout as sleep } from 'node:timers/promises'
-import type { Json } from '../manifest/json.ts'
+import { type Json, textAt } from '../manifest/json.ts'
 import { parseJson, toFlowYaml } from '../manifest/yaml.ts'
 import { createLimiter } from '../tools/concurrency.ts'
 import { NetworkError, type Reply, send } from '../tools/http.ts'
@@ -107,7 +107,13 @@ export class ApiClient {
     const { status, body } = await this.request(path, { accept })
     if (status === 200) return body
     if (status === 403) return 'forbidden'
-    if (status === 404) return undefined
+    // A proxy's own "not found" would make every object seem gone.
+    if (
+      status === 404 &&
+      (textAt(body, 'kind') === 'Status' ||
+        (path.startsWith('/apis/') && textAt(body, 'message') === '404 page not found'))
+    )
+      return undefined
     throw this.#fail(`answered a read with ${status}. Run again when it has recovered.`)
   }
 

@@ -13,7 +13,7 @@ import type { Blame } from './blame.ts'
 import { Declarations, objectsIn, type TargetFor } from './declarations.ts'
 import { GitTarget, judgeByGit } from './git-target.ts'
 import { Ledger, subjectOf } from './ledger.ts'
-import { Pruner } from './pruning.ts'
+import { isDeletedContainer, Pruner } from './pruning.ts'
 import type { ReleaseRenderer } from './release-rendering.ts'
 import { Releases } from './releases.ts'
 import type { Candidate, Declared, Surroundings, Target, Verdict } from './target.ts'
@@ -80,7 +80,8 @@ class Comparison {
 
   async #candidatesOf(pair: UnitPair): Promise<Candidate[]> {
     const { base, head } = pair
-    if (head?.build?.failures.some(({ level }) => level === 'errors')) this.#stopped.add(pair.key)
+    const failsAnew = head?.build !== base?.build && head?.build?.failures.some(({ level }) => level === 'errors')
+    if (failsAnew) this.#stopped.add(pair.key)
     if (!head || !this.#isComparable(pair)) return []
     const place = { kustomization: pair.name, source: sourceOfUnit(head) }
     if (this.#targetFor(head.destination) === GIT && this.#targetFor(undefined) !== GIT) {
@@ -120,7 +121,7 @@ class Comparison {
 
   async judge(releases: Releases): Promise<void> {
     const candidates = (await Promise.all(this.#tree.affected.map((pair) => this.#candidatesOf(pair)))).flat()
-    const changes = await releases.render((unit) => !this.#suspended.has(unit.key))
+    const changes = await releases.render()
     const hasUnreadParts =
       releases.hasUnreadParts() || this.#tree.affected.some(({ head }) => head && isPartial(head.inputs))
     // One at a time, since each destination may start a cluster of its own.
@@ -185,13 +186,15 @@ class Comparison {
     }
   }
 
-  async prune(): Promise<void> {
-    const pruner = new Pruner(this.#tree, this.#declarations, this.#targetFor, this.#ledger)
+  async prune(releases: Releases): Promise<void> {
+    const pruner = new Pruner(this.#tree, this.#declarations, this.#targetFor, this.#ledger, this.#suspended)
     // A removed Kustomization lets go only if it is itself deleted, which the pruner follows. A removed root has nobody to do that.
     const pruning = this.#tree.affected.filter((pair) =>
       pair.head ? this.#isComparable(pair) && !this.#isStopped(pair.head) : !pair.base?.parent,
     )
-    await Promise.all(pruning.map((pair) => pruner.prune(pair, this.#suspended.has(pair.key))))
+    await Promise.all(pruning.map((pair) => pruner.prune(pair)))
+    await pruner.deleteContents()
+    await releases.record(this.#ledger, this.#declarations)
     await pruner.deleteContents()
   }
 }
@@ -207,12 +210,14 @@ export async function compareCluster(
     !target || (target.name === 'cluster' && destination !== undefined) ? GIT : target
   if (target) await includeDependencies(tree)
   const declarations = await Declarations.collect(tree, targetFor, isClusterScoped, workspace.vault)
-  const ledger = new Ledger(tree.cluster.path, workspace, blame, ignoreRules)
+  const ledger = new Ledger(tree, workspace, blame, ignoreRules)
   const releases = new Releases(tree, targetFor, comparer)
   const comparison = new Comparison(tree, targetFor, declarations, ledger)
   await comparison.judge(releases)
   comparison.record()
-  await comparison.prune()
-  await releases.record(ledger, declarations)
+  await comparison.prune(releases)
+  // Only now is it known that a chart drops a Namespace or a definition, whose contents any Kustomization may hold.
+  if (ledger.entries.some(isDeletedContainer) && (await tree.include(() => true)))
+    return compareCluster(tree, target, comparer)
   return ledger.finish()
 }

@@ -1,13 +1,14 @@
 import { displayPath } from '../build/inputs.ts'
 import { toSource } from '../build/locate.ts'
-import type { UnitPair } from '../discover/cluster-tree.ts'
-import { locateBuilt, objectsOf, type Workspace } from '../discover/unit.ts'
+import type { ClusterTree, UnitPair } from '../discover/cluster-tree.ts'
+import { locateBuilt, objectsOf, type Unit, unitKey, type Workspace } from '../discover/unit.ts'
 import { HELM_GROUP, KUSTOMIZE_GROUP } from '../manifest/flux.ts'
 import { at, entriesOf, type Json, mapAt } from '../manifest/json.ts'
 import {
   idOf,
   isSecret,
   type KubeObject,
+  keyOf,
   type ObjectRef,
   refOf,
   withoutHashSuffix,
@@ -17,6 +18,7 @@ import type { UntouchedReason } from '../plan/codes.ts'
 import { type Draft, type DraftChange, type DraftField, emptyDraft } from '../plan/draft.ts'
 import { type Finding, warning } from '../plan/failure.ts'
 import type { Action, Cause, SourceLocation } from '../plan/plan.ts'
+import { SIDES } from '../sources/revisions.ts'
 import { groupBy } from '../tools/collections.ts'
 import { cached } from '../tools/concurrency.ts'
 import type { Blame } from './blame.ts'
@@ -71,14 +73,18 @@ function withoutOwnerLabels(object: KubeObject): KubeObject {
 export class Ledger {
   readonly entries: Entry[] = []
   readonly draft: Draft = emptyDraft()
+  readonly #tree: ClusterTree
   readonly #cluster: string
+  /** What each HelmRelease renders, by its id. */
+  readonly rendered = new Map<string, KubeObject[]>()
   readonly #workspace: Workspace
   readonly #blame: Blame
   readonly #ignoreRules: readonly Json[]
   readonly #secrets = new WeakMap<object, string[]>()
 
-  constructor(cluster: string, workspace: Workspace, blame: Blame, ignoreRules: readonly Json[]) {
-    this.#cluster = cluster
+  constructor(tree: ClusterTree, workspace: Workspace, blame: Blame, ignoreRules: readonly Json[]) {
+    this.#tree = tree
+    this.#cluster = tree.cluster.path
     this.#workspace = workspace
     this.#blame = blame
     this.#ignoreRules = ignoreRules
@@ -102,21 +108,43 @@ export class Ledger {
     this.draft.findings.push({ ...finding, cluster: this.#cluster })
   }
 
-  remark(subject: Subject, { finding, path }: Remark): void {
-    const { pair, head, release } = subject
+  remark(subject: Subject, { finding, path, onlyInDriftReport }: Remark): void {
+    const { pair, head, release, kustomization } = subject
+    if (onlyInDriftReport) {
+      // Once for the Kustomization, since it may hold for a thousand objects.
+      if (this.#workspace.all)
+        this.note({
+          ...finding,
+          kustomization,
+          message: `Drift may be missed in at least one object. ${finding.message}`,
+        })
+      return
+    }
     const source = pair && head && !release ? this.#blame.ofPath(pair, head, path) : this.#sourceOf(subject)
     this.note({ ...this.#placeOf(subject), ...finding, source: finding.source ?? source })
   }
 
-  #nearbySecrets({ pair, base, head }: Subject): string[] {
+  /** A Secret's value may also stand where it comes from: in a Kustomization's patches, or in a release's values. */
+  #nearbySecrets({ pair, base, head, ref, destination, release }: Subject): string[] {
     const { vault } = this.#workspace
-    return cached(this.#secrets, pair ?? this, () => {
-      const units = [pair?.base, pair?.head, base?.unit, head?.unit]
+    const ofUnits = (...units: (Unit | undefined)[]): string[] => {
       const variables = units.flatMap((unit) =>
         [...(unit?.variables.values.values() ?? [])].map(({ identity }) => identity),
       )
       return vault.plaintexts([...[...new Set(units)].flatMap(objectsOf).map(({ object }) => object), ...variables])
-    })
+    }
+    const own = cached(this.#secrets, pair ?? this, () => ofUnits(pair?.base, pair?.head, base?.unit, head?.unit))
+    const key = unitKey(destination, `${ref.namespace}/${ref.name}`)
+    const [before, after] = SIDES.map((side) =>
+      ref.kind === 'Kustomization' ? this.#tree.walks[side].units.get(key) : undefined,
+    )
+    const rendered = this.rendered.get(release ? `HelmRelease/${release}` : idOf(ref))
+    if (!before && !after && !rendered) return own
+    return cached(this.#secrets, rendered ?? after ?? (before as Unit), () => [
+      ...own,
+      ...ofUnits(before, after),
+      ...vault.plaintexts(rendered ?? []),
+    ])
   }
 
   #warnIfDecrypted(subject: Subject, before: KubeObject | undefined): void {
@@ -203,13 +231,30 @@ export class Ledger {
     })
   }
 
+  /** An object appears once. If one owner deletes it and another makes it, it is recreated; otherwise a deletion wins. */
+  #merged(): Entry[] {
+    return [...groupBy(this.entries, ({ destination, ref }) => `${destination}|${keyOf(ref)}`).values()].map(
+      (entries) => {
+        const [deleted, created] = ['deleted', 'created'].map((wanted) =>
+          entries.find(({ action }) => action === wanted),
+        )
+        if (!deleted?.base || !created?.head) return deleted ?? (entries[0] as Entry)
+        const fields = diffBuilds(deleted.base.object, created.head.object).map((field) => ({
+          ...field,
+          cause: created.cause,
+        }))
+        return { ...created, base: deleted.base, action: 'drifted', recreates: true, fields }
+      },
+    )
+  }
+
   finish(): Draft {
     const renames = this.#renames()
     const [successors, predecessors] = [
       new Map(renames),
       new Map(renames.map(([deleted, created]) => [created, deleted])),
     ]
-    const changes = this.entries.flatMap((entry) =>
+    const changes = this.#merged().flatMap((entry) =>
       this.#toChange(entry, predecessors.get(entry), successors.get(entry)),
     )
     const changed = new Set(changes.map(({ destination, id }) => `${destination}|${id}`))

@@ -1,15 +1,25 @@
+import { releaseNamespace } from '../build/helm/release.ts'
 import { isPartial } from '../build/inputs.ts'
 import type { ClusterTree, UnitPair } from '../discover/cluster-tree.ts'
 import { hasFailed, unitKey } from '../discover/unit.ts'
-import { destinationOf, isKustomization, labelledOwner, qualifiedName } from '../manifest/flux.ts'
+import {
+  destinationOf,
+  isHelmRelease,
+  isKustomization,
+  isNeverUpdated,
+  isSuspended,
+  labelledOwner,
+  qualifiedName,
+} from '../manifest/flux.ts'
 import { definedKind, groupKindOf } from '../manifest/kinds.ts'
-import { isCrd, type KubeObject, namespaceOf, refOf } from '../manifest/object.ts'
+import { idOf, type KubeObject, namespaceOf, refOf } from '../manifest/object.ts'
 import { whyNoCascade, whyNotPruned, whyProtected } from '../manifest/prune-rules.ts'
 import type { UntouchedReason } from '../plan/codes.ts'
 import { unknowable, warning } from '../plan/failure.ts'
+import { plural } from '../plan/verdict.ts'
 import type { Declarations, TargetFor } from './declarations.ts'
 import { type Entry, type Ledger, type Subject, subjectOf } from './ledger.ts'
-import type { Held } from './target.ts'
+import type { Declared, Held } from './target.ts'
 
 /** A Kustomization that lets objects go. */
 interface Owner {
@@ -30,10 +40,22 @@ export class Pruner {
   readonly #declarations: Declarations
   readonly #targetFor: TargetFor
   readonly #ledger: Ledger
+  readonly #isRunByOperator: boolean
+  readonly #suspended: ReadonlySet<string>
   readonly #deleted = new Set<string>()
-  readonly #containers: [Entry, KubeObject][] = []
+  /** The Kustomizations that are themselves deleted. */
+  readonly #doomed = new Set<string>()
+  readonly #emptied = new Set<Entry>()
 
-  constructor(tree: ClusterTree, declarations: Declarations, targetFor: TargetFor, ledger: Ledger) {
+  constructor(
+    tree: ClusterTree,
+    declarations: Declarations,
+    targetFor: TargetFor,
+    ledger: Ledger,
+    suspended: ReadonlySet<string>,
+  ) {
+    this.#isRunByOperator = tree.roots.head?.entry.instance !== undefined
+    this.#suspended = suspended
     this.#pairs = new Map(tree.pairs.map((pair) => [pair.key, pair]))
     this.#declarations = declarations
     this.#targetFor = targetFor
@@ -56,8 +78,9 @@ export class Pruner {
     if (isKustomization(current)) {
       const name = qualifiedName({ ...current, metadata: { name: subject.ref.name, namespace: subject.ref.namespace } })
       const pair = this.#pairs.get(unitKey(subject.destination, name))
-      // The root goes on as long as something else, such as the operator, declares it.
-      if (pair?.head && !pair.head.parent && !pair.head.isOrphaned) return
+      // The operator makes the root anew, so handing it over to one deletes nothing.
+      if (this.#isRunByOperator && pair?.head && !pair.head.parent && !pair.head.isOrphaned) return
+      this.#doomed.add(unitKey(subject.destination, name))
       await this.#release({
         definition: current,
         name,
@@ -67,8 +90,13 @@ export class Pruner {
         keeps: whyNoCascade(current),
         deletion: entry,
       })
-    } else if (isCrd(current) || (current.kind === 'Namespace' && subject.ref.group === ''))
-      this.#containers.push([entry, current])
+    }
+  }
+
+  /** Only an owner that applies the object puts its own labels on it, which is what spares it. */
+  #takesOver({ unit, object }: Declared): boolean {
+    const isApplied = !this.#suspended.has(unit.key) && !isSuspended(unit.definition) && !this.#doomed.has(unit.key)
+    return isApplied && !isNeverUpdated(object)
   }
 
   async #judge(held: Held, owner: Owner): Promise<void> {
@@ -85,7 +113,7 @@ export class Pruner {
     const declarers = this.#declarations.owners('head', destination, held.ref)
     const rivals = declarers.filter(({ unit }) => unit.key !== pair?.key)
     if (!deletion && declarers.length > rivals.length) return
-    const [rival] = rivals
+    const rival = rivals.find((declared) => this.#takesOver(declared))
     if (rival) {
       const wasShared = this.#declarations
         .owners('base', destination, held.ref)
@@ -132,7 +160,7 @@ export class Pruner {
     await Promise.all(holdings.map((held) => this.#judge(held, owner)))
   }
 
-  async prune(pair: UnitPair, isSuspended: boolean): Promise<void> {
+  async prune(pair: UnitPair): Promise<void> {
     const { base, head = base } = pair
     if (!head) return
     // With another kubeConfig, the objects stay behind in the old cluster.
@@ -148,42 +176,47 @@ export class Pruner {
       isFlux,
       destination,
       pair,
-      keeps: isSuspended ? 'suspended' : whyNotPruned(definition),
+      keeps: this.#suspended.has(pair.key) ? 'suspended' : whyNotPruned(definition),
     })
+  }
+
+  async #empty(container: Entry): Promise<void> {
+    const { destination, ref, base } = container
+    const isInside = ({ object }: Declared): boolean =>
+      ref.kind === 'Namespace'
+        ? namespaceOf(object) === ref.name
+        : base !== undefined && groupKindOf(object) === definedKind(base.object)
+    const installsThere = ({ object }: Declared): boolean =>
+      ref.kind === 'Namespace' && isHelmRelease(object) && releaseNamespace(object) === ref.name
+    const stillDeclared = this.#declarations
+      .landingOn('head', destination)
+      .filter((declared) => isInside(declared) || installsThere(declared))
+    for (const declared of this.#declarations.landingOn('base', destination).filter(isInside)) {
+      await this.#delete(
+        subjectOf(this.#pairs.get(declared.unit.key) as UnitPair, declared, undefined),
+        declared.object,
+        container,
+      )
+    }
+    const [example] = stillDeclared
+    if (!example) return
+    const message = `Deleting it also deletes what Git still declares in it (${plural(stillDeclared.length, 'object')}, such as ${idOf(refOf(example.object))}). Flux then fails to create that again.`
+    this.#ledger.remark(container, { finding: warning('contents-deleted', message) })
   }
 
   /** A deleted Namespace or definition takes its contents with it, whoever owns them and however they are protected. */
   async deleteContents(): Promise<void> {
-    for (const [container, object] of this.#containers) {
-      const { destination, ref } = container
-      const isInside = (other: KubeObject): boolean =>
-        isCrd(object) ? groupKindOf(other) === definedKind(object) : namespaceOf(other) === ref.name
-      const stillDeclared = this.#declarations
-        .landingOn('head', destination)
-        .filter((declared) => isInside(declared.object))
-      const { entries } = this.#ledger
-      const doomed = new Set(
-        stillDeclared.map((declared) => this.#declarations.identity(destination, refOf(declared.object))),
-      )
-      entries.splice(
-        0,
-        entries.length,
-        ...entries.filter(
-          (entry) =>
-            entry.action !== 'drifted' || !doomed.has(this.#declarations.identity(entry.destination, entry.ref)),
-        ),
-      )
-      for (const declared of this.#declarations
-        .landingOn('base', destination)
-        .filter((each) => isInside(each.object))) {
-        await this.#delete(
-          subjectOf(this.#pairs.get(declared.unit.key) as UnitPair, declared, undefined),
-          declared.object,
-          container,
-        )
-      }
-      const message = `Deleting it also deletes ${stillDeclared.length} objects that Git still declares, such as ${stillDeclared[0]?.object.kind} ${stillDeclared[0]?.object.metadata.name}, and Flux then fails to create them again.`
-      if (stillDeclared.length > 0) this.#ledger.remark(container, { finding: warning('contents-deleted', message) })
+    for (const entry of this.#ledger.entries) {
+      if (!isDeletedContainer(entry) || this.#emptied.has(entry)) continue
+      this.#emptied.add(entry)
+      await this.#empty(entry)
     }
   }
+}
+
+export function isDeletedContainer({ action, ref }: Entry): boolean {
+  return (
+    action === 'deleted' &&
+    ['Namespace.', 'CustomResourceDefinition.apiextensions.k8s.io'].includes(`${ref.kind}.${ref.group}`)
+  )
 }

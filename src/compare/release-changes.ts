@@ -1,12 +1,13 @@
 import { releaseName, releaseNamespace } from '../build/helm/release.ts'
 import type { RenderedObject, Rendering } from '../build/helm/render.ts'
+import { isSameButForNoise } from '../build/helm/variation.ts'
 import type { UnitPair } from '../discover/cluster-tree.ts'
 import type { PlacedRelease } from '../discover/releases.ts'
-import { destinationOf, isSuspended, qualifiedName } from '../manifest/flux.ts'
+import { destinationOf, HELM_GROUP, isSuspended, KUSTOMIZE_GROUP, qualifiedName } from '../manifest/flux.ts'
 import { at, textAt, withValue } from '../manifest/json.ts'
-import { type KubeObject, keyOf, namespaceOf, refOf } from '../manifest/object.ts'
+import { idOf, type KubeObject, keyOf, namespaceOf, refOf } from '../manifest/object.ts'
 import type { UntouchedReason } from '../plan/codes.ts'
-import { Failure, type Finding, warning } from '../plan/failure.ts'
+import { Failure, type Finding, unknowable, warning } from '../plan/failure.ts'
 import type { Difference } from './diff.ts'
 import { diffBuilds } from './git-target.ts'
 import { type Entry, type Ledger, type Subject, subjectOf } from './ledger.ts'
@@ -14,6 +15,13 @@ import type { RenderedPair } from './release-rendering.ts'
 import type { Candidate, Declared, Remark } from './target.ts'
 
 const VERSION_LABELS = new Set(['helm.sh/chart', 'chart', 'app.kubernetes.io/version'])
+
+const unknownContents: Remark = {
+  finding: unknowable(
+    'unsupported',
+    'A chart renders this Flux object, and what it applies or deletes in turn is not planned. Check that by hand.',
+  ).finding,
+}
 
 const isVersionLabel = ({ path }: Difference): boolean =>
   path.at(-2) === 'labels' && VERSION_LABELS.has(String(path.at(-1)))
@@ -140,8 +148,15 @@ export class ReleaseChanges {
             message: `The release does not render at the base, so its objects are not compared: ${finding.message}`,
           }
         : finding
+    const [known, steering] = [usable(base)?.steeringInputs, usable(head)?.steeringInputs]
+    const isSteeredAnew = known && steering?.some((token) => !known.includes(token))
+    const steered = unknowable(
+      'unknown-value',
+      'A secret or unknown value changes that the chart does not merely copy, so it may switch objects on or off. Render it with the real values to be sure.',
+    )
     return [
       ...findings,
+      ...(isSteeredAnew ? [steered.finding] : []),
       ...(this.#reinstalls() ? [reinstall] : []),
       ...ofBase.map(asUnknown),
       ...(head instanceof Failure ? [head.finding] : (head?.findings ?? [])),
@@ -156,7 +171,7 @@ export class ReleaseChanges {
     for (const remark of remarks) ledger.remark(subject, remark)
     if (remarks.some(({ finding }) => finding.level === 'errors')) return
     const all = before && after ? diffBuilds(before.object, after.object) : []
-    const fields = all.filter((field) => !isVersionLabel(field))
+    const fields = all.filter((field) => !isVersionLabel(field) && !isSameButForNoise(field.before, field.after))
     ledger.draft.noiseFields += all.length - fields.length
     const recreates = before !== undefined && after !== undefined && this.#reinstalls() && !whyKept(before)
     if (before && after && fields.length === 0 && !recreates) return
@@ -178,6 +193,9 @@ export class ReleaseChanges {
     }
     const action = !before ? 'created' : after ? 'drifted' : 'deleted'
     if (action === 'deleted' && occasion?.blocked) return
+    if (subject.ref.group === KUSTOMIZE_GROUP || subject.ref.group === HELM_GROUP) {
+      ledger.remark(subject, unknownContents)
+    }
     const details = {
       recreates,
       hook: after?.hook,
@@ -201,6 +219,7 @@ export class ReleaseChanges {
         { ...this.#own, release: qualifiedName((this.#own.head ?? (this.#own.base as Declared)).object) },
         { finding: { ...finding, source: undefined } },
       )
+    ledger.rendered.set(idOf(this.#own.ref), [...this.objects('base'), ...this.objects('head')])
     if (renderings.base instanceof Failure || renderings.head instanceof Failure) return
     ledger.draft.noiseFields += renderings.base ? (renderings.head?.noiseFields ?? 0) : 0
     for (const object of this.#objects) this.#recordObject(object, ledger, occasion)

@@ -1,11 +1,11 @@
-import { loadChart, versionOfChart } from '../build/helm/chart.ts'
+import { labelOfChart, loadChart } from '../build/helm/chart.ts'
 import { type Rendering, type RenderTools, renderRelease } from '../build/helm/render.ts'
 import type { Capabilities } from '../build/helm/template.ts'
 import type { PlacedRelease, ReleasePair } from '../discover/releases.ts'
 import type { Workspace } from '../discover/unit.ts'
 import { isEqual, textAt, toJsonText } from '../manifest/json.ts'
 import type { ScopeTest } from '../manifest/kinds.ts'
-import { asFailure, type Failure, type Finding, warning } from '../plan/failure.ts'
+import { asFailure, Failure, type Finding, warning } from '../plan/failure.ts'
 import { onBothSides, type Side, type Sides } from '../sources/revisions.ts'
 import type { FileTree } from '../sources/tree.ts'
 import { findBinary } from '../tools/binaries.ts'
@@ -31,7 +31,7 @@ function isStale({ base, head }: ReleasePair, charts: Sides<FileTree | Failure |
     return false
   if ((textAt(after.template, 'reconcileStrategy') ?? 'ChartVersion') !== 'ChartVersion') return false
   const [old, current] = [charts.base, charts.head].map((chart) => (chart && 'files' in chart ? chart : undefined))
-  return old !== undefined && current !== undefined && versionOfChart(old) === versionOfChart(current)
+  return old !== undefined && current !== undefined && labelOfChart(old) === labelOfChart(current)
 }
 
 /** Renders releases, each distinct one once across clusters. */
@@ -53,6 +53,7 @@ export class ReleaseRenderer {
     chart: FileTree,
     chartOwner: PlacedRelease,
     capabilities: Capabilities,
+    isUpgrade: boolean,
   ): Promise<Rendering> {
     const { vault, builder } = this.#workspace
     const postRendersHooks = release.unit.features.hasFlux29Fields
@@ -63,15 +64,17 @@ export class ReleaseRenderer {
       capabilities,
       isClusterScoped: this.#isClusterScoped,
       postRendersHooks,
+      isUpgrade,
     }
     const { name, namespace = null } = release.object.metadata
     const key = toJsonText([
       release.key,
       chartOwner.key,
-      versionOfChart(chart) ?? null,
+      labelOfChart(chart),
       name,
       namespace,
       postRendersHooks,
+      isUpgrade,
       capabilities.kubernetesVersion,
       [...capabilities.apiVersions],
     ])
@@ -85,12 +88,16 @@ export class ReleaseRenderer {
         async (side) => pair[side] && loadChart(pair[side].chart, network, revisions.commits[side]).catch(asFailure),
       )
       const stale = isStale(pair, charts)
-      const renderings = await onBothSides(async (side) => {
-        const chartSide: Side = stale ? 'base' : side
-        const [release, chart] = [pair[side], charts[chartSide]]
-        if (!release || !chart || !('files' in chart)) return chart as Failure | undefined
-        return this.#render(release, chart, pair[chartSide] ?? release, capabilities).catch(asFailure)
-      })
+      const render = (isUpgrade: boolean): Promise<RenderedPair['renderings']> =>
+        onBothSides(async (side) => {
+          const chartSide: Side = stale ? 'base' : side
+          const [release, chart] = [pair[side], charts[chartSide]]
+          if (!release || !chart || !('files' in chart)) return chart as Failure | undefined
+          return this.#render(release, chart, pair[chartSide] ?? release, capabilities, isUpgrade).catch(asFailure)
+        })
+      const upgrades = pair.base && pair.head ? await render(true) : undefined
+      // Some charts refuse any upgrade unless they can read the installed release from the cluster.
+      const renderings = upgrades && !(upgrades.base instanceof Failure) ? upgrades : await render(false)
       const message =
         "Its chart's files change but its version does not, so Flux keeps the old chart. Raise the version in Chart.yaml, or set reconcileStrategy: Revision."
       return { ...pair, renderings, findings: stale ? [warning('chart-not-deployed', message)] : [] }

@@ -5,7 +5,7 @@ import { yamlFilesWhere } from '../discover/entry-points.ts'
 import { dependenciesOf } from '../discover/health.ts'
 import { hasChanged, type PlacedRelease, type ReleasePair } from '../discover/releases.ts'
 import { hasFailed, objectsOf, type Unit } from '../discover/unit.ts'
-import { isHelmRelease, skipReason } from '../manifest/flux.ts'
+import { isHelmRelease } from '../manifest/flux.ts'
 import { isEqual, listAt, textAt } from '../manifest/json.ts'
 import { idOf, isCrd, isKubeObject, type KubeObject, refOf } from '../manifest/object.ts'
 import { Failure } from '../plan/failure.ts'
@@ -75,12 +75,9 @@ export class Releases {
   }
 
   /** Renders the releases that Flux will install or upgrade. */
-  async render(isApplied: (unit: Unit) => boolean): Promise<ReleaseChanges[]> {
+  async render(): Promise<ReleaseChanges[]> {
     const isKnown = (unit: Unit): boolean => !hasFailed(unit) && !hasFailed(this.#pairs.get(unit.key)?.base)
-    const wanted = this.#releases.filter(
-      ({ head }) =>
-        head && isKnown(head.unit) && isApplied(head.unit) && !head.built.refusal && !skipReason(head.object),
-    )
+    const wanted = this.#releases.filter(({ head }) => head && isKnown(head.unit) && !head.built.refusal)
     this.#changes = await this.#changesOf(wanted)
     return this.#changes
   }
@@ -126,13 +123,14 @@ export class Releases {
     )
     const occasionOf = ({ unit, object }: PlacedRelease): Ledger['entries'][number] | undefined =>
       entries.get(declarations.identity(unit.destination, refOf(object)))
-    const uninstalled = this.#releases.flatMap(({ base }) =>
+    const uninstalled = this.#tree.releases.flatMap(({ base }) =>
       base && occasionOf(base)?.action === 'deleted' ? [{ base }] : [],
     )
     for (const release of [...this.#changes, ...(await this.#changesOf(uninstalled))]) {
-      const { destination, ref, head } = release.own
+      const { destination, ref, base, head } = release.own
       const occasion = entries.get(declarations.identity(destination, ref))
-      const isApplied = occasion ? occasion.action !== 'deleted' : !spared.has(`${destination}|${idOf(ref)}`)
+      const isHeldBack = spared.has(`${destination}|${idOf(ref)}`) && !isEqual(base?.object.spec, head?.object.spec)
+      const isApplied = occasion ? occasion.action !== 'deleted' : !isHeldBack
       if (!head || isApplied) release.record(ledger, occasion)
     }
   }

@@ -28,6 +28,8 @@ export interface Candidate {
 export interface Remark {
   finding: Finding
   path?: FieldPath | undefined
+  /** It is about an object that seems unchanged, which matters only under `--all`. */
+  onlyInDriftReport?: boolean
 }
 
 /** What applying one object would do. With neither an action nor a reason, nothing happens. */

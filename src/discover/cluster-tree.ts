@@ -1,6 +1,6 @@
 import { isPartial } from '../build/inputs.ts'
 import { outlineOf } from '../build/outline.ts'
-import { variableRefsOf } from '../manifest/flux.ts'
+import { isKustomization, qualifiedName, variableRefsOf } from '../manifest/flux.ts'
 import { idOf, isCrd, isNamespace, type KubeObject, keyOf, refOf } from '../manifest/object.ts'
 import { failed } from '../plan/failure.ts'
 import { locationOf } from '../sources/identity.ts'
@@ -138,8 +138,11 @@ export class ClusterTree {
     }
     const differing = this.affected.filter(({ base, head }) => base?.build !== head?.build)
     const removed = differing.flatMap(({ base, head }) => only(base, head))
-    // A deleted Namespace or definition takes objects with it that any Kustomization may hold.
-    if (removed.some((object) => isNamespace(object) || isCrd(object))) return this.#buildWhere(() => true)
+    // A deleted Namespace, definition or root takes objects with it that any Kustomization may hold.
+    const isRoot = (object: KubeObject): boolean =>
+      isKustomization(object) && qualifiedName(object) === this.pairs[0]?.name
+    if (removed.some((object) => isNamespace(object) || isCrd(object) || isRoot(object)))
+      return this.#buildWhere(() => true)
     return this.#search(
       [...removed, ...differing.flatMap(({ base, head }) => only(head, base))].map(({ kind, metadata }) => ({
         kind,
@@ -176,8 +179,8 @@ export class ClusterTree {
     for (const unit of users) {
       for (const reference of variableRefsOf(unit.definition)) {
         const isUnknown = unit.variables.unknownSources.some((source) => idOf(source) === idOf(reference))
-        if (reference.kind === 'ConfigMap' && isUnknown && !this.#liveObjects.has(idOf(reference)))
-          this.#liveObjects.set(idOf(reference), await this.#live.configMap(reference))
+        if (isUnknown && !this.#liveObjects.has(idOf(reference)))
+          this.#liveObjects.set(idOf(reference), await this.#live.variables(reference))
       }
     }
     const version = this.#liveVersion
@@ -209,9 +212,11 @@ export class ClusterTree {
     while (await this.#widen())
   }
 
-  /** Also builds the Kustomizations that pass the test, for what they may hold. */
-  async include(test: (unit: Unit) => boolean): Promise<void> {
-    if (this.#buildWhere(test)) await this.#complete()
+  /** Also builds the Kustomizations that pass the test, for what they may hold. False if they all were built. */
+  async include(test: (unit: Unit) => boolean): Promise<boolean> {
+    const isWidened = this.#buildWhere(test)
+    if (isWidened) await this.#complete()
+    return isWidened
   }
 
   /** Builds these Kustomizations in full, foreign sources and remote bases included. */

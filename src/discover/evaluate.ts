@@ -10,6 +10,7 @@ import { decrypts, sourceRefOf } from '../manifest/flux.ts'
 import { textAt, toJsonText } from '../manifest/json.ts'
 import { namespaceOf } from '../manifest/object.ts'
 import { asFailure, type Finding, failed, unknowable } from '../plan/failure.ts'
+import { withPatchesRevealed } from '../secrets/nested.ts'
 import type { FileTree } from '../sources/tree.ts'
 import { cached } from '../tools/concurrency.ts'
 import { LIMITS } from '../tools/limits.ts'
@@ -71,7 +72,7 @@ async function inputsOf(declaration: Declaration, surroundings: Surroundings, fe
     const tree = isFlux ? await sources.open(sourceRefOf(definition), fetch) : checkout
     const path = textAt(definition, 'spec', 'path') ?? './'
     const request: BuildRequest = {
-      spec: isFlux ? shapingSpec(definition) : undefined,
+      spec: isFlux ? withPatchesRevealed(shapingSpec(definition), workspace.vault) : undefined,
       path,
       decrypts: !isFlux || decrypts(definition),
       features,

@@ -2,9 +2,10 @@ import { posix } from 'node:path'
 import { describeRelease, type Release } from '../build/helm/release.ts'
 import type { BuiltObject } from '../build/objects.ts'
 import { outlineOf } from '../build/outline.ts'
-import { isHelmRelease, qualifiedName } from '../manifest/flux.ts'
+import { isHelmRelease, isNeverUpdated, isSuspended, qualifiedName, skipReason } from '../manifest/flux.ts'
 import { at, isEqual, textAt } from '../manifest/json.ts'
 import { withoutHashSuffix } from '../manifest/object.ts'
+import { whyNotPruned, whyProtected } from '../manifest/prune-rules.ts'
 import { onBothSides, type Revisions, SIDES, type Sides } from '../sources/revisions.ts'
 import { parentOf } from '../sources/tree.ts'
 import { objectsOf, type Unit } from './unit.ts'
@@ -17,19 +18,44 @@ export interface PlacedRelease extends Release {
 
 export type ReleasePair = Partial<Sides<PlacedRelease>>
 
+type Holding = Pick<PlacedRelease, 'unit' | 'built'>
+
+function releasesIn(walk: Walk): Map<string, Holding> {
+  const all = [...walk.units.values()].flatMap((unit) =>
+    objectsOf(unit).flatMap((built) => (isHelmRelease(built.object) ? [{ unit, built }] : [])),
+  )
+  return new Map(all.map((holding) => [`${holding.unit.destination}|${qualifiedName(holding.built.object)}`, holding]))
+}
+
+/** A HelmRelease that its Kustomization does not update or prune keeps its old spec, and still follows its chart and values. */
+function releasesAfterwards(before: Map<string, Holding>, head: Walk): Map<string, Holding> {
+  const declared = releasesIn(head)
+  const result = new Map(
+    [...declared].filter(([, { unit, built }]) => !isSuspended(unit.definition) && !skipReason(built.object)),
+  )
+  for (const [key, { unit: former, built }] of before) {
+    const current = declared.get(key)
+    const unit = current?.unit ?? head.units.get(former.key)
+    const stays = current
+      ? !result.has(key) || isNeverUpdated(current.built.object)
+      : unit && (whyNotPruned(unit.definition) ?? whyProtected(built.object))
+    if (unit && stays) result.set(key, { unit, built })
+  }
+  return result
+}
+
 /** The HelmReleases of all built Kustomizations, paired across the revisions. */
 export async function pairReleases(walks: Sides<Walk>): Promise<ReleasePair[]> {
+  const before = releasesIn(walks.base)
   const described = await onBothSides(async (side) => {
     const walk = walks[side]
-    const entries = [...walk.units.values()].flatMap((unit) =>
-      objectsOf(unit)
-        .filter(({ object }) => isHelmRelease(object))
-        .map(async (built) => {
-          const release = await describeRelease(built.object, walk.finder(unit.destination), (reference, fetch) =>
-            walk.sources(unit.destination).open(reference, fetch),
-          )
-          return [`${unit.destination}|${qualifiedName(built.object)}`, { ...release, unit, built }] as const
-        }),
+    const entries = [...(side === 'base' ? before : releasesAfterwards(before, walk))].map(
+      async ([key, { unit, built }]) => {
+        const release = await describeRelease(built.object, walk.finder(unit.destination), (reference, fetch) =>
+          walk.sources(unit.destination).open(reference, fetch),
+        )
+        return [key, { ...release, unit, built }] as const
+      },
     )
     return new Map(await Promise.all(entries))
   })

@@ -30,7 +30,8 @@ export interface Workspace {
 
 /** What only a live cluster can tell discovery. Each yields undefined if it cannot. */
 export interface LiveFacts {
-  configMap(reference: Reference): Promise<KubeObject | undefined>
+  /** A ConfigMap, or the keys of a Secret. */
+  variables(reference: Reference): Promise<KubeObject | undefined>
   fluxVersion(): Promise<string | undefined>
 }
 

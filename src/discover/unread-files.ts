@@ -1,12 +1,12 @@
-import { isPartial } from '../build/inputs.ts'
 import { outlineOf } from '../build/outline.ts'
 import { textAt } from '../manifest/json.ts'
 import { isKubeObject } from '../manifest/object.ts'
 import { type Finding, unknowable, warning } from '../plan/failure.ts'
-import type { Revisions } from '../sources/revisions.ts'
+import { bothSides, type Revisions } from '../sources/revisions.ts'
 import { ancestorsOf, documentsOf, type FileTree, joinInside, textOf } from '../sources/tree.ts'
+import { once } from '../tools/concurrency.ts'
 import { LimitError } from '../tools/errors.ts'
-import type { ClusterTree } from './cluster-tree.ts'
+import type { ClusterTree, UnitPair } from './cluster-tree.ts'
 import { hasFailed, type Unit } from './unit.ts'
 
 function isManifest(tree: FileTree, path: string): boolean {
@@ -27,35 +27,56 @@ function isManifest(tree: FileTree, path: string): boolean {
   }
 }
 
-/** Why a Kustomization may apply files that we cannot see it read. */
-function blindSpot(unit: Unit): string | undefined {
-  const outline = outlineOf(unit.localInputs)
-  if (unit.inputs.gaps.length > 0 || unit.inputs.failure?.finding.level === 'unchecked')
-    return `the source of ${unit.name} was not read`
-  if (unit.isFlux && outline.mentions('ResourceSet') && outline.mayDeclare('ResourceSet'))
-    return `${unit.name} holds a ResourceSet`
-  return hasFailed(unit) && (outline.mayDeclareKustomizations() || isPartial(unit.inputs))
-    ? `${unit.name} does not build`
+/** Why a Kustomization may apply manifests that we cannot see it read. */
+function blindSpot({ name, isFlux, inputs, localInputs }: Unit): string | undefined {
+  const outline = outlineOf(localInputs)
+  if (inputs.gaps.length > 0 || inputs.failure?.finding.level === 'unchecked')
+    return `the source of ${name} was not read`
+  return isFlux && outline.mentions('ResourceSet') && outline.mayDeclare('ResourceSet')
+    ? `${name} holds a ResourceSet`
     : undefined
+}
+
+/** Its children go on reconciling, but no revision shows who they are. */
+function hidesChildren({ base, head }: UnitPair): boolean {
+  return (
+    head !== undefined && hasFailed(base) && hasFailed(head) && outlineOf(head.localInputs).mayDeclareKustomizations()
+  )
 }
 
 /** An edit that reaches no cluster is usually a forgotten entry in a kustomization.yaml. */
 export function unreadFileFindings(trees: ClusterTree[], { changedPaths, trees: files }: Revisions): Finding[] {
-  const units = trees.flatMap((tree) => [...tree.walks.head.units.values()])
-  const read = new Set([
-    ...units.flatMap((unit) => [...unit.inputs.files.values()].map(({ file }) => file?.repoPath)),
-    ...trees.map((tree) => tree.cluster.entries.head?.declaredIn),
-  ])
-  const unread = changedPaths.filter((path) => !read.has(path) && isManifest(files.head, path))
-  const blind = unread.length > 0 ? units.map(blindSpot).find(Boolean) : undefined
-  return unread.map((file) => {
-    if (!blind)
-      return warning(
-        'unread-file',
-        `No Kustomization reads ${file}, so this edit reaches no cluster. List it in a kustomization.yaml if it should.`,
-        { source: { file } },
+  const pairs = trees.flatMap((tree) => tree.pairs)
+  const readAt = bothSides((side) => {
+    const inputs = pairs.flatMap((pair) => [...(pair[side]?.inputs.files.values() ?? [])])
+    return new Set([
+      ...inputs.map(({ file }) => file?.repoPath),
+      ...trees.map((tree) => tree.cluster.entries[side]?.declaredIn),
+    ])
+  })
+  const broken = pairs.find(hidesChildren)
+  const blind = once(() => pairs.map(({ head }) => head && blindSpot(head)).find(Boolean))
+  return changedPaths.flatMap((file) => {
+    const side = files.head.files.has(file) ? 'head' : 'base'
+    if (readAt[side].has(file) || !(broken || isManifest(files[side], file))) return []
+    const source = { file, side: side === 'base' ? ('base' as const) : undefined }
+    const unchecked = (why: string): Finding[] => [
+      unknowable('unread-file', `No planned Kustomization reads ${file}, but ${why}.`, { source }).finding,
+    ]
+    if (broken)
+      return unchecked(`${broken.name} does not build, so its children are unknown and might. Mend that first`)
+    if (blind())
+      return unchecked(
+        `${blind()}, which might include it. If a source is a directory of this repository, say so with --source`,
       )
-    const message = `No planned Kustomization reads ${file}, but ${blind}, which might include it. If a source is a directory of this repository, say so with --source.`
-    return unknowable('unread-file', message, { source: { file } }).finding
+    return side === 'base'
+      ? []
+      : [
+          warning(
+            'unread-file',
+            `No Kustomization reads ${file}, so this edit reaches no cluster. List it in a kustomization.yaml if it should.`,
+            { source },
+          ),
+        ]
   })
 }

@@ -3,7 +3,7 @@ import type { Build } from '../build/objects.ts'
 import type { FindObject } from '../build/variables.ts'
 import {
   destinationOf,
-  hasPolicy,
+  isNeverUpdated,
   isSuspended,
   qualifiedName,
   type Reference,
@@ -65,7 +65,7 @@ export class Walk {
       const found = this.facts.get(home, reference) ?? before?.get(home, reference)
       if (home === undefined && root && idOf(reference) === idOf(sourceRefOf(root.kustomization)))
         return root.source ?? found
-      if (found) return found
+      if (found) return (isNeverUpdated(found) && this.#base?.facts.get(home, reference)) || found
       const isPromised = this.facts.isPromised(home, reference) || before?.isPromised(home, reference)
       if (this.#base?.facts.get(home, reference) && !isPromised) return 'removed'
       return home === undefined ? liveObjects.get(idOf(reference)) : undefined
@@ -111,8 +111,7 @@ export class Walk {
         const key = unitKey(parent.destination, name)
         const existing = this.#base?.units.get(key)?.definition
         const isKeptAsItWas =
-          this.#settings.side === 'head' &&
-          (skipReason(built.object) || (existing && hasPolicy(built.object, 'ssa', 'IfNotPresent')))
+          this.#settings.side === 'head' && (skipReason(built.object) || (existing && isNeverUpdated(built.object)))
         const definition = isKeptAsItWas ? existing : built.object
         if (!definition) return []
         const destination = destinationOf(definition) ?? parent.destination

@@ -79,6 +79,11 @@ export function skipReason(object: Json | undefined): 'reconcile-disabled' | 'ss
   return hasPolicy(object, 'ssa', 'ignore') ? 'ssa-ignore' : undefined
 }
 
+/** Whether Flux leaves an existing object as it is, whatever Git now says. */
+export function isNeverUpdated(object: Json | undefined): boolean {
+  return skipReason(object) !== undefined || hasPolicy(object, 'ssa', 'IfNotPresent')
+}
+
 export function ownerLabels(owner: KubeObject): JsonMap {
   const group = groupOf(owner.apiVersion)
   return { [`${group}/name`]: owner.metadata.name, [`${group}/namespace`]: namespaceOf(owner) ?? '' }

@@ -14,12 +14,35 @@ import { isSecret, type KubeObject } from '../manifest/object.ts'
 import { matchesWhole } from '../manifest/selector.ts'
 import type { Vault } from './vault.ts'
 
-/** The targets of a kustomize replacement, if it may read a Secret's value. */
-export function secretTargetsOf(replacement: Json): Json[] {
-  const readsSecret = (textAt(replacement, 'source', 'kind') ?? 'Secret') === 'Secret'
-  return readsSecret && /^\.?(data|stringData)\b/.test(textAt(replacement, 'source', 'fieldPath') ?? '')
-    ? listAt(replacement, 'targets')
-    : []
+function readsSecret(replacement: Json): boolean {
+  const kind = textAt(replacement, 'source', 'kind') ?? 'Secret'
+  return kind === 'Secret' && /^\.?(data|stringData)\b/.test(textAt(replacement, 'source', 'fieldPath') ?? '')
+}
+
+/** The targets of the kustomize replacements that may carry a Secret's value, directly or from one another. */
+export function secretTargetsOf(replacements: readonly Json[]): Json[] {
+  const tainted = new Set(replacements.filter(readsSecret))
+  for (const replacement of tainted) {
+    const written = listAt(replacement, 'targets').flatMap((target) => textsAt(target, 'fieldPaths'))
+    for (const other of replacements)
+      if (written.includes(textAt(other, 'source', 'fieldPath') ?? '')) tainted.add(other)
+  }
+  return [...tainted].flatMap((replacement) => listAt(replacement, 'targets'))
+}
+
+/** Kustomize's `vars` leave no trace of where they were used, so any text that holds one of the secrets is hidden. */
+export function concealMentions(object: KubeObject, plaintexts: readonly string[], vault: Vault): KubeObject {
+  const forms = plaintexts
+    .filter((text) => text.length > 2)
+    .flatMap((text) => [text, Buffer.from(text).toString('base64')])
+  return mapScalars(object, (value, pointer) => {
+    const mentions =
+      typeof value === 'string' &&
+      pointer.length > 1 &&
+      !(pointer[0] === 'metadata' && pointer.length === 2) &&
+      !vault.entry(value)
+    return mentions && forms.some((form) => value.includes(form)) ? vault.conceal({ secret: true, value }) : value
+  }) as KubeObject
 }
 
 function splitFieldPath(path: string): string[] {

@@ -1,8 +1,8 @@
 import { type FieldPath, valueAtPath } from '../manifest/field-path.ts'
 import { isMap, type Json, mapScalars, type Scalar, scalarsOf } from '../manifest/json.ts'
-import { isSecret, type KubeObject } from '../manifest/object.ts'
+import { isBuiltInGroup } from '../manifest/kinds.ts'
+import { groupOf, isSecret, type KubeObject } from '../manifest/object.ts'
 import { once } from '../tools/concurrency.ts'
-import { escapeRegExp } from '../tools/glob.ts'
 import { redactFragments } from './redact.ts'
 import { LAST_APPLIED } from './seal.ts'
 import { MASK, type Vault } from './vault.ts'
@@ -14,6 +14,8 @@ export interface LiveContext {
   mayHoldSecrets: boolean
   /** Each real value that was sent to the server in place of a token, with the template that it fills. */
   templates: ReadonlyMap<Scalar, string>
+  /** Puts a template in place of any known secret inside a key. */
+  templated(key: string): string
 }
 
 const SERVER_DEFAULTS = new Set<Scalar>(
@@ -55,7 +57,10 @@ export class LiveGuard {
 
   #key(key: string): string {
     const { written, hasSecretKeys } = this.#written()
-    return this.#context.templates.get(key) ?? (hasSecretKeys && !written.has(key) ? this.#hide() : key)
+    return (
+      this.#context.templates.get(key) ??
+      (written.has(key) ? key : hasSecretKeys ? this.#hide() : this.#context.templated(key))
+    )
   }
 
   #scalar(value: Scalar, isPublic: boolean): Json {
@@ -104,6 +109,12 @@ export class LiveGuard {
         text,
       )?.[0]
     if (denier && this.#hasSecrets) return `${denier}; its reason is withheld, because the object holds secrets`
+    // A validation rule of a custom kind can compute its message from the value.
+    const isFreeForm =
+      !isBuiltInGroup(groupOf(this.#context.head.apiVersion)) &&
+      !/ in body |^(Unsupported value|Required value$|Too |expected |field not declared)/.test(brief)
+    if (isFreeForm && this.#hasSecrets)
+      return `${/\bimmutable\b/.test(brief) ? 'immutable' : 'invalid'} (the reason is withheld, because the object holds secrets)`
     const { written } = this.#written()
     const unquoted = brief
       .replace(/(, got |value: )(?!["…]).*?(?=: |$)/g, (whole, lead: string) =>
@@ -119,16 +130,5 @@ export class LiveGuard {
     ]
     const decoded = this.#vault.plaintexts([this.#context.base ?? null, this.#context.head])
     return redactFragments(unquoted, [...secrets.filter((secret) => !written.has(secret)).map(String), ...decoded])
-  }
-
-  /** For a field's name in a complaint, where a map key may come from a secret. */
-  fieldName(name: string): string {
-    return [...this.#context.templates].reduce(
-      (text, [real, template]) =>
-        text
-          .replaceAll(`[${real}]`, `[${template}]`)
-          .replace(new RegExp(`\\.${escapeRegExp(String(real))}(?=$|[.[])`, 'g'), `.${template}`),
-      name,
-    )
   }
 }

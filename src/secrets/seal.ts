@@ -13,8 +13,9 @@ import {
   toJsonText,
   withValue,
 } from '../manifest/json.ts'
-import { isSecret, type KubeObject } from '../manifest/object.ts'
+import type { KubeObject } from '../manifest/object.ts'
 import { type Finding, failed, unknowable } from '../plan/failure.ts'
+import { concealNestedSecrets } from './nested.ts'
 import { concealCiphertexts, hasCiphertext, isCiphertext, withoutSopsMetadata } from './sops.ts'
 import type { Vault } from './vault.ts'
 
@@ -24,6 +25,17 @@ export interface Sealed {
   object: KubeObject
   /** Why Flux would refuse the object, or why it cannot be planned. Known without asking a server. */
   refusal?: Finding | undefined
+}
+
+/** Where ciphertext gets decrypted: nowhere, in documents with SOPS metadata, or also in patches and generator files. */
+export type Decryption = 'nowhere' | 'documents' | 'anywhere'
+
+const METADATA_FIELDS =
+  /^(name|namespace|generateName|labels|annotations|finalizers|ownerReferences|creationTimestamp|resourceVersion|uid)$/
+
+/** A typo in the kind or the API version must not unmask a Secret. */
+function looksLikeSecret(object: KubeObject): boolean {
+  return object.stringData !== undefined || (/^secrets?$/i.test(object.kind) && !object.apiVersion.includes('.'))
 }
 
 const BASE64 = /^[A-Za-z0-9+/]*={0,2}$/
@@ -48,6 +60,8 @@ function plaintextAmongCiphertext(object: KubeObject): string | undefined {
 class Sealer {
   refusal: Finding | undefined
   sawCiphertext = false
+  /** A value that is one ciphertext, as opposed to a whole SOPS file inside a value. */
+  sawEncryptedValue = false
   readonly #vault: Vault
 
   constructor(vault: Vault) {
@@ -56,6 +70,7 @@ class Sealer {
 
   #decrypted(text: string): string {
     this.sawCiphertext = true
+    this.sawEncryptedValue ||= isCiphertext(text)
     return concealCiphertexts(withoutSopsMetadata(text), this.#vault)
   }
 
@@ -100,9 +115,11 @@ class Sealer {
       for (const [key, value] of entriesOf(mapAt(map))) values[key] = this.secretValue(section, key, value)
     }
     // A misspelled `stringData` still holds secrets, and kubectl's annotation repeats the whole object.
-    const sealedRest = mapScalars(rest, (value, [top, , key]) => {
+    const sealedRest = mapScalars(rest, (value, [top, field, key]) => {
       const isPublic =
-        ['apiVersion', 'kind', 'type', 'immutable', 'metadata'].includes(String(top)) && key !== LAST_APPLIED
+        top === 'metadata'
+          ? METADATA_FIELDS.test(String(field)) && key !== LAST_APPLIED && !/^(stringD|d)ata$/.test(String(key))
+          : /^(apiVersion|kind|type|immutable)$/.test(String(top))
       if (isPublic) return typeof value === 'string' ? this.text(value) : value
       return this.#vault.conceal({ secret: true, value: String(value) })
     }) as KubeObject
@@ -111,9 +128,17 @@ class Sealer {
 }
 
 /** Swaps every Secret value and everything that SOPS encrypted for tokens. No key is needed. */
-export function seal(object: KubeObject, vault: Vault, decrypts: boolean): Sealed {
-  const secret = isSecret(object)
-  if (!secret && !hasCiphertext(toJsonText(object))) return { object }
+export function seal(built: KubeObject, vault: Vault, decryption: Decryption): Sealed {
+  const secret = looksLikeSecret(built)
+  const text = toJsonText(built)
+  if (!secret && !hasCiphertext(text))
+    return { object: /Secret|stringData/.test(text) ? concealNestedSecrets(built, vault) : built }
+  const decrypts = decryption !== 'nowhere'
+  // An encrypted env file that is not decrypted brings its metadata along as keys.
+  const metadataKeys = Object.keys(mapAt(built, 'data')).filter(
+    (key) => key.startsWith('sops_') && at(built, 'data', 'sops_mac'),
+  )
+  const object = metadataKeys.reduce((result, key) => withValue(result, ['data', key], undefined), built)
   const sealer = new Sealer(vault)
   const isEncrypted = at(object, 'sops', 'mac') !== undefined
   // A SopsSecret is decrypted by an operator of its own, which needs the metadata.
@@ -127,7 +152,23 @@ export function seal(object: KubeObject, vault: Vault, decrypts: boolean): Seale
     }
   }
   const bare = isEncrypted ? withValue(object, ['sops'], undefined) : object
-  const sealed = secret ? sealer.secret(bare) : mapText(bare, (text) => sealer.text(text))
+  const sealed = secret
+    ? sealer.secret(bare)
+    : concealNestedSecrets(
+        mapText(bare, (each) => sealer.text(each)),
+        vault,
+      )
+  if (
+    decryption === 'documents' &&
+    sealer.sawEncryptedValue &&
+    !isEncrypted &&
+    !appliedEncrypted &&
+    metadataKeys.length === 0
+  ) {
+    const message =
+      'It holds SOPS ciphertext but no sops block, so Flux applies the ciphertext as the value. Restore the block, or encrypt the file again.'
+    return { object: sealed, refusal: failed('sops-without-decryption', message).finding }
+  }
   return {
     object: sealed,
     refusal:

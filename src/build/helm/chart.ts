@@ -2,6 +2,7 @@ import { at, type Json, type JsonMap, listAt, mapAt, mergeDeep, textAt, textsAt 
 import { createSchema, parseYaml, toFlowYaml, YamlError } from '../../manifest/yaml.ts'
 import { failed, unknowable } from '../../plan/failure.ts'
 import type { Network } from '../../sources/network.ts'
+import { newestMatching } from '../../sources/remote/versions.ts'
 import { FileTree, isWithin, joinInside, memoryFile, textOf } from '../../sources/tree.ts'
 import { ArchiveError, unpack } from '../../tools/archive.ts'
 import { whyMissing } from '../fence.ts'
@@ -21,8 +22,10 @@ function readManifest(chart: FileTree, name: string): Json {
   }
 }
 
-export const versionOfChart = (chart: FileTree): string | undefined =>
-  textAt(readManifest(chart, 'Chart.yaml'), 'version')
+export const labelOfChart = (chart: FileTree): string =>
+  `${textAt(readManifest(chart, 'Chart.yaml'), 'name')} ${versionOfChart(chart)}`
+
+const versionOfChart = (chart: FileTree): string | undefined => textAt(readManifest(chart, 'Chart.yaml'), 'version')
 
 function withFile(chart: FileTree, path: string, content: string): FileTree {
   return new FileTree([...chart.files, [path, memoryFile(content)]])
@@ -107,6 +110,12 @@ async function fromDirectory(source: FileTree, path: string, network: Network, d
     const subchart = repository.startsWith('file://')
       ? await fromDirectory(source, joinInside(path, repository.slice('file://'.length)), network, depth + 1)
       : await fromRepository(network, repository, name, version, false)
+    if (!newestMatching([versionOfChart(subchart) ?? ''], version)) {
+      throw failed(
+        'version-not-found',
+        `The chart ${path} needs ${name} ${version}, but finds ${labelOfChart(subchart)}. Update the dependency in Chart.yaml and Chart.lock.`,
+      )
+    }
     chart = chart.withMounted(joinInside('charts', name), subchart)
   }
   return chart

@@ -1,7 +1,6 @@
 import { join } from 'node:path'
-import { setTimeout as sleep } from 'node:timers/promises'
 import { ownerLabels, withCommonMetadata } from '../../manifest/flux.ts'
-import { at, type Json, listAt, mapAt, mapScalars, textAt, toJsonText, withValue } from '../../manifest/json.ts'
+import { at, listAt, mapAt, mapScalars, mapText, textAt, withValue } from '../../manifest/json.ts'
 import { type ScopeTest, withDefinitions } from '../../manifest/kinds.ts'
 import {
   isKubeObject,
@@ -14,20 +13,22 @@ import {
 } from '../../manifest/object.ts'
 import { tryParseYaml } from '../../manifest/yaml.ts'
 import { Failure, type Finding, failed, unknowable } from '../../plan/failure.ts'
+import { withPatchesRevealed } from '../../secrets/nested.ts'
 import { seal } from '../../secrets/seal.ts'
-import type { Vault } from '../../secrets/vault.ts'
+import type { Hidden, Vault } from '../../secrets/vault.ts'
 import { writeFiles } from '../../sources/disk.ts'
 import type { FileTree } from '../../sources/tree.ts'
 import { ArchiveError } from '../../tools/archive.ts'
 import { inTemporaryDirectory } from '../../tools/cleanup.ts'
-import { uniqueBy } from '../../tools/collections.ts'
+import { sortBy, uniqueBy } from '../../tools/collections.ts'
 import type { Kustomize } from '../kustomize.ts'
 import { checkCount, ORIGIN } from '../objects.ts'
 import { chartFiles } from './chart-files.ts'
 import { type Release, releaseNamespace } from './release.ts'
-import { type Capabilities, helmTemplate, type Templated, type TemplateRun } from './template.ts'
+import { renderSteady, withStandIns } from './steady-render.ts'
+import { type Capabilities, GENERATED, type Templated } from './template.ts'
 import { composeValues, type Values } from './values.ts'
-import { alternative, concealDerived, GENERATED, withoutNoise } from './variation.ts'
+import { generatedToken } from './variation.ts'
 
 export interface RenderedObject {
   object: KubeObject
@@ -40,6 +41,9 @@ export interface RenderedObject {
 export interface Rendering {
   objects: RenderedObject[]
   noiseFields: number
+  /** Hidden values that do not show in the output as they are, and so may decide what is rendered. */
+  steeringInputs: string[]
+
   findings: Finding[]
 }
 
@@ -51,22 +55,11 @@ export interface RenderTools {
   isClusterScoped: ScopeTest
   /** Hooks go through the post-renderers too. */
   postRendersHooks: boolean
+  isUpgrade: boolean
 }
-
-// Its offset is no whole number of hours, so even a time printed to the minute differs from UTC.
-const OTHER_TIME_ZONE = 'Asia/Kathmandu'
 
 const hookOf = (object: KubeObject): string | undefined => textAt(object, 'metadata', 'annotations', 'helm.sh/hook')
 const isBundledCrd = (template: string): boolean => /^(charts\/[^/]+\/)*crds\//.test(template)
-
-function withStandIns(values: Json, vault: Vault, other: boolean): Json {
-  return mapScalars(values, (value) => {
-    if (typeof value !== 'string') return value
-    const type = vault.entry(value)?.type
-    if (type) return type === 'boolean' || 1024 + (Number.parseInt(value.slice(2, 8), 16) % 60_000) + Number(other)
-    return other ? alternative(value, vault) : value
-  })
-}
 
 /** Whether a render may have failed only because it did not get the real values. */
 function mayBeStandIn(message: string, { values, isIncomplete }: Values, vault: Vault): boolean {
@@ -80,54 +73,14 @@ function mayBeStandIn(message: string, { values, isIncomplete }: Values, vault: 
     : paths.every((path) => typeof at(values, ...path) === 'string' && vault.hasTokens(at(values, ...path)))
 }
 
-/** Without a live cluster the APIs are a guess, so a chart that insists on one is given all those that it asks about. */
-async function firstRender(run: TemplateRun, chartText: string): Promise<[Templated[], TemplateRun]> {
-  try {
-    return [await helmTemplate(run), run]
-  } catch (error) {
-    const asked = [...chartText.matchAll(/APIVersions\.Has\s+"([\w./-]+)"/g)].map((match) => match[1] as string)
-    if (run.capabilities.isComplete || asked.length === 0) throw error
-    const generous = {
-      ...run,
-      capabilities: { ...run.capabilities, apiVersions: [...new Set([...run.capabilities.apiVersions, ...asked])] },
-    }
-    return [await helmTemplate(generous).catch(() => Promise.reject(error)), generous]
-  }
-}
-
-async function renderSteady(
-  run: TemplateRun,
-  chartText: string,
-  values: Json,
-  vault: Vault,
-): Promise<{ rendered: Templated[]; count: number }> {
-  const [first, working] = await firstRender(run, chartText)
-  if (/\{\{[^}]*\bnow\b/.test(chartText + toJsonText(values))) await sleep(1000 - (Date.now() % 1000))
-  const [second, other] = await Promise.all([
-    helmTemplate({ ...working, timeZone: OTHER_TIME_ZONE }),
-    vault.hasTokens(values) ? helmTemplate({ ...working, values: withStandIns(values, vault, true) }) : undefined,
-  ])
-  const steady = withoutNoise(first, second)
-  return other
-    ? { ...steady, rendered: concealDerived(steady.rendered, withNoiseOf(steady.rendered, other), vault) }
-    : steady
-}
-
-/** Copies the blanked fields over, so that they do not pass for fields that depend on a stand-in. */
-function withNoiseOf(steady: Templated[], other: Templated[]): Templated[] {
-  return other.map(({ object, template }, index) => {
-    const blanked = mapScalars(object, (value, pointer) => {
-      const own = at(steady[index]?.object, ...pointer)
-      return typeof own === 'string' && own.includes(GENERATED) ? own : value
-    })
-    return { object: blanked as KubeObject, template }
-  })
-}
-
-async function postRender(objects: KubeObject[], release: KubeObject, kustomize: Kustomize): Promise<KubeObject[]> {
+async function postRender(
+  objects: KubeObject[],
+  release: KubeObject,
+  { kustomize, vault }: RenderTools,
+): Promise<KubeObject[]> {
   let result = objects
   for (const renderer of objects.length > 0 ? listAt(release, 'spec', 'postRenderers') : []) {
-    const { patches, images } = mapAt(renderer, 'kustomize')
+    const { patches, images } = mapAt(withPatchesRevealed(renderer, vault), 'kustomize')
     const documents = await kustomize.transform(result, { patches, images }).catch((error: unknown) => {
       throw error instanceof Failure ? failed('helm-failed', `A post-renderer fails: ${error.message}`) : error
     })
@@ -151,7 +104,9 @@ function concealChecksums(object: KubeObject, vault: Vault): KubeObject {
 }
 
 async function finish(templated: Templated[], release: KubeObject, tools: RenderTools): Promise<RenderedObject[]> {
-  const all = uniqueBy(templated, ({ object }) => keyOf(refOf(object)))
+  // Of a hook and an ordinary object of one name, the ordinary one stays in the cluster.
+  const hooksLast = sortBy(templated.toReversed(), ({ object }) => (hookOf(object) ? '1' : '0'))
+  const all = uniqueBy(hooksLast, ({ object }) => keyOf(refOf(object)))
   const crds = new Set(all.filter(({ template }) => isBundledCrd(template)).map(({ object }) => object))
   const strategy = textAt(release, 'spec', 'postRenderStrategy')
   const skipsHooks = strategy ? strategy === 'nohooks' : !tools.postRendersHooks
@@ -163,7 +118,7 @@ async function finish(templated: Templated[], release: KubeObject, tools: Render
     ...(await postRender(
       objects.filter((object) => !isLeftAlone(object)),
       release,
-      tools.kustomize,
+      tools,
     )),
   ]
   return finished.map((object) => {
@@ -172,8 +127,10 @@ async function finish(templated: Templated[], release: KubeObject, tools: Render
       ['metadata', 'namespace'],
       isClusterScoped(object) ? undefined : (namespaceOf(object) ?? releaseNamespace(release)),
     )
+    // As a token it is valid in any field, should a server be asked about the object.
+    const withToken = mapText(placed, (text) => text.replaceAll(GENERATED, () => generatedToken(tools.vault)))
     return {
-      ...seal(concealChecksums(placed, tools.vault), tools.vault, true),
+      ...seal(concealChecksums(withToken, tools.vault), tools.vault, 'anywhere'),
       hook: hookOf(object),
       isBundledCrd: crds.has(object),
     }
@@ -182,7 +139,7 @@ async function finish(templated: Templated[], release: KubeObject, tools: Render
 
 /** What helm-controller would install, with noise blanked and secrets as tokens. Helm never sees a secret. */
 export async function renderRelease(release: Release, chart: FileTree, tools: RenderTools): Promise<Rendering> {
-  const { helm, vault, capabilities } = tools
+  const { helm, vault, capabilities, isUpgrade } = tools
   const composed = composeValues(release, vault)
   const validates = ['install', 'upgrade'].some(
     (action) => at(release.object, 'spec', action, 'disableSchemaValidation') !== true,
@@ -204,13 +161,28 @@ export async function renderRelease(release: Release, chart: FileTree, tools: Re
         release: release.object,
         values: withStandIns(composed.values, vault, false),
         capabilities,
+        isUpgrade,
       }
       return renderSteady(run, chartText, composed.values, vault)
     })
     checkCount(rendered.length)
-    return { objects: await finish(rendered, release.object, tools), noiseFields: count, findings: composed.findings }
+    const objects = await finish(rendered, release.object, tools)
+    const copied = new Set(vault.entriesIn(objects.map(({ object }) => object)))
+    const steeringInputs = vault.tokensIn(composed.values).filter((token) => !copied.has(vault.entry(token) as Hidden))
+    return { objects, noiseFields: count, steeringInputs, findings: composed.findings }
   } catch (error) {
-    if (!(error instanceof Failure) || !mayBeStandIn(error.message, composed, vault)) throw error
+    if (!(error instanceof Failure)) throw error
+    if (
+      files.some(
+        ([path, content]) => error.message.includes(`${path}:`) && /\{\{[^}]*\blookup\s/.test(content.toString()),
+      )
+    ) {
+      throw unknowable(
+        'unsupported',
+        `${error.message.replace(/ Mend .*$/, '')} That template reads the cluster with lookup, which a plan cannot. Check the release by hand.`,
+      )
+    }
+    if (!mayBeStandIn(error.message, composed, vault)) throw error
     throw unknowable(
       'unknown-value',
       `${error.message.replace(/ Mend .*$/, '')} Secret or unknown values were replaced by stand-ins, which may be the cause. Render it with the real values to be sure.`,

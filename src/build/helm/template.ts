@@ -1,6 +1,6 @@
 import { mkdtempSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { at, type Json } from '../../manifest/json.ts'
+import { at, type Json, textAt, withValue } from '../../manifest/json.ts'
 import { flattenLists, isKubeObject, type KubeObject, missingIdentityField } from '../../manifest/object.ts'
 import { parseYaml, splitDocuments, toFlowYaml, YamlError } from '../../manifest/yaml.ts'
 import { failed } from '../../plan/failure.ts'
@@ -22,8 +22,12 @@ export interface TemplateRun {
   release: KubeObject
   values: Json
   capabilities: Capabilities
+  isUpgrade: boolean
   timeZone?: string
 }
+
+/** Stands for what is random or depends on the time. */
+export const GENERATED = '<generated>'
 
 export interface Templated {
   object: KubeObject
@@ -36,7 +40,12 @@ function parseOutput(output: string): Templated[] {
   return splitDocuments(output).flatMap((text) => {
     template = /^# Source: [^/]*\/(.*)/m.exec(text)?.[1] ?? template
     try {
-      return flattenLists(parseYaml(text, { lastKeyWins: true })).map((object) => {
+      return flattenLists(parseYaml(text, { lastKeyWins: true })).map((document) => {
+        const prefix = textAt(document, 'metadata', 'generateName')
+        const object =
+          prefix && !textAt(document, 'metadata', 'name')
+            ? withValue(document, ['metadata', 'name'], prefix + GENERATED)
+            : document
         if (isKubeObject(object)) return { object, template }
         throw failed(
           'helm-failed',
@@ -57,6 +66,7 @@ export async function helmTemplate({
   release,
   values,
   capabilities,
+  isUpgrade,
   timeZone = 'UTC',
 }: TemplateRun): Promise<Templated[]> {
   const home = mkdtempSync(join(workspace, 'run-'))
@@ -68,6 +78,7 @@ export async function helmTemplate({
     `--kube-version=${capabilities.kubernetesVersion}`,
     `--values=${join(home, 'values.json')}`,
     '--include-crds',
+    ...(isUpgrade ? ['--is-upgrade'] : []),
     ...capabilities.apiVersions.map((version) => `--api-versions=${version}`),
     ...(at(release, 'spec', 'test', 'enable') === true ? [] : ['--skip-tests']),
     ...(runsHooks ? [] : ['--no-hooks']),

@@ -1,10 +1,8 @@
 import { isUtf8 } from 'node:buffer'
 import { at, type Json, mapScalars, type Scalar } from '../../manifest/json.ts'
 import { isSecret, type KubeObject, keyOf, refOf } from '../../manifest/object.ts'
-import type { Vault } from '../../secrets/vault.ts'
-import type { Templated } from './template.ts'
-
-export const GENERATED = '<generated>'
+import { Vault } from '../../secrets/vault.ts'
+import { GENERATED, type Templated } from './template.ts'
 
 // A timestamp counts as one word, since any of its parts may differ from one run to the next.
 const WORD =
@@ -34,7 +32,9 @@ function reconcile(
   return rendered.map(({ object, template }, index) => {
     // An object with a random name is known by its place in the output.
     const twin =
-      byKey.get(keyOf(refOf(object))) ?? (again[index]?.template === template ? again[index].object : undefined)
+      again.length === rendered.length && again[index]?.template === template
+        ? again[index].object
+        : byKey.get(keyOf(refOf(object)))
     if (!twin) return { object, template }
     const merged = mapScalars(object, (value, pointer) =>
       value === at(twin, ...pointer) ? value : merge(value, at(twin, ...pointer), object, pointer[0]),
@@ -70,4 +70,18 @@ export function concealDerived(rendered: Templated[], withOtherStandIns: Templat
     if (isSealedLater || (typeof value === 'string' && alternative(value, vault) === other)) return value
     return vault.conceal({ secret: true, type: typeof value === 'number' ? 'number' : undefined }, String(value))
   })
+}
+
+export const generatedToken = (vault: Vault): string => vault.conceal({ secret: false, template: GENERATED })
+
+/** A random word may by chance come out the same twice, and so be blanked at only one revision. */
+export function isSameButForNoise(before: Json | undefined, after: Json | undefined): boolean {
+  const blank = generatedToken(new Vault())
+  if (typeof before !== 'string' || typeof after !== 'string' || ![before, after].every((text) => text.includes(blank)))
+    return false
+  const [old, current] = [before.split(WORD), after.split(WORD)]
+  return (
+    old.length === current.length &&
+    old.every((word, index) => word === current[index] || word === blank || current[index] === blank)
+  )
 }

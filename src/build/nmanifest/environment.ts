@@ -100,7 +100,7 @@ function objectsOf(config: Config, result: TemplateResult, inputs: Inputs, vault
   return [...objects.values()].map(({ document, template }) => {
     if (!isKubeObject(document)) return templateError(template, `an object has no ${missingIdentityField(document)}`)
     return {
-      ...seal(document, vault, true),
+      ...seal(document, vault, 'anywhere'),
       origin: config.path,
       generatedBy: { line: config.source.line, template: pathOf(template) },
     }

@@ -12,7 +12,7 @@ export interface Complaint {
 const IMMUTABLE =
   /immutable|may not change once set|can ?not (be )?change|can not be less than|updates to .* (are|is) forbidden|may not be (changed|updated)|may not change fields/
 
-export const isImmutable = ({ detail }: Complaint): boolean => IMMUTABLE.test(detail)
+export const isImmutable = ({ detail }: Complaint): boolean => IMMUTABLE.test(detail.replace(/"(?:\\.|[^"\\])*"/g, ''))
 
 function matchesItem(item: Json, selector: string): boolean {
   return [...selector.matchAll(/(\w+)=("(?:\\.|[^"\\])*"|[^,]*)/g)].every(([, key = '', value = '']) => {

@@ -23,7 +23,7 @@ import { GitTarget } from '../git-target.ts'
 import type { Candidate, Declared, Held, Judgement, Surroundings } from '../target.ts'
 import { examine } from './examine.ts'
 import { Expectations } from './expectations.ts'
-import { NOTHING_LIVE, readLiveVariables } from './live-variables.ts'
+import { type LiveVariables, NOTHING_LIVE, readLiveVariables } from './live-variables.ts'
 import { type ResolveLive, realText } from './payload.ts'
 
 /** Compares with a live cluster, by reads and dry-runs alone. */
@@ -33,7 +33,7 @@ export class LiveTarget extends GitTarget {
   readonly #vault: Vault
   readonly #runsFlux: boolean
   readonly #kustomizations = new Map<string, Promise<Read>>()
-  readonly #variables = new Map<string, Promise<ResolveLive>>()
+  readonly #variables = new Map<string, Promise<LiveVariables>>()
 
   constructor(api: Api, vault: Vault, runsFlux: boolean) {
     super()
@@ -52,10 +52,13 @@ export class LiveTarget extends GitTarget {
     })
   }
 
-  async #resolver(pair: UnitPair | undefined): Promise<ResolveLive> {
-    return pair
-      ? cached(this.#variables, pair.key, () => readLiveVariables(this.#api, pair, this.#vault))
-      : NOTHING_LIVE
+  async #variablesOf(pair: UnitPair | undefined): Promise<LiveVariables> {
+    if (!pair) return NOTHING_LIVE
+    return cached(this.#variables, pair.key, async () => {
+      const unit = pair.head ?? pair.base
+      const live = unit?.isFlux ? await this.#liveKustomization(unit.definition) : undefined
+      return readLiveVariables(this.#api, pair, live === 'forbidden' ? undefined : live, this.#vault)
+    })
   }
 
   override async capabilities(): Promise<Partial<Capabilities>> {
@@ -107,7 +110,7 @@ export class LiveTarget extends GitTarget {
     }
     return {
       verdicts: await Promise.all(
-        candidates.map(async (candidate) => examine(examiner, candidate, await this.#resolver(candidate.pair))),
+        candidates.map(async (candidate) => examine(examiner, candidate, await this.#variablesOf(candidate.pair))),
       ),
     }
   }
@@ -164,7 +167,7 @@ export class LiveTarget extends GitTarget {
   ): Promise<Held[]> {
     const isFlux = (pair?.head ?? pair?.base)?.isFlux ?? true
     const inventory = isFlux ? inventoryOf(await this.#liveKustomization(owner)) : undefined
-    const resolveLive = await this.#resolver(pair)
+    const { resolve: resolveLive, templated } = await this.#variablesOf(pair)
     const real = (text: string): string =>
       realText(text, this.#vault, ({ template }) => template && resolveLive(template)) ?? text
     if (!inventory) {
@@ -185,22 +188,16 @@ export class LiveTarget extends GitTarget {
       })
     }
     const inBase = this.#matcher(declared, resolveLive)
-    const inHead = this.#matcher(wanted, NOTHING_LIVE)
-    // An earlier revision may have named an object after a secret that it still uses elsewhere.
-    const secrets = this.#vault
-      .tokensIn(declared.map(({ object }) => object))
-      .filter((token) => this.#vault.entry(token)?.template)
-    const templated = (text: string): string =>
-      [...new Set(secrets)].reduce(
-        (result, token) => (real(token).length > 2 ? result.replaceAll(real(token), token) : result),
-        text,
-      )
+    const isWanted = new Set(wanted.map(({ object }) => keyOf(refOf(object))))
+    // An earlier revision may have named an object after a secret.
     return inventory.map((entry) => {
       const known = inBase(entry)
-      const twin = known ?? inHead(entry)
-      const shown = twin
-        ? refOf(twin.object)
-        : { ...entry, name: templated(entry.name), namespace: entry.namespace && templated(entry.namespace) }
+
+      const shown = known
+        ? refOf(known.object)
+        : isWanted.has(keyOf(entry))
+          ? entry
+          : { ...entry, name: templated(entry.name), namespace: entry.namespace && templated(entry.namespace) }
       return this.#held(entry, shown, known, owner, true)
     })
   }

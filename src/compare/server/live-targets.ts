@@ -1,10 +1,11 @@
+import { KEYS_ONLY } from '../../build/variables.ts'
 import { Api } from '../../cluster/api.ts'
 import { ClusterError } from '../../cluster/client.ts'
 import { Kubeconfig } from '../../cluster/kubeconfig.ts'
 import { type Cluster, clusterPath } from '../../discover/clusters.ts'
 import type { LiveFacts } from '../../discover/unit.ts'
 import { labelledOwner } from '../../manifest/flux.ts'
-import { textAt } from '../../manifest/json.ts'
+import { mapAt, textAt } from '../../manifest/json.ts'
 import { type Finding, failed, unknowable } from '../../plan/failure.ts'
 import type { Vault } from '../../secrets/vault.ts'
 import { cached, once } from '../../tools/concurrency.ts'
@@ -116,7 +117,7 @@ export class LiveTargets implements Targets {
       kind: string,
       namespace: string | undefined,
       name: string,
-    ): ReturnType<LiveFacts['configMap']> => {
+    ): ReturnType<LiveFacts['variables']> => {
       try {
         const api = (await this.#match(cluster))?.api
         const object = await api?.get(await api.resource(apiVersion, kind), namespace, name)
@@ -127,10 +128,21 @@ export class LiveTargets implements Targets {
       }
     }
     return {
-      configMap: async ({ namespace, name }) => {
-        const configMap = await read('v1', 'ConfigMap', namespace, name)
-        // One that some Kustomization applied may have had a secret substituted into it.
-        return configMap && !labelledOwner(configMap) ? configMap : undefined
+      variables: async ({ kind, namespace, name }) => {
+        const object = await read('v1', kind, namespace, name)
+        // A ConfigMap that some Kustomization applied may have had a secret substituted into it.
+        if (!object || kind === 'ConfigMap') return object && !labelledOwner(object) ? object : undefined
+        const data = Object.keys(mapAt(object, 'data')).map((key) => [
+          key,
+          this.#settings.vault.conceal({ secret: true }, `${namespace}/${name}/${key}`),
+        ])
+        return {
+          apiVersion: 'v1',
+          kind,
+          metadata: { name, namespace },
+          data: Object.fromEntries(data),
+          [KEYS_ONLY]: true,
+        }
       },
       fluxVersion: once(
         async () =>

@@ -3,7 +3,10 @@ import { isBuiltInGroup } from '../../manifest/kinds.ts'
 import { groupOf, isCrd, type KubeObject } from '../../manifest/object.ts'
 
 const STRING_MAPS = new Set(['data', 'labels', 'annotations', 'matchLabels', 'nodeSelector', 'selector', 'parameters'])
-const OMITTED_WHEN_EMPTY = new Set(['caBundle', 'clusterIP', 'volumeName', 'loadBalancerIP'])
+const OMITTED_WHEN_ZERO = new Set(
+  `caBundle clusterIP volumeName loadBalancerIP nodePort hostPort paused minReadySeconds initialDelaySeconds
+  hostNetwork hostPID hostIPC stdin stdinOnce tty readOnly publishNotReadyAddresses globalDefault`.split(/\s+/),
+)
 const CONVERSION_CA: Pointer = ['spec', 'conversion', 'webhook', 'clientConfig', 'caBundle']
 
 /** Flux passes these kinds through their Go types, which drops unknown fields without a word. */
@@ -21,7 +24,7 @@ function withoutZeroValues(value: Json, parentKey = ''): Json {
   const entries = entriesOf(value).flatMap(([key, item]): [string, Json][] => {
     if (STRING_MAPS.has(parentKey) && typeof item !== 'object') return [[key, item]]
     if (item === null) return STRING_MAPS.has(parentKey) && !key.startsWith('match') ? [[key, '']] : []
-    const isOmitted = (item === '' && OMITTED_WHEN_EMPTY.has(key)) || (Array.isArray(item) && item.length === 0)
+    const isOmitted = (!item && OMITTED_WHEN_ZERO.has(key)) || (Array.isArray(item) && item.length === 0)
     return isOmitted ? [] : [[key, withoutZeroValues(item, key)]]
   })
   return Object.fromEntries(entries)

@@ -38,7 +38,9 @@ export function realText(
   const filled = vault.replaceTokens(text, (hidden, token) => {
     const value = hidden.value === undefined ? resolve(hidden, token) : realText(hidden.value, vault, resolve)
     isComplete &&= value !== undefined
-    return hidden.encoding === 'text' ? toBase64(value ?? '') : (value ?? '')
+    return hidden.encoding === 'text'
+      ? toBase64(String(typed(value ?? '', vault.entry(hidden.value)) ?? ''))
+      : (value ?? '')
   })
   return isComplete ? filled : undefined
 }

@@ -37,7 +37,7 @@ export class Seeder {
       undefined,
       undefined,
       this.#vault,
-      NOTHING_LIVE,
+      NOTHING_LIVE.resolve,
     )
     const outcome = await submit(payload, (sent) => this.#api.apply(resource, sent))
     // A claim that is not bound may not even grow, and a real one is bound.

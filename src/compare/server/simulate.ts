@@ -58,6 +58,8 @@ function mergeLists(live: Json[], base: Json[], head: Json[]): Json[] {
 
 /** An estimate of an apply, for when the server will not try it: the head over the live object, less what the head removes. */
 export function simulateApply(live: Json | undefined, base: Json | undefined, head: Json, holder = ''): Json {
+  // A selector is one value to the server, so it is replaced whole.
+  if (holder === 'selector' || holder === 'nodeSelector') return head
   if (isMap(live) && isMap(head)) return mergeMaps(live, base, head, holder)
   return Array.isArray(live) && Array.isArray(head) ? mergeLists(live, Array.isArray(base) ? base : [], head) : head
 }

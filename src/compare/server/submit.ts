@@ -1,4 +1,4 @@
-import type { Answer } from '../../cluster/client.ts'
+import { type Answer, ClusterError } from '../../cluster/client.ts'
 import type { KubeObject } from '../../manifest/object.ts'
 import { type Complaint, complaintsIn, isImmutable, messageOfAnswer } from './complaints.ts'
 import { passesThroughGoType } from './normalise.ts'
@@ -11,6 +11,8 @@ export type Outcome =
   | { type: 'inconclusive' }
 
 const ROUNDS = 60
+// The server also answers 500 to some faults of the object itself.
+const ABOUT_THE_OBJECT = /typed|convert|decod|unmarshal|webhook|merge|field|prune/i
 
 /** Sends an object until the answer is about the object itself: not about a field that Flux drops, nor about a stand-in. */
 export async function submit(payload: Payload, send: (object: KubeObject) => Promise<Answer>): Promise<Outcome> {
@@ -19,6 +21,11 @@ export async function submit(payload: Payload, send: (object: KubeObject) => Pro
     const { object } = payload
     const answer = await send(object)
     if (answer.status < 300) return { type: 'accepted', result: answer.body as KubeObject }
+    if (answer.status >= 500 && !ABOUT_THE_OBJECT.test(messageOfAnswer(answer))) {
+      throw new ClusterError(
+        `The API server answered a dry-run with ${answer.status}. Run again when it has recovered.`,
+      )
+    }
     const complaints = complaintsIn(answer, object)
     const unknown = complaints.flatMap(({ detail, pointer }) =>
       pointer && detail.includes('field not declared in schema') ? [pointer] : [],

@@ -79,3 +79,13 @@ export function afterTakeover(result: KubeObject, live: KubeObject, desired: Kub
     'fluxcd.io/sync-gc-mark',
   )
 }
+
+/** An apply also removes what Flux itself set earlier and Git no longer has. A dry-run shows that; a plain read needs this. */
+export function withoutFormerFields(result: KubeObject, live: KubeObject, desired: KubeObject): KubeObject {
+  const entries = listAt(live, 'metadata', 'managedFields')
+  const own = entries.find(
+    (entry) => textAt(entry, 'manager') === 'kustomize-controller' && textAt(entry, 'operation') === 'Apply',
+  )
+  const others = entries.filter((entry) => entry !== own).map((entry) => mapAt(entry, 'fieldsV1'))
+  return release(result, mapAt(own, 'fieldsV1'), desired, others) as KubeObject
+}

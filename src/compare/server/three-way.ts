@@ -1,5 +1,5 @@
-import { overlaps } from '../../manifest/field-path.ts'
-import type { Json, Pointer } from '../../manifest/json.ts'
+import { overlaps, valueAtPath } from '../../manifest/field-path.ts'
+import { isEqual, type Json, type Pointer } from '../../manifest/json.ts'
 import type { KubeObject } from '../../manifest/object.ts'
 import type { DraftField } from '../../plan/draft.ts'
 import type { LiveGuard } from '../../secrets/live.ts'
@@ -45,14 +45,17 @@ export async function compareWithLive({
     .map((field) => ({ ...field, shown: guard.path(field.path) }))
     .filter(({ shown }) => !hidden.some(({ path }) => path.length <= shown.length && overlaps(path, shown)))
   const isEdited = ({ shown }: (typeof drift)[number]): boolean =>
-    !base || inGit.some(({ path }) => overlaps(path, shown))
-  // A default that follows from an edit is not in Git's diff; applying the base tells it from drift.
+    !base || inGit.some(({ path }) => path.length === shown.length && overlaps(path, shown))
+  // A default that follows from an edit is not in Git's diff, and an edited list may hold drift too. Applying the base tells them apart.
   const baseResult = inGit.length > 0 && !drift.every(isEdited) ? await resultOfBase() : undefined
-  const ofChange = baseResult ? diffLive(baseResult, result, ignored) : []
+  const followsFromEdit = ({ path, shown }: (typeof drift)[number]): boolean =>
+    baseResult
+      ? !isEqual(valueAtPath(baseResult, path), valueAtPath(result, path))
+      : inGit.some((edit) => overlaps(edit.path, shown))
   const fields: DraftField[] = [
     ...hidden.map((field) => ({ ...field, cause: 'change' as const })),
     ...drift.map((field): DraftField => {
-      const isOwn = isEdited(field) || ofChange.some(({ path }) => overlaps(path, field.path))
+      const isOwn = isEdited(field) || followsFromEdit(field)
       return {
         path: field.shown,
         before: guard.value(field.before, field.path),

@@ -1,7 +1,7 @@
 import type { Capabilities } from '../../build/helm/template.ts'
 import fluxDefinitions from '../../cluster/flux-crds.json' with { type: 'json' }
 import type { ThrowawayApi } from '../../cluster/throwaway.ts'
-import { isEqual } from '../../manifest/json.ts'
+import { isEqual, type Json } from '../../manifest/json.ts'
 import { definedKind, groupKindOf, isBuiltInGroup } from '../../manifest/kinds.ts'
 import { groupOf, isCrd, isNamespace, type KubeObject, namespaceOf } from '../../manifest/object.ts'
 import type { TargetName } from '../../plan/codes.ts'
@@ -10,6 +10,7 @@ import type { Vault } from '../../secrets/vault.ts'
 import { isDefined } from '../../tools/collections.ts'
 import { diffBuilds, GitTarget, judgeByGit } from '../git-target.ts'
 import type { Candidate, Judgement, Remark, Surroundings, Verdict } from '../target.ts'
+import { notValidated, withCaveat } from './caveats.ts'
 import { examine } from './examine.ts'
 import { Expectations } from './expectations.ts'
 import { NOTHING_LIVE } from './live-variables.ts'
@@ -66,6 +67,10 @@ export class ThrowawayTarget extends GitTarget {
     })
   }
 
+  #isGuess(value: Json | undefined): boolean {
+    return this.#settings.vault.entriesIn(value ?? null).some((hidden) => hidden.template && hidden.value === undefined)
+  }
+
   /** The server's verdict, corrected for what seeding could not or would not reproduce. */
   #reconciled(candidate: Candidate, verdict: Verdict, wasSeeded: boolean, expectations: Expectations): Verdict {
     const byGit = judgeByGit(candidate)
@@ -79,7 +84,26 @@ export class ThrowawayTarget extends GitTarget {
       })
       return { ...byGit, remarks: verdict.remarks?.filter(({ finding }) => finding.level === 'errors').map(asExisting) }
     }
+    const isImmutable = verdict.recreates || verdict.remarks?.some(({ finding }) => finding.code === 'immutable-field')
+    if (isImmutable && byGit.fields?.every(({ before, after }) => this.#isGuess(before) !== this.#isGuess(after))) {
+      return withCaveat(
+        byGit,
+        notValidated(
+          'an immutable field changes to or from a variable whose value is unknown',
+          'Pass a non-secret value with --var',
+        ),
+      )
+    }
     if (isRefused) return verdict
+    if (candidate.base && candidate.head.object.kind === 'Pod') {
+      return withCaveat(
+        byGit,
+        notValidated(
+          'no Pod is ever stored, and most fields of an existing one are immutable',
+          'Use the cluster target',
+        ),
+      )
+    }
     if (!wasSeeded || isCrd(candidate.head.object)) return { ...byGit, remarks: verdict.remarks }
     const fields = verdict.fields?.filter(({ cause }) => cause === 'change') ?? []
     return fields.length > 0 || verdict.recreates

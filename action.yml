@@ -1,0 +1,85 @@
+name: flux-plan
+description: Tells a reviewer what Flux will do if a pull request merges
+branding:
+  icon: git-pull-request
+  color: blue
+
+inputs:
+  repo:
+    description: The Git checkout
+  base:
+    description: The revision to compare with, from its merge base with the head
+  head:
+    description: The revision to plan
+  path:
+    description: Plan only the cluster with this entry point (one a line)
+  all:
+    description: Plan every Kustomization, affected or not
+    default: "false"
+  target:
+    description: "What the head is compared with: git, cluster, sandbox or kind"
+  kubeconfig:
+    description: The kubeconfig of the live cluster, as a path or as the file's content
+  context:
+    description: A context to use, optionally for one entry point (one a line)
+  kubernetes-version:
+    description: The version of a throwaway cluster, and the one that Helm renders for
+  crds:
+    description: A file, directory or URL with definitions for a throwaway cluster (one a line)
+  source:
+    description: Take the content of a source from a directory (one a line)
+  var:
+    description: A non-secret value for a variable that Git does not hold (one a line)
+  ignore:
+    description: Rules, shaped like spec.ignore, for fields to hide from the report
+  flux-version:
+    description: The version of Flux whose behaviour is planned
+  helm:
+    description: Render HelmReleases
+    default: "true"
+  offline:
+    description: Fetch nothing, and list what is left out as unchecked
+    default: "false"
+  format:
+    description: "How the plan is printed: text, markdown or json"
+    default: text
+  github-token:
+    description: The token for comments, checks and fetching the base
+    default: ${{ github.token }}
+  comment:
+    description: Keep a summary comment up to date
+    default: "true"
+  comment-key:
+    description: Tells several comments on one pull request apart
+  review-comments:
+    description: Comment on the lines that cause errors and destructive changes
+    default: "true"
+  check-name:
+    description: Also create a check run of this name
+  plans:
+    description: Publish these saved plans and build nothing (one a line)
+  fail-on:
+    description: "Further reasons to fail: unchecked, destructive, changes"
+
+outputs:
+  has-changes:
+    description: Whether any object is created, drifted or deleted
+  created:
+    description: How many objects are created
+  drifted:
+    description: How many objects are drifted
+  deleted:
+    description: How many objects are deleted
+  errors:
+    description: How many errors the plan has
+  clusters:
+    description: The paths of the affected clusters, as a JSON list for a matrix
+  plan-file:
+    description: The path of the plan as JSON
+  report-file:
+    description: The path of the full report as Markdown
+
+runs:
+  using: node24
+  main: dist/index.js
+  post: dist/post.js

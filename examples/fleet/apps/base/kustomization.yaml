@@ -1,0 +1,4 @@
+resources:
+  - web.yaml
+  - cache.yaml
+  - payments.yaml

@@ -1,0 +1,6 @@
+import { defineConfig } from 'vitest/config'
+
+// The time limits only stop a hung test; speed is measured by the benchmark.
+export default defineConfig({
+  test: { include: ['__tests__/**/*.test.ts'], testTimeout: 600_000, hookTimeout: 300_000, maxWorkers: 2 },
+})
