@@ -2,9 +2,11 @@ import { readdirSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, it } from 'vitest'
 import { parseAllDocuments } from 'yaml'
+import { changeTo, expectPlan, fieldsOf } from './support/assertions.ts'
 import { configMap, deployment, fleet, kustomization, secret, yaml } from './support/manifests.ts'
-import { execute, newDirectory, output, pathWith, ROOT, suite, writeTree } from './support/programs.ts'
-import { CLI, changeTo, expectPlan, fieldsOf, pullRequest } from './support/repository.ts'
+import { execute, newDirectory, output, pathWith, ROOT, writeTree } from './support/programs.ts'
+import { CLI, pullRequest } from './support/repository.ts'
+import { suite } from './support/suite.ts'
 
 const BASE = {
   ...fleet(),

@@ -1,7 +1,7 @@
 // Gets the real programs that the demo and the tests run. It needs no npm package.
 import { spawnSync } from 'node:child_process'
 import { existsSync } from 'node:fs'
-import { delimiter, join } from 'node:path'
+import { basename, delimiter, join } from 'node:path'
 
 export const ROOT = join(import.meta.dirname, '..')
 export const TOOLS = join(ROOT, '.tools')
@@ -54,4 +54,24 @@ export function installFromConda(programs) {
     })
   }
   return missing.filter((program) => !isInstalled(program))
+}
+
+/** Where the machine allows it, the command gets a network of its own with nothing in it but loopback. */
+export function runIsolated(command) {
+  const canIsolate = spawnSync('unshare', ['--net', 'ip', 'link', 'set', 'lo', 'up']).status === 0
+  const [program, ...args] = canIsolate
+    ? ['unshare', '--net', 'sh', '-c', 'ip link set lo up && exec "$@"', 'sh', ...command]
+    : command
+  runOrExit(program, args)
+}
+
+/** Node 20 cannot run TypeScript. The bundle lies two folders deep, as the test helpers that it may hold expect. */
+export async function bundleScript(path) {
+  const { build } = await import('esbuild')
+  const outfile = join(TOOLS, 'scripts', `${basename(path, '.ts')}.mjs`)
+  const banner = {
+    js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",
+  }
+  await build({ entryPoints: [join(ROOT, path)], outfile, bundle: true, format: 'esm', platform: 'node', banner })
+  return outfile
 }

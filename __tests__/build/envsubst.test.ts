@@ -1,7 +1,8 @@
 import fc from 'fast-check'
 import { describe, expect, it } from 'vitest'
 import { evaluate, parseTemplate, SubstitutionError } from '../../src/build/envsubst.ts'
-import { execute, suite } from '../support/programs.ts'
+import { execute } from '../support/programs.ts'
+import { suite } from '../support/suite.ts'
 
 const VARIABLES = { V: 'Hello-World', P: 'a/b/c.tar.gz', E: '', N: '2', W: 'größe' }
 

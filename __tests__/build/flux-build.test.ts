@@ -18,8 +18,9 @@ import {
   policy,
   yaml,
 } from '../support/manifests.ts'
-import { execute, newDirectory, suite, writeTree } from '../support/programs.ts'
+import { execute, newDirectory, writeTree } from '../support/programs.ts'
 import { pullRequest } from '../support/repository.ts'
+import { suite } from '../support/suite.ts'
 
 const some = (fields) =>
   fc.record(Object.fromEntries(Object.entries(fields).map(([name, choices]) => [name, fc.constantFrom(...choices)])), {

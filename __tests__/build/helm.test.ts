@@ -2,6 +2,7 @@ import { readdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { beforeAll, expect, it } from 'vitest'
 import { parseAllDocuments } from 'yaml'
+import { changeTo, expectNoTrace, expectPlan, fieldsOf } from '../support/assertions.ts'
 import {
   configMap,
   definition,
@@ -15,9 +16,10 @@ import {
   source,
   yaml,
 } from '../support/manifests.ts'
-import { freeHost, newDirectory, output, suite, writeTree } from '../support/programs.ts'
-import { changeTo, expectNoTrace, expectPlan, fieldsOf, planOf, pullRequest } from '../support/repository.ts'
+import { freeHost, newDirectory, output, writeTree } from '../support/programs.ts'
+import { planOf, pullRequest } from '../support/repository.ts'
 import { serveFiles, startRegistry } from '../support/servers.ts'
+import { suite } from '../support/suite.ts'
 
 const RELEASE = 'drifted HelmRelease/shop/app'
 const template = (kind, name, body = '', metadata = '') =>

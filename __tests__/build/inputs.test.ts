@@ -1,8 +1,10 @@
 import { join } from 'node:path'
 import { expect, it } from 'vitest'
+import { changeTo, expectPlan, fieldsOf } from '../support/assertions.ts'
 import { bootstrap, configMap, declare, deployment, fleet, kustomization, object, yaml } from '../support/manifests.ts'
-import { newDirectory, pathWith, suite, writeTree } from '../support/programs.ts'
-import { changeTo, expectPlan, fieldsOf, planOf, pullRequest } from '../support/repository.ts'
+import { newDirectory, pathWith, writeTree } from '../support/programs.ts'
+import { planOf, pullRequest } from '../support/repository.ts'
+import { suite } from '../support/suite.ts'
 
 const A = yaml(configMap('shop/a', { text: 'größe\nzwei\n' }))
 const listing = (content) => ({ 'apps/kustomization.yaml': yaml(content) })

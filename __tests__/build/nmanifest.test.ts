@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest'
+import { changeTo, expectPlan } from '../support/assertions.ts'
 import { yaml } from '../support/manifests.ts'
-import { changeTo, expectPlan, planOf, pullRequest } from '../support/repository.ts'
+import { planOf, pullRequest } from '../support/repository.ts'
 
 const config = (rest) => ({ generatorconfigversion: 1, templateset: 'shop', ...rest })
 const configs = (...all) => ({ 'envs/qa/generatorconfigs/all.yaml': yaml(...all) })

@@ -1,4 +1,5 @@
 import { expect, it } from 'vitest'
+import { changeTo, expectPlan, fieldsOf } from '../support/assertions.ts'
 import {
   configMap,
   deployment,
@@ -9,8 +10,8 @@ import {
   variablesFrom,
   yaml,
 } from '../support/manifests.ts'
-import { suite } from '../support/programs.ts'
-import { changeTo, expectPlan, fieldsOf, planOf, pullRequest } from '../support/repository.ts'
+import { planOf, pullRequest } from '../support/repository.ts'
+import { suite } from '../support/suite.ts'
 
 const user = (text) => ({ 'apps/user.yaml': yaml(configMap('shop/user', { text })) })
 const settings = (...objects) => ({ 'settings/all.yaml': yaml(configMap('flux-system/filler'), ...objects) })

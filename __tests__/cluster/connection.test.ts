@@ -4,9 +4,11 @@ import { connect } from 'node:net'
 import { join } from 'node:path'
 import { beforeAll, expect, it } from 'vitest'
 import { ApiServer, SERVER_TOOLS, writeKubeconfig } from '../support/api-server.ts'
+import { expectPlan } from '../support/assertions.ts'
 import { bootstrap, configMap, kustomization, namespace, yaml } from '../support/manifests.ts'
-import { freeHost, newDirectory, serve, suite, writeTree } from '../support/programs.ts'
-import { expectPlan, pullRequest } from '../support/repository.ts'
+import { freeHost, newDirectory, serve, writeTree } from '../support/programs.ts'
+import { pullRequest } from '../support/repository.ts'
+import { suite } from '../support/suite.ts'
 
 const EDIT = 'drifted ConfigMap/shop/a'
 const cluster = (name) => ({

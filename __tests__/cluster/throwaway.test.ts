@@ -3,6 +3,7 @@ import { readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { beforeAll, expect, it } from 'vitest'
 import { ApiServer, SERVER_TOOLS } from '../support/api-server.ts'
+import { expectNoTrace, expectPlan } from '../support/assertions.ts'
 import { FakeGitHub } from '../support/fake-github.ts'
 import {
   bootstrap,
@@ -19,10 +20,11 @@ import {
   variablesFrom,
   yaml,
 } from '../support/manifests.ts'
-import { eventually, launch, newDirectory, ROOT, serve, suite, writeTree } from '../support/programs.ts'
-import { CLI, expectNoTrace, expectPlan, planOf, pullRequest } from '../support/repository.ts'
+import { eventually, launch, newDirectory, ROOT, serve, writeTree } from '../support/programs.ts'
+import { CLI, planOf, pullRequest } from '../support/repository.ts'
 import { startAction } from '../support/runner.ts'
 import { encryptData, SOPS_TOOLS } from '../support/sops.ts'
+import { suite } from '../support/suite.ts'
 
 const apps = (...objects) => ({ 'apps/all.yaml': yaml(configMap('shop/steady'), ...objects) })
 const BASE = { ...fleet({}, namespace('shop')), ...apps(deployment('shop/web'), configMap('shop/old')) }
@@ -53,7 +55,9 @@ suite('the sandbox', ['kustomize', 'etcd', 'kube-apiserver', 'helm', ...SOPS_TOO
   })
 
   it('validates by definitions from Git, --crds and Flux, and says what it cannot', async () => {
-    const crds = writeTree(newDirectory(), { 'dock.yaml': yaml(definition('Dock', 'other.example', {})) })
+    const crds = writeTree(newDirectory(), {
+      'dock.yaml': yaml(definition('Dock', 'other.example', { known: { type: 'string' } })),
+    })
     const dock = object('other.example/v1', 'Dock', 'shop/dock', { spec: { unknown: 1 } })
     const head = apps(
       berth('good', { length: 1 }),

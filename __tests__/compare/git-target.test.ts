@@ -1,4 +1,5 @@
 import { expect, it } from 'vitest'
+import { changeTo, expectPlan, fieldsOf } from '../support/assertions.ts'
 import {
   bootstrap,
   configMap,
@@ -12,8 +13,8 @@ import {
   policy,
   yaml,
 } from '../support/manifests.ts'
-import { suite } from '../support/programs.ts'
-import { changeTo, expectPlan, fieldsOf, planOf } from '../support/repository.ts'
+import { planOf } from '../support/repository.ts'
+import { suite } from '../support/suite.ts'
 
 const apps = (...objects) => ({ 'apps/all.yaml': yaml(configMap('other/steady'), ...objects) })
 const A = configMap('shop/a')

@@ -1,5 +1,6 @@
 import { beforeAll, expect, it } from 'vitest'
 import { ApiServer, SERVER_TOOLS } from '../support/api-server.ts'
+import { changeTo, expectNoTrace, expectPlan, fieldsOf } from '../support/assertions.ts'
 import { liveFleet } from '../support/live-fleet.ts'
 import {
   configMap,
@@ -13,8 +14,7 @@ import {
   secret,
   variablesFrom,
 } from '../support/manifests.ts'
-import { suite } from '../support/programs.ts'
-import { changeTo, expectNoTrace, expectPlan, fieldsOf } from '../support/repository.ts'
+import { suite } from '../support/suite.ts'
 
 const RBAC = 'rbac.authorization.k8s.io'
 const job = (ns, image, restartPolicy = 'Never') =>

@@ -10,8 +10,8 @@ import {
   variablesFrom,
   yaml,
 } from '../support/manifests.ts'
-import { suite } from '../support/programs.ts'
 import { pullRequest } from '../support/repository.ts'
+import { suite } from '../support/suite.ts'
 
 const children = (...names) =>
   yaml(...names.map((name) => kustomization(name, { path: `./leaves/${name}`, ...variablesFrom('ConfigMap', 'vars') })))

@@ -1,4 +1,5 @@
 import { expect, it } from 'vitest'
+import { expectPlan } from '../support/assertions.ts'
 import {
   bootstrap,
   configMap,
@@ -11,8 +12,8 @@ import {
   source,
   yaml,
 } from '../support/manifests.ts'
-import { suite } from '../support/programs.ts'
-import { expectPlan, planOf } from '../support/repository.ts'
+import { planOf } from '../support/repository.ts'
+import { suite } from '../support/suite.ts'
 
 const before = { 'apps/a.yaml': yaml(configMap('shop/a')) }
 const after = { 'apps/a.yaml': yaml(configMap('shop/a', { key: 'new' })) }

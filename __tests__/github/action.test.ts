@@ -3,9 +3,10 @@ import { join } from 'node:path'
 import { expect, it } from 'vitest'
 import { FakeGitHub, TOKEN } from '../support/fake-github.ts'
 import { bootstrap, configMap, fleet, kustomization, object, yaml } from '../support/manifests.ts'
-import { execute, newDirectory, output, ROOT, suite, writeTree } from '../support/programs.ts'
+import { execute, newDirectory, output, ROOT, writeTree } from '../support/programs.ts'
 import { pullRequest } from '../support/repository.ts'
 import { pullRequestEvent, runAction, shallowCheckout } from '../support/runner.ts'
+import { suite } from '../support/suite.ts'
 
 const page = (key) => ({ 'apps/page.yaml': yaml(configMap('shop/page', { key })) })
 const CLAIM = yaml(object('v1', 'PersistentVolumeClaim', 'shop/data'))

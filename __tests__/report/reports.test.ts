@@ -63,10 +63,10 @@ describe('reports', () => {
   it('show a regenerated object as one rename', () => {
     const changes = [
       change({ id: 'ConfigMap/p-1', action: 'deleted', replacedBy: 'ConfigMap/p-2' }),
-      change({ id: 'ConfigMap/p-2', action: 'created', replaces: 'ConfigMap/p-1', ...field('x', 'y', 'data.a') }),
+      change({ id: 'ConfigMap/p-2', action: 'created', replaces: 'ConfigMap/p-1', ...field('x', 'z', 'data.a') }),
     ]
     expect(renderMarkdown(planWith({ changes }))).toMatch(
-      /^(?!.*Destructive).*p-1<\/code> renamed to <code>p-2.*- x\n\+ y/s,
+      /^(?!.*Destructive).*p-1<\/code> renamed to <code>p-2.*- x\n\+ z/s,
     )
   })
 

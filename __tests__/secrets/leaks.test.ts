@@ -7,11 +7,12 @@ import { redactFragments } from '../../src/secrets/redact.ts'
 import { seal } from '../../src/secrets/seal.ts'
 import { Vault } from '../../src/secrets/vault.ts'
 import { ApiServer, SERVER_TOOLS } from '../support/api-server.ts'
+import { expectNoTrace } from '../support/assertions.ts'
 import { liveFleet } from '../support/live-fleet.ts'
 import { configMap, DECRYPTS, deployment, fleet, object, secret, variablesFrom, yaml } from '../support/manifests.ts'
-import { suite } from '../support/programs.ts'
-import { expectNoTrace, pullRequest } from '../support/repository.ts'
+import { pullRequest } from '../support/repository.ts'
 import { encrypt, encryptData, SOPS_TOOLS } from '../support/sops.ts'
+import { suite } from '../support/suite.ts'
 
 const secretValue = fc
   .string({ unit: fc.constantFrom(...'bcdfghjklmnpqrstvwxzBCDFGHJKLMNPQ23456789'), minLength: 20, maxLength: 28 })

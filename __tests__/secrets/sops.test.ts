@@ -1,8 +1,9 @@
 import { expect, it } from 'vitest'
+import { changeTo, expectNoTrace, expectPlan } from '../support/assertions.ts'
 import { configMap, DECRYPTS, fleet, helmRelease, secret, variablesFrom, yaml } from '../support/manifests.ts'
-import { suite } from '../support/programs.ts'
-import { changeTo, expectNoTrace, expectPlan, planOf } from '../support/repository.ts'
+import { planOf } from '../support/repository.ts'
 import { encrypt, encryptData, SOPS_TOOLS } from '../support/sops.ts'
+import { suite } from '../support/suite.ts'
 
 const generator = (entry) => ({
   'apps/kustomization.yaml': yaml({

@@ -1,9 +1,11 @@
 import { AwsClient } from 'aws4fetch'
 import { beforeAll, expect, it } from 'vitest'
+import { expectPlan, fieldsOf } from '../support/assertions.ts'
 import { configMap, fleet, kustomization, secret, source, variablesFrom, yaml } from '../support/manifests.ts'
-import { newDirectory, output, serve, suite, writeTree } from '../support/programs.ts'
-import { expectPlan, fieldsOf, planOf, pullRequest, Repository } from '../support/repository.ts'
+import { newDirectory, output, serve, writeTree } from '../support/programs.ts'
+import { planOf, pullRequest, Repository } from '../support/repository.ts'
 import { MINIO_LOGIN, serveBefore, serveFiles, serveGit, startMinio, startRegistry } from '../support/servers.ts'
+import { suite } from '../support/suite.ts'
 
 const content = (version) => ({
   'deploy/page.yaml': yaml(configMap('shop/page', { version })),

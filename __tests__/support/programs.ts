@@ -4,17 +4,18 @@ import { createServer } from 'node:http'
 import { tmpdir } from 'node:os'
 import { dirname, join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { afterAll, describe, it } from 'vitest'
 import { findOnPath } from '../../src/tools/binaries.ts'
 
 export const ROOT = join(import.meta.dirname, '../..')
 
 const scratch = realpathSync(mkdtempSync(join(tmpdir(), 'fp-test-')))
 const stops = []
-afterAll(async () => {
+
+/** Stops every server and removes every directory. */
+export async function cleanUp() {
   await Promise.all(stops.map((stop) => stop()))
   rmSync(scratch, { recursive: true, force: true, maxRetries: 10 })
-})
+}
 
 export const newDirectory = () => mkdtempSync(join(scratch, 'd'))
 
@@ -104,13 +105,4 @@ export function pathWith(...programs) {
     newDirectory(),
     Object.fromEntries(programs.map((program) => [program, { linkTo: findOnPath(program) }])),
   )
-}
-
-/** A suite that needs real programs. Without them it is skipped by name, and in CI it fails. */
-export function suite(name, programs, body) {
-  const missing = programs.filter((program) => !findOnPath(program)).join(', ')
-  if (!missing) return describe(name, body)
-  if (process.env.CI === 'true') return it(name, () => Promise.reject(new Error(`needs ${missing}`)))
-  process.stderr.write(`Skipping the suite "${name}", which needs ${missing}.\n`)
-  return describe.skip(name, body)
 }

@@ -32,7 +32,8 @@ export class Items {
   }
 
   link(source: SourceLocation): string {
-    const label = code(locationText(source))
+    // Parsers disagree on backticks and brackets inside a link's text.
+    const label = code(locationText(source).replace(/[`[\]]/g, '?'))
     const commit = source.side === 'base' ? this.#plan.base : this.#plan.head
     if (!this.#repositoryUrl || !commit) return label
     return `[${label}](${this.#repositoryUrl}/blob/${commit}/${encodePath(shortened(source.file, 1000))}${source.line ? `#L${source.line}` : ''})`

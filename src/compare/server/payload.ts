@@ -134,11 +134,11 @@ export class Payload {
     )
   }
 
-  /** The stand-ins at, above or below a field. Without a field, all of them. */
+  /** The stand-ins at, above or below a field. Without a field, those that are text: only text can fail to convert. */
   standInsAt(pointer: Pointer | undefined): StandIn[] {
-    return this.standIns.filter(
-      (standIn) =>
-        !pointer || pointer.slice(0, standIn.pointer.length).every((step, index) => step === standIn.pointer[index]),
+    if (!pointer) return this.standIns.filter(({ choices }) => typeof choices[0] === 'string')
+    return this.standIns.filter((standIn) =>
+      pointer.slice(0, standIn.pointer.length).every((step, index) => step === standIn.pointer[index]),
     )
   }
 

@@ -40,7 +40,7 @@ export async function submit(payload: Payload, send: (object: KubeObject) => Pro
       (complaint) =>
         isImmutable(complaint) ||
         /not declared/.test(complaint.detail) ||
-        payload.standInsAt(complaint.pointer).length === 0,
+        (complaint.pointer ? payload.standInsAt(complaint.pointer) : payload.standIns).length === 0,
     )
     if (isAboutAccess || certain.length > 0)
       return { type: 'refused', answer, complaints: isAboutAccess ? complaints : certain }

@@ -1,0 +1,23 @@
+# Compares the pull request with its base. It needs no cluster and no secret.
+name: Flux plan
+
+on:
+  pull_request:
+    types: [opened, synchronize, reopened, edited]
+  merge_group:
+
+permissions:
+  contents: read
+  pull-requests: write
+
+jobs:
+  flux-plan:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v6
+      - uses: actions/cache@v5
+        with:
+          path: ~/.cache/flux-plan
+          key: flux-plan-${{ github.sha }}
+          restore-keys: flux-plan-
+      - uses: OWNER/flux-plan@v1

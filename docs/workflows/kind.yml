@@ -1,0 +1,20 @@
+# Has a throwaway cluster validate the change. "target: sandbox" does the same in seconds, without Docker.
+name: Flux plan
+
+on:
+  pull_request:
+  merge_group:
+
+permissions:
+  contents: read
+  pull-requests: write
+
+jobs:
+  flux-plan:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v6
+      - uses: OWNER/flux-plan@v1
+        with:
+          target: kind
+          kubernetes-version: "1.34.0"
