@@ -1,35 +1,41 @@
 // Bundles src/ into dist/, or into the directory that is given.
 import { chmodSync, copyFileSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
-import { join } from 'node:path'
-import { build } from 'esbuild'
+import { isAbsolute, join, relative } from 'node:path'
+import { build } from 'rolldown'
 
 const root = join(import.meta.dirname, '..')
 const outdir = process.argv[2] ?? join(root, 'dist')
 
 rmSync(outdir, { recursive: true, force: true })
-const { metafile } = await build({
-  absWorkingDir: root,
-  entryPoints: {
-    cli: 'src/cli.ts',
-    index: 'src/action.ts',
-    post: 'src/post.ts',
-    'template-worker': 'src/build/nmanifest/template-worker.ts',
-  },
-  outdir,
-  bundle: true,
-  // Separate chunks keep the Kubernetes and GitHub clients from loading in runs that do not use them.
-  splitting: true,
-  format: 'esm',
-  platform: 'node',
-  target: 'node20.20',
-  mainFields: ['module', 'main'],
-  legalComments: 'none',
-  metafile: true,
-  // Some dependencies are CommonJS, and require Node's own modules.
-  banner: {
-    js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",
-  },
-})
+const ENTRIES = {
+  cli: 'src/cli.ts',
+  index: 'src/action.ts',
+  post: 'src/post.ts',
+  'template-worker': 'src/build/nmanifest/template-worker.ts',
+}
+
+// Each entry is bundled by itself, since every further file slows the start. What it imports dynamically, such as
+// the Kubernetes client, is a file that loads only when it is used.
+const output = []
+for (const [name, input] of Object.entries(ENTRIES)) {
+  const bundle = await build({
+    cwd: root,
+    input: { [name]: input },
+    platform: 'node',
+    checks: { ineffectiveDynamicImport: false },
+    resolve: { mainFields: ['module', 'main'] },
+    transform: { target: 'node20.20' },
+    output: {
+      dir: outdir,
+      format: 'esm',
+      chunkFileNames: `${name}-[name].js`,
+      comments: false,
+      minify: { mangle: false },
+      codeSplitting: { groups: [{ name: 'core', tags: ['$initial'] }] },
+    },
+  })
+  output.push(...bundle.output)
+}
 copyFileSync(join(root, 'node_modules/minijinja-js/dist/web/minijinja_js_bg.wasm'), join(outdir, 'minijinja.wasm'))
 writeFileSync(join(outdir, 'package.json'), '{ "type": "module" }\n')
 chmodSync(join(outdir, 'cli.js'), 0o755)
@@ -46,7 +52,7 @@ function noticeOf(folder) {
   return `${name} ${version} (${license})\n\n${texts.join('\n\n') || fallback}\n`
 }
 
-const bundled = Object.values(metafile.outputs).flatMap(({ inputs }) => Object.keys(inputs))
+const bundled = output.flatMap(({ moduleIds = [] }) => moduleIds.filter(isAbsolute).map((id) => relative(root, id)))
 const folders = new Set(bundled.flatMap((path) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []))
 const notices = [...folders]
   .filter((folder) => existsSync(join(root, folder, 'package.json')))

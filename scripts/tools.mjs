@@ -67,11 +67,8 @@ export function runIsolated(command) {
 
 /** Node 20 cannot run TypeScript. The bundle lies two folders deep, as the test helpers that it may hold expect. */
 export async function bundleScript(path) {
-  const { build } = await import('esbuild')
-  const outfile = join(TOOLS, 'scripts', `${basename(path, '.ts')}.mjs`)
-  const banner = {
-    js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",
-  }
-  await build({ entryPoints: [join(ROOT, path)], outfile, bundle: true, format: 'esm', platform: 'node', banner })
-  return outfile
+  const { build } = await import('rolldown')
+  const file = join(TOOLS, 'scripts', `${basename(path, '.ts')}.mjs`)
+  await build({ cwd: ROOT, input: path, platform: 'node', output: { file, codeSplitting: false } })
+  return file
 }

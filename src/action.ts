@@ -105,7 +105,7 @@ async function main(): Promise<void> {
 
   process.stdout.write(await renderPlan(plan, format, !process.env.NO_COLOR))
   reportToJob(plan, markdown, key + core.getInput('path'))
-  if (reasons.length > 0) core.setFailed(`The Flux plan has ${reasons.join(' and ')}.`)
+
   const wishes = { comments: inputs.comment, reviews: inputs['review-comments'], checkName: inputs['check-name'] }
   await publish(plan, {
     event,
@@ -116,6 +116,8 @@ async function main(): Promise<void> {
     markdown,
     readLine,
   })
+  if (reasons.length > 0) core.setFailed(`The Flux plan has ${reasons.join(' and ')}.`)
+  else process.exitCode = 0
 }
 
 function fail(error: unknown): void {
@@ -126,5 +128,8 @@ process.on('uncaughtException', (error) => {
   fail(error)
   process.exit()
 })
-await main().catch(fail)
-process.stdout.write('', () => process.exit())
+// The step fails unless it gets to its end. Not awaited: the parts that load later import this module.
+process.exitCode = 1
+main()
+  .catch(fail)
+  .then(() => process.stdout.write('', () => process.exit()))

@@ -118,4 +118,7 @@ function fail(error: unknown): void {
 process.stdout.on('error', () => {})
 // Node's own status for a crash is 1, which here would mean "changes".
 process.on('uncaughtException', fail)
-await createProgram().parseAsync().catch(fail)
+// Should the program ever run out of work before it finishes, that must not read as "no changes".
+process.exitCode = 2
+// Not awaited: the parts that load later import this module, and would wait for it in turn.
+createProgram().parseAsync().catch(fail)

@@ -5,9 +5,9 @@ import { type Finding, warning } from '../plan/failure.ts'
 import { writeFiles } from '../sources/disk.ts'
 import { memoryTree } from '../sources/tree.ts'
 import { findBinary, findOnPath } from '../tools/binaries.ts'
-import { inTemporaryDirectory } from '../tools/cleanup.ts'
 import { once, withCore } from '../tools/concurrency.ts'
 import { run } from '../tools/process.ts'
+import { inBuildDirectory } from '../tools/scratch.ts'
 import { checkAliases, diagnose } from './diagnosis.ts'
 import { featuresOf } from './features.ts'
 import { collectInputs } from './input-graph.ts'
@@ -63,7 +63,7 @@ export class Kustomize {
   async build(inputs: Inputs): Promise<string[]> {
     const [program, verb] = await this.#command()
     return withCore(() =>
-      inTemporaryDirectory('build', async (workspace) => {
+      inBuildDirectory(async (workspace) => {
         checkAliases(inputs)
         writeFiles(workspace, this.#workspaceFiles(inputs))
         const args = [verb, '--load-restrictor=LoadRestrictionsNone', join(workspace, inputs.root)]

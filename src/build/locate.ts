@@ -75,8 +75,8 @@ export function locateObject(file: TreeFile | undefined, object: KubeObject): Lo
 /** The object's own line, or with a hint the first line of its document that contains it. */
 export function toSource(located: Located | undefined, hint?: string): SourceLocation | undefined {
   if (!located) return undefined
-  const lines = located.document?.text.split('\n') ?? []
-  const offset = hint === undefined ? -1 : lines.findIndex((line) => line.includes(hint))
-  const firstContent = lines.findIndex((line) => !/^(---)?\s*(#|$)/.test(line))
-  return { file: located.file, line: offset < 0 ? located.line : located.line + offset - firstContent }
+  const { file, line, document } = located
+  const offset =
+    hint === undefined || !document ? -1 : document.text.split('\n').findIndex((text) => text.includes(hint))
+  return { file, line: document && offset >= 0 ? document.start + offset : line }
 }

@@ -1,10 +1,10 @@
-import { appendFileSync, existsSync, readFileSync, rmSync } from 'node:fs'
-import { removeDirectory } from '../tools/cleanup.ts'
+import { appendFileSync, existsSync, readdirSync, readFileSync, rmSync } from 'node:fs'
 import { inherited, killGroup, runSync } from '../tools/process.ts'
+import { removeDirectory } from '../tools/scratch.ts'
 
 /** Something that outlives this program if it is killed outright. */
 export type Leftover =
-  { processGroup: number; marker: string } | { kind: string; name: string; kubeconfig: string } | { directory: string }
+  { serversIn: string } | { kind: string; name: string; kubeconfig: string } | { directory: string }
 
 export const KIND_VARIABLES = /^(PATH|HOME|USER|TMPDIR|XDG_\w+|DOCKER_\w+|KIND_\w+|CONTAINER\w+|(https?|no)_proxy)$/i
 
@@ -19,12 +19,25 @@ export function recordLeftover(leftover: Leftover): void {
   if (journal) appendFileSync(journal, `${JSON.stringify(leftover)}\n`)
 }
 
-/** A process id may have been given to another program since. */
-function isStillOurs(pid: number, marker: string): boolean {
-  const command = existsSync('/proc')
-    ? existsSync(`/proc/${pid}`) && readFileSync(`/proc/${pid}/cmdline`)
-    : runSync('ps', ['-ww', '-o', 'command=', '-p', String(pid)], { env: inherited(/^PATH$/) }).stdout
-  return command.toString().includes(marker)
+function commandOf(pid: string): string {
+  try {
+    return readFileSync(`/proc/${pid}/cmdline`, 'utf8')
+  } catch {
+    return ''
+  }
+}
+
+/** Servers are found by their arguments, since this program can be killed before it has noted a process id. */
+function processesNaming(directory: string): number[] {
+  const processes = existsSync('/proc')
+    ? readdirSync('/proc').map((pid) => `${pid} ${commandOf(pid)}`)
+    : runSync('ps', ['-axww', '-o', 'pid=,command='], { env: inherited(/^PATH$/) })
+        .stdout.toString()
+        .split('\n')
+  return processes
+    .filter((line) => line.includes(`=${directory}`))
+    .map((line) => Number.parseInt(line, 10))
+    .filter((pid) => pid > 1)
 }
 
 export function remove(leftover: Leftover): void {
@@ -33,7 +46,7 @@ export function remove(leftover: Leftover): void {
     runSync(leftover.kind, ['delete', 'cluster', '--name', leftover.name, '--kubeconfig', leftover.kubeconfig], {
       env: inherited(KIND_VARIABLES),
     })
-  else if (isStillOurs(leftover.processGroup, leftover.marker)) killGroup(leftover.processGroup)
+  else for (const pid of processesNaming(leftover.serversIn)) killGroup(pid)
 }
 
 export function removeLeftovers(path: string): void {

@@ -6,9 +6,9 @@ import { type AddressInfo, createServer } from 'node:net'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { findOnPath, releasedBinary } from '../tools/binaries.ts'
-import { removeDirectory, scratchDirectory, temporaryDirectory } from '../tools/cleanup.ts'
 import { send } from '../tools/http.ts'
 import { killGroup, lastLine, run, start } from '../tools/process.ts'
+import { removeDirectory, scratchDirectory, temporaryDirectory } from '../tools/scratch.ts'
 import { ApiClient, ClusterError, type Credentials } from './client.ts'
 import { recordLeftover } from './leftovers.ts'
 import { ThrowawayApi, type ThrowawayOptions } from './throwaway.ts'
@@ -56,7 +56,6 @@ class Server {
 
   constructor(program: string, args: string[], directory: string) {
     this.#child = start(program, args, { cwd: directory, env: { GOGC: '400' } })
-    if (this.#child.pid) recordLeftover({ processGroup: this.#child.pid, marker: directory })
     this.#child.stdout?.resume()
     this.#child.stderr?.on('data', (chunk: Buffer) => {
       this.#log = (this.#log + chunk.toString()).slice(-2000)
@@ -103,6 +102,7 @@ export async function startSandbox(options: ThrowawayOptions): Promise<Throwaway
   const { apiServer, etcd } = await findServerBinaries(options)
   const directory = temporaryDirectory('sandbox')
   recordLeftover({ directory: scratchDirectory() })
+  recordLeftover({ serversIn: directory })
   const token = randomBytes(32).toString('hex')
   writeFileSync(join(directory, 'tokens.csv'), `${token},flux-plan,1,system:masters\n`)
   writeFileSync(

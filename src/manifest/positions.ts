@@ -1,9 +1,8 @@
-import { isMap, isScalar, isSeq, LineCounter, parseAllDocuments } from 'yaml'
 import { once } from '../tools/concurrency.ts'
 import type { Json, Pointer } from './json.ts'
 import { tryParseYaml } from './yaml.ts'
 
-/** A scalar as it is written, with its place. */
+/** A scalar as it is written, with its place. Each line of a multi-line string is one. */
 export interface Leaf {
   pointer: Pointer
   text: string
@@ -12,58 +11,71 @@ export interface Leaf {
 
 export interface PlacedDocument {
   text: string
-  /** Its first line with content. */
+  /** The line at which `text` starts, and its first line with content. */
+  start: number
   line: number
   value(): Json
   leaves(): Leaf[]
 }
 
-/** `yaml` is slow but knows positions, so it only sees the documents that a report points into. */
-function leavesOf(text: string, firstLine: number, root: Pointer): Leaf[] {
-  const lineCounter = new LineCounter()
+const IS_BLANK = /^(---)?\s*(#|$)/
+const KEY = /^("(?:\\.|[^"\\])*"|'[^']*'|[^\s"'{[#](?:[^:]|:(?=\S))*?)\s*:(?:\s+|$)/
+const FLOW_PAIR = /(?:([\w./"'-]+):\s*)?("(?:\\.|[^"\\])*"|'[^']*'|[^\s,[\]{}]*[^\s,:[\]{}](?=\s*(?:[,\]}]|$)))/g
+
+const unquoted = (text: string): string => text.replace(/^(["'])(.*)\1,?$/, '$2')
+
+/**
+ * Goes by indentation, which is enough to point at a line, and is ten times as fast as a parser that keeps positions.
+ * Nothing but the choice of a line depends on it.
+ */
+function leavesOf(document: string, start: number): Leaf[] {
   const leaves: Leaf[] = []
-  const visit = (node: unknown, pointer: Pointer, keyOffset?: number): void => {
-    if (isMap(node)) {
-      for (const { key, value } of node.items)
-        if (isScalar(key)) visit(value, [...pointer, String(key.value)], key.range?.[0])
-    } else if (isSeq(node)) {
-      for (const [index, item] of node.items.entries()) visit(item, [...pointer, index])
-    } else if (isScalar(node)) {
-      const line = firstLine + lineCounter.linePos(keyOffset ?? node.range?.[0] ?? 0).line - 1
-      const value = String(node.value ?? '')
-      if (node.type !== 'BLOCK_LITERAL') leaves.push({ pointer, text: value, line })
-      // A kustomize patch is YAML inside a string.
-      else if (pointer.at(-1) === 'patch') leaves.push(...leavesOf(value, line + 1, pointer))
-      else
-        for (const [index, part] of value.trimEnd().split('\n').entries())
-          leaves.push({ pointer, text: part, line: line + 1 + index })
+  const open: { column: number; step: string | number }[] = []
+  let block: number | undefined
+  for (const [index, row] of document.split(/\r?\n/).entries()) {
+    const add = (text: string, key?: string): number =>
+      leaves.push({ pointer: [...open.map(({ step }) => step), ...(key ? [key] : [])], text, line: start + index })
+    let column = row.search(/\S/)
+    if (block !== undefined && column > block) add(row.trim())
+    if (column < 0 || (block !== undefined && column > block) || IS_BLANK.test(row)) continue
+    block = undefined
+    for (let dash = /^-(\s+|$)/.exec(row.slice(column)); dash; dash = /^-(\s+|$)/.exec(row.slice(column))) {
+      // A list may stand at the same depth as its key.
+      while ((open.at(-1)?.column ?? -1) > column) open.pop()
+      const sibling = open.at(-1)?.column === column && typeof open.at(-1)?.step === 'number' ? open.pop() : undefined
+      open.push({ column, step: Number(sibling?.step ?? -1) + 1 })
+      column += dash[0].length
     }
+    const key = KEY.exec(row.slice(column))
+    if (key) {
+      while ((open.at(-1)?.column ?? -1) >= column) open.pop()
+      open.push({ column, step: unquoted(key[1] as string) })
+    }
+    const value = row
+      .slice(column + (key?.[0].length ?? 0))
+      .replace(/^([&!]\S*\s*)+|(^|\s+)#[^"']*$/g, '')
+      .trim()
+    // A kustomize patch is YAML inside a string, and is read on as such.
+    if (/^[|>]/.test(value)) block = open.at(-1)?.step === 'patch' ? undefined : open.at(-1)?.column
+    else if (/^[[{]/.test(value))
+      for (const [, name, text = ''] of value.matchAll(FLOW_PAIR)) add(unquoted(text), name && unquoted(name))
+    else if (value !== '') add(unquoted(value))
   }
-  for (const document of parseAllDocuments(text, {
-    lineCounter,
-    schema: 'failsafe',
-    uniqueKeys: false,
-    logLevel: 'silent',
-  }))
-    visit(document.contents, root)
   return leaves
 }
 
 export function placeDocuments(stream: string): PlacedDocument[] {
   let next = 1
   return stream.split(/^(?=---(?:\s|$))/m).flatMap((text) => {
-    const firstLine = next
+    const start = next
     const lines = text.split('\n')
     next += lines.length - 1
-    const content = lines.findIndex((line) => !/^(---)?\s*(#|$)/.test(line))
+    const content = lines.findIndex((line) => !IS_BLANK.test(line))
     if (content < 0) return []
+    // A line too long to be worth pointing into would only make the patterns slow.
+    const leaves = (): Leaf[] => leavesOf(lines.map((line) => line.slice(0, 2000)).join('\n'), start)
     return [
-      {
-        text,
-        line: firstLine + content,
-        value: once(() => tryParseYaml(text)[0] ?? null),
-        leaves: once(() => leavesOf(text, firstLine, [])),
-      },
+      { text, start, line: start + content, value: once(() => tryParseYaml(text)[0] ?? null), leaves: once(leaves) },
     ]
   })
 }

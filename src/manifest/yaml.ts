@@ -105,7 +105,9 @@ export function splitDocuments(stream: string): string[] {
 /** Go's parser reads UTF-16 when a byte order mark announces it. */
 export function decodeText(content: Buffer): string {
   const mark = content.length >= 2 ? content.readUInt16BE(0) : 0
-  return new TextDecoder(mark === 0xfffe ? 'utf-16le' : mark === 0xfeff ? 'utf-16be' : 'utf-8').decode(content)
+  if (mark === 0xfffe || mark === 0xfeff)
+    return new TextDecoder(mark === 0xfffe ? 'utf-16le' : 'utf-16be').decode(content)
+  return content.toString().replace(/^\uFEFF/, '')
 }
 
 /** JSON that is also YAML: the escapes are for characters that JSON allows raw and YAML does not. */

@@ -1,8 +1,8 @@
-import { temporaryDirectory } from '../tools/cleanup.ts'
 import { cached } from '../tools/concurrency.ts'
 import { LimitError, UserError } from '../tools/errors.ts'
 import { inMiB, LIMITS } from '../tools/limits.ts'
 import { type Environment, inherited, lastLine, type RunResult, run, runSync } from '../tools/process.ts'
+import { temporaryDirectory } from '../tools/scratch.ts'
 import { FileTree, type TreeFile } from './tree.ts'
 
 // What Git needs to find its configuration, its helpers and the network.

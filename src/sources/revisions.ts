@@ -1,8 +1,8 @@
 import { copyFileSync, existsSync, mkdirSync, statSync, utimesSync } from 'node:fs'
 import { join, resolve } from 'node:path'
-import { temporaryDirectory } from '../tools/cleanup.ts'
 import { UserError } from '../tools/errors.ts'
 import { lastLine } from '../tools/process.ts'
+import { temporaryDirectory } from '../tools/scratch.ts'
 import { Git } from './git.ts'
 import type { FileTree } from './tree.ts'
 

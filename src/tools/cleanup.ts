@@ -1,10 +1,7 @@
-import { mkdtempSync, realpathSync, rmSync } from 'node:fs'
-import { constants, tmpdir } from 'node:os'
-import { join } from 'node:path'
+import { constants } from 'node:os'
 
 const pending = new Set<() => void>()
 let listening = false
-let scratchRoot: string | undefined
 
 function runPending(): void {
   // Newest first: processes die before the folder that they write to is removed.
@@ -29,31 +26,4 @@ export function onExit(cleanUp: () => void): () => void {
   }
   pending.add(cleanUp)
   return () => pending.delete(cleanUp)
-}
-
-export function removeDirectory(directory: string): void {
-  rmSync(directory, { recursive: true, force: true, maxRetries: 5 })
-}
-
-/** The private folder that holds every temporary file of this run. */
-export function scratchDirectory(): string {
-  if (scratchRoot === undefined) {
-    const root = realpathSync(mkdtempSync(join(tmpdir(), 'flux-plan-')))
-    onExit(() => removeDirectory(root))
-    scratchRoot = root
-  }
-  return scratchRoot
-}
-
-export function temporaryDirectory(label: string): string {
-  return mkdtempSync(join(scratchDirectory(), `${label}-`))
-}
-
-export async function inTemporaryDirectory<T>(label: string, work: (directory: string) => Promise<T>): Promise<T> {
-  const directory = temporaryDirectory(label)
-  try {
-    return await work(directory)
-  } finally {
-    removeDirectory(directory)
-  }
 }

@@ -19,8 +19,8 @@ import type { Hidden, Vault } from '../../secrets/vault.ts'
 import { writeFiles } from '../../sources/disk.ts'
 import type { FileTree } from '../../sources/tree.ts'
 import { ArchiveError } from '../../tools/archive.ts'
-import { inTemporaryDirectory } from '../../tools/cleanup.ts'
 import { sortBy, uniqueBy } from '../../tools/collections.ts'
+import { inBuildDirectory } from '../../tools/scratch.ts'
 import type { Kustomize } from '../kustomize.ts'
 import { checkCount, ORIGIN } from '../objects.ts'
 import { chartFiles } from './chart-files.ts'
@@ -153,7 +153,7 @@ export async function renderRelease(release: Release, chart: FileTree, tools: Re
     .flatMap(([path, content]) => (path.includes('templates/') ? [content.toString()] : []))
     .join('\n')
   try {
-    const { rendered, count } = await inTemporaryDirectory('helm', (workspace) => {
+    const { rendered, count } = await inBuildDirectory((workspace) => {
       writeFiles(join(workspace, 'chart'), files)
       const run = {
         helm,
