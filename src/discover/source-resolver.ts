@@ -212,7 +212,7 @@ export class SourceResolver {
   }
 }
 
-export function removedSource(reference: Reference): Failure {
+function removedSource(reference: Reference): Failure {
   return failed(
     'missing-reference',
     `Its source ${idOf(reference)} is removed by this change. Keep the source, or remove what uses it.`,

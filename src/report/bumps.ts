@@ -9,7 +9,8 @@ export interface Bump {
 }
 
 const IMAGE = /(^|\.)(image|imageName)$/
-const VERSION = /^spec\.(chart\.spec\.version|ref\.(tag|semver|digest|commit))$|(^|\.)\w*[iI]mage\.(tag|digest)$/
+const VERSION =
+  /^spec\.(chart\.spec\.(version|chart)|ref\.(tag|semver|digest|commit))$|(^|\.)\w*[iI]mage\.(tag|digest)$/
 
 const withShortDigest = (text: string): string => text.replace(/(sha256:[0-9a-f]{12})[0-9a-f]+/, '$1')
 

@@ -11,7 +11,7 @@ const LINKED_LINES = 4
 const ABRIDGED = { lines: 30, width: 200 }
 const ICONS = { created: '🟢', drifted: '🟡', deleted: '🔴' }
 
-export const iconOf = (change: Change): string => ICONS[change.replaces ? 'drifted' : change.action]
+const iconOf = (change: Change): string => ICONS[change.replaces ? 'drifted' : change.action]
 
 export function clusterList(clusters: string[], wrap: (text: string) => string = code): string {
   const named = clusters.slice(0, clusters.length > NAMED_CLUSTERS ? NAMED_CLUSTERS - 1 : NAMED_CLUSTERS)
@@ -66,8 +66,13 @@ export class Items {
       : `${htmlCode(change.id)} ${change.action}`
     const notes = notesOn(change).map((note) => ` · <b>${/^[a-zA-Z ]+$/.test(note) ? note : htmlCode(note)}</b>`)
     const outlier = differsFrom ? ` · ⚠️ <b>differs from ${plural(differsFrom, 'other cluster')}</b>` : ''
-    const where = this.#plan.clusters.length > 1 ? ` in ${clusterList(clusters, htmlCode)}` : ''
-    return `${iconOf(change)} ${title}${where}${notes.slice(0, 8).join('')}${outlier}`
+    const total = this.#plan.clusters.length
+    const where =
+      total > 1 ? ` in ${clusters.length === total ? 'every cluster' : clusterList(clusters, htmlCode)}` : ''
+    const chart = change.release ? ` · from the chart of ${htmlCode(change.release)}` : ''
+    const secret =
+      change.id.startsWith('Secret/') && change.fields.some(({ masked }) => masked) ? ' · <b>secret changed</b>' : ''
+    return `${iconOf(change)} ${title}${where}${chart}${secret}${notes.slice(0, 8).join('')}${outlier}`
   }
 
   /** The collapsed diff, abridged and whole. */

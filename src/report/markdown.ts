@@ -118,9 +118,10 @@ function sectionsOf(plan: Plan, items: Items): Section[] {
       ],
     }
   }
+  const underRelease = ({ id, release }: Change): string => (release ? `HelmRelease/${release}\0${id}` : id)
   const diffs = sortBy(
     groups.filter(({ change }) => change.action !== 'deleted'),
-    (group) => (isRisky(group) ? '0' : '1'),
+    (group) => [isRisky(group) ? '0' : '1', group.change.kustomization, underRelease(group.change)].join('\0'),
   )
   const bumps = findBumps(own).map(({ what, from, to, clusters }) => [
     cell(what),

@@ -13,7 +13,7 @@ const ESTABLISH_SECONDS = 30
 const NEVER_STORED =
   /^(Pod|Node|Binding|APIService|ResourceQuota|LimitRange|FlowSchema|PriorityLevelConfiguration|ServiceCIDR|CertificateSigningRequest)$/
 
-export function mayBeStored({ apiVersion, kind }: KubeObject): boolean {
+function mayBeStored({ apiVersion, kind }: KubeObject): boolean {
   return groupOf(apiVersion) !== 'admissionregistration.k8s.io' && !NEVER_STORED.test(kind)
 }
 
