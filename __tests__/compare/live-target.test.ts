@@ -334,6 +334,27 @@ suite('a live cluster', SERVER_TOOLS, () => {
     )
   })
 
+  it('plans the same from one list as from single reads, and never lists Secrets', async () => {
+    const objects = (ns, count, key) =>
+      Array.from({ length: count }, (_, index) => [
+        configMap(`${ns}/c${index}`, { key: index === 3 ? key : 'same' }),
+        secret(`${ns}/s${index}`, { key: 'same' }),
+      ]).flat()
+    const { name, plan } = await liveFleet(server, {
+      base: (ns) => objects(ns, 24, 'old'),
+      head: (ns) => objects(ns, 25, 'new'),
+    })
+    // These sort first, and push half of the planned objects off the list's page.
+    await server.apply(Array.from({ length: 38 }, (_, index) => configMap(`${name}/a${index}`)))
+    const listed = await plan()
+    expectPlan(listed, 'drifted ConfigMap/ns/c3', 'created ConfigMap/ns/c24', 'created Secret/ns/s24')
+    const lists = server.auditLog().filter(({ verb, objectRef }) => verb === 'list' && objectRef.namespace === name)
+    expect(lists.map(({ objectRef }) => objectRef.resource)).toEqual(['configmaps'])
+    await grant('limited', 'limited', { apiGroups: ['*'], resources: ['*'], verbs: ['get', 'create', 'patch'] })
+    const single = await plan('--kubeconfig', server.kubeconfig({ token: 'limited-token' }))
+    expect(single.changes).toEqual(listed.changes)
+  })
+
   it('has sent nothing but reads and dry-runs in all these tests', () => {
     const writes = server.auditLog().filter(({ verb }) => verb !== 'get' && verb !== 'list')
     expect(writes.length).toBeGreaterThan(20)

@@ -5,6 +5,7 @@ import { type Answer, type ApiClient, ClusterError } from './client.ts'
 
 export interface Resource {
   apiVersion: string
+  kind: string
   plural: string
   namespaced: boolean
   shortNames: Json[]
@@ -44,6 +45,7 @@ export class Api {
     return found
       ? {
           apiVersion,
+          kind,
           plural: textAt(found, 'name') ?? '',
           namespaced: at(found, 'namespaced') === true,
           shortNames: listAt(found, 'shortNames'),

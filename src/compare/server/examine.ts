@@ -132,7 +132,7 @@ export async function examine(examiner: Examiner, candidate: Candidate, variable
   const [name, namespace] = [real(object.metadata.name), real(namespaceOf(object) ?? '')]
   if (name === undefined || namespace === undefined)
     return byGit(throughGit('its name holds a secret or unknown variable', PASS_A_VALUE, 'unknown-value'))
-  const live = await api.get(resource, namespace, name)
+  const live = await examiner.read(resource, namespace, name)
   return live === 'forbidden'
     ? byGit(throughGit('the identity may not read it', 'Grant get to compare it with the cluster'))
     : apply(new Trial(examiner, candidate, resource, live, variables))

@@ -1,5 +1,6 @@
 import type { Capabilities } from '../../build/helm/template.ts'
 import type { Api, Read } from '../../cluster/api.ts'
+import { batchedReads } from '../../cluster/batched-reads.ts'
 import { type InventoryEntry, inventoryOf } from '../../cluster/inventory.ts'
 import type { UnitPair } from '../../discover/cluster-tree.ts'
 import { objectsOf } from '../../discover/unit.ts'
@@ -103,6 +104,8 @@ export class LiveTarget extends GitTarget {
   override async judge(candidates: Candidate[], surroundings: Surroundings): Promise<Judgement> {
     const examiner = {
       api: this.#api,
+      read: batchedReads(this.#api),
+
       vault: this.#vault,
       expectations: new Expectations(surroundings),
       isThrowaway: false,

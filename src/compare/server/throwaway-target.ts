@@ -120,7 +120,7 @@ export class ThrowawayTarget extends GitTarget {
     const { vault } = this.#settings
     const seeder = new Seeder(api, vault)
     const expectations = new Expectations(surroundings)
-    const examiner = { api, vault, expectations, isThrowaway: true, isScratch: true }
+    const examiner = { api, read: api.get.bind(api), vault, expectations, isThrowaway: true, isScratch: true }
     const edited = candidates.filter(({ base, head }) => base && diffBuilds(base.object, head.object).length > 0)
     const seeded = new Set<Candidate>()
     const verdicts = new Map<Candidate, Verdict>()

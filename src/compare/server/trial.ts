@@ -1,4 +1,5 @@
 import type { Api, Resource } from '../../cluster/api.ts'
+import type { ReadObject } from '../../cluster/batched-reads.ts'
 import type { Unit } from '../../discover/unit.ts'
 import { type FieldPath, formatPath, toFieldPath } from '../../manifest/field-path.ts'
 import { labelledOwner } from '../../manifest/flux.ts'
@@ -22,6 +23,8 @@ import { compareWithLive } from './three-way.ts'
 
 export interface Examiner {
   api: Api
+  read: ReadObject
+
   vault: Vault
   expectations: Expectations
   isThrowaway: boolean
