@@ -31,6 +31,10 @@ export class Items {
     this.#repositoryUrl = repositoryUrl
   }
 
+  clusters(paths: string[], wrap?: (text: string) => string): string {
+    return paths.length > 1 && paths.length === this.#plan.clusters.length ? 'every cluster' : clusterList(paths, wrap)
+  }
+
   link(source: SourceLocation): string {
     // Parsers disagree on backticks and brackets inside a link's text.
     const label = code(locationText(source).replace(/[`[\]]/g, '?'))
@@ -66,9 +70,8 @@ export class Items {
       : `${htmlCode(change.id)} ${change.action}`
     const notes = notesOn(change).map((note) => ` · <b>${/^[a-zA-Z ]+$/.test(note) ? note : htmlCode(note)}</b>`)
     const outlier = differsFrom ? ` · ⚠️ <b>differs from ${plural(differsFrom, 'other cluster')}</b>` : ''
-    const total = this.#plan.clusters.length
-    const where =
-      total > 1 ? ` in ${clusters.length === total ? 'every cluster' : clusterList(clusters, htmlCode)}` : ''
+    const where = this.#plan.clusters.length > 1 ? ` in ${this.clusters(clusters, htmlCode)}` : ''
+
     const chart = change.release ? ` · from the chart of ${htmlCode(change.release)}` : ''
     const secret =
       change.id.startsWith('Secret/') && change.fields.some(({ masked }) => masked) ? ' · <b>secret changed</b>' : ''

@@ -127,7 +127,7 @@ function sectionsOf(plan: Plan, items: Items): Section[] {
     cell(what),
     cell(from),
     cell(to),
-    inCell(clusterList(clusters)),
+    inCell(items.clusters(clusters)),
   ])
   const untouched = plan.untouched.map(({ id, cluster, reason }) =>
     piece(RANKS.rest, `- ${code(id)} in ${code(cluster)}: ${prose(reasonName(reason))}`),
