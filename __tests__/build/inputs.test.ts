@@ -124,6 +124,16 @@ suite('what a build reads', ['kustomize'], () => {
     expect([await image(), await image('--flux-version', '2.9.2')]).toEqual(['mirror/app:2', 'app:2'])
   })
 
+  it('refuses too many objects before kustomize runs', async () => {
+    const repository = await pullRequest(
+      { ...fleet(), 'apps/a.yaml': A },
+      { 'apps/a.yaml': `---\n${A}`.repeat(50_001) },
+    )
+    expect((await repository.plan()).errors).toMatchObject([
+      { code: 'limit-exceeded', message: expect.stringContaining('more than 50000 objects') },
+    ])
+  })
+
   it.each([
     ['killed', '#!/bin/sh\nkill -9 $$\n', /killed by SIGKILL/],
     ['hanging', '#!/bin/sh\nwhile :; do :; done\n', /did not finish in 3 s/],

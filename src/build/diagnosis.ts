@@ -8,6 +8,7 @@ import { hasCiphertext, isCiphertext } from '../secrets/sops.ts'
 import { documentsOf, type TreeFile, textOf } from '../sources/tree.ts'
 import { displayPath, type Inputs } from './inputs.ts'
 import { invalidYaml } from './kustomization-file.ts'
+import { checkCount } from './object-count.ts'
 
 const MESSAGE_LENGTH = 1500
 
@@ -35,11 +36,14 @@ function overLimit(error: YamlError, path: string, file: TreeFile): Failure {
   })
 }
 
+const kindsIn = (file: TreeFile): number => textOf(file).match(/^kind:/gm)?.length ?? 0
 const checked = new WeakSet<TreeFile>()
 
-/** Kustomize expands aliases without any limit, so files that have some are measured first. */
-export function checkAliases(inputs: Inputs): void {
-  for (const { path, file } of manifestFiles(inputs)) {
+/** Kustomize expands aliases without any limit, and its time grows with the square of the objects, so both are measured first. */
+export function checkLimits(inputs: Inputs): void {
+  const files = manifestFiles(inputs)
+  checkCount(files.reduce((sum, { file, isResource }) => sum + (isResource ? kindsIn(file) : 0), 0))
+  for (const { path, file } of files) {
     const error =
       !checked.has(file) && /[\s[,:]&[\w-]/.test(textOf(file)) && /[\s[,:]\*[\w-]/.test(textOf(file))
         ? yamlErrorIn(file)

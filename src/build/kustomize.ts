@@ -8,7 +8,7 @@ import { findBinary, findOnPath } from '../tools/binaries.ts'
 import { once, withCore } from '../tools/concurrency.ts'
 import { run } from '../tools/process.ts'
 import { inBuildDirectory } from '../tools/scratch.ts'
-import { checkAliases, diagnose } from './diagnosis.ts'
+import { checkLimits, diagnose } from './diagnosis.ts'
 import { featuresOf } from './features.ts'
 import { collectInputs } from './input-graph.ts'
 import type { Inputs } from './inputs.ts'
@@ -64,7 +64,7 @@ export class Kustomize {
     const [program, verb] = await this.#command()
     return withCore(() =>
       inBuildDirectory(async (workspace) => {
-        checkAliases(inputs)
+        checkLimits(inputs)
         writeFiles(workspace, this.#workspaceFiles(inputs))
         const args = [verb, '--load-restrictor=LoadRestrictionsNone', join(workspace, inputs.root)]
         const result = await run(program, args, { cwd: workspace, env: { ...GO_RUNTIME, HOME: workspace } })

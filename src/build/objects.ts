@@ -20,11 +20,11 @@ import { asFailure, type Failure, type Finding, failed } from '../plan/failure.t
 import { concealCopies, concealMentions, secretTargetsOf } from '../secrets/copies.ts'
 import { type Decryption, type Sealed, seal } from '../secrets/seal.ts'
 import type { Vault } from '../secrets/vault.ts'
-import { LIMITS } from '../tools/limits.ts'
 import { SubstitutionError } from './envsubst.ts'
 import { displayPath, type Inputs } from './inputs.ts'
 import { keepsOrigins } from './kustomize.ts'
 import { locateObject, toSource } from './locate.ts'
+import { checkCount } from './object-count.ts'
 import { substitute, type Variables } from './variables.ts'
 
 export const ORIGIN = 'config.kubernetes.io/origin'
@@ -149,14 +149,6 @@ function parseOutput(text: string): Json {
       `An object from ${file} is refused: ${error.message}. Simplify it.`,
     )
   }
-}
-
-export function checkCount(count: number): void {
-  if (count > LIMITS.objectsPerBuild)
-    throw failed(
-      'limit-exceeded',
-      `The build yields more than ${LIMITS.objectsPerBuild} objects. Split the Kustomization.`,
-    )
 }
 
 /** What the controller does with kustomize's output: check, decrypt, substitute and label each object. */

@@ -1,0 +1,1 @@
+import"./template-worker-core.js";export{};
