@@ -124,6 +124,16 @@ suite('what a build reads', ['kustomize'], () => {
     expect([await image(), await image('--flux-version', '2.9.2')]).toEqual(['mirror/app:2', 'app:2'])
   })
 
+  it('reports a crash of kustomize without its stack', async () => {
+    const repository = await pullRequest(
+      { ...fleet({ targetNamespace: 'shop' }), 'apps/a.yaml': A },
+      { 'apps/a.yaml': yaml(configMap('shop/a,b')) },
+    )
+    const [{ message }] = (await repository.plan()).errors
+    expect(message).toContain('Remove the comma')
+    expect(message).not.toMatch(/goroutine|\.go:/)
+  })
+
   it('refuses too many objects before kustomize runs', async () => {
     const repository = await pullRequest(
       { ...fleet(), 'apps/a.yaml': A },

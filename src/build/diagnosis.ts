@@ -119,16 +119,25 @@ function suspects(inputs: Inputs): string[] {
   return [...patches.map(({ text }) => text), ...files].flatMap(suspectsIn)
 }
 
+function remedyFor(output: string, { kustomization }: Inputs): string {
+  if (/helm/i.test(output) && kustomization.helmCharts) return 'Flux cannot run helmCharts; use a HelmRelease.'
+  if (output.includes('number of previous names')) return "Remove the comma from an object's name, namespace or kind."
+  return 'Mend the kustomization.'
+}
+
 /** Explains a failed build, with the file and line where they can be found. */
 export function diagnose(inputs: Inputs, stderr: string, workspace: string): Failure {
   const known = faultInFiles(inputs) ?? encryptedPatch(inputs)
   if (known) return known
-  const output = stderr.replace(/^# Warning.*\n/gm, '').replace(/^Error: /, '')
+  const output = stderr
+    .replace(/^# Warning.*\n/gm, '')
+    .replace(/^Error: /, '')
+    .replace(/\ngoroutine \d+ \[.*/s, '')
   const mentioned = [...inputs.files].filter(([path]) => output.includes(path.slice(path.lastIndexOf('/'))))
   const blamed = mentioned.at(-1)?.[1].file ?? [...inputs.files.values()][0]?.file
   // Each level of bases wraps the cause in a note that it is no plain file.
   const cause = output
-    .replace(/^.*must resolve to a file'?: /s, '')
+    .replace(/^.*(must resolve to a file'?|is a directory'): /s, '')
     .replaceAll(`${workspace}/`, '')
     .replace(/\b(source|remote-\w{12})\//g, '')
   const message = redactFragments(cause.slice(0, 20 * MESSAGE_LENGTH), suspects(inputs))
@@ -138,11 +147,7 @@ export function diagnose(inputs: Inputs, stderr: string, workspace: string): Fai
     message.length > MESSAGE_LENGTH
       ? `${message.slice(0, MESSAGE_LENGTH / 2)} … ${message.slice(-MESSAGE_LENGTH / 2)}`
       : message
-  const remedy =
-    /helm/i.test(output) && inputs.kustomization.helmCharts
-      ? 'Flux cannot run helmCharts; use a HelmRelease.'
-      : 'Mend the kustomization.'
-  return failed('build-failed', `kustomize build failed: ${shortened}. ${remedy}`, {
+  return failed('build-failed', `kustomize build failed: ${shortened}. ${remedyFor(output, inputs)}`, {
     source: blamed?.repoPath ? { file: blamed.repoPath } : undefined,
   })
 }
