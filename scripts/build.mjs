@@ -23,7 +23,8 @@ for (const [name, input] of Object.entries(ENTRIES)) {
     input: { [name]: input },
     platform: 'node',
     checks: { ineffectiveDynamicImport: false },
-    resolve: { mainFields: ['module', 'main'] },
+    // The Kubernetes client's dependencies load Node's own punycode, which prints a warning from Node 21 on.
+    resolve: { mainFields: ['module', 'main'], alias: { punycode: join(root, 'node_modules/punycode/punycode.js') } },
     transform: { target: 'node20.20' },
     output: {
       dir: outdir,
