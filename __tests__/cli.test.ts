@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import { expect, it } from 'vitest'
 import { parseAllDocuments } from 'yaml'
 import { changeTo, expectPlan, fieldsOf } from './support/assertions.ts'
-import { configMap, deployment, fleet, kustomization, secret, yaml } from './support/manifests.ts'
+import { configMap, deployment, fleet, kustomization, object, secret, yaml } from './support/manifests.ts'
 import { execute, newDirectory, output, pathWith, ROOT, writeTree } from './support/programs.ts'
 import { CLI, pullRequest } from './support/repository.ts'
 import { suite } from './support/suite.ts'
@@ -89,6 +89,24 @@ suite('the command line', ['kustomize'], () => {
       stats: { builds: 0 },
     })
     expectPlan(await (await pullRequest(base, { 'apps/page.md': 'b' })).plan(), 'drifted ConfigMap/page')
+  })
+
+  it.each([
+    ['a generator that is configured in JSON', 'page.md', 'generators: [made.json]'],
+    ['an escaped name', 'page.md', 'configMapGenerator: [{name: page, files: ["p\\x61ge.md"]}]'],
+    ['a folded name', 'my page.md', 'configMapGenerator:\n- name: page\n  files:\n  - page=my\n    page.md'],
+    ['a quote in a name', "it's.md", "configMapGenerator: [{name: page, files: ['page=it''s.md']}]"],
+  ])('finds the reader of a file through %s', async (_, file, entries) => {
+    const options = { disableNameSuffixHash: true }
+    const base = {
+      ...fleet(),
+      'apps/kustomization.yaml': `${entries}\n${yaml({ generatorOptions: options })}`,
+      'apps/made.json': JSON.stringify(
+        object('builtin', 'ConfigMapGenerator', 'page', { files: ['page.md'], options }),
+      ),
+      [`apps/${file}`]: 'a',
+    }
+    expectPlan(await (await pullRequest(base, { [`apps/${file}`]: 'b' })).plan(), 'drifted ConfigMap/page')
   })
 
   it('prints masked builds, and lists why each Kustomization is affected', async () => {

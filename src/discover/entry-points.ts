@@ -34,7 +34,7 @@ export interface EntryPoint {
 }
 
 const FLUX = 'flux-system'
-const KUSTOMIZATION_FILE = /(^|\/)(kustomization\.ya?ml|Kustomization)$/
+export const KUSTOMIZATION_FILE = /(^|\/)(kustomization\.ya?ml|Kustomization)$/
 
 function rootKustomization(path: string, name = FLUX, namespace = FLUX, kind = 'GitRepository'): KubeObject {
   return {

@@ -2,9 +2,13 @@ import { posix } from 'node:path'
 import { CONFIGS } from '../build/nmanifest/layout.ts'
 import type { Revisions } from '../sources/revisions.ts'
 import { ancestorsOf, type FileTree, joinInside, parentOf, textOf } from '../sources/tree.ts'
-import { yamlFilesWhere } from './entry-points.ts'
+import { KUSTOMIZATION_FILE, yamlFilesWhere } from './entry-points.ts'
 
 const MANIFEST_NAME = /(\.(ya?ml|json|tgz|gz)|(^|\/)(Kustomization|\.sourceignore|\.gitmodules))$/i
+// YAML may fold or escape such a name, so a search would not find it.
+const ODD_NAME = /[\s"'\\]/
+// A plugin's configuration may be a file of any name, and an escape may spell any name.
+const MAY_HIDE_A_NAME = /\b(generators|transformers|validators)\b|\\[xu/\r\n]/iu
 
 function isInGeneratorDirectory(tree: FileTree, path: string): boolean {
   return ancestorsOf(path).some(
@@ -21,17 +25,17 @@ export function mayAffectBuilds({ trees, changedPaths }: Revisions): boolean {
   const { base, head } = trees
   const isSuspect = (path: string): boolean =>
     MANIFEST_NAME.test(path) ||
+    ODD_NAME.test(posix.basename(path)) ||
     base.hasDirectory(parentOf(path)) !== head.hasDirectory(parentOf(path)) ||
     [base, head].some((tree) => tree.submodules.has(path) || isInGeneratorDirectory(tree, path))
+  if (changedPaths.length === 0) return false
   if (changedPaths.some(isSuspect)) return true
   // No manifest differs, so one revision's are enough. A generator's glob may match without naming anything.
-  const names = [
-    ...new Set(changedPaths.map((path) => posix.basename(path))),
-    ...(changedPaths.length > 0 ? ['kind: ArtifactGenerator'] : []),
-  ]
-  const namesOne = (text: string): boolean => names.some((name) => text.includes(name))
+  const names = [...new Set(changedPaths.map((path) => posix.basename(path))), 'ArtifactGenerator']
+  const mayName = (text: string, path: string): boolean =>
+    names.some((name) => text.includes(name)) || (KUSTOMIZATION_FILE.test(path) && MAY_HIDE_A_NAME.test(text))
   return (
-    yamlFilesWhere(head, namesOne).length > 0 ||
-    [...head.files].some(([path, file]) => posix.basename(path) === 'Kustomization' && namesOne(textOf(file)))
+    yamlFilesWhere(head, mayName).length > 0 ||
+    [...head.files].some(([path, file]) => posix.basename(path) === 'Kustomization' && mayName(textOf(file), path))
   )
 }
