@@ -169,6 +169,21 @@ suite('charts in the repository', ['kustomize', 'helm'], () => {
     expect((await repository.cli('diff')).stdout).toContain('checksum changed: pods restart')
   })
 
+  it('tells that a hidden chart-version label restarts pods', async () => {
+    const web = yaml(deployment('web', {}, { replicas: 'COUNT' }))
+      .replace('COUNT', '{{ .Values.count }}')
+      .replace('      labels:\n', '      labels:\n        helm.sh/chart: app-{{ .Chart.Version }}\n')
+    const base = { ...fleet(), ...chart(web), ...release({ values: { count: 1 } }) }
+    const bump = (values) => planOf(base, { ...chart(web, '1.1.0'), ...release({ values }) })
+    const [quiet, scaled] = [await bump({ count: 1, unused: true }), await bump({ count: 2 })]
+    expectPlan(quiet, RELEASE)
+    expect(quiet.changes[0].risks).toEqual(['restart'])
+    expect(changeTo(scaled, 'Deployment/shop/web')).toMatchObject({
+      risks: ['restart'],
+      fields: [{ path: 'spec.replicas' }],
+    })
+  })
+
   it('shows neither a value from a Secret, nor what a chart computes from it, nor a rendered Secret', async () => {
     const values = ['first-Token-123', 'second-Token-456', 'inline-Password-789']
     const templates =

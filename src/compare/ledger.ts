@@ -44,6 +44,8 @@ export interface Entry extends Subject {
   cause: Cause
   fields: DraftField[]
   recreates?: boolean | undefined
+  /** Pods restart for a field that is hidden as noise. */
+  restarts?: boolean | undefined
   blocked?: boolean | undefined
   hook?: string | undefined
   /** The deletion that brings this one about. */
@@ -167,7 +169,7 @@ export class Ledger {
   }
 
   #toChange(entry: Entry, predecessor: Entry | undefined, successor: Entry | undefined): DraftChange[] {
-    const { action, pair, base, head, ref, recreates = false } = entry
+    const { action, pair, base, head, ref, recreates = false, restarts = false } = entry
     const before = (predecessor ?? entry).base
     const all =
       predecessor && before && head
@@ -202,6 +204,7 @@ export class Ledger {
         after: action === 'deleted' ? undefined : head?.object,
         fields,
         recreates,
+        restarts,
       }),
       blocked: entry.blocked || undefined,
       hook: entry.hook,

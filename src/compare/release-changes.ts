@@ -12,6 +12,7 @@ import type { Difference } from './diff.ts'
 import { diffBuilds } from './git-target.ts'
 import { type Entry, type Ledger, type Subject, subjectOf } from './ledger.ts'
 import type { RenderedPair } from './release-rendering.ts'
+import { restartsPods } from './risks.ts'
 import type { Candidate, Declared, Remark } from './target.ts'
 
 const VERSION_LABELS = new Set(['helm.sh/chart', 'chart', 'app.kubernetes.io/version'])
@@ -174,7 +175,12 @@ export class ReleaseChanges {
     const fields = all.filter((field) => !isVersionLabel(field) && !isSameButForNoise(field.before, field.after))
     ledger.draft.noiseFields += all.length - fields.length
     const recreates = before !== undefined && after !== undefined && this.#reinstalls() && !whyKept(before)
-    if (before && after && fields.length === 0 && !recreates) return
+    const restarts = !isSuspended(head?.object) && restartsPods(subject.ref.kind, all.filter(isVersionLabel))
+    if (before && after && fields.length === 0 && !recreates) {
+      // The workload is not listed, so its HelmRelease tells of the restart.
+      if (restarts && occasion) occasion.restarts = true
+      return
+    }
     const policy =
       head && after?.isBundledCrd
         ? crdPolicy(head.object, base && !this.#reinstalls() ? 'upgrade' : 'install')
@@ -198,6 +204,7 @@ export class ReleaseChanges {
     }
     const details = {
       recreates,
+      restarts,
       hook: after?.hook,
       blocked: occasion?.blocked,
       follows: action === 'deleted' && !head ? occasion : undefined,

@@ -12,6 +12,8 @@ export interface RiskSubject {
   after: KubeObject | undefined
   fields: readonly Difference[]
   recreates: boolean
+  /** Pods restart for a reason that no field shows. */
+  restarts: boolean
 }
 
 const HOLDS_DATA =
@@ -77,16 +79,17 @@ function entrances(object: KubeObject | undefined): string[] {
   return ['', ...hosts.flatMap((host) => scalarsOf(host)).map(toJsonText), ...gates]
 }
 
+export function restartsPods(kind: string, fields: readonly Difference[]): boolean {
+  return ROLLS_PODS.test(kind) && fields.some(({ path }) => overlaps(path, ['spec', 'template']))
+}
+
 export function risksOf(subject: RiskSubject): Risk[] {
-  const { action, kind, before, after, fields, recreates } = subject
+  const { action, kind, before, after, fields, recreates, restarts } = subject
   const isGone = action === 'deleted' || recreates
   const holds: Record<Risk, boolean> = {
     'data-loss': isGone && HOLDS_DATA.test(kind),
     recreate: recreates,
-    restart:
-      action === 'drifted' &&
-      ROLLS_PODS.test(kind) &&
-      (recreates || fields.some(({ path }) => overlaps(path, ['spec', 'template']))),
+    restart: action === 'drifted' && (restarts || restartsPods(kind, fields) || (recreates && ROLLS_PODS.test(kind))),
     'wider-rbac': widensAccess(subject),
     'public-exposure': entrances(after).some((entrance) => !entrances(before).includes(entrance)),
     'scale-to-zero':
