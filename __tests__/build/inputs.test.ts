@@ -157,6 +157,13 @@ suite('what a build reads', ['kustomize'], () => {
   })
 })
 
+suite('names that a shell would act on', ['kustomize'], () => {
+  it.each(["it's $(echo a) `echo b`; \\", "'\nexit\n'", '-Ábç * "$HOME"'])('builds the directory %j', async (name) => {
+    const base = { ...fleet({ path: `./${name}` }), [`${name}/a.yaml`]: A }
+    expectPlan(await planOf(base, { [`${name}/b.yaml`]: yaml(configMap('shop/b')) }), 'created ConfigMap/shop/b')
+  })
+})
+
 suite('the source as the controller sees it', ['kustomize'], () => {
   const files = {
     'apps/a.yaml': A,

@@ -27,7 +27,7 @@ export function inherited(names: RegExp): Environment {
   return Object.fromEntries(Object.entries(process.env).filter(([name]) => names.test(name)))
 }
 
-function startError(program: string, error: unknown): UserError {
+export function startError(program: string, error: unknown): UserError {
   const reason = systemCodeOf(error) === 'ENOENT' ? 'it was not found' : (systemCodeOf(error) ?? 'unknown cause')
   return new UserError(`Cannot run ${basename(program)}: ${reason}. Install it and put it on PATH.`)
 }
@@ -42,8 +42,13 @@ export function killGroup(pid: number | undefined): void {
 }
 
 /** Starts a program in a process group of its own, which is killed when this program ends. */
-export function start(program: string, args: readonly string[], options: RunOptions = {}): ChildProcess {
-  const stdin = options.input === undefined ? 'ignore' : 'pipe'
+export function start(
+  program: string,
+  args: readonly string[],
+  options: RunOptions = {},
+  keepsInputOpen = false,
+): ChildProcess {
+  const stdin = options.input === undefined && !keepsInputOpen ? 'ignore' : 'pipe'
   const child = spawn(program, args, {
     cwd: options.cwd,
     env: options.env ?? {},
@@ -53,47 +58,63 @@ export function start(program: string, args: readonly string[], options: RunOpti
   const cancel = onExit(() => killGroup(child.pid))
   child.once('close', cancel)
   // A child may end without reading its input; its exit status then tells the story.
-  child.stdin?.on('error', () => {}).end(options.input)
+  child.stdin?.on('error', () => {})
+  if (!keepsInputOpen) child.stdin?.end(options.input)
   return child
+}
+
+export function killedError(program: string, signal: string): LimitError {
+  return new LimitError(`${basename(program)} was killed by ${signal}. Check the machine's memory, then run again.`)
+}
+
+/** Gathers what a child prints, until the returned function takes it. One that is too slow or too talkative is killed. */
+export function capture(
+  child: ChildProcess,
+  program: string,
+  seconds: number,
+  fail: (error: LimitError) => void,
+): () => Omit<RunResult, 'ok'> {
+  const chunks: Buffer[] = []
+  let size = 0
+  let stderr = ''
+  const stop = (reason: string): void => {
+    killGroup(child.pid)
+    fail(new LimitError(`${basename(program)} ${reason}`))
+  }
+  const timer = setTimeout(
+    stop,
+    seconds * 1000,
+    `did not finish in ${seconds} s. Raise FLUX_PLAN_PROCESS_TIMEOUT if it needs longer.`,
+  )
+  child.stdout?.on('data', (chunk: Buffer) => {
+    size += chunk.length
+    if (size > LIMITS.processOutputBytes)
+      stop(`printed more than ${inMiB(LIMITS.processOutputBytes)}. Split the work into smaller parts.`)
+    else chunks.push(chunk)
+  })
+  child.stderr?.setEncoding('utf8').on('data', (text: string) => {
+    if (stderr.length < STDERR_CHARACTERS) stderr += text
+  })
+  return () => {
+    clearTimeout(timer)
+    for (const stream of [child.stdout, child.stderr]) stream?.removeAllListeners('data')
+    return { stdout: Buffer.concat(chunks), stderr }
+  }
 }
 
 /** Runs a program to its end. One that is killed, too slow or too talkative throws: its output is incomplete. */
 export function run(program: string, args: readonly string[], options: RunOptions = {}): Promise<RunResult> {
   return new Promise((resolve, reject) => {
     const child = start(program, args, options)
-    const seconds = options.seconds ?? processSeconds()
-    const chunks: Buffer[] = []
-    let size = 0
-    let stderr = ''
-    const stop = (reason: string): void => {
-      killGroup(child.pid)
-      reject(new LimitError(`${basename(program)} ${reason}`))
-    }
-    const timer = setTimeout(
-      stop,
-      seconds * 1000,
-      `did not finish in ${seconds} s. Raise FLUX_PLAN_PROCESS_TIMEOUT if it needs longer.`,
-    )
-    child.stdout?.on('data', (chunk: Buffer) => {
-      size += chunk.length
-      if (size > LIMITS.processOutputBytes)
-        stop(`printed more than ${inMiB(LIMITS.processOutputBytes)}. Split the work into smaller parts.`)
-      else chunks.push(chunk)
-    })
-    child.stderr?.setEncoding('utf8').on('data', (text: string) => {
-      if (stderr.length < STDERR_CHARACTERS) stderr += text
-    })
+    const takeOutput = capture(child, program, options.seconds ?? processSeconds(), reject)
     child.once('error', (error) => {
-      clearTimeout(timer)
+      takeOutput()
       reject(startError(program, error))
     })
     child.once('close', (status, signal) => {
-      clearTimeout(timer)
-      if (signal)
-        reject(
-          new LimitError(`${basename(program)} was killed by ${signal}. Check the machine's memory, then run again.`),
-        )
-      else resolve({ ok: status === 0, stdout: Buffer.concat(chunks), stderr })
+      const output = takeOutput()
+      if (signal) reject(killedError(program, signal))
+      else resolve({ ok: status === 0, ...output })
     })
   })
 }
