@@ -79,7 +79,7 @@ describe('the masker', () => {
   })
 })
 
-suite('secrets in Git', ['kustomize'], () => {
+suite('secrets in Git', ['kustomize', ...SERVER_TOOLS], () => {
   it.each(samples(1, 3, 12))('reach no output from a build that works (%#)', async (values) => {
     const files = ([plain, literal, env, file, variable, copied]) => ({
       'apps/kustomization.yaml': yaml({
@@ -125,6 +125,23 @@ suite('secrets in Git', ['kustomize'], () => {
     )
     expect(text).toContain('Deployment/shop/web drifted')
     expectNoTrace(text, [...values, ...values.map((value) => value.toLowerCase())])
+  })
+
+  it.each(samples(4, 2, 6))('reach no output from the further lines of a value in an env file (%#)', async (values) => {
+    const files = ([first, middle, last]) => ({
+      'apps/kustomization.yaml': yaml({ secretGenerator: [{ name: 'made', namespace: 'default', envs: ['a.env'] }] }),
+      'apps/a.env': `# comment\nEMPTY=\nKEY=${first}\r\n  ${middle}+/\r\n${last.slice(0, 19)}=\n`,
+    })
+    const repository = await pullRequest({ ...fleet(), ...files(values.slice(0, 3)) }, files(values.slice(3)))
+    const text = await allOutput(
+      repository,
+      ['diff'],
+      ['diff', '--format=json'],
+      ['build'],
+      ['diff', '--target=sandbox'],
+    )
+    expect(text).toMatch(/EMPTY.*KEY/s)
+    expectNoTrace(text, values)
   })
 
   const [[[value]]] = samples(2, 1, 1)

@@ -1,5 +1,5 @@
 import { decrypts, ownerLabels } from '../manifest/flux.ts'
-import { at, toJsonText } from '../manifest/json.ts'
+import { at, type Json, toJsonText } from '../manifest/json.ts'
 import type { KubeObject } from '../manifest/object.ts'
 import { asFailure } from '../plan/failure.ts'
 import type { Vault } from '../secrets/vault.ts'
@@ -16,6 +16,7 @@ export class Builder {
   readonly #onBuild: (done: number, started: number) => void
   readonly #outputs = new Map<string, Promise<string[]>>()
   readonly #builds = new Map<string, Promise<Build>>()
+  readonly #parsed = new Map<string, Json>()
   #started = 0
   #done = 0
 
@@ -46,7 +47,7 @@ export class Builder {
       )
     }
     const documents = await cached(this.#outputs, inputs.key, () => this.#counted(() => this.kustomize.build(inputs)))
-    const build = finishBuild(documents, { inputs, owner, variables, vault: this.#vault })
+    const build = finishBuild(documents, { inputs, owner, variables, vault: this.#vault, parsed: this.#parsed })
     return variables.failure ? { ...build, failures: [variables.failure.finding] } : build
   }
 

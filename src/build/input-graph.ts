@@ -14,6 +14,7 @@ import {
 import { flattenLists } from '../manifest/object.ts'
 import { toFlowYaml, tryParseYaml } from '../manifest/yaml.ts'
 import { asFailure, failed } from '../plan/failure.ts'
+import { strayKeysIn } from '../secrets/env-files.ts'
 import { isSopsFile, withoutSopsMetadata } from '../secrets/sops.ts'
 import { isRemoteAddress } from '../sources/remote-base.ts'
 import { digestOf, type FileTree, joinInside, type TreeFile, textOf } from '../sources/tree.ts'
@@ -262,8 +263,15 @@ class InputGraph {
       const file = this.#file(reader, path, role)
       return file && `${key ?? posix.basename(path)}=${file.entry}`
     })
-    const withEnvs = this.#eachPath(withFiles, 'envs', (entry) => this.#file(reader, entry, role)?.entry)
-    return this.#withPath(reader, withEnvs, role, () => {}, 'env') ?? withValue(withEnvs, ['env'], undefined)
+    const noteEnvFile = (text = ''): void => {
+      if (role === 'secret-data') this.inputs.traits.strayKeys = this.inputs.traits.strayKeys.concat(strayKeysIn(text))
+    }
+    const withEnvs = this.#eachPath(withFiles, 'envs', (entry) => {
+      const file = this.#file(reader, entry, role)
+      noteEnvFile(file?.text())
+      return file?.entry
+    })
+    return this.#withPath(reader, withEnvs, role, noteEnvFile, 'env') ?? withValue(withEnvs, ['env'], undefined)
   }
 
   /** Kustomize tries an entry as YAML first and then as a path, so inline text is fenced as a path too. */

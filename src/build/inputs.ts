@@ -30,6 +30,8 @@ export interface Traits {
   decryptsFiles: boolean
   /** Kustomize's `vars` read from a Secret. */
   hasSecretVars: boolean
+  /** Keys from a Secret's env files that are probably pieces of a value. */
+  strayKeys: string[]
 }
 
 /** Everything that one build reads. */
@@ -66,6 +68,7 @@ export function emptyInputs(generator: Inputs['generator'], key = '', failure?: 
     setsOpenApi: false,
     decryptsFiles: false,
     hasSecretVars: false,
+    strayKeys: [],
   }
   return {
     key,

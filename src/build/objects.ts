@@ -18,8 +18,10 @@ import {
 import { parseYaml, tryParseYaml, YamlError, YamlLimitError } from '../manifest/yaml.ts'
 import { asFailure, type Failure, type Finding, failed } from '../plan/failure.ts'
 import { concealCopies, concealMentions, secretTargetsOf } from '../secrets/copies.ts'
+import { concealStrayKeys } from '../secrets/env-files.ts'
 import { type Decryption, type Sealed, seal } from '../secrets/seal.ts'
 import type { Vault } from '../secrets/vault.ts'
+import { cached } from '../tools/concurrency.ts'
 import { SubstitutionError } from './envsubst.ts'
 import { displayPath, type Inputs } from './inputs.ts'
 import { keepsOrigins } from './kustomize.ts'
@@ -50,6 +52,8 @@ export interface Finishing {
   owner: KubeObject | undefined
   variables: Variables
   vault: Vault
+  /** Each document of the output by its text, since most are the same at both revisions. */
+  parsed: Map<string, Json>
 }
 
 function originOf(document: Json, inputs: Inputs): string | undefined {
@@ -129,7 +133,11 @@ function finishDocument(text: string, parsed: Json, { inputs, owner, variables, 
     .map((object) => {
       const bare = keepsOrigins(inputs) ? object : withoutOrigins(object, inputs)
       const sealed = seal(bare, vault, decryptionOf(inputs, owner))
-      const hidden = concealCopies(sealed.object, secretTargets, vault)
+      const hidden = concealCopies(
+        concealStrayKeys(sealed.object, inputs.traits.strayKeys, vault),
+        secretTargets,
+        vault,
+      )
       return {
         ...sealed,
         object: owner ? withCommonMetadata(withMetadata(hidden, 'labels', ownerLabels(owner)), owner) : hidden,
@@ -158,7 +166,11 @@ export function finishBuild(documents: string[], finishing: Finishing): Build {
   const failures: Finding[] = []
   for (const text of documents) {
     try {
-      for (const built of finishDocument(text, parseOutput(text), finishing)) {
+      for (const built of finishDocument(
+        text,
+        cached(finishing.parsed, text, () => parseOutput(text)),
+        finishing,
+      )) {
         const ref = refOf(built.object)
         if (objects.has(keyOf(ref))) {
           const source = toSource(locateObject(finishing.inputs.files.get(built.origin ?? '')?.file, built.object))

@@ -1,0 +1,27 @@
+import { entriesOf, mapAt } from '../manifest/json.ts'
+import { isSecret, type KubeObject } from '../manifest/object.ts'
+import type { Vault } from './vault.ts'
+
+const PADDED_BASE64 = /^(?=.*[a-z])(?=.*[A-Z\d])([A-Za-z\d+/]{4})*[A-Za-z\d+/]{2}[A-Za-z\d+/=]=$/
+
+/** Kustomize knows no value of several lines, so it makes a key of each further line. These are those keys. */
+export function strayKeysIn(envFile: string): string[] {
+  return envFile
+    .split(/\r?\n/)
+    .map((line) => line.trimStart())
+    .filter((line) => line !== '' && !line.startsWith('#'))
+    .flatMap((line) => {
+      const [key = ''] = line.split('=')
+      return key === line || !/^[\w.-]+$/.test(key) || PADDED_BASE64.test(line) ? [key] : []
+    })
+}
+
+export function concealStrayKeys(object: KubeObject, strayKeys: readonly string[], vault: Vault): KubeObject {
+  if (strayKeys.length === 0 || !isSecret(object) || !object.data) return object
+  const stray = new Set(strayKeys)
+  const data = entriesOf(mapAt(object, 'data')).map(([key, value]) => [
+    stray.has(key) ? vault.conceal({ secret: true, value: key }) : key,
+    value,
+  ])
+  return { ...object, data: Object.fromEntries(data) }
+}
