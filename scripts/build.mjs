@@ -28,7 +28,10 @@ for (const [name, input] of Object.entries(ENTRIES)) {
     transform: { target: 'node20.20' },
     output: {
       dir: outdir,
-      format: 'esm',
+      // Node loads CommonJS faster, and without touching the parts of its own modules that go unused.
+      format: 'cjs',
+      strict: true,
+      dynamicImportInCjs: false,
       chunkFileNames: `${name}-[name].js`,
       comments: false,
       minify: { mangle: false },
@@ -38,7 +41,7 @@ for (const [name, input] of Object.entries(ENTRIES)) {
   output.push(...bundle.output)
 }
 copyFileSync(join(root, 'node_modules/minijinja-js/dist/web/minijinja_js_bg.wasm'), join(outdir, 'minijinja.wasm'))
-writeFileSync(join(outdir, 'package.json'), '{ "type": "module" }\n')
+writeFileSync(join(outdir, 'package.json'), '{ "type": "commonjs" }\n')
 chmodSync(join(outdir, 'cli.js'), 0o755)
 
 function noticeOf(folder) {

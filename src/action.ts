@@ -128,7 +128,7 @@ process.on('uncaughtException', (error) => {
   fail(error)
   process.exit()
 })
-// The step fails unless it gets to its end. Not awaited: the parts that load later import this module.
+// The step fails unless it gets to its end.
 process.exitCode = 1
 main()
   .catch(fail)

@@ -120,5 +120,4 @@ process.stdout.on('error', () => {})
 process.on('uncaughtException', fail)
 // Should the program ever run out of work before it finishes, that must not read as "no changes".
 process.exitCode = 2
-// Not awaited: the parts that load later import this module, and would wait for it in turn.
 createProgram().parseAsync().catch(fail)

@@ -44,10 +44,8 @@ export function checkLimits(inputs: Inputs): void {
   const files = manifestFiles(inputs)
   checkCount(files.reduce((sum, { file, isResource }) => sum + (isResource ? kindsIn(file) : 0), 0))
   for (const { path, file } of files) {
-    const error =
-      !checked.has(file) && /[\s[,:]&[\w-]/.test(textOf(file)) && /[\s[,:]\*[\w-]/.test(textOf(file))
-        ? yamlErrorIn(file)
-        : undefined
+    const hasAliases = !checked.has(file) && /[\s[,:]&[\w-]/.test(textOf(file)) && /[\s[,:]\*[\w-]/.test(textOf(file))
+    const error = hasAliases && documentsOf(file).length === 0 ? yamlErrorIn(file) : undefined
     if (error instanceof YamlLimitError) throw overLimit(error, path, file)
     checked.add(file)
   }

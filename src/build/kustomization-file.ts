@@ -2,6 +2,7 @@ import { entriesOf, isMap, type Json, type JsonMap } from '../manifest/json.ts'
 import { parseYaml, YamlError } from '../manifest/yaml.ts'
 import { type Failure, failed } from '../plan/failure.ts'
 import { type TreeFile, textOf } from '../sources/tree.ts'
+import { cached } from '../tools/concurrency.ts'
 
 export const KUSTOMIZATION_NAMES = ['kustomization.yaml', 'kustomization.yml', 'Kustomization']
 
@@ -89,9 +90,11 @@ export function parseFile(path: string, file: TreeFile, lastKeyWins: boolean): J
   }
 }
 
+const parsedKustomizations = new WeakMap<TreeFile, Json>()
+
 /** Flux reads the file at `spec.path` leniently; kustomize reads all others strictly. */
 export function readKustomization(path: string, file: TreeFile, lenient: boolean): JsonMap {
-  const document = parseFile(path, file, true)[0] ?? {}
+  const document = cached(parsedKustomizations, file, () => parseFile(path, file, true)[0] ?? {})
   if (!isMap(document)) throw invalidYaml(new YamlError('a kustomization must be a map of fields', 1), path, file)
   return conform(document, KUSTOMIZATION, lenient) as JsonMap
 }

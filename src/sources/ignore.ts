@@ -1,4 +1,4 @@
-import { compilePathGlob } from '../tools/glob.ts'
+import { compileGlob, compilePathGlob } from '../tools/glob.ts'
 import { type FileTree, parentOf, textOf } from './tree.ts'
 
 const VCS = '.git/ .gitignore .gitmodules .gitattributes'
@@ -9,7 +9,7 @@ const DEFAULTS = `*.jpg *.jpeg *.gif *.png *.wmv *.flv *.tar.gz *.zip
 interface Rule {
   restores: boolean
   reason: string
-  matches(path: string): boolean
+  matches(segments: readonly string[]): boolean
 }
 
 function parseRule(line: string, directory: string, origin: string): Rule {
@@ -20,13 +20,16 @@ function parseRule(line: string, directory: string, origin: string): Rule {
   const segments = pattern.includes('/') ? pattern.split('/').filter(Boolean) : ['**', pattern.replace(/^\*\*$/, '*')]
   // A trailing `**` stands for what is inside, not for the directory itself.
   const matchedLengths = compilePathGlob(segments.at(-1) === '**' ? [...segments, '*'] : segments)
-  const prefix = directory && `${directory}/`
+  const prefix = directory === '' ? [] : directory.split('/')
+  // Most paths are told apart by this alone, at a fraction of the cost.
+  const named = segments.filter((segment) => segment !== '**').map(compileGlob)
   return {
     restores,
     reason: `${origin} excludes it (${line})`,
     matches(path) {
-      if (!path.startsWith(prefix)) return false
-      const parts = path.slice(prefix.length).split('/')
+      if (!named.every((matches) => path.some(matches)) || prefix.some((part, index) => part !== path[index]))
+        return false
+      const parts = path.slice(prefix.length)
       return matchedLengths(parts).some((length) => length > 0 && (!onlyDirectories || length < parts.length))
     },
   }
@@ -43,7 +46,8 @@ const builtIn = (patterns: string): Rule[] =>
 /** Each file is judged on its own and the last match wins, so unlike in Git `!` can restore one below an excluded directory. */
 function filter(tree: FileTree, rules: Rule[]): FileTree {
   return tree.without((path) => {
-    const rule = rules.findLast((candidate) => candidate.matches(path))
+    const segments = path.split('/')
+    const rule = rules.findLast((candidate) => candidate.matches(segments))
     return rule?.restores === false ? rule.reason : undefined
   })
 }

@@ -53,6 +53,7 @@ function parse(pattern: string): Piece[] | undefined {
  */
 export function compileGlob(pattern: string): (text: string) => boolean {
   if (!/[*?[\\]/.test(pattern)) return (text) => text === pattern
+  if (/^\*[^*?[\\]*$/.test(pattern)) return (text) => text.endsWith(pattern.slice(1))
   const pieces = parse(pattern)
   if (!pieces) return () => false
   return (text) => {

@@ -44,7 +44,6 @@ export interface Rendering {
   noiseFields: number
   /** Hidden values that do not show in the output as they are, and so may decide what is rendered. */
   steeringInputs: string[]
-
   findings: Finding[]
 }
 

@@ -91,5 +91,8 @@ function renderAll({ sets, renders }: TemplateJob): TemplateResult[] {
 
 initSync({ module: readFileSync(new URL('minijinja.wasm', import.meta.url)) })
 const chunks: Buffer[] = []
-for await (const chunk of process.stdin) chunks.push(chunk)
-process.stdout.write(JSON.stringify(renderAll(JSON.parse(Buffer.concat(chunks).toString()) as TemplateJob)))
+process.stdin
+  .on('data', (chunk: Buffer) => chunks.push(chunk))
+  .on('end', () =>
+    process.stdout.write(JSON.stringify(renderAll(JSON.parse(Buffer.concat(chunks).toString()) as TemplateJob))),
+  )

@@ -105,7 +105,6 @@ export class LiveTarget extends GitTarget {
     const examiner = {
       api: this.#api,
       read: batchedReads(this.#api),
-
       vault: this.#vault,
       expectations: new Expectations(surroundings),
       isThrowaway: false,
@@ -195,7 +194,6 @@ export class LiveTarget extends GitTarget {
     // An earlier revision may have named an object after a secret.
     return inventory.map((entry) => {
       const known = inBase(entry)
-
       const shown = known
         ? refOf(known.object)
         : isWanted.has(keyOf(entry))

@@ -24,7 +24,6 @@ import { compareWithLive } from './three-way.ts'
 export interface Examiner {
   api: Api
   read: ReadObject
-
   vault: Vault
   expectations: Expectations
   isThrowaway: boolean
