@@ -13,7 +13,7 @@ export interface Located {
 }
 
 const placed = new WeakMap<TreeFile, PlacedDocument[]>()
-const declarations = new WeakMap<TreeFile, Map<string | undefined, Declaration[]>>()
+const declarations = new WeakMap<TreeFile, Record<'byKind' | 'byName', Map<string | undefined, Declaration[]>>>()
 
 interface Declaration {
   kind: string | undefined
@@ -26,8 +26,9 @@ export function placedDocumentsOf(file: TreeFile): PlacedDocument[] {
   return cached(placed, file, () => placeDocuments(textOf(file)))
 }
 
-function declarationsIn(file: TreeFile, kind: string): Declaration[] {
-  const byKind = cached(declarations, file, () => {
+/** Those of the object's very name if there are any, so that a file of thousands is not searched for each. */
+function candidatesIn(file: TreeFile, object: KubeObject): Declaration[] {
+  const { byKind, byName } = cached(declarations, file, () => {
     const all = placedDocumentsOf(file).flatMap((document) =>
       flattenLists([document.value()]).map((item) => ({
         kind: textAt(item, 'kind'),
@@ -36,9 +37,9 @@ function declarationsIn(file: TreeFile, kind: string): Declaration[] {
         document,
       })),
     )
-    return groupBy(all, (declaration) => declaration.kind)
+    return { byKind: groupBy(all, ({ kind }) => kind), byName: groupBy(all, ({ kind, name }) => `${kind}/${name}`) }
   })
-  return byKind.get(kind) ?? []
+  return byName.get(`${object.kind}/${object.metadata.name}`) ?? byKind.get(object.kind) ?? []
 }
 
 /** A build may have added a prefix, a hash or a namespace, so the closest name wins. */
@@ -60,7 +61,7 @@ function best<T>(candidates: T[], score: (candidate: T) => number): T | undefine
 /** Where a file declares an object, or holds the generator that makes it. */
 export function locateObject(file: TreeFile | undefined, object: KubeObject): Located | undefined {
   if (!file?.repoPath) return undefined
-  const document = best(declarationsIn(file, object.kind), (declaration) => likeness(declaration, object))?.document
+  const document = best(candidatesIn(file, object), (declaration) => likeness(declaration, object))?.document
   if (document) return { file: file.repoPath, line: document.line, document }
   const section = object.kind === 'Secret' ? 'secretGenerator' : 'configMapGenerator'
   const [first] = placedDocumentsOf(file)
