@@ -40,6 +40,26 @@ suite('variables', ['kustomize'], () => {
     ])
   })
 
+  it('takes a hidden key of an env file for a variable, and never prints an invalid one', async () => {
+    const generator = {
+      name: 'vars',
+      namespace: 'flux-system',
+      envs: ['a.env'],
+      options: { disableNameSuffixHash: true },
+    }
+    const base = {
+      ...withSettings(variablesFrom('Secret', 'vars')),
+      ...user('a'),
+      'settings/kustomization.yaml': yaml({ secretGenerator: [generator] }),
+      'settings/a.env': 'KEY=first\nBARE\n',
+    }
+    expectPlan(await planOf(base, user('b${BARE}')), 'drifted ConfigMap/shop/user')
+    const { errors } = await planOf(base, { 'settings/a.env': 'KEY=first\nrest-of\n' })
+    expect(errors).toMatchObject([
+      { code: 'substitution-failed', message: expect.stringContaining('"***" is invalid') },
+    ])
+  })
+
   it('keeps an unknowable variable as it is written, unless --var gives it', async () => {
     const repository = await pullRequest(
       { ...fleet(variablesFrom('ConfigMap', 'elsewhere')), ...user('a') },

@@ -2,7 +2,7 @@ import { type Reference, variableRefsOf } from '../manifest/flux.ts'
 import { at, entriesOf, mapAt, textAt } from '../manifest/json.ts'
 import { idOf, type KubeObject } from '../manifest/object.ts'
 import { type Failure, failed } from '../plan/failure.ts'
-import type { Vault } from '../secrets/vault.ts'
+import { MASK, type Vault } from '../secrets/vault.ts'
 import { sha256 } from '../tools/hash.ts'
 import { type Expression, evaluate, namesIn, parseTemplate, passesValueThrough } from './envsubst.ts'
 import type { Features } from './features.ts'
@@ -38,7 +38,9 @@ function publicVariable(text: string): Variable {
 }
 
 function variablesIn(source: KubeObject, vault: Vault): [string, Variable][] {
-  return entriesOf(mapAt(source, 'data')).map(([name, value]) => {
+  return entriesOf(mapAt(source, 'data')).map(([key, value]) => {
+    // A key that is hidden from reports is a variable all the same.
+    const name = vault.entry(key)?.value ?? key
     const written = String(value ?? '')
     if (source.kind !== 'Secret') return [name, publicVariable(written)]
     return [
@@ -76,9 +78,10 @@ export function resolveVariables(
     values.set(name, publicVariable(String(value ?? '')))
   const invalid = [...values.keys()].find((name) => !/^[_A-Za-z]\w*$/.test(name))
   if (invalid !== undefined) {
+    const shown = vault.plaintexts().includes(invalid) ? MASK : invalid
     failure ??= failed(
       'substitution-failed',
-      `The variable name "${invalid}" is invalid. Use letters, digits and _, and do not start with a digit.`,
+      `The variable name "${shown}" is invalid. Use letters, digits and _, and do not start with a digit.`,
     )
   }
   const always =
