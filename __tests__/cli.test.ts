@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import { expect, it } from 'vitest'
 import { parseAllDocuments } from 'yaml'
 import { changeTo, expectPlan, fieldsOf } from './support/assertions.ts'
-import { configMap, deployment, fleet, kustomization, object, secret, yaml } from './support/manifests.ts'
+import { configMap, definition, deployment, fleet, kustomization, object, secret, yaml } from './support/manifests.ts'
 import { execute, newDirectory, output, pathWith, ROOT, writeTree } from './support/programs.ts'
 import { CLI, pullRequest } from './support/repository.ts'
 import { suite } from './support/suite.ts'
@@ -81,6 +81,11 @@ suite('the command line', ['kustomize'], () => {
         configMapGenerator: [{ name: 'page', files: ['page.md'], options: { disableNameSuffixHash: true } }],
       }),
       'apps/page.md': 'a',
+      'clusters/prod/flux-system/gotk-components.yaml': yaml(
+        definition('Alert', 'notification.toolkit.fluxcd.io', {
+          kind: { type: 'string', enum: ['ArtifactGenerator'] },
+        }),
+      ),
     }
     const unread = await (await pullRequest(base, { 'README.md': 'b' })).plan()
     expect(unread).toMatchObject({

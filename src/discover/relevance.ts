@@ -9,6 +9,8 @@ const MANIFEST_NAME = /(\.(ya?ml|json|tgz|gz)|(^|\/)(Kustomization|\.sourceignor
 const ODD_NAME = /[\s"'\\]/
 // A plugin's configuration may be a file of any name, and an escape may spell any name.
 const MAY_HIDE_A_NAME = /\b(generators|transformers|validators)\b|\\[xu/\r\n]/iu
+// Its globs may match without naming anything. Flux's own definitions list the kind as a choice, which is no use of it.
+const ARTIFACT_GENERATOR = /(?<!- )ArtifactGenerator/
 
 function isInGeneratorDirectory(tree: FileTree, path: string): boolean {
   return ancestorsOf(path).some(
@@ -30,10 +32,12 @@ export function mayAffectBuilds({ trees, changedPaths }: Revisions): boolean {
     [base, head].some((tree) => tree.submodules.has(path) || isInGeneratorDirectory(tree, path))
   if (changedPaths.length === 0) return false
   if (changedPaths.some(isSuspect)) return true
-  // No manifest differs, so one revision's are enough. A generator's glob may match without naming anything.
-  const names = [...new Set(changedPaths.map((path) => posix.basename(path))), 'ArtifactGenerator']
+  // No manifest differs, so one revision's are enough.
+  const names = [...new Set(changedPaths.map((path) => posix.basename(path)))]
   const mayName = (text: string, path: string): boolean =>
-    names.some((name) => text.includes(name)) || (KUSTOMIZATION_FILE.test(path) && MAY_HIDE_A_NAME.test(text))
+    names.some((name) => text.includes(name)) ||
+    ARTIFACT_GENERATOR.test(text) ||
+    (KUSTOMIZATION_FILE.test(path) && MAY_HIDE_A_NAME.test(text))
   return (
     yamlFilesWhere(head, mayName).length > 0 ||
     [...head.files].some(([path, file]) => posix.basename(path) === 'Kustomization' && mayName(textOf(file), path))
