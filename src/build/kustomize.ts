@@ -1,6 +1,7 @@
 import { join, posix } from 'node:path'
 import { type Json, type JsonMap, textsAt } from '../manifest/json.ts'
-import { splitDocuments, toFlowYaml } from '../manifest/yaml.ts'
+import { isKubeObject, type KubeObject, withoutMetadata } from '../manifest/object.ts'
+import { splitDocuments, toFlowYaml, tryParseYaml } from '../manifest/yaml.ts'
 import { type Finding, warning } from '../plan/failure.ts'
 import { writeFiles } from '../sources/disk.ts'
 import { memoryTree } from '../sources/tree.ts'
@@ -14,6 +15,8 @@ import { collectInputs } from './input-graph.ts'
 import type { Inputs } from './inputs.ts'
 import { KUSTOMIZATION_NAMES } from './kustomization-file.ts'
 import { needsNoSchema } from './schema-shortcut.ts'
+
+export const ORIGIN = 'config.kubernetes.io/origin'
 
 const EMPTY_SCHEMA = '.empty-openapi.json'
 // A build is one short thread, so it gains nothing from a parallel or eager garbage collector.
@@ -75,13 +78,17 @@ export class Kustomize {
   }
 
   /** Applies patches and images to objects that are already in memory. */
-  transform(objects: Json[], transformers: JsonMap): Promise<string[]> {
+  async transform(objects: Json[], transformers: JsonMap): Promise<KubeObject[]> {
     const tree = memoryTree([
       ['objects.yaml', Buffer.from(objects.map(toFlowYaml).join('\n---\n'))],
       ['kustomization.yaml', Buffer.from('resources: [objects.yaml]')],
     ])
-    return this.build(
+    const documents = await this.build(
       collectInputs(tree, { spec: transformers, path: '', decrypts: false, features: featuresOf(undefined) }),
     )
+    return documents
+      .flatMap(tryParseYaml)
+      .filter(isKubeObject)
+      .map((object) => withoutMetadata(object, 'annotations', ORIGIN))
   }
 }

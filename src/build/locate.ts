@@ -3,7 +3,7 @@ import { flattenLists, type KubeObject, namespaceOf } from '../manifest/object.t
 import { type PlacedDocument, placeDocuments } from '../manifest/positions.ts'
 import type { SourceLocation } from '../plan/plan.ts'
 import { type TreeFile, textOf } from '../sources/tree.ts'
-import { groupBy } from '../tools/collections.ts'
+import { best, groupBy } from '../tools/collections.ts'
 import { cached } from '../tools/concurrency.ts'
 
 export interface Located {
@@ -49,13 +49,6 @@ function likeness({ name, namespace }: Pick<Declaration, 'name' | 'namespace'>, 
   const byName =
     name === own ? 1000 : fixedParts.every((part) => own.includes(part)) ? 2 + 2 * fixedParts.join('').length : 0
   return byName + Number(namespace === namespaceOf(object))
-}
-
-function best<T>(candidates: T[], score: (candidate: T) => number): T | undefined {
-  return candidates.reduce<T | undefined>(
-    (winner, candidate) => (winner === undefined || score(candidate) > score(winner) ? candidate : winner),
-    undefined,
-  )
 }
 
 /** Where a file declares an object, or holds the generator that makes it. */

@@ -24,12 +24,10 @@ import type { Vault } from '../secrets/vault.ts'
 import { cached } from '../tools/concurrency.ts'
 import { SubstitutionError } from './envsubst.ts'
 import { displayPath, type Inputs } from './inputs.ts'
-import { keepsOrigins } from './kustomize.ts'
+import { keepsOrigins, ORIGIN } from './kustomize.ts'
 import { locateObject, toSource } from './locate.ts'
 import { checkCount } from './object-count.ts'
 import { substitute, type Variables } from './variables.ts'
-
-export const ORIGIN = 'config.kubernetes.io/origin'
 
 /** An object as Flux would apply it, with tokens in place of its secrets. */
 export interface BuiltObject extends Sealed {

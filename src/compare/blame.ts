@@ -9,6 +9,7 @@ import type { Leaf, PlacedDocument } from '../manifest/positions.ts'
 import type { SourceLocation } from '../plan/plan.ts'
 import type { Revisions, Side, Sides } from '../sources/revisions.ts'
 import { ancestorsOf, isYamlPath, joinInside, parentOf } from '../sources/tree.ts'
+import { best } from '../tools/collections.ts'
 import { cached } from '../tools/concurrency.ts'
 import type { Difference } from './diff.ts'
 import type { Declared } from './target.ts'
@@ -55,14 +56,6 @@ const toLocation = ({ file, leaf, side }: Edit): SourceLocation => ({
   line: leaf.line,
   side: side === 'base' ? 'base' : undefined,
 })
-
-function best<T>(items: T[], score: (item: T) => number, least: number): T | undefined {
-  const scored = items.map((item) => ({ item, score: score(item) })).filter((entry) => entry.score >= least)
-  return scored.reduce<(typeof scored)[number] | undefined>(
-    (winner, entry) => (winner && winner.score >= entry.score ? winner : entry),
-    undefined,
-  )?.item
-}
 
 function likelihood({ leaf, side, document }: Edit, field: Difference, name: string): number {
   const keys = keysIn(field.path)

@@ -1,7 +1,7 @@
 import { isResourceSet, sourceRefOf } from '../manifest/flux.ts'
 import { isEqual, type Json, listAt, textAt } from '../manifest/json.ts'
 import { idOf, namespaceOf, refOf } from '../manifest/object.ts'
-import { type Finding, failed, unknowable, warning } from '../plan/failure.ts'
+import { asExistingFault, type Finding, failed, unknowable, warning } from '../plan/failure.ts'
 import { locationOf, withoutCredentials } from '../sources/identity.ts'
 import type { ClusterTree, UnitPair } from './cluster-tree.ts'
 import { gapFindings } from './evaluate.ts'
@@ -12,15 +12,6 @@ function placed(finding: Finding, unit: Unit, hint?: string): Finding {
     ...finding,
     kustomization: unit.name,
     source: finding.source ?? sourceOfUnit(unit, hint ?? (finding.code === 'path-not-found' ? 'path:' : undefined)),
-  }
-}
-
-function asExistingFault(finding: Finding): Finding {
-  return {
-    ...finding,
-    level: 'warnings',
-    code: 'existing-fault',
-    message: `Already so before this change: ${finding.message}`,
   }
 }
 

@@ -1,8 +1,7 @@
 import { type Features, featuresOf } from '../build/features.ts'
-import { ORIGIN } from '../build/objects.ts'
 import { isKustomization, SOURCE_GROUP, sourceRefOf } from '../manifest/flux.ts'
 import { at, listAt, textAt, toJsonText } from '../manifest/json.ts'
-import { isKubeObject, type KubeObject, namespaceOf, withoutMetadata } from '../manifest/object.ts'
+import { type KubeObject, namespaceOf } from '../manifest/object.ts'
 import { matchesWhole } from '../manifest/selector.ts'
 import { tryParseYaml } from '../manifest/yaml.ts'
 import { locationOf } from '../sources/identity.ts'
@@ -41,12 +40,7 @@ async function patchedByInstance(
     const kind = textAt(patch, 'target', 'kind') ?? textAt(tryParseYaml(textAt(patch, 'patch') ?? '')[0], 'kind')
     return kind !== undefined && objects.some((object) => matchesWhole(kind, object.kind))
   })
-  if (patches.length === 0) return objects
-  const documents = await workspace.builder.kustomize.transform(objects, { patches })
-  return documents
-    .flatMap(tryParseYaml)
-    .filter(isKubeObject)
-    .map((object) => withoutMetadata(object, 'annotations', ORIGIN))
+  return patches.length === 0 ? objects : workspace.builder.kustomize.transform(objects, { patches })
 }
 
 export async function initialRoot(entry: EntryPoint, workspace: Workspace): Promise<Root> {

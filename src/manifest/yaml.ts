@@ -1,4 +1,5 @@
 import { FAILSAFE_SCHEMA, type LoadOptions, loadAll, type Schema, Type, YAMLException } from 'js-yaml'
+import { unicodeEscape } from '../tools/escapes.ts'
 import { LIMITS } from '../tools/limits.ts'
 import { isMap, type Json, type Scalar, toJsonText } from './json.ts'
 import { resolvePlainScalar } from './scalars.ts'
@@ -113,8 +114,4 @@ export function decodeText(content: Buffer): string {
 /** JSON that is also YAML: the escapes are for characters that JSON allows raw and YAML does not. */
 export function toFlowYaml(value: Json): string {
   return toJsonText(value).replace(/[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g, unicodeEscape)
-}
-
-export function unicodeEscape(character: string): string {
-  return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`
 }

@@ -42,3 +42,12 @@ export function asFailure(error: unknown): Failure {
   if (error instanceof LimitError) return failed('limit-exceeded', error.message)
   throw error
 }
+
+export function asExistingFault(finding: Finding): Finding {
+  return {
+    ...finding,
+    level: 'warnings',
+    code: 'existing-fault',
+    message: `Already so before this change: ${finding.message}`,
+  }
+}

@@ -1,7 +1,7 @@
+import { unicodeEscape } from '../tools/escapes.ts'
+
 // biome-ignore lint/suspicious/noControlCharactersInRegex: these are what it is for
 const CONTROLS = /[\u0000-\u0008\u000a-\u001f\u007f-\u009f\u2028\u2029\u202a-\u202e\u2066-\u2069]/g
-
-const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`
 
 /**
  * Repository text for one line of a terminal or a log. A runner obeys `::` at the start of a line, after any
@@ -9,7 +9,7 @@ const escaped = (character: string): string => `\\u${character.charCodeAt(0).toS
  */
 export function inline(text: string): string {
   return text
-    .replace(CONTROLS, escaped)
+    .replace(CONTROLS, unicodeEscape)
     .replace(/^(\s*)::/, '$1\\::')
     .replaceAll('##[', '##\\[')
 }
@@ -17,7 +17,7 @@ export function inline(text: string): string {
 /** JSON with the same value, in which neither a runner nor a terminal finds anything to obey. */
 export function inertJson(value: unknown): string {
   const lines = JSON.stringify(value, undefined, 2).split('\n')
-  return `${lines.map((line) => line.replace(CONTROLS, escaped).replaceAll('##[', '#\\u0023[')).join('\n')}\n`
+  return `${lines.map((line) => line.replace(CONTROLS, unicodeEscape).replaceAll('##[', '#\\u0023[')).join('\n')}\n`
 }
 
 export function shortened(text: string, length: number): string {

@@ -26,3 +26,13 @@ export function sortBy<T>(items: Iterable<T>, keyOf: (item: T) => string): T[] {
 export function isDefined<T>(value: T | undefined): value is T {
   return value !== undefined
 }
+
+/** The first item of the highest score, among those that score at least `least`. */
+export function best<T>(items: Iterable<T>, scoreOf: (item: T) => number, least = -Infinity): T | undefined {
+  let winner: { item: T; score: number } | undefined
+  for (const item of items) {
+    const score = scoreOf(item)
+    if (score >= least && (!winner || score > winner.score)) winner = { item, score }
+  }
+  return winner?.item
+}

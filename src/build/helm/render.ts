@@ -2,16 +2,7 @@ import { join } from 'node:path'
 import { ownerLabels, withCommonMetadata } from '../../manifest/flux.ts'
 import { at, listAt, mapAt, mapScalars, mapText, textAt, withValue } from '../../manifest/json.ts'
 import { type ScopeTest, withDefinitions } from '../../manifest/kinds.ts'
-import {
-  isKubeObject,
-  type KubeObject,
-  keyOf,
-  namespaceOf,
-  refOf,
-  withMetadata,
-  withoutMetadata,
-} from '../../manifest/object.ts'
-import { tryParseYaml } from '../../manifest/yaml.ts'
+import { type KubeObject, keyOf, namespaceOf, refOf, withMetadata } from '../../manifest/object.ts'
 import { Failure, type Finding, failed, unknowable } from '../../plan/failure.ts'
 import { withPatchesRevealed } from '../../secrets/nested.ts'
 import { seal } from '../../secrets/seal.ts'
@@ -23,7 +14,6 @@ import { sortBy, uniqueBy } from '../../tools/collections.ts'
 import { inBuildDirectory } from '../../tools/scratch.ts'
 import type { Kustomize } from '../kustomize.ts'
 import { checkCount } from '../object-count.ts'
-import { ORIGIN } from '../objects.ts'
 import { chartFiles } from './chart-files.ts'
 import { type Release, releaseNamespace } from './release.ts'
 import { renderSteady, withStandIns } from './steady-render.ts'
@@ -81,13 +71,9 @@ async function postRender(
   let result = objects
   for (const renderer of objects.length > 0 ? listAt(release, 'spec', 'postRenderers') : []) {
     const { patches, images } = mapAt(withPatchesRevealed(renderer, vault), 'kustomize')
-    const documents = await kustomize.transform(result, { patches, images }).catch((error: unknown) => {
+    result = await kustomize.transform(result, { patches, images }).catch((error: unknown) => {
       throw error instanceof Failure ? failed('helm-failed', `A post-renderer fails: ${error.message}`) : error
     })
-    result = documents
-      .flatMap(tryParseYaml)
-      .filter(isKubeObject)
-      .map((object) => withoutMetadata(object, 'annotations', ORIGIN))
   }
   return result.map((object) => withMetadata(withCommonMetadata(object, release), 'labels', ownerLabels(release)))
 }

@@ -1,4 +1,4 @@
-import { unicodeEscape } from '../../manifest/yaml.ts'
+import { percentEncode, unicodeEscape } from '../../tools/escapes.ts'
 
 /** A value as the engine hands it to a filter: maps are Maps with sorted keys, and none is undefined. */
 export type Value = undefined | null | boolean | number | string | Value[] | Map<Value, Value>
@@ -43,11 +43,7 @@ export function pythonFilters(keysOf: KeyOrder): Record<string, (value: Value, .
     value instanceof Map ? keysOf(value) : Array.isArray(value) ? value : [...text(value)]
   const entries = (value: Value): [Value, Value][] =>
     value instanceof Map ? keysOf(value).map((key) => [key, value.get(key)]) : []
-  const percentEncoded = (value: Value): string =>
-    encodeURIComponent(text(value)).replace(
-      /[!'()*]/g,
-      (character) => `%${character.charCodeAt(0).toString(16).toUpperCase()}`,
-    )
+  const percentEncoded = (value: Value): string => percentEncode(text(value))
   return {
     __print: (value, isNone, isFloat) =>
       isNone ? 'None' : isFloat && Number.isInteger(value) ? `${value}.0` : text(value),

@@ -5,12 +5,12 @@ import { isEqual, type Json } from '../../manifest/json.ts'
 import { definedKind, groupKindOf, isBuiltInGroup } from '../../manifest/kinds.ts'
 import { groupOf, isCrd, isNamespace, type KubeObject, namespaceOf } from '../../manifest/object.ts'
 import type { TargetName } from '../../plan/codes.ts'
-import { warning } from '../../plan/failure.ts'
+import { asExistingFault, warning } from '../../plan/failure.ts'
 import type { Vault } from '../../secrets/vault.ts'
 import { isDefined } from '../../tools/collections.ts'
 import { diffBuilds, GitTarget, judgeByGit } from '../git-target.ts'
 import type { Candidate, Judgement, Remark, Surroundings, Verdict } from '../target.ts'
-import { notValidated, withCaveat } from './caveats.ts'
+import { notValidated, withCaveat, withRemark } from './caveats.ts'
 import { examine } from './examine.ts'
 import { Expectations } from './expectations.ts'
 import { NOTHING_LIVE } from './live-variables.ts'
@@ -79,7 +79,7 @@ export class ThrowawayTarget extends GitTarget {
     if (!isEdited) {
       // It presumably runs in the real cluster, which may differ from this one.
       const asExisting = ({ finding, path }: Remark): Remark => ({
-        finding: warning('existing-fault', `Already so before this change: ${finding.message}`),
+        finding: asExistingFault(finding),
         path,
       })
       return { ...byGit, remarks: verdict.remarks?.filter(({ finding }) => finding.level === 'errors').map(asExisting) }
@@ -179,7 +179,7 @@ export class ThrowawayTarget extends GitTarget {
         'undeclared-namespace',
         `Git does not declare the namespace ${namespace}. Flux fails unless it exists in the cluster.`,
       )
-      return { ...verdict, remarks: [...(verdict.remarks ?? []), { finding, path: ['metadata', 'namespace'] }] }
+      return withRemark(verdict, { finding, path: ['metadata', 'namespace'] })
     })
   }
 

@@ -6,6 +6,7 @@ import { RefusedAddress } from '../../tools/address-guard.ts'
 import { containedPath } from '../../tools/archive.ts'
 import { createLimiter } from '../../tools/concurrency.ts'
 import { LimitError } from '../../tools/errors.ts'
+import { percentEncode } from '../../tools/escapes.ts'
 import { download } from '../../tools/http.ts'
 import { inMiB, LIMITS } from '../../tools/limits.ts'
 import { applyBucketIgnoreRules } from '../ignore.ts'
@@ -24,13 +25,10 @@ function elements(xml: string, name: string): string[] {
   )
 }
 
-const encode = (text: string): string =>
-  encodeURIComponent(text).replace(/[!'()*]/g, (character) => `%${character.charCodeAt(0).toString(16).toUpperCase()}`)
-
 function bucketUrl(source: KubeObject, region: string): URL {
   const endpoint = textAt(source, 'spec', 'endpoint') ?? ''
   const host = endpoint === 's3.amazonaws.com' ? `s3.${region}.amazonaws.com` : endpoint
-  const address = `${at(source, 'spec', 'insecure') === true ? 'http' : 'https'}://${host}/${encode(textAt(source, 'spec', 'bucketName') ?? '')}/`
+  const address = `${at(source, 'spec', 'insecure') === true ? 'http' : 'https'}://${host}/${percentEncode(textAt(source, 'spec', 'bucketName') ?? '')}/`
   if (!/^[\w.:[\]-]+$/.test(host) || !URL.canParse(address))
     throw new RefusedAddress('its endpoint is not of the form host[:port]')
   return new URL(address)
@@ -78,7 +76,9 @@ async function listKeys(read: (path: string) => Promise<Buffer>, prefix: string)
   let next: string | undefined
   do {
     const page = (
-      await read(`?list-type=2&prefix=${encode(prefix)}${next ? `&continuation-token=${encode(next)}` : ''}`)
+      await read(
+        `?list-type=2&prefix=${percentEncode(prefix)}${next ? `&continuation-token=${percentEncode(next)}` : ''}`,
+      )
     ).toString()
     // Anything else would read as an empty bucket, and so as the deletion of everything.
     if (!page.includes('</ListBucketResult>')) throw unreachable('The bucket', 'the answer is not an S3 listing')
@@ -108,7 +108,7 @@ export async function fetchBucket(source: KubeObject, baseUsesEndpoint: boolean)
     )
   }
   const read = createReader(source, baseUsesEndpoint)
-  const readKey = (key: string): Promise<Buffer> => read(key.split('/').map(encode).join('/'))
+  const readKey = (key: string): Promise<Buffer> => read(key.split('/').map(percentEncode).join('/'))
   const keys = new Map(
     (await listKeys(read, textAt(source, 'spec', 'prefix') ?? '')).map((key) => [containedPath(key), key]),
   )
