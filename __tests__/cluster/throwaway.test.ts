@@ -20,7 +20,7 @@ import {
   variablesFrom,
   yaml,
 } from '../support/manifests.ts'
-import { eventually, launch, newDirectory, ROOT, serve, writeTree } from '../support/programs.ts'
+import { eventually, launch, newDirectory, pathWith, ROOT, serve, writeTree } from '../support/programs.ts'
 import { CLI, planOf, pullRequest } from '../support/repository.ts'
 import { startAction } from '../support/runner.ts'
 import { encryptData, SOPS_TOOLS } from '../support/sops.ts'
@@ -165,6 +165,17 @@ suite('the sandbox', ['kustomize', 'etcd', 'kube-apiserver', 'helm', ...SOPS_TOO
     await eventually(() => expect(processesUsing(TMPDIR)).toHaveLength(2))
     child.kill('SIGTERM')
     expect((await done).status).toBe(143)
+    await eventually(() => expect([readdirSync(TMPDIR), processesUsing(TMPDIR)]).toEqual([[], []]))
+  })
+
+  it("has the action's post step remove a build's files after the job is killed in mid-build", async () => {
+    const [github, TMPDIR] = [await new FakeGitHub().start(await pullRequest(BASE, HEAD)), newDirectory()]
+    const PATH = writeTree(pathWith('git'), { kustomize: '#!/bin/sh\nwhile [ -d "$HOME" ]; do :; done\n' })
+    const { child, result, post } = await startAction(github, { env: { TMPDIR, PATH } })
+    await eventually(() => expect(processesUsing(TMPDIR).length).toBeGreaterThan(0))
+    child.kill('SIGKILL')
+    await result
+    await post()
     await eventually(() => expect([readdirSync(TMPDIR), processesUsing(TMPDIR)]).toEqual([[], []]))
   })
 

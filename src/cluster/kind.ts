@@ -4,11 +4,12 @@ import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { findBinary } from '../tools/binaries.ts'
 import { onExit } from '../tools/cleanup.ts'
+import { recordLeftover } from '../tools/journal.ts'
 import { inherited, lastLine, run } from '../tools/process.ts'
-import { scratchDirectory, temporaryDirectory } from '../tools/scratch.ts'
+import { temporaryDirectory } from '../tools/scratch.ts'
 import { ClusterError } from './client.ts'
 import { Kubeconfig } from './kubeconfig.ts'
-import { KIND_VARIABLES, recordLeftover, remove } from './leftovers.ts'
+import { KIND_VARIABLES, remove } from './leftovers.ts'
 import { ThrowawayApi, type ThrowawayOptions } from './throwaway.ts'
 
 const READY_SECONDS = 120
@@ -32,7 +33,6 @@ export async function startKind({ offline, kubernetesVersion }: ThrowawayOptions
   const [config, kubeconfig] = [join(directory, 'kind.yaml'), join(directory, 'kubeconfig')]
   writeFileSync(config, CONFIG)
   const cluster = { kind, name: `flux-plan-${randomBytes(6).toString('hex')}`, kubeconfig }
-  recordLeftover({ directory: scratchDirectory() })
   recordLeftover(cluster)
   const cancel = onExit(() => remove(cluster))
   const removeNow = async (): Promise<void> => {

@@ -1,23 +1,9 @@
-import { appendFileSync, existsSync, readdirSync, readFileSync, rmSync } from 'node:fs'
+import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs'
+import type { Leftover } from '../tools/journal.ts'
 import { inherited, killGroup, runSync } from '../tools/process.ts'
 import { removeDirectory } from '../tools/scratch.ts'
 
-/** Something that outlives this program if it is killed outright. */
-export type Leftover =
-  { serversIn: string } | { kind: string; name: string; kubeconfig: string } | { directory: string }
-
 export const KIND_VARIABLES = /^(PATH|HOME|USER|TMPDIR|XDG_\w+|DOCKER_\w+|KIND_\w+|CONTAINER\w+|(https?|no)_proxy)$/i
-
-let journal: string | undefined
-
-/** The action keeps a journal, so that its post step can clean up after a cancelled job. */
-export function keepJournal(path: string): void {
-  journal = path
-}
-
-export function recordLeftover(leftover: Leftover): void {
-  if (journal) appendFileSync(journal, `${JSON.stringify(leftover)}\n`)
-}
 
 function commandOf(pid: string): string {
   try {

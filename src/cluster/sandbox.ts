@@ -7,10 +7,10 @@ import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { findOnPath, releasedBinary } from '../tools/binaries.ts'
 import { send } from '../tools/http.ts'
+import { recordLeftover } from '../tools/journal.ts'
 import { killGroup, lastLine, run, start } from '../tools/process.ts'
-import { removeDirectory, scratchDirectory, temporaryDirectory } from '../tools/scratch.ts'
+import { removeDirectory, temporaryDirectory } from '../tools/scratch.ts'
 import { ApiClient, ClusterError, type Credentials } from './client.ts'
-import { recordLeftover } from './leftovers.ts'
 import { ThrowawayApi, type ThrowawayOptions } from './throwaway.ts'
 
 const START_SECONDS = 90
@@ -101,7 +101,6 @@ async function waitUntilReady(url: string, directory: string, token: string, ser
 export async function startSandbox(options: ThrowawayOptions): Promise<ThrowawayApi> {
   const { apiServer, etcd } = await findServerBinaries(options)
   const directory = temporaryDirectory('sandbox')
-  recordLeftover({ directory: scratchDirectory() })
   recordLeftover({ serversIn: directory })
   const token = randomBytes(32).toString('hex')
   writeFileSync(join(directory, 'tokens.csv'), `${token},flux-plan,1,system:masters\n`)

@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { onExit } from './cleanup.ts'
 import { once } from './concurrency.ts'
+import { recordLeftover } from './journal.ts'
 
 const SHARED_MEMORY = '/dev/shm'
 const ROOMY_BYTES = 1024 ** 3
@@ -13,6 +14,7 @@ export function removeDirectory(directory: string): void {
 
 function privateFolderIn(parent: string): string {
   const folder = realpathSync(mkdtempSync(join(parent, 'flux-plan-')))
+  recordLeftover({ directory: folder })
   onExit(() => removeDirectory(folder))
   return folder
 }
