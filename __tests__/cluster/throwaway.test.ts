@@ -37,6 +37,7 @@ const processesUsing = (directory) =>
   execFileSync('ps', ['-eww', '-o', 'command'], { encoding: 'utf8' })
     .split('\n')
     .filter((line) => line.includes(directory))
+const serversUsing = (directory) => processesUsing(directory).filter((line) => /\/(etcd|kube-apiserver) /.test(line))
 
 suite('the sandbox', ['kustomize', 'etcd', 'kube-apiserver', 'helm', ...SOPS_TOOLS], () => {
   it('gives each cluster a clean state, and leaves nothing behind', async () => {
@@ -162,7 +163,7 @@ suite('the sandbox', ['kustomize', 'etcd', 'kube-apiserver', 'helm', ...SOPS_TOO
       cwd: repository.directory,
       env: { TMPDIR },
     })
-    await eventually(() => expect(processesUsing(TMPDIR)).toHaveLength(2))
+    await eventually(() => expect(serversUsing(TMPDIR)).toHaveLength(2))
     child.kill('SIGTERM')
     expect((await done).status).toBe(143)
     await eventually(() => expect([readdirSync(TMPDIR), processesUsing(TMPDIR)]).toEqual([[], []]))
@@ -182,7 +183,7 @@ suite('the sandbox', ['kustomize', 'etcd', 'kube-apiserver', 'helm', ...SOPS_TOO
   it("is removed by the action's post step after the job is killed", async () => {
     const [github, TMPDIR] = [await new FakeGitHub().start(await pullRequest(BASE, HEAD)), newDirectory()]
     const { child, result, post } = await startAction(github, { inputs: { target: 'sandbox' }, env: { TMPDIR } })
-    await eventually(() => expect(processesUsing(TMPDIR)).toHaveLength(2))
+    await eventually(() => expect(serversUsing(TMPDIR)).toHaveLength(2))
     child.kill('SIGKILL')
     await result
     await post()
