@@ -40,7 +40,8 @@ export function scopeInGit({ revisions }: Workspace): ScopeTest {
 /** Who declares which object, at each revision, among the Kustomizations that were built. */
 export class Declarations {
   readonly #vault: Vault
-  readonly #ofUnits = new Map<Unit, Declared[]>()
+  // Widening the tree replaces its units and keeps their builds.
+  readonly #ofBuilds = new Map<Unit['build'], Map<string, Declared[]>>()
   readonly #owners = { base: new Map<string, Declared[]>(), head: new Map<string, Declared[]>() }
 
   private constructor(vault: Vault) {
@@ -80,7 +81,7 @@ export class Declarations {
           ((await target.isClusterScoped(renamed)) ?? isClusterScoped(renamed))
         return { unit, built, object: isScoped ? withValue(renamed, ['metadata', 'namespace'], undefined) : renamed }
       })
-      this.#ofUnits.set(unit, await Promise.all(declared))
+      cached(this.#ofBuilds, unit.build, () => new Map()).set(unit.key, await Promise.all(declared))
     }
   }
 
@@ -91,7 +92,7 @@ export class Declarations {
 
   /** Empty for a Kustomization that is not built, or that fails. */
   of(unit: Unit | undefined): Declared[] {
-    return (unit && this.#ofUnits.get(unit)) ?? []
+    return (unit && this.#ofBuilds.get(unit.build)?.get(unit.key)) ?? []
   }
 
   owners(side: Side, destination: string | undefined, ref: ObjectRef): Declared[] {
