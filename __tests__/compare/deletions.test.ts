@@ -1,6 +1,16 @@
 import { it } from 'vitest'
 import { expectPlan } from '../support/assertions.ts'
-import { configMap, fleet, helmRelease, kustomization, namespace, object, source, yaml } from '../support/manifests.ts'
+import {
+  configMap,
+  fleet,
+  helmRelease,
+  kustomization,
+  namespace,
+  object,
+  policy,
+  source,
+  yaml,
+} from '../support/manifests.ts'
 import { planOf } from '../support/repository.ts'
 import { suite } from '../support/suite.ts'
 
@@ -24,5 +34,44 @@ suite('deletions on the sandbox', ['kustomize', 'etcd', 'kube-apiserver'], () =>
       'deleted ConfigMap/shop/old',
       'unchecked: unknown-kind',
     )
+  })
+})
+
+suite('deletions that Git seems to rule out', ['kustomize'], () => {
+  const removal = { 'apps/old.yaml': null }
+
+  it.each([
+    ['an ignored file', { 'apps/diagram.png': 'picture' }],
+    ['an ignored file further down', { 'apps/docs/diagram.png': 'picture' }],
+    ['a symbolic link', { 'apps/link.yaml': { linkTo: '../elsewhere.yaml' } }],
+  ])('happen under a path that keeps only %s', async (_, rest) => {
+    const base = { ...fleet(), ...rest, 'apps/old.yaml': yaml(configMap('shop/old')) }
+    expectPlan(await planOf(base, removal), 'deleted ConfigMap/shop/old')
+  })
+
+  it('do not happen if a rule excludes the directory itself', async () => {
+    const base = { ...fleet(), 'apps/old.yaml': yaml(configMap('shop/old')) }
+    expectPlan(await planOf(base, { '.sourceignore': 'apps/\n' }), 'errors: path-not-found')
+  })
+
+  it.each([
+    ['reconcile: disabled', policy('reconcile', 'disabled')],
+    ['ssa: Ignore', policy('ssa', 'ignore')],
+    [
+      'prune: disabled under IfNotPresent',
+      {
+        metadata: {
+          ...policy('prune', 'disabled').metadata,
+          labels: policy('ssa', 'IfNotPresent').metadata.annotations,
+        },
+      },
+    ],
+  ])('happen despite %s, which may never have been applied', async (_, marker) => {
+    const base = {
+      ...fleet(),
+      'apps/kept.yaml': yaml(configMap('shop/kept')),
+      'apps/old.yaml': yaml(configMap('shop/old', {}, marker)),
+    }
+    expectPlan(await planOf(base, removal), 'deleted ConfigMap/shop/old', 'warnings: marker-not-applied')
   })
 })

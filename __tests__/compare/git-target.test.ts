@@ -24,8 +24,6 @@ suite('deletions', ['kustomize'], () => {
     ['prune off', { prune: false }, {}, 'prune-off'],
     ['a suspended Kustomization', { suspend: true }, {}, 'suspended'],
     ['prune disabled', {}, policy('prune', 'Disabled'), 'prune-disabled'],
-    ['reconcile disabled', {}, policy('reconcile', 'disabled'), 'reconcile-disabled'],
-    ['ssa Ignore', {}, policy('ssa', 'ignore'), 'ssa-ignore'],
   ])('leaves an object with %s', async (_, spec, rest, reason) => {
     expectPlan(
       await planOf({ ...fleet(spec), ...apps(configMap('shop/a', {}, rest)) }, apps()),

@@ -115,7 +115,7 @@ class InputGraph {
     if (!path)
       throw failed(
         'build-failed',
-        `The directory ${directory.path} has no kustomization.yaml. Add one, or list its files.`,
+        `The directory ${directory.path} has no kustomization.yaml in the source. Add one, or list its files.`,
         { source: lineOfEntry(from, entry) },
       )
     const spot = { ...directory, path }

@@ -13,7 +13,7 @@ import {
 } from '../manifest/flux.ts'
 import { definedKind, groupKindOf } from '../manifest/kinds.ts'
 import { idOf, type KubeObject, namespaceOf, refOf } from '../manifest/object.ts'
-import { whyNoCascade, whyNotPruned, whyProtected } from '../manifest/prune-rules.ts'
+import { whyNoCascade, whyNotPruned, whyProtected, whyProtectedByGit } from '../manifest/prune-rules.ts'
 import type { UntouchedReason } from '../plan/codes.ts'
 import { unknowable, warning } from '../plan/failure.ts'
 import { plural } from '../plan/verdict.ts'
@@ -33,6 +33,11 @@ interface Owner {
   /** Its own deletion, if that is the occasion. */
   deletion?: Entry
 }
+
+const MARKER_NOT_APPLIED = warning(
+  'marker-not-applied',
+  'Its marker in Git stops Flux from updating it, so the live object may never have got that marker, and only the live one protects. To keep it, annotate it in the cluster with kustomize.toolkit.fluxcd.io/prune: disabled first.',
+)
 
 /** Decides what happens to each object that a Kustomization has applied and no longer builds. */
 export class Pruner {
@@ -140,11 +145,14 @@ export class Pruner {
     }
     const state = await held.current()
     if (!state) return
+    const isFromGit = state.object === held.declared?.object
+    const marker = isFromGit ? whyProtectedByGit(state.object) : whyProtected(state.object)
     const reason =
       owner.keeps ??
-      whyProtected(state.object) ??
+      marker ??
       (owner.isFlux && labelledOwner(state.object) !== qualifiedName(owner.definition) ? 'other-owner' : undefined)
     if (reason) return this.#ledger.leave(subject, reason)
+    if (whyProtected(state.object)) this.#ledger.remark(subject, { finding: MARKER_NOT_APPLIED })
     if (state.remark) this.#ledger.remark(subject, { finding: state.remark })
     await this.#delete(subject, state.object, deletion)
   }

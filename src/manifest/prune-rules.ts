@@ -1,5 +1,5 @@
 import type { UntouchedReason } from '../plan/codes.ts'
-import { hasPolicy, isSuspended, skipReason } from './flux.ts'
+import { hasPolicy, isNeverUpdated, isSuspended, skipReason } from './flux.ts'
 import { at, type Json, textAt } from './json.ts'
 
 /** Why a Kustomization that goes on reconciling leaves what it no longer builds. */
@@ -19,4 +19,9 @@ export function whyNoCascade(kustomization: Json): UntouchedReason | undefined {
 /** Why one object is spared, whatever its owner says. */
 export function whyProtected(object: Json | undefined): UntouchedReason | undefined {
   return hasPolicy(object, 'prune', 'disabled') ? 'prune-disabled' : skipReason(object)
+}
+
+/** Only the live marker protects. One that stops the apply, or stands beside such a one, may never have got there. */
+export function whyProtectedByGit(object: Json | undefined): UntouchedReason | undefined {
+  return isNeverUpdated(object) ? undefined : whyProtected(object)
 }

@@ -25,6 +25,7 @@ export const PROBLEM_CODES = [
   'invalid-yaml',
   'kubectl-fallback',
   'limit-exceeded',
+  'marker-not-applied',
   'missing-namespace',
   'missing-reference',
   'nmanifest-failed',

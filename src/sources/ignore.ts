@@ -9,7 +9,7 @@ const DEFAULTS = `*.jpg *.jpeg *.gif *.png *.wmv *.flv *.tar.gz *.zip
 interface Rule {
   restores: boolean
   reason: string
-  matches(segments: readonly string[]): boolean
+  matches(segments: readonly string[], isDirectory: boolean): boolean
 }
 
 function parseRule(line: string, directory: string, origin: string): Rule {
@@ -26,11 +26,13 @@ function parseRule(line: string, directory: string, origin: string): Rule {
   return {
     restores,
     reason: `${origin} excludes it (${line})`,
-    matches(path) {
+    matches(path, isDirectory) {
       if (!named.every((matches) => path.some(matches)) || prefix.some((part, index) => part !== path[index]))
         return false
       const parts = path.slice(prefix.length)
-      return matchedLengths(parts).some((length) => length > 0 && (!onlyDirectories || length < parts.length))
+      return matchedLengths(parts).some(
+        (length) => length > 0 && (!onlyDirectories || isDirectory || length < parts.length),
+      )
     },
   }
 }
@@ -44,12 +46,10 @@ const builtIn = (patterns: string): Rule[] =>
   parseRules(patterns.replace(/\s+/g, '\n'), '', "Flux's default ignore list")
 
 /** Each file is judged on its own and the last match wins, so unlike in Git `!` can restore one below an excluded directory. */
-function filter(tree: FileTree, rules: Rule[]): FileTree {
-  return tree.without((path) => {
-    const segments = path.split('/')
-    const rule = rules.findLast((candidate) => candidate.matches(segments))
-    return rule?.restores === false ? rule.reason : undefined
-  })
+function whyExcluded(rules: Rule[], path: string, isDirectory: boolean): string | undefined {
+  const segments = path.split('/')
+  const rule = rules.findLast((candidate) => candidate.matches(segments, isDirectory))
+  return rule?.restores === false ? rule.reason : undefined
 }
 
 function userRules(tree: FileTree, isRuleFile: (path: string) => boolean, specIgnore: string | undefined): Rule[] {
@@ -61,13 +61,15 @@ function userRules(tree: FileTree, isRuleFile: (path: string) => boolean, specIg
 /** What a GitRepository or OCIRepository keeps. One rule of the user's switches the default list off. */
 export function applyGitIgnoreRules(tree: FileTree, specIgnore: string | undefined): FileTree {
   const own = userRules(tree, (path) => path === '.sourceignore' || path.endsWith('/.sourceignore'), specIgnore)
-  return filter(tree, [...builtIn(VCS), ...(own.length > 0 ? own : builtIn(DEFAULTS))])
+  const rules = [...builtIn(VCS), ...(own.length > 0 ? own : builtIn(DEFAULTS))]
+  return tree.without(
+    (path) => whyExcluded(rules, path, false),
+    (path) => whyExcluded(rules, path, true) === undefined,
+  )
 }
 
 /** What a Bucket keeps: no defaults, and only the top `.sourceignore`. */
 export function applyBucketIgnoreRules(tree: FileTree, specIgnore: string | undefined): FileTree {
-  return filter(
-    tree,
-    userRules(tree, (path) => path === '.sourceignore', specIgnore),
-  )
+  const rules = userRules(tree, (path) => path === '.sourceignore', specIgnore)
+  return tree.without((path) => whyExcluded(rules, path, false))
 }

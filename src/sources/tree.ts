@@ -29,6 +29,8 @@ export interface TreeOptions {
   dropped?: ReadonlyMap<string, string>
   /** The commit of each submodule. */
   submodules?: ReadonlyMap<string, string>
+  /** Directories that are there even if no file is left in them. */
+  directories?: readonly string[]
 }
 
 export const isYamlPath = (path: string): boolean => /\.ya?ml$/.test(path)
@@ -51,24 +53,26 @@ export function joinInside(...parts: string[]): string {
   return posix.join('/', ...parts).replace(/^\/|\/$/g, '')
 }
 
-/** The regular files of a revision or an artifact. As in a tarball, a directory exists only by holding files. */
+/** The regular files and the directories of a revision or an artifact. */
 export class FileTree {
   readonly files: ReadonlyMap<string, TreeFile>
   readonly gaps: readonly Gap[]
   readonly dropped: ReadonlyMap<string, string>
   readonly submodules: ReadonlyMap<string, string>
+  readonly directories: readonly string[]
 
   constructor(files: Iterable<readonly [string, TreeFile]>, options: TreeOptions = {}) {
     this.files = new Map(files)
     this.gaps = options.gaps ?? []
     this.dropped = options.dropped ?? new Map()
     this.submodules = options.submodules ?? new Map()
+    this.directories = options.directories ?? []
   }
 
   readonly #directories = once(() => {
-    const directories = new Map([['', new Set<string>()]])
-    for (const file of this.files.keys()) {
-      for (let path = file; path !== ''; path = parentOf(path)) {
+    const directories = new Map(['', ...this.directories].map((path) => [path, new Set<string>()]))
+    for (const entry of [...this.files.keys(), ...this.directories]) {
+      for (let path = entry; path !== ''; path = parentOf(path)) {
         const siblings = cached(directories, parentOf(path), () => new Set<string>())
         if (siblings.has(path)) break
         siblings.add(path)
@@ -105,6 +109,7 @@ export class FileTree {
       gaps,
       dropped: new Map(inside(this.dropped)),
       submodules: new Map(inside(this.submodules)),
+      directories: inside(this.directories.map((path) => [path, path])).map(([path]) => path),
     })
   }
 
@@ -112,18 +117,27 @@ export class FileTree {
   withMounted(directory: string, other: FileTree): FileTree {
     const files = [...other.files].map(([path, file]) => [joinInside(directory, path), file] as const)
     const gaps = other.gaps.map((gap) => ({ ...gap, path: joinInside(directory, gap.path) }))
-    return new FileTree([...this.files, ...files], { ...this, gaps: [...this.gaps, ...gaps] })
+    const directories = [...this.directories, ...other.directories.map((path) => joinInside(directory, path))]
+    return new FileTree([...this.files, ...files], { ...this, gaps: [...this.gaps, ...gaps], directories })
   }
 
-  /** Without the files for which there is a reason to drop them. */
-  without(reasonFor: (path: string) => string | undefined): FileTree {
+  /**
+   * Without the files for which there is a reason to drop them. Flux archives a directory as an entry of its own,
+   * so one that loses all its files stays, empty, if `keepsDirectory` says so.
+   */
+  without(
+    reasonFor: (path: string) => string | undefined,
+    keepsDirectory: (path: string) => boolean = () => false,
+  ): FileTree {
     const dropped = new Map(this.dropped)
     const kept = [...this.files].filter(([path]) => {
       const reason = reasonFor(path)
       if (reason) dropped.set(path, reason)
       return !reason
     })
-    return new FileTree(kept, { ...this, dropped })
+    const thinned = new Set([...this.directories, ...[...dropped.keys()].map(parentOf)])
+    const directories = new Set([...thinned].flatMap((path) => [path, ...ancestorsOf(path)]))
+    return new FileTree(kept, { ...this, dropped, directories: [...directories].filter(keepsDirectory) })
   }
 }
 
