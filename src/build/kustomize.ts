@@ -7,8 +7,8 @@ import { writeFiles } from '../sources/disk.ts'
 import { memoryTree } from '../sources/tree.ts'
 import { findBinary, findOnPath } from '../tools/binaries.ts'
 import { once, withCore } from '../tools/concurrency.ts'
+import { run } from '../tools/process.ts'
 import { inBuildDirectory } from '../tools/scratch.ts'
-import { runInPool } from '../tools/shell-pool.ts'
 import { checkLimits, diagnose } from './diagnosis.ts'
 import { featuresOf } from './features.ts'
 import { collectInputs } from './input-graph.ts'
@@ -70,7 +70,7 @@ export class Kustomize {
         checkLimits(inputs)
         writeFiles(workspace, this.#workspaceFiles(inputs))
         const args = [verb, '--load-restrictor=LoadRestrictionsNone', join(workspace, inputs.root)]
-        const result = await runInPool({ program, args, cwd: workspace, env: { ...GO_RUNTIME, HOME: workspace } })
+        const result = await run(program, args, { cwd: workspace, env: { ...GO_RUNTIME, HOME: workspace } })
         if (!result.ok) throw diagnose(inputs, result.stderr, workspace)
         return splitDocuments(result.stdout.toString())
       }),

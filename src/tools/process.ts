@@ -27,7 +27,7 @@ export function inherited(names: RegExp): Environment {
   return Object.fromEntries(Object.entries(process.env).filter(([name]) => names.test(name)))
 }
 
-export function startError(program: string, error: unknown): UserError {
+function startError(program: string, error: unknown): UserError {
   const reason = systemCodeOf(error) === 'ENOENT' ? 'it was not found' : (systemCodeOf(error) ?? 'unknown cause')
   return new UserError(`Cannot run ${basename(program)}: ${reason}. Install it and put it on PATH.`)
 }
@@ -42,13 +42,8 @@ export function killGroup(pid: number | undefined): void {
 }
 
 /** Starts a program in a process group of its own, which is killed when this program ends. */
-export function start(
-  program: string,
-  args: readonly string[],
-  options: RunOptions = {},
-  keepsInputOpen = false,
-): ChildProcess {
-  const stdin = options.input === undefined && !keepsInputOpen ? 'ignore' : 'pipe'
+export function start(program: string, args: readonly string[], options: RunOptions = {}): ChildProcess {
+  const stdin = options.input === undefined ? 'ignore' : 'pipe'
   const child = spawn(program, args, {
     cwd: options.cwd,
     env: options.env ?? {},
@@ -59,16 +54,16 @@ export function start(
   child.once('close', cancel)
   // A child may end without reading its input; its exit status then tells the story.
   child.stdin?.on('error', () => {})
-  if (!keepsInputOpen) child.stdin?.end(options.input)
+  child.stdin?.end(options.input)
   return child
 }
 
-export function killedError(program: string, signal: string): LimitError {
+function killedError(program: string, signal: string): LimitError {
   return new LimitError(`${basename(program)} was killed by ${signal}. Check the machine's memory, then run again.`)
 }
 
 /** Gathers what a child prints, until the returned function takes it. One that is too slow or too talkative is killed. */
-export function capture(
+function capture(
   child: ChildProcess,
   program: string,
   seconds: number,
@@ -97,7 +92,6 @@ export function capture(
   })
   return () => {
     clearTimeout(timer)
-    for (const stream of [child.stdout, child.stderr]) stream?.removeAllListeners('data')
     return { stdout: Buffer.concat(chunks), stderr }
   }
 }
