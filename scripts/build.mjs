@@ -8,10 +8,10 @@ const outdir = process.argv[2] ?? join(root, 'dist')
 
 rmSync(outdir, { recursive: true, force: true })
 const ENTRIES = {
-  cli: 'src/cli.ts',
-  index: 'src/action.ts',
-  post: 'src/post.ts',
-  'template-worker': 'src/build/nmanifest/template-worker.ts',
+  cli: 'src/app/cli.ts',
+  index: 'src/app/action.ts',
+  post: 'src/app/post.ts',
+  'template-worker': 'src/appliers/nmanifest/template-worker.ts',
 }
 
 // Each entry is bundled by itself, since every further file slows the start. What it imports dynamically, such as

@@ -1,8 +1,8 @@
 // Links the named programs into a folder, getting them with the product's own downloader.
 import { existsSync, mkdirSync, rmSync, symlinkSync } from 'node:fs'
 import { dirname, join } from 'node:path'
-import { releasedBinary } from '../src/tools/binaries.ts'
-import { messageOf } from '../src/tools/errors.ts'
+import { releasedBinary } from '../src/programs/find.ts'
+import { messageOf } from '../src/system/errors.ts'
 
 const RELEASES = {
   kustomize: 'kustomize',

@@ -2,7 +2,7 @@ import fc from 'fast-check'
 import { marked } from 'marked'
 import { describe, expect, it } from 'vitest'
 import { emptyPlan } from '../../src/plan/plan.ts'
-import { renderMarkdown } from '../../src/report/markdown.ts'
+import { renderMarkdown } from '../../src/report/markdown/render.ts'
 import { renderText } from '../../src/report/text.ts'
 
 const planWith = (parts) => ({

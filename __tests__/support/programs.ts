@@ -4,7 +4,7 @@ import { createServer } from 'node:http'
 import { tmpdir } from 'node:os'
 import { dirname, join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { findOnPath } from '../../src/tools/binaries.ts'
+import { findOnPath } from '../../src/programs/find.ts'
 
 export const ROOT = join(import.meta.dirname, '../..')
 

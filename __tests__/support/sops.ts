@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { once } from '../../src/tools/concurrency.ts'
+import { once } from '../../src/lib/memo.ts'
 import { newDirectory, output, writeTree } from './programs.ts'
 
 export const SOPS_TOOLS = ['sops', 'age-keygen']

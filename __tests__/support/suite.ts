@@ -1,5 +1,5 @@
 import { describe, it } from 'vitest'
-import { findOnPath } from '../../src/tools/binaries.ts'
+import { findOnPath } from '../../src/programs/find.ts'
 
 /** A suite that needs real programs. Without them it is skipped by name, and in CI it fails. */
 export function suite(name, programs, body) {

@@ -2,8 +2,8 @@ import type { Agent } from 'node:http'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { type Json, textAt } from '../manifest/json.ts'
 import { parseJson, toFlowYaml } from '../manifest/yaml.ts'
-import { createLimiter } from '../tools/concurrency.ts'
-import { NetworkError, type Reply, send } from '../tools/http.ts'
+import { createLimiter } from '../lib/memo.ts'
+import { NetworkError, type Reply, send } from '../net/http.ts'
 
 /** The cluster as a whole cannot be used. Nothing that it said before may be trusted to be complete. */
 export class ClusterError extends Error {}

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs'
-import type { Leftover } from '../tools/journal.ts'
-import { inherited, killGroup, runSync } from '../tools/process.ts'
-import { removeDirectory } from '../tools/scratch.ts'
+import type { Leftover } from '../system/journal.ts'
+import { inherited, killGroup, runSync } from '../system/process.ts'
+import { removeDirectory } from '../system/temp-dirs.ts'
 
 export const KIND_VARIABLES = /^(PATH|HOME|USER|TMPDIR|XDG_\w+|DOCKER_\w+|KIND_\w+|CONTAINER\w+|(https?|no)_proxy)$/i
 

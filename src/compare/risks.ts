@@ -3,7 +3,7 @@ import { at, isEqual, type Json, listAt, scalarsOf, textAt, textsAt, toJsonText 
 import { groupOf, type KubeObject } from '../manifest/object.ts'
 import { RISKS, type Risk } from '../plan/codes.ts'
 import type { Action } from '../plan/plan.ts'
-import type { Difference } from './diff.ts'
+import type { Difference } from '../targets/field-diff.ts'
 
 export interface RiskSubject {
   action: Action

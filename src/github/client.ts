@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { getOctokit } from '@actions/github'
-import { cached } from '../tools/concurrency.ts'
-import { messageOf } from '../tools/errors.ts'
-import { requestSeconds } from '../tools/limits.ts'
+import { cached } from '../lib/memo.ts'
+import { messageOf } from '../system/errors.ts'
+import { requestSeconds } from '../system/limits.ts'
 import type { WorkflowEvent } from './event.ts'
 
 export class GitHubError extends Error {

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs'
 import * as z from 'zod/mini'
-import { UserError } from '../tools/errors.ts'
+import { UserError } from '../system/errors.ts'
 
 const commit = z.string().check(z.regex(/^[0-9a-f]{40,64}$/))
 const maybe = <T extends z.ZodMiniType>(schema: T) => z.catch(z.optional(schema), undefined)

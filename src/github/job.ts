@@ -4,10 +4,10 @@ import { join } from 'node:path'
 import * as core from '@actions/core'
 import type { Plan } from '../plan/plan.ts'
 import { countOf } from '../plan/verdict.ts'
-import { inertJson, inline, shortened } from '../report/inert.ts'
-import { type MarkdownOptions, renderMarkdown } from '../report/markdown.ts'
+import { inertJson, inline, shortened } from '../report/escape.ts'
+import { type MarkdownOptions, renderMarkdown } from '../report/markdown/render.ts'
 import { ACTIONS } from '../report/wording.ts'
-import { sha256 } from '../tools/hash.ts'
+import { sha256 } from '../lib/hash.ts'
 import { notesOf } from './notes.ts'
 
 const SUMMARY_BYTES = 1024 * 1024

@@ -1,4 +1,4 @@
-import type { Level } from '../plan/failure.ts'
+import type { Level } from '../plan/finding.ts'
 import type { Plan, SourceLocation } from '../plan/plan.ts'
 import { isDestructive, isOwn } from '../plan/verdict.ts'
 import { groupChanges, groupProblems } from '../report/groups.ts'

@@ -1,12 +1,12 @@
 import * as core from '@actions/core'
 import type { Plan } from '../plan/plan.ts'
-import { inline } from '../report/inert.ts'
-import type { MarkdownOptions } from '../report/markdown.ts'
-import { createCheck } from './check.ts'
+import { inline } from '../report/escape.ts'
+import type { MarkdownOptions } from '../report/markdown/render.ts'
+import { createCheck } from './check-run.ts'
 import { GitHub, GitHubError } from './client.ts'
-import { keepComment } from './comment.ts'
+import { keepComment } from './summary-comment.ts'
 import type { WorkflowEvent } from './event.ts'
-import { keepReview, type ReadLine } from './review.ts'
+import { keepReview, type ReadLine } from './review-comments.ts'
 
 export interface Publication {
   event: WorkflowEvent

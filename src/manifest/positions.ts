@@ -1,4 +1,4 @@
-import { once } from '../tools/concurrency.ts'
+import { once } from '../lib/memo.ts'
 import type { Json, Pointer } from './json.ts'
 import { tryParseYaml } from './yaml.ts'
 

@@ -1,6 +1,6 @@
 import { FAILSAFE_SCHEMA, type LoadOptions, loadAll, type Schema, Type, YAMLException } from 'js-yaml'
-import { unicodeEscape } from '../tools/escapes.ts'
-import { LIMITS } from '../tools/limits.ts'
+import { unicodeEscape } from '../lib/escapes.ts'
+import { LIMITS } from '../system/limits.ts'
 import { isMap, type Json, type Scalar, toJsonText } from './json.ts'
 import { resolvePlainScalar } from './scalars.ts'
 

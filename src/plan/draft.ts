@@ -1,7 +1,7 @@
 import type { FieldPath } from '../manifest/field-path.ts'
 import type { Json } from '../manifest/json.ts'
 import type { Risk } from './codes.ts'
-import type { Finding } from './failure.ts'
+import type { Finding } from './finding.ts'
 import type { Cause, ChangeData, SourceLocation, UntouchedData } from './plan.ts'
 
 export interface DraftField {

@@ -1,4 +1,4 @@
-import type { Level } from './failure.ts'
+import type { Level } from './finding.ts'
 import type { Plan, PlanValue, Safe } from './plan.ts'
 
 /** What `build` and `list` find. */

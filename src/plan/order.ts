@@ -1,4 +1,4 @@
-import { sortBy, uniqueBy } from '../tools/collections.ts'
+import { sortBy, uniqueBy } from '../lib/collections.ts'
 import type { Place, Plan, Problem } from './plan.ts'
 
 function placeKey(place: Place): string {

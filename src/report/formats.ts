@@ -1,5 +1,5 @@
 import type { Plan } from '../plan/plan.ts'
-import { inertJson } from './inert.ts'
+import { inertJson } from './escape.ts'
 import { headline } from './wording.ts'
 
 export type Format = 'text' | 'markdown' | 'json'
@@ -13,6 +13,6 @@ function isEmpty({ changes, untouched, errors, warnings, unchecked, stats }: Pla
 /** The renderers load only when there is something to render. */
 export async function renderPlan(plan: Plan, format: Format, colour: boolean): Promise<string> {
   if (format === 'json') return inertJson(plan)
-  if (format === 'markdown') return (await import('./markdown.ts')).renderMarkdown(plan)
+  if (format === 'markdown') return (await import('./markdown/render.ts')).renderMarkdown(plan)
   return isEmpty(plan) ? `${headline(plan)}.\n` : (await import('./text.ts')).renderText(plan, colour)
 }

@@ -1,8 +1,8 @@
 import { toYaml } from '../manifest/print.ts'
 import type { BuiltManifest, Inspection, ListedCluster, ListedKustomization } from '../plan/inspection.ts'
 import type { Format } from './formats.ts'
-import { inertJson, inline } from './inert.ts'
-import { cell, fenced } from './markup.ts'
+import { inertJson, inline } from './escape.ts'
+import { cell, fenced } from './markdown/escape.ts'
 
 /** JSON is YAML too, and can escape what a runner or a terminal would obey without altering the value. */
 function inertYaml(value: unknown): string {

@@ -1,9 +1,9 @@
 import { formatPath } from '../manifest/field-path.ts'
 import { type Json, mapScalars, type Scalar, scalarsOf } from '../manifest/json.ts'
 import type { Draft, DraftChange, DraftField } from '../plan/draft.ts'
-import type { Finding, Level } from '../plan/failure.ts'
+import type { Finding, Level } from '../plan/finding.ts'
 import type { Change, FieldChange, Place, Plan, PlanValue, Problem, Safe } from '../plan/plan.ts'
-import { cached } from '../tools/concurrency.ts'
+import { cached } from '../lib/memo.ts'
 import { createScrubber } from './redact.ts'
 import { MASK, type Vault } from './vault.ts'
 

@@ -1,5 +1,5 @@
 import type { ProblemCode } from '../plan/codes.ts'
-import { failed } from '../plan/failure.ts'
+import { failed } from '../plan/finding.ts'
 import type { Plan } from '../plan/plan.ts'
 import { Masker } from './masker.ts'
 import { Vault } from './vault.ts'

@@ -1,4 +1,4 @@
-import { escapeRegExp } from '../tools/glob.ts'
+import { escapeRegExp } from '../lib/glob.ts'
 import { MASK } from './vault.ts'
 
 const FRAGMENT = 6

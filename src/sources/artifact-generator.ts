@@ -1,10 +1,19 @@
 import { posix } from 'node:path'
 import { at, type Json, listAt, mapAt, mapText, mergeDeep, textAt, textsAt, toJsonText } from '../manifest/json.ts'
 import { parseYaml, YamlError } from '../manifest/yaml.ts'
-import { type Failure, failed } from '../plan/failure.ts'
-import { ArchiveError, unpack } from '../tools/archive.ts'
-import { compileGlob, compilePathGlob } from '../tools/glob.ts'
-import { ancestorsOf, digestOf, FileTree, type Gap, joinInside, memoryFile, type TreeFile, textOf } from './tree.ts'
+import { type Failure, failed } from '../plan/finding.ts'
+import { ArchiveError, unpack } from '../net/archive.ts'
+import { compileGlob, compilePathGlob } from '../lib/glob.ts'
+import {
+  ancestorsOf,
+  digestOf,
+  FileTree,
+  type Gap,
+  joinInside,
+  memoryFile,
+  type TreeFile,
+  textOf,
+} from '../files/tree.ts'
 
 export type LoadAlias = (alias: string) => Promise<FileTree>
 

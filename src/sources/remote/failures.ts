@@ -1,9 +1,9 @@
-import { Failure, failed, unknowable } from '../../plan/failure.ts'
-import { RefusedAddress } from '../../tools/address-guard.ts'
-import { ArchiveError } from '../../tools/archive.ts'
-import { LimitError, messageOf, systemCodeOf } from '../../tools/errors.ts'
-import { NetworkError, type Reply } from '../../tools/http.ts'
-import { withoutCredentials } from '../identity.ts'
+import { Failure, failed, unknowable } from '../../plan/finding.ts'
+import { RefusedAddress } from '../../net/address-guard.ts'
+import { ArchiveError } from '../../net/archive.ts'
+import { LimitError, messageOf, systemCodeOf } from '../../system/errors.ts'
+import { NetworkError, type Reply } from '../../net/http.ts'
+import { withoutCredentials } from '../location.ts'
 
 export function notFound(what: string): Failure {
   return failed(

@@ -3,8 +3,8 @@ import { homedir } from 'node:os'
 import { join } from 'node:path'
 import { entriesOf, type Json, listAt, mapAt, textAt } from '../../manifest/json.ts'
 import { tryParseYaml } from '../../manifest/yaml.ts'
-import { findOnPath } from '../../tools/binaries.ts'
-import { inherited, run } from '../../tools/process.ts'
+import { findOnPath } from '../../programs/find.ts'
+import { inherited, run } from '../../system/process.ts'
 
 export interface Login {
   /** The value of an Authorization header. */

@@ -1,0 +1,154 @@
+import * as z from 'zod/mini'
+import { TARGETS } from '../plan/codes.ts'
+import { FAIL_REASONS } from '../plan/verdict.ts'
+import { UserError } from '../system/errors.ts'
+
+export interface OptionSpec {
+  description: string
+  schema: z.ZodMiniType
+  /** The name of its value in help texts. A switch has none. */
+  value?: string
+  repeats?: boolean
+}
+
+const text = z.optional(z.string().check(z.minLength(1, 'must not be empty')))
+const flag = (initial: boolean) => z._default(z.boolean('must be true or false'), initial)
+const oneOf = <const T extends readonly [string, ...string[]]>(choices: T) =>
+  z.enum(choices, `must be one of ${choices.join(', ')}`)
+const list = <T extends z.ZodMiniType>(item: T) => z._default(z.array(item), [])
+const shaped = (pattern: RegExp, form: string) => z.string().check(z.regex(pattern, `must be of the form ${form}`))
+const version = (example: string) =>
+  z.optional(
+    z.pipe(
+      shaped(/^v?\d+\.\d+(\.\d+)?$/, example),
+      z.transform((typed) => typed.replace(/^v/, '')),
+    ),
+  )
+
+/** The options of both the command and the action. docs/options.md and action.yml are checked against these. */
+export const PLAN_OPTIONS = {
+  repo: { value: 'DIR', schema: z._default(z.string(), '.'), description: 'The Git checkout' },
+  base: { value: 'REV', schema: text, description: 'The revision to compare with, from its merge base with the head' },
+  head: { value: 'REV', schema: text, description: 'The revision to plan' },
+  path: {
+    value: 'DIR',
+    repeats: true,
+    schema: list(z.string()),
+    description: 'Plan only the cluster with this entry point',
+  },
+  all: { schema: flag(false), description: 'Plan every Kustomization, affected or not' },
+  target: {
+    value: 'TARGET',
+    schema: z.optional(oneOf(TARGETS)),
+    description: 'What the head is compared with: git, cluster, sandbox or kind',
+  },
+  kubeconfig: { value: 'FILE', schema: text, description: 'The kubeconfig of the live cluster' },
+  context: {
+    value: '[PATH=]NAME',
+    repeats: true,
+    schema: list(z.string()),
+    description: 'A context to use, optionally for one entry point',
+  },
+  'kubernetes-version': {
+    value: 'VERSION',
+    schema: version('1.34 or 1.34.1'),
+    description: 'The version of a throwaway cluster, and the one that Helm renders for',
+  },
+  crds: {
+    value: 'PATH',
+    repeats: true,
+    schema: list(z.string()),
+    description: 'A file, directory or URL with definitions for a throwaway cluster',
+  },
+  source: {
+    value: 'KIND/NS/NAME=DIR',
+    repeats: true,
+    schema: list(
+      shaped(
+        /^(GitRepository|OCIRepository|Bucket|ExternalArtifact)\/[^/=]+\/[^/=]+=.+$/,
+        'KIND/NAMESPACE/NAME=DIR, such as Bucket/flux-system/apps=publish',
+      ),
+    ),
+    description: 'Take the content of a source from a directory',
+  },
+  var: {
+    value: 'NAME=VALUE',
+    repeats: true,
+    schema: list(shaped(/^[_A-Za-z]\w*=/, 'NAME=VALUE')),
+    description: 'A non-secret value for a variable that Git does not hold',
+  },
+  ignore: {
+    value: 'FILE',
+    schema: text,
+    description: 'Rules, shaped like spec.ignore, for fields to hide from the report',
+  },
+  'flux-version': {
+    value: 'VERSION',
+    schema: version('2.9 or 2.9.4'),
+    description: 'The version of Flux whose behaviour is planned',
+  },
+  helm: { schema: flag(true), description: 'Render HelmReleases' },
+  offline: { schema: flag(false), description: 'Fetch nothing, and list what is left out as unchecked' },
+  format: {
+    value: 'FORMAT',
+    schema: z._default(oneOf(['text', 'markdown', 'json']), 'text'),
+    description: 'How the plan is printed: text, markdown or json',
+  },
+} satisfies Record<string, OptionSpec>
+
+export const ACTION_OPTIONS = {
+  'github-token': {
+    value: 'TOKEN',
+    schema: z._default(z.string(), ''),
+    description: 'The token for comments, checks and fetching the base',
+  },
+  comment: { schema: flag(true), description: 'Keep a summary comment up to date' },
+  'comment-key': { value: 'KEY', schema: text, description: 'Tells several comments on one pull request apart' },
+  'review-comments': {
+    schema: flag(true),
+    description: 'Comment on the lines that cause errors and destructive changes',
+  },
+  'check-name': { value: 'NAME', schema: text, description: 'Also create a check run of this name' },
+  plans: {
+    value: 'PATH',
+    repeats: true,
+    schema: list(z.string()),
+    description: 'Publish these saved plans and build nothing',
+  },
+  'fail-on': {
+    value: 'REASON',
+    repeats: true,
+    schema: list(oneOf(FAIL_REASONS)),
+    description: 'Further reasons to fail: unchecked, destructive, changes',
+  },
+} satisfies Record<string, OptionSpec>
+
+type Parsed<T extends Record<string, OptionSpec>> = { [Name in keyof T]: z.output<T[Name]['schema']> }
+
+export type Options = Parsed<typeof PLAN_OPTIONS> & { target: (typeof TARGETS)[number] }
+export type ActionOptions = Parsed<typeof ACTION_OPTIONS>
+
+/** `spell` gives an option's name as the user wrote it. A faulty value is never repeated, since it may be a secret. */
+export function parseOptions<T extends Record<string, OptionSpec>>(
+  specs: T,
+  given: Record<string, unknown>,
+  spell: (name: string) => string,
+): Parsed<T> {
+  const entries = Object.entries(specs).map(([name, { schema }]) => {
+    const result = schema.safeParse(given[name])
+    if (!result.success) throw new UserError(`${spell(name)} ${result.error.issues[0]?.message}.`)
+    return [name, result.data]
+  })
+  return Object.fromEntries(entries)
+}
+
+export function parsePlanOptions(given: Record<string, unknown>, spell: (name: string) => string): Options {
+  const options = parseOptions(PLAN_OPTIONS, given, spell)
+  const target = options.target ?? (options.kubeconfig ? 'cluster' : 'git')
+  if ((target === 'sandbox' || target === 'kind') && (options.kubeconfig || options.context.length > 0)) {
+    throw new UserError(
+      `The target ${target} writes only to a cluster that it starts itself, so it refuses ${spell('kubeconfig')} and ${spell('context')}. Remove them, or use the target cluster.`,
+    )
+  }
+  return { ...options, target }
+}

@@ -1,0 +1,193 @@
+import { posix } from 'node:path'
+import { decrypts, ownerLabels, settingsOf, withCommonMetadata } from '../../manifest/flux.ts'
+import { at, type Json, mapAt, mapScalars, type Pointer, textAt, withValue } from '../../manifest/json.ts'
+import {
+  flattenLists,
+  groupOf,
+  idOf,
+  isKubeObject,
+  isSecret,
+  type KubeObject,
+  keyOf,
+  missingIdentityField,
+  namespaceOf,
+  refOf,
+  withMetadata,
+  withoutMetadata,
+} from '../../manifest/object.ts'
+import { parseYaml, tryParseYaml, YamlError, YamlLimitError } from '../../manifest/yaml.ts'
+import { asFailure, type Failure, type Finding, failed } from '../../plan/finding.ts'
+import { concealCopies, concealMentions, secretTargetsOf } from '../../secrets/replacements.ts'
+import { concealStrayKeys } from '../../secrets/env-files.ts'
+import { type Decryption, type Sealed, seal } from '../../secrets/conceal.ts'
+import type { Vault } from '../../secrets/vault.ts'
+import { cached } from '../../lib/memo.ts'
+import { SubstitutionError } from './envsubst.ts'
+import { displayPath, type Inputs } from '../../kustomize/inputs.ts'
+import { keepsOrigins, ORIGIN } from '../../kustomize/run.ts'
+import { locateObject, toSource } from '../../kustomize/locate-object.ts'
+import { checkCount } from '../../kustomize/limits.ts'
+import { substitute, type Variables } from './variables.ts'
+
+/** An object as Flux would apply it, with tokens in place of its secrets. */
+export interface BuiltObject extends Sealed {
+  /** The workspace path of the file that declares or generates it. */
+  origin?: string | undefined
+  /** For nmanifest: the line of the config in `origin`, and the template's workspace path. */
+  generatedBy?: { line: number; template: string }
+}
+
+export interface Build {
+  objects: BuiltObject[]
+  /** Any of these means that Flux applies nothing, or that the result is unknown. */
+  failures: Finding[]
+  warnings?: Finding[]
+}
+
+export interface Finishing {
+  inputs: Inputs
+  /** The Flux Kustomization, if there is one. */
+  owner: KubeObject | undefined
+  variables: Variables
+  vault: Vault
+  /** Each document of the output by its text, since most are the same at both revisions. */
+  parsed: Map<string, Json>
+}
+
+function originOf(document: Json, inputs: Inputs): string | undefined {
+  const [origin] = tryParseYaml(textAt(document, 'metadata', 'annotations', ORIGIN) ?? '')
+  const path = at(origin, 'path') ?? at(origin, 'configuredIn')
+  return path === undefined ? undefined : posix.join(inputs.root, String(path))
+}
+
+/** A replacement that copies all annotations copies the origin with them. */
+function withoutOrigins(object: KubeObject, inputs: Inputs): KubeObject {
+  const stripped = withoutMetadata(object, 'annotations', ORIGIN)
+  if (inputs.traits.replacements.length === 0) return stripped
+  const copies: Pointer[] = []
+  mapScalars(stripped, (value, pointer) => {
+    if (pointer.at(-1) === ORIGIN) copies.push(pointer)
+    return value
+  })
+  return copies.reduce((result, pointer) => withValue(result, pointer, undefined), stripped)
+}
+
+function substitutionFailure(error: unknown, object: KubeObject): { message: string; hint?: string | undefined } {
+  if (error instanceof YamlError)
+    return {
+      message: `The text is no longer valid YAML after substitution: ${error.message}. Put the variable's value in quotes.`,
+    }
+  if (!(error instanceof SubstitutionError)) throw error
+  // In a Secret, what looks like a variable may be a piece of a password.
+  const name = !isSecret(object) || /^[A-Z]+(_[A-Z0-9]+)*$/.test(error.variable ?? '') ? error.variable : undefined
+  const remedy =
+    'Define the variable, write $${ for a literal ${, or annotate the object with kustomize.toolkit.fluxcd.io/substitute: disabled.'
+  return {
+    message: `Substitution fails${name ? ` at \${${name}}` : ''}: ${error.message}. ${remedy}`,
+    hint: `\${${error.variable ?? ''}`,
+  }
+}
+
+function decryptionOf(inputs: Inputs, owner: KubeObject | undefined): Decryption {
+  // Without a Flux Kustomization, nothing says that the files are not decrypted.
+  if (!owner) return 'anywhere'
+  return decrypts(owner) ? (inputs.traits.decryptsFiles ? 'anywhere' : 'documents') : 'nowhere'
+}
+
+function finishDocument(text: string, parsed: Json, { inputs, owner, variables, vault }: Finishing): BuiltObject[] {
+  const origin = originOf(parsed, inputs)
+  const declared = {
+    ...mapAt(parsed),
+    kind: textAt(parsed, 'kind') ?? '',
+    metadata: { ...mapAt(parsed, 'metadata'), name: textAt(parsed, 'metadata', 'name') ?? '' },
+  } as KubeObject
+  const fault = (code: 'invalid-manifest' | 'substitution-failed', message: string, hint?: string): Failure => {
+    const source = toSource(locateObject(inputs.files.get(origin ?? '')?.file, declared), hint)
+    return failed(code, message, {
+      id: idOf({ kind: declared.kind, namespace: namespaceOf(declared), name: declared.metadata.name }),
+      source,
+    })
+  }
+  const checked = (document: Json): KubeObject => {
+    if (isKubeObject(document)) return document
+    throw fault(
+      'invalid-manifest',
+      `An object in ${displayPath(inputs, origin ?? inputs.root)} has no ${missingIdentityField(document)}. Add it, or check its spelling.`,
+    )
+  }
+  let documents: Json[] = [checked(parsed)]
+  if (variables.active && text.includes('$') && !settingsOf(parsed, 'substitute').includes('disabled')) {
+    try {
+      documents = parseYaml(substitute(text, variables, vault), { lastKeyWins: true })
+    } catch (error) {
+      const { message, hint } = substitutionFailure(error, declared)
+      throw fault('substitution-failed', message, hint)
+    }
+  }
+  const secretTargets = secretTargetsOf(inputs.traits.replacements)
+  return flattenLists(documents)
+    .map(checked)
+    .filter((object) => groupOf(object.apiVersion) !== 'kustomize.config.k8s.io')
+    .map((object) => {
+      const bare = keepsOrigins(inputs) ? object : withoutOrigins(object, inputs)
+      const sealed = seal(bare, vault, decryptionOf(inputs, owner))
+      const hidden = concealCopies(
+        concealStrayKeys(sealed.object, inputs.traits.strayKeys, vault),
+        secretTargets,
+        vault,
+      )
+      return {
+        ...sealed,
+        object: owner ? withCommonMetadata(withMetadata(hidden, 'labels', ownerLabels(owner)), owner) : hidden,
+        origin,
+      }
+    })
+}
+
+function parseOutput(text: string): Json {
+  try {
+    return parseYaml(text, { lastKeyWins: true })[0] ?? null
+  } catch (error) {
+    if (!(error instanceof YamlError)) throw error
+    const file = /^\s+path: (.+)$/m.exec(text.slice(text.indexOf(ORIGIN)))?.[1] ?? 'the build'
+    throw failed(
+      error instanceof YamlLimitError ? 'limit-exceeded' : 'invalid-yaml',
+      `An object from ${file} is refused: ${error.message}. Simplify it.`,
+    )
+  }
+}
+
+/** What the controller does with kustomize's output: check, decrypt, substitute and label each object. */
+export function finishBuild(documents: string[], finishing: Finishing): Build {
+  checkCount(documents.length)
+  const objects = new Map<string, BuiltObject>()
+  const failures: Finding[] = []
+  for (const text of documents) {
+    try {
+      for (const built of finishDocument(
+        text,
+        cached(finishing.parsed, text, () => parseOutput(text)),
+        finishing,
+      )) {
+        const ref = refOf(built.object)
+        if (objects.has(keyOf(ref))) {
+          const source = toSource(locateObject(finishing.inputs.files.get(built.origin ?? '')?.file, built.object))
+          throw failed('build-failed', 'The build yields this object twice. Give each its own name.', {
+            id: idOf(ref),
+            source,
+          })
+        }
+        objects.set(keyOf(ref), built)
+      }
+    } catch (error) {
+      failures.push(asFailure(error).finding)
+    }
+  }
+  const all = [...objects.values()]
+  if (!finishing.inputs.traits.hasSecretVars) return { objects: all, failures }
+  const plaintexts = finishing.vault.plaintexts(all.map(({ object }) => object))
+  return {
+    objects: all.map((built) => ({ ...built, object: concealMentions(built.object, plaintexts, finishing.vault) })),
+    failures,
+  }
+}

@@ -1,0 +1,174 @@
+import { posix } from 'node:path'
+import type { Role } from '../kustomize/inputs.ts'
+import { type Located, placedDocumentsOf, toSource } from '../kustomize/locate-object.ts'
+import type { UnitPair } from '../fleet/expand.ts'
+import { locateBuilt } from '../fleet/applier.ts'
+import { type FieldPath, keysIn } from '../manifest/field-path.ts'
+import { type Json, scalarsOf, textAt } from '../manifest/json.ts'
+import type { Leaf, PlacedDocument } from '../manifest/positions.ts'
+import type { SourceLocation } from '../plan/plan.ts'
+import type { Revisions, Side, Sides } from '../git/revisions.ts'
+import { ancestorsOf, isYamlPath, joinInside, parentOf } from '../files/tree.ts'
+import { best } from '../lib/collections.ts'
+import { cached } from '../lib/memo.ts'
+import type { Difference } from '../targets/field-diff.ts'
+import type { Declared } from '../targets/target.ts'
+
+/** A line that one revision has and the other lacks. */
+interface Edit {
+  file: string
+  side: Side
+  leaf: Leaf
+  document: PlacedDocument
+}
+
+const ENOUGH = 3
+
+function editsBetween(file: Sides<string | undefined>, documents: Sides<PlacedDocument[]>): Edit[] {
+  const signature = ({ pointer, text }: Leaf): string => `${keysIn(pointer).join('.')}=${text}`
+  const onlyIn = (side: Side, other: Side): Edit[] => {
+    const differing = (own: Side, rest: Side): PlacedDocument[] => {
+      const texts = new Set(documents[rest].map(({ text }) => text))
+      return documents[own].filter(({ text }) => !texts.has(text))
+    }
+    const unmatched = new Map<string, number>()
+    for (const leaf of differing(other, side).flatMap((document) => document.leaves()))
+      unmatched.set(signature(leaf), (unmatched.get(signature(leaf)) ?? 0) + 1)
+    // Lines that repeat, such as `value: "true"`, are told apart by their exact place first.
+    const exact = new Set(
+      differing(other, side).flatMap((document) => document.leaves().map((leaf) => leaf.pointer.join() + leaf.text)),
+    )
+    const leaves = differing(side, other).flatMap((document) =>
+      document.leaves().map((leaf) => ({ file: file[side] ?? '', side, leaf, document })),
+    )
+    const isExact = ({ leaf }: Edit): boolean => exact.has(leaf.pointer.join() + leaf.text)
+    return [...leaves.filter(isExact), ...leaves.filter((edit) => !isExact(edit))].filter(({ leaf }) => {
+      const left = unmatched.get(signature(leaf)) ?? 0
+      unmatched.set(signature(leaf), left - 1)
+      return left <= 0
+    })
+  }
+  return [...onlyIn('head', 'base'), ...onlyIn('base', 'head')]
+}
+
+const toLocation = ({ file, leaf, side }: Edit): SourceLocation => ({
+  file,
+  line: leaf.line,
+  side: side === 'base' ? 'base' : undefined,
+})
+
+function likelihood({ leaf, side, document }: Edit, field: Difference, name: string): number {
+  const keys = keysIn(field.path)
+  const value: Json | undefined = side === 'head' ? field.after : field.before
+  const texts = scalarsOf(value).map(String)
+  const own = keysIn(leaf.pointer)
+  const byValue =
+    leaf.text === ''
+      ? 0
+      : texts.includes(leaf.text)
+        ? 3
+        : texts.some((text) => leaf.text.length > 1 && text.includes(leaf.text))
+          ? 2
+          : 0
+  const last = keys.at(-1) ?? ''
+  const byKey = own.join('.').includes(keys.join('.'))
+    ? 4
+    : own.includes(last) || leaf.text.endsWith(`/${last}`)
+      ? 2
+      : 0
+  const about = textAt(document.value(), 'metadata', 'name')
+  const sideFits = (side === 'head') === (field.after !== undefined)
+  return byValue + byKey + (byValue + byKey > 0 && sideFits ? 1 : -2) + (about && name.includes(about) ? 0.5 : 0)
+}
+
+/** Finds the line that is responsible for a change: in the object's own file, or in a patch, a kustomization or a variable. */
+export class Blame {
+  readonly #revisions: Revisions
+  readonly #changed: Set<string>
+  readonly #ofFiles = new Map<string, Edit[]>()
+  readonly #ofPairs = new WeakMap<UnitPair, Edit[]>()
+
+  constructor(revisions: Revisions) {
+    this.#revisions = revisions
+    this.#changed = new Set(revisions.changedPaths)
+  }
+
+  #editsIn(path: string): Edit[] {
+    const documents = (side: Side): PlacedDocument[] => {
+      const file = this.#revisions.trees[side].files.get(path)
+      return file ? placedDocumentsOf(file) : []
+    }
+    return cached(this.#ofFiles, path, () =>
+      editsBetween({ base: path, head: path }, { base: documents('base'), head: documents('head') }),
+    )
+  }
+
+  /** The edits, outside plain resource files, that can reach a Kustomization's objects. */
+  #indirectEdits(pair: UnitPair): Edit[] {
+    return cached(this.#ofPairs, pair, () => {
+      const units = [pair.head, pair.base].flatMap((unit) => unit ?? [])
+      const isIndirect = (role: Role): boolean => role === 'patch' || role === 'kustomization'
+      const own = units.flatMap((unit) =>
+        [...unit.inputs.files.values()].flatMap(({ role, file }) => (isIndirect(role) && file?.repoPath) || []),
+      )
+      const declaring = units.flatMap((unit) => unit.declaredAt()?.file ?? [])
+      const variables =
+        units.length === 2 && pair.base?.variables.key !== pair.head?.variables.key
+          ? this.#revisions.changedPaths.filter(isYamlPath).slice(0, 50)
+          : []
+      return [...new Set([...own, ...declaring, ...variables])]
+        .filter((path) => this.#changed.has(path))
+        .flatMap((path) => this.#editsIn(path))
+    })
+  }
+
+  #directEdits(base: Located | undefined, head: Located | undefined): Edit[] {
+    if (![base, head].some((located) => located && this.#changed.has(located.file))) return []
+    const documentsOf = (located: Located | undefined): PlacedDocument[] =>
+      located?.document ? [located.document] : []
+    return editsBetween({ base: base?.file, head: head?.file }, { base: documentsOf(base), head: documentsOf(head) })
+  }
+
+  ofFields(
+    pair: UnitPair,
+    base: Declared | undefined,
+    head: Declared,
+  ): (field: Difference) => SourceLocation | undefined {
+    const direct = this.#directEdits(base && locateBuilt(base.unit, base.built), locateBuilt(head.unit, head.built))
+    return (field) => {
+      const score = (edit: Edit): number => likelihood(edit, field, head.object.metadata.name)
+      const edit = best([...direct, ...this.#indirectEdits(pair)], score, ENOUGH)
+      return edit && toLocation(edit)
+    }
+  }
+
+  /** Where a field is written, or failing that the object. */
+  ofPath(pair: UnitPair, declared: Declared, path: FieldPath | undefined): SourceLocation | undefined {
+    const located = locateBuilt(declared.unit, declared.built)
+    if (!path || !located) return toSource(located)
+    const wanted = `${keysIn(path).join('.')}.`
+    const isAt = ({ pointer }: Leaf): boolean => `.${keysIn(pointer).join('.')}.`.includes(`.${wanted}`)
+    const patched = this.#indirectEdits(pair).find(({ side, leaf }) => side === 'head' && isAt(leaf))
+    const edited = this.#changed.has(located.file)
+      ? this.#editsIn(located.file).find(
+          ({ side, leaf, document }) => side === 'head' && document === located.document && isAt(leaf),
+        )
+      : undefined
+    const line = (edited?.leaf ?? (patched ? undefined : located.document?.leaves().find(isAt)))?.line
+    return line ? { file: located.file, line } : patched ? toLocation(patched) : toSource(located)
+  }
+
+  /** For an object whose own file stays: the entry that no longer lists it. */
+  ofRemoval(pair: UnitPair | undefined, file: string): SourceLocation | undefined {
+    if (!pair || this.#changed.has(file)) return undefined
+    const listed = new Set([file, ...ancestorsOf(file)])
+    const edits = this.#indirectEdits(pair).filter(({ side }) => side === 'base')
+    const edit =
+      edits.find(
+        (candidate) =>
+          listed.has(joinInside(parentOf(candidate.file), candidate.leaf.text)) ||
+          candidate.leaf.text.endsWith(posix.basename(file)),
+      ) ?? edits[0]
+    return edit && toLocation(edit)
+  }
+}

@@ -1,0 +1,160 @@
+import { copyFileSync, existsSync, mkdirSync, statSync, utimesSync } from 'node:fs'
+import { join, resolve } from 'node:path'
+import { UserError } from '../system/errors.ts'
+import { lastLine } from '../system/process.ts'
+import { temporaryDirectory } from '../system/temp-dirs.ts'
+import { Git } from './repository.ts'
+import type { FileTree } from '../files/tree.ts'
+
+export type Side = 'base' | 'head'
+export type Sides<T> = Record<Side, T>
+export const SIDES = ['base', 'head'] as const
+
+export function bothSides<T>(make: (side: Side) => T): Sides<T> {
+  return { base: make('base'), head: make('head') }
+}
+
+export async function onBothSides<T>(make: (side: Side) => Promise<T>): Promise<Sides<T>> {
+  const [base, head] = await Promise.all([make('base'), make('head')])
+  return { base, head }
+}
+
+export interface Revisions {
+  git: Git
+  commits: Sides<string>
+  trees: Sides<FileTree>
+  /** The head is its commit plus edits in the working tree. */
+  uncommitted: boolean
+  changedPaths: readonly string[]
+}
+
+export interface RevisionRequest {
+  base?: string | undefined
+  head?: string | undefined
+  /** The base is already the commit to compare with, so no merge base is looked for. */
+  exactBase?: boolean
+  /** Only the head matters. */
+  headOnly?: boolean
+}
+
+const DEFAULT_BRANCHES = [
+  'refs/remotes/origin/HEAD',
+  'refs/remotes/origin/main',
+  'refs/remotes/origin/master',
+  'refs/heads/main',
+  'refs/heads/master',
+]
+
+export async function openRepository(directory: string): Promise<Git> {
+  const result = await new Git(resolve(directory)).run(['rev-parse', '--show-toplevel'])
+  if (result.ok) return new Git(result.stdout.toString().replace(/\n$/, ''))
+  const reason = /dubious ownership/.test(result.stderr)
+    ? 'belongs to another user; add it to safe.directory'
+    : 'is not a Git checkout'
+  throw new UserError(
+    `${resolve(directory)} ${reason}. Run flux-plan inside the repository, or name it with --repo. In a workflow, run actions/checkout first.`,
+  )
+}
+
+export async function defaultBranch(git: Git): Promise<string | undefined> {
+  const existing = (await git.text(['for-each-ref', '--format=%(refname) %(symref)', ...DEFAULT_BRANCHES]))
+    .split('\n')
+    .map((line) => line.split(' '))
+  const [name, target] = DEFAULT_BRANCHES.map((wanted) => existing.find(([ref]) => ref === wanted)).find(Boolean) ?? []
+  return target || name
+}
+
+async function requireCommit(git: Git, revision: string, option: string): Promise<string> {
+  const commit = await git.commitOf(revision)
+  if (commit) return commit
+  throw new UserError(
+    revision === 'HEAD'
+      ? `${git.directory} has no commit yet. Commit the base first.`
+      : `The revision ${revision} is not in this clone. Check ${option}, or fetch it.`,
+  )
+}
+
+async function findBase(git: Git, request: RevisionRequest): Promise<string> {
+  const name = request.base ?? (await defaultBranch(git))
+  if (name === undefined)
+    throw new UserError('No default branch was found (origin/HEAD, main or master). Name the base with --base.')
+  const mergeBase = request.exactBase
+    ? undefined
+    : await git.tryText(['merge-base', '--end-of-options', name, request.head ?? 'HEAD'])
+  if (mergeBase) return mergeBase
+  await requireCommit(git, request.head ?? 'HEAD', '--head')
+  const commit = await requireCommit(git, name, '--base')
+  if (request.exactBase || (await git.text(['rev-parse', '--is-shallow-repository'])) === 'true') return commit
+  throw new UserError(`${name} shares no history with the head. Check --base.`)
+}
+
+/** The working tree as Git would commit it, made with an index and an object store of our own. Undefined if it is clean. */
+async function snapshotWorkingTree(git: Git): Promise<string | undefined> {
+  if (
+    (await git.text([
+      'status',
+      '--porcelain',
+      '--untracked-files=normal',
+      '--no-renames',
+      '--ignore-submodules=dirty',
+    ])) === ''
+  )
+    return undefined
+  const paths = await git.text(['rev-parse', '--git-path', 'index', '--git-path', 'objects'])
+  const [index = '', objects = ''] = paths.split('\n').map((path) => resolve(git.directory, path))
+  const scratch = temporaryDirectory('index')
+  const env = {
+    GIT_INDEX_FILE: join(scratch, 'index'),
+    GIT_OBJECT_DIRECTORY: join(scratch, 'objects'),
+    GIT_ALTERNATE_OBJECT_DIRECTORIES: objects,
+  }
+  mkdirSync(env.GIT_OBJECT_DIRECTORY)
+  if (existsSync(index)) {
+    copyFileSync(index, env.GIT_INDEX_FILE)
+    // Git notices an edit made in the same instant as the index by the index's own time.
+    const { atime, mtime } = statSync(index)
+    utimesSync(env.GIT_INDEX_FILE, atime, mtime)
+  }
+  const options = { env, config: [['core.splitIndex', 'false'] as const, ['core.safecrlf', 'false'] as const] }
+  const added = await git.run(['add', '--all'], options)
+  if (!added.ok)
+    throw new UserError(
+      `Git cannot read the working tree: ${lastLine(added.stderr)}. Mend that, or plan a commit with --head.`,
+    )
+  const tree = await git.text(['write-tree'], options)
+  git.borrowObjects(env.GIT_OBJECT_DIRECTORY)
+  return tree
+}
+
+function changedPaths({ base, head }: Sides<FileTree>): string[] {
+  const stateOf = (tree: FileTree, path: string): string | undefined =>
+    tree.files.get(path)?.id ?? tree.submodules.get(path) ?? tree.dropped.get(path)
+  const paths = new Set(
+    [base, head].flatMap((tree) => [...tree.files.keys(), ...tree.submodules.keys(), ...tree.dropped.keys()]),
+  )
+  return [...paths].filter((path) => stateOf(base, path) !== stateOf(head, path)).sort()
+}
+
+export async function loadRevisions(git: Git, request: RevisionRequest): Promise<Revisions> {
+  const readHead = async (): Promise<{ commit: string; tree: FileTree; uncommitted: boolean }> => {
+    const [commit, snapshot] = await Promise.all([
+      requireCommit(git, request.head ?? 'HEAD', '--head'),
+      request.head ? undefined : snapshotWorkingTree(git),
+    ])
+    return { commit, tree: await git.tree(snapshot ?? commit, true), uncommitted: snapshot !== undefined }
+  }
+  const readBase = async (): Promise<{ commit: string; tree: FileTree }> => {
+    const commit = await findBase(git, request)
+    return { commit, tree: await git.tree(commit, true) }
+  }
+  const [head, base = head] = await Promise.all([readHead(), request.headOnly ? undefined : readBase()])
+  const trees = { base: base.tree, head: head.tree }
+  await git.preload([trees.base, trees.head])
+  return {
+    git,
+    commits: { base: base.commit, head: head.commit },
+    trees,
+    uncommitted: head.uncommitted,
+    changedPaths: changedPaths(trees),
+  }
+}

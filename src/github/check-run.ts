@@ -1,0 +1,76 @@
+import { randomUUID } from 'node:crypto'
+import type { Plan } from '../plan/plan.ts'
+import { shortened } from '../report/escape.ts'
+import { type MarkdownOptions, renderMarkdown } from '../report/markdown/render.ts'
+import { headline } from '../report/wording.ts'
+import type { GitHub } from './client.ts'
+import { type Note, notesOf } from './notes.ts'
+
+interface CheckRun {
+  id: number
+  external_id?: string
+}
+
+export interface Check {
+  name: string
+  commit: string
+  passes: boolean
+}
+
+const SUMMARY_BYTES = 65_535
+const ANNOTATIONS_PER_REQUEST = 50
+const LEVELS: Record<Note['level'], string> = {
+  errors: 'failure',
+  destructive: 'warning',
+  warnings: 'warning',
+  unchecked: 'notice',
+}
+
+function toAnnotation({ level, subject, message, clusters, sources: [source] }: Note): object {
+  // An annotation's line counts in the head, where a removed line has no place.
+  const line = source?.side === 'base' ? 1 : (source?.line ?? 1)
+  const text = shortened(clusters.length > 0 ? `${message} (${clusters.join(', ')})` : message, 8000)
+  return {
+    path: source?.file ?? '.github',
+    start_line: line,
+    end_line: line,
+    annotation_level: LEVELS[level],
+    title: shortened(subject ?? 'flux-plan', 250),
+    message: text,
+  }
+}
+
+/** A check run that carries every annotation, where a job itself shows only ten of each level. */
+export async function createCheck(
+  github: GitHub,
+  { name, commit, passes }: Check,
+  plan: Plan,
+  options: MarkdownOptions,
+): Promise<void> {
+  const annotations = notesOf(plan).map(toAnnotation)
+  const summary = renderMarkdown(plan, { ...options, bytes: SUMMARY_BYTES })
+  const output = (): object => ({
+    title: shortened(headline(plan), 250),
+    summary,
+    annotations: annotations.splice(0, ANNOTATIONS_PER_REQUEST),
+  })
+  const externalId = randomUUID()
+  const findResult = async (): Promise<CheckRun | undefined> => {
+    const runs = await github.request<{ check_runs: CheckRun[] }>(
+      'GET',
+      `commits/${commit}/check-runs?check_name=${encodeURIComponent(name)}&filter=all&per_page=100`,
+    )
+    return runs.check_runs.find((run) => run.external_id === externalId)
+  }
+  const request = {
+    name,
+    head_sha: commit,
+    external_id: externalId,
+    status: 'completed',
+    conclusion: passes ? 'success' : 'failure',
+    details_url: options.runUrl,
+    output: output(),
+  }
+  const { id } = await github.request('POST', 'check-runs', request, findResult)
+  while (annotations.length > 0) await github.request('PATCH', `check-runs/${id}`, { output: output() })
+}

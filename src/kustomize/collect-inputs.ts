@@ -1,0 +1,221 @@
+import { type Json, type JsonMap, listAt, mapAt, scalarsOf, textsAt } from '../manifest/json.ts'
+import { flattenLists } from '../manifest/object.ts'
+import { toFlowYaml } from '../manifest/yaml.ts'
+import { failed } from '../plan/finding.ts'
+import { isRemoteAddress } from '../sources/remote/base-address.ts'
+import { digestOf, type FileTree, joinInside, type TreeFile } from '../files/tree.ts'
+import { sha256 } from '../lib/hash.ts'
+import { LIMITS } from '../system/limits.ts'
+import type { Features } from './controller-settings.ts'
+import { Fence, lineOfEntry, type Reader, relativeEntry, type Spot, whyMissing, workspacePath } from './paths.ts'
+import { FileEntries } from './file-entries.ts'
+import { applySpec, generateKustomization, kustomizationFilesIn } from './flux-edits.ts'
+import { emptyInputs, type Inputs, type Remotes, SOURCE_MOUNT } from './inputs.ts'
+import { parseFile, readKustomization } from './kustomization-file.ts'
+
+export interface BuildRequest {
+  /** See `shapingSpec`. Undefined for a plain kustomization, which Flux's layer does not touch. */
+  spec: JsonMap | undefined
+  path: string
+  decrypts: boolean
+  features: Features
+}
+
+const HARMLESS_IN_PLUGIN_DIRECTORY = [
+  'apiVersion',
+  'kind',
+  'metadata',
+  'resources',
+  'bases',
+  'namespace',
+  'namePrefix',
+  'nameSuffix',
+]
+
+/**
+ * Follows a kustomization into every directory that it names. Kustomize is handed what was parsed here, never the
+ * author's text, so it cannot read a path that this walk did not see.
+ */
+class InputGraph {
+  readonly inputs = emptyInputs('kustomize')
+  readonly #request: BuildRequest
+  readonly #fence: Fence
+  readonly #entries: FileEntries
+  readonly #open: string[] = []
+  readonly #done = new Set<string>()
+
+  constructor(request: BuildRequest, remotes: Remotes) {
+    this.#request = request
+    this.#fence = new Fence(this.inputs, remotes, request.features.remoteBases)
+    this.#entries = new FileEntries(this.inputs, this.#fence, request.decrypts)
+  }
+
+  #kustomizationFile(directory: Spot): string | undefined {
+    const [path, second] = kustomizationFilesIn(directory.tree, directory.path)
+    if (second)
+      throw failed(
+        'build-failed',
+        `${path} and ${second} are both there, and kustomize takes only one. Remove the other.`,
+      )
+    return path
+  }
+
+  walk(tree: FileTree): void {
+    this.#entries.attempt(() => this.#root(tree))
+  }
+
+  #root(tree: FileTree): void {
+    const { spec, path, features } = this.#request
+    const directory = { mount: SOURCE_MOUNT, tree, path: joinInside(path) }
+    const filePath = this.#kustomizationFile(directory)
+    const isUnread = this.#fence.touchesGap(directory, filePath === undefined)
+    this.inputs.root = workspacePath(directory)
+    if (!tree.hasDirectory(directory.path) || (isUnread && tree.files.size === 0)) {
+      const reason = tree.files.has(directory.path) ? 'is a file, not a directory' : whyMissing(tree, directory.path)
+      throw failed(
+        'path-not-found',
+        `The path ${path} ${reason}. Flux fails and prunes nothing. Restore the directory, or change or remove the Kustomization.`,
+      )
+    }
+    const spot = { ...directory, path: filePath ?? joinInside(directory.path, 'kustomization.yaml') }
+    const file = this.#entries.add(spot, 'kustomization')
+    const own = file
+      ? readKustomization(spot.path, file, spec !== undefined)
+      : generateKustomization(tree, directory.path)
+    const edited = spec
+      ? applySpec(own, spec, features, (component) => tree.hasDirectory(joinInside(directory.path, component)))
+      : own
+    this.inputs.kustomization = this.#within(directory, () => this.#rewrite({ ...directory, file }, edited))
+    this.#entries.add(spot, 'kustomization', toFlowYaml(this.inputs.kustomization))
+  }
+
+  #within<T>(directory: Spot, work: () => T): T {
+    const path = workspacePath(directory)
+    const names = (paths: string[]): string => paths.map((each) => each.slice(each.indexOf('/') + 1)).join(' → ')
+    if (this.#open.includes(path))
+      throw failed(
+        'dependency-cycle',
+        `Kustomizations include each other: ${names([...this.#open.slice(this.#open.indexOf(path)), path])}. Remove one entry.`,
+      )
+    if (this.#open.length > LIMITS.kustomizationDepth)
+      throw failed(
+        'limit-exceeded',
+        `Bases nest more than ${LIMITS.kustomizationDepth} deep at ${directory.path}. Flatten them.`,
+      )
+    this.#open.push(path)
+    try {
+      return work()
+    } finally {
+      this.#open.pop()
+    }
+  }
+
+  #readNested(directory: Spot, from: Reader, entry: string): { spot: Spot; reader: Reader; content: JsonMap } {
+    const path = this.#kustomizationFile(directory)
+    if (!path)
+      throw failed(
+        'build-failed',
+        `The directory ${directory.path} has no kustomization.yaml in the source. Add one, or list its files.`,
+        { source: lineOfEntry(from, entry) },
+      )
+    const spot = { ...directory, path }
+    const file = this.#entries.add(spot, 'kustomization') as TreeFile
+    return { spot, reader: { ...directory, file }, content: readKustomization(path, file, false) }
+  }
+
+  #directory(directory: Spot, from: Reader, entry: string): void {
+    if (this.#done.has(workspacePath(directory))) return
+    this.#within(directory, () => {
+      const { spot, reader, content } = this.#readNested(directory, from, entry)
+      this.#entries.add(spot, 'kustomization', toFlowYaml(this.#rewrite(reader, content)))
+    })
+    this.#done.add(workspacePath(directory))
+  }
+
+  #resource(reader: Reader, entry: string): string | undefined {
+    const spot = this.#fence.resolve(reader, entry)
+    if (spot?.tree.files.has(spot.path)) this.#entries.add(spot, 'resource')
+    else if (spot) this.#directory(spot, reader, entry)
+    return spot && relativeEntry(reader, spot)
+  }
+
+  /** The configurations behind an entry of `generators` or `transformers`, which are inlined. */
+  #pluginDocuments(reader: Reader, entry: string): Json[] {
+    const spot = this.#fence.resolve(reader, entry)
+    if (!spot) return []
+    const file = spot.tree.files.has(spot.path) ? this.#entries.add(spot, 'other') : undefined
+    if (file) return flattenLists(parseFile(spot.path, file, false))
+    return this.#within(spot, () => {
+      const nested = this.#readNested(spot, reader, entry)
+      const isPlain = Object.keys(nested.content).every((field) => HARMLESS_IN_PLUGIN_DIRECTORY.includes(field))
+      if (!isPlain) throw this.#fence.unsupported(reader, entry, 'transforms the configuration of a plugin')
+      return [...textsAt(nested.content, 'resources'), ...textsAt(nested.content, 'bases')].flatMap((inner) =>
+        this.#pluginDocuments(nested.reader, inner),
+      )
+    })
+  }
+
+  #plugin(reader: Reader, entry: string): string | undefined {
+    this.inputs.traits.usesPlugins = true
+    const inline = isRemoteAddress(entry) ? undefined : this.#entries.inline(reader, entry)
+    const configs = this.#entries.pluginConfigs(reader, inline ?? this.#pluginDocuments(reader, entry))
+    if (configs === '') return undefined
+    // A file of our own, since kustomize names it in the origin of what the plugin generates.
+    const original = inline || isRemoteAddress(entry) ? undefined : joinInside(reader.path, entry)
+    const path =
+      original !== undefined && reader.tree.files.has(original)
+        ? original
+        : joinInside(reader.path, `.plugin-${sha256(entry).slice(0, 8)}.yaml`)
+    const shared = this.inputs.files.get(workspacePath({ ...reader, path }))?.rewritten
+    const spot = {
+      ...reader,
+      path: shared === undefined || shared === configs ? path : `${path}.${sha256(configs).slice(0, 8)}.yaml`,
+    }
+    this.#entries.add(spot, 'other', configs)
+    return relativeEntry(reader, spot)
+  }
+
+  #rewrite(reader: Reader, kustomization: JsonMap): JsonMap {
+    const { traits } = this.inputs
+    traits.addsAffixes ||= Boolean(kustomization.namePrefix || kustomization.nameSuffix)
+    traits.setsOpenApi ||=
+      Object.keys(mapAt(kustomization, 'openapi')).length > 0 || listAt(kustomization, 'crds').length > 0
+    traits.hasSecretVars ||= scalarsOf(kustomization.vars).includes('Secret')
+    let result = kustomization
+    for (const field of ['resources', 'bases', 'components'])
+      result = this.#entries.eachPath(result, field, (entry) => this.#resource(reader, entry))
+    for (const field of ['crds', 'configurations'])
+      result = this.#entries.eachPath(result, field, (entry) => this.#entries.file(reader, entry, 'other')?.entry)
+    for (const field of ['generators', 'transformers', 'validators'])
+      result = this.#entries.eachPath(result, field, (entry) => this.#plugin(reader, entry))
+    for (const field of ['patches', 'patchesJson6902'])
+      result = this.#entries.each(result, field, (patch) => this.#entries.patch(reader, patch))
+    result = this.#entries.eachPath(result, 'patchesStrategicMerge', (entry) => this.#entries.mergePatch(reader, entry))
+    result = this.#entries.each(result, 'replacements', (replacement) => this.#entries.replacement(reader, replacement))
+    result = this.#entries.each(result, 'configMapGenerator', (generator) =>
+      this.#entries.generator(reader, generator, 'ConfigMap'),
+    )
+    result = this.#entries.each(result, 'secretGenerator', (generator) =>
+      this.#entries.generator(reader, generator, 'Secret'),
+    )
+    const { openapi } = result
+    return openapi
+      ? { ...result, openapi: this.#entries.attempt(() => this.#entries.withPath(reader, openapi, 'other', () => {})) }
+      : result
+  }
+}
+
+/** Finds what a build reads without running it. This selects what to build, fences the build in, and keys its result. */
+export function collectInputs(tree: FileTree, request: BuildRequest, remotes: Remotes = new Map()): Inputs {
+  const graph = new InputGraph(request, remotes)
+  graph.walk(tree)
+  const { inputs } = graph
+  const parts = [
+    inputs.root,
+    digestOf(inputs.files),
+    inputs.gaps.map((gap) => gap.id),
+    [...inputs.missingRemotes.keys()],
+    inputs.failure?.message,
+  ]
+  return { ...inputs, key: sha256(JSON.stringify(parts)) }
+}

@@ -1,0 +1,175 @@
+import { posix } from 'node:path'
+import { at, isMap, type Json, type JsonMap, textAt, withValue } from '../manifest/json.ts'
+import { flattenLists } from '../manifest/object.ts'
+import { toFlowYaml, tryParseYaml } from '../manifest/yaml.ts'
+import { asFailure, failed } from '../plan/finding.ts'
+import { strayKeysIn } from '../secrets/env-files.ts'
+import { isSopsFile, withoutSopsMetadata } from '../secrets/sops.ts'
+import { joinInside, type TreeFile, textOf } from '../files/tree.ts'
+import { isDefined } from '../lib/collections.ts'
+import { sha256 } from '../lib/hash.ts'
+import { checkInside, type Fence, lineOfEntry, type Reader, relativeEntry, type Spot, workspacePath } from './paths.ts'
+import type { Inputs, Role } from './inputs.ts'
+import { readPluginConfig, readReplacements } from './kustomization-file.ts'
+
+/** Records the files that a kustomization's entries name, and gives each entry back with its checked path. */
+export class FileEntries {
+  readonly #inputs: Inputs
+  readonly #fence: Fence
+  readonly #decrypts: boolean
+
+  constructor(inputs: Inputs, fence: Fence, decrypts: boolean) {
+    this.#inputs = inputs
+    this.#fence = fence
+    this.#decrypts = decrypts
+  }
+
+  /** A fault does not end the walk: the other inputs still decide whether the build is affected. */
+  attempt<T>(work: () => T): T | undefined {
+    try {
+      return work()
+    } catch (error) {
+      this.#inputs.failure ??= asFailure(error)
+      return undefined
+    }
+  }
+
+  add(spot: Spot, role: Role, rewritten?: string): TreeFile | undefined {
+    const file = spot.tree.files.get(spot.path)
+    const path = workspacePath(spot)
+    const known = this.#inputs.files.get(path)
+    const content = rewritten ?? known?.rewritten
+    this.#inputs.files.set(path, {
+      id: `${file?.id}${content === undefined ? '' : sha256(content)}`,
+      role: known?.role === 'resource' ? known.role : role,
+      file,
+      rewritten: content,
+    })
+    return file
+  }
+
+  file(reader: Reader, entry: string, role: Role): { entry: string; text: () => string } | undefined {
+    const spot = this.#fence.resolve(reader, entry)
+    if (!spot) return undefined
+    const file = spot.tree.files.get(spot.path)
+    if (!file)
+      throw failed('build-failed', `${spot.path} is a directory, where a file is needed. Name a file.`, {
+        source: lineOfEntry(reader, entry),
+      })
+    const isDecrypted = this.#decrypts && role !== 'other' && isSopsFile(textOf(file))
+    this.#inputs.traits.decryptsFiles ||= isDecrypted
+    this.add(spot, role, isDecrypted ? withoutSopsMetadata(textOf(file)) : undefined)
+    return { entry: relativeEntry(reader, spot), text: () => textOf(file) }
+  }
+
+  /** Rewrites each item of a list. An item that is left out or faulty disappears. */
+  each(holder: JsonMap, field: string, rewrite: (item: Json) => Json | undefined): JsonMap {
+    const items = holder[field]
+    return Array.isArray(items)
+      ? { ...holder, [field]: items.map((item) => this.attempt(() => rewrite(item))).filter(isDefined) }
+      : holder
+  }
+
+  eachPath(holder: JsonMap, field: string, rewrite: (entry: string) => string | undefined): JsonMap {
+    return this.each(holder, field, (item) => (typeof item === 'string' ? rewrite(item) : item))
+  }
+
+  /** For an item that either names a file in `path` or holds the content itself. */
+  withPath(
+    reader: Reader,
+    item: Json,
+    role: Role,
+    note: (text: string | undefined) => void,
+    field = 'path',
+  ): Json | undefined {
+    const path = textAt(item, field)
+    const file = path === undefined ? undefined : this.file(reader, path, role)
+    note(file?.text())
+    return path === undefined ? item : file && withValue(item, [field], file.entry)
+  }
+
+  patch(reader: Reader, patch: Json): Json | undefined {
+    return this.withPath(reader, patch, 'patch', (text) => {
+      this.#inputs.traits.patches.push({
+        text: text ?? textAt(patch, 'patch') ?? '',
+        target: at(patch, 'target'),
+        hasOptions: at(patch, 'options') !== undefined,
+      })
+    })
+  }
+
+  replacement(reader: Reader, replacement: Json): Json | undefined {
+    return this.withPath(reader, replacement, 'other', (text) => {
+      this.#inputs.traits.replacements.push(
+        ...(text === undefined ? [replacement] : readReplacements(tryParseYaml(text)[0])),
+      )
+    })
+  }
+
+  generator(reader: Reader, generator: Json, kind: string): Json {
+    if (!isMap(generator)) return generator
+    const role = kind === 'Secret' ? 'secret-data' : 'other'
+    this.#inputs.traits.generated.push({
+      kind,
+      name: textAt(generator, 'name') ?? textAt(generator, 'metadata', 'name') ?? '',
+    })
+    const withFiles = this.eachPath(generator, 'files', (entry) => {
+      const [, key, path = entry] = /^([^=?]+)=(.*)$/s.exec(entry) ?? []
+      // In a Secret, `key=value` in the wrong list must not be quoted as a missing file.
+      if (
+        role === 'secret-data' &&
+        key &&
+        !/[/.]\w{1,12}$/.test(path) &&
+        !reader.tree.files.has(joinInside(reader.path, path))
+      ) {
+        throw failed(
+          'path-not-found',
+          `The file for the key ${key} does not exist. If that is the value itself, list it under literals.`,
+          { source: lineOfEntry(reader, entry) },
+        )
+      }
+      const file = this.file(reader, path, role)
+      return file && `${key ?? posix.basename(path)}=${file.entry}`
+    })
+    const noteEnvFile = (text = ''): void => {
+      if (role === 'secret-data')
+        this.#inputs.traits.strayKeys = this.#inputs.traits.strayKeys.concat(strayKeysIn(text))
+    }
+    const withEnvs = this.eachPath(withFiles, 'envs', (entry) => {
+      const file = this.file(reader, entry, role)
+      noteEnvFile(file?.text())
+      return file?.entry
+    })
+    return this.withPath(reader, withEnvs, role, noteEnvFile, 'env') ?? withValue(withEnvs, ['env'], undefined)
+  }
+
+  /** Kustomize tries an entry as YAML first and then as a path, so inline text is fenced as a path too. */
+  inline(reader: Reader, entry: string): Json[] | undefined {
+    const documents = flattenLists(tryParseYaml(entry))
+    if (documents.length === 0 || !documents.every(isMap)) return undefined
+    checkInside(reader, entry)
+    return documents
+  }
+
+  mergePatch(reader: Reader, entry: string): string | undefined {
+    const file = this.inline(reader, entry) ? { entry, text: () => entry } : this.file(reader, entry, 'patch')
+    this.#inputs.traits.patches.push({ text: file?.text() ?? '', target: undefined, hasOptions: false })
+    return file?.entry
+  }
+
+  /** Paths in a plugin's configuration count from the kustomization that lists it, not from its own file. */
+  pluginConfigs(reader: Reader, documents: Json[]): string {
+    const rewrite = (config: Json): Json | undefined => {
+      const generated = /^(ConfigMap|Secret)Generator$/.exec(textAt(config, 'kind') ?? '')?.[1]
+      if (!isMap(config)) return config
+      const withSources = this.generator(reader, config, generated ?? '') as JsonMap
+      const withPaths = this.eachPath(withSources, 'paths', (entry) => this.mergePatch(reader, entry))
+      const withReplacements = this.each(withPaths, 'replacements', (replacement) =>
+        this.replacement(reader, replacement),
+      )
+      const withTargets = this.withPath(reader, withReplacements, 'other', () => {}, 'targetFilePath')
+      return withTargets && this.patch(reader, withTargets)
+    }
+    return documents.map(readPluginConfig).map(rewrite).filter(isDefined).map(toFlowYaml).join('\n---\n')
+  }
+}

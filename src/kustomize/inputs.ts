@@ -1,0 +1,93 @@
+import type { Json, JsonMap } from '../manifest/json.ts'
+import type { Failure } from '../plan/finding.ts'
+import type { FileTree, Gap, TreeFile } from '../files/tree.ts'
+
+export type Role = 'kustomization' | 'resource' | 'patch' | 'secret-data' | 'other'
+
+export interface InputFile {
+  id: string
+  role: Role
+  /** Absent for a kustomization that Flux generates. */
+  file: TreeFile | undefined
+  /** What kustomize gets in place of the file's own content. */
+  rewritten?: string | undefined
+}
+
+export interface Patch {
+  text: string
+  target: Json | undefined
+  hasOptions: boolean
+}
+
+/** What a build does, as far as its files tell without running it. */
+export interface Traits {
+  patches: Patch[]
+  replacements: Json[]
+  generated: { kind: string; name: string }[]
+  addsAffixes: boolean
+  usesPlugins: boolean
+  setsOpenApi: boolean
+  decryptsFiles: boolean
+  /** Kustomize's `vars` read from a Secret. */
+  hasSecretVars: boolean
+  /** Keys from a Secret's env files that are probably pieces of a value. */
+  strayKeys: string[]
+}
+
+/** Everything that one build reads. */
+export interface Inputs {
+  /** Equal for builds that give equal output. */
+  key: string
+  generator: 'kustomize' | 'nmanifest'
+  /** By their path in the build's workspace. */
+  files: Map<string, InputFile>
+  /** The workspace directory that is built, and the kustomization in it. */
+  root: string
+  kustomization: JsonMap
+  traits: Traits
+  /** Parts of the source that the build would read, and that were not fetched. */
+  gaps: Gap[]
+  /** The remote bases that were left out, each with the reason if it was tried. */
+  missingRemotes: Map<string, Failure | undefined>
+  /** The first reason why the build cannot work. */
+  failure: Failure | undefined
+}
+
+/** A fetched remote base: a tree, and the file or directory in it that the entry names. */
+export type Remotes = ReadonlyMap<string, { tree: FileTree; path: string } | Failure>
+
+export const SOURCE_MOUNT = 'source'
+
+export function emptyInputs(generator: Inputs['generator'], key = '', failure?: Failure): Inputs {
+  const traits = {
+    patches: [],
+    replacements: [],
+    generated: [],
+    addsAffixes: false,
+    usesPlugins: false,
+    setsOpenApi: false,
+    decryptsFiles: false,
+    hasSecretVars: false,
+    strayKeys: [],
+  }
+  return {
+    key,
+    generator,
+    files: new Map(),
+    root: SOURCE_MOUNT,
+    kustomization: {},
+    traits,
+    gaps: [],
+    missingRemotes: new Map(),
+    failure,
+  }
+}
+
+export function isPartial(inputs: Inputs): boolean {
+  return inputs.gaps.length + inputs.missingRemotes.size > 0
+}
+
+/** A workspace path as the author knows it. */
+export function displayPath(inputs: Inputs, path: string): string {
+  return inputs.files.get(path)?.file?.repoPath ?? path.slice(path.indexOf('/') + 1)
+}

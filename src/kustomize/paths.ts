@@ -1,0 +1,114 @@
+import { posix } from 'node:path'
+import { Failure, failed, unknowable } from '../plan/finding.ts'
+import type { SourceLocation } from '../plan/plan.ts'
+import { isRemoteAddress } from '../sources/remote/base-address.ts'
+import { type FileTree, isWithin, joinInside, type TreeFile, textOf } from '../files/tree.ts'
+import { sha256 } from '../lib/hash.ts'
+import type { Inputs, Remotes } from './inputs.ts'
+
+/** A file or directory in the source or in a remote base. Each tree has a folder of its own in the workspace. */
+export interface Spot {
+  mount: string
+  tree: FileTree
+  path: string
+}
+
+/** A directory whose kustomization is being read, and the file that its entries are written in. */
+export interface Reader extends Spot {
+  file: TreeFile | undefined
+}
+
+export const workspacePath = ({ mount, path }: Spot): string => joinInside(mount, path)
+
+export function relativeEntry(from: Spot, to: Spot): string {
+  return `./${posix.relative(`/${workspacePath(from)}`, `/${workspacePath(to)}`)}`
+}
+
+export function lineOfEntry({ file }: Reader, entry: string): SourceLocation | undefined {
+  const index = file
+    ? textOf(file)
+        .split('\n')
+        .findIndex((line) => line.includes(entry))
+    : -1
+  return file?.repoPath && index >= 0 ? { file: file.repoPath, line: index + 1 } : undefined
+}
+
+/** Kustomize with the load restrictor off would read any file of the machine; the controller cannot. */
+export function checkInside(reader: Reader, entry: string): string {
+  const path = posix.join(reader.path, entry).replace(/\/$/, '')
+  if (entry.startsWith('/') || path === '..' || path.startsWith('../')) {
+    const message = `${entry} lies outside the source, where Flux cannot read. Move the file into the repository and use a relative path.`
+    throw failed('outside-source', message, { source: lineOfEntry(reader, entry) })
+  }
+  return path === '.' ? '' : path
+}
+
+export function whyMissing(tree: FileTree, path: string): string {
+  const dropped = [...tree.dropped].find(([other]) => isWithin(path, other) || isWithin(other, path))
+  if (dropped) return `is not in the source, because ${dropped[1]}`
+  const isSubmodule = [...tree.submodules.keys()].some((submodule) => isWithin(path, submodule))
+  return isSubmodule ? 'is in a submodule, which is empty without spec.recurseSubmodules' : 'does not exist'
+}
+
+/** Turns the entries of kustomization files into spots, and notes what is remote or unread. */
+export class Fence {
+  readonly #inputs: Inputs
+  readonly #remotes: Remotes
+  readonly #allowsRemotes: boolean
+
+  constructor(inputs: Inputs, remotes: Remotes, allowsRemotes: boolean) {
+    this.#inputs = inputs
+    this.#remotes = remotes
+    this.#allowsRemotes = allowsRemotes
+  }
+
+  /** Whether unread content may lie at this spot or, for a scan, anywhere below it. */
+  touchesGap({ tree, path }: Spot, scans = false): boolean {
+    const touched = tree.gaps.filter((gap) => isWithin(path, gap.path) || (scans && isWithin(gap.path, path)))
+    this.#inputs.gaps.push(...touched.filter((gap) => !this.#inputs.gaps.includes(gap)))
+    return touched.length > 0
+  }
+
+  #remote(reader: Reader, entry: string): Spot | undefined {
+    const source = lineOfEntry(reader, entry)
+    if (/^(git::)?file:/i.test(entry))
+      throw failed('outside-source', `${entry} lies outside the source, where Flux cannot read. Use a relative path.`, {
+        source,
+      })
+    const remote = this.#remotes.get(entry)
+    if (remote !== undefined && !(remote instanceof Failure)) {
+      if (!this.#allowsRemotes && !remote.tree.files.has(remote.path)) {
+        throw failed(
+          'build-failed',
+          `${entry} is a remote base, and the controller runs with --no-remote-bases. Use a Flux source for it.`,
+          { source },
+        )
+      }
+      return { mount: `remote-${sha256(entry).slice(0, 12)}`, ...remote }
+    }
+    const located = remote && new Failure({ ...remote.finding, source })
+    if (located?.finding.level === 'errors') throw located
+    this.#inputs.missingRemotes.set(entry, located)
+    return undefined
+  }
+
+  /** Undefined for an entry that has to be left out. */
+  resolve(reader: Reader, entry: string): Spot | undefined {
+    if (isRemoteAddress(entry) && !reader.tree.files.has(joinInside(reader.path, entry)))
+      return this.#remote(reader, entry)
+    const spot = { mount: reader.mount, tree: reader.tree, path: checkInside(reader, entry) }
+    const isUnread = this.touchesGap(spot)
+    if (spot.tree.files.has(spot.path) || spot.tree.hasDirectory(spot.path)) return spot
+    if (isUnread) return undefined
+    const message = `${spot.path} ${whyMissing(spot.tree, spot.path)}. Add it, or remove the entry ${entry}.`
+    throw failed('path-not-found', message, { source: lineOfEntry(reader, entry) })
+  }
+
+  unsupported(reader: Reader, entry: string, what: string): Failure {
+    return unknowable(
+      'unsupported',
+      `${entry} ${what}, so what it reads cannot be checked. List plain configuration files instead.`,
+      { source: lineOfEntry(reader, entry) },
+    )
+  }
+}

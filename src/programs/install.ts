@@ -1,0 +1,54 @@
+import { createHash } from 'node:crypto'
+import { join, posix } from 'node:path'
+import { unpack } from '../net/archive.ts'
+import { writeAtomically } from '../net/cache.ts'
+import { UserError } from '../system/errors.ts'
+import { escapeRegExp } from '../lib/glob.ts'
+import { download } from '../net/http.ts'
+import { ENVTEST_INDEX, platform, type Release } from './pins.ts'
+
+/** FLUX_PLAN_MIRROR stands in for `https://`, so one mirror can serve every release host. */
+async function fetchFile(url: string): Promise<Buffer> {
+  const mirror = process.env.FLUX_PLAN_MIRROR?.replace(/\/*$/, '/')
+  const address = mirror ? url.replace('https://', () => mirror) : url
+  const reply = await download(address)
+  if (reply.status !== 200) throw new UserError(`${address} answered ${reply.status}`)
+  return reply.body
+}
+
+async function publishedHash(release: Release): Promise<string> {
+  const listing = (await fetchFile(release.checksumUrl)).toString()
+  const file = escapeRegExp(posix.basename(release.url))
+  // The three published forms: "hash name", the envtest index, and a bare hash.
+  const forms = [`^([0-9a-f]{64})\\s+\\*?${file}\\s*$`, `${file}:\\s+hash: ([0-9a-f]{128})`, '^([0-9a-f]{64})\\s*$']
+  const hash = forms.map((form) => new RegExp(form, 'm').exec(listing)?.[1]).find(Boolean)
+  if (!hash) throw new UserError(`${release.checksumUrl} has no checksum for ${release.name}`)
+  return hash
+}
+
+/** Downloads a release, checks it, and only then writes its programs into the folder. */
+export async function install(release: Release, program: string, folder: string): Promise<void> {
+  const expected = release.pinnedHash ?? (await publishedHash(release))
+  const content = await fetchFile(release.url)
+  if (createHash(release.algorithm).update(content).digest('hex') !== expected) {
+    throw new UserError(`the checksum of ${posix.basename(release.url)} is wrong`)
+  }
+  if (!release.members) return writeAtomically(join(folder, program), content, 0o755)
+  const files = await unpack(content)
+  for (const [name, member] of Object.entries(release.members)) {
+    const binary = files.get(member)
+    if (!binary) throw new UserError(`${posix.basename(release.url)} does not hold ${member}`)
+    writeAtomically(join(folder, name), binary, 0o755)
+  }
+}
+
+/** Only some patch versions have an envtest release, so `1.34` means the newest that does. */
+export async function newestEnvtest(minor: string): Promise<string> {
+  const { os, arch } = platform()
+  const index = (await fetchFile(ENVTEST_INDEX)).toString()
+  const patches = [...index.matchAll(new RegExp(`envtest-v${escapeRegExp(minor)}\\.(\\d+)-${os}-${arch}`, 'g'))].map(
+    (match) => Number(match[1]),
+  )
+  if (patches.length === 0) throw new UserError(`no envtest release exists for Kubernetes ${minor}`)
+  return `v${minor}.${Math.max(...patches)}`
+}

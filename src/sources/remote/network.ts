@@ -1,0 +1,38 @@
+import { unknowable } from '../../plan/finding.ts'
+import type { Vault } from '../../secrets/vault.ts'
+import { once } from '../../lib/memo.ts'
+import { withoutCredentials } from '../location.ts'
+import { KnownHosts } from './known-hosts.ts'
+import type { Downloads } from './downloads.ts'
+import type { Revisions } from '../../git/revisions.ts'
+
+/** The one door to everything outside the checkout. The code behind it loads on first use. */
+export class Network {
+  readonly originUrl: () => Promise<string | undefined>
+  readonly #downloads: () => Promise<Downloads>
+  readonly #offline: boolean
+  readonly #vault: Vault
+
+  constructor({ git, trees }: Revisions, vault: Vault, offline: boolean) {
+    this.originUrl = once(() => git.tryText(['config', 'remote.origin.url']))
+    this.#downloads = once(
+      async () => new (await import('./downloads.ts')).Downloads(new KnownHosts(trees.base, this.originUrl)),
+    )
+    this.#offline = offline
+    this.#vault = vault
+  }
+
+  /** `location` is everything that decides what is fetched; none of it may come from a secret or an unknown variable. */
+  async open(what: string, location = what): Promise<Downloads> {
+    const name = withoutCredentials(what)
+    if (this.#vault.hasTokens(location)) {
+      throw unknowable(
+        'unknown-value',
+        `${name} is not fetched: its address holds a secret or unknown value. Pass a non-secret variable with --var, or map the source with --source.`,
+      )
+    }
+    if (this.#offline)
+      throw unknowable('offline', `${name} was left out because of --offline. Run without it to plan this part.`)
+    return this.#downloads()
+  }
+}

@@ -1,0 +1,48 @@
+import { accessSync, constants, mkdtempSync, realpathSync, rmSync, statfsSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { onExit } from './cleanup.ts'
+import { once } from '../lib/memo.ts'
+import { recordLeftover } from './journal.ts'
+
+const SHARED_MEMORY = '/dev/shm'
+const ROOMY_BYTES = 1024 ** 3
+
+export function removeDirectory(directory: string): void {
+  rmSync(directory, { recursive: true, force: true, maxRetries: 5 })
+}
+
+function privateFolderIn(parent: string): string {
+  const folder = realpathSync(mkdtempSync(join(parent, 'flux-plan-')))
+  recordLeftover({ directory: folder })
+  onExit(() => removeDirectory(folder))
+  return folder
+}
+
+/** The private folder that holds this run's temporary files. */
+export const scratchDirectory: () => string = once(() => privateFolderIn(tmpdir()))
+
+/** Making and removing a build's folders on a disk can take as long as the build, so they go into memory where there is room. */
+const buildDirectory = once((): string => {
+  try {
+    const { bavail, bsize } = statfsSync(SHARED_MEMORY)
+    accessSync(SHARED_MEMORY, constants.W_OK)
+    if (!process.env.TMPDIR && bavail * bsize > ROOMY_BYTES) return privateFolderIn(SHARED_MEMORY)
+  } catch {
+    // This system has no such place.
+  }
+  return scratchDirectory()
+})
+
+export function temporaryDirectory(label: string): string {
+  return mkdtempSync(join(scratchDirectory(), `${label}-`))
+}
+
+export async function inBuildDirectory<T>(work: (directory: string) => Promise<T>): Promise<T> {
+  const directory = mkdtempSync(join(buildDirectory(), 'build-'))
+  try {
+    return await work(directory)
+  } finally {
+    removeDirectory(directory)
+  }
+}

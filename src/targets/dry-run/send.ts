@@ -1,0 +1,56 @@
+import { type Answer, ClusterError } from '../../cluster/client.ts'
+import type { KubeObject } from '../../manifest/object.ts'
+import { type Complaint, complaintsIn, isImmutable, messageOfAnswer } from './status-causes.ts'
+import { passesThroughGoType } from './normalise.ts'
+import type { Payload } from './payload.ts'
+
+export type Outcome =
+  | { type: 'accepted'; result: KubeObject }
+  | { type: 'refused'; answer: Answer; complaints: Complaint[] }
+  /** The server takes no stand-in that we can think of, which says nothing about the real value. */
+  | { type: 'inconclusive' }
+
+const ROUNDS = 60
+// The server also answers 500 to some faults of the object itself.
+const ABOUT_THE_OBJECT = /typed|convert|decod|unmarshal|webhook|merge|field|prune/i
+
+/** Sends an object until the answer is about the object itself: not about a field that Flux drops, nor about a stand-in. */
+export async function submit(payload: Payload, send: (object: KubeObject) => Promise<Answer>): Promise<Outcome> {
+  let unplacedMessage: string | undefined
+  for (let round = 0; round < ROUNDS; round++) {
+    const { object } = payload
+    const answer = await send(object)
+    if (answer.status < 300) return { type: 'accepted', result: answer.body as KubeObject }
+    if (answer.status >= 500 && !ABOUT_THE_OBJECT.test(messageOfAnswer(answer))) {
+      throw new ClusterError(
+        `The API server answered a dry-run with ${answer.status}. Run again when it has recovered.`,
+      )
+    }
+    const complaints = complaintsIn(answer, object)
+    const unknown = complaints.flatMap(({ detail, pointer }) =>
+      pointer && detail.includes('field not declared in schema') ? [pointer] : [],
+    )
+    if (passesThroughGoType(object) && unknown.length > 0) {
+      payload.dropped.push(...unknown)
+      continue
+    }
+    const isAboutAccess =
+      answer.status === 404 || /is forbidden: (User|user|unable to create)/.test(messageOfAnswer(answer))
+    const certain = complaints.filter(
+      (complaint) =>
+        isImmutable(complaint) ||
+        /not declared/.test(complaint.detail) ||
+        (complaint.pointer ? payload.standInsAt(complaint.pointer) : payload.standIns).length === 0,
+    )
+    if (isAboutAccess || certain.length > 0)
+      return { type: 'refused', answer, complaints: isAboutAccess ? complaints : certain }
+    const isUnplaced = complaints.every(({ pointer }) => pointer === undefined)
+    if (isUnplaced) unplacedMessage ??= messageOfAnswer(answer)
+    if (payload.tryOthers(complaints.flatMap(({ pointer }) => payload.standInsAt(pointer)))) continue
+    // A complaint that no stand-in altered is not about any of them.
+    return isUnplaced && unplacedMessage === messageOfAnswer(answer) && round > 0
+      ? { type: 'refused', answer, complaints }
+      : { type: 'inconclusive' }
+  }
+  return { type: 'inconclusive' }
+}
