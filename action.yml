@@ -37,6 +37,11 @@ inputs:
   helm:
     description: Render HelmReleases
     default: "true"
+  api-versions:
+    description: An API that charts may take the cluster to have (one a line)
+  check-images:
+    description: Ask the registries whether newly named images exist
+    default: "false"
   offline:
     description: Fetch nothing, and list what is left out as unchecked
     default: "false"

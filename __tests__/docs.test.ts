@@ -4,7 +4,7 @@ import { describe, expect, it } from 'vitest'
 import * as z from 'zod/mini'
 import { ACTION_OPTIONS, PLAN_OPTIONS, parseOptions } from '../src/app/options.ts'
 import { PROBLEM_CODES, RISKS, UNTOUCHED_REASONS } from '../src/plan/codes.ts'
-import { planSchema } from '../src/plan/schema.ts'
+import { planSchema } from '../src/plan/plan.ts'
 import { ROOT } from './support/programs.ts'
 import { ACTION } from './support/runner.ts'
 

@@ -2,11 +2,11 @@ import { join } from 'node:path'
 import fc from 'fast-check'
 import { expect, it } from 'vitest'
 import { parseAllDocuments } from 'yaml'
-import { featuresOf } from '../../src/kustomize/controller-settings.ts'
-import { collectInputs } from '../../src/kustomize/collect-inputs.ts'
-import { Kustomize } from '../../src/kustomize/run.ts'
-import { needsNoSchema } from '../../src/kustomize/empty-schema.ts'
 import { memoryTree } from '../../src/files/tree.ts'
+import { collectInputs } from '../../src/kustomize/collect-inputs.ts'
+import { featuresOf } from '../../src/kustomize/controller-settings.ts'
+import { needsNoSchema } from '../../src/kustomize/empty-schema.ts'
+import { Kustomize } from '../../src/kustomize/run.ts'
 import {
   configMap,
   deployment,

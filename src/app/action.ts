@@ -2,11 +2,20 @@ import { randomUUID } from 'node:crypto'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import * as core from '@actions/core'
-import { revisionsOfEvent } from './github-revisions.ts'
+import { textOf } from '../files/tree.ts'
 import { readEvent, type WorkflowEvent } from '../github/event.ts'
 import { reportToJob } from '../github/job.ts'
 import { publish } from '../github/publish.ts'
 import type { ReadLine } from '../github/review-comments.ts'
+import { Failure } from '../plan/finding.ts'
+import { emptyPlan, type Plan } from '../plan/plan.ts'
+import { reasonsToFail } from '../plan/verdict.ts'
+import { inline } from '../report/escape.ts'
+import { renderPlan } from '../report/formats.ts'
+import { withError } from '../secrets/own-errors.ts'
+import { describeFatal } from '../system/errors.ts'
+import { keepJournal } from '../system/journal.ts'
+import { revisionsOfEvent } from './github-revisions.ts'
 import {
   ACTION_OPTIONS,
   type ActionOptions,
@@ -16,18 +25,9 @@ import {
   parseOptions,
   parsePlanOptions,
 } from './options.ts'
-import { Failure } from '../plan/finding.ts'
-import { emptyPlan, type Plan } from '../plan/plan.ts'
-import { reasonsToFail } from '../plan/verdict.ts'
 import { planChange } from './pipeline.ts'
-import { renderPlan } from '../report/formats.ts'
-import { inline } from '../report/escape.ts'
-import { mergeSavedPlans } from './saved-plans.ts'
-import { withError } from '../secrets/own-errors.ts'
-import { textOf } from '../files/tree.ts'
-import { describeFatal } from '../system/errors.ts'
-import { keepJournal } from '../system/journal.ts'
 import { createProgress } from './progress.ts'
+import { mergeSavedPlans } from './saved-plans.ts'
 
 interface Outcome {
   plan: Plan

@@ -1,16 +1,16 @@
 #!/usr/bin/env node
 import { Command, CommanderError, Option } from 'commander'
 import manifest from '../../package.json' with { type: 'json' }
-import { type OptionSpec, type Options, PLAN_OPTIONS, parsePlanOptions } from './options.ts'
+import { loadRevisions, openRepository, type Revisions } from '../git/revisions.ts'
 import type { Inspection } from '../plan/inspection.ts'
 import type { Plan } from '../plan/plan.ts'
 import { exitStatus } from '../plan/verdict.ts'
-import { planChange } from './pipeline.ts'
-import { renderPlan } from '../report/formats.ts'
 import { inline } from '../report/escape.ts'
+import { renderPlan } from '../report/formats.ts'
 import { Vault } from '../secrets/vault.ts'
-import { loadRevisions, openRepository, type Revisions } from '../git/revisions.ts'
 import { describeFatal, UserError } from '../system/errors.ts'
+import { type OptionSpec, type Options, PLAN_OPTIONS, parsePlanOptions } from './options.ts'
+import { planChange } from './pipeline.ts'
 import { createProgress, wantsColour } from './progress.ts'
 
 type Name = keyof typeof PLAN_OPTIONS

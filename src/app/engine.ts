@@ -1,18 +1,18 @@
+import { healthFindings } from '../checks/build-failures.ts'
+import { unreadFileFindings } from '../checks/unread-files.ts'
 import { ClusterError } from '../cluster/client.ts'
-import { Blame } from '../compare/responsible-line.ts'
 import { type Comparer, compareCluster } from '../compare/compare.ts'
-import { scopeInGit } from '../fleet/state.ts'
-import type { Targets } from '../targets/target.ts'
+import { Blame } from '../compare/responsible-line.ts'
+import type { Workspace } from '../fleet/applier.ts'
 import { ClusterTree } from '../fleet/expand.ts'
 import type { Cluster } from '../fleet/roots/clusters.ts'
-import { healthFindings } from '../checks/build-failures.ts'
-import type { Workspace } from '../fleet/applier.ts'
-import { unreadFileFindings } from '../checks/unread-files.ts'
+import { scopeInGit } from '../fleet/state.ts'
+import { once } from '../lib/memo.ts'
 import type { TargetName } from '../plan/codes.ts'
 import { type Draft, emptyDraft } from '../plan/draft.ts'
-import { asFailure, type Finding, failed } from '../plan/finding.ts'
+import { asFailure, errorFinding, type Finding } from '../plan/finding.ts'
 import type { ClusterSummary, Stats } from '../plan/plan.ts'
-import { once } from '../lib/memo.ts'
+import type { Targets } from '../targets/target.ts'
 import { createWorkspace, type Run, readDefinitions, readIgnoreRules } from './settings.ts'
 
 interface ClusterResult {
@@ -57,7 +57,7 @@ async function compare(
     if (!(error instanceof ClusterError)) throw error
     const draft = await compareCluster(tree, undefined, comparer)
     return {
-      draft: { ...draft, findings: [failed('cluster-unreachable', error.message).finding, ...draft.findings] },
+      draft: { ...draft, findings: [errorFinding('cluster-unreachable', error.message), ...draft.findings] },
       used: 'git',
     }
   }

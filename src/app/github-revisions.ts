@@ -1,9 +1,9 @@
-import type { WorkflowEvent } from '../github/event.ts'
-import type { Options } from './options.ts'
-import { failed } from '../plan/finding.ts'
 import { History } from '../git/history.ts'
 import { loadRevisions, openRepository, type Revisions } from '../git/revisions.ts'
+import type { WorkflowEvent } from '../github/event.ts'
+import { failed } from '../plan/finding.ts'
 import { UserError } from '../system/errors.ts'
+import type { Options } from './options.ts'
 
 async function baseOfPullRequest(
   history: History,

@@ -88,6 +88,13 @@ export const PLAN_OPTIONS = {
     description: 'The version of Flux whose behaviour is planned',
   },
   helm: { schema: flag(true), description: 'Render HelmReleases' },
+  'api-versions': {
+    value: 'API',
+    repeats: true,
+    schema: list(shaped(/^[\w.-]+(\/[\w.-]+){0,2}$/, 'GROUP/VERSION or GROUP/VERSION/KIND')),
+    description: 'An API that charts may take the cluster to have',
+  },
+  'check-images': { schema: flag(false), description: 'Ask the registries whether newly named images exist' },
   offline: { schema: flag(false), description: 'Fetch nothing, and list what is left out as unchecked' },
   format: {
     value: 'FORMAT',

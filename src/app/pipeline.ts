@@ -1,12 +1,12 @@
-import { findClusters } from '../fleet/roots/clusters.ts'
 import { mayAffectBuilds } from '../fleet/may-affect.ts'
-import type { Options } from './options.ts'
+import { findClusters } from '../fleet/roots/clusters.ts'
+import type { Revisions } from '../git/revisions.ts'
 import { emptyDraft } from '../plan/draft.ts'
 import { inStableOrder } from '../plan/order.ts'
 import { emptyPlan, type Plan } from '../plan/plan.ts'
 import { Masker } from '../secrets/masker.ts'
 import { Vault } from '../secrets/vault.ts'
-import type { Revisions } from '../git/revisions.ts'
+import type { Options } from './options.ts'
 
 export type Progress = (message: string) => void
 

@@ -1,13 +1,13 @@
 import { lstatSync, readdirSync, readFileSync, statSync } from 'node:fs'
 import { join } from 'node:path'
+import { groupBy } from '../lib/collections.ts'
+import { compilePathGlob } from '../lib/glob.ts'
 import { decodeText } from '../manifest/yaml.ts'
 import { inStableOrder } from '../plan/order.ts'
 import type { ClusterSummary, Plan, Stats } from '../plan/plan.ts'
-import { planSchema } from '../plan/schema.ts'
+import { planSchema } from '../plan/plan.ts'
 import { withError } from '../secrets/own-errors.ts'
-import { groupBy } from '../lib/collections.ts'
 import { UserError } from '../system/errors.ts'
-import { compilePathGlob } from '../lib/glob.ts'
 import { inMiB, LIMITS } from '../system/limits.ts'
 
 /** An artifact from a fork may hold links, which are never followed. */

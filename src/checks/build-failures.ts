@@ -1,11 +1,11 @@
+import { objectsOf, sourceOfUnit, type Unit, unitKey } from '../fleet/applier.ts'
+import type { ClusterTree, UnitPair } from '../fleet/expand.ts'
+import { gapFindings } from '../fleet/visit.ts'
 import { isResourceSet, sourceRefOf } from '../manifest/flux.ts'
 import { isEqual, type Json, listAt, textAt } from '../manifest/json.ts'
 import { idOf, namespaceOf, refOf } from '../manifest/object.ts'
-import { asExistingFault, type Finding, failed, unknowable, warning } from '../plan/finding.ts'
+import { asExistingFault, errorFinding, type Finding, uncheckedFinding, warning } from '../plan/finding.ts'
 import { locationOf, withoutCredentials } from '../sources/location.ts'
-import type { ClusterTree, UnitPair } from '../fleet/expand.ts'
-import { gapFindings } from '../fleet/visit.ts'
-import { objectsOf, sourceOfUnit, type Unit, unitKey } from '../fleet/applier.ts'
 
 function placed(finding: Finding, unit: Unit, hint?: string): Finding {
   return {
@@ -58,7 +58,7 @@ function ofAffected({ base, head }: UnitPair): Finding[] {
   const known = new Set(base?.variables.unknownSources.map(idOf))
   for (const reference of head?.variables.unknownSources.filter((source) => !known.has(idOf(source))) ?? []) {
     const message = `substituteFrom names ${idOf(reference)}, which no Kustomization builds. Make sure that it exists in the cluster.`
-    findings.push(placed(unknowable('unknown-value', message).finding, unit, reference.name))
+    findings.push(placed(uncheckedFinding('unknown-value', message), unit, reference.name))
   }
   return findings
 }
@@ -74,7 +74,7 @@ function resourceSetFindings({ base, head }: UnitPair): Finding[] {
   const message = 'What a ResourceSet makes is not planned. Preview it with "flux-operator build resourceset".'
   return [...new Set([...before.keys(), ...after.keys()])]
     .filter((id) => !isEqual(before.get(id), after.get(id)))
-    .map((id) => placed(unknowable('resource-set', message, { id }).finding, (head ?? base) as Unit))
+    .map((id) => placed(uncheckedFinding('resource-set', message, { id }), (head ?? base) as Unit))
 }
 
 export function dependenciesOf(unit: Unit | undefined): string[] {
@@ -96,7 +96,7 @@ function dependencyFindings(tree: ClusterTree): Finding[] {
       const cycle = trail.slice(trail.indexOf(unit))
       const message = `dependsOn forms a cycle, so none of these is applied: ${[...cycle, unit].map(({ name }) => name).join(' → ')}. Remove one entry.`
       const culprit = cycle.find(({ key }) => affected.has(key))
-      const finding = placed(failed('dependency-cycle', message).finding, culprit ?? unit, 'dependsOn')
+      const finding = placed(errorFinding('dependency-cycle', message), culprit ?? unit, 'dependsOn')
       findings.push(culprit ? finding : asExistingFault(finding))
     }
     if (done.has(unit.key)) return
@@ -107,10 +107,10 @@ function dependencyFindings(tree: ClusterTree): Finding[] {
       else if (former)
         findings.push(
           placed(
-            failed(
+            errorFinding(
               'missing-reference',
               `It depends on ${former.name}, which this change removes. Remove that entry of dependsOn.`,
-            ).finding,
+            ),
             unit,
             'dependsOn',
           ),
@@ -133,7 +133,7 @@ function rootFindings({ roots: { base, head }, walks }: ClusterTree): Finding[] 
     : idOf(sourceRefOf(base.kustomization)) === idOf(sourceRefOf(head.kustomization))
   const place = withoutCredentials(head.source ? locationOf(head.source) : idOf(sourceRefOf(head.kustomization)))
   const message = `The root's source now points at ${place}. Everything in this cluster will then come from there, and this plan does not show that. Compare the two with --base and --head.`
-  return isSame ? [] : [placed(unknowable('root-source-changed', message).finding, root)]
+  return isSame ? [] : [placed(uncheckedFinding('root-source-changed', message), root)]
 }
 
 /** Everything that is wrong with or unknown about a cluster's Kustomizations, before any comparison. */

@@ -1,13 +1,14 @@
+import { ancestorsOf, documentsOf, type FileTree, joinInside, textOf } from '../files/tree.ts'
+import { hasFailed, type Unit } from '../fleet/applier.ts'
+import type { ClusterTree, UnitPair } from '../fleet/expand.ts'
+import type { Revisions } from '../git/revisions.ts'
 import { outlineOf } from '../kustomize/may-yield.ts'
+import { once } from '../lib/memo.ts'
+import { bothSides } from '../lib/sides.ts'
 import { textAt } from '../manifest/json.ts'
 import { isKubeObject } from '../manifest/object.ts'
-import { type Finding, unknowable, warning } from '../plan/finding.ts'
-import { bothSides, type Revisions } from '../git/revisions.ts'
-import { ancestorsOf, documentsOf, type FileTree, joinInside, textOf } from '../files/tree.ts'
-import { once } from '../lib/memo.ts'
+import { type Finding, uncheckedFinding, warning } from '../plan/finding.ts'
 import { LimitError } from '../system/errors.ts'
-import type { ClusterTree, UnitPair } from '../fleet/expand.ts'
-import { hasFailed, type Unit } from '../fleet/applier.ts'
 
 function isManifest(tree: FileTree, path: string): boolean {
   const file = tree.files.get(path)
@@ -61,7 +62,7 @@ export function unreadFileFindings(trees: ClusterTree[], { changedPaths, trees: 
     if (readAt[side].has(file) || !(broken || isManifest(files[side], file))) return []
     const source = { file, side: side === 'base' ? ('base' as const) : undefined }
     const unchecked = (why: string): Finding[] => [
-      unknowable('unread-file', `No planned Kustomization reads ${file}, but ${why}.`, { source }).finding,
+      uncheckedFinding('unread-file', `No planned Kustomization reads ${file}, but ${why}.`, { source }),
     ]
     if (broken)
       return unchecked(`${broken.name} does not build, so its children are unknown and might. Mend that first`)

@@ -1,6 +1,6 @@
+import { cached } from '../lib/memo.ts'
 import { at, isMap, type Json, listAt, textAt } from '../manifest/json.ts'
 import { groupOf, type KubeObject, namespaceOf } from '../manifest/object.ts'
-import { cached } from '../lib/memo.ts'
 import { type Answer, type ApiClient, ClusterError } from './client.ts'
 
 export interface Resource {

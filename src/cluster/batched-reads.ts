@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises'
+import { cached } from '../lib/memo.ts'
 import { isMap, listAt } from '../manifest/json.ts'
 import type { KubeObject } from '../manifest/object.ts'
-import { cached } from '../lib/memo.ts'
 import type { Api, Read, Resource } from './api.ts'
 
 export type ReadObject = (resource: Resource, namespace: string, name: string) => Promise<Read>

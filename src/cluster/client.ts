@@ -1,8 +1,8 @@
 import type { Agent } from 'node:http'
 import { setTimeout as sleep } from 'node:timers/promises'
+import pLimit from 'p-limit'
 import { type Json, textAt } from '../manifest/json.ts'
 import { parseJson, toFlowYaml } from '../manifest/yaml.ts'
-import { createLimiter } from '../lib/memo.ts'
 import { NetworkError, type Reply, send } from '../net/http.ts'
 
 /** The cluster as a whole cannot be used. Nothing that it said before may be trusted to be complete. */
@@ -36,7 +36,7 @@ const LOST_CONNECTION = /^(ECONNRESET|EPIPE|ECONNREFUSED)$/
 export class ApiClient {
   readonly server: string
   readonly #authenticate: () => Promise<Credentials>
-  readonly #limit = createLimiter(PARALLEL_REQUESTS)
+  readonly #limit = pLimit(PARALLEL_REQUESTS)
   #credentials: Promise<Credentials> | undefined
   #failure: ClusterError | undefined
 

@@ -1,22 +1,22 @@
+import { Releases } from '../appliers/helm-release/kind.ts'
+import type { ReleaseRenderer } from '../appliers/helm-release/release-rendering.ts'
+import { hasFailed, objectsOf, sourceOfUnit, type Unit, type Workspace } from '../fleet/applier.ts'
+import type { ClusterTree, UnitPair } from '../fleet/expand.ts'
+import { Declarations, objectsIn, type TargetFor } from '../fleet/state.ts'
 import { isPartial } from '../kustomize/inputs.ts'
 import { outlineOf } from '../kustomize/may-yield.ts'
-import type { ClusterTree, UnitPair } from '../fleet/expand.ts'
-import { hasFailed, objectsOf, sourceOfUnit, type Unit, type Workspace } from '../fleet/applier.ts'
+import { isDefined, sortBy } from '../lib/collections.ts'
 import { isSuspended } from '../manifest/flux.ts'
 import type { Json } from '../manifest/json.ts'
 import { isBuiltInGroup, type ScopeTest } from '../manifest/kinds.ts'
 import { groupOf, namespaceOf, refOf } from '../manifest/object.ts'
 import type { Draft } from '../plan/draft.ts'
-import { unknowable, warning } from '../plan/finding.ts'
-import { isDefined, sortBy } from '../lib/collections.ts'
-import type { Blame } from './responsible-line.ts'
-import { Declarations, objectsIn, type TargetFor } from '../fleet/state.ts'
+import { uncheckedFinding, warning } from '../plan/finding.ts'
 import { GitTarget, judgeByGit } from '../targets/git.ts'
+import type { Candidate, Declared, Surroundings, Target, Verdict } from '../targets/target.ts'
 import { Ledger, subjectOf } from './changes.ts'
 import { isDeletedContainer, Pruner } from './deletions.ts'
-import type { ReleaseRenderer } from '../appliers/helm-release/release-rendering.ts'
-import { Releases } from '../appliers/helm-release/kind.ts'
-import type { Candidate, Declared, Surroundings, Target, Verdict } from '../targets/target.ts'
+import type { Blame } from './responsible-line.ts'
 
 /** What the comparisons of all clusters share. */
 export interface Comparer {
@@ -86,11 +86,11 @@ class Comparison {
     const place = { kustomization: pair.name, source: sourceOfUnit(head) }
     if (this.#targetFor(head.destination) === GIT && this.#targetFor(undefined) !== GIT) {
       this.#ledger.note(
-        unknowable(
+        uncheckedFinding(
           'remote-cluster',
           `It applies to the remote cluster ${head.destination}, and was compared through Git. The sandbox target can validate it.`,
           place,
-        ).finding,
+        ),
       )
     }
     const candidates = this.#declarations.of(head).map((declared) => this.#candidate(pair, declared))

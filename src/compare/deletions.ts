@@ -1,7 +1,9 @@
 import { releaseNamespace } from '../appliers/helm-release/inputs.ts'
-import { isPartial } from '../kustomize/inputs.ts'
-import type { ClusterTree, UnitPair } from '../fleet/expand.ts'
+import { whyNoCascade, whyNotPruned, whyProtected, whyProtectedByGit } from '../appliers/kustomization/prune-rules.ts'
 import { hasFailed, unitKey } from '../fleet/applier.ts'
+import type { ClusterTree, UnitPair } from '../fleet/expand.ts'
+import type { Declarations, TargetFor } from '../fleet/state.ts'
+import { isPartial } from '../kustomize/inputs.ts'
 import {
   destinationOf,
   isHelmRelease,
@@ -13,13 +15,11 @@ import {
 } from '../manifest/flux.ts'
 import { definedKind, groupKindOf } from '../manifest/kinds.ts'
 import { idOf, type KubeObject, namespaceOf, refOf } from '../manifest/object.ts'
-import { whyNoCascade, whyNotPruned, whyProtected, whyProtectedByGit } from '../appliers/kustomization/prune-rules.ts'
 import type { UntouchedReason } from '../plan/codes.ts'
-import { unknowable, warning } from '../plan/finding.ts'
+import { uncheckedFinding, warning } from '../plan/finding.ts'
 import { plural } from '../plan/verdict.ts'
-import type { Declarations, TargetFor } from '../fleet/state.ts'
-import { type Entry, type Ledger, type Subject, subjectOf } from './changes.ts'
 import type { Declared, Held } from '../targets/target.ts'
+import { type Entry, type Ledger, type Subject, subjectOf } from './changes.ts'
 
 /** A Kustomization that lets objects go. */
 interface Owner {
@@ -140,7 +140,7 @@ export class Pruner {
     ) {
       const message =
         'Nothing that was read builds it any more. It is deleted unless a part that was left out builds it. Plan with that part to be sure.'
-      if (held.declared) this.#ledger.remark(subject, { finding: unknowable('source-unknown', message).finding })
+      if (held.declared) this.#ledger.remark(subject, { finding: uncheckedFinding('source-unknown', message) })
       return
     }
     const state = await held.current()

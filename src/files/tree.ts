@@ -1,11 +1,11 @@
 import { posix } from 'node:path'
+import { sortBy } from '../lib/collections.ts'
+import { sha256 } from '../lib/hash.ts'
+import { cached, once } from '../lib/memo.ts'
 import type { Json } from '../manifest/json.ts'
 import { flattenLists } from '../manifest/object.ts'
 import { decodeText, tryParseYaml } from '../manifest/yaml.ts'
 import type { Failure } from '../plan/finding.ts'
-import { sortBy } from '../lib/collections.ts'
-import { cached, once } from '../lib/memo.ts'
-import { sha256 } from '../lib/hash.ts'
 
 export interface TreeFile {
   /** Equal for equal content. */

@@ -1,8 +1,8 @@
 import { displayPath, type Inputs, isPartial } from '../kustomize/inputs.ts'
 import { outlineOf } from '../kustomize/may-yield.ts'
+import { escapeRegExp } from '../lib/glob.ts'
 import { isEqual } from '../manifest/json.ts'
 import { idOf } from '../manifest/object.ts'
-import { escapeRegExp } from '../lib/glob.ts'
 import type { Unit } from './applier.ts'
 
 const NAMED_FILES = 5

@@ -1,16 +1,17 @@
 import type { Builder } from '../appliers/kustomization/cache.ts'
+import type { Build, BuiltObject } from '../appliers/kustomization/post-build.ts'
+import type { Variables } from '../appliers/kustomization/variables.ts'
+import type { FileTree } from '../files/tree.ts'
+import type { Revisions } from '../git/revisions.ts'
 import type { Features } from '../kustomize/controller-settings.ts'
 import type { Inputs } from '../kustomize/inputs.ts'
 import { type Located, locateObject, toSource } from '../kustomize/locate-object.ts'
-import type { Build, BuiltObject } from '../appliers/kustomization/post-build.ts'
-import type { Variables } from '../appliers/kustomization/variables.ts'
+import type { Sides } from '../lib/sides.ts'
 import type { Reference } from '../manifest/flux.ts'
 import type { KubeObject } from '../manifest/object.ts'
 import type { SourceLocation } from '../plan/plan.ts'
 import type { Vault } from '../secrets/vault.ts'
 import type { Network } from '../sources/remote/network.ts'
-import type { Revisions, Sides } from '../git/revisions.ts'
-import type { FileTree } from '../files/tree.ts'
 
 /** What all clusters of one run share. */
 export interface Workspace {

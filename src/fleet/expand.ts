@@ -1,15 +1,3 @@
-import { isPartial } from '../kustomize/inputs.ts'
-import { outlineOf } from '../kustomize/may-yield.ts'
-import { isKustomization, qualifiedName, variableRefsOf } from '../manifest/flux.ts'
-import { idOf, isCrd, isNamespace, type KubeObject, keyOf, refOf } from '../manifest/object.ts'
-import { failed } from '../plan/finding.ts'
-import { locationOf } from '../sources/location.ts'
-import { bothSides, onBothSides, SIDES, type Sides } from '../git/revisions.ts'
-import { isDefined } from '../lib/collections.ts'
-import { once } from '../lib/memo.ts'
-import type { Cluster } from './roots/clusters.ts'
-import type { Need } from './visit.ts'
-import { reasonsFor } from './affected.ts'
 import {
   hasChanged,
   localChartNames,
@@ -17,9 +5,21 @@ import {
   pairReleases,
   type ReleasePair,
 } from '../appliers/helm-release/references.ts'
-import { initialRoot, originLocation, type Root, refineRoot } from './roots/root.ts'
+import { isPartial } from '../kustomize/inputs.ts'
+import { outlineOf } from '../kustomize/may-yield.ts'
+import { isDefined } from '../lib/collections.ts'
+import { once } from '../lib/memo.ts'
+import { bothSides, onBothSides, SIDES, type Sides } from '../lib/sides.ts'
+import { isKustomization, qualifiedName, variableRefsOf } from '../manifest/flux.ts'
+import { idOf, isCrd, isNamespace, type KubeObject, keyOf, refOf } from '../manifest/object.ts'
+import { failed } from '../plan/finding.ts'
+import { locationOf } from '../sources/location.ts'
+import { reasonsFor } from './affected.ts'
 import { type LiveFacts, objectsOf, type Unit, type Workspace } from './applier.ts'
 import { Walk, type Wanted } from './pass.ts'
+import type { Cluster } from './roots/clusters.ts'
+import { initialRoot, originLocation, type Root, refineRoot } from './roots/root.ts'
+import type { Need } from './visit.ts'
 
 export interface UnitPair extends Partial<Sides<Unit>> {
   key: string

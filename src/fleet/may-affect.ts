@@ -1,7 +1,7 @@
 import { posix } from 'node:path'
 import { CONFIGS } from '../appliers/nmanifest/layout.ts'
-import type { Revisions } from '../git/revisions.ts'
 import { ancestorsOf, type FileTree, joinInside, parentOf, textOf } from '../files/tree.ts'
+import type { Revisions } from '../git/revisions.ts'
 import { KUSTOMIZATION_FILE, yamlFilesWhere } from './roots/entry-points.ts'
 
 const MANIFEST_NAME = /(\.(ya?ml|json|tgz|gz)|(^|\/)(Kustomization|\.sourceignore|\.gitmodules))$/i

@@ -1,8 +1,8 @@
 import type { Build } from '../appliers/kustomization/post-build.ts'
+import { cached } from '../lib/memo.ts'
 import { isKustomization, isReferable, type Reference } from '../manifest/flux.ts'
 import { textAt } from '../manifest/json.ts'
 import { idOf, type KubeObject, namespaceOf, refOf } from '../manifest/object.ts'
-import { cached } from '../lib/memo.ts'
 
 const MAKES_A_SECRET = /^(ExternalSecret|SealedSecret|OnePasswordItem|VaultStaticSecret|Certificate)$/
 

@@ -1,6 +1,9 @@
-import { locateObject } from '../kustomize/locate-object.ts'
 import type { Build } from '../appliers/kustomization/post-build.ts'
+import { whyNoCascade, whyNotPruned, whyProtected } from '../appliers/kustomization/prune-rules.ts'
 import type { FindObject } from '../appliers/kustomization/variables.ts'
+import { locateObject } from '../kustomize/locate-object.ts'
+import { cached } from '../lib/memo.ts'
+import type { Side, Sides } from '../lib/sides.ts'
 import {
   destinationOf,
   isNeverUpdated,
@@ -11,14 +14,11 @@ import {
   sourceRefOf,
 } from '../manifest/flux.ts'
 import { idOf, type KubeObject } from '../manifest/object.ts'
-import { whyNoCascade, whyNotPruned, whyProtected } from '../appliers/kustomization/prune-rules.ts'
-import type { Side, Sides } from '../git/revisions.ts'
-import { cached } from '../lib/memo.ts'
-import { type Declaration, evaluate, type Need } from './visit.ts'
+import { hasFailed, locateBuilt, type Unit, unitKey, type Workspace } from './applier.ts'
 import { digestOfBuild, Facts } from './object-index.ts'
 import { featuresOfRoot, type Root } from './roots/root.ts'
 import { SourceResolver } from './source-resolver.ts'
-import { hasFailed, locateBuilt, type Unit, unitKey, type Workspace } from './applier.ts'
+import { type Declaration, evaluate, type Need } from './visit.ts'
 
 /** An object to look for among the Kustomizations that are not built yet. Without a name, any of the kind. */
 export interface Wanted {

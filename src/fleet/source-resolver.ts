@@ -1,4 +1,7 @@
 import type { FindObject } from '../appliers/kustomization/variables.ts'
+import { type FileTree, gapTree, isWithin, joinInside } from '../files/tree.ts'
+import { cached } from '../lib/memo.ts'
+import type { Side } from '../lib/sides.ts'
 import { type Reference, referenceIn } from '../manifest/flux.ts'
 import { at, type Json, listAt, textAt, textsAt, toJsonText } from '../manifest/json.ts'
 import { idOf, type KubeObject, namespaceOf } from '../manifest/object.ts'
@@ -6,9 +9,6 @@ import { asFailure, type Failure, failed, unknowable } from '../plan/finding.ts'
 import { artifactDefinitions, generateArtifact, type LoadAlias } from '../sources/artifact-generator.ts'
 import { gitRefOf, locationOf } from '../sources/location.ts'
 import { applyBucketIgnoreRules, applyGitIgnoreRules } from '../sources/sourceignore.ts'
-import type { Side } from '../git/revisions.ts'
-import { type FileTree, gapTree, isWithin, joinInside } from '../files/tree.ts'
-import { cached } from '../lib/memo.ts'
 import type { Workspace } from './applier.ts'
 
 /** How one cluster, at one revision, sees its sources. */

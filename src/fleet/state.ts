@@ -1,6 +1,7 @@
-import type { ClusterTree, UnitPair } from './expand.ts'
-import { yamlFilesWhere } from './roots/entry-points.ts'
-import { hasFailed, objectsOf, type Unit, type Workspace } from './applier.ts'
+import { documentsOf } from '../files/tree.ts'
+import { groupBy } from '../lib/collections.ts'
+import { cached } from '../lib/memo.ts'
+import { SIDES, type Side } from '../lib/sides.ts'
 import { mapText, withValue } from '../manifest/json.ts'
 import {
   groupKindOf,
@@ -11,11 +12,10 @@ import {
 } from '../manifest/kinds.ts'
 import { groupOf, isKubeObject, type KubeObject, keyOf, type ObjectRef, refOf } from '../manifest/object.ts'
 import type { Vault } from '../secrets/vault.ts'
-import { SIDES, type Side } from '../git/revisions.ts'
-import { documentsOf } from '../files/tree.ts'
-import { groupBy } from '../lib/collections.ts'
-import { cached } from '../lib/memo.ts'
 import type { Declared, Target } from '../targets/target.ts'
+import { hasFailed, objectsOf, type Unit, type Workspace } from './applier.ts'
+import type { ClusterTree, UnitPair } from './expand.ts'
+import { yamlFilesWhere } from './roots/entry-points.ts'
 
 export type TargetFor = (destination: string | undefined) => Target
 

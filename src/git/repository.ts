@@ -1,9 +1,9 @@
+import { FileTree, type TreeFile } from '../files/tree.ts'
 import { cached } from '../lib/memo.ts'
 import { LimitError, UserError } from '../system/errors.ts'
 import { inMiB, LIMITS } from '../system/limits.ts'
 import { type Environment, inherited, lastLine, type RunResult, run, runSync } from '../system/process.ts'
 import { temporaryDirectory } from '../system/temp-dirs.ts'
-import { FileTree, type TreeFile } from '../files/tree.ts'
 
 // What Git needs to find its configuration, its helpers and the network.
 const GIT_VARIABLES =

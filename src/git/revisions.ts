@@ -1,23 +1,11 @@
 import { copyFileSync, existsSync, mkdirSync, statSync, utimesSync } from 'node:fs'
 import { join, resolve } from 'node:path'
+import type { FileTree } from '../files/tree.ts'
+import type { Sides } from '../lib/sides.ts'
 import { UserError } from '../system/errors.ts'
 import { lastLine } from '../system/process.ts'
 import { temporaryDirectory } from '../system/temp-dirs.ts'
 import { Git } from './repository.ts'
-import type { FileTree } from '../files/tree.ts'
-
-export type Side = 'base' | 'head'
-export type Sides<T> = Record<Side, T>
-export const SIDES = ['base', 'head'] as const
-
-export function bothSides<T>(make: (side: Side) => T): Sides<T> {
-  return { base: make('base'), head: make('head') }
-}
-
-export async function onBothSides<T>(make: (side: Side) => Promise<T>): Promise<Sides<T>> {
-  const [base, head] = await Promise.all([make('base'), make('head')])
-  return { base, head }
-}
 
 export interface Revisions {
   git: Git

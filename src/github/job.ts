@@ -2,12 +2,12 @@ import { appendFileSync, mkdtempSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import * as core from '@actions/core'
+import { sha256 } from '../lib/hash.ts'
 import type { Plan } from '../plan/plan.ts'
 import { countOf } from '../plan/verdict.ts'
 import { inertJson, inline, shortened } from '../report/escape.ts'
 import { type MarkdownOptions, renderMarkdown } from '../report/markdown/render.ts'
 import { ACTIONS } from '../report/wording.ts'
-import { sha256 } from '../lib/hash.ts'
 import { notesOf } from './notes.ts'
 
 const SUMMARY_BYTES = 1024 * 1024

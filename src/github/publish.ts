@@ -4,9 +4,9 @@ import { inline } from '../report/escape.ts'
 import type { MarkdownOptions } from '../report/markdown/render.ts'
 import { createCheck } from './check-run.ts'
 import { GitHub, GitHubError } from './client.ts'
-import { keepComment } from './summary-comment.ts'
 import type { WorkflowEvent } from './event.ts'
 import { keepReview, type ReadLine } from './review-comments.ts'
+import { keepComment } from './summary-comment.ts'
 
 export interface Publication {
   event: WorkflowEvent

@@ -1,14 +1,14 @@
-import type { Plan, SourceLocation } from '../plan/plan.ts'
-import { plural } from '../plan/verdict.ts'
-import { clusterList } from '../report/markdown/items.ts'
-import { code, prose } from '../report/markdown/escape.ts'
 import { groupBy } from '../lib/collections.ts'
 import { sha256 } from '../lib/hash.ts'
+import type { Plan, SourceLocation } from '../plan/plan.ts'
+import { plural } from '../plan/verdict.ts'
+import { code, prose } from '../report/markdown/escape.ts'
+import { clusterList } from '../report/markdown/items.ts'
 import type { Authored } from './client.ts'
-import type { Thread } from './summary-comment.ts'
 import { type Anchor, type ChangedFile, findAnchor } from './hunks.ts'
 import { findingMarker, findingPrefix } from './markers.ts'
 import { type Note, notesOf } from './notes.ts'
+import type { Thread } from './summary-comment.ts'
 
 export type ReadLine = (source: SourceLocation) => string | undefined
 

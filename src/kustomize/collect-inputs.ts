@@ -1,17 +1,17 @@
+import { digestOf, type FileTree, joinInside, type TreeFile } from '../files/tree.ts'
+import { sha256 } from '../lib/hash.ts'
 import { type Json, type JsonMap, listAt, mapAt, scalarsOf, textsAt } from '../manifest/json.ts'
 import { flattenLists } from '../manifest/object.ts'
 import { toFlowYaml } from '../manifest/yaml.ts'
 import { failed } from '../plan/finding.ts'
 import { isRemoteAddress } from '../sources/remote/base-address.ts'
-import { digestOf, type FileTree, joinInside, type TreeFile } from '../files/tree.ts'
-import { sha256 } from '../lib/hash.ts'
 import { LIMITS } from '../system/limits.ts'
 import type { Features } from './controller-settings.ts'
-import { Fence, lineOfEntry, type Reader, relativeEntry, type Spot, whyMissing, workspacePath } from './paths.ts'
 import { FileEntries } from './file-entries.ts'
 import { applySpec, generateKustomization, kustomizationFilesIn } from './flux-edits.ts'
 import { emptyInputs, type Inputs, type Remotes, SOURCE_MOUNT } from './inputs.ts'
 import { parseFile, readKustomization } from './kustomization-file.ts'
+import { Fence, lineOfEntry, type Reader, relativeEntry, type Spot, whyMissing, workspacePath } from './paths.ts'
 
 export interface BuildRequest {
   /** See `shapingSpec`. Undefined for a plain kustomization, which Flux's layer does not touch. */

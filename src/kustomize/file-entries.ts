@@ -1,16 +1,16 @@
 import { posix } from 'node:path'
+import { joinInside, type TreeFile, textOf } from '../files/tree.ts'
+import { isDefined } from '../lib/collections.ts'
+import { sha256 } from '../lib/hash.ts'
 import { at, isMap, type Json, type JsonMap, textAt, withValue } from '../manifest/json.ts'
 import { flattenLists } from '../manifest/object.ts'
 import { toFlowYaml, tryParseYaml } from '../manifest/yaml.ts'
 import { asFailure, failed } from '../plan/finding.ts'
 import { strayKeysIn } from '../secrets/env-files.ts'
 import { isSopsFile, withoutSopsMetadata } from '../secrets/sops.ts'
-import { joinInside, type TreeFile, textOf } from '../files/tree.ts'
-import { isDefined } from '../lib/collections.ts'
-import { sha256 } from '../lib/hash.ts'
-import { checkInside, type Fence, lineOfEntry, type Reader, relativeEntry, type Spot, workspacePath } from './paths.ts'
 import type { Inputs, Role } from './inputs.ts'
 import { readPluginConfig, readReplacements } from './kustomization-file.ts'
+import { checkInside, type Fence, lineOfEntry, type Reader, relativeEntry, type Spot, workspacePath } from './paths.ts'
 
 /** Records the files that a kustomization's entries name, and gives each entry back with its checked path. */
 export class FileEntries {

@@ -1,7 +1,7 @@
+import { type FileTree, isYamlPath, joinInside } from '../files/tree.ts'
 import { at, type Json, type JsonMap, listAt, mapAt, textAt, textsAt } from '../manifest/json.ts'
 import { failed } from '../plan/finding.ts'
 import { isRemoteAddress } from '../sources/remote/base-address.ts'
-import { type FileTree, isYamlPath, joinInside } from '../files/tree.ts'
 import type { Features } from './controller-settings.ts'
 import { KUSTOMIZATION_NAMES } from './kustomization-file.ts'
 

@@ -1,6 +1,6 @@
+import type { FileTree, Gap, TreeFile } from '../files/tree.ts'
 import type { Json, JsonMap } from '../manifest/json.ts'
 import type { Failure } from '../plan/finding.ts'
-import type { FileTree, Gap, TreeFile } from '../files/tree.ts'
 
 export type Role = 'kustomization' | 'resource' | 'patch' | 'secret-data' | 'other'
 

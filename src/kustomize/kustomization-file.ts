@@ -1,8 +1,8 @@
+import { type TreeFile, textOf } from '../files/tree.ts'
+import { cached } from '../lib/memo.ts'
 import { entriesOf, isMap, type Json, type JsonMap } from '../manifest/json.ts'
 import { parseYaml, YamlError } from '../manifest/yaml.ts'
 import { type Failure, failed } from '../plan/finding.ts'
-import { type TreeFile, textOf } from '../files/tree.ts'
-import { cached } from '../lib/memo.ts'
 
 export const KUSTOMIZATION_NAMES = ['kustomization.yaml', 'kustomization.yml', 'Kustomization']
 

@@ -1,10 +1,10 @@
+import { type TreeFile, textOf } from '../files/tree.ts'
+import { best, groupBy } from '../lib/collections.ts'
+import { cached } from '../lib/memo.ts'
 import { textAt } from '../manifest/json.ts'
 import { flattenLists, type KubeObject, namespaceOf } from '../manifest/object.ts'
 import { type PlacedDocument, placeDocuments } from '../manifest/positions.ts'
 import type { SourceLocation } from '../plan/plan.ts'
-import { type TreeFile, textOf } from '../files/tree.ts'
-import { best, groupBy } from '../lib/collections.ts'
-import { cached } from '../lib/memo.ts'
 
 export interface Located {
   file: string

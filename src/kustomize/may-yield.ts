@@ -1,8 +1,8 @@
+import { documentsOf, type TreeFile, textOf } from '../files/tree.ts'
+import { cached, once } from '../lib/memo.ts'
 import { KUSTOMIZE_GROUP } from '../manifest/flux.ts'
 import { type Json, listAt, textAt, textsAt } from '../manifest/json.ts'
 import { withoutHashSuffix } from '../manifest/object.ts'
-import { documentsOf, type TreeFile, textOf } from '../files/tree.ts'
-import { cached, once } from '../lib/memo.ts'
 import type { Inputs } from './inputs.ts'
 
 const RENAMING_PATCH = /\/metadata\/name\b|path["']?:\s*["']?\/metadata["']?\s*(,|$)/m

@@ -1,9 +1,9 @@
 import { posix } from 'node:path'
+import { type FileTree, isWithin, joinInside, type TreeFile, textOf } from '../files/tree.ts'
+import { sha256 } from '../lib/hash.ts'
 import { Failure, failed, unknowable } from '../plan/finding.ts'
 import type { SourceLocation } from '../plan/plan.ts'
 import { isRemoteAddress } from '../sources/remote/base-address.ts'
-import { type FileTree, isWithin, joinInside, type TreeFile, textOf } from '../files/tree.ts'
-import { sha256 } from '../lib/hash.ts'
 import type { Inputs, Remotes } from './inputs.ts'
 
 /** A file or directory in the source or in a remote base. Each tree has a folder of its own in the workspace. */

@@ -1,3 +1,4 @@
+import { goRegExp } from '../lib/go-regexp.ts'
 import { at, type Json, type JsonMap, mapAt, textAt } from './json.ts'
 import { type KubeObject, refOf, versionOf } from './object.ts'
 
@@ -7,12 +8,9 @@ export class SelectorError extends Error {}
 export function matchesWhole(pattern: string | undefined, text: string): boolean {
   if (pattern === undefined) return true
   if (/^[\w-]*$/.test(pattern)) return pattern === text
-  try {
-    const ignoresCase = pattern.startsWith('(?i)')
-    return new RegExp(`^(?:${ignoresCase ? pattern.slice(4) : pattern})$`, ignoresCase ? 'i' : '').test(text)
-  } catch {
-    throw new SelectorError(`${pattern} is not a valid regular expression`)
-  }
+  const expression = goRegExp(`^(?:${pattern})$`)
+  if (!expression) throw new SelectorError(`${pattern} is not a valid regular expression`)
+  return expression.matches(text)
 }
 
 function meetsRequirement(requirement: string, labels: JsonMap): boolean {

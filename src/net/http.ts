@@ -2,9 +2,9 @@ import http, { type IncomingHttpHeaders, type RequestOptions } from 'node:http'
 import https from 'node:https'
 import type { LookupFunction } from 'node:net'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { checkHost, isLoopback, RefusedAddress, resolveAllowed } from './address-guard.ts'
 import { LimitError, messageOf, systemCodeOf } from '../system/errors.ts'
 import { inMiB, LIMITS, processSeconds, requestSeconds } from '../system/limits.ts'
+import { checkHost, isLoopback, RefusedAddress, resolveAllowed } from './address-guard.ts'
 
 export interface Reply {
   status: number

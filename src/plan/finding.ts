@@ -8,11 +8,24 @@ export type Level = 'errors' | 'warnings' | 'unchecked'
 export interface Finding extends Place {
   level: Level
   code: ProblemCode
+  /** What will happen, or what is unknown. */
   message: string
+  /** What to do about it. The plan prints it after the message. */
+  remedy?: string | undefined
   source?: SourceLocation | undefined
 }
 
-/** Stops the work on one Kustomization or release. The rest of the plan goes on. */
+type Details = Omit<Finding, 'level' | 'code' | 'message'>
+
+const findingOf =
+  (level: Level) =>
+  (code: ProblemCode, message: string, details: Details = {}): Finding => ({ level, code, message, ...details })
+
+export const errorFinding = findingOf('errors')
+export const warning = findingOf('warnings')
+export const uncheckedFinding = findingOf('unchecked')
+
+/** A finding that is thrown. It stops the work on one applier, and the rest of the plan goes on. */
 export class Failure extends Error {
   readonly finding: Finding
 
@@ -22,19 +35,10 @@ export class Failure extends Error {
   }
 }
 
-type Where = Place & Pick<Finding, 'source'>
+export const failed: (...args: Parameters<typeof errorFinding>) => Failure = (...args) =>
+  new Failure(errorFinding(...args))
 
-export function failed(code: ProblemCode, message: string, where: Where = {}): Failure {
-  return new Failure({ level: 'errors', code, message, ...where })
-}
-
-export function unknowable(code: ProblemCode, message: string, where: Where = {}): Failure {
-  return new Failure({ level: 'unchecked', code, message, ...where })
-}
-
-export function warning(code: ProblemCode, message: string, where: Where = {}): Finding {
-  return { level: 'warnings', code, message, ...where }
-}
+export const unknowable: typeof failed = (...args) => new Failure(uncheckedFinding(...args))
 
 /** For a `catch`: yields what belongs in the plan, and throws anything else again. */
 export function asFailure(error: unknown): Failure {

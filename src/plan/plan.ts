@@ -1,4 +1,5 @@
-import type { TargetName } from './codes.ts'
+import * as z from 'zod/mini'
+import { FATES, TARGETS } from './codes.ts'
 
 declare const masked: unique symbol
 
@@ -7,113 +8,126 @@ export type Safe<T> = T & { readonly [masked]: true }
 
 export type PlanValue = null | boolean | number | string | PlanValue[] | { [key: string]: PlanValue }
 
-export type Action = 'created' | 'drifted' | 'deleted'
-export type Cause = 'change' | 'existing-drift'
+/** The format only ever gains fields, so a reader keeps those that it does not know. The types leave them out. */
+const record = <Shape extends z.core.$ZodLooseShape>(shape: Shape) =>
+  z.looseObject(shape) as unknown as z.ZodMiniObject<Shape>
 
-export interface SourceLocation {
-  file: string
-  line?: number
+const text = z.string()
+const maybeText = z.optional(text)
+const flag = z.optional(z.boolean())
+const count = z.int().check(z.nonnegative())
+const cause = z.enum(['change', 'existing-drift'])
+const value = z.optional(z.unknown() as z.ZodMiniType<PlanValue>)
+const revision = text.check(z.regex(/^([0-9a-f]{40}|[0-9a-f]{64})?$/))
+
+const location = record({
+  file: text,
+  line: z.optional(z.int().check(z.positive())),
   /** Set where the line exists only at the base revision. */
-  side?: 'base'
-}
-
-export interface FieldChange {
-  path: string
-  before?: PlanValue
-  after?: PlanValue
-  masked?: boolean
-  cause: Cause
-  source?: SourceLocation
-}
+  side: z.optional(z.literal('base')),
+})
+const source = z.optional(location)
 
 /** Where in the fleet something is. */
-export interface Place {
-  cluster?: string
-  kustomization?: string
+const place = {
+  cluster: maybeText,
+  kustomization: maybeText,
   /** The HelmRelease, as `namespace/name`, that renders the object. */
-  release?: string
+  release: maybeText,
   /** The kubeconfig reference of the remote cluster that the object lands on. */
-  destination?: string
-  id?: string
+  destination: maybeText,
+  id: maybeText,
 }
+const objectPlace = { ...place, cluster: text, kustomization: text, id: text }
 
-export interface ChangeData extends Place {
-  cluster: string
-  kustomization: string
-  id: string
-  action: Action
-  apiVersion: string
-  cause: Cause
-  source?: SourceLocation
+const fieldChange = record({ path: text, before: value, after: value, masked: flag, cause, source })
+
+const change = record({
+  ...objectPlace,
+  action: z.enum(['created', 'drifted', 'deleted']),
+  apiVersion: text,
+  cause,
+  source,
   /** For a deletion that leaves `source` as it is: the removed line that brings it about. */
-  removedAt?: SourceLocation
+  removedAt: source,
   /** The nmanifest template; `source` is then the config that uses it. */
-  template?: string
+  template: maybeText,
   /** Open-ended, so that a plan from a later release still reads. */
-  risks: string[]
-  fields: FieldChange[]
-  manifest?: PlanValue
-  /** Another object of the Kustomization is refused, so Flux may not get to this one. */
-  blocked?: boolean
-  hook?: string
+  risks: z._default(z.array(text), []),
+  fields: z._default(z.array(fieldChange), []),
+  manifest: value,
+  /** Something that comes first fails or waits, so Flux may not get to this one. */
+  blocked: flag,
+  /** Only some of the orders in which the controllers can run bring it about. */
+  race: flag,
+  hook: maybeText,
   /** The id of the generated object whose place this one takes; `fields` then compares the two. */
-  replaces?: string
-  replacedBy?: string
-}
+  replaces: maybeText,
+  replacedBy: maybeText,
+  /** The ids of its owners, from the root to the one that applies it. */
+  appliedBy: z.optional(z.array(text)),
+})
+const untouched = record({ ...objectPlace, reason: text })
+const problem = record({ ...place, code: text, message: text, source })
+const cluster = record({ path: text, affected: z.boolean(), planned: z.boolean(), target: z.enum(TARGETS) })
+const file = record({ path: text, fate: z.enum(FATES) })
 
-export interface UntouchedData extends Place {
-  cluster: string
-  kustomization: string
-  id: string
-  reason: string
-}
+const stats = record({
+  kustomizations: count,
+  affected: count,
+  builds: count,
+  /** Fields hidden by `--ignore`. */
+  ignoredFields: z._default(count, 0),
+  /** Random, time-dependent and chart-version fields left out of Helm diffs. */
+  noiseFields: z._default(count, 0),
+})
 
-export interface ProblemData extends Place {
-  code: string
-  message: string
-  source?: SourceLocation
-}
+export const planSchema = record({
+  schemaVersion: z.literal(1),
+  base: revision,
+  head: revision,
+  /** The head is that commit plus uncommitted edits. */
+  uncommitted: flag,
+  /** The pull request's own head commit, where `head` is its test merge. */
+  pullRequestHead: z.optional(revision),
+  clusters: z.array(cluster),
+  changes: z.array(change),
+  untouched: z.array(untouched),
+  errors: z.array(problem),
+  warnings: z.array(problem),
+  unchecked: z.array(problem),
+  /** What becomes of each changed file that a build could read. */
+  files: z._default(z.array(file), []),
+  stats,
+})
+
+export type SourceLocation = z.output<typeof location>
+export type Place = z.output<z.ZodMiniObject<typeof place>>
+export type FieldChange = z.output<typeof fieldChange>
+export type ChangeData = z.output<typeof change>
+export type UntouchedData = z.output<typeof untouched>
+export type ProblemData = z.output<typeof problem>
+export type ClusterSummary = z.output<typeof cluster>
+export type FileFate = z.output<typeof file>
+export type Stats = z.output<typeof stats>
+export type Action = ChangeData['action']
+export type Cause = ChangeData['cause']
 
 export type Change = Safe<ChangeData>
 export type Untouched = Safe<UntouchedData>
 export type Problem = Safe<ProblemData>
 
-export interface ClusterSummary {
-  path: string
-  affected: boolean
-  planned: boolean
-  target: TargetName
-}
-
-export interface Stats {
-  kustomizations: number
-  affected: number
-  builds: number
-  /** Fields hidden by `--ignore`. */
-  ignoredFields: number
-  /** Random, time-dependent and chart-version fields left out of Helm diffs. */
-  noiseFields: number
-}
-
-export interface Plan {
-  schemaVersion: 1
-  base: string
-  head: string
-  /** The head is that commit plus uncommitted edits. */
-  uncommitted?: boolean
-  /** The pull request's own head commit, where `head` is its test merge. */
-  pullRequestHead?: string
-  clusters: ClusterSummary[]
+interface MaskedLists {
   changes: Change[]
   untouched: Untouched[]
   errors: Problem[]
   warnings: Problem[]
   unchecked: Problem[]
-  stats: Stats
 }
 
+export type Plan = Omit<z.output<typeof planSchema>, keyof MaskedLists> & MaskedLists
+
 export function emptyPlan(base: string, head: string): Plan {
-  const stats = { kustomizations: 0, affected: 0, builds: 0, ignoredFields: 0, noiseFields: 0 }
   return {
     schemaVersion: 1,
     base,
@@ -124,6 +138,7 @@ export function emptyPlan(base: string, head: string): Plan {
     errors: [],
     warnings: [],
     unchecked: [],
-    stats,
+    files: [],
+    stats: { kustomizations: 0, affected: 0, builds: 0, ignoredFields: 0, noiseFields: 0 },
   }
 }

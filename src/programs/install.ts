@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto'
 import { join, posix } from 'node:path'
+import { escapeRegExp } from '../lib/glob.ts'
 import { unpack } from '../net/archive.ts'
 import { writeAtomically } from '../net/cache.ts'
-import { UserError } from '../system/errors.ts'
-import { escapeRegExp } from '../lib/glob.ts'
 import { download } from '../net/http.ts'
+import { UserError } from '../system/errors.ts'
 import { ENVTEST_INDEX, platform, type Release } from './pins.ts'
 
 /** FLUX_PLAN_MIRROR stands in for `https://`, so one mirror can serve every release host. */

@@ -1,5 +1,5 @@
-import type { Change, Problem } from '../plan/plan.ts'
 import { groupBy } from '../lib/collections.ts'
+import type { Change, Problem } from '../plan/plan.ts'
 
 /** One change, and every cluster that gets exactly that. */
 export interface ChangeGroup {

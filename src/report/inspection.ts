@@ -1,7 +1,7 @@
 import { toYaml } from '../manifest/print.ts'
 import type { BuiltManifest, Inspection, ListedCluster, ListedKustomization } from '../plan/inspection.ts'
-import type { Format } from './formats.ts'
 import { inertJson, inline } from './escape.ts'
+import type { Format } from './formats.ts'
 import { cell, fenced } from './markdown/escape.ts'
 
 /** JSON is YAML too, and can escape what a runner or a terminal would obey without altering the value. */

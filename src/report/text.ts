@@ -1,10 +1,10 @@
+import { groupBy, sortBy } from '../lib/collections.ts'
 import type { Level } from '../plan/finding.ts'
 import type { Action, Plan } from '../plan/plan.ts'
 import { plural } from '../plan/verdict.ts'
-import { groupBy, sortBy } from '../lib/collections.ts'
 import { type DiffLine, diffLines } from './diff-lines.ts'
-import { type ChangeGroup, groupChanges, groupProblems } from './groups.ts'
 import { inline } from './escape.ts'
+import { type ChangeGroup, groupChanges, groupProblems } from './groups.ts'
 import { comparedWith, footnotes, headline, locationText, notesOn, placeParts, reasonName } from './wording.ts'
 
 const STYLES = { plain: 0, bold: 1, dim: 2, red: 31, green: 32, yellow: 33, magenta: 35, cyan: 36 }

@@ -1,5 +1,5 @@
-import type { Change } from '../plan/plan.ts'
 import { groupBy } from '../lib/collections.ts'
+import type { Change } from '../plan/plan.ts'
 
 export interface Bump {
   what: string

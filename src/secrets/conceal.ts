@@ -14,7 +14,7 @@ import {
   withValue,
 } from '../manifest/json.ts'
 import type { KubeObject } from '../manifest/object.ts'
-import { type Finding, failed, unknowable } from '../plan/finding.ts'
+import { errorFinding, type Finding, uncheckedFinding } from '../plan/finding.ts'
 import { concealNestedSecrets } from './embedded.ts'
 import { concealCiphertexts, hasCiphertext, isCiphertext, withoutSopsMetadata } from './sops.ts'
 import type { Vault } from './vault.ts'
@@ -81,7 +81,7 @@ class Sealer {
   }
 
   #refuse(field: string, problem: string): void {
-    this.refusal ??= failed('invalid-manifest', `${field} ${problem}`).finding
+    this.refusal ??= errorFinding('invalid-manifest', `${field} ${problem}`)
   }
 
   secretValue(section: string, key: string, value: Json): string {
@@ -167,7 +167,7 @@ export function seal(built: KubeObject, vault: Vault, decryption: Decryption): S
   ) {
     const message =
       'It holds SOPS ciphertext but no sops block, so Flux applies the ciphertext as the value. Restore the block, or encrypt the file again.'
-    return { object: sealed, refusal: failed('sops-without-decryption', message).finding }
+    return { object: sealed, refusal: errorFinding('sops-without-decryption', message) }
   }
   return {
     object: sealed,
@@ -182,18 +182,18 @@ function sopsRefusal(object: KubeObject, isEncrypted: boolean, decrypts: boolean
   if (!decrypts) {
     const message =
       'It is encrypted with SOPS, but its Kustomization does not decrypt. Set spec.decryption.provider to sops.'
-    return failed('sops-without-decryption', message).finding
+    return errorFinding('sops-without-decryption', message)
   }
   if ([object.apiVersion, object.kind, object.metadata.name].some(isCiphertext)) {
-    return unknowable(
+    return uncheckedFinding(
       'unknown-value',
       'Its kind or name is encrypted, so it cannot be planned. Encrypt only its values, with --encrypted-regex.',
-    ).finding
+    )
   }
   const plain = plaintextAmongCiphertext(object)
   if (plain === undefined) return undefined
-  return failed(
+  return errorFinding(
     'invalid-manifest',
     `${plain} is plain text inside an encrypted section, so decryption fails. Add it with sops, not by hand or by a patch.`,
-  ).finding
+  )
 }

@@ -1,10 +1,10 @@
+import { once } from '../lib/memo.ts'
 import { type FieldPath, valueAtPath } from '../manifest/field-path.ts'
 import { isMap, type Json, mapScalars, type Scalar, scalarsOf } from '../manifest/json.ts'
 import { isBuiltInGroup } from '../manifest/kinds.ts'
 import { groupOf, isSecret, type KubeObject } from '../manifest/object.ts'
-import { once } from '../lib/memo.ts'
-import { redactFragments } from './redact.ts'
 import { LAST_APPLIED } from './conceal.ts'
+import { redactFragments } from './redact.ts'
 import { MASK, type Vault } from './vault.ts'
 
 export interface LiveContext {

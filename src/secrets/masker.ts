@@ -1,9 +1,9 @@
+import { cached } from '../lib/memo.ts'
 import { formatPath } from '../manifest/field-path.ts'
 import { type Json, mapScalars, type Scalar, scalarsOf } from '../manifest/json.ts'
 import type { Draft, DraftChange, DraftField } from '../plan/draft.ts'
 import type { Finding, Level } from '../plan/finding.ts'
 import type { Change, FieldChange, Place, Plan, PlanValue, Problem, Safe } from '../plan/plan.ts'
-import { cached } from '../lib/memo.ts'
 import { createScrubber } from './redact.ts'
 import { MASK, type Vault } from './vault.ts'
 
@@ -69,6 +69,7 @@ export class Masker {
     const scrub = this.#scrubberFor(nearbySecrets())
     return {
       ...this.#place(change),
+      appliedBy: change.appliedBy?.map((id) => this.#vault.display(id)),
       replaces: replaces && this.#vault.display(replaces),
       replacedBy: replacedBy && this.#vault.display(replacedBy),
       fields: fields.map((field) => this.#field(field, scrub)),
@@ -82,8 +83,12 @@ export class Masker {
       findings
         .filter(({ level }) => level === wanted)
         .map(
-          ({ level, code, message, ...where }) =>
-            ({ code, ...this.#place(where), message: scrub(this.#vault.display(message)) }) as Problem,
+          ({ level, code, message, remedy, ...where }) =>
+            ({
+              code,
+              ...this.#place(where),
+              message: scrub(this.#vault.display(remedy ? `${message} ${remedy}` : message)),
+            }) as Problem,
         )
     return { errors: of('errors'), warnings: of('warnings'), unchecked: of('unchecked') }
   }

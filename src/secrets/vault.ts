@@ -1,6 +1,6 @@
 import { createHmac, randomBytes } from 'node:crypto'
-import { type Json, toJsonText } from '../manifest/json.ts'
 import { sha256 } from '../lib/hash.ts'
+import { type Json, toJsonText } from '../manifest/json.ts'
 
 /** A value that is secret, unknown, or both. */
 export interface Hidden {

@@ -1,9 +1,4 @@
 import { posix } from 'node:path'
-import { at, type Json, listAt, mapAt, mapText, mergeDeep, textAt, textsAt, toJsonText } from '../manifest/json.ts'
-import { parseYaml, YamlError } from '../manifest/yaml.ts'
-import { type Failure, failed } from '../plan/finding.ts'
-import { ArchiveError, unpack } from '../net/archive.ts'
-import { compileGlob, compilePathGlob } from '../lib/glob.ts'
 import {
   ancestorsOf,
   digestOf,
@@ -14,6 +9,11 @@ import {
   type TreeFile,
   textOf,
 } from '../files/tree.ts'
+import { compileGlob, compilePathGlob } from '../lib/glob.ts'
+import { at, type Json, listAt, mapAt, mapText, mergeDeep, textAt, textsAt, toJsonText } from '../manifest/json.ts'
+import { parseYaml, YamlError } from '../manifest/yaml.ts'
+import { ArchiveError, unpack } from '../net/archive.ts'
+import { type Failure, failed } from '../plan/finding.ts'
 
 export type LoadAlias = (alias: string) => Promise<FileTree>
 

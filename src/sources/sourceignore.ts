@@ -1,5 +1,5 @@
-import { compileGlob, compilePathGlob } from '../lib/glob.ts'
 import { type FileTree, parentOf, textOf } from '../files/tree.ts'
+import { compileGlob, compilePathGlob } from '../lib/glob.ts'
 
 const VCS = '.git/ .gitignore .gitmodules .gitattributes'
 const DEFAULTS = `*.jpg *.jpeg *.gif *.png *.wmv *.flv *.tar.gz *.zip

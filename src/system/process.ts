@@ -1,5 +1,7 @@
 import { type ChildProcess, spawn, spawnSync } from 'node:child_process'
+import { availableParallelism } from 'node:os'
 import { basename } from 'node:path'
+import pLimit from 'p-limit'
 import { onExit } from './cleanup.ts'
 import { LimitError, systemCodeOf, UserError } from './errors.ts'
 import { inMiB, LIMITS, processSeconds } from './limits.ts'
@@ -130,3 +132,6 @@ export function runSync(program: string, args: readonly string[], options: RunOp
 export function lastLine(text: string): string {
   return text.trim().split('\n').at(-1) ?? ''
 }
+
+/** Shared by every build. The extra slot keeps the cores busy while this process prepares the next one. */
+export const withCore = pLimit(availableParallelism() + 1)

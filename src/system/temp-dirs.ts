@@ -1,8 +1,8 @@
 import { accessSync, constants, mkdtempSync, realpathSync, rmSync, statfsSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
-import { onExit } from './cleanup.ts'
 import { once } from '../lib/memo.ts'
+import { onExit } from './cleanup.ts'
 import { recordLeftover } from './journal.ts'
 
 const SHARED_MEMORY = '/dev/shm'

@@ -1,5 +1,5 @@
-import { isMap, type Json, toJsonText } from '../../manifest/json.ts'
 import { type FileTree, memoryTree, textOf } from '../../files/tree.ts'
+import { isMap, type Json, toJsonText } from '../../manifest/json.ts'
 import { unpack } from '../../net/archive.ts'
 
 const SCHEMA = /(^|\/)values\.schema\.json$/

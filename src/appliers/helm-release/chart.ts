@@ -1,12 +1,12 @@
+import { FileTree, isWithin, joinInside, memoryFile, textOf } from '../../files/tree.ts'
+import { invalidYaml, parseFile } from '../../kustomize/kustomization-file.ts'
+import { whyMissing } from '../../kustomize/paths.ts'
 import { at, type Json, type JsonMap, listAt, mapAt, mergeDeep, textAt, textsAt } from '../../manifest/json.ts'
 import { createSchema, parseYaml, toFlowYaml, YamlError } from '../../manifest/yaml.ts'
+import { ArchiveError, unpack } from '../../net/archive.ts'
 import { failed, unknowable } from '../../plan/finding.ts'
 import type { Network } from '../../sources/remote/network.ts'
 import { newestMatching } from '../../sources/remote/versions.ts'
-import { FileTree, isWithin, joinInside, memoryFile, textOf } from '../../files/tree.ts'
-import { ArchiveError, unpack } from '../../net/archive.ts'
-import { whyMissing } from '../../kustomize/paths.ts'
-import { invalidYaml, parseFile } from '../../kustomize/kustomization-file.ts'
 import { type ChartOrigin, chartIdentity } from './inputs.ts'
 
 const DEPENDENCY_DEPTH = 10

@@ -1,9 +1,9 @@
+import { digestOf, documentsOf, type FileTree, isWithin, joinInside } from '../../files/tree.ts'
+import { sha256 } from '../../lib/hash.ts'
 import { type Reference, referenceIn } from '../../manifest/flux.ts'
 import { at, type Json, listAt, textAt, textsAt, toJsonText } from '../../manifest/json.ts'
 import { idOf, type KubeObject, namespaceOf } from '../../manifest/object.ts'
 import { asFailure, type Failure, failed, unknowable } from '../../plan/finding.ts'
-import { digestOf, documentsOf, type FileTree, isWithin, joinInside } from '../../files/tree.ts'
-import { sha256 } from '../../lib/hash.ts'
 import type { FindObject } from '../kustomization/variables.ts'
 
 /** A source's files. Without `fetch`, whatever lives elsewhere is a gap. */

@@ -1,27 +1,27 @@
-import { releaseName, releaseNamespace } from './inputs.ts'
-import type { RenderedObject, Rendering } from './render.ts'
-import { isSameButForNoise } from './noise.ts'
+import { type Entry, type Ledger, type Subject, subjectOf } from '../../compare/changes.ts'
+import { restartsPods } from '../../compare/risks.ts'
 import type { UnitPair } from '../../fleet/expand.ts'
-import type { PlacedRelease } from './references.ts'
 import { destinationOf, HELM_GROUP, isSuspended, KUSTOMIZE_GROUP, qualifiedName } from '../../manifest/flux.ts'
 import { at, textAt, withValue } from '../../manifest/json.ts'
 import { idOf, type KubeObject, keyOf, namespaceOf, refOf } from '../../manifest/object.ts'
 import type { UntouchedReason } from '../../plan/codes.ts'
-import { Failure, type Finding, unknowable, warning } from '../../plan/finding.ts'
+import { Failure, type Finding, uncheckedFinding, unknowable, warning } from '../../plan/finding.ts'
 import type { Difference } from '../../targets/field-diff.ts'
 import { diffBuilds } from '../../targets/git.ts'
-import { type Entry, type Ledger, type Subject, subjectOf } from '../../compare/changes.ts'
-import type { RenderedPair } from './release-rendering.ts'
-import { restartsPods } from '../../compare/risks.ts'
 import type { Candidate, Declared, Remark } from '../../targets/target.ts'
+import { releaseName, releaseNamespace } from './inputs.ts'
+import { isSameButForNoise } from './noise.ts'
+import type { PlacedRelease } from './references.ts'
+import type { RenderedPair } from './release-rendering.ts'
+import type { RenderedObject, Rendering } from './render.ts'
 
 const VERSION_LABELS = new Set(['helm.sh/chart', 'chart', 'app.kubernetes.io/version'])
 
 const unknownContents: Remark = {
-  finding: unknowable(
+  finding: uncheckedFinding(
     'unsupported',
     'A chart renders this Flux object, and what it applies or deletes in turn is not planned. Check that by hand.',
-  ).finding,
+  ),
 }
 
 const isVersionLabel = ({ path }: Difference): boolean =>

@@ -1,15 +1,16 @@
-import { labelOfChart, loadChart } from './chart.ts'
-import { type Rendering, type RenderTools, renderRelease } from './render.ts'
-import type { Capabilities } from './template.ts'
-import type { PlacedRelease, ReleasePair } from './references.ts'
+import pLimit from 'p-limit'
+import type { FileTree } from '../../files/tree.ts'
 import type { Workspace } from '../../fleet/applier.ts'
+import { cached, once } from '../../lib/memo.ts'
+import { onBothSides, type Side, type Sides } from '../../lib/sides.ts'
 import { isEqual, textAt, toJsonText } from '../../manifest/json.ts'
 import type { ScopeTest } from '../../manifest/kinds.ts'
 import { asFailure, Failure, type Finding, warning } from '../../plan/finding.ts'
-import { onBothSides, type Side, type Sides } from '../../git/revisions.ts'
-import type { FileTree } from '../../files/tree.ts'
 import { findBinary } from '../../programs/find.ts'
-import { cached, createLimiter, once } from '../../lib/memo.ts'
+import { labelOfChart, loadChart } from './chart.ts'
+import type { PlacedRelease, ReleasePair } from './references.ts'
+import { type Rendering, type RenderTools, renderRelease } from './render.ts'
+import type { Capabilities } from './template.ts'
 
 export interface RenderedPair extends ReleasePair {
   renderings: Sides<Rendering | Failure | undefined>
@@ -40,7 +41,7 @@ export class ReleaseRenderer {
   readonly #isClusterScoped: ScopeTest
   readonly #helm: () => Promise<string>
   readonly #renderings = new Map<string, Promise<Rendering>>()
-  readonly #limit = createLimiter(PARALLEL_RELEASES)
+  readonly #limit = pLimit(PARALLEL_RELEASES)
 
   constructor(workspace: Workspace, isClusterScoped: ScopeTest, offline: boolean) {
     this.#workspace = workspace

@@ -2,8 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { at, type Json, mapScalars, toJsonText } from '../../manifest/json.ts'
 import type { KubeObject } from '../../manifest/object.ts'
 import type { Vault } from '../../secrets/vault.ts'
-import { GENERATED, helmTemplate, type Templated, type TemplateRun } from './template.ts'
 import { alternative, concealDerived, withoutNoise } from './noise.ts'
+import { GENERATED, helmTemplate, type Templated, type TemplateRun } from './template.ts'
 
 // Its offset is no whole number of hours, so even a time printed to the minute differs from UTC.
 const OTHER_TIME_ZONE = 'Asia/Kathmandu'

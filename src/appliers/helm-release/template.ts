@@ -4,8 +4,7 @@ import { at, type Json, textAt, withValue } from '../../manifest/json.ts'
 import { flattenLists, isKubeObject, type KubeObject, missingIdentityField } from '../../manifest/object.ts'
 import { parseYaml, splitDocuments, toFlowYaml, YamlError } from '../../manifest/yaml.ts'
 import { failed } from '../../plan/finding.ts'
-import { withCore } from '../../lib/memo.ts'
-import { run } from '../../system/process.ts'
+import { run, withCore } from '../../system/process.ts'
 import { releaseName, releaseNamespace } from './inputs.ts'
 
 export interface Capabilities {

@@ -13,7 +13,7 @@ import {
 } from '../../manifest/json.ts'
 import { idOf } from '../../manifest/object.ts'
 import { parseYaml, YamlError } from '../../manifest/yaml.ts'
-import { type Finding, failed, unknowable, warning } from '../../plan/finding.ts'
+import { type Finding, failed, uncheckedFinding, warning } from '../../plan/finding.ts'
 import type { Vault } from '../../secrets/vault.ts'
 import { type Release, type ValuesSource, valuesKeyOf } from './inputs.ts'
 
@@ -137,10 +137,10 @@ export function composeValues({ object, valuesFrom }: Release, vault: Vault): Va
     } else if (text === undefined || vault.entry(text)) {
       result.isIncomplete = true
       result.findings.push(
-        unknowable(
+        uncheckedFinding(
           'unknown-value',
           `The release was rendered without ${where}, which Git does not show. Objects that it shapes may differ.`,
-        ).finding,
+        ),
       )
     } else {
       result.values = mergeDeep(result.values, guarded(parseValues(text, where)) as JsonMap)

@@ -1,4 +1,9 @@
 import { posix } from 'node:path'
+import { displayPath, type Inputs } from '../../kustomize/inputs.ts'
+import { checkCount } from '../../kustomize/limits.ts'
+import { locateObject, toSource } from '../../kustomize/locate-object.ts'
+import { keepsOrigins, ORIGIN } from '../../kustomize/run.ts'
+import { cached } from '../../lib/memo.ts'
 import { decrypts, ownerLabels, settingsOf, withCommonMetadata } from '../../manifest/flux.ts'
 import { at, type Json, mapAt, mapScalars, type Pointer, textAt, withValue } from '../../manifest/json.ts'
 import {
@@ -17,16 +22,11 @@ import {
 } from '../../manifest/object.ts'
 import { parseYaml, tryParseYaml, YamlError, YamlLimitError } from '../../manifest/yaml.ts'
 import { asFailure, type Failure, type Finding, failed } from '../../plan/finding.ts'
-import { concealCopies, concealMentions, secretTargetsOf } from '../../secrets/replacements.ts'
-import { concealStrayKeys } from '../../secrets/env-files.ts'
 import { type Decryption, type Sealed, seal } from '../../secrets/conceal.ts'
+import { concealStrayKeys } from '../../secrets/env-files.ts'
+import { concealCopies, concealMentions, secretTargetsOf } from '../../secrets/replacements.ts'
 import type { Vault } from '../../secrets/vault.ts'
-import { cached } from '../../lib/memo.ts'
 import { SubstitutionError } from './envsubst.ts'
-import { displayPath, type Inputs } from '../../kustomize/inputs.ts'
-import { keepsOrigins, ORIGIN } from '../../kustomize/run.ts'
-import { locateObject, toSource } from '../../kustomize/locate-object.ts'
-import { checkCount } from '../../kustomize/limits.ts'
 import { substitute, type Variables } from './variables.ts'
 
 /** An object as Flux would apply it, with tokens in place of its secrets. */

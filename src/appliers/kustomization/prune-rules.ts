@@ -1,6 +1,6 @@
-import type { UntouchedReason } from '../../plan/codes.ts'
 import { hasPolicy, isNeverUpdated, isSuspended, skipReason } from '../../manifest/flux.ts'
 import { at, type Json, textAt } from '../../manifest/json.ts'
+import type { UntouchedReason } from '../../plan/codes.ts'
 
 /** Why a Kustomization that goes on reconciling leaves what it no longer builds. */
 export function whyNotPruned(kustomization: Json): UntouchedReason | undefined {

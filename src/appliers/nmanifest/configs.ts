@@ -1,12 +1,12 @@
+import { type TreeFile, textOf } from '../../files/tree.ts'
+import { invalidYaml } from '../../kustomize/kustomization-file.ts'
+import { cached } from '../../lib/memo.ts'
 import { at, isMap, type Json, type JsonMap, mapAt, mergeDeep, textAt } from '../../manifest/json.ts'
 import { placeDocuments } from '../../manifest/positions.ts'
 import { parseYaml, YamlError } from '../../manifest/yaml.ts'
 import { type Failure, type Finding, failed, warning } from '../../plan/finding.ts'
 import type { SourceLocation } from '../../plan/plan.ts'
-import { type TreeFile, textOf } from '../../files/tree.ts'
-import { cached } from '../../lib/memo.ts'
 import { LIMITS } from '../../system/limits.ts'
-import { invalidYaml } from '../../kustomize/kustomization-file.ts'
 import { PARAMETER_SCHEMA, PYTHON_SCHEMA } from './python-yaml.ts'
 
 export interface Config {

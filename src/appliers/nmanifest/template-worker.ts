@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs'
 import { Environment, initSync } from 'minijinja-js/dist/web/minijinja_js.js'
-import { isMap, type Json, type JsonMap } from '../../manifest/json.ts'
 import { cached } from '../../lib/memo.ts'
+import { isMap, type Json, type JsonMap } from '../../manifest/json.ts'
 import { messageOf } from '../../system/errors.ts'
 import { inMiB, LIMITS } from '../../system/limits.ts'
 import { toEngineDialect } from './jinja-dialect.ts'

@@ -1,8 +1,9 @@
 import { isAbsolute, relative } from 'node:path'
-import { type Finding, failed, warning } from '../../plan/finding.ts'
-import { bothSides, type Revisions, type Sides } from '../../git/revisions.ts'
 import { joinInside } from '../../files/tree.ts'
+import type { Revisions } from '../../git/revisions.ts'
 import { sortBy, uniqueBy } from '../../lib/collections.ts'
+import { bothSides, type Sides } from '../../lib/sides.ts'
+import { errorFinding, type Finding, warning } from '../../plan/finding.ts'
 import { type EntryPoint, findEntryPoints, impliedEntry, usesFlux } from './entry-points.ts'
 
 export interface Cluster {
@@ -79,18 +80,18 @@ export function findClusters(
     if (named) clusters.push(named)
     else
       findings.push(
-        failed(
+        errorFinding(
           'no-entry-point',
           `The path ${path} is a directory at neither revision. Give it from the root of the repository.`,
-        ).finding,
+        ),
       )
   }
   if (clusters.length + findings.length === 0) {
     findings.push(
-      failed(
+      errorFinding(
         'no-entry-point',
         'No cluster was found: no root Kustomization, FluxInstance or kustomization.yaml. Name its directory with --path.',
-      ).finding,
+      ),
     )
   }
   return { clusters: sortBy(clusters, (cluster) => cluster.path), findings }

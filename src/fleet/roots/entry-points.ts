@@ -1,9 +1,5 @@
 import { posix } from 'node:path'
 import { findEnvironments } from '../../appliers/nmanifest/layout.ts'
-import { isKustomization, KUSTOMIZE_GROUP, OPERATOR_GROUP, SOURCE_GROUP, sourceRefOf } from '../../manifest/flux.ts'
-import { at, type Json, type JsonMap, mapAt, textAt, textsAt, withValue } from '../../manifest/json.ts'
-import { isKind, isKubeObject, type KubeObject, namespaceOf } from '../../manifest/object.ts'
-import { tryParseYaml } from '../../manifest/yaml.ts'
 import {
   ancestorsOf,
   documentsOf,
@@ -16,6 +12,10 @@ import {
   textOf,
 } from '../../files/tree.ts'
 import { uniqueBy } from '../../lib/collections.ts'
+import { isKustomization, KUSTOMIZE_GROUP, OPERATOR_GROUP, SOURCE_GROUP, sourceRefOf } from '../../manifest/flux.ts'
+import { at, type Json, type JsonMap, mapAt, textAt, textsAt, withValue } from '../../manifest/json.ts'
+import { isKind, isKubeObject, type KubeObject, namespaceOf } from '../../manifest/object.ts'
+import { tryParseYaml } from '../../manifest/yaml.ts'
 import { LimitError } from '../../system/errors.ts'
 
 /** Where the planning of one cluster starts, at one revision. */

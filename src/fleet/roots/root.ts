@@ -1,3 +1,4 @@
+import { defaultBranch } from '../../git/revisions.ts'
 import { type Features, featuresOf } from '../../kustomize/controller-settings.ts'
 import { isKustomization, SOURCE_GROUP, sourceRefOf } from '../../manifest/flux.ts'
 import { at, listAt, textAt, toJsonText } from '../../manifest/json.ts'
@@ -5,9 +6,8 @@ import { type KubeObject, namespaceOf } from '../../manifest/object.ts'
 import { matchesWhole } from '../../manifest/selector.ts'
 import { tryParseYaml } from '../../manifest/yaml.ts'
 import { locationOf } from '../../sources/location.ts'
-import { defaultBranch } from '../../git/revisions.ts'
-import type { EntryPoint } from './entry-points.ts'
 import { objectsOf, type Unit, type Workspace } from '../applier.ts'
+import type { EntryPoint } from './entry-points.ts'
 
 /** What is known of a cluster's root at one revision. A build of the root may refine it. */
 export interface Root {

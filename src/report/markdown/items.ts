@@ -1,10 +1,10 @@
 import type { Change, Plan, SourceLocation } from '../../plan/plan.ts'
 import { plural } from '../../plan/verdict.ts'
 import { type DiffLine, diffLines } from '../diff-lines.ts'
-import type { ChangeGroup, ProblemGroup } from '../groups.ts'
 import { inline, shortened } from '../escape.ts'
-import { code, encodePath, fenced, htmlCode, prose } from './escape.ts'
+import type { ChangeGroup, ProblemGroup } from '../groups.ts'
 import { locationText, notesOn, placeParts } from '../wording.ts'
+import { code, encodePath, fenced, htmlCode, prose } from './escape.ts'
 
 const NAMED_CLUSTERS = 4
 const LINKED_LINES = 4

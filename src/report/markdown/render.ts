@@ -1,12 +1,12 @@
+import { groupBy, sortBy } from '../../lib/collections.ts'
 import type { Change, Plan, Problem } from '../../plan/plan.ts'
 import { countOf, isDestructive, isOwn, plural } from '../../plan/verdict.ts'
-import { groupBy, sortBy } from '../../lib/collections.ts'
-import { fitInto, type Piece, type Section } from './budget.ts'
-import { findBumps } from '../version-bumps.ts'
 import { type ChangeGroup, groupChanges, groupProblems } from '../groups.ts'
-import { clusterList, Items } from './items.ts'
-import { cell, code, inCell, prose } from './escape.ts'
+import { findBumps } from '../version-bumps.ts'
 import { ACTIONS, comparedWith, footnotes, headline, reasonName } from '../wording.ts'
+import { fitInto, type Piece, type Section } from './budget.ts'
+import { cell, code, inCell, prose } from './escape.ts'
+import { clusterList, Items } from './items.ts'
 
 export interface MarkdownOptions {
   /** The report never takes more bytes than this. */

@@ -1,16 +1,16 @@
 import { AwsV4Signer } from 'aws4fetch'
+import pLimit from 'p-limit'
+import { FileTree, memoryFile, memoryTree } from '../../files/tree.ts'
+import { percentEncode } from '../../lib/escapes.ts'
 import { at, textAt } from '../../manifest/json.ts'
 import type { KubeObject } from '../../manifest/object.ts'
-import { unknowable } from '../../plan/finding.ts'
 import { RefusedAddress } from '../../net/address-guard.ts'
 import { containedPath } from '../../net/archive.ts'
-import { createLimiter } from '../../lib/memo.ts'
-import { LimitError } from '../../system/errors.ts'
-import { percentEncode } from '../../lib/escapes.ts'
 import { download } from '../../net/http.ts'
+import { unknowable } from '../../plan/finding.ts'
+import { LimitError } from '../../system/errors.ts'
 import { inMiB, LIMITS } from '../../system/limits.ts'
 import { applyBucketIgnoreRules } from '../sourceignore.ts'
-import { FileTree, memoryFile, memoryTree } from '../../files/tree.ts'
 import { bodyOf, unreachable } from './failures.ts'
 
 const PARALLEL_DOWNLOADS = 16
@@ -120,7 +120,7 @@ export async function fetchBucket(source: KubeObject, baseUsesEndpoint: boolean)
   const kept = [...applyBucketIgnoreRules(listing, textAt(source, 'spec', 'ignore')).files.keys()].filter((path) =>
     keys.has(path),
   )
-  const limit = createLimiter(PARALLEL_DOWNLOADS)
+  const limit = pLimit(PARALLEL_DOWNLOADS)
   return memoryTree(
     await Promise.all(kept.map((path) => limit(async () => [path, await readKey(keys.get(path) as string)] as const))),
   )

@@ -1,19 +1,20 @@
 import { posix } from 'node:path'
 import { gunzipSync, gzipSync } from 'node:zlib'
+import pLimit from 'p-limit'
+import { type FileTree, memoryTree, textOf } from '../../files/tree.ts'
+import { cached } from '../../lib/memo.ts'
 import { at, type Json, textAt, toJsonText } from '../../manifest/json.ts'
 import type { KubeObject } from '../../manifest/object.ts'
-import { failed } from '../../plan/finding.ts'
 import { unpack } from '../../net/archive.ts'
 import { cachedByPin } from '../../net/cache.ts'
-import { cached, createLimiter } from '../../lib/memo.ts'
 import { download } from '../../net/http.ts'
-import type { KnownHosts } from './known-hosts.ts'
+import { failed } from '../../plan/finding.ts'
 import type { GitBase } from './base-address.ts'
-import { type FileTree, memoryTree, textOf } from '../../files/tree.ts'
 import { fetchBucket } from './bucket.ts'
 import { downloadChart, fetchChartIndex, findChart } from './chart-repository.ts'
 import { bodyOf, fetching } from './failures.ts'
 import { fetchGit, isCommitId, parseGitUrl, type RemoteCommit } from './git.ts'
+import type { KnownHosts } from './known-hosts.ts'
 import { type Layer, Registry } from './registry.ts'
 import { isExactVersion } from './versions.ts'
 
@@ -33,7 +34,7 @@ function toRegExp(pattern: string | undefined): RegExp | undefined {
 export class Downloads {
   readonly #hosts: KnownHosts
   readonly #done = new Map<string, Promise<unknown>>()
-  readonly #limit = createLimiter(PARALLEL_DOWNLOADS)
+  readonly #limit = pLimit(PARALLEL_DOWNLOADS)
 
   constructor(hosts: KnownHosts) {
     this.#hosts = hosts

@@ -1,8 +1,8 @@
-import { Failure, failed, unknowable } from '../../plan/finding.ts'
 import { RefusedAddress } from '../../net/address-guard.ts'
 import { ArchiveError } from '../../net/archive.ts'
-import { LimitError, messageOf, systemCodeOf } from '../../system/errors.ts'
 import { NetworkError, type Reply } from '../../net/http.ts'
+import { Failure, failed, unknowable } from '../../plan/finding.ts'
+import { LimitError, messageOf, systemCodeOf } from '../../system/errors.ts'
 import { withoutCredentials } from '../location.ts'
 
 export function notFound(what: string): Failure {

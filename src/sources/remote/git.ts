@@ -1,8 +1,8 @@
 import { isIP } from 'node:net'
-import { checkHost, RefusedAddress, resolveAllowed } from '../../net/address-guard.ts'
-import { Git, type GitConfig } from '../../git/repository.ts'
-import { asGitUrl, withoutCredentials } from '../location.ts'
 import type { FileTree } from '../../files/tree.ts'
+import { Git, type GitConfig } from '../../git/repository.ts'
+import { checkHost, RefusedAddress, resolveAllowed } from '../../net/address-guard.ts'
+import { asGitUrl, withoutCredentials } from '../location.ts'
 import { notFound, unreachable } from './failures.ts'
 import { newestMatching } from './versions.ts'
 

@@ -1,7 +1,7 @@
-import { at, textAt } from '../../manifest/json.ts'
-import { escapeRegExp } from '../../lib/glob.ts'
-import { asGitUrl } from '../location.ts'
 import { documentsOf, type FileTree, isYamlPath, type TreeFile, textOf } from '../../files/tree.ts'
+import { escapeRegExp } from '../../lib/glob.ts'
+import { at, textAt } from '../../manifest/json.ts'
+import { asGitUrl } from '../location.ts'
 
 /** The hosts that the base revision already uses. Only these get credentials that are not tied to a host. */
 export class KnownHosts {

@@ -1,10 +1,10 @@
+import type { Revisions } from '../../git/revisions.ts'
+import { once } from '../../lib/memo.ts'
 import { unknowable } from '../../plan/finding.ts'
 import type { Vault } from '../../secrets/vault.ts'
-import { once } from '../../lib/memo.ts'
 import { withoutCredentials } from '../location.ts'
-import { KnownHosts } from './known-hosts.ts'
 import type { Downloads } from './downloads.ts'
-import type { Revisions } from '../../git/revisions.ts'
+import { KnownHosts } from './known-hosts.ts'
 
 /** The one door to everything outside the checkout. The code behind it loads on first use. */
 export class Network {

@@ -2,16 +2,16 @@ import { formatPath, toFieldPath } from '../../manifest/field-path.ts'
 import { hasPolicy, skipReason } from '../../manifest/flux.ts'
 import { textAt } from '../../manifest/json.ts'
 import { namespaceOf } from '../../manifest/object.ts'
-import { failed, unknowable, warning } from '../../plan/finding.ts'
+import { errorFinding, uncheckedFinding, warning } from '../../plan/finding.ts'
 import { judgeByGit } from '../git.ts'
 import type { Candidate, Remark, Verdict } from '../target.ts'
+import { type Examiner, Trial } from './attempt.ts'
 import { notValidated, TRY_THE_SANDBOX, throughGit, withCaveat, withRemark } from './caveats.ts'
-import { messageOfAnswer } from './status-causes.ts'
-import type { LiveVariables } from './variables.ts'
 import { realText } from './payload.ts'
 import { interpretRefusal, LACKS_PERMISSION, unvalidated } from './refusals.ts'
 import type { Outcome } from './send.ts'
-import { type Examiner, Trial } from './attempt.ts'
+import { messageOfAnswer } from './status-causes.ts'
+import type { LiveVariables } from './variables.ts'
 
 const PASS_A_VALUE = 'Pass a non-secret value with --var'
 
@@ -37,7 +37,7 @@ function ofUnknownKind(
       : 'Install its definition'
     return withCaveat(byGit, throughGit(`the cluster does not know ${type}`, remedy, 'unknown-kind'))
   }
-  const { finding } = failed(
+  const finding = errorFinding(
     'unknown-kind',
     `The cluster does not know ${type}. Check apiVersion and kind, or add the definition.`,
   )
@@ -61,7 +61,7 @@ async function submitAsFlux(trial: Trial): Promise<{ outcome: Outcome; caveat?: 
   const reason = mayNotImpersonate
     ? 'it may not be impersonated. Grant impersonate to check them'
     : 'this change edits permissions. Check them after the merge'
-  const { finding } = unknowable(
+  const finding = uncheckedFinding(
     'not-validated',
     `The permissions of the service account ${account} were not checked, because ${reason}.`,
   )
@@ -124,7 +124,7 @@ export async function examine(examiner: Examiner, candidate: Candidate, variable
     if (!head.unit.isFlux) return byGit(throughGit('it names no namespace', 'Set one in the overlay'))
     const message =
       'It has no namespace, and Flux does not fall back to default. Set metadata.namespace, or spec.targetNamespace on the Kustomization.'
-    return { remarks: [{ finding: failed('missing-namespace', message).finding }] }
+    return { remarks: [{ finding: errorFinding('missing-namespace', message) }] }
   }
   const real = (text: string): string | undefined =>
     realText(text, vault, ({ template }) => (base && template ? variables.resolve(template) : undefined)) ??

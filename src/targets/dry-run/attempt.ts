@@ -6,20 +6,20 @@ import { labelledOwner } from '../../manifest/flux.ts'
 import { entriesOf, isEqual, mapAt, type Pointer } from '../../manifest/json.ts'
 import type { KubeObject } from '../../manifest/object.ts'
 import type { ProblemCode } from '../../plan/codes.ts'
-import { failed } from '../../plan/finding.ts'
+import { errorFinding } from '../../plan/finding.ts'
 import { LiveGuard } from '../../secrets/live-values.ts'
 import type { Vault } from '../../secrets/vault.ts'
 import { comparable } from '../field-diff.ts'
 import { judgeByGit } from '../git.ts'
 import type { Candidate, Verdict } from '../target.ts'
-import type { Complaint } from './status-causes.ts'
-import type { Expectations } from './pending-objects.ts'
-import { type LiveVariables, readsSecrets } from './variables.ts'
-import { Payload } from './payload.ts'
-import { simulateApply } from './estimate.ts'
-import { type Outcome, submit } from './send.ts'
-import { afterTakeover, withoutFormerFields } from './takeover.ts'
 import { compareWithLive } from './drift-cause.ts'
+import { simulateApply } from './estimate.ts'
+import { Payload } from './payload.ts'
+import type { Expectations } from './pending-objects.ts'
+import { type Outcome, submit } from './send.ts'
+import type { Complaint } from './status-causes.ts'
+import { afterTakeover, withoutFormerFields } from './takeover.ts'
+import { type LiveVariables, readsSecrets } from './variables.ts'
 
 export interface Examiner {
   api: Api
@@ -184,6 +184,6 @@ export class Trial {
     )
     const message = `${lead}: ${[...new Set(details)].slice(0, COMPLAINTS_SHOWN).join('; ').replace(/\.$/, '')}. ${remedy}.`
     const pointer = complaints.find((complaint) => complaint.pointer)?.pointer
-    return { remarks: [{ finding: failed(code, message).finding, path: pointer && this.pathOf(pointer) }] }
+    return { remarks: [{ finding: errorFinding(code, message), path: pointer && this.pathOf(pointer) }] }
   }
 }

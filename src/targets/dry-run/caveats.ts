@@ -1,15 +1,15 @@
 import type { ProblemCode } from '../../plan/codes.ts'
-import { unknowable } from '../../plan/finding.ts'
+import { uncheckedFinding } from '../../plan/finding.ts'
 import type { Remark, Verdict } from '../target.ts'
 
 export const TRY_THE_SANDBOX = 'The sandbox target can validate it'
 
 export function notValidated(because: string, remedy: string): Remark {
-  return { finding: unknowable('not-validated', `It was not validated, because ${because}. ${remedy}.`).finding }
+  return { finding: uncheckedFinding('not-validated', `It was not validated, because ${because}. ${remedy}.`) }
 }
 
 export function throughGit(because: string, remedy: string, code: ProblemCode = 'not-validated'): Remark {
-  return { finding: unknowable(code, `It was compared through Git, because ${because}. ${remedy}.`).finding }
+  return { finding: uncheckedFinding(code, `It was compared through Git, because ${because}. ${remedy}.`) }
 }
 
 export function withRemark(verdict: Verdict, remark: Remark): Verdict {

@@ -1,9 +1,9 @@
 import { releaseNamespace } from '../../appliers/helm-release/inputs.ts'
+import { once } from '../../lib/memo.ts'
 import { isHelmRelease } from '../../manifest/flux.ts'
 import { at, isEqual, listAt, textAt } from '../../manifest/json.ts'
 import { definedKind, groupKindOf } from '../../manifest/kinds.ts'
 import { groupOf, isCrd, isNamespace, type KubeObject, keyOf, refOf, versionOf } from '../../manifest/object.ts'
-import { once } from '../../lib/memo.ts'
 import type { Surroundings } from '../target.ts'
 
 /** What Flux will have applied by the time that it gets to an object, which a dry-run does not see. */

@@ -1,12 +1,12 @@
 import { hasPolicy } from '../../manifest/flux.ts'
 import { at, textAt, withValue } from '../../manifest/json.ts'
 import { namespaceOf } from '../../manifest/object.ts'
-import { failed } from '../../plan/finding.ts'
+import { errorFinding } from '../../plan/finding.ts'
 import type { Verdict } from '../target.ts'
-import { notValidated, TRY_THE_SANDBOX, withCaveat } from './caveats.ts'
-import { isImmutable, messageOfAnswer } from './status-causes.ts'
-import type { Outcome } from './send.ts'
 import type { Trial } from './attempt.ts'
+import { notValidated, TRY_THE_SANDBOX, withCaveat } from './caveats.ts'
+import type { Outcome } from './send.ts'
+import { isImmutable, messageOfAnswer } from './status-causes.ts'
 
 type Refusal = Extract<Outcome, { type: 'refused' }>
 
@@ -45,7 +45,7 @@ async function inMissingNamespace(trial: Trial): Promise<Verdict> {
   const namespace = namespaceOf(trial.candidate.head.object)
   const isDeclared = expectations.declaresNamespace(namespace)
   if (!isDeclared && !expectations.hasUnreadParts && !isScratch) {
-    const { finding } = failed(
+    const finding = errorFinding(
       'missing-namespace',
       `Its namespace ${namespace} is neither in the cluster nor in Git. Add a Namespace.`,
     )

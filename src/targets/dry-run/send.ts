@@ -1,8 +1,8 @@
 import { type Answer, ClusterError } from '../../cluster/client.ts'
 import type { KubeObject } from '../../manifest/object.ts'
-import { type Complaint, complaintsIn, isImmutable, messageOfAnswer } from './status-causes.ts'
 import { passesThroughGoType } from './normalise.ts'
 import type { Payload } from './payload.ts'
+import { type Complaint, complaintsIn, isImmutable, messageOfAnswer } from './status-causes.ts'
 
 export type Outcome =
   | { type: 'accepted'; result: KubeObject }

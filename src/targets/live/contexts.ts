@@ -2,13 +2,13 @@ import { KEYS_ONLY } from '../../appliers/kustomization/variables.ts'
 import { Api } from '../../cluster/api.ts'
 import { ClusterError } from '../../cluster/client.ts'
 import { Kubeconfig } from '../../cluster/kubeconfig.ts'
-import { type Cluster, clusterPath } from '../../fleet/roots/clusters.ts'
 import type { LiveFacts } from '../../fleet/applier.ts'
+import { type Cluster, clusterPath } from '../../fleet/roots/clusters.ts'
+import { cached, once } from '../../lib/memo.ts'
 import { labelledOwner } from '../../manifest/flux.ts'
 import { mapAt, textAt } from '../../manifest/json.ts'
-import { type Finding, failed, unknowable } from '../../plan/finding.ts'
+import { errorFinding, type Finding, failed, uncheckedFinding } from '../../plan/finding.ts'
 import type { Vault } from '../../secrets/vault.ts'
-import { cached, once } from '../../lib/memo.ts'
 import { UserError } from '../../system/errors.ts'
 import type { Target, Targets } from '../target.ts'
 import { type Identity, identify } from './identify.ts'
@@ -106,7 +106,7 @@ export class LiveTargets implements Targets {
         .map((other) => this.#match(other).catch(() => undefined)),
     )
     const message = `No context of the kubeconfig belongs to this cluster, so it was compared through Git. Name one with --context ${cluster.path}=NAME.`
-    findings.push((others.some(Boolean) ? unknowable : failed)('cluster-unmatched', message).finding)
+    findings.push((others.some(Boolean) ? uncheckedFinding : errorFinding)('cluster-unmatched', message))
     return undefined
   }
 

@@ -1,11 +1,11 @@
 import type { Api } from '../../cluster/api.ts'
+import { joinInside } from '../../files/tree.ts'
 import type { Cluster } from '../../fleet/roots/clusters.ts'
 import type { EntryPoint } from '../../fleet/roots/entry-points.ts'
 import { destinationOf, KUSTOMIZE_GROUP, SOURCE_GROUP, sourceRefOf } from '../../manifest/flux.ts'
 import { textAt } from '../../manifest/json.ts'
 import { type KubeObject, namespaceOf } from '../../manifest/object.ts'
 import { locationOf, repositoryOf } from '../../sources/location.ts'
-import { joinInside } from '../../files/tree.ts'
 
 /** Which of the repository's clusters a server is, by what its Flux follows. */
 export interface Identity {

@@ -2,8 +2,10 @@ import type { Capabilities } from '../../appliers/helm-release/template.ts'
 import type { Api, Read } from '../../cluster/api.ts'
 import { batchedReads } from '../../cluster/batched-reads.ts'
 import { type InventoryEntry, inventoryOf } from '../../cluster/inventory.ts'
-import type { UnitPair } from '../../fleet/expand.ts'
 import { objectsOf } from '../../fleet/applier.ts'
+import type { UnitPair } from '../../fleet/expand.ts'
+import { escapeRegExp } from '../../lib/glob.ts'
+import { cached } from '../../lib/memo.ts'
 import { isSuspended, KUSTOMIZE_GROUP, labelledOwner, ownerLabels, qualifiedName } from '../../manifest/flux.ts'
 import { at } from '../../manifest/json.ts'
 import {
@@ -16,16 +18,14 @@ import {
   withoutHashSuffix,
 } from '../../manifest/object.ts'
 import type { TargetName } from '../../plan/codes.ts'
-import { unknowable } from '../../plan/finding.ts'
+import { uncheckedFinding } from '../../plan/finding.ts'
 import type { Vault } from '../../secrets/vault.ts'
-import { cached } from '../../lib/memo.ts'
-import { escapeRegExp } from '../../lib/glob.ts'
-import { GitTarget } from '../git.ts'
-import type { Candidate, Declared, Held, Judgement, Surroundings } from '../target.ts'
 import { examine } from '../dry-run/apply.ts'
+import { type ResolveLive, realText } from '../dry-run/payload.ts'
 import { Expectations } from '../dry-run/pending-objects.ts'
 import { type LiveVariables, NOTHING_LIVE, readLiveVariables } from '../dry-run/variables.ts'
-import { type ResolveLive, realText } from '../dry-run/payload.ts'
+import { GitTarget } from '../git.ts'
+import type { Candidate, Declared, Held, Judgement, Surroundings } from '../target.ts'
 
 /** Compares with a live cluster, by reads and dry-runs alone. */
 export class LiveTarget extends GitTarget {
@@ -147,10 +147,10 @@ export class LiveTarget extends GitTarget {
       const asOwned = (object: KubeObject): KubeObject => withMetadata(object, 'labels', ownerLabels(owner))
       // Without Flux nothing has set owner labels, so their absence protects nothing.
       if (live !== 'forbidden') return live && { object: fromInventory || labelledOwner(live) ? live : asOwned(live) }
-      const remark = unknowable(
+      const remark = uncheckedFinding(
         'not-validated',
         'It could not be read, so a label or annotation that protects it in the cluster would be missed. Grant get to check it.',
-      ).finding
+      )
       return {
         object: asOwned(
           declared?.object ?? { apiVersion: entry.apiVersion, kind: entry.kind, metadata: { name: entry.name } },

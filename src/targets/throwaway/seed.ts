@@ -4,9 +4,9 @@ import type { ThrowawayApi } from '../../cluster/throwaway.ts'
 import { at, listAt, textAt, withValue } from '../../manifest/json.ts'
 import { groupOf, isCrd, type KubeObject } from '../../manifest/object.ts'
 import type { Vault } from '../../secrets/vault.ts'
-import { NOTHING_LIVE } from '../dry-run/variables.ts'
 import { Payload } from '../dry-run/payload.ts'
 import { submit } from '../dry-run/send.ts'
+import { NOTHING_LIVE } from '../dry-run/variables.ts'
 
 const ESTABLISH_SECONDS = 30
 // These would run, make the server call out, or alter what it says of other objects.

@@ -1,19 +1,19 @@
 import type { Capabilities } from '../../appliers/helm-release/template.ts'
-import fluxDefinitions from './flux-crds.json' with { type: 'json' }
 import type { ThrowawayApi } from '../../cluster/throwaway.ts'
+import { isDefined } from '../../lib/collections.ts'
 import { isEqual, type Json } from '../../manifest/json.ts'
 import { definedKind, groupKindOf, isBuiltInGroup } from '../../manifest/kinds.ts'
 import { groupOf, isCrd, isNamespace, type KubeObject, namespaceOf } from '../../manifest/object.ts'
 import type { TargetName } from '../../plan/codes.ts'
 import { asExistingFault, warning } from '../../plan/finding.ts'
 import type { Vault } from '../../secrets/vault.ts'
-import { isDefined } from '../../lib/collections.ts'
-import { diffBuilds, GitTarget, judgeByGit } from '../git.ts'
-import type { Candidate, Judgement, Remark, Surroundings, Verdict } from '../target.ts'
-import { notValidated, withCaveat, withRemark } from '../dry-run/caveats.ts'
 import { examine } from '../dry-run/apply.ts'
+import { notValidated, withCaveat, withRemark } from '../dry-run/caveats.ts'
 import { Expectations } from '../dry-run/pending-objects.ts'
 import { NOTHING_LIVE } from '../dry-run/variables.ts'
+import { diffBuilds, GitTarget, judgeByGit } from '../git.ts'
+import type { Candidate, Judgement, Remark, Surroundings, Verdict } from '../target.ts'
+import fluxDefinitions from './flux-crds.json' with { type: 'json' }
 import { Seeder } from './seed.ts'
 
 export interface ThrowawaySettings {
