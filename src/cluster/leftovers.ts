@@ -1,5 +1,5 @@
 import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs'
-import type { Leftover } from '../system/journal.ts'
+import type { Leftover } from '../system/cleanup.ts'
 import { inherited, killGroup, runSync } from '../system/process.ts'
 import { removeDirectory } from '../system/temp-dirs.ts'
 

@@ -1,10 +1,10 @@
 import http, { type IncomingHttpHeaders, type RequestOptions } from 'node:http'
 import https from 'node:https'
 import type { LookupFunction } from 'node:net'
-import { setTimeout as sleep } from 'node:timers/promises'
 import { LimitError, messageOf, systemCodeOf } from '../system/errors.ts'
 import { inMiB, LIMITS, processSeconds, requestSeconds } from '../system/limits.ts'
 import { checkHost, isLoopback, RefusedAddress, resolveAllowed } from './address-guard.ts'
+import { type RetryRule, retrying } from './retry.ts'
 
 export interface Reply {
   status: number
@@ -25,7 +25,15 @@ export class NetworkError extends Error {
 }
 
 const REDIRECTS = 10
-const DOWNLOAD_ATTEMPTS = 3
+
+/** The server, or a proxy before it, cannot answer just now. */
+export const isBusy = ({ status }: Reply): boolean => [429, 502, 503, 504].includes(status)
+
+const DOWNLOAD_RETRIES: RetryRule<Reply> = {
+  attempts: 3,
+  afterResult: (reply, attempt) => (isBusy(reply) ? 0.2 * attempt : undefined),
+  afterError: (error, attempt) => (systemCodeOf(error) === 'ECONNRESET' ? 0.2 * attempt : undefined),
+}
 
 /** One request and its whole answer, bounded in silence, total time and size. */
 export function send(url: URL, options: RequestOptions, body?: string): Promise<Reply> {
@@ -110,16 +118,7 @@ async function sendGuarded(url: URL, headers: Record<string, string>, body?: str
     method: body === undefined ? 'GET' : 'POST',
     headers: { 'user-agent': 'flux-plan', ...headers },
   }
-  for (let attempt = 1; ; attempt++) {
-    const last = attempt === DOWNLOAD_ATTEMPTS
-    try {
-      const reply = await send(url, options, body)
-      if (last || ![429, 502, 503, 504].includes(reply.status)) return reply
-    } catch (error) {
-      if (last || systemCodeOf(error) !== 'ECONNRESET') throw error
-    }
-    await sleep(200 * attempt)
-  }
+  return retrying(DOWNLOAD_RETRIES, () => send(url, options, body))
 }
 
 /** Fetches an address that a pull request may have chosen. Headers and body never follow a redirect to another origin. */

@@ -1,3 +1,4 @@
+import { appendFileSync } from 'node:fs'
 import { constants } from 'node:os'
 
 const pending = new Set<() => void>()
@@ -26,4 +27,19 @@ export function onExit(cleanUp: () => void): () => void {
   }
   pending.add(cleanUp)
   return () => pending.delete(cleanUp)
+}
+
+/** Something that outlives this program if it is killed outright. */
+export type Leftover =
+  { serversIn: string } | { kind: string; name: string; kubeconfig: string } | { directory: string }
+
+let journal: string | undefined
+
+/** The action keeps a journal, so that its post step can clean up after a cancelled job. */
+export function keepJournal(path: string): void {
+  journal = path
+}
+
+export function recordLeftover(leftover: Leftover): void {
+  if (journal) appendFileSync(journal, `${JSON.stringify(leftover)}\n`)
 }

@@ -2,8 +2,7 @@ import { accessSync, constants, mkdtempSync, realpathSync, rmSync, statfsSync } 
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { once } from '../lib/memo.ts'
-import { onExit } from './cleanup.ts'
-import { recordLeftover } from './journal.ts'
+import { onExit, recordLeftover } from './cleanup.ts'
 
 const SHARED_MEMORY = '/dev/shm'
 const ROOMY_BYTES = 1024 ** 3
