@@ -104,3 +104,7 @@ export type TargetName = (typeof TARGETS)[number]
 
 export const FATES = ['planned', 'no-effect', 'unread', 'unknown'] as const
 export type Fate = (typeof FATES)[number]
+
+/** The first that holds is the plan's. */
+export const VERDICTS = ['error', 'destructive', 'incomplete', 'none', 'routine', 'review'] as const
+export type Verdict = (typeof VERDICTS)[number]

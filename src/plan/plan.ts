@@ -40,7 +40,16 @@ const place = {
 }
 const objectPlace = { ...place, cluster: text, kustomization: text, id: text }
 
-const fieldChange = record({ path: text, before: value, after: value, masked: flag, cause, source })
+const fieldChange = record({
+  path: text,
+  before: value,
+  after: value,
+  masked: flag,
+  /** What is masked is the same on both sides, so only the readable part changed. */
+  sameSecret: flag,
+  cause,
+  source,
+})
 
 const change = record({
   ...objectPlace,
@@ -84,6 +93,8 @@ const stats = record({
 
 export const planSchema = record({
   schemaVersion: z.literal(1),
+  /** Written with the JSON, and never relied on when reading it: ask `verdictOf`. */
+  verdict: maybeText,
   base: revision,
   head: revision,
   /** The head is that commit plus uncommitted edits. */

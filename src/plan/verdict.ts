@@ -1,4 +1,6 @@
-import type { Action, Change, Plan } from './plan.ts'
+import type { Verdict } from './codes.ts'
+import type { Action, Change, Plan, Problem } from './plan.ts'
+import { isRoutine } from './routine.ts'
 
 export const FAIL_REASONS = ['unchecked', 'destructive', 'changes'] as const
 export type FailReason = (typeof FAIL_REASONS)[number]
@@ -8,6 +10,28 @@ export const isOwn = (change: Change): boolean => change.cause === 'change'
 /** A generated object that a regenerated one replaces loses nothing, so it is not destructive. */
 export function isDestructive(change: Change): boolean {
   return (change.action === 'deleted' && change.replacedBy === undefined) || change.risks.includes('recreate')
+}
+
+/** These tell of the base, of a chart or of the run itself, so they would be there without the change. */
+const STANDING_WARNINGS = ['existing-fault', 'random-values', 'kubectl-fallback', 'nearest-version']
+
+export const isNewWarning = ({ code }: Problem): boolean => !STANDING_WARNINGS.includes(code)
+
+export const isDangerous = (change: Change): boolean => isDestructive(change) || change.risks.includes('data-loss')
+
+export function isIncomplete({ unchecked, files }: Plan): boolean {
+  return unchecked.length > 0 || files.some(({ fate }) => fate === 'unknown')
+}
+
+/** Always worked out from the plan's lists: a saved plan may lack its verdict, or be merged with others. */
+export function verdictOf(plan: Plan): Verdict {
+  const own = plan.changes.filter(isOwn)
+  if (plan.errors.length > 0) return 'error'
+  if (own.some(isDangerous)) return 'destructive'
+  if (isIncomplete(plan)) return 'incomplete'
+  if (plan.warnings.some(isNewWarning)) return 'review'
+  if (own.length === 0) return 'none'
+  return isRoutine(own, plan.untouched) ? 'routine' : 'review'
 }
 
 export function countOf(changes: readonly Change[], action: Action): number {

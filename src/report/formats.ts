@@ -1,4 +1,5 @@
 import type { Plan } from '../plan/plan.ts'
+import { verdictOf } from '../plan/verdict.ts'
 import { inertJson } from './escape.ts'
 import { headline } from './wording.ts'
 
@@ -10,9 +11,14 @@ function isEmpty({ changes, untouched, errors, warnings, unchecked, stats }: Pla
   )
 }
 
+export function renderJson(plan: Plan): string {
+  const { schemaVersion, verdict: _, ...rest } = plan
+  return inertJson({ schemaVersion, verdict: verdictOf(plan), ...rest })
+}
+
 /** The renderers load only when there is something to render. */
 export async function renderPlan(plan: Plan, format: Format, colour: boolean): Promise<string> {
-  if (format === 'json') return inertJson(plan)
+  if (format === 'json') return renderJson(plan)
   if (format === 'markdown') return (await import('./markdown/render.ts')).renderMarkdown(plan)
   return isEmpty(plan) ? `${headline(plan)}.\n` : (await import('./text.ts')).renderText(plan, colour)
 }

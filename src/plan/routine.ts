@@ -1,0 +1,33 @@
+import { type Bump, bumpsIn, ownFields, repeatsOneOf } from './bumps.ts'
+import type { Change, Untouched } from './plan.ts'
+
+const isSmallStep = ({ step }: Bump): boolean => step === 'forward' || step === 'digest'
+
+/** A chart may swap an image or its variant as it likes, but a major version or a downgrade inside it still counts. */
+function isAcceptable(bump: Bump): boolean {
+  return isSmallStep(bump) || (bump.step === 'other' && bump.change.release !== undefined)
+}
+
+/** Tells what a bumped chart renders from what an edit to a chart in this repository does. */
+function followsOneOf(bumps: readonly Bump[]): (entry: Change | Untouched) => boolean {
+  const bumped = new Set(bumps.map(({ change }) => `${change.cluster} ${change.id}`))
+  const sources = bumps.filter(({ of, change }) => of === 'source' || change.id.startsWith('HelmChart/'))
+  const clustersWithNewSources = new Set(sources.map(({ change }) => change.cluster))
+  return ({ cluster, release }) =>
+    release !== undefined && (bumped.has(`${cluster} HelmRelease/${release}`) || clustersWithNewSources.has(cluster))
+}
+
+/** Whether only versions move, forward and within their major version, with no risk but a restart. */
+export function isRoutine(changes: readonly Change[], untouched: readonly Untouched[]): boolean {
+  const bumps = bumpsIn(changes)
+  if (!bumps.some(isSmallStep) || !bumps.every(isAcceptable)) return false
+  if (changes.some(({ risks, blocked }) => blocked || risks.some((risk) => risk !== 'restart'))) return false
+
+  const smallSteps = bumps.filter(isSmallStep)
+  const versionFields = new Set(smallSteps.map(({ field }) => field))
+  const repeatsBump = repeatsOneOf(smallSteps)
+  const onlyMovesVersions = (change: Change): boolean =>
+    change.action === 'drifted' && ownFields(change).every((field) => versionFields.has(field) || repeatsBump(field))
+  const followsBump = followsOneOf(smallSteps)
+  return changes.every((change) => followsBump(change) || onlyMovesVersions(change)) && untouched.every(followsBump)
+}
