@@ -18,6 +18,7 @@ export const PACKAGES = {
   'age-keygen': 'age',
   act: 'act',
   actionlint: 'actionlint',
+  conftest: 'conftest',
   crane: 'crane',
   minio: 'minio-server',
 }

@@ -13,8 +13,8 @@ import { reasonsToFail } from '../plan/verdict.ts'
 import { inline } from '../report/escape.ts'
 import { renderPlan } from '../report/formats.ts'
 import { withError } from '../secrets/own-errors.ts'
+import { keepJournal } from '../system/cleanup.ts'
 import { describeFatal } from '../system/errors.ts'
-import { keepJournal } from '../system/journal.ts'
 import { revisionsOfEvent } from './github-revisions.ts'
 import {
   ACTION_OPTIONS,

@@ -1,4 +1,5 @@
 import * as z from 'zod/mini'
+import type { Json } from '../manifest/json.ts'
 import { TARGETS } from '../plan/codes.ts'
 import { FAIL_REASONS } from '../plan/verdict.ts'
 import { UserError } from '../system/errors.ts'
@@ -132,7 +133,13 @@ export const ACTION_OPTIONS = {
 
 type Parsed<T extends Record<string, OptionSpec>> = { [Name in keyof T]: z.output<T[Name]['schema']> }
 
-export type Options = Parsed<typeof PLAN_OPTIONS> & { target: (typeof TARGETS)[number] }
+export interface Options extends Parsed<typeof PLAN_OPTIONS> {
+  target: (typeof TARGETS)[number]
+  /** From `ignore` or the configuration, validated, and as the base has them. */
+  ignoreRules: Json[]
+  /** Globs of the files that Flux is not meant to read. */
+  notDeployed: string[]
+}
 export type ActionOptions = Parsed<typeof ACTION_OPTIONS>
 
 /** `spell` gives an option's name as the user wrote it. A faulty value is never repeated, since it may be a secret. */
@@ -157,5 +164,5 @@ export function parsePlanOptions(given: Record<string, unknown>, spell: (name: s
       `The target ${target} writes only to a cluster that it starts itself, so it refuses ${spell('kubeconfig')} and ${spell('context')}. Remove them, or use the target cluster.`,
     )
   }
-  return { ...options, target }
+  return { ...options, target, ignoreRules: [], notDeployed: [] }
 }
