@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, expect, it } from 'vitest'
 import { startSandbox } from '../../src/cluster/sandbox.ts'
+import type { ThrowawayApi } from '../../src/cluster/throwaway.ts'
 import { formatPath } from '../../src/manifest/field-path.ts'
 import { immutableChanges } from '../../src/manifest/immutable-fields.ts'
 import { withValue } from '../../src/manifest/json.ts'
@@ -196,7 +197,7 @@ const KINDS = [
 ]
 
 suite('immutable fields, held against an API server', ['etcd', 'kube-apiserver'], () => {
-  let api
+  let api: ThrowawayApi
   let count = 0
   beforeAll(async () => {
     api = await startSandbox({ offline: true, kubernetesVersion: undefined })
