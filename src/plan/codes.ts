@@ -54,6 +54,7 @@ export const PROBLEM_CODES = [
   'resource-set-failed',
   'resumed',
   'root-source-changed',
+  'rule-matched',
   'secret-unencrypted',
   'sops-edited-by-hand',
   'sops-without-decryption',

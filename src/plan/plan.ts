@@ -75,9 +75,20 @@ const change = record({
   replacedBy: maybeText,
   /** The ids of its owners, from the root to the one that applies it. */
   appliedBy: z.optional(z.array(text)),
+  /** For a HelmRelease or a source, the name of the chart or artifact that its version belongs to. */
+  chart: maybeText,
+  /** For what a release renders, the id of the source that the chart comes from. */
+  chartSource: maybeText,
 })
 const untouched = record({ ...objectPlace, reason: text })
-const problem = record({ ...place, code: text, message: text, source })
+const problem = record({
+  ...place,
+  code: text,
+  message: text,
+  source,
+  /** The number, from 1, of the configuration's rule that gave it its level. */
+  rule: z.optional(count),
+})
 const cluster = record({ path: text, affected: z.boolean(), planned: z.boolean(), target: z.enum(TARGETS) })
 const file = record({ path: text, fate: z.enum(FATES) })
 
@@ -89,6 +100,16 @@ const stats = record({
   ignoredFields: z._default(count, 0),
   /** Random, time-dependent and chart-version fields left out of Helm diffs. */
   noiseFields: z._default(count, 0),
+  /** Warnings and unchecked items that rules switched off. */
+  hiddenFindings: z.optional(count),
+})
+
+const config = record({
+  file: text,
+  failOn: z.optional(z.array(text)),
+  acknowledgeLabel: maybeText,
+  /** The keys that this change edits, which take effect only after the merge. */
+  pending: z.optional(z.array(text)),
 })
 
 export const planSchema = record({
@@ -101,6 +122,9 @@ export const planSchema = record({
   uncommitted: flag,
   /** The pull request's own head commit, where `head` is its test merge. */
   pullRequestHead: z.optional(revision),
+  /** The number of the pull request that it was made for. */
+  pullRequest: z.optional(count),
+  config: z.optional(config),
   clusters: z.array(cluster),
   changes: z.array(change),
   untouched: z.array(untouched),
@@ -120,7 +144,8 @@ export type UntouchedData = z.output<typeof untouched>
 export type ProblemData = z.output<typeof problem>
 export type ClusterSummary = z.output<typeof cluster>
 export type FileFate = z.output<typeof file>
-export type Stats = z.output<typeof stats>
+/** What planning counts, before any rule is applied. */
+export type Stats = Omit<z.output<typeof stats>, 'hiddenFindings'>
 export type Action = ChangeData['action']
 export type Cause = ChangeData['cause']
 

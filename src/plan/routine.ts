@@ -13,8 +13,14 @@ function followsOneOf(bumps: readonly Bump[]): (entry: Change | Untouched) => bo
   const bumped = new Set(bumps.map(({ change }) => `${change.cluster} ${change.id}`))
   const sources = bumps.filter(({ of, change }) => of === 'source' || change.id.startsWith('HelmChart/'))
   const clustersWithNewSources = new Set(sources.map(({ change }) => change.cluster))
-  return ({ cluster, release }) =>
-    release !== undefined && (bumped.has(`${cluster} HelmRelease/${release}`) || clustersWithNewSources.has(cluster))
+  return (entry) => {
+    const { cluster, release } = entry
+    if (release === undefined) return false
+    if (bumped.has(`${cluster} HelmRelease/${release}`)) return true
+    // An older saved plan does not say where a chart comes from.
+    const chartSource = 'chartSource' in entry ? entry.chartSource : undefined
+    return chartSource ? bumped.has(`${cluster} ${chartSource}`) : clustersWithNewSources.has(cluster)
+  }
 }
 
 /** Whether only versions move, forward and within their major version, with no risk but a restart. */
