@@ -1,8 +1,9 @@
-import { readdirSync } from 'node:fs'
+import { cpSync, readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { beforeAll, expect, it } from 'vitest'
 import { parseAllDocuments } from 'yaml'
 import { changeTo, expectNoTrace, expectPlan, fieldsOf } from '../support/assertions.ts'
+import { chart, page, RELEASE, release, template } from '../support/charts.ts'
 import {
   configMap,
   definition,
@@ -21,18 +22,6 @@ import { planOf, pullRequest } from '../support/repository.ts'
 import { serveFiles, startRegistry } from '../support/servers.ts'
 import { suite } from '../support/suite.ts'
 
-const RELEASE = 'drifted HelmRelease/shop/app'
-const template = (kind, name, body = '', metadata = '') =>
-  `---\napiVersion: v1\nkind: ${kind}\nmetadata:\n  name: ${name}\n${metadata}${body}\n`
-const page = (data, name = 'page', metadata = '') => template('ConfigMap', name, `data:\n  ${data}`, metadata)
-const chart = (templates, version = '1.0.0', more = '') => ({
-  'chart/Chart.yaml': `apiVersion: v2\nname: app\nversion: ${version}\n${more}`,
-  'chart/templates/all.yaml': templates,
-})
-const HERE = { chart: './chart', sourceRef: { kind: 'GitRepository', name: 'flux-system', namespace: 'flux-system' } }
-const release = (spec = {}, chartSpec = {}) => ({
-  'apps/app.yaml': yaml(helmRelease('shop/app', { chart: { spec: { ...HERE, ...chartSpec } }, ...spec })),
-})
 const TEXT = page('text: {{ .Values.text | quote }}')
 
 suite('charts in the repository', ['kustomize', 'helm'], () => {
@@ -379,6 +368,16 @@ suite('charts from servers', ['kustomize', 'helm', 'crane'], () => {
       '/index.yaml',
     ])
     expect(readdirSync(join(repository.env.FLUX_PLAN_CACHE, 'sha256'))).toHaveLength(2)
+  })
+
+  it('takes a chart whose digest in the index is stale, as Flux does', async () => {
+    const stale = newDirectory()
+    cpSync(packages, stale, { recursive: true })
+    const index = readFileSync(join(stale, 'index.yaml'), 'utf8')
+    writeTree(stale, { 'index.yaml': index.replace(/digest: \w+/g, `digest: ${'a'.repeat(64)}`) })
+    const { url } = await serveFiles(stale)
+    const plan = await planOf({ ...fleet(), ...fromRepository(url, '1.0.0') }, fromRepository(url, '1.1.0'))
+    expectPlan(plan, RELEASE, 'drifted ConfigMap/shop/page')
   })
 
   it("is unchecked without a login or a server, and uses the user's own login", async () => {

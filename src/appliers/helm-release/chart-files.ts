@@ -1,6 +1,11 @@
-import { type FileTree, memoryTree, textOf } from '../../files/tree.ts'
-import { isMap, type Json, toJsonText } from '../../manifest/json.ts'
-import { unpack } from '../../net/archive.ts'
+import { digestOf, FileTree, memoryFile, memoryTree, type TreeFile, textOf } from '../../files/tree.ts'
+import { cached, once } from '../../lib/memo.ts'
+import { isMap, type Json, mapScalars, toJsonText } from '../../manifest/json.ts'
+import { ArchiveError, unpack } from '../../net/archive.ts'
+import { failed } from '../../plan/finding.ts'
+import { ChartCalls, isTemplate } from './chart-calls.ts'
+import { pinned, pinnedTpl } from './pinning.ts'
+import { type Replace, rewriteTemplate } from './template-actions.ts'
 
 const SCHEMA = /(^|\/)values\.schema\.json$/
 const PACKED_SUBCHART = /(^|\/)charts\/[^/]+\.tgz$/
@@ -10,7 +15,11 @@ const PACKING_DEPTH = 10
 function selfContained(text: string): string {
   try {
     const schema = JSON.parse(text) as Json
-    const embedded = new Set([...text.matchAll(/"\$id"\s*:\s*"([^"#]*)/g)].map((match) => match[1]))
+    const embedded = new Set<string | undefined>()
+    mapScalars(schema, (value, pointer) => {
+      if (pointer.at(-1) === '$id') embedded.add(String(value).split('#')[0])
+      return value
+    })
     const prune = (value: Json | undefined): Json | undefined => {
       if (Array.isArray(value)) return value.map((item) => prune(item) ?? null)
       if (!isMap(value)) return value
@@ -34,17 +43,51 @@ function selfContained(text: string): string {
   }
 }
 
-/** The files to write for helm. Packed subcharts are unpacked, so that their schemas are seen too. */
-export async function chartFiles(chart: FileTree, validates: boolean, depth = 0): Promise<[string, Buffer | string][]> {
-  const files: [string, Buffer | string][] = []
+/** Packed subcharts are unpacked, so that their schemas and templates are seen too. */
+async function unpacked(chart: FileTree, depth = 0): Promise<[string, TreeFile][]> {
+  const files: [string, TreeFile][] = []
   for (const [path, file] of chart.files) {
     if (PACKED_SUBCHART.test(path) && depth < PACKING_DEPTH) {
       const contents = [...(await unpack(file.read()))].map(
         ([name, content]) => [path.replace(/\.tgz$/, name.slice(name.indexOf('/'))), content] as const,
       )
-      files.push(...(await chartFiles(memoryTree(contents), validates, depth + 1)))
-    } else if (!SCHEMA.test(path)) files.push([path, file.read()])
-    else if (validates) files.push([path, selfContained(textOf(file))])
+      files.push(...(await unpacked(memoryTree(contents), depth + 1)))
+    } else files.push([path, isSchema(path) ? memoryFile(selfContained(textOf(file))) : file])
   }
   return files
+}
+
+export const isSchema = (path: string): boolean => SCHEMA.test(path)
+
+/** A chart as it is handed to helm. */
+export interface PreparedChart {
+  tree: FileTree
+  calls: ChartCalls
+  /** The templates that pinning rewrites. */
+  pinnedTemplates(pinsTpl: boolean): [string, string][]
+}
+
+async function prepare(chart: FileTree): Promise<PreparedChart> {
+  const files = await unpacked(chart).catch((error: unknown) => {
+    if (!(error instanceof ArchiveError)) throw error
+    throw failed('helm-failed', `A subchart cannot be unpacked, because ${error.message}.`, { remedy: 'Replace it.' })
+  })
+  const tree = new FileTree(files)
+  const rewritten = (replace: Replace): [string, string][] =>
+    files.flatMap(([path, file]): [string, string][] => {
+      if (!isTemplate(path)) return []
+      const text = file.read().toString()
+      const result = rewriteTemplate(text, replace)
+      return result === text ? [] : [[path, result]]
+    })
+  const plain = once(() => rewritten(pinned))
+  const withTpl = once(() => rewritten((token) => pinned(token) ?? pinnedTpl(token)))
+  return { tree, calls: new ChartCalls(tree), pinnedTemplates: (pinsTpl) => (pinsTpl ? withTpl() : plain()) }
+}
+
+const prepared = new Map<string, Promise<PreparedChart>>()
+
+/** Many releases share a chart, so each distinct one is read once. */
+export function prepareChart(chart: FileTree): Promise<PreparedChart> {
+  return cached(prepared, digestOf(chart.files), () => prepare(chart))
 }

@@ -1,12 +1,13 @@
 import { FileTree, isWithin, joinInside, memoryFile, textOf } from '../../files/tree.ts'
 import { invalidYaml, parseFile } from '../../kustomize/kustomization-file.ts'
 import { whyMissing } from '../../kustomize/paths.ts'
+import { cached } from '../../lib/memo.ts'
 import { at, type Json, type JsonMap, listAt, mapAt, mergeDeep, textAt, textsAt } from '../../manifest/json.ts'
 import { createSchema, parseYaml, toFlowYaml, YamlError } from '../../manifest/yaml.ts'
 import { ArchiveError, unpack } from '../../net/archive.ts'
 import { failed, unknowable } from '../../plan/finding.ts'
 import type { Network } from '../../sources/remote/network.ts'
-import { newestMatching } from '../../sources/remote/versions.ts'
+import { isInRange } from '../../sources/remote/versions.ts'
 import { type ChartOrigin, chartIdentity } from './inputs.ts'
 
 const DEPENDENCY_DEPTH = 10
@@ -22,8 +23,9 @@ function readManifest(chart: FileTree, name: string): Json {
   }
 }
 
-export const labelOfChart = (chart: FileTree): string =>
-  `${textAt(readManifest(chart, 'Chart.yaml'), 'name')} ${versionOfChart(chart)}`
+export const labelOfChart = (chart: FileTree): string => `${nameOfChart(chart)} ${versionOfChart(chart)}`
+
+export const nameOfChart = (chart: FileTree): string | undefined => textAt(readManifest(chart, 'Chart.yaml'), 'name')
 
 const versionOfChart = (chart: FileTree): string | undefined => textAt(readManifest(chart, 'Chart.yaml'), 'version')
 
@@ -31,10 +33,16 @@ function withFile(chart: FileTree, path: string, content: string): FileTree {
   return new FileTree([...chart.files, [path, memoryFile(content)]])
 }
 
-async function fromArchive(archive: Buffer): Promise<FileTree> {
+const archives = new WeakMap<Buffer, Promise<FileTree>>()
+
+const fromArchive = (archive: Buffer): Promise<FileTree> => cached(archives, archive, () => unpackChart(archive))
+
+async function unpackChart(archive: Buffer): Promise<FileTree> {
   const contents = await unpack(archive).catch((error: unknown) => {
     throw error instanceof ArchiveError
-      ? failed('helm-failed', `The chart cannot be unpacked, because ${error.message}. Publish it again.`)
+      ? failed('helm-failed', `The chart cannot be unpacked, because ${error.message}.`, {
+          remedy: 'Publish it again.',
+        })
       : error
   })
   const files = [...contents].map(
@@ -46,11 +54,10 @@ async function fromArchive(archive: Buffer): Promise<FileTree> {
 
 /** Flux marks some versions with a digest, so that new content under the same version is deployed. */
 function withBuildMetadata(chart: FileTree, metadata: string): FileTree {
-  const manifest = chart.files.get('Chart.yaml')
+  const file = chart.files.get('Chart.yaml')
+  if (!file) return chart
   const version = `${versionOfChart(chart)?.split('+')[0]}+${metadata.slice(0, 12)}`
-  return manifest
-    ? withFile(chart, 'Chart.yaml', textOf(manifest).replace(/^version:.*/m, `version: "${version}"`))
-    : chart
+  return withFile(chart, 'Chart.yaml', toFlowYaml({ ...mapAt(parseFile('Chart.yaml', file, true)[0]), version }))
 }
 
 /** The listed files take the place of the chart's own values.yaml. */
@@ -60,7 +67,9 @@ function withValuesFiles(chart: FileTree, template: Json, home: FileTree): FileT
   const layers = paths.map((path): JsonMap => {
     const file = home.files.get(joinInside(path))
     if (!file && at(template, 'ignoreMissingValuesFiles') !== true)
-      throw failed('helm-failed', `The values file ${path} does not exist. Add it, or set ignoreMissingValuesFiles.`)
+      throw failed('helm-failed', `The values file ${path} does not exist.`, {
+        remedy: 'Add it, or set ignoreMissingValuesFiles.',
+      })
     return file ? mapAt(parseFile(path, file, true)[0]) : {}
   })
   return withFile(chart, 'values.yaml', toFlowYaml(layers.reduce(mergeDeep, {})))
@@ -87,10 +96,11 @@ async function fromDirectory(source: FileTree, path: string, network: Network, d
   if (!chart.files.has('Chart.yaml'))
     throw failed(
       'helm-failed',
-      `${joinInside(path, 'Chart.yaml')} ${whyMissing(source, joinInside(path, 'Chart.yaml'))}. Check the chart's path.`,
+      `${joinInside(path, 'Chart.yaml')} ${whyMissing(source, joinInside(path, 'Chart.yaml'))}.`,
+      { remedy: "Check the chart's path." },
     )
   if (depth > DEPENDENCY_DEPTH)
-    throw failed('dependency-cycle', `The chart ${path} depends on itself. Remove the dependency.`)
+    throw failed('dependency-cycle', `The chart ${path} depends on itself.`, { remedy: 'Remove the dependency.' })
   const listed = (...names: string[]): Json[] =>
     names.flatMap((name) => listAt(readManifest(chart, name), 'dependencies'))
   const locked = listed('Chart.lock', 'requirements.lock')
@@ -103,17 +113,17 @@ async function fromDirectory(source: FileTree, path: string, network: Network, d
       .some((entry) => entry === `charts/${name}` || /^-v?\d.*\.tgz$/.test(entry.replace(`charts/${name}`, '')))
     if (isCarried || repository === '') continue
     if (!/^(file|https?|oci):\/\//.test(repository))
-      throw unknowable(
-        'unsupported',
-        `The dependency ${name} names its repository by the alias ${repository}. Use its URL.`,
-      )
+      throw unknowable('unsupported', `The dependency ${name} names its repository by the alias ${repository}.`, {
+        remedy: 'Use its URL.',
+      })
     const subchart = repository.startsWith('file://')
       ? await fromDirectory(source, joinInside(path, repository.slice('file://'.length)), network, depth + 1)
       : await fromRepository(network, repository, name, version, false)
-    if (!newestMatching([versionOfChart(subchart) ?? ''], version)) {
+    if (!isInRange(versionOfChart(subchart) ?? '', version)) {
       throw failed(
         'version-not-found',
-        `The chart ${path} needs ${name} ${version}, but finds ${labelOfChart(subchart)}. Update the dependency in Chart.yaml and Chart.lock.`,
+        `The chart ${path} needs ${name} ${version}, but finds ${labelOfChart(subchart)}.`,
+        { remedy: 'Update the dependency in Chart.yaml and Chart.lock.' },
       )
     }
     chart = chart.withMounted(joinInside('charts', name), subchart)

@@ -1,87 +1,148 @@
 import { isUtf8 } from 'node:buffer'
-import { at, type Json, mapScalars, type Scalar } from '../../manifest/json.ts'
+import { groupBy } from '../../lib/collections.ts'
+import { at, type Json, mapScalars, type Pointer, type Scalar, withValue } from '../../manifest/json.ts'
 import { isSecret, type KubeObject, keyOf, refOf } from '../../manifest/object.ts'
-import { Vault } from '../../secrets/vault.ts'
-import { GENERATED, type Templated } from './template.ts'
+import type { Vault } from '../../secrets/vault.ts'
+import type { Templated } from './output.ts'
+
+/** Is shown for what is random or depends on the time. */
+export const GENERATED = '<generated>'
 
 // A timestamp counts as one word, since any of its parts may differ from one run to the next.
 const WORD =
   /(\d{4}-\d\d-\d\d[ T]\d\d:[\d:.]+(?: ?(?:Z|[+-][\d:]+))?(?: [A-Z+][A-Z\d]+)?(?: m=\S+)?|\d\d:\d\d(?::\d\d)?|[\w+/]+=*)/
 const PEM_BLOCK = /-----BEGIN [^-]+-----[^-]*-----END [^-]+-----/g
 
+/** Renders of one release that differ in one respect each. */
+export interface Renders {
+  first: Templated[]
+  /** With the same answers. It differs only where something random escaped pinning. */
+  again?: Templated[] | undefined
+  /** With the other answers of the random functions. */
+  second?: Templated[] | undefined
+  withOtherStandIns?: Templated[] | undefined
+}
+
+export interface SteadyObject extends Templated {
+  /** How many of its fields hold something random. */
+  randomFields: number
+}
+
+/** Tokens of equal identity are equal, so an edit to what a random value is made from still shows. */
+export const generatedToken = (vault: Vault, identity = '', type?: 'number'): string =>
+  vault.conceal({ secret: false, template: GENERATED, type }, identity)
+
+export function isGenerated(value: Json | undefined, vault: Vault): boolean {
+  return vault.entriesIn(value).some(({ template }) => template === GENERATED)
+}
+
+type Blank = (text: string, other: string) => string
+
 /** Blanks only the words that differ, so that a real edit beside a random value still shows. */
-function blankDifferences(text: string, other: string): string {
-  const [words = [], otherWords = []] = [text, other].map((each) =>
-    each.replace(PEM_BLOCK, (block) => (text.includes(block) && other.includes(block) ? block : GENERATED)).split(WORD),
-  )
-  if (words.length === otherWords.length)
-    return words.map((word, index) => (word === otherWords[index] ? word : GENERATED)).join('')
-  const [lines, otherLines] = [text.split('\n'), other.split('\n')]
-  return lines.length > 1 && lines.length === otherLines.length
-    ? lines.map((line, index) => blankDifferences(line, otherLines[index] ?? '')).join('\n')
-    : GENERATED
+function blankWords(text: string, other: string, blank: Blank): string {
+  const [words, otherWords] = [text.split(WORD), other.split(WORD)]
+  if (words.length !== otherWords.length) {
+    const [lines, otherLines] = [text.split('\n'), other.split('\n')]
+    if (lines.length === 1 || lines.length !== otherLines.length) return blank(text, other)
+    return lines.map((line, index) => blankWords(line, otherLines[index] ?? '', blank)).join('\n')
+  }
+  const differs = (index: number): boolean => words[index] !== otherWords[index]
+  let result = ''
+  for (let start = 0; start < words.length; start++) {
+    if (!differs(start)) {
+      result += words[start]
+      continue
+    }
+    // The parts of a date or a UUID are one value.
+    let end = start + 1
+    while (/^[-:.]$/.test(words[end] ?? '') && differs(end + 1)) end += 2
+    result += blank(words.slice(start, end).join(''), otherWords.slice(start, end).join(''))
+    start = end - 1
+  }
+  return result
 }
 
-/** Calls `merge` for each scalar that differs between two renders of one release. */
-function reconcile(
-  rendered: Templated[],
-  again: Templated[],
-  merge: (value: Scalar, other: Json | undefined, object: KubeObject, section: unknown) => Json,
-): Templated[] {
-  const byKey = new Map(again.map(({ object }) => [keyOf(refOf(object)), object]))
-  return rendered.map(({ object, template }, index) => {
-    // An object with a random name is known by its place in the output.
-    const twin =
-      again.length === rendered.length && again[index]?.template === template
-        ? again[index].object
-        : byKey.get(keyOf(refOf(object)))
-    if (!twin) return { object, template }
-    const merged = mapScalars(object, (value, pointer) =>
-      value === at(twin, ...pointer) ? value : merge(value, at(twin, ...pointer), object, pointer[0]),
-    )
-    return { object: merged as KubeObject, template }
-  })
+function blankText(text: string, other: string, blank: Blank): string {
+  const withoutPems = (each: string, own: string): string =>
+    each.replace(PEM_BLOCK, (block) => (text.includes(block) && other.includes(block) ? block : own))
+  const [blocks, otherBlocks] = [text, other].map((each) => each.match(PEM_BLOCK)?.join() ?? '')
+  const token = blocks === otherBlocks ? '' : blank(blocks ?? '', otherBlocks ?? '')
+  return blankWords(withoutPems(text, token), withoutPems(other, token), blank)
 }
 
-/** Two renders with equal values differ only in what is random or depends on the time. */
-export function withoutNoise(rendered: Templated[], again: Templated[]): { rendered: Templated[]; count: number } {
-  let count = 0
-  const result = reconcile(rendered, again, (value, other, object, section) => {
-    count++
-    if (typeof value !== 'string' || typeof other !== 'string') return GENERATED
-    if (!isSecret(object) || section !== 'data') return blankDifferences(value, other)
-    const [bytes, otherBytes] = [Buffer.from(value, 'base64'), Buffer.from(other, 'base64')]
-    return Buffer.from(isUtf8(bytes) ? blankDifferences(bytes.toString(), otherBytes.toString()) : GENERATED).toString(
-      'base64',
-    )
-  })
-  return { rendered: result, count }
+function blankScalar(value: Scalar, other: Json | undefined, isBase64: boolean, blank: Blank): string {
+  if (typeof value !== 'string' || typeof other !== 'string') return blank(String(value), String(other))
+  if (!isBase64) return blankText(value, other, blank)
+  const [bytes, otherBytes] = [Buffer.from(value, 'base64'), Buffer.from(other, 'base64')]
+  const text = isUtf8(bytes) ? blankText(bytes.toString(), otherBytes.toString(), blank) : blank(value, other)
+  return Buffer.from(text).toString('base64')
 }
 
-/** A token in another spelling, for a second render that shows which fields depend on it. */
-export function alternative(text: string, vault: Vault): string {
+/** For each object, its twin in another render: by identity, and by position among those whose names vary. */
+function twinsIn(first: Templated[], other: Templated[] | undefined): (KubeObject | undefined)[] {
+  if (!other) return []
+  const identity = ({ object, template }: Templated): string => `${template} ${keyOf(refOf(object))}`
+  const byIdentity = groupBy(other, identity)
+  const twins = first.map((each) => byIdentity.get(identity(each))?.shift())
+  const paired = new Set(twins)
+  const place = ({ object, template }: Templated): string => `${template} ${object.kind}`
+  const unpaired = other.filter((each) => !paired.has(each))
+  const byPlace = groupBy(unpaired, place)
+  return first.map((each, index) => (twins[index] ?? byPlace.get(place(each))?.shift())?.object)
+}
+
+/** A token in another spelling, for a render that shows which fields depend on it. */
+function alternative(text: string, vault: Vault): string {
   return vault.replaceTokens(text, (_, token) => `x${[...token].reverse().join('')}`)
 }
 
-/** Hides what a chart computes from a stand-in. One that it merely copies stays a token, and so shows as its template. */
-export function concealDerived(rendered: Templated[], withOtherStandIns: Templated[], vault: Vault): Templated[] {
-  return reconcile(rendered, withOtherStandIns, (value, other, object, section) => {
-    const isSealedLater = isSecret(object) && (section === 'data' || section === 'stringData')
-    if (isSealedLater || (typeof value === 'string' && alternative(value, vault) === other)) return value
-    return vault.conceal({ secret: true, type: typeof value === 'number' ? 'number' : undefined }, String(value))
+/** Gives a hidden number or boolean a value of its type. `other` asks for different stand-ins throughout. */
+export function withStandIns(values: Json, vault: Vault, other: boolean): Json {
+  return mapScalars(values, (value) => {
+    if (typeof value !== 'string') return value
+    const type = vault.entry(value)?.type
+    if (type) return type === 'boolean' || 1024 + (Number.parseInt(value.slice(2, 8), 16) % 60_000) + Number(other)
+    return other ? alternative(value, vault) : value
   })
 }
 
-export const generatedToken = (vault: Vault): string => vault.conceal({ secret: false, template: GENERATED })
-
-/** A random word may by chance come out the same twice, and so be blanked at only one revision. */
-export function isSameButForNoise(before: Json | undefined, after: Json | undefined): boolean {
-  const blank = generatedToken(new Vault())
-  if (typeof before !== 'string' || typeof after !== 'string' || ![before, after].every((text) => text.includes(blank)))
-    return false
-  const [old, current] = [before.split(WORD), after.split(WORD)]
-  return (
-    old.length === current.length &&
-    old.every((word, index) => word === current[index] || word === blank || current[index] === blank)
-  )
+/**
+ * The first render, with a token for what is random and for what the chart computes from a stand-in. A stand-in that it
+ * merely copies stays the token that it was.
+ */
+export function withoutNoise(renders: Renders, vault: Vault): SteadyObject[] {
+  const twins = [renders.again, renders.second, renders.withOtherStandIns].map((each) => twinsIn(renders.first, each))
+  const names = new Map<string, number>()
+  return renders.first.map((templated, index) => {
+    const { object } = templated
+    const [again = object, second = object, withOtherStandIns = object] = twins.map((each) => each[index])
+    let randomFields = 0
+    const steadyValue = (value: Scalar, pointer: Pointer): Json => {
+      const isSecretData = isSecret(object) && (pointer[0] === 'data' || pointer[0] === 'stringData')
+      const isBase64 = isSecretData && pointer[0] === 'data'
+      const type = typeof value === 'number' ? 'number' : undefined
+      const [repeated, random, other] = [again, second, withOtherStandIns].map((twin) => at(twin, ...pointer))
+      if (value !== repeated || value !== random) randomFields++
+      if (value !== repeated) return blankScalar(value, repeated, isBase64, () => generatedToken(vault, '', type))
+      const isCopy = value === other || (typeof value === 'string' && alternative(value, vault) === other)
+      if (!isCopy && !isSecretData) return vault.conceal({ secret: true, type }, String(value))
+      if (value === random) return value
+      return blankScalar(value, random, isBase64, (...texts) => generatedToken(vault, texts.join(), type))
+    }
+    const isSteady = [again, second, withOtherStandIns].every((twin) => twin === object)
+    const steady = isSteady ? object : (mapScalars(object, steadyValue) as KubeObject)
+    return { ...templated, object: withDistinctName(steady, names, vault), randomFields }
+  })
 }
+
+/** Pinned random names come out alike, so each after the first is numbered. */
+function withDistinctName(object: KubeObject, seen: Map<string, number>, vault: Vault): KubeObject {
+  const key = keyOf(refOf(object))
+  const earlier = seen.get(key) ?? 0
+  seen.set(key, earlier + 1)
+  if (earlier === 0 || !isGenerated(object.metadata.name, vault)) return object
+  return withValue(object, ['metadata', 'name'], `${object.metadata.name}-${earlier + 1}`)
+}
+
+/** Random values are pinned, so equal ones are already equal. */
+export const isSameButForNoise = (before: Json | undefined, after: Json | undefined): boolean => before === after

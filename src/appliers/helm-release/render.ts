@@ -1,24 +1,20 @@
-import { join } from 'node:path'
-import { writeFiles } from '../../files/disk.ts'
-import type { FileTree } from '../../files/tree.ts'
+import { documentsOf, type FileTree } from '../../files/tree.ts'
 import { checkCount } from '../../kustomize/limits.ts'
-import type { Kustomize } from '../../kustomize/run.ts'
 import { sortBy, uniqueBy } from '../../lib/collections.ts'
-import { ownerLabels, withCommonMetadata } from '../../manifest/flux.ts'
-import { at, listAt, mapAt, mapScalars, mapText, textAt, withValue } from '../../manifest/json.ts'
+import { at, type JsonMap, mapScalars, withValue } from '../../manifest/json.ts'
 import { type ScopeTest, withDefinitions } from '../../manifest/kinds.ts'
-import { type KubeObject, keyOf, namespaceOf, refOf, withMetadata } from '../../manifest/object.ts'
-import { ArchiveError } from '../../net/archive.ts'
-import { Failure, type Finding, failed, unknowable } from '../../plan/finding.ts'
+import { isCrd, isKubeObject, type KubeObject, keyOf, namespaceOf, refOf } from '../../manifest/object.ts'
+import { asFailure, Failure, type Finding, unknowable } from '../../plan/finding.ts'
 import { seal } from '../../secrets/conceal.ts'
-import { withPatchesRevealed } from '../../secrets/embedded.ts'
 import type { Hidden, Vault } from '../../secrets/vault.ts'
-import { inBuildDirectory } from '../../system/temp-dirs.ts'
-import { chartFiles } from './chart-files.ts'
+import { type Capabilities, isUndecided, servedApis, withApisOf } from './capabilities.ts'
+import { isBundledCrd, isTemplate } from './chart-calls.ts'
+import { type PreparedChart, prepareChart } from './chart-files.ts'
 import { type Release, releaseNamespace } from './inputs.ts'
-import { generatedToken } from './noise.ts'
-import { renderSteady, withStandIns } from './steady-render.ts'
-import { type Capabilities, GENERATED, type Templated } from './template.ts'
+import { type Renders, withoutNoise } from './noise.ts'
+import { hookOf } from './output.ts'
+import { type PostRenderTools, postRender, strategyOf } from './post-render.ts'
+import { type RenderJob, renderChart, renderOnce } from './renders.ts'
 import { composeValues, type Values } from './values.ts'
 
 export interface RenderedObject {
@@ -27,6 +23,8 @@ export interface RenderedObject {
   hook: string | undefined
   /** It comes from `crds/`, where the release's CRD policy decides. */
   isBundledCrd: boolean
+  /** It holds a random value, and its template does not look up the old one. */
+  isRewrittenByUpgrades: boolean
 }
 
 export interface Rendering {
@@ -35,21 +33,20 @@ export interface Rendering {
   /** Hidden values that do not show in the output as they are, and so may decide what is rendered. */
   steeringInputs: string[]
   findings: Finding[]
+  /** For a check that tries other values. What `render` yields is not post-rendered or masked, and must not be shown. */
+  probe: { values: JsonMap; chart: FileTree; render(values: JsonMap): Promise<KubeObject[] | undefined> }
+  /** The chart asks about APIs that nothing decides, and the opposite answer gives these objects, or a failure. */
+  undecided?: { apis: string[]; otherwise: RenderedObject[] | Failure }
 }
 
-export interface RenderTools {
+export interface RenderTools extends PostRenderTools {
   helm: string
-  kustomize: Kustomize
-  vault: Vault
   capabilities: Capabilities
   isClusterScoped: ScopeTest
-  /** Hooks go through the post-renderers too. */
+  /** Hooks go through the post-renderers too, unless the release says otherwise. */
   postRendersHooks: boolean
   isUpgrade: boolean
 }
-
-const hookOf = (object: KubeObject): string | undefined => textAt(object, 'metadata', 'annotations', 'helm.sh/hook')
-const isBundledCrd = (template: string): boolean => /^(charts\/[^/]+\/)*crds\//.test(template)
 
 /** Whether a render may have failed only because it did not get the real values. */
 function mayBeStandIn(message: string, { values, isIncomplete }: Values, vault: Vault): boolean {
@@ -63,19 +60,20 @@ function mayBeStandIn(message: string, { values, isIncomplete }: Values, vault: 
     : paths.every((path) => typeof at(values, ...path) === 'string' && vault.hasTokens(at(values, ...path)))
 }
 
-async function postRender(
-  objects: KubeObject[],
-  release: KubeObject,
-  { kustomize, vault }: RenderTools,
-): Promise<KubeObject[]> {
-  let result = objects
-  for (const renderer of objects.length > 0 ? listAt(release, 'spec', 'postRenderers') : []) {
-    const { patches, images } = mapAt(withPatchesRevealed(renderer, vault), 'kustomize')
-    result = await kustomize.transform(result, { patches, images }).catch((error: unknown) => {
-      throw error instanceof Failure ? failed('helm-failed', `A post-renderer fails: ${error.message}`) : error
+/** A failure is an error only if nothing that a plan lacks may have caused it. */
+function explained(failure: Failure, chart: PreparedChart, values: Values, vault: Vault): Failure {
+  const { message } = failure
+  const failedTemplates = [...chart.tree.files.keys()].filter(
+    (path) => isTemplate(path) && message.includes(`${path}:`),
+  )
+  if (failedTemplates.some((path) => chart.calls.callsLookup(path))) {
+    return unknowable('unsupported', `${message} That template reads the cluster with lookup, which a plan cannot.`, {
+      remedy: 'Check the release by hand.',
     })
   }
-  return result.map((object) => withMetadata(withCommonMetadata(object, release), 'labels', ownerLabels(release)))
+  if (!mayBeStandIn(message, values, vault)) return failure
+  const cause = 'Secret or unknown values were replaced by stand-ins, which may be the cause.'
+  return unknowable('unknown-value', `${message} ${cause}`, { remedy: 'Render it with the real values to be sure.' })
 }
 
 /** A checksum says nothing to a reader, and may be the hash of a Secret. */
@@ -89,89 +87,97 @@ function concealChecksums(object: KubeObject, vault: Vault): KubeObject {
   }) as KubeObject
 }
 
-async function finish(templated: Templated[], release: KubeObject, tools: RenderTools): Promise<RenderedObject[]> {
-  // Of a hook and an ordinary object of one name, the ordinary one stays in the cluster.
-  const hooksLast = sortBy(templated.toReversed(), ({ object }) => (hookOf(object) ? '1' : '0'))
-  const all = uniqueBy(hooksLast, ({ object }) => keyOf(refOf(object)))
-  const crds = new Set(all.filter(({ template }) => isBundledCrd(template)).map(({ object }) => object))
-  const strategy = textAt(release, 'spec', 'postRenderStrategy')
-  const skipsHooks = strategy ? strategy === 'nohooks' : !tools.postRendersHooks
-  const isLeftAlone = (object: KubeObject): boolean => crds.has(object) || (skipsHooks && hookOf(object) !== undefined)
-  const objects = all.map(({ object }) => object)
-  const isClusterScoped = withDefinitions(tools.isClusterScoped, objects)
-  const finished = [
-    ...objects.filter(isLeftAlone),
-    ...(await postRender(
-      objects.filter((object) => !isLeftAlone(object)),
-      release,
-      tools,
-    )),
-  ]
-  return finished.map((object) => {
-    const placed = withValue(
-      object,
-      ['metadata', 'namespace'],
-      isClusterScoped(object) ? undefined : (namespaceOf(object) ?? releaseNamespace(release)),
-    )
-    // As a token it is valid in any field, should a server be asked about the object.
-    const withToken = mapText(placed, (text) => text.replaceAll(GENERATED, () => generatedToken(tools.vault)))
-    return {
-      ...seal(concealChecksums(withToken, tools.vault), tools.vault, 'anywhere'),
-      hook: hookOf(object),
-      isBundledCrd: crds.has(object),
-    }
-  })
+function isWanted({ object, hook, isBundledCrd }: RenderedObject, release: KubeObject): boolean {
+  // helm-controller ignores whatever else lies in crds/.
+  if (isBundledCrd) return isCrd(object)
+  const isTest = hook?.split(',').every((event) => event.trim().startsWith('test')) ?? false
+  return !isTest || at(release, 'spec', 'test', 'enable') === true
 }
 
-/** What helm-controller would install, with noise blanked and secrets as tokens. Helm never sees a secret. */
-export async function renderRelease(release: Release, chart: FileTree, tools: RenderTools): Promise<Rendering> {
-  const { helm, vault, capabilities, isUpgrade } = tools
-  const composed = composeValues(release, vault)
-  const validates = ['install', 'upgrade'].some(
-    (action) => at(release.object, 'spec', action, 'disableSchemaValidation') !== true,
+async function finish(
+  renders: Renders,
+  release: KubeObject,
+  chart: PreparedChart,
+  tools: RenderTools,
+): Promise<{ objects: RenderedObject[]; noiseFields: number }> {
+  const { vault } = tools
+  checkCount(renders.first.length)
+  const all = await postRender(
+    withoutNoise(renders, vault),
+    release,
+    strategyOf(release, tools.postRendersHooks),
+    tools,
   )
-  const files = await chartFiles(chart, validates).catch((error: unknown) => {
-    throw error instanceof ArchiveError
-      ? failed('helm-failed', `A subchart cannot be unpacked, because ${error.message}. Replace it.`)
-      : error
-  })
-  const chartText = files
-    .flatMap(([path, content]) => (path.includes('templates/') ? [content.toString()] : []))
-    .join('\n')
-  try {
-    const { rendered, count } = await inBuildDirectory((workspace) => {
-      writeFiles(join(workspace, 'chart'), files)
-      const run = {
-        helm,
-        workspace,
-        release: release.object,
-        values: withStandIns(composed.values, vault, false),
-        capabilities,
-        isUpgrade,
-      }
-      return renderSteady(run, chartText, composed.values, vault)
-    })
-    checkCount(rendered.length)
-    const objects = await finish(rendered, release.object, tools)
-    const copied = new Set(vault.entriesIn(objects.map(({ object }) => object)))
-    const steeringInputs = vault.tokensIn(composed.values).filter((token) => !copied.has(vault.entry(token) as Hidden))
-    return { objects, noiseFields: count, steeringInputs, findings: composed.findings }
-  } catch (error) {
-    if (!(error instanceof Failure)) throw error
-    if (
-      files.some(
-        ([path, content]) => error.message.includes(`${path}:`) && /\{\{[^}]*\blookup\s/.test(content.toString()),
-      )
-    ) {
-      throw unknowable(
-        'unsupported',
-        `${error.message.replace(/ Mend .*$/, '')} That template reads the cluster with lookup, which a plan cannot. Check the release by hand.`,
-      )
+  const isClusterScoped = withDefinitions(
+    tools.isClusterScoped,
+    all.map(({ object }) => object),
+  )
+  const objects = all.map(({ object, template, randomFields }): RenderedObject => {
+    const namespace = isClusterScoped(object) ? undefined : (namespaceOf(object) ?? releaseNamespace(release))
+    const placed = withValue(object, ['metadata', 'namespace'], namespace)
+    return {
+      ...seal(concealChecksums(placed, vault), vault, 'anywhere'),
+      hook: hookOf(object),
+      isBundledCrd: isBundledCrd(template),
+      isRewrittenByUpgrades: randomFields > 0 && !chart.calls.readsCluster(template),
     }
-    if (!mayBeStandIn(error.message, composed, vault)) throw error
-    throw unknowable(
-      'unknown-value',
-      `${error.message.replace(/ Mend .*$/, '')} Secret or unknown values were replaced by stand-ins, which may be the cause. Render it with the real values to be sure.`,
-    )
+  })
+  // Of several of one name, the last in the release's manifest is the one that stays in the cluster.
+  const wanted = objects.filter((each) => isWanted(each, release)).toReversed()
+  const manifestFirst = sortBy(wanted, ({ hook, isBundledCrd }) => (hook || isBundledCrd ? '1' : '0'))
+  const keyOfObject = ({ object }: RenderedObject): string => keyOf(refOf(object))
+  return {
+    objects: sortBy(uniqueBy(manifestFirst, keyOfObject), keyOfObject),
+    noiseFields: all.reduce((sum, { randomFields }) => sum + randomFields, 0),
   }
+}
+
+/** Helm applies `crds/` before it asks the cluster what it serves. */
+function withOwnDefinitions(capabilities: Capabilities, { tree, calls }: PreparedChart): Capabilities {
+  const files = calls.asksAboutApis ? [...tree.files].filter(([path]) => isBundledCrd(path)) : []
+  const documents = files.flatMap(([, file]) => documentsOf(file))
+  return withApisOf(capabilities, documents.filter(isKubeObject).filter(isCrd))
+}
+
+/** What helm-controller would install, with tokens for what is random or secret. Helm never sees a secret. */
+export async function renderRelease(
+  release: Release,
+  files: FileTree,
+  tools: RenderTools,
+  composed: Values = composeValues(release, tools.vault),
+): Promise<Rendering> {
+  const { helm, vault, capabilities, isUpgrade } = tools
+  const chart = await prepareChart(files)
+  const apis = servedApis(withOwnDefinitions(capabilities, chart))
+  const job: RenderJob = {
+    helm,
+    chart,
+    vault,
+    apis,
+    isUpgrade,
+    release: release.object,
+    values: composed.values,
+    kubernetesVersion: capabilities.kubernetesVersion,
+    validatesSchema: at(release.object, 'spec', isUpgrade ? 'upgrade' : 'install', 'disableSchemaValidation') !== true,
+    postRendersHooks: strategyOf(release.object, tools.postRendersHooks) !== 'nohooks',
+  }
+  const { renders, otherwise } = await renderChart(job).catch((error: unknown) => {
+    throw error instanceof Failure ? explained(error, chart, composed, vault) : error
+  })
+  const { objects, noiseFields } = await finish(renders, release.object, chart, tools).catch((error: unknown) => {
+    const isDoubtful =
+      error instanceof Failure && (composed.isIncomplete || error.message.startsWith('A post-renderer'))
+    throw isDoubtful ? explained(error, chart, composed, vault) : error
+  })
+  const copied = new Set(vault.entriesIn(objects.map(({ object }) => object)))
+  const steeringInputs = vault.tokensIn(composed.values).filter((token) => !copied.has(vault.entry(token) as Hidden))
+  const probe = { values: composed.values, chart: files, render: (values: JsonMap) => renderOnce({ ...job, values }) }
+  const rendering = { objects, noiseFields, steeringInputs, findings: composed.findings, probe }
+  if (!otherwise) return rendering
+  const other =
+    otherwise instanceof Failure
+      ? otherwise
+      : await finish(otherwise, release.object, chart, tools).then((result) => result.objects, asFailure)
+  const undecidedApis = chart.calls.askedApis.filter((api) => isUndecided(api, apis))
+  return { ...rendering, undecided: { apis: undecidedApis, otherwise: other } }
 }

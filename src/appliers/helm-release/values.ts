@@ -1,6 +1,7 @@
 import {
   at,
   child,
+  isEqual,
   isMap,
   type Json,
   type JsonMap,
@@ -32,17 +33,19 @@ function parseTargetPath(path: string): Pointer {
   const pointer = steps.map((step) => (step.startsWith('[') ? Number(step.slice(1, -1)) : step.replace(/\\(.)/g, '$1')))
   if (typeof pointer[0] === 'string' && pointer.every((step) => typeof step === 'string' || step <= LARGEST_INDEX))
     return pointer
-  throw failed('helm-failed', `The targetPath ${path} is not valid. Write it as for helm --set.`)
+  throw failed('helm-failed', `The targetPath ${path} is not valid.`, { remedy: 'Write it as for helm --set.' })
 }
 
-function setAt(holder: Json | undefined, [step, ...rest]: Pointer, value: Json): Json {
+/** Writes in place, as Helm does, so that it also reaches a map or list that the inline values share. */
+function setInPlace(holder: Json | undefined, [step, ...rest]: Pointer, value: Json): Json {
   if (step === undefined) return value
-  const inner = setAt(child(holder, step), rest, value)
-  if (typeof step === 'string') return { ...mapAt(holder), [step]: inner }
+  const inner = setInPlace(child(holder, step), rest, value)
+  if (typeof step === 'string')
+    return Object.defineProperty(mapAt(holder), step, { value: inner, enumerable: true, configurable: true })
   const list = Array.isArray(holder) ? holder : []
-  return Array.from({ length: Math.max(list.length, step + 1) }, (_, index) =>
-    index === step ? inner : (list[index] ?? null),
-  )
+  if (step < list.length) return Object.assign(list, { [step]: inner })
+  // A list that grows is a new one in Go.
+  return [...list, ...Array.from({ length: step - list.length }, () => null), inner]
 }
 
 function typed(text: string): Scalar {
@@ -60,10 +63,9 @@ function parseSetValue(text: string, where: string): Json {
       .split(/(?<!\\),/)
       .map(typed)
   if (/(?<!\\),[^=]+$/s.test(text))
-    throw failed(
-      'helm-failed',
-      `${where} holds a comma, at which Helm splits it. Escape it as \\, or set literal: true.`,
-    )
+    throw failed('helm-failed', `${where} holds a comma, at which Helm splits it.`, {
+      remedy: 'Escape it as \\, or set literal: true.',
+    })
   return typed(text)
 }
 
@@ -88,10 +90,9 @@ function textOfSource(source: ValuesSource, vault: Vault): string | null | undef
     return reference.kind === 'Secret' ? (vault.secretText(value) ?? String(value)) : String(value ?? '')
   if (at(entry, 'optional') === true) return null
   const problem = object === 'removed' ? 'this change removes' : `has no key ${valuesKeyOf(source)}`
-  throw failed(
-    'missing-reference',
-    `valuesFrom needs ${idOf(reference)}, which ${problem}. Add it, or mark the entry optional.`,
-  )
+  throw failed('missing-reference', `valuesFrom needs ${idOf(reference)}, which ${problem}.`, {
+    remedy: 'Add it, or mark the entry optional.',
+  })
 }
 
 function parseValues(text: string, where: string): JsonMap {
@@ -101,16 +102,22 @@ function parseValues(text: string, where: string): JsonMap {
     throw new YamlError('it is not a map')
   } catch (error) {
     throw error instanceof YamlError
-      ? failed('helm-failed', `${where} is not valid as values: ${error.message}. Mend it.`)
+      ? failed('helm-failed', `${where} is not valid as values: ${error.message}.`, { remedy: 'Mend it.' })
       : error
   }
 }
 
-/** Merges `valuesFrom` in order and then the inline values, with a token for everything that comes from a Secret. */
-export function composeValues({ object, valuesFrom }: Release, vault: Vault): Values {
-  const result: Values = { values: {}, isIncomplete: false, findings: [] }
-  const inline = mapAt(object, 'spec', 'values')
-  const winners: [Pointer, Json][] = []
+/**
+ * Merges `valuesFrom` in order and then the inline values, with a token for everything that comes from a Secret.
+ * As in fluxcd/pkg chartutil/values.go, the inline values are also merged in before each `targetPath`. A merge shares
+ * what only one side has, so that entry may write into the inline values, and only then does it win over them.
+ */
+export function composeValues({ object, valuesFrom }: Pick<Release, 'object' | 'valuesFrom'>, vault: Vault): Values {
+  const inline = mapScalars(mapAt(object, 'spec', 'values'), (scalar) => scalar) as JsonMap
+  const findings: Finding[] = []
+  const targets: { targetPath: string; pointer: Pointer; value: Json }[] = []
+  let merged: JsonMap = {}
+  let isIncomplete = false
   for (const source of valuesFrom) {
     const { entry, reference } = source
     const where = `${valuesKeyOf(source)} of ${idOf(reference)}`
@@ -125,30 +132,23 @@ export function composeValues({ object, valuesFrom }: Release, vault: Vault): Va
         text === undefined
           ? vault.conceal({ secret, template: `<${where}>` })
           : guarded(at(entry, 'literal') === true ? text : parseSetValue(text, where))
-      result.values = setAt(result.values, pointer, value) as JsonMap
-      if (at(inline, ...pointer) === undefined) continue
-      if (pointer.length > 1) winners.push([pointer, value])
-      result.findings.push(
-        warning(
-          'values-collision',
-          `${targetPath} is set both inline and by targetPath, and which one Flux uses is uncertain. Remove one.`,
-        ),
-      )
+      merged = setInPlace(mergeDeep(merged, inline), pointer, value) as JsonMap
+      targets.push({ targetPath, pointer, value })
     } else if (text === undefined || vault.entry(text)) {
-      result.isIncomplete = true
-      result.findings.push(
-        uncheckedFinding(
-          'unknown-value',
-          `The release was rendered without ${where}, which Git does not show. Objects that it shapes may differ.`,
-        ),
-      )
+      isIncomplete = true
+      const message = `The release was rendered without ${where}, which Git does not show. Objects that it shapes may differ.`
+      findings.push(uncheckedFinding('unknown-value', message))
     } else {
-      result.values = mergeDeep(result.values, guarded(parseValues(text, where)) as JsonMap)
+      merged = mergeDeep(merged, guarded(parseValues(text, where)) as JsonMap)
     }
   }
-  const values = winners.reduce<Json>(
-    (merged, [pointer, value]) => setAt(merged, pointer, value),
-    mergeDeep(result.values, inline),
-  )
-  return { ...result, values: values as JsonMap }
+  const values = mergeDeep(merged, inline)
+  for (const { targetPath, pointer, value } of targets) {
+    const isLost = isEqual(at(merged, ...pointer), value) && !isEqual(at(values, ...pointer), value)
+    if (!isLost && at(object, 'spec', 'values', ...pointer) === undefined) continue
+    const winner = isEqual(at(values, ...pointer), value) ? 'the targetPath' : 'the inline value'
+    const message = `${targetPath} is set both inline and by targetPath, and here Flux uses ${winner}.`
+    findings.push(warning('values-collision', message, { remedy: 'Remove one.' }))
+  }
+  return { values, isIncomplete, findings }
 }

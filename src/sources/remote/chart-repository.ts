@@ -1,20 +1,24 @@
-import { sha256 } from '../../lib/hash.ts'
+import { sortBy } from '../../lib/collections.ts'
 import { type Json, listAt, textAt, textsAt } from '../../manifest/json.ts'
 import { createSchema, parseYaml, YamlError } from '../../manifest/yaml.ts'
 import { RefusedAddress } from '../../net/address-guard.ts'
 import { cachedByDigest } from '../../net/cache.ts'
 import { download } from '../../net/http.ts'
-import { failed } from '../../plan/finding.ts'
 import { bodyOf, notFound, unreachable } from './failures.ts'
 import { chartRepositoryLogin } from './logins.ts'
 import { newestMatching } from './versions.ts'
 
 const LOGIN_REMEDY = 'Add the repository on the runner with "helm repo add --username"'
 
+/** The repository's query, such as a signed token, goes with every relative address. */
 function resolveUrl(path: string, repository: string): URL {
-  const root = repository.replace(/\/*$/, '/')
-  if (!URL.canParse(path, root)) throw new RefusedAddress('it is not a valid URL')
-  return new URL(path, root)
+  if (URL.canParse(path)) return new URL(path)
+  if (!URL.canParse(path, repository)) throw new RefusedAddress('it is not a valid URL')
+  const root = new URL(repository)
+  root.pathname = root.pathname.replace(/\/*$/, '/')
+  const url = new URL(path, root)
+  url.search = root.search
+  return url
 }
 
 export async function fetchChartIndex(repository: string): Promise<Json> {
@@ -41,25 +45,20 @@ export interface ChartEntry {
 }
 
 export function findChart(index: Json, repository: string, name: string, range: string): ChartEntry {
-  const entries = listAt(index, 'entries', name)
-  const version = newestMatching(
-    entries.map((entry) => textAt(entry, 'version') ?? ''),
-    range,
-  )
-  const entry = entries.find((candidate) => textAt(candidate, 'version') === version)
+  // Of versions that differ only in build metadata, the last one made wins.
+  const entries = sortBy(listAt(index, 'entries', name), (entry) => textAt(entry, 'created') ?? '')
+  const versions = entries.map((entry) => textAt(entry, 'version') ?? '')
+  const version = versions.includes(range) ? range : newestMatching(versions, range)
+  const entry = entries.findLast((candidate) => textAt(candidate, 'version') === version)
   const [address] = textsAt(entry, 'urls')
   if (version === undefined || address === undefined)
     throw notFound(`Version ${range} of the chart ${name} in ${repository}`)
   return { url: resolveUrl(address, repository), digest: textAt(entry, 'digest')?.replace('sha256:', '') }
 }
 
+/** Flux does not hold a chart against the digest in its index, so that serves only to find it in the cache. */
 export function downloadChart({ url, digest }: ChartEntry): Promise<Buffer> {
-  return cachedByDigest(digest, async () => {
-    const archive = bodyOf(await download(url, chartRepositoryLogin(url)), url.href, LOGIN_REMEDY)
-    if (digest === undefined || sha256(archive) === digest) return archive
-    throw failed(
-      'source-invalid',
-      `${url.origin}${url.pathname} does not match the digest in its index. Publish it again.`,
-    )
-  })
+  return cachedByDigest(digest, async () =>
+    bodyOf(await download(url, chartRepositoryLogin(url)), url.href, LOGIN_REMEDY),
+  )
 }
