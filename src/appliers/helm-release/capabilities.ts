@@ -89,19 +89,22 @@ export function withApisOf(capabilities: Capabilities, objects: readonly KubeObj
   return { ...capabilities, apiVersions: [...apiVersions].sort(), definedKinds: [...definedKinds].sort() }
 }
 
-export function servedApis({
-  kubernetesVersion,
-  apiVersions,
-  isComplete,
-  definedKinds = [],
-}: Capabilities): ServedApis {
-  const given = apiVersions.flatMap((api) => [api, api.replace(/\/[A-Z]\w*$/, '')])
+/** `asked` are the APIs that the chart spells out. */
+export function servedApis(capabilities: Capabilities, asked: readonly string[]): ServedApis {
+  const { kubernetesVersion, apiVersions, isComplete, definedKinds = [] } = capabilities
+  const withoutKind = (api: string): string => api.replace(/\/[A-Z]\w*$/, '')
+  const given = apiVersions.flatMap((api) => [api, withoutKind(api)])
+  // A chart that knows a served version of a kind asks about the others only to choose among them.
+  const chosenKinds = apiVersions
+    .filter((api) => api !== withoutKind(api) && (asked.includes(api) || asked.includes(withoutKind(api))))
+    .map((api) => api.replace(/\/.*\//, '/'))
   const isOpenShift = given.some((api) => firstPart(api).endsWith('.openshift.io'))
   return {
     served: [...new Set([...(isComplete ? [] : builtInApis(kubernetesVersion)), ...given])],
     decided: [
       ...BUILT_IN.map(([apiVersion]) => firstPart(apiVersion)),
       ...(isOpenShift ? [] : OPENSHIFT_GROUPS),
+      ...chosenKinds,
       ...definedKinds.flatMap((kind) => [kind, `${firstPart(kind)}/`]),
     ],
     isComplete,

@@ -1,5 +1,5 @@
 import { type FileTree, type TreeFile, textOf } from '../../files/tree.ts'
-import { cached } from '../../lib/memo.ts'
+import { cached, once } from '../../lib/memo.ts'
 import { type Json, scalarsOf } from '../../manifest/json.ts'
 import { tryParseYaml } from '../../manifest/yaml.ts'
 import { isApiQuestion, isRandom, pinned } from './pinning.ts'
@@ -50,9 +50,11 @@ function actionsInValues(values: Json): string[] {
 
 /** What a chart's templates may call. */
 export class ChartCalls {
+  readonly isRandom: boolean
+  readonly asksAboutApis: boolean
   readonly #parts: Part[] = []
   readonly #actionsInData: string[] = []
-  readonly #tokens: string[]
+  readonly #callsTpl: boolean
   readonly #readsCluster = new Map<string, boolean>()
 
   constructor(chart: FileTree) {
@@ -61,31 +63,26 @@ export class ChartCalls {
       else this.#actionsInData.push(...actionsOfDataFile(path, file))
     }
     this.#actionsInData.push(...actionsInValues(this.#parts.flatMap(({ literals }) => literals)))
-    this.#tokens = [...new Set(this.#parts.flatMap(({ tokens }) => [...tokens]))]
+    const tokens = [...new Set(this.#parts.flatMap((part) => [...part.tokens]))]
+    this.isRandom = tokens.some(isRandom)
+    this.asksAboutApis = tokens.some(isApiQuestion)
+    this.#callsTpl = tokens.includes('tpl')
   }
 
   /** The actions that vary in the text that the chart may hand to `tpl`, each with its pinned form. */
   actionsInData(values: Json): Map<string, string> {
-    const actions = this.#tokens.includes('tpl') ? [...this.#actionsInData, ...actionsInValues(values)] : []
+    const actions = this.#callsTpl ? [...this.#actionsInData, ...actionsInValues(values)] : []
     return new Map(actions.map((action) => [action, rewriteAction(action, pinned)]))
   }
 
-  get isRandom(): boolean {
-    return this.#tokens.some(isRandom)
-  }
-
-  get asksAboutApis(): boolean {
-    return this.#tokens.some(isApiQuestion)
-  }
-
   /** The APIs outside Kubernetes itself that are spelled out where the chart asks, or calls a helper that does. */
-  get askedApis(): string[] {
+  readonly askedApis = once((): string[] => {
     const asking = this.#parts.filter(({ tokens }) => [...tokens].some(isApiQuestion))
     const names = new Set(asking.map(({ name }) => name))
     const callers = this.#parts.filter(({ literals }) => literals.some((literal) => names.has(literal)))
     const literals = [...asking, ...callers].flatMap((part) => part.literals)
     return [...new Set(literals.flatMap((literal) => API.exec(literal)?.[0] ?? []))].sort()
-  }
+  })
 
   callsLookup(path: string): boolean {
     return this.#parts.some((part) => part.path === path && part.tokens.has('lookup'))

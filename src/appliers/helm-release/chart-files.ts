@@ -1,10 +1,12 @@
+import { writeFiles } from '../../files/disk.ts'
 import { digestOf, FileTree, memoryFile, memoryTree, type TreeFile, textOf } from '../../files/tree.ts'
 import { cached, once } from '../../lib/memo.ts'
 import { isMap, type Json, mapScalars, toJsonText } from '../../manifest/json.ts'
 import { ArchiveError, unpack } from '../../net/archive.ts'
 import { failed } from '../../plan/finding.ts'
+import { temporaryDirectory } from '../../system/temp-dirs.ts'
 import { ChartCalls, isTemplate } from './chart-calls.ts'
-import { pinned, pinnedTpl } from './pinning.ts'
+import { HELPERS_FILE, pinned, pinnedTpl } from './pinning.ts'
 import { type Replace, rewriteTemplate } from './template-actions.ts'
 
 const SCHEMA = /(^|\/)values\.schema\.json$/
@@ -57,14 +59,22 @@ async function unpacked(chart: FileTree, depth = 0): Promise<[string, TreeFile][
   return files
 }
 
-export const isSchema = (path: string): boolean => SCHEMA.test(path)
+const isSchema = (path: string): boolean => SCHEMA.test(path)
 
-/** A chart as it is handed to helm. */
+/** How a chart is written out for helm. */
+export interface Edition {
+  /** The pinned templates and their helpers. Without it, the templates are as the chart has them. */
+  pinning?: { helpers: string; includesTpl: boolean } | undefined
+  withSchemas: boolean
+}
+
 export interface PreparedChart {
   tree: FileTree
   calls: ChartCalls
-  /** The templates that pinning rewrites. */
-  pinnedTemplates(pinsTpl: boolean): [string, string][]
+  /** Whether pinning alters any template. */
+  hasPinnedCalls: boolean
+  /** A directory that holds the edition until the run ends. */
+  directoryOf(edition: Edition): string
 }
 
 async function prepare(chart: FileTree): Promise<PreparedChart> {
@@ -82,12 +92,32 @@ async function prepare(chart: FileTree): Promise<PreparedChart> {
     })
   const plain = once(() => rewritten(pinned))
   const withTpl = once(() => rewritten((token) => pinned(token) ?? pinnedTpl(token)))
-  return { tree, calls: new ChartCalls(tree), pinnedTemplates: (pinsTpl) => (pinsTpl ? withTpl() : plain()) }
+  const write = ({ pinning, withSchemas }: Edition): string => {
+    const contents = new Map<string, Buffer | string>(
+      files.filter(([path]) => withSchemas || !isSchema(path)).map(([path, file]) => [path, file.read()]),
+    )
+    if (pinning) {
+      for (const [path, text] of pinning.includesTpl ? withTpl() : plain()) contents.set(path, text)
+      contents.set(HELPERS_FILE, pinning.helpers)
+    }
+    const directory = temporaryDirectory('chart')
+    writeFiles(directory, contents)
+    return directory
+  }
+  const directories = new Map<string, string>()
+  return {
+    tree,
+    calls: new ChartCalls(tree),
+    hasPinnedCalls: plain().length > 0,
+    directoryOf: (edition) => cached(directories, JSON.stringify(edition), () => write(edition)),
+  }
 }
 
 const prepared = new Map<string, Promise<PreparedChart>>()
+const digests = new WeakMap<FileTree, string>()
 
 /** Many releases share a chart, so each distinct one is read once. */
 export function prepareChart(chart: FileTree): Promise<PreparedChart> {
-  return cached(prepared, digestOf(chart.files), () => prepare(chart))
+  const digest = cached(digests, chart, () => digestOf(chart.files))
+  return cached(prepared, digest, () => prepare(chart))
 }

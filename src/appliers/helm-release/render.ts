@@ -148,7 +148,7 @@ export async function renderRelease(
 ): Promise<Rendering> {
   const { helm, vault, capabilities, isUpgrade } = tools
   const chart = await prepareChart(files)
-  const apis = servedApis(withOwnDefinitions(capabilities, chart))
+  const apis = servedApis(withOwnDefinitions(capabilities, chart), chart.calls.askedApis())
   const job: RenderJob = {
     helm,
     chart,
@@ -178,6 +178,6 @@ export async function renderRelease(
     otherwise instanceof Failure
       ? otherwise
       : await finish(otherwise, release.object, chart, tools).then((result) => result.objects, asFailure)
-  const undecidedApis = chart.calls.askedApis.filter((api) => isUndecided(api, apis))
+  const undecidedApis = chart.calls.askedApis().filter((api) => isUndecided(api, apis))
   return { ...rendering, undecided: { apis: undecidedApis, otherwise: other } }
 }
