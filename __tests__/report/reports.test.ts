@@ -36,7 +36,7 @@ describe('reports', () => {
       planWith({ changes, errors: [problem('bad')], unchecked: [problem('unknown')], warnings: [problem('odd')] }),
     )
     expect(text).toMatch(
-      /1 error.*Errors.*Unchecked.*Destructive.*Namespace\/old.*data loss.*Warnings.*\| Cluster.*`web` \| `1` \| `2`.*<details>.*Existing drift.*bbbbbbb/s,
+      /1 error.*Errors.*Unchecked.*Destructive.*Namespace\/old.*data loss.*Warnings.*`web` \| `1` \| `2`.*<details>.*Existing drift.*bbbbbbb/s,
     )
     expect(text.indexOf('Namespace/old')).toBeLessThan(text.indexOf('<details>'))
   })

@@ -1,14 +1,13 @@
 import type { Plan } from '../plan/plan.ts'
 import { verdictOf } from '../plan/verdict.ts'
 import { inertJson } from './escape.ts'
-import { headline } from './wording.ts'
 
-export type Format = 'text' | 'markdown' | 'json'
+export const FORMATS = ['text', 'markdown', 'json', 'html'] as const
+export type Format = (typeof FORMATS)[number]
 
-function isEmpty({ changes, untouched, errors, warnings, unchecked, stats }: Plan): boolean {
-  return (
-    [changes, untouched, errors, warnings, unchecked].every((list) => list.length === 0) && stats.kustomizations === 0
-  )
+function isEmpty({ changes, untouched, errors, warnings, unchecked, files, stats, config }: Plan): boolean {
+  const lists = [changes, untouched, errors, warnings, unchecked, files, config?.pending ?? []]
+  return lists.every((list) => list.length === 0) && stats.kustomizations === 0 && !stats.hiddenFindings
 }
 
 export function renderJson(plan: Plan): string {
@@ -20,5 +19,6 @@ export function renderJson(plan: Plan): string {
 export async function renderPlan(plan: Plan, format: Format, colour: boolean): Promise<string> {
   if (format === 'json') return renderJson(plan)
   if (format === 'markdown') return (await import('./markdown/render.ts')).renderMarkdown(plan)
-  return isEmpty(plan) ? `${headline(plan)}.\n` : (await import('./text.ts')).renderText(plan, colour)
+  if (format === 'html') return (await import('./html/render.ts')).renderHtml(plan)
+  return isEmpty(plan) ? 'No changes.\n' : (await import('./text.ts')).renderText(plan, colour)
 }

@@ -4,6 +4,8 @@ import type { Change, Problem } from '../plan/plan.ts'
 /** One change, and every cluster that gets exactly that. */
 export interface ChangeGroup {
   change: Change
+  /** It, and its equals in the other clusters. */
+  changes: Change[]
   clusters: string[]
   /** How many clusters share the usual change to this object, if this one departs from it. */
   differsFrom: number | undefined
@@ -11,6 +13,8 @@ export interface ChangeGroup {
 
 export interface ProblemGroup {
   problem: Problem
+  /** It, and its equals in the other clusters. */
+  problems: Problem[]
   clusters: string[]
 }
 
@@ -31,6 +35,7 @@ function contentKey(change: Change): string {
     change.cause,
     change.risks,
     change.blocked,
+    change.race,
     change.replaces,
     fields,
     change.manifest,
@@ -48,6 +53,7 @@ export function groupChanges(changes: readonly Change[]): ChangeGroup[] {
     const most = Math.max(...variants.map((variant) => variant.length))
     return variants.map((variant) => ({
       change: variant[0] as Change,
+      changes: variant,
       clusters: variant.map(({ cluster }) => cluster),
       differsFrom: variant.length < most ? most : undefined,
     }))
@@ -58,6 +64,7 @@ export function groupProblems(problems: readonly Problem[]): ProblemGroup[] {
   const groups = groupBy(problems, (problem) => JSON.stringify({ ...problem, cluster: undefined }))
   return [...groups.values()].map((group) => ({
     problem: group[0] as Problem,
+    problems: group,
     clusters: group.flatMap(({ cluster }) => cluster ?? []),
   }))
 }

@@ -1,11 +1,29 @@
-import { groupBy, sortBy } from '../lib/collections.ts'
+import { groupBy } from '../lib/collections.ts'
+import type { Verdict } from '../plan/codes.ts'
 import type { Level } from '../plan/finding.ts'
-import type { Action, Plan } from '../plan/plan.ts'
-import { plural } from '../plan/verdict.ts'
-import { type DiffLine, diffLines } from './diff-lines.ts'
+import type { Action, Change, Plan, Problem } from '../plan/plan.ts'
+import { linesOf } from './blocks.ts'
+import * as describe from './describe.ts'
+import type { DiffLine } from './diff-lines.ts'
+import { actionOf, memberPhrases, notesOfDiff } from './diff-title.ts'
 import { inline } from './escape.ts'
-import { type ChangeGroup, groupChanges, groupProblems } from './groups.ts'
-import { comparedWith, footnotes, headline, locationText, notesOn, placeParts, reasonName } from './wording.ts'
+import { countObjects, type Diff, isNotable } from './fold-diffs.ts'
+import { foldFindings, type RepeatedFinding } from './fold-findings.ts'
+import type { Loss } from './fold-losses.ts'
+import { countByKind } from './ids.ts'
+import { type Outline, outlineOf } from './outline.ts'
+import { listOf, locationText, namesOf, type Phrase, plainText } from './phrase.ts'
+import { isBigStep } from './version-bumps.ts'
+import {
+  comparedWith,
+  footnotes,
+  lacksValidation,
+  notesOn,
+  pendingConfig,
+  placeParts,
+  RACE_EXPLAINED,
+  reasonName,
+} from './wording.ts'
 
 const STYLES = { plain: 0, bold: 1, dim: 2, red: 31, green: 32, yellow: 33, magenta: 35, cyan: 36 }
 type Style = keyof typeof STYLES
@@ -18,12 +36,21 @@ const ACTION_LOOKS: Record<Action, [string, Style]> = {
   drifted: ['~', 'yellow'],
   deleted: ['-', 'red'],
 }
-const MARK_STYLES: Record<DiffLine['mark'], Style> = { '@': 'cyan', '+': 'green', '-': 'red', ' ': 'dim' }
+const MARK_STYLES: Record<DiffLine['mark'], Style> = {
+  '@': 'cyan',
+  '+': 'green',
+  '-': 'red',
+  '!': 'yellow',
+  ' ': 'dim',
+}
 const LEVEL_LOOKS: [Level, string, Style][] = [
   ['warnings', 'warning', 'yellow'],
   ['unchecked', 'unchecked', 'magenta'],
   ['errors', 'error', 'red'],
 ]
+const VERDICT_STYLES: Partial<Record<Verdict, Style>> = { error: 'red', destructive: 'red', routine: 'green' }
+const NAMED_MEMBERS = 10
+const NAMED_SOURCES = 2
 
 function print(lines: Line[], colour: boolean): string {
   const styled = (line: Line): string =>
@@ -33,70 +60,136 @@ function print(lines: Line[], colour: boolean): string {
   return lines.map((line) => `${colour ? styled(line) : inline(line.map(([text]) => text).join(''))}\n`).join('')
 }
 
-function changeLines({ change, differsFrom }: ChangeGroup): Line[] {
-  const [sign, style] = ACTION_LOOKS[change.replaces ? 'drifted' : change.action]
-  const notes = [
-    ...notesOn(change),
-    ...(change.cause === 'change' ? [] : ['existing drift']),
-    ...(differsFrom ? [`differs from ${plural(differsFrom, 'other cluster')}`] : []),
-  ]
-  const title = change.replaces
-    ? `${change.id} created, replacing ${change.replaces}, which is deleted`
-    : `${change.id} ${change.action}`
-  const where = [change.source && locationText(change.source), change.template].filter(Boolean).join(', ')
-  const body = diffLines(change).map(
-    ({ mark, text }): Line => [[mark === '@' ? `      ${text}` : `        ${mark} ${text}`, MARK_STYLES[mark]]],
-  )
+/** Not every terminal has room for an emoji. */
+const plain = (phrase: Phrase): string =>
+  plainText(phrase.map((part) => (typeof part === 'string' ? part.replace(/(⚠️|💥) /u, '') : part)))
+
+const section = (title: string, lines: Line[]): Line[] => (lines.length > 0 ? [[[title, 'bold']], ...lines, []] : [])
+
+function titleLine(title: string, style: Style, notes: string[], where: string): Line {
   return [
-    [
-      [`  ${sign} ${title}`, style],
-      [notes.length > 0 ? ` [${notes.join(', ')}]` : '', 'bold'],
-      [where && `  ${where}`, 'dim'],
-    ],
-    ...body,
+    [title, style],
+    [notes.length > 0 ? ` [${notes.join(', ')}]` : '', 'bold'],
+    [where && `  ${where}`, 'dim'],
   ]
 }
 
-function problemLines(problems: Pick<Plan, Level>): Line[] {
+function diffLines(plan: Plan, diff: Diff): Line[] {
+  const { members } = diff
+  const { id, replaces, action, cause } = members[0].change
+  const [sign, style] = ACTION_LOOKS[actionOf(diff)]
+  const isShared = countObjects(members) > 1
+  const subject = isShared ? countByKind(members.map(({ change }) => change.id)) : id
+  const title = replaces ? `${id} created, replacing ${replaces}, which is deleted` : `${subject} ${action}`
+  const notes = [...notesOfDiff(diff), ...(cause === 'change' ? [] : ['existing drift'])]
+  const sources = namesOf(describe.sourcesOf(diff).map(locationText), NAMED_SOURCES)
+  const most = action === 'deleted' || isNotable(diff) ? Infinity : NAMED_MEMBERS
+  const names: Line[] = isShared ? [[[`    ${plain(listOf(memberPhrases(plan, diff), most))}`]]] : []
+  const body = linesOf(diff.blocks).map(
+    ({ mark, text }): Line => [[mark === '@' ? `      ${text}` : `        ${mark} ${text}`, MARK_STYLES[mark]]],
+  )
+  return [titleLine(`  ${sign} ${title}`, style, notes, plain(sources)), ...names, ...body]
+}
+
+/** The clusters, and the owners that all of these changes have in common. */
+function placeOf(changes: Change[]): string {
+  const places = changes.map(placeParts)
+  const common = (places[0] ?? []).filter((part) => places.every((place) => place.includes(part)))
+  return [[...new Set(changes.map(({ cluster }) => cluster))].join(', '), ...common].join(' › ')
+}
+
+function lossLines({ fate, root, others, changes, source }: Loss): Line[] {
+  const line = (change: Change, indent: string, where = change.source): Line => {
+    const title = `${indent}${ACTION_LOOKS[change.action][0]} ${change.id} ${change.action}`
+    return titleLine(title, 'red', notesOn(change), where ? locationText(where) : '')
+  }
+  const along = fate === 'deleted' ? 'and with it' : 'and so'
+  return section(placeOf(changes), [
+    ...(root ? [line(root, '  ', source)] : []),
+    ...(root && others.length > 0 ? [[[`    ${along}:`, 'dim']] satisfies Line] : []),
+    ...others.map((change) => line(change, root ? '    ' : '  ')),
+  ])
+}
+
+function findingLines(plan: Pick<Plan, 'clusters'>, findings: Record<Level, RepeatedFinding[]>): Line[] {
   return LEVEL_LOOKS.flatMap(([level, label, style]) =>
-    groupProblems(problems[level]).flatMap(({ problem, clusters }): Line[] => {
-      const place = [clusters.join(', '), ...placeParts(problem), problem.id].filter(Boolean).join(' › ')
+    findings[level].flatMap((finding): Line[] => {
+      const { problem, clusters } = finding.first
+      const owners = placeParts(problem).filter((part) => part.replace(' ', '/') !== problem.id)
+      const place = [clusters.join(', '), ...owners, problem.id].filter(Boolean).join(' › ')
       const heading: Line = [
         [`${label} [${problem.code}]`, style],
         [place && ` ${place}`, 'bold'],
         [problem.source ? `  ${locationText(problem.source)}` : '', 'dim'],
       ]
-      return [heading, [[`  ${problem.message}`]], []]
+      const repeats = finding.others.map((other): Line => [[`    ${plain(describe.repeatPhrase(plan, other))}`]])
+      const likewise: Line[] = repeats.length > 0 ? [[[`  ${describe.likewise(finding)}:`, 'dim']]] : []
+      return [heading, [[`  ${problem.message}`]], ...likewise, ...repeats, []]
     }),
   )
 }
 
-export function renderProblems(problems: Pick<Plan, Level>, colour: boolean): string {
-  return print(problemLines(problems), colour)
+export function renderProblems({ errors, warnings, unchecked }: Pick<Plan, Level>, colour: boolean): string {
+  const findings = {
+    errors: foldFindings(errors),
+    warnings: foldFindings(warnings),
+    unchecked: foldFindings(unchecked),
+  }
+  return print(findingLines({ clusters: [] }, findings), colour)
 }
 
-/** In a terminal the end is what one sees, so errors and the verdict come last. */
+function existingFaultsLine(faults: Problem[]): Phrase {
+  const subjects = faults.flatMap((fault) => describe.subjectOf(fault) ?? fault.source?.file ?? [])
+  const where = subjects.length > 0 ? [', in ', ...namesOf(subjects, 3)] : []
+  return [...describe.existingFaultsTitle(faults), ...where, '. The other formats have the details.']
+}
+
+/** What takes one line each. */
+function shortNotes(plan: Plan, { existingFaults, randomValues, unknownFiles }: Outline): Line[] {
+  const notes: Phrase[] = [
+    existingFaults.length > 0 ? existingFaultsLine(existingFaults) : [],
+    randomValues.length > 0 ? [...describe.randomValuesTitle(randomValues), '.'] : [],
+    unknownFiles.length > 0 ? ['unchecked: ', ...describe.unknownFilesPhrase(unknownFiles)] : [],
+    pendingConfig(plan),
+  ]
+  const lines = notes.filter((note) => note.length > 0).map((note): Line => [[plain(note)]])
+  return lines.length > 0 ? [...lines, []] : []
+}
+
+/** In a terminal the end is what one sees, so losses, errors and the verdict come last. */
 export function renderText(plan: Plan, colour: boolean): string {
-  const sections = groupBy(groupChanges(plan.changes), ({ change, clusters }) =>
-    [clusters.join(', '), ...placeParts(change)].join(' › '),
+  const outline = outlineOf(plan)
+  const diffs = [...outline.existingDrift, ...outline.diffs]
+  const byPlace = groupBy([...diffs.filter((diff) => !isNotable(diff)), ...diffs.filter(isNotable)], ({ members }) =>
+    placeOf(members.flatMap(({ changes }) => changes)),
   )
-  const changes = sortBy(sections, ([title]) => title).flatMap(([title, groups]): Line[] => [
-    [[title, 'bold']],
-    ...groups.flatMap(changeLines),
-    [],
-  ])
   const untouched = plan.untouched.map(
     (entry): Line => [
       [`  = ${entry.id}: ${reasonName(entry.reason)}`],
       [`  ${[entry.cluster, ...placeParts(entry)].join(' › ')}`, 'dim'],
     ],
   )
+  const bigSteps = outline.versions.filter(isBigStep).map((row): Line => {
+    const move = `  ${plain(describe.versionSubject(row, NAMED_MEMBERS))} ${row.from} → ${row.to}`
+    return [[move], [` [${plain(describe.stepNote(row)).trim()}]`, 'yellow']]
+  })
+  const hasRace = outline.losses.some(({ changes }) => changes[0]?.race)
+  const validation = lacksValidation(plan) ? ', not validated by an API server (--target sandbox does that)' : ''
   const lines: Line[] = [
-    ...changes,
-    ...(untouched.length > 0 ? [[['Left alone', 'bold']] satisfies Line, ...untouched, []] : []),
-    ...problemLines(plan),
-    [[`${headline(plan)}.`, plan.errors.length > 0 ? 'red' : 'bold']],
-    [[`${[comparedWith(plan), ...footnotes(plan)].join(' · ')}.`, 'dim']],
+    ...[...byPlace].flatMap(([place, here]) =>
+      section(
+        place,
+        here.flatMap((diff) => diffLines(plan, diff)),
+      ),
+    ),
+    ...section('Left alone', untouched),
+    ...section('Versions to look at', bigSteps),
+    ...outline.losses.flatMap(lossLines),
+    ...(hasRace ? [[[RACE_EXPLAINED]] satisfies Line, []] : []),
+    ...shortNotes(plan, outline),
+    ...findingLines(plan, outline),
+    [[`${plain(outline.headline)}.`, VERDICT_STYLES[outline.verdict] ?? 'bold']],
+    [[`${[comparedWith(plan) + validation, ...footnotes(plan)].join(' · ')}.`, 'dim']],
   ]
   return print(lines, colour)
 }

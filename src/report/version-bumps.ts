@@ -1,56 +1,73 @@
-import { groupBy } from '../lib/collections.ts'
+import { groupBy, sortBy } from '../lib/collections.ts'
+import { type Bump, bumpsIn } from '../plan/bumps.ts'
 import type { Change } from '../plan/plan.ts'
+import { type Step, splitDigest } from '../plan/version-step.ts'
+import { nameOf } from './ids.ts'
 
-export interface Bump {
-  what: string
+/** One move from a version to another, and everything that makes it. */
+export interface VersionRow {
+  of: Bump['of']
+  /** Of the images or charts. Where the plan does not tell, of the objects that hold the version. */
+  names: string[]
+  /** How many releases or sources move. */
+  objects: number
   from: string
   to: string
+  step: Step
   clusters: string[]
+  /** Only what a chart renders holds it, so it follows from another row. */
+  isRendered: boolean
 }
 
-const IMAGE = /(^|\.)(image|imageName)$/
-const VERSION =
-  /^spec\.(chart\.spec\.(version|chart)|ref\.(tag|semver|digest|commit))$|(^|\.)\w*[iI]mage\.(tag|digest)$/
+const withShortHash = (text: string): string => text.replace(/\b([0-9a-f]{12})[0-9a-f]{28,}$/, '$1')
 
-const withShortDigest = (text: string): string => text.replace(/(sha256:[0-9a-f]{12})[0-9a-f]+/, '$1')
-
-function splitImage(image: string): [name: string, version: string] {
-  const [, name = image, version = ''] = /^((?:[^/@]+\/)*[^/:@]+)[:@](.+)$/.exec(image) ?? []
-  return [name, version]
+/** Beside a new tag, a new digest says nothing more. */
+function readable({ from, to }: Bump): [from: string, to: string] {
+  const [old, current] = [splitDigest(from).tag, splitDigest(to).tag]
+  const tagsTell = old !== current && old !== '' && current !== ''
+  return tagsTell ? [withShortHash(old), withShortHash(current)] : [withShortHash(from), withShortHash(to)]
 }
 
-function bumpsOf({ id, fields, cluster }: Change): Bump[] {
-  return fields.flatMap(({ path, before, after, masked, cause }) => {
-    if (masked || cause !== 'change' || typeof before !== 'string' || typeof after !== 'string') return []
-    if (VERSION.test(path))
-      return [
-        {
-          what: `${id} ${path.startsWith('spec.chart') ? 'chart' : path.includes('mage.') ? 'image' : 'ref'}`,
-          from: before,
-          to: after,
-          clusters: [cluster],
-        },
-      ]
-    if (!IMAGE.test(path)) return []
-    const [[oldName, from], [name, to]] = [splitImage(before), splitImage(after)]
-    return [
-      oldName === name
-        ? { what: name, from, to, clusters: [cluster] }
-        : { what: `${id} image`, from: before, to: after, clusters: [cluster] },
-    ]
-  })
+/** A tag in a release's values shows again, with the image's name, in what the release renders. */
+function withoutRepeats(bumps: Bump[]): { bumps: Bump[]; setByHand: Set<string> } {
+  const named = new Set(bumps.filter(({ image }) => image).map(moveOf))
+  const isRepeat = (bump: Bump): boolean => bump.of === 'image' && !bump.image && named.has(moveOf(bump))
+  const setByHand = new Set(bumps.filter(({ change }) => !change.release).map(moveOf))
+  return { bumps: bumps.filter((bump) => !isRepeat(bump)), setByHand }
 }
 
-/** Images, charts and source versions, old to new. */
-export function findBumps(changes: readonly Change[]): Bump[] {
-  const groups = groupBy(changes.flatMap(bumpsOf), ({ what, from, to }) => JSON.stringify([what, from, to]))
-  return [...groups.values()].map((group) => {
-    const { what, from, to } = group[0] as Bump
+function moveOf(bump: Bump): string {
+  const bare = (version: string): string => version.replace(/^v|^.*@/, '')
+  return JSON.stringify([bump.change.cluster, bump.of, readable(bump).map(bare)])
+}
+
+function nameIn({ of, image, change }: Bump): string {
+  return (of === 'image' ? image : change.chart) ?? nameOf(change.id)
+}
+
+export const isBigStep = ({ step }: VersionRow): boolean => step === 'major' || step === 'downgrade'
+
+/** Images, charts and sources, old to new. Major versions and downgrades come first. */
+export function versionRows(changes: readonly Change[]): VersionRow[] {
+  const { bumps, setByHand } = withoutRepeats(bumpsIn(changes))
+  const clustersOf = (group: Bump[]): string[] => [...new Set(group.map(({ change }) => change.cluster))]
+  const moveKey = (bump: Bump): string => JSON.stringify([bump.of, readable(bump), bump.step])
+  const byName = groupBy(bumps, (bump) => moveKey(bump) + nameIn(bump))
+  const alike = groupBy(byName.values(), (group) => moveKey(group[0] as Bump) + clustersOf(group).join())
+  const rows = [...alike.values()].map((groups): VersionRow => {
+    const group = groups.flat()
+    const first = group[0] as Bump
+    const [from, to] = readable(first)
     return {
-      what,
-      from: withShortDigest(from),
-      to: withShortDigest(to),
-      clusters: [...new Set(group.flatMap(({ clusters }) => clusters))],
+      of: first.of,
+      names: [...new Set(group.map(nameIn))],
+      objects: new Set(group.map(({ change }) => change.id)).size,
+      from,
+      to,
+      step: first.step,
+      clusters: clustersOf(group),
+      isRendered: !group.some((bump) => setByHand.has(moveOf(bump))),
     }
   })
+  return sortBy(rows, (row) => `${isBigStep(row) ? 0 : 1}${row.isRendered ? 1 : 0}`)
 }

@@ -1,12 +1,15 @@
 import type { Risk, TargetName, UntouchedReason } from '../plan/codes.ts'
-import type { Action, Change, Place, Plan, SourceLocation } from '../plan/plan.ts'
-import { countOf, isOwn, plural } from '../plan/verdict.ts'
+import type { Change, Place, Plan } from '../plan/plan.ts'
+import { isOwn, plural } from '../plan/verdict.ts'
+import { joined, namesOf, type Part, type Phrase } from './phrase.ts'
 
-export const ACTIONS: readonly Action[] = ['created', 'drifted', 'deleted']
+export { ACTIONS, headline } from './headline.ts'
+
+const NAMED_CLUSTERS = 4
 
 const RISK_NAMES: Record<Risk, string> = {
   'data-loss': 'data loss',
-  recreate: 'deleted and recreated',
+  recreate: 'deleted and made again',
   restart: 'pods restart',
   'wider-rbac': 'wider RBAC',
   'public-exposure': 'new public exposure',
@@ -41,18 +44,25 @@ const nameIn = (names: Record<string, string>, key: string): string =>
 
 export const reasonName = (reason: string): string => nameIn(REASON_NAMES, reason)
 
+export const riskName = (risk: string): string => nameIn(RISK_NAMES, risk)
+
 /** Its risks, and whatever else a reader must know before the diff. */
 export function notesOn(change: Change): string[] {
   return [
-    ...change.risks.map((risk) => nameIn(RISK_NAMES, risk)),
+    ...change.risks.map(riskName),
+    ...(change.race ? ['only in some orders'] : []),
     ...(change.hook ? [`hook: ${change.hook}`] : []),
-    ...(change.blocked ? ['blocked by an error'] : []),
+    ...(change.blocked ? ['blocked'] : []),
   ]
 }
 
-export function locationText({ file, line }: SourceLocation): string {
-  return line ? `${file}:${line}` : file
-}
+/** A note may hold a repository's text, such as the name of a hook. */
+export const notePart = (note: string): Part => (/^[a-zA-Z\d ,]+$/.test(note) ? { strong: note } : { name: note })
+
+export const RACE_EXPLAINED =
+  "Flux's controllers work at the same time and in no fixed order. What happens only in some orders is a matter of chance, so expect it."
+
+export const BLOCKED_EXPLAINED = 'Flux may not get to what is blocked: something that comes first fails or waits.'
 
 export function placeParts({ kustomization, release, destination }: Place): string[] {
   return [kustomization, release && `HelmRelease ${release}`, destination && `on ${destination}`].filter(
@@ -60,21 +70,17 @@ export function placeParts({ kustomization, release, destination }: Place): stri
   )
 }
 
-/** A plan with errors or unchecked items never reads as a plain "no changes". */
-export function headline(plan: Plan): string {
-  const own = plan.changes.filter(isOwn)
-  const drift = plan.changes.length - own.length
-  const counts = ACTIONS.map((action) => `${countOf(own, action)} ${action}`).join(', ')
-  const isIncomplete = plan.errors.length + plan.unchecked.length > 0
-  const none = isIncomplete ? ['the plan is incomplete'] : [drift > 0 ? 'Nothing from this change' : 'No changes']
-  const parts = [
-    ...(plan.errors.length > 0 ? [plural(plan.errors.length, 'error')] : []),
-    ...(own.length > 0 ? [counts] : []),
-    ...(plan.unchecked.length > 0 ? [`${plan.unchecked.length} unchecked`] : []),
-    ...(own.length > 0 ? [] : none),
-    ...(drift > 0 ? [`${plural(drift, 'object')} with existing drift`] : []),
-  ]
-  return parts.join(' · ')
+/** Nothing where there is only one cluster. */
+export function clustersOf({ clusters: all }: Pick<Plan, 'clusters'>, paths: readonly string[]): Phrase {
+  const named = new Set(paths)
+  if (all.every(({ path }) => named.has(path)) && all.length === named.size)
+    return all.length > 1 ? ['every cluster'] : []
+  return namesOf(named, NAMED_CLUSTERS)
+}
+
+export function inClusters(plan: Plan, paths: readonly string[]): Phrase {
+  const clusters = clustersOf(plan, paths)
+  return clusters.length > 0 ? [' in ', ...clusters] : []
 }
 
 export function comparedWith({ clusters }: Plan): string {
@@ -84,15 +90,52 @@ export function comparedWith({ clusters }: Plan): string {
   return targets.length === 0 ? 'Nothing was compared' : `Compared with ${targets.join(' and ')}`
 }
 
+/** Whether something is created or altered that only an API server could have refused. */
+export function lacksValidation({ clusters, changes }: Plan): boolean {
+  const onGit = new Set(clusters.filter(({ target }) => target === 'git').map(({ path }) => path))
+  return changes.some((change) => isOwn(change) && change.action !== 'deleted' && onGit.has(change.cluster))
+}
+
 /** The figures of a plan's last line. */
-export function footnotes({ stats, untouched, changes }: Plan): string[] {
+export function footnotes({ stats, untouched, changes, files, clusters }: Plan): string[] {
   const masked = changes.flatMap((change) => change.fields).filter((field) => field.masked).length
+  const idle = files.filter(({ fate }) => fate === 'no-effect' || fate === 'unread').length
+  const hidden = stats.hiddenFindings ?? 0
+  const affected = clusters.filter((cluster) => cluster.affected && cluster.planned).length
   const counts: [number, string][] = [
     [masked, `${plural(masked, 'secret field')} masked`],
     [stats.ignoredFields, `${plural(stats.ignoredFields, 'field')} hidden by ignore rules`],
+    [hidden, `${plural(hidden, 'finding')} hidden by rules`],
     [stats.noiseFields, `${plural(stats.noiseFields, 'random or chart-version field')} hidden`],
     [untouched.length, `${plural(untouched.length, 'object')} left alone`],
+    [idle, `${plural(idle, 'changed file')} without effect`],
+    [clusters.length - 1, `${affected} of ${plural(clusters.length, 'cluster')} affected`],
     [stats.kustomizations, `${stats.affected} of ${plural(stats.kustomizations, 'Kustomization')} affected`],
   ]
   return counts.filter(([count]) => count > 0).map(([, text]) => text)
+}
+
+export function pendingConfig({ config }: Plan): Phrase {
+  if (!config?.pending?.length) return []
+  return [
+    'The edits to ',
+    ...namesOf(config.pending, 6),
+    ' in ',
+    { name: config.file },
+    ' take effect after the merge.',
+  ]
+}
+
+function revisionsOf({ base, head, pullRequestHead, uncommitted }: Plan): Phrase {
+  if (!head) return []
+  const edits = uncommitted ? ' with uncommitted edits' : ''
+  return [{ name: (pullRequestHead ?? head).slice(0, 7) }, `${edits} against `, { name: base.slice(0, 7) }]
+}
+
+/** What was compared with what, and what the report leaves out. */
+export function aboutPlan(plan: Plan): Phrase {
+  const validation = lacksValidation(plan)
+    ? [', not validated by an API server (', { name: 'target: sandbox' }, ' does that)']
+    : []
+  return joined([[comparedWith(plan), ...validation], revisionsOf(plan), ...footnotes(plan).map((note) => [note])])
 }

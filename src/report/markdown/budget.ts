@@ -1,8 +1,31 @@
+import type { Change, Problem } from '../../plan/plan.ts'
+
+/** Who gets room first. A few of each kind of finding come before the deletions, so neither crowds out the other. */
+export const RANKS = {
+  firstFindings: 0,
+  dataLoss: 1,
+  destructive: 2,
+  errors: 3,
+  firstRows: 4,
+  unchecked: 5,
+  details: 6,
+  notableDiffs: 7,
+  warnings: 8,
+  rows: 9,
+  diffs: 10,
+  wholeDiffs: 11,
+  rest: 12,
+}
+
 /** One row, bullet or diff of a report. */
 export interface Piece {
   /** Its versions, shortest first, each with how urgent it is. Lower ranks get room first. */
   forms: { rank: number; text: string }[]
+  /** The entries of the plan that it stands for. */
+  tells?: readonly (Change | Problem)[]
 }
+
+export const piece = (rank: number, text: string): Piece => ({ forms: [{ rank, text }] })
 
 export interface Section {
   opening: string
@@ -17,6 +40,8 @@ export interface Fitted {
   /** For each section that lost pieces, how many. */
   cut: [noun: string, count: number][]
   isAbridged: boolean
+  /** The entries that a piece which was cut stands for. */
+  omitted: Set<Change | Problem>
 }
 
 const sizeOf = (text: string): number => Buffer.byteLength(text) + 1
@@ -50,5 +75,8 @@ export function fitInto(sections: Section[], bytes: number): Fitted {
     text: printed.join('\n\n'),
     cut,
     isAbridged: [...chosen].some(([piece, text]) => text !== piece.forms.at(-1)?.text),
+    omitted: new Set(
+      sections.flatMap(({ pieces }) => pieces.flatMap((piece) => (chosen.has(piece) ? [] : (piece.tells ?? [])))),
+    ),
   }
 }

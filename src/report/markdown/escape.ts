@@ -52,13 +52,3 @@ export function prose(message: string): string {
   flush()
   return parts.join(' ')
 }
-
-export function encodePath(path: string): string {
-  const encode = (segment: string): string =>
-    /^\.+$/.test(segment) ? '_' : encodeURIComponent(Buffer.from(segment).toString())
-  return path
-    .split('/')
-    .map(encode)
-    .join('/')
-    .replace(/[()'!*]/g, (character) => `%${character.charCodeAt(0).toString(16)}`)
-}

@@ -1,104 +1,154 @@
-import type { Change, Plan, SourceLocation } from '../../plan/plan.ts'
-import { plural } from '../../plan/verdict.ts'
-import { type DiffLine, diffLines } from '../diff-lines.ts'
+import type { Plan, SourceLocation } from '../../plan/plan.ts'
+import { isDangerous, isOwn, plural } from '../../plan/verdict.ts'
+import { linesOf } from '../blocks.ts'
+import * as describe from '../describe.ts'
+import type { DiffLine } from '../diff-lines.ts'
+import { actionOf, diffTitle, memberPhrases, needsMemberList } from '../diff-title.ts'
 import { inline, shortened } from '../escape.ts'
-import type { ChangeGroup, ProblemGroup } from '../groups.ts'
-import { locationText, notesOn, placeParts } from '../wording.ts'
-import { code, encodePath, fenced, htmlCode, prose } from './escape.ts'
+import { countObjects, type Diff } from '../fold-diffs.ts'
+import type { RepeatedFinding } from '../fold-findings.ts'
+import { type Loss, losesData } from '../fold-losses.ts'
+import { countByKind } from '../ids.ts'
+import { urlOf } from '../links.ts'
+import { listOf, locationText, namesOf, type Phrase, type Printer, printPhrase } from '../phrase.ts'
+import { type Piece, RANKS } from './budget.ts'
+import { code, fenced, htmlCode, prose } from './escape.ts'
 
+const ABRIDGED = { lines: 30, width: 240, members: 30 }
 const NAMED_CLUSTERS = 4
-const LINKED_LINES = 4
-const ABRIDGED = { lines: 30, width: 200 }
+// Longer lists are collapsed.
+const OPEN_LIST = { repeats: 3, members: 6, losses: 20 }
+// How many of its objects a loss names, as room allows.
+const NAMED_LOSSES = [5, 50, 250, 1000, Infinity]
 const ICONS = { created: '🟢', drifted: '🟡', deleted: '🔴' }
 
-const iconOf = (change: Change): string => ICONS[change.replaces ? 'drifted' : change.action]
-
-export function clusterList(clusters: string[], wrap: (text: string) => string = code): string {
-  const named = clusters.slice(0, clusters.length > NAMED_CLUSTERS ? NAMED_CLUSTERS - 1 : NAMED_CLUSTERS)
-  return (
-    named.map((cluster) => wrap(cluster)).join(', ') +
-    (named.length < clusters.length ? ` and ${clusters.length - named.length} more clusters` : '')
-  )
+/** Inside `<summary>`, Markdown is not read. */
+const SUMMARY: Printer = {
+  words: String,
+  strong: (text) => `<b>${text}</b>`,
+  name: htmlCode,
+  message: htmlCode,
+  source: (source) => htmlCode(locationText(source)),
 }
+
+export const inSummary = (phrase: Phrase): string => printPhrase(phrase, SUMMARY)
+
+export function clusterList(clusters: string[]): string {
+  return printPhrase(namesOf(clusters, NAMED_CLUSTERS), { ...SUMMARY, name: code })
+}
+
+export function details(summary: string, body: string, isOpen = false): string {
+  return `<details${isOpen ? ' open' : ''}><summary>${summary}</summary>\n\n${body}\n\n</details>`
+}
+
+const indented = (text: string): string => text.replace(/^(?=.)/gm, '  ')
 
 /** The single bullets and diffs of a Markdown report. */
 export class Items {
   readonly #plan: Plan
-  readonly #repositoryUrl: string | undefined
+  readonly #printer: Printer
 
   constructor(plan: Plan, repositoryUrl: string | undefined) {
     this.#plan = plan
-    this.#repositoryUrl = repositoryUrl
+    const link = (source: SourceLocation): string => {
+      // Parsers disagree on backticks and brackets inside a link's text.
+      const label = code(locationText(source).replace(/[`[\]]/g, '?'))
+      const url = urlOf(source, plan, repositoryUrl)
+      return url ? `[${label}](${url})` : label
+    }
+    this.#printer = { words: String, strong: (text) => `**${text}**`, name: code, message: prose, source: link }
   }
 
-  clusters(paths: string[], wrap?: (text: string) => string): string {
-    return paths.length > 1 && paths.length === this.#plan.clusters.length ? 'every cluster' : clusterList(paths, wrap)
+  print(phrase: Phrase): string {
+    return printPhrase(phrase, this.#printer)
   }
 
-  link(source: SourceLocation): string {
-    // Parsers disagree on backticks and brackets inside a link's text.
-    const label = code(locationText(source).replace(/[`[\]]/g, '?'))
-    const commit = source.side === 'base' ? this.#plan.base : this.#plan.head
-    if (!this.#repositoryUrl || !commit) return label
-    return `[${label}](${this.#repositoryUrl}/blob/${commit}/${encodePath(shortened(source.file, 1000))}${source.line ? `#L${source.line}` : ''})`
+  #below(context: Phrase): string {
+    return context.length > 0 ? `<br><sub>${this.print(context)}</sub>` : ''
   }
 
-  problem({ problem, clusters }: ProblemGroup): string {
-    const subject = problem.id ?? problem.kustomization
-    const owners = placeParts(problem)
-      .filter((part) => part !== subject)
-      .map((part) => code(part))
-    const where = [problem.source && this.link(problem.source), clusterList(clusters), ...owners]
-      .filter(Boolean)
-      .join(' · ')
-    return `- ${subject ? `**${code(subject)}**: ` : ''}${prose(problem.message)}${where && `<br><sub>${where}</sub>`}`
-  }
+  finding(finding: RepeatedFinding, rank: number): Piece {
+    const { first, others } = finding
+    const subject = describe.subjectOf(first.problem)
+    const context = this.#below(describe.findingContext(this.#plan, first))
+    const text = `- ${subject ? `**${code(subject)}**: ` : ''}${prose(describe.messageOf(first.problem))}${context}`
+    const tells = [first, ...others].flatMap(({ problems }) => problems)
+    if (others.length === 0) return { forms: [{ rank, text }], tells }
 
-  destructive({ change, clusters }: ChangeGroup, isBrief: boolean): string {
-    const losesData = change.risks.includes('data-loss') ? ' 💥 **data loss**' : ''
-    const what = `- ${code(change.id)}${change.action === 'deleted' ? '' : ' is deleted and recreated'}`
-    if (isBrief) return what + losesData
-    const where = [change.source && this.link(change.source), ...placeParts(change).map((part) => code(part))]
-      .filter(Boolean)
-      .join(' · ')
-    return `${what}${change.action === 'deleted' ? ' is deleted' : ''} in ${clusterList(clusters)}${losesData}<br><sub>${where}</sub>`
-  }
-
-  #summary({ change, clusters, differsFrom }: ChangeGroup): string {
-    const title = change.replaces
-      ? `${htmlCode(change.replaces)} renamed to ${htmlCode(change.id.split('/').at(-1) ?? '')}`
-      : `${htmlCode(change.id)} ${change.action}`
-    const notes = notesOn(change).map((note) => ` · <b>${/^[a-zA-Z ]+$/.test(note) ? note : htmlCode(note)}</b>`)
-    const outlier = differsFrom ? ` · ⚠️ <b>differs from ${plural(differsFrom, 'other cluster')}</b>` : ''
-    const where = this.#plan.clusters.length > 1 ? ` in ${this.clusters(clusters, htmlCode)}` : ''
-
-    const chart = change.release ? ` · from the chart of ${htmlCode(change.release)}` : ''
-    const secret =
-      change.id.startsWith('Secret/') && change.fields.some(({ masked }) => masked) ? ' · <b>secret changed</b>' : ''
-    return `${iconOf(change)} ${title}${where}${chart}${secret}${notes.slice(0, 8).join('')}${outlier}`
-  }
-
-  /** The collapsed diff, abridged and whole. */
-  diff(group: ChangeGroup): [abridged: string, whole: string] {
-    const { change } = group
-    const sources = [
-      ...change.fields.map((field) => field.source),
-      ...(change.fields.some((field) => field.source) ? [] : [change.source]),
-      change.template ? { file: change.template } : undefined,
+    const repeats = others.map((other) => this.print(describe.repeatPhrase(this.#plan, other)))
+    const list =
+      others.length > OPEN_LIST.repeats
+        ? `${details(describe.likewise(finding), repeats.map((repeat) => `- ${repeat}`).join('\n'))}\n`
+        : repeats.map((repeat) => `- Likewise ${repeat}`).join('\n')
+    const forms = [
+      { rank, text: `${text}\n  - ${describe.likewise(finding)}` },
+      { rank: Math.max(rank, RANKS.details), text: `${text}\n${indented(list)}` },
     ]
-    const links = [...new Set(sources.flatMap((source) => (source ? [this.link(source)] : [])))].slice(0, LINKED_LINES)
-    const context = [...placeParts(change).map((part) => code(part)), ...links].join(' · ')
+    return { forms, tells }
+  }
+
+  loss(loss: Loss): Piece {
+    const holdData = loss.others.filter(losesData).map(({ id }) => id)
+    const rest = loss.others.filter((change) => !losesData(change)).map(({ id }) => id)
+    const title = `- ${this.print(describe.lossTitle(this.#plan, loss))}`
+    const dataLine = (most: number): string[] =>
+      holdData.length > 0 ? [`  - ${this.print([...describe.DATA_LOSS, ': ', ...namesOf(holdData, most)])}`] : []
+    const restLine = (most: number): string[] => {
+      if (rest.length === 0) return []
+      const names = this.print(namesOf(rest, most))
+      if (Math.min(rest.length, most) <= OPEN_LIST.losses) return [`  - ${names}`]
+      return [`${indented(details(`${holdData.length > 0 ? 'The other' : 'The'} ${countByKind(rest)}`, names))}\n`]
+    }
+    const rank = loss.changes.some(losesData) ? RANKS.dataLoss : RANKS.destructive
+    const step = (index: number): number => index / NAMED_LOSSES.length
+    const context = this.#below(describe.lossContext(loss))
+    const forms = [
+      ...NAMED_LOSSES.map((most, index) => ({ rank: rank + step(index), lines: [title, ...dataLine(most)] })),
+      ...NAMED_LOSSES.map((most, index) => ({
+        rank: RANKS.destructive + 0.9 + step(index) / 10,
+        lines: [title, ...dataLine(Infinity), ...restLine(most)],
+      })),
+      { rank: RANKS.details, lines: [title + context, ...dataLine(Infinity), ...restLine(Infinity)] },
+    ]
+    return { forms: forms.map(({ rank, lines }) => ({ rank, text: lines.join('\n') })), tells: loss.changes }
+  }
+
+  #members(diff: Diff, most: number): string {
+    const count = countObjects(diff.members)
+    if (!needsMemberList(diff)) return ''
+    const names = this.print(listOf(memberPhrases(this.#plan, diff), most))
+    return count > OPEN_LIST.members ? details(`Which ${count}`, names) : names
+  }
+
+  /** Abridged, and whole. */
+  diff(diff: Diff, rank: number, isOpen: boolean): Piece {
+    const summary = `${ICONS[actionOf(diff)]} ${inSummary(diffTitle(this.#plan, diff, isOpen))}`
+    const context = this.print(describe.diffContext(diff))
     const print = ({ mark, text }: DiffLine): string => inline(mark === '@' ? `@@ ${text} @@` : `${mark} ${text}`)
-    const lines = diffLines(change).map(print)
-    const wrap = (body: string[]): string =>
-      `<details><summary>${this.#summary(group)}</summary>\n\n${context}\n\n${body.length > 0 ? `${fenced(body.join('\n'), 'diff')}\n\n` : ''}</details>\n`
-    const rest =
-      lines.length > ABRIDGED.lines
-        ? [`  … ${plural(lines.length - ABRIDGED.lines, 'more line')} in the full report`]
-        : []
-    return [
-      wrap([...lines.slice(0, ABRIDGED.lines).map((line) => shortened(line, ABRIDGED.width)), ...rest]),
-      wrap(lines),
+    const wrap = (lines: string[], members: number): string => {
+      const parts = [
+        lines.length > 0 && fenced(lines.join('\n'), 'diff'),
+        context && `<sub>${context}</sub>`,
+        this.#members(diff, members),
+      ]
+      return `${details(summary, parts.filter(Boolean).join('\n\n'), isOpen)}\n`
+    }
+    const lines = linesOf(diff.blocks).map(print)
+    const hidden = lines.length - ABRIDGED.lines
+    const firstLines = [
+      ...lines.slice(0, ABRIDGED.lines).map((line) => shortened(line, ABRIDGED.width)),
+      ...(hidden > 0 ? [`  … ${plural(hidden, 'more line')} in the full report`] : []),
     ]
+    const whole = wrap(lines, Infinity)
+    // Among equals, short diffs first: they fit many to a dashboard.
+    const byLength = whole.length / (whole.length + 1e6)
+    return {
+      forms: [
+        { rank: rank + byLength, text: wrap(firstLines, ABRIDGED.members) },
+        { rank: Math.max(rank, RANKS.wholeDiffs) + byLength, text: whole },
+      ],
+      // A loss is told by its own piece, whatever becomes of its diff.
+      tells: diff.members.flatMap(({ changes }) => changes).filter((change) => !isOwn(change) || !isDangerous(change)),
+    }
   }
 }

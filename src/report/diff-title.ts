@@ -1,0 +1,119 @@
+import { groupBy } from '../lib/collections.ts'
+import { changesSecret } from '../plan/bumps.ts'
+import type { Action, Change, Plan } from '../plan/plan.ts'
+import { plural } from '../plan/verdict.ts'
+import { type Block, isCrd } from './blocks.ts'
+import { countObjects, type Diff, outliersAmong } from './fold-diffs.ts'
+import type { ChangeGroup } from './groups.ts'
+import { countByKind, kindOf, nameOf } from './ids.ts'
+import { joined, namesOf, type Phrase } from './phrase.ts'
+import { inClusters, notePart, notesOn } from './wording.ts'
+
+const MOST_NOTES = 8
+const LONGEST_VALUE = 32
+// More objects than this are counted in a title, and listed below it.
+const NAMED_IN_TITLE = 2
+
+export const actionOf = ({ members: [{ change }] }: Diff): Action => (change.replaces ? 'drifted' : change.action)
+
+const clustersIn = (groups: readonly ChangeGroup[]): string[] => [
+  ...new Set(groups.flatMap(({ clusters }) => clusters)),
+]
+
+/** The notes that belong to this diff, for each member that has any. */
+function notesByMember({ members, noted }: Diff): Map<ChangeGroup, string[]> {
+  const notes = new Map(noted.map((group) => [group, [...secretNote(group.change), ...notesOn(group.change)]]))
+  for (const group of outliersAmong(members))
+    notes.set(group, [...(notes.get(group) ?? []), `differs from ${plural(group.differsFrom ?? 0, 'other cluster')}`])
+  return notes
+}
+
+function secretNote({ id, fields }: Change): string[] {
+  return kindOf(id) === 'Secret' && fields.some(changesSecret) ? ['secret changed'] : []
+}
+
+/** With a count where a note holds for only some of the objects or clusters. */
+export function notesOfDiff(diff: Diff): string[] {
+  const { members, differsFrom } = diff
+  const pairs = [...notesByMember(diff)].flatMap(([group, notes]) => notes.map((note) => ({ note, group })))
+  const [objects, clusters] = [countObjects(members), clustersIn(members).length]
+  const notes = [...groupBy(pairs, ({ note }) => note)].map(([note, held]) => {
+    const holders = held.map(({ group }) => group)
+    if (countObjects(holders) < objects) return `${note} for ${countObjects(holders)} of them`
+    const where = clustersIn(holders).length
+    return where < clusters ? `${note} in ${plural(where, 'cluster')}` : note
+  })
+  return [...notes.slice(0, MOST_NOTES), ...(differsFrom ? [`differs from ${plural(differsFrom, 'other')}`] : [])]
+}
+
+/** Such as `2 → 3`, where one short line takes the place of another. */
+function shortEdit({ lines }: Block): string | undefined {
+  const edited = lines.filter(({ mark }) => mark !== ' ')
+  const texts = edited.map(({ text }) => text.trim())
+  const isOneLine = edited.map(({ mark }) => mark).join('') === '-+'
+  const isReadable = texts[0] !== texts[1] && texts.every((text) => text.length <= LONGEST_VALUE)
+  return isOneLine && isReadable ? texts.join(' → ') : undefined
+}
+
+/** What a collapsed diff holds, so that it need not be opened. */
+function gistOf({ blocks, isOnlyBumps }: Diff): Phrase {
+  const crd = blocks.find((block) => block.crd)?.crd
+  if (crd) {
+    const { breaking, harmless } = crd.gist
+    return joined([breaking.map((text) => [notePart(text)]), harmless.map((text) => [text])].flat(), ', ')
+  }
+  const [only, ...others] = blocks.filter(({ field }) => field)
+  if (!only?.heading || isOnlyBumps) return []
+  if (others.length > 0) return [plural(others.length + 1, 'field')]
+  const path = only.heading.replace(/^spec\.template\.spec\.| \(secret changed\)$/g, '')
+  const edit = shortEdit(only)
+  return [{ name: path }, ...(edit ? [': ', { name: edit }] : [])]
+}
+
+function subjectOf({ members }: Diff): Phrase {
+  const ids = members.map(({ change }) => change.id)
+  const count = countObjects(members)
+  if (count > NAMED_IN_TITLE) return [countByKind(ids)]
+  return members.every(({ change }) => isCrd(change))
+    ? [count > 1 ? 'CRDs ' : 'CRD ', ...namesOf(ids.map(nameOf))]
+    : namesOf(ids)
+}
+
+export function diffTitle(plan: Plan, diff: Diff, isOpen: boolean): Phrase {
+  const { members } = diff
+  const { id, replaces, action, release } = members[0].change
+  const what: Phrase = replaces
+    ? [{ name: replaces }, ' renamed to ', { name: nameOf(id) }]
+    : [...subjectOf(diff), ` ${action}`]
+  const isOfOneChart = release !== undefined && members.every(({ change }) => change.release === release)
+  const notes = notesOfDiff(diff).map((note) => [...(note.startsWith('differs from') ? ['⚠️ '] : []), notePart(note)])
+  return joined([
+    [...what, ...inClusters(plan, clustersIn(members))],
+    isOfOneChart ? ['from the chart of ', { name: release }] : [],
+    isOpen ? [] : gistOf(diff),
+    ...notes,
+  ])
+}
+
+/** Each object of a shared diff, with what sets it apart from the rest. */
+export function memberPhrases(plan: Plan, diff: Diff): Phrase[] {
+  const { members } = diff
+  const allClusters = clustersIn(members).length
+  const byMember = notesByMember(diff)
+  const notes = members.map((group) => byMember.get(group)?.join(', ') ?? '')
+  const areAlike = new Set(notes).size === 1
+  return members.map(({ change, clusters }, index) => {
+    const note = areAlike ? undefined : notes[index]
+    const where = clusters.length < allClusters ? inClusters(plan, clusters) : []
+    return [{ name: change.id }, ...where, ...(note ? [' (', notePart(note), ')'] : [])]
+  })
+}
+
+/** Whether the title leaves out something that a list of the objects would tell. */
+export function needsMemberList(diff: Diff): boolean {
+  const count = countObjects(diff.members)
+  if (count > NAMED_IN_TITLE) return true
+  const byMember = notesByMember(diff)
+  const traits = diff.members.map((group) => JSON.stringify([group.clusters, byMember.get(group) ?? []]))
+  return count > 1 && new Set(traits).size > 1
+}

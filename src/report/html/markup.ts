@@ -1,0 +1,26 @@
+import type { Plan, SourceLocation } from '../../plan/plan.ts'
+import { inline } from '../escape.ts'
+import { urlOf } from '../links.ts'
+import { locationText, type Printer } from '../phrase.ts'
+
+/** For text and for quoted attributes. The page may also be printed to a log. */
+export function escapeHtml(text: string): string {
+  return inline(text).replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`)
+}
+
+export const code = (text: string): string => `<code>${escapeHtml(text)}</code>`
+
+export function htmlPrinter(plan: Plan, repositoryUrl: string | undefined): Printer {
+  const link = (source: SourceLocation): string => {
+    const url = urlOf(source, plan, repositoryUrl)
+    const label = code(locationText(source))
+    return url ? `<a href="${escapeHtml(url)}" rel="noreferrer">${label}</a>` : label
+  }
+  return {
+    words: escapeHtml,
+    strong: (text) => `<b>${escapeHtml(text)}</b>`,
+    name: code,
+    message: escapeHtml,
+    source: link,
+  }
+}

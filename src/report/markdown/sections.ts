@@ -1,0 +1,153 @@
+import type { Plan, Problem } from '../../plan/plan.ts'
+import { isOwn, plural } from '../../plan/verdict.ts'
+import { isCrd, linesOf } from '../blocks.ts'
+import { existingFaultsTitle, randomValuesTitle, unknownFilesPhrase } from '../describe.ts'
+import { type Diff, isNotable } from '../fold-diffs.ts'
+import { foldFindings, type RepeatedFinding } from '../fold-findings.ts'
+import type { Outline } from '../outline.ts'
+import { type Column, overviewColumns, versionColumns } from '../tables.ts'
+import { BLOCKED_EXPLAINED, inClusters, RACE_EXPLAINED, reasonName } from '../wording.ts'
+import { type Piece, piece, RANKS, type Section } from './budget.ts'
+import { inCell } from './escape.ts'
+import { type Items, inSummary } from './items.ts'
+
+const FIRST_FINDINGS = 5
+const FIRST_ROWS = 30
+const NAMED_FILES = 10
+// A report with no more than this fits one screen with its diffs open.
+const ONE_SCREEN = { diffs: 2, lines: 24 }
+// More of one sort than this are collapsed together.
+const LOOSE_DIFFS = 4
+
+function collapsed(title: string, noun: string, pieces: Piece[]): Section {
+  return { opening: `<details><summary>${title}</summary>\n`, closing: '\n</details>', noun, pieces }
+}
+
+function table(items: Items, columns: Column[], noun: string, rank: number): Section {
+  const line = (cells: string[]): string => `| ${cells.join(' | ')} |`
+  const header = [columns.map(({ title }) => title), columns.map(({ isNumeric }) => (isNumeric ? '--:' : '---'))]
+  const pieces = (columns[0]?.cells ?? []).map((_, row) => {
+    const cells = columns.map(({ cells }) => inCell(items.print(cells[row] ?? [])))
+    return piece(row < FIRST_ROWS ? rank : RANKS.rows, line(cells))
+  })
+  return { opening: header.map(line).join('\n'), noun, pieces }
+}
+
+function tableSection(items: Items, title: string, columns: Column[], noun: string): Section {
+  const { opening, ...rest } = table(items, columns, noun, RANKS.firstRows)
+  return { ...rest, opening: `#### ${title}\n\n${opening}` }
+}
+
+function overviewSection(plan: Plan, items: Items): Section {
+  const { opening, noun, pieces } = table(items, overviewColumns(plan), 'table row', RANKS.rows)
+  const section = collapsed('Changes by cluster and Kustomization', noun, pieces)
+  return { ...section, opening: `${section.opening}\n${opening}` }
+}
+
+function findingSections(outline: Outline, items: Items): Record<'errors' | 'unchecked' | 'warnings', Section> {
+  const pieces = (findings: RepeatedFinding[], firstRank: number, rank: number): Piece[] =>
+    findings.map((finding, index) => items.finding(finding, index < FIRST_FINDINGS ? firstRank : rank))
+  const { errors, unchecked, unknownFiles, warnings } = outline
+  const files = piece(RANKS.unchecked, `- ${items.print(unknownFilesPhrase(unknownFiles, NAMED_FILES))}`)
+  return {
+    errors: { opening: '#### ❌ Errors\n', noun: 'error', pieces: pieces(errors, RANKS.firstFindings, RANKS.errors) },
+    unchecked: {
+      opening: '#### ❔ Unchecked\n',
+      noun: 'unchecked item',
+      pieces: [...pieces(unchecked, RANKS.firstFindings, RANKS.unchecked), ...(unknownFiles.length > 0 ? [files] : [])],
+    },
+    warnings: {
+      opening: '#### ⚠️ Warnings\n',
+      noun: 'warning',
+      pieces: pieces(warnings, RANKS.firstRows, RANKS.warnings),
+    },
+  }
+}
+
+function diffSections(plan: Plan, { diffs, verdict }: Outline, items: Items): Section[] {
+  const unexplained = diffs.filter(({ isOnlyBumps }) => !isOnlyBumps)
+  const lengthOf = (diff: Diff): number => linesOf(diff.blocks).length
+  const fitsOneScreen = (list: Diff[]): boolean =>
+    list.length <= ONE_SCREEN.diffs && list.reduce((sum, diff) => sum + lengthOf(diff), 0) <= ONE_SCREEN.lines
+  const outliers = unexplained.filter(({ differsFrom }) => differsFrom !== undefined)
+  const opened = new Set([verdict === 'routine' ? diffs : unexplained, outliers].find(fitsOneScreen))
+  const pieces = (list: Diff[]): Piece[] =>
+    list.map((diff) => items.diff(diff, isNotable(diff) ? RANKS.notableDiffs : RANKS.diffs, opened.has(diff)))
+
+  const many = (isOfSort: (diff: Diff) => boolean): Diff[] => {
+    const found = diffs.filter((diff) => !isNotable(diff) && isOfSort(diff))
+    return found.length > LOOSE_DIFFS ? found : []
+  }
+  const isOfCrds = ({ members }: Diff): boolean => members.every(({ change }) => isCrd(change))
+  const ofCrds = many(isOfCrds)
+  const ofCharts = many((diff) => !isOfCrds(diff) && diff.members.every(({ change }) => change.release))
+  const tucked = new Set([...ofCrds, ...ofCharts])
+  const hasBlocked = plan.changes.some(({ blocked }) => blocked)
+  return [
+    {
+      opening: `#### Diffs\n${hasBlocked ? `\n${BLOCKED_EXPLAINED}\n` : ''}`,
+      noun: 'diff',
+      pieces: pieces(diffs.filter((diff) => !tucked.has(diff))),
+    },
+    collapsed(`${ofCharts.length} more diffs in what charts render`, 'chart diff', pieces(ofCharts)),
+    collapsed(`${ofCrds.length} more diffs of CRDs`, 'CRD diff', pieces(ofCrds)),
+  ]
+}
+
+/** What the change does not bring about, on one collapsed line each. */
+function backgroundSections(plan: Plan, outline: Outline, items: Items): Section[] {
+  const findings = (problems: Problem[]): Piece[] =>
+    foldFindings(problems).map((finding) => items.finding(finding, RANKS.rest))
+  const drifted = plan.changes.filter((change) => !isOwn(change)).length
+  const untouched = plan.untouched.map(({ id, cluster, reason }) =>
+    piece(
+      RANKS.rest,
+      `- ${items.print([{ name: id }, ...inClusters(plan, [cluster]), ': ', { message: reasonName(reason) }])}`,
+    ),
+  )
+  return [
+    collapsed(
+      `Existing drift in ${plural(drifted, 'object')}, not caused by this change`,
+      'existing drift',
+      outline.existingDrift.map((diff) => items.diff(diff, RANKS.rest, false)),
+    ),
+    collapsed(
+      inSummary(existingFaultsTitle(outline.existingFaults)),
+      'existing fault',
+      findings(outline.existingFaults),
+    ),
+    collapsed(inSummary(randomValuesTitle(outline.randomValues)), 'random value', findings(outline.randomValues)),
+    collapsed(
+      `${plural(untouched.length, 'object')} changed in Git that Flux leaves alone`,
+      'untouched object',
+      untouched,
+    ),
+  ]
+}
+
+/** From the top of the comment to its end. */
+export function sectionsOf(plan: Plan, outline: Outline, items: Items): Section[] {
+  const { errors, unchecked, warnings } = findingSections(outline, items)
+  const hasRace = outline.losses.some(({ changes }) => changes[0]?.race)
+  const headlineTellsVersions = outline.verdict === 'routine' && outline.versions.length === 1
+  return [
+    errors,
+    unchecked,
+    {
+      opening: '#### 🔴 Destructive changes\n',
+      closing: hasRace ? `\n${RACE_EXPLAINED}` : undefined,
+      noun: 'destructive change',
+      pieces: outline.losses.map((loss) => items.loss(loss)),
+    },
+    warnings,
+    tableSection(
+      items,
+      'Versions',
+      versionColumns(plan, headlineTellsVersions ? [] : outline.versions),
+      'version bump',
+    ),
+    ...diffSections(plan, outline, items),
+    overviewSection(plan, items),
+    ...backgroundSections(plan, outline, items),
+  ]
+}

@@ -1,0 +1,66 @@
+import { groupBy } from '../lib/collections.ts'
+import type { Change, Plan } from '../plan/plan.ts'
+import { countOf, isOwn } from '../plan/verdict.ts'
+import { stepNote, versionSubject } from './describe.ts'
+import { ACTIONS } from './headline.ts'
+import { namesOf, type Phrase, plainText } from './phrase.ts'
+import type { VersionRow } from './version-bumps.ts'
+import { clustersOf } from './wording.ts'
+
+export interface Column {
+  title: string
+  cells: Phrase[]
+  isNumeric?: boolean
+}
+
+const NAMED_IN_CELL = 3
+// Fewer rows of one cluster tell nothing that the diffs do not.
+const LEAST_ROWS = 3
+
+const varies = ({ cells }: Column): boolean => new Set(cells.map(plainText)).size > 1
+
+export function versionColumns(plan: Plan, rows: readonly VersionRow[]): Column[] {
+  const clusters = { title: 'Cluster', cells: rows.map((row) => clustersOf(plan, row.clusters)) }
+  return [
+    { title: 'Image or chart', cells: rows.map((row) => versionSubject(row, NAMED_IN_CELL)) },
+    { title: 'From', cells: rows.map(({ from }) => [{ name: from }]) },
+    { title: 'To', cells: rows.map((row) => [{ name: row.to }, ...stepNote(row)]) },
+    ...(varies(clusters) ? [clusters] : []),
+  ]
+}
+
+/** The counts by cluster and Kustomization. Places with equal counts share a row. */
+export function overviewColumns(plan: Plan): Column[] {
+  const byPlace = groupBy(plan.changes.filter(isOwn), ({ cluster, kustomization }) => `${cluster}\0${kustomization}`)
+  const places = [...byPlace.values()].map((changes) => {
+    const { cluster, kustomization } = changes[0] as Change
+    return { cluster, kustomization, counts: ACTIONS.map((action) => countOf(changes, action)) }
+  })
+  const acrossClusters = groupBy(places, ({ kustomization, counts }) => `${counts} ${kustomization}`)
+  const alike = groupBy(acrossClusters.values(), (same) => `${same[0]?.counts} ${same.map(({ cluster }) => cluster)}`)
+  const rows = [...alike.values()].map((same) => same.flat())
+  const kustomizationsOf = (row: typeof places): Phrase => {
+    const names = new Set(row.map(({ kustomization }) => kustomization))
+    return [...(names.size > 1 ? ['each of '] : []), ...namesOf(names, NAMED_IN_CELL)]
+  }
+  const where = [
+    {
+      title: 'Cluster',
+      cells: rows.map((row) =>
+        clustersOf(
+          plan,
+          row.map(({ cluster }) => cluster),
+        ),
+      ),
+    },
+    { title: 'Kustomization', cells: rows.map(kustomizationsOf) },
+  ]
+  const counts = ['Created', 'Drifted', 'Deleted'].map((title, index) => ({
+    title,
+    cells: rows.map(([place]) => [String(place?.counts[index] || '')]),
+    isNumeric: true,
+  }))
+  const isUsed = ({ cells }: Column): boolean => cells.some(([count]) => count !== '')
+  const saysMore = rows.length >= LEAST_ROWS || (where[0] !== undefined && varies(where[0]))
+  return saysMore ? [...where.filter(varies), ...counts.filter(isUsed)] : []
+}
