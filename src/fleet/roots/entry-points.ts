@@ -1,204 +1,149 @@
-import { posix } from 'node:path'
 import { findEnvironments } from '../../appliers/nmanifest/layout.ts'
-import {
-  ancestorsOf,
-  documentsOf,
-  type FileTree,
-  isWithin,
-  isYamlPath,
-  joinInside,
-  parentOf,
-  type TreeFile,
-  textOf,
-} from '../../files/tree.ts'
+import { ancestorsOf, type FileTree, isWithin, isYamlPath, parentOf, type TreeFile } from '../../files/tree.ts'
 import { uniqueBy } from '../../lib/collections.ts'
-import { isKustomization, KUSTOMIZE_GROUP, OPERATOR_GROUP, SOURCE_GROUP, sourceRefOf } from '../../manifest/flux.ts'
-import { at, type Json, type JsonMap, mapAt, textAt, textsAt, withValue } from '../../manifest/json.ts'
-import { isKind, isKubeObject, type KubeObject, namespaceOf } from '../../manifest/object.ts'
-import { tryParseYaml } from '../../manifest/yaml.ts'
-import { LimitError } from '../../system/errors.ts'
+import { cached, once } from '../../lib/memo.ts'
+import { isKustomization } from '../../manifest/flux.ts'
+import type { KubeObject } from '../../manifest/object.ts'
+import { clusterDirectories, handAppliedRoots, holdsAppliers } from './cluster-directories.ts'
+import {
+  bootstrappedRoots,
+  instanceRoots,
+  isBootstrapped,
+  placeholderRoots,
+  selfBuildingRoots,
+} from './declared-roots.ts'
+import { readableText } from './directories.ts'
+import { type EntryPoint, plainEntry } from './entry-point.ts'
+import { impliedRoot } from './implied-root.ts'
+import { installationOf } from './installation.ts'
+import { isSetAside, isUnfilled, specPathOf } from './paths.ts'
+import { type Reach, reachOf } from './reach.ts'
+import { type Survey, sourceOf } from './survey.ts'
 
-/** Where the planning of one cluster starts, at one revision. */
-export interface EntryPoint {
-  /** From the repository's root. */
-  path: string
-  flavour: 'flux' | 'kustomize' | 'nmanifest'
-  /** The directory of the repository that the root's source holds. */
-  sourceRoot: string
-  /** Declared or implied. For the other flavours it only says "prune". */
-  kustomization: KubeObject
-  source?: KubeObject | undefined
-  /** The spec of the FluxInstance that makes the root. */
-  instance?: JsonMap
-  declaredIn?: string
-}
+export type { EntryPoint }
 
-const FLUX = 'flux-system'
 export const KUSTOMIZATION_FILE = /(^|\/)(kustomization\.ya?ml|Kustomization)$/
-
-function rootKustomization(path: string, name = FLUX, namespace = FLUX, kind = 'GitRepository'): KubeObject {
-  return {
-    apiVersion: `${KUSTOMIZE_GROUP}/v1`,
-    kind: 'Kustomization',
-    metadata: { name, namespace },
-    spec: { interval: '10m', path, prune: true, sourceRef: { kind, name } },
-  }
-}
-
-export function impliedEntry(path: string, flavour: EntryPoint['flavour']): EntryPoint {
-  return { path, flavour, sourceRoot: '', kustomization: rootKustomization(`./${path}`) }
-}
-
-/** A published artifact may be rooted in a directory of the repository, such as `kubernetes/`. */
-function declaredEntry(
-  tree: FileTree,
-  declaredIn: string,
-  kustomization: KubeObject,
-  source: KubeObject | undefined,
-): EntryPoint {
-  const path = joinInside(textAt(kustomization, 'spec', 'path') ?? '')
-  const sourceRoot = ['', ...ancestorsOf(declaredIn)].find((root) => tree.hasDirectory(joinInside(root, path))) ?? ''
-  return { path: joinInside(sourceRoot, path), flavour: 'flux', sourceRoot, kustomization, source, declaredIn }
-}
-
-function fromInstance(tree: FileTree, file: string, instance: JsonMap, namespace = FLUX): EntryPoint[] {
-  const [kind = 'GitRepository', name = namespace, url, ref, path = ''] = ['kind', 'name', 'url', 'ref', 'path'].map(
-    (field) => textAt(instance, 'sync', field),
-  )
-  if (!url) return []
-  const spec =
-    kind === 'Bucket'
-      ? { endpoint: url, bucketName: ref }
-      : { url, ref: kind === 'OCIRepository' ? { tag: ref } : { name: ref ?? 'refs/heads/main' } }
-  const source = { apiVersion: `${SOURCE_GROUP}/v1`, kind, metadata: { name, namespace }, spec }
-  const serviceAccount = at(instance, 'cluster', 'multitenant') === true ? 'kustomize-controller' : undefined
-  const root = withValue(rootKustomization(path, name, namespace, kind), ['spec', 'serviceAccountName'], serviceAccount)
-  return [{ ...declaredEntry(tree, file, root, source), instance }]
-}
-
-function fromDocument(tree: FileTree, file: string, document: Json, siblings: KubeObject[]): EntryPoint[] {
-  if (!isKubeObject(document)) return fromInstance(tree, file, mapAt(document, 'instance'))
-  const namespace = namespaceOf(document) ?? FLUX
-  if (isKind(document, OPERATOR_GROUP, 'FluxInstance'))
-    return fromInstance(tree, file, mapAt(document, 'spec'), namespace)
-  if (document.kind === 'HelmRelease')
-    return fromInstance(
-      tree,
-      file,
-      mapAt(document, 'spec', 'values', 'instance'),
-      textAt(document, 'spec', 'targetNamespace') ?? namespace,
-    )
-  if (document.kind === 'ConfigMap')
-    return fromInstance(
-      tree,
-      file,
-      mapAt(tryParseYaml(textAt(document, 'data', 'values.yaml') ?? '')[0], 'instance'),
-      namespace,
-    )
-  const isRoot =
-    isKustomization(document) && (document.metadata.name === FLUX || posix.basename(file) === 'gotk-sync.yaml')
-  // One without a source is a patch of the root, and one with a kubeConfig belongs to a hub.
-  if (
-    !isRoot ||
-    !at(document, 'spec', 'sourceRef') ||
-    at(document, 'spec', 'kubeConfig') ||
-    textAt(document, 'spec', 'path')?.includes('${')
-  )
-    return []
-  const root = withValue(document, ['metadata', 'namespace'], namespace)
-  const { kind, name } = sourceRefOf(root)
-  return [
-    declaredEntry(
-      tree,
-      file,
-      root,
-      siblings.find((other) => other.kind === kind && other.metadata.name === name),
-    ),
-  ]
-}
 
 /** The YAML files whose text passes a quick test. One too large to read is left to the build that needs it. */
 export function yamlFilesWhere(tree: FileTree, test: (text: string, path: string) => boolean): [string, TreeFile][] {
-  return [...tree.files].filter(([path, file]) => {
-    try {
-      return isYamlPath(path) && test(textOf(file), path)
-    } catch (error) {
-      if (error instanceof LimitError) return false
-      throw error
+  return [...tree.files].filter(([path, file]) => isYamlPath(path) && test(readableText(file), path))
+}
+
+export const usesFlux = (survey: Survey): boolean => survey.written().some(({ object }) => isKustomization(object))
+
+/** Decides which of the candidates for a root are clusters, and which are only parts of one. */
+class Selection {
+  readonly roots: EntryPoint[]
+  readonly #survey: Survey
+  readonly #reaches = new Map<EntryPoint, Reach>()
+
+  constructor(survey: Survey, certain: EntryPoint[]) {
+    this.#survey = survey
+    this.roots = [...certain]
+  }
+
+  #reach(entry: EntryPoint): Reach {
+    return cached(this.#reaches, entry, () => reachOf(this.#survey, entry))
+  }
+
+  /** Of two that reach the same, the root is the one whose source the others use. */
+  #weight(entry: EntryPoint): number {
+    const { directories, objects } = this.#reach(entry)
+    const users = objects.filter((object) => sourceOf(object).name === sourceOf(entry.kustomization).name)
+    return directories.size + users.length / (objects.length + 1)
+  }
+
+  #isChildOf(root: EntryPoint, { kustomization, path }: EntryPoint): boolean {
+    const isSame = (object: KubeObject): boolean =>
+      isKustomization(object) &&
+      object.metadata.name === kustomization.metadata.name &&
+      specPathOf(object) === specPathOf(kustomization)
+    return root.path === path || this.#reach(root).objects.some(isSame)
+  }
+
+  /** A directory is a part of a cluster that builds it, some of its appliers, or the directory around `clusters/`. */
+  #isPartOf(root: EntryPoint, { path }: EntryPoint): boolean {
+    const { directories, paths } = this.#reach(root)
+    const above = ancestorsOf(path).filter((directory) => !isWithin(root.path, directory))
+    if ([path, ...above].some((directory) => directories.has(directory))) return true
+    const files = [...this.#survey.directories.resourceFiles(paths)]
+    return files.some((file) => isWithin(file, path) && holdsAppliers(this.#survey, file))
+  }
+
+  /** An app that keeps its Kustomization in its own directory, and that was taken off its parent's list. */
+  #isDormantIn(root: EntryPoint, entry: EntryPoint): boolean {
+    const { directories, paths } = this.#reach(root)
+    const isLeaf = !entry.source && this.#survey.kustomizationsIn(entry.path).length <= 1
+    const above = ancestorsOf(entry.path).filter((directory) => !isWithin(root.path, directory))
+    const isAmongApps =
+      above.some((directory) => directories.has(directory)) ||
+      [...paths].some((path) => path !== root.path && parentOf(path) === parentOf(entry.path) && parentOf(path) !== '')
+    return isLeaf && isAmongApps
+  }
+
+  /** Adds each candidate that no root reaches. Whatever reaches another reaches more, so it comes first. */
+  add(candidates: EntryPoint[]): void {
+    for (const entry of candidates.toSorted((a, b) => this.#weight(b) - this.#weight(a))) {
+      const belongsTo = (root: EntryPoint): boolean =>
+        entry.declaredIn === undefined
+          ? this.#isPartOf(root, entry)
+          : this.#isChildOf(root, entry) || this.#isDormantIn(root, entry)
+      if (!this.roots.some(belongsTo)) this.roots.push(entry)
     }
-  })
+  }
 }
 
-function mayDeclareRoot(text: string, path: string): boolean {
-  if (path.endsWith('gotk-sync.yaml') || (/\bsync["']?:/.test(text) && /FluxInstance|\binstance["']?:/.test(text)))
-    return true
-  // Nearly every Kustomization names flux-system as its source; only another mention is worth parsing for.
-  return (
-    text.includes(`${KUSTOMIZE_GROUP}/v`) &&
-    /\bname["']?:\s*(&\S+\s+)?["']?flux-system/.test(text.replace(/sourceRef:\s+kind: \w+\s+name: flux-system/g, ''))
-  )
+/** Leaves out archived copies, examples and templates, unless the repository holds nothing else. */
+function withoutCopies(survey: Survey, roots: EntryPoint[], bootstrapped: EntryPoint[]): EntryPoint[] {
+  const exists = (entry: EntryPoint): boolean => survey.tree.hasDirectory(entry.path)
+  const isAside = (entry: EntryPoint): boolean => {
+    if (!exists(entry)) return isSetAside(parentOf(entry.declaredIn ?? ''))
+    if (bootstrapped.includes(entry)) return isSetAside(entry.sourceRoot)
+    // A cluster may have any name, so only the way to its folder counts.
+    const [way = ''] = `${parentOf(entry.path)}/`.split('clusters/')
+    return isSetAside(way) || entry.path.endsWith('/template')
+  }
+  const inUse = roots.filter((entry) => !isAside(entry))
+  return inUse.length > 0 ? inUse : roots
 }
 
-function declaredRoots(tree: FileTree): EntryPoint[] {
-  const entries = yamlFilesWhere(tree, mayDeclareRoot).flatMap(([path, file]) => {
-    const documents = documentsOf(file)
-    const found = documents.flatMap((document) => fromDocument(tree, path, document, documents.filter(isKubeObject)))
-    const isPlaceholder = found.length === 0 && `/${path}`.endsWith(`/${FLUX}/gotk-sync.yaml`)
-    return isPlaceholder ? [{ ...impliedEntry(parentOf(parentOf(path)), 'flux'), declaredIn: path }] : found
-  })
+function fluxRoots(survey: Survey): EntryPoint[] {
+  const isTemplate = ({ path }: EntryPoint): boolean => !survey.tree.hasDirectory(path) && isUnfilled(path)
+  const selfBuilding = selfBuildingRoots(survey)
+  const bootstrapped = bootstrappedRoots(survey)
+  const isFromBootstrap = ({ kustomization, declaredIn = '' }: EntryPoint): boolean =>
+    isBootstrapped({ object: kustomization, file: declaredIn })
   // Of two declarations of one path, a Kustomization says more than an instance, and that more than a placeholder.
-  const rank = (entry: EntryPoint): number => (entry.source === undefined ? 2 : entry.instance ? 1 : 0)
-  return entries.sort((a, b) => rank(a) - rank(b))
+  const declared = [...selfBuilding.filter(isFromBootstrap), ...instanceRoots(survey), ...placeholderRoots(survey)]
+  const certain = declared.filter((entry) => !isTemplate(entry))
+  const isKnown = ({ path }: EntryPoint): boolean => certain.some((root) => root.path === path)
+  const doubtful = [...selfBuilding, ...bootstrapped].filter((entry) => !isTemplate(entry) && !isKnown(entry))
+
+  const isTaken = (directory: string): boolean =>
+    certain.some(({ path }) => isWithin(path, directory)) ||
+    doubtful.some(({ path, source }) => path === directory || (source && isWithin(path, directory))) ||
+    // Its own root points elsewhere, so it is a template or a leftover.
+    bootstrapped.some(({ declaredIn = '', path }) => isWithin(declaredIn, directory) && !isWithin(path, directory))
+  const implied = clusterDirectories(survey, isTaken).map((directory) => impliedRoot(survey, directory))
+
+  const selection = new Selection(survey, certain)
+  selection.add([...doubtful, ...implied])
+  if (selection.roots.length === 0) selection.add(handAppliedRoots(survey))
+  return withoutCopies(survey, selection.roots, [...certain, ...bootstrapped])
 }
 
-function fluxKustomizations(tree: FileTree): { file: string; object: KubeObject }[] {
-  return yamlFilesWhere(tree, (text) => text.includes(`${KUSTOMIZE_GROUP}/v`)).flatMap(([file, content]) =>
-    documentsOf(content)
-      .filter(isKubeObject)
-      .filter(isKustomization)
-      .map((object) => ({ file, object })),
-  )
-}
-
-export const usesFlux = (tree: FileTree): boolean =>
-  declaredRoots(tree).length > 0 || fluxKustomizations(tree).length > 0
-
-/** Each kustomization that no other includes. */
-function topOverlays(tree: FileTree): string[] {
-  const all = [...tree.files]
-    .filter(([path]) => KUSTOMIZATION_FILE.test(path))
-    .map(([path, file]) => ({ directory: parentOf(path), content: documentsOf(file)[0] }))
-  const fields = ['resources', 'bases', 'components', 'generators', 'transformers']
-  const included = new Set(
-    all.flatMap(({ directory, content }) =>
-      fields.flatMap((field) => textsAt(content, field)).map((entry) => joinInside(directory, entry)),
-    ),
-  )
-  return all
-    .filter(({ directory, content }) => !included.has(directory) && textAt(content, 'kind') !== 'Component')
-    .map(({ directory }) => directory)
-}
-
-/** The overlays of a repository without Flux, or else the directories of `clusters/` that nothing else points at. */
-function undeclaredRoots(tree: FileTree): EntryPoint[] {
-  const kustomizations = fluxKustomizations(tree)
-  if (kustomizations.length === 0) return topOverlays(tree).map((path) => impliedEntry(path, 'kustomize'))
-  const referenced = new Set(kustomizations.map(({ object }) => joinInside(textAt(object, 'spec', 'path') ?? '')))
-  return tree
-    .children('clusters')
-    .filter(
-      (path) =>
-        tree.hasDirectory(path) && !referenced.has(path) && kustomizations.some(({ file }) => isWithin(file, path)),
-    )
-    .map((path) => impliedEntry(path, 'flux'))
+export function withInstallation(survey: Survey, entry: EntryPoint): EntryPoint {
+  return { ...entry, installation: once(() => installationOf(survey, entry)) }
 }
 
 /** Several may name one path; the first of them counts. */
-export function findEntryPoints(tree: FileTree): EntryPoint[] {
-  const declared = declaredRoots(tree)
-  const environments = findEnvironments(tree).map((path) => impliedEntry(path, 'nmanifest'))
-  return uniqueBy(
-    [...(declared.length > 0 ? declared : undeclaredRoots(tree)), ...environments],
-    (entry) => `${entry.path}\0${entry.declaredIn}`,
-  )
+export function findEntryPoints(survey: Survey): EntryPoint[] {
+  const roots = fluxRoots(survey)
+  const overlays = roots.length > 0 || usesFlux(survey) ? [] : survey.directories.tops()
+  const entries = [
+    ...roots.map((root) => withInstallation(survey, root)),
+    ...overlays.map((path) => plainEntry(path, 'kustomize')),
+    ...findEnvironments(survey.tree).map((path) => plainEntry(path, 'nmanifest')),
+  ]
+  return uniqueBy(entries, (entry) => `${entry.path}\0${entry.declaredIn}`)
 }

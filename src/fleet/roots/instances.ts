@@ -1,0 +1,63 @@
+import { documentsOf, joinInside } from '../../files/tree.ts'
+import { OPERATOR_GROUP, SOURCE_GROUP } from '../../manifest/flux.ts'
+import { at, type Json, type JsonMap, mapAt, textAt } from '../../manifest/json.ts'
+import { isKind, isKubeObject, type KubeObject, namespaceOf } from '../../manifest/object.ts'
+import { tryParseYaml } from '../../manifest/yaml.ts'
+import { readableText } from './directories.ts'
+import { type EntryPoint, FLUX_SYSTEM, rootKustomization } from './entry-point.ts'
+import { mayHoldInstance, type Survey } from './survey.ts'
+
+/** The spec of a FluxInstance, or the Helm values that become one. */
+export interface Instance {
+  spec: JsonMap
+  namespace: string
+  file: string
+}
+
+export function instanceSpecIn(document: Json): JsonMap | undefined {
+  const specOf = (values: Json | undefined): JsonMap | undefined =>
+    at(values, 'instance', 'sync') || at(values, 'instance', 'distribution') ? mapAt(values, 'instance') : undefined
+  if (!isKubeObject(document)) return specOf(document)
+  if (isKind(document, OPERATOR_GROUP, 'FluxInstance')) return mapAt(document, 'spec')
+  if (document.kind === 'ConfigMap') return specOf(tryParseYaml(textAt(document, 'data', 'values.yaml') ?? '')[0])
+  return document.kind === 'HelmRelease' ? specOf(at(document, 'spec', 'values')) : undefined
+}
+
+export function findInstances(survey: Survey): Instance[] {
+  const valuesFiles = survey.yamlPaths().flatMap((path) => {
+    const file = survey.tree.files.get(path)
+    const documents = file && mayHoldInstance(readableText(file)) ? documentsOf(file) : []
+    return documents.filter((document) => !isKubeObject(document)).map((object) => ({ object, file: path }))
+  })
+  return [...survey.completed(), ...valuesFiles].flatMap(({ object, file }) => {
+    const spec = instanceSpecIn(object)
+    const namespace = textAt(object, 'spec', 'targetNamespace') ?? namespaceOf(object) ?? FLUX_SYSTEM
+    return spec ? [{ spec, namespace, file }] : []
+  })
+}
+
+export const syncPathOf = ({ spec }: Instance): string => joinInside(textAt(spec, 'sync', 'path') ?? '')
+
+function sourceSpec(kind: string, url: string, ref: string | undefined): JsonMap {
+  if (kind === 'Bucket') return { endpoint: url, bucketName: ref }
+  return { url, ref: kind === 'OCIRepository' ? { tag: ref } : { name: ref ?? 'refs/heads/main' } }
+}
+
+/** The Kustomization and the source that the Flux Operator makes for `spec.sync`. */
+export function instanceRoot(
+  { spec, namespace }: Instance,
+  path: string,
+): Pick<EntryPoint, 'kustomization' | 'source' | 'instance'> {
+  const field = (name: string): string | undefined => textAt(spec, 'sync', name)
+  const [kind, name, url] = [field('kind') ?? 'GitRepository', field('name') ?? namespace, field('url')]
+  const account = at(spec, 'cluster', 'multitenant') === true ? { serviceAccountName: 'kustomize-controller' } : {}
+  const source: KubeObject | undefined = url
+    ? {
+        apiVersion: `${SOURCE_GROUP}/v1`,
+        kind,
+        metadata: { name, namespace },
+        spec: sourceSpec(kind, url, field('ref')),
+      }
+    : undefined
+  return { kustomization: rootKustomization(path, { kind, namespace, name }, account), source, instance: spec }
+}
