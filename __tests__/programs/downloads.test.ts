@@ -7,7 +7,7 @@ import { afterEach, describe, expect, it, vi } from 'vitest'
 import { checkHost, RefusedAddress } from '../../src/net/address-guard.ts'
 import { unpack } from '../../src/net/archive.ts'
 import { download } from '../../src/net/http.ts'
-import { releasedBinary } from '../../src/programs/find.ts'
+import { nearestServerVersion, releasedBinary } from '../../src/programs/find.ts'
 import { install } from '../../src/programs/install.ts'
 import { releaseOf } from '../../src/programs/pins.ts'
 import { newDirectory, output, serve } from '../support/programs.ts'
@@ -43,8 +43,16 @@ describe('downloading a program', () => {
     )
     const index = `releases:\n  v1.33.0:\n    ${releaseOf('etcd', 'v1.33.0').name}.tar.gz:\n      hash: 0\n  v1.33.2:\n    ${release.name}.tar.gz:\n      hash: ${hashOf('sha512', content)}\n`
     const mirror = await mirrorOf({ [release.url]: content, [release.checksumUrl]: index })
-    expect(await output(await releasedBinary('etcd', false, '1.33'), [])).toBe('controller-tools/envtest/etcd\n')
+    const nearest = (asked, offline = false) => nearestServerVersion(asked, undefined, offline)
+    expect([await nearest('1.33'), await nearest('1.33.5'), await nearest('1.33.0')]).toEqual([
+      '1.33.2',
+      '1.33.2',
+      '1.33.0',
+    ])
+    await expect(nearest('1.20.1')).rejects.toThrow(/1\.20\.1 .* no envtest release/)
+    expect(await output(await releasedBinary('etcd', false, '1.33.2'), [])).toBe('controller-tools/envtest/etcd\n')
     await mirror.close()
+    expect([await nearest('1.33', true), await nearest('1.33.5')]).toEqual(['1.33.2', '1.33.2'])
     expect(existsSync(await releasedBinary('kube-apiserver', true, '1.33.2'))).toBe(true)
   })
 

@@ -1,9 +1,9 @@
 import type { Agent } from 'node:http'
-import { setTimeout as sleep } from 'node:timers/promises'
 import pLimit from 'p-limit'
-import { type Json, textAt } from '../manifest/json.ts'
+import { at, type Json, textAt } from '../manifest/json.ts'
 import { parseJson, toFlowYaml } from '../manifest/yaml.ts'
-import { NetworkError, type Reply, send } from '../net/http.ts'
+import { isBusy, NetworkError, type Reply, send } from '../net/http.ts'
+import { type RetryRule, retrying } from '../net/retry.ts'
 
 /** The cluster as a whole cannot be used. Nothing that it said before may be trusted to be complete. */
 export class ClusterError extends Error {}
@@ -19,7 +19,7 @@ export interface Answer {
 }
 
 export interface ApiRequest {
-  method?: 'GET' | 'PATCH'
+  method?: 'GET' | 'PATCH' | 'DELETE'
   contentType?: string
   body?: Json
   /** The user to impersonate. */
@@ -31,6 +31,33 @@ const PARALLEL_REQUESTS = 16
 const ATTEMPTS = 6
 const LONGEST_WAIT_SECONDS = 10
 const LOST_CONNECTION = /^(ECONNRESET|EPIPE|ECONNREFUSED)$/
+
+const backoffSeconds = (attempt: number): number => 0.05 * 2 ** attempt
+
+const RETRIES: RetryRule<Reply> = {
+  attempts: ATTEMPTS,
+  afterResult(reply, attempt) {
+    if (!isBusy(reply)) return undefined
+    return Math.min(Number(reply.headers['retry-after']) || backoffSeconds(attempt), LONGEST_WAIT_SECONDS)
+  },
+  afterError: (error, attempt) =>
+    error instanceof NetworkError && LOST_CONNECTION.test(error.code ?? '') ? backoffSeconds(attempt) : undefined,
+}
+
+/** An object, a list, or a page of discovery. Anything else would pass for an empty one, and hide a deletion. */
+function isKubernetesAnswer(body: Json): boolean {
+  const kind = textAt(body, 'kind') ?? ''
+  if (kind && kind !== 'Status' && (textAt(body, 'metadata', 'name') || at(body, 'items') !== undefined)) return true
+  return ['groupVersion', 'versions', 'groups', 'gitVersion'].some((field) => at(body, field) !== undefined)
+}
+
+function bodyOf({ body }: Reply): Json {
+  try {
+    return parseJson(body.toString())
+  } catch {
+    return { message: body.toString().slice(0, 200).trim() }
+  }
+}
 
 /** Raw requests over kept-alive connections. The client library's object API silently drops fields. */
 export class ApiClient {
@@ -66,40 +93,34 @@ export class ApiClient {
     return send(new URL(this.server + path), { method, headers, agent: credentials.agent }, text)
   }
 
+  async #sendLoggedIn(path: string, request: ApiRequest, mayRenew = true): Promise<Reply> {
+    if (this.#failure) throw this.#failure
+    // One shared login: parallel first calls would each run an exec plugin.
+    this.#credentials ??= this.#authenticate()
+    const used = this.#credentials
+    const reply = await this.#send(path, request, await used)
+    if (reply.status !== 401) return reply
+    if (!mayRenew) throw this.#fail('refuses the credentials (401). Renew those in the kubeconfig.')
+    if (this.#credentials === used) this.#credentials = undefined
+    return this.#sendLoggedIn(path, request, false)
+  }
+
   async #sendWithRetries(path: string, request: ApiRequest): Promise<Reply> {
-    let renewed = false
-    for (let attempt = 1; ; attempt++) {
-      if (this.#failure) throw this.#failure
-      // One shared login: parallel first calls would each run an exec plugin.
-      this.#credentials ??= this.#authenticate()
-      const used = this.#credentials
-      let seconds = 0.05 * 2 ** attempt
-      try {
-        const reply = await this.#send(path, request, await used)
-        if (reply.status === 401 && renewed)
-          throw this.#fail('refuses the credentials (401). Renew those in the kubeconfig.')
-        if (reply.status !== 401 && ![429, 502, 503, 504].includes(reply.status)) return reply
-        if (reply.status === 401 && this.#credentials === used) this.#credentials = undefined
-        renewed ||= reply.status === 401
-        if (attempt === ATTEMPTS) throw this.#fail(`kept answering ${reply.status}. Run again when it has recovered.`)
-        seconds = Math.min(Number(reply.headers['retry-after']) || seconds, LONGEST_WAIT_SECONDS)
-      } catch (error) {
-        if (!(error instanceof NetworkError)) throw error
-        if (attempt === ATTEMPTS || !LOST_CONNECTION.test(error.code ?? ''))
-          throw this.#fail(`cannot be reached: ${error.message}. Check the kubeconfig and the network.`)
-      }
-      await sleep(seconds * 1000)
-    }
+    const reply = await retrying(RETRIES, () => this.#sendLoggedIn(path, request)).catch((error: unknown) => {
+      if (!(error instanceof NetworkError)) throw error
+      throw this.#fail(`cannot be reached: ${error.message}. Check the kubeconfig and the network.`)
+    })
+    if (isBusy(reply)) throw this.#fail(`kept answering ${reply.status}. Run again when it has recovered.`)
+    return reply
   }
 
   async request(path: string, request: ApiRequest = {}): Promise<Answer> {
-    const { status, body } = await this.#limit(() => this.#sendWithRetries(path, request))
-    try {
-      return { status, body: parseJson(body.toString()) }
-    } catch {
-      if (status < 300) throw this.#fail('does not answer like Kubernetes. Check its address in the kubeconfig.')
-      return { status, body: { message: body.toString().slice(0, 200).trim() } }
-    }
+    const reply = await this.#limit(() => this.#sendWithRetries(path, request))
+    const body = bodyOf(reply)
+    const isDeletion = request.method === 'DELETE' && textAt(body, 'kind') === 'Status'
+    if (reply.status < 300 && !isDeletion && !isKubernetesAnswer(body))
+      throw this.#fail('does not answer like Kubernetes. Check its address in the kubeconfig.')
+    return { status: reply.status, body }
   }
 
   /** An answer that is neither success, "not found" nor "forbidden" must not pass for any of them. */

@@ -1,14 +1,15 @@
 import { existsSync, readFileSync } from 'node:fs'
 import type { RequestOptions } from 'node:https'
-import { homedir } from 'node:os'
 import { delimiter, dirname, join, resolve } from 'node:path'
+import { createSecureContext } from 'node:tls'
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js'
 import { uniqueBy } from '../lib/collections.ts'
 import { at, type Json, listAt, textAt, textsAt, toJsonText } from '../manifest/json.ts'
-import { tryParseYaml } from '../manifest/yaml.ts'
-import { createAgent, proxyFor } from '../net/http.ts'
+import { parseYaml, tryParseYaml } from '../manifest/yaml.ts'
+import { createAgent, proxyFor } from '../net/proxy.ts'
 import { messageOf, UserError } from '../system/errors.ts'
-import { inherited, lastLine, run } from '../system/process.ts'
+import { inherited, run } from '../system/process.ts'
+import { homeDirectory } from '../system/temp-dirs.ts'
 import { ApiClient, ClusterError, type Credentials } from './client.ts'
 
 interface Loaded {
@@ -28,9 +29,11 @@ function load(given: string): Loaded {
   const config = new KubeConfig()
   try {
     const text = isContent(given) ? given : readFileSync(given, 'utf8')
-    config.loadFromString(text)
+    // As for kubectl, an empty file is valid, and an incomplete entry matters only if it is used.
+    const [document] = parseYaml(text, { lastKeyWins: true })
+    if (document) config.loadFromString(toJsonText(document), { onInvalidEntry: 'filter' })
     config.makePathsAbsolute(folder)
-    return { config, users: listAt(tryParseYaml(text)[0], 'users').map((user) => ({ user, folder })) }
+    return { config, users: listAt(document, 'users').map((user) => ({ user, folder })) }
   } catch {
     // The parser's message would quote the file, and with it a credential.
     throw new UserError(`${name} is not valid. Check it with "kubectl config view".`)
@@ -39,7 +42,7 @@ function load(given: string): Loaded {
 
 function defaultPaths(): string[] {
   const listed = (process.env.KUBECONFIG ?? '').split(delimiter).filter(Boolean)
-  const candidates = listed.length > 0 ? listed : [join(homedir(), '.kube', 'config')]
+  const candidates = listed.length > 0 ? listed : [join(homeDirectory(), '.kube', 'config')]
   const existing = candidates.filter((path) => existsSync(path))
   if (existing.length === 0)
     throw new UserError(
@@ -62,10 +65,9 @@ async function runExecPlugin(exec: Json, folder: string, server: string): Promis
   const env = { ...inherited(/^(?!INPUT_)/), ...own, KUBERNETES_EXEC_INFO: toJsonText(info) }
   const result = await run(command.includes('/') ? resolve(folder, command) : command, textsAt(exec, 'args'), { env })
   const status = result.ok ? at(tryParseYaml(result.stdout.toString())[0], 'status') : undefined
-  if (!status)
-    throw new UserError(
-      `the exec plugin ${command} gave no credentials${result.ok ? '' : ` (${lastLine(result.stderr)})`}`,
-    )
+  // What a plugin prints may hold a credential, on either stream.
+  const outcome = result.ok ? 'gave no credentials' : 'failed'
+  if (!status) throw new UserError(`the exec plugin ${command} ${outcome}; run it yourself to see why`)
   return status
 }
 
@@ -109,19 +111,21 @@ export class Kubeconfig {
     const [exec, tokenFile] = [at(user, 'user', 'exec'), textAt(user, 'user', 'tokenFile')]
     const issued = exec ? await runExecPlugin(exec, folder, server.href) : undefined
     const options: RequestOptions = {}
-    await config.applyToHTTPSOptions(options)
+    await config.applyToHTTPSOptions(options).catch((error: unknown) => {
+      // The library's message would quote what an auth-provider's command printed.
+      throw config.getCurrentUser()?.authProvider ? new UserError('its auth-provider gave no credentials') : error
+    })
     const token = textAt(issued, 'token') ?? (tokenFile && readFileSync(resolve(folder, tokenFile), 'utf8').trim())
     const { ca, rejectUnauthorized, servername } = options
-    const tls = {
+    const secureContext = createSecureContext({
       ca,
       cert: textAt(issued, 'clientCertificateData') ?? options.cert,
       key: textAt(issued, 'clientKeyData') ?? options.key,
-      servername,
-    }
-    const agent = await createAgent(server, config.getCurrentCluster()?.proxyUrl ?? proxyFor(server), {
-      ...tls,
-      rejectUnauthorized: rejectUnauthorized ?? true,
+      // Go trusts a given authority even if it is not a root.
+      allowPartialTrustChain: true,
     })
+    const tls = { secureContext, rejectUnauthorized: rejectUnauthorized ?? true, ...(servername && { servername }) }
+    const agent = await createAgent(server, config.getCurrentCluster()?.proxyUrl ?? proxyFor(server), tls)
     const authorization = token
       ? `Bearer ${token}`
       : options.auth && `Basic ${Buffer.from(options.auth).toString('base64')}`

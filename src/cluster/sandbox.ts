@@ -5,36 +5,37 @@ import { Agent } from 'node:https'
 import { type AddressInfo, createServer } from 'node:net'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
+import { once } from '../lib/memo.ts'
 import { send } from '../net/http.ts'
-import { findOnPath, releasedBinary } from '../programs/find.ts'
+import { findInstalled, nearestServerVersion, releasedBinary } from '../programs/find.ts'
 import { recordLeftover } from '../system/cleanup.ts'
 import { killGroup, lastLine, run, start } from '../system/process.ts'
 import { removeDirectory, temporaryDirectory } from '../system/temp-dirs.ts'
 import { ApiClient, ClusterError, type Credentials } from './client.ts'
-import { ThrowawayApi, type ThrowawayOptions } from './throwaway.ts'
+import { ThrowawayApi, type ThrowawayOptions, versionFindings } from './throwaway.ts'
 
 const START_SECONDS = 90
 // These would wait for controllers, or would call out to what the repository names.
 const DISABLED_ADMISSION =
   'ServiceAccount,PersistentVolumeClaimResize,MutatingAdmissionWebhook,ValidatingAdmissionWebhook'
 
-export async function versionOnPath(): Promise<string | undefined> {
-  const program = findOnPath('kube-apiserver')
+const installedServer = once(() => findInstalled('kube-apiserver'))
+
+export const versionOnPath = once(async (): Promise<string | undefined> => {
+  const program = await installedServer()
   return program && /v(\d+\.\d+\.\d+)/.exec((await run(program, ['--version'])).stdout.toString())?.[1]
-}
+})
 
 async function findServerBinaries({
   offline,
-  kubernetesVersion,
-}: ThrowawayOptions): Promise<{ apiServer: string; etcd: string }> {
-  const onPath = findOnPath('kube-apiserver')
-  const fits = !kubernetesVersion || `${await versionOnPath()}.`.startsWith(`${kubernetesVersion}.`)
-  const apiServer = onPath && fits ? onPath : await releasedBinary('kube-apiserver', offline, kubernetesVersion)
+  kubernetesVersion: asked,
+}: ThrowawayOptions): Promise<{ apiServer: string; etcd: string; version: string | undefined }> {
+  const version = asked && (await nearestServerVersion(asked, await versionOnPath(), offline))
+  const installed = !version || version === (await versionOnPath()) ? await installedServer() : undefined
   return {
-    apiServer,
-    etcd:
-      findOnPath('etcd') ??
-      (await releasedBinary('etcd', offline, apiServer === onPath ? undefined : kubernetesVersion)),
+    apiServer: installed ?? (await releasedBinary('kube-apiserver', offline, version)),
+    etcd: (await findInstalled('etcd')) ?? (await releasedBinary('etcd', offline, installed ? undefined : version)),
+    version,
   }
 }
 
@@ -99,7 +100,7 @@ async function waitUntilReady(url: string, directory: string, token: string, ser
 
 /** A bare kube-apiserver on loopback. With no controllers and no nodes, nothing in it can run. */
 export async function startSandbox(options: ThrowawayOptions): Promise<ThrowawayApi> {
-  const { apiServer, etcd } = await findServerBinaries(options)
+  const { apiServer, etcd, version } = await findServerBinaries(options)
   const directory = temporaryDirectory('sandbox')
   recordLeftover({ serversIn: directory })
   const token = randomBytes(32).toString('hex')
@@ -154,5 +155,5 @@ export async function startSandbox(options: ThrowawayOptions): Promise<Throwaway
   const credentials = await waitUntilReady(url, directory, token, servers).catch((error: unknown) =>
     remove().then(() => Promise.reject(error)),
   )
-  return new ThrowawayApi(new ApiClient(url, async () => credentials), remove)
+  return new ThrowawayApi(new ApiClient(url, async () => credentials), remove, versionFindings(options, version))
 }

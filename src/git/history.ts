@@ -1,23 +1,15 @@
-import { join } from 'node:path'
-import { UserError } from '../system/errors.ts'
-import { lastLine } from '../system/process.ts'
-import { Git, type GitConfig } from './repository.ts'
-
-export interface OriginLogin {
-  serverUrl: string
-  token: string
-}
+import type { Checkout } from './checkout.ts'
+import type { JobLogin } from './origin.ts'
 
 const DEPTHS = [100, 10_000]
 
-/** Reads from a checkout's origin what a shallow clone lacks. It fetches into temporary repositories, never the checkout. */
+/** Finds the commits to compare, also where a shallow clone lacks them. */
 export class History {
-  readonly #git: Git
-  readonly #login: OriginLogin
+  readonly #git: Checkout
 
-  constructor(git: Git, login: OriginLogin) {
+  constructor(git: Checkout, login?: JobLogin) {
     this.#git = git
-    this.#login = login
+    git.origin.login ??= login
   }
 
   /** At depth 1 `HEAD^` does not resolve, but the commit object still names its parents. */
@@ -26,31 +18,8 @@ export class History {
     return [...header.matchAll(/^parent (\w+)$/gm)].map((match) => match[1] as string)
   }
 
-  async #credentials(): Promise<GitConfig> {
-    const persisted = await this.#git.configMatching('^(http\\..*extraheader|core\\.sshcommand|credential\\..*helper)$')
-    if (persisted.some(([key]) => key.endsWith('extraheader')) || !this.#login.token) return persisted
-    const basic = Buffer.from(`x-access-token:${this.#login.token}`).toString('base64')
-    return [...persisted, [`http.${this.#login.serverUrl}/.extraheader`, `AUTHORIZATION: basic ${basic}`]]
-  }
-
-  async #fetch(commits: string[], depth: number): Promise<Git> {
-    const remedy = 'Give the job "contents: read", or check out with "fetch-depth: 0".'
-    const origin = await this.#git.tryText(['remote', 'get-url', 'origin'])
-    if (!origin)
-      throw new UserError(`The base commit is not in the checkout, which has no origin to fetch it from. ${remedy}`)
-    const store = await Git.temporary(commits[0]?.length === 64 ? 'sha256' : 'sha1')
-    const args = ['fetch', '--quiet', '--no-tags', `--depth=${depth}`, '--end-of-options', origin, ...commits]
-    const result = await store.run(args, { config: await this.#credentials() })
-    if (!result.ok)
-      throw new UserError(
-        `The commit ${commits.join(' or ')} could not be fetched: ${lastLine(result.stderr)}. ${remedy}`,
-      )
-    this.#git.borrowObjects(join(store.directory, 'objects'))
-    return store
-  }
-
   async ensure(commit: string): Promise<string> {
-    if (!(await this.#git.commitOf(commit))) await this.#fetch([commit], 1)
+    if (!(await this.#git.commitOf(commit))) await this.#git.fetchCommits([commit], 1)
     return commit
   }
 
@@ -58,7 +27,8 @@ export class History {
   async resolve(revision: string): Promise<string> {
     const local = (await this.#git.commitOf(revision)) ?? (await this.#git.commitOf(`origin/${revision}`))
     return (
-      local ?? (await this.#fetch([revision.replace(/^origin\//, '')], 1)).text(['rev-parse', 'FETCH_HEAD^{commit}'])
+      local ??
+      (await this.#git.fetchCommits([revision.replace(/^origin\//, '')], 1)).text(['rev-parse', 'FETCH_HEAD^{commit}'])
     )
   }
 
@@ -66,7 +36,7 @@ export class History {
   async mergeBase(base: string, head: string): Promise<string> {
     let found = await this.#git.tryText(['merge-base', base, head])
     for (const depth of DEPTHS) {
-      found ??= await this.#fetch([base, head], depth).then(
+      found ??= await this.#git.fetchCommits([base, head], depth).then(
         (store) => store.tryText(['merge-base', base, head]),
         () => undefined,
       )

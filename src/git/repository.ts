@@ -1,19 +1,19 @@
+import { join } from 'node:path'
 import { FileTree, type TreeFile } from '../files/tree.ts'
 import { cached } from '../lib/memo.ts'
-import { LimitError, UserError } from '../system/errors.ts'
-import { inMiB, LIMITS } from '../system/limits.ts'
+import { UserError } from '../system/errors.ts'
 import { type Environment, inherited, lastLine, type RunResult, run, runSync } from '../system/process.ts'
 import { temporaryDirectory } from '../system/temp-dirs.ts'
+import { type BlobEntry, Blobs } from './blobs.ts'
 
-// What Git needs to find its configuration, its helpers and the network.
+// What Git needs to find its configuration, its helpers and the network. actions/checkout names its SSH key by RUNNER_TEMP.
 const GIT_VARIABLES =
-  /^(PATH|HOME|USER|TMPDIR|XDG_\w+|SSH_AUTH_SOCK|SSL_CERT_\w+|(https?|all|no)_proxy|GH_\w+|GITHUB_TOKEN|GCM_\w+|GIT_(CONFIG\w*|SSH\w*|SSL\w*|ASKPASS|EXEC_PATH|CEILING_DIRECTORIES))$/i
-const BATCH_BYTES = 64 * 1024 * 1024
-const LIKELY_READ = /(\.ya?ml|(^|\/)(Kustomization|\.sourceignore))$/
+  /^(PATH|HOME|USER|TMPDIR|RUNNER_TEMP|XDG_\w+|SSH_AUTH_SOCK|SSL_CERT_\w+|(https?|all|no)_proxy|GH_\w+|GITHUB_TOKEN|GCM_\w+|GIT_(CONFIG\w*|SSH\w*|SSL\w*|ASKPASS|EXEC_PATH|CEILING_DIRECTORIES))$/i
 
 export type GitConfig = readonly (readonly [string, string])[]
+export type ObjectFormat = 'sha1' | 'sha256'
 
-interface GitOptions {
+export interface GitOptions {
   env?: Environment
   input?: string
   /** Passed in the environment, where other users of the machine cannot read a token. */
@@ -29,35 +29,52 @@ function configVariables(config: GitConfig): Environment {
   return { ...Object.fromEntries(pairs), GIT_CONFIG_COUNT: String(first + config.length) }
 }
 
+/** Why Git failed. Its last lines are often general advice. */
+export function reasonOf({ stderr }: RunResult): string {
+  return (/^fatal: (.*)/m.exec(stderr)?.[1] ?? lastLine(stderr)).replace(/\.$/, '')
+}
+
 /** One Git repository, which is only ever read unless it is a temporary one. */
 export class Git {
   readonly directory: string
+  readonly #variables: Environment
   readonly #alternates: string[] = []
-  readonly #sizes = new Map<string, number>()
-  readonly #blobs = new Map<string, Buffer>()
   readonly #files = new Map<string, TreeFile>()
+  readonly #trees = new Map<string, Promise<FileTree>>()
+  readonly #blobs = new Blobs({
+    read: (ids) => this.outputSync(['cat-file', '--batch', '--buffer'], { input: `${ids.join('\n')}\n` }),
+    fetch: (entries) => this.fetchBlobs(entries),
+  })
 
-  constructor(directory: string) {
+  /** `variables` are set for every command. */
+  constructor(directory: string, variables: Environment = {}) {
     this.directory = directory
+    this.#variables = {
+      ...inherited(GIT_VARIABLES),
+      GIT_TERMINAL_PROMPT: '0',
+      GIT_OPTIONAL_LOCKS: '0',
+      LC_ALL: 'C',
+      ...variables,
+    }
   }
 
-  static async temporary(objectFormat: 'sha1' | 'sha256' = 'sha1'): Promise<Git> {
-    const git = new Git(temporaryDirectory('git'))
-    await git.text(['init', '--quiet', '--bare', '--template=', `--object-format=${objectFormat}`])
+  static temporary(objectFormat: ObjectFormat = 'sha1'): Git {
+    const directory = temporaryDirectory('git')
+    // Named outright, since safe.bareRepository may forbid finding it.
+    const git = new Git(directory, { GIT_DIR: directory })
+    git.outputSync(['init', '--quiet', '--bare', '--template=', `--object-format=${objectFormat}`])
     return git
   }
 
-  /** Makes the objects of another directory readable here. */
+  /** Makes the objects of a temporary repository readable here. */
   borrowObjects(directory: string): void {
-    this.#alternates.push(directory)
+    this.#alternates.push(join(directory, 'objects'))
   }
 
   #environment({ env, config = [] }: GitOptions): Environment {
     const alternates = [...this.#alternates, env?.GIT_ALTERNATE_OBJECT_DIRECTORIES ?? []].flat().join(':')
-    const fixed = { GIT_TERMINAL_PROMPT: '0', GIT_OPTIONAL_LOCKS: '0', LC_ALL: 'C' }
     return {
-      ...inherited(GIT_VARIABLES),
-      ...fixed,
+      ...this.#variables,
       ...configVariables(config),
       ...env,
       GIT_ALTERNATE_OBJECT_DIRECTORIES: alternates || undefined,
@@ -66,6 +83,15 @@ export class Git {
 
   run(args: readonly string[], options: GitOptions = {}): Promise<RunResult> {
     return run('git', ['-C', this.directory, ...args], { env: this.#environment(options), input: options.input })
+  }
+
+  /** For what happens while a file is read, where nothing can be awaited. */
+  runSync(args: readonly string[], options: GitOptions = {}): RunResult {
+    return runSync('git', ['-C', this.directory, ...args], { env: this.#environment(options), input: options.input })
+  }
+
+  outputSync(args: readonly string[], options: GitOptions = {}): Buffer {
+    return this.#checked(args, this.runSync(args, options))
   }
 
   /** The trimmed output, or undefined if Git says no. */
@@ -85,92 +111,48 @@ export class Git {
     return result.stdout
   }
 
-  async configMatching(pattern: string): Promise<GitConfig> {
-    const entries = ((await this.tryText(['config', '--null', '--get-regexp', pattern])) ?? '')
-      .split('\0')
-      .filter(Boolean)
-    return entries.map((entry) => [entry.split('\n', 1)[0] as string, entry.slice(entry.indexOf('\n') + 1)])
+  /** Every setting in force, each with its scope, such as `global` or `local`. */
+  settings(): { scope: string; key: string; value: string }[] {
+    const listing = this.outputSync(['config', '--null', '--show-scope', '--list']).toString()
+    // A key without a value is true.
+    return [...listing.matchAll(/(\w+)\0([^\n\0]+)(?:\n([^\0]*))?\0/g)].map(
+      ([, scope = '', key = '', value = 'true']) => ({ scope, key, value }),
+    )
   }
 
   commitOf(revision: string): Promise<string | undefined> {
     return this.tryText(['rev-parse', '--quiet', '--verify', '--end-of-options', `${revision}^{commit}`])
   }
 
-  #read(id: string, path: string): Buffer {
-    if ((this.#sizes.get(id) ?? 0) > LIMITS.fileBytes)
-      throw new LimitError(
-        `${path} is larger than ${inMiB(LIMITS.fileBytes)}. Split it, or leave it out with .sourceignore.`,
-      )
-    const args = ['cat-file', 'blob', id]
-    return cached(this.#blobs, id, () =>
-      this.#checked(args, runSync('git', ['-C', this.directory, ...args], { env: this.#environment({}) })),
+  protected fetchBlobs([entry]: BlobEntry[]): Map<string, number> {
+    throw new UserError(`${entry?.path} is missing from the fetched repository. Run again.`)
+  }
+
+  /** `args` are a whole `ls-tree` command, whose last word is the revision. */
+  protected listFiles(args: string[]): Promise<string> {
+    return this.text(args)
+  }
+
+  /** Lists a commit or a tree. A file that two revisions share is one object, so whatever is derived from it is shared too. */
+  tree(id: string, isOwn: boolean): Promise<FileTree> {
+    return cached(this.#trees, `${id} ${isOwn}`, async () =>
+      this.#parseTree(await this.listFiles(['ls-tree', '-r', '-l', '-z', '--full-tree', id]), isOwn),
     )
   }
 
-  /** Lists a revision. A file that two revisions share is one object, so whatever is derived from it is shared too. */
-  async tree(revision: string, isOwn: boolean): Promise<FileTree> {
+  #parseTree(listing: string, isOwn: boolean): FileTree {
     const files: [string, TreeFile][] = []
     const dropped = new Map<string, string>()
     const submodules = new Map<string, string>()
-    const args = ['ls-tree', '-r', '-l', '-z', '--full-tree', revision]
-    for (const entry of this.#checked(args, await this.run(args))
-      .toString()
-      .split('\0')) {
-      const tab = entry.indexOf('\t')
-      if (tab < 0) continue
-      const path = entry.slice(tab + 1)
-      const [mode, , id = '', size] = entry.slice(0, tab).split(/ +/)
+    const fileOf = (id: string, path: string, size: string): TreeFile => {
+      this.#blobs.add({ id, path, size: size === 'BAD' ? undefined : Number(size) })
+      return { id, repoPath: isOwn ? path : undefined, read: () => this.#blobs.read(id, path) }
+    }
+    for (const [, mode, id = '', size = '', path = ''] of listing.matchAll(/(\d+) \w+ (\w+) +(\S+)\t([^\0]+)\0/g)) {
       if (mode === '120000') dropped.set(path, 'it is a symbolic link, and Flux drops those')
       else if (mode === '160000') submodules.set(path, id)
-      else {
-        this.#sizes.set(id, Number(size))
-        files.push([
-          path,
-          cached(this.#files, `${id} ${path}`, () => ({
-            id,
-            repoPath: isOwn ? path : undefined,
-            read: () => this.#read(id, path),
-          })),
-        ])
-      }
+      else files.push([path, cached(this.#files, `${id} ${isOwn} ${path}`, () => fileOf(id, path, size))])
     }
     return new FileTree(files, { dropped, submodules })
-  }
-
-  /** Reads files with one process instead of one each. By default, those that discovery will look at. */
-  async preload(
-    trees: readonly FileTree[],
-    isWanted: (path: string) => boolean = (path) => LIKELY_READ.test(path),
-  ): Promise<void> {
-    const wanted = trees.flatMap((tree) =>
-      [...tree.files].filter(([path]) => isWanted(path)).map(([, file]) => file.id),
-    )
-    const pending = [...new Set(wanted)].filter(
-      (id) => !this.#blobs.has(id) && (this.#sizes.get(id) ?? Infinity) <= LIMITS.fileBytes,
-    )
-    while (pending.length > 0) {
-      let bytes = 0
-      const full = pending.findIndex((id) => {
-        bytes += this.#sizes.get(id) ?? 0
-        return bytes > BATCH_BYTES
-      })
-      await this.#readBatch(pending.splice(0, full < 0 ? pending.length : full + 1))
-    }
-  }
-
-  async #readBatch(ids: string[]): Promise<void> {
-    const args = ['cat-file', '--batch', '--buffer']
-    const output = this.#checked(args, await this.run(args, { input: `${ids.join('\n')}\n` }))
-    let offset = 0
-    for (const id of ids) {
-      const start = output.indexOf(10, offset) + 1
-      const size = Number(output.toString('latin1', offset, start).split(' ')[2])
-      if (Number.isNaN(size))
-        throw new UserError(
-          `The Git object ${id} is missing from ${this.directory}. Fetch or clone the repository again.`,
-        )
-      this.#blobs.set(id, output.subarray(start, start + size))
-      offset = start + size + 1
-    }
   }
 }

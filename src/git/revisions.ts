@@ -1,14 +1,15 @@
 import { copyFileSync, existsSync, mkdirSync, statSync, utimesSync } from 'node:fs'
-import { join, resolve } from 'node:path'
+import { join } from 'node:path'
 import type { FileTree } from '../files/tree.ts'
 import type { Sides } from '../lib/sides.ts'
 import { UserError } from '../system/errors.ts'
 import { lastLine } from '../system/process.ts'
 import { temporaryDirectory } from '../system/temp-dirs.ts'
-import { Git } from './repository.ts'
+import { type Checkout, type CheckoutOptions, openCheckout } from './checkout.ts'
+import type { Git } from './repository.ts'
 
 export interface Revisions {
-  git: Git
+  git: Checkout
   commits: Sides<string>
   trees: Sides<FileTree>
   /** The head is its commit plus edits in the working tree. */
@@ -33,15 +34,8 @@ const DEFAULT_BRANCHES = [
   'refs/heads/master',
 ]
 
-export async function openRepository(directory: string): Promise<Git> {
-  const result = await new Git(resolve(directory)).run(['rev-parse', '--show-toplevel'])
-  if (result.ok) return new Git(result.stdout.toString().replace(/\n$/, ''))
-  const reason = /dubious ownership/.test(result.stderr)
-    ? 'belongs to another user; add it to safe.directory'
-    : 'is not a Git checkout'
-  throw new UserError(
-    `${resolve(directory)} ${reason}. Run flux-plan inside the repository, or name it with --repo. In a workflow, run actions/checkout first.`,
-  )
+export async function openRepository(directory: string, options: CheckoutOptions = {}): Promise<Checkout> {
+  return openCheckout(directory, options)
 }
 
 export async function defaultBranch(git: Git): Promise<string | undefined> {
@@ -62,7 +56,7 @@ async function requireCommit(git: Git, revision: string, option: string): Promis
   )
 }
 
-async function findBase(git: Git, request: RevisionRequest): Promise<string> {
+async function findBase(git: Checkout, request: RevisionRequest): Promise<string> {
   const name = request.base ?? (await defaultBranch(git))
   if (name === undefined)
     throw new UserError('No default branch was found (origin/HEAD, main or master). Name the base with --base.')
@@ -72,24 +66,15 @@ async function findBase(git: Git, request: RevisionRequest): Promise<string> {
   if (mergeBase) return mergeBase
   await requireCommit(git, request.head ?? 'HEAD', '--head')
   const commit = await requireCommit(git, name, '--base')
-  if (request.exactBase || (await git.text(['rev-parse', '--is-shallow-repository'])) === 'true') return commit
+  if (request.exactBase || git.layout.isShallow) return commit
   throw new UserError(`${name} shares no history with the head. Check --base.`)
 }
 
 /** The working tree as Git would commit it, made with an index and an object store of our own. Undefined if it is clean. */
-async function snapshotWorkingTree(git: Git): Promise<string | undefined> {
-  if (
-    (await git.text([
-      'status',
-      '--porcelain',
-      '--untracked-files=normal',
-      '--no-renames',
-      '--ignore-submodules=dirty',
-    ])) === ''
-  )
-    return undefined
-  const paths = await git.text(['rev-parse', '--git-path', 'index', '--git-path', 'objects'])
-  const [index = '', objects = ''] = paths.split('\n').map((path) => resolve(git.directory, path))
+async function snapshotWorkingTree(git: Checkout): Promise<string | undefined> {
+  const status = ['status', '--porcelain', '--untracked-files=normal', '--no-renames', '--ignore-submodules=dirty']
+  if ((await git.text(status)) === '') return undefined
+  const { indexFile: index, objectsDirectory: objects } = git.layout
   const scratch = temporaryDirectory('index')
   const env = {
     GIT_INDEX_FILE: join(scratch, 'index'),
@@ -103,14 +88,16 @@ async function snapshotWorkingTree(git: Git): Promise<string | undefined> {
     const { atime, mtime } = statSync(index)
     utimesSync(env.GIT_INDEX_FILE, atime, mtime)
   }
-  const options = { env, config: [['core.splitIndex', 'false'] as const, ['core.safecrlf', 'false'] as const] }
+  // Without the last, Git refuses a new file outside a sparse checkout's folders. What those leave out stays in the index.
+  const switchedOff = ['core.splitIndex', 'core.safecrlf', 'core.sparseCheckout']
+  const options = { env, config: switchedOff.map((key) => [key, 'false'] as const) }
   const added = await git.run(['add', '--all'], options)
   if (!added.ok)
     throw new UserError(
       `Git cannot read the working tree: ${lastLine(added.stderr)}. Mend that, or plan a commit with --head.`,
     )
-  const tree = await git.text(['write-tree'], options)
-  git.borrowObjects(env.GIT_OBJECT_DIRECTORY)
+  const tree = await git.text(['write-tree', '--missing-ok'], options)
+  git.borrowObjects(scratch)
   return tree
 }
 
@@ -123,7 +110,7 @@ function changedPaths({ base, head }: Sides<FileTree>): string[] {
   return [...paths].filter((path) => stateOf(base, path) !== stateOf(head, path)).sort()
 }
 
-export async function loadRevisions(git: Git, request: RevisionRequest): Promise<Revisions> {
+export async function loadRevisions(git: Checkout, request: RevisionRequest): Promise<Revisions> {
   const readHead = async (): Promise<{ commit: string; tree: FileTree; uncommitted: boolean }> => {
     const [commit, snapshot] = await Promise.all([
       requireCommit(git, request.head ?? 'HEAD', '--head'),
@@ -137,7 +124,6 @@ export async function loadRevisions(git: Git, request: RevisionRequest): Promise
   }
   const [head, base = head] = await Promise.all([readHead(), request.headOnly ? undefined : readBase()])
   const trees = { base: base.tree, head: head.tree }
-  await git.preload([trees.base, trees.head])
   return {
     git,
     commits: { base: base.commit, head: head.commit },

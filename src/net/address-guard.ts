@@ -16,7 +16,7 @@ forbidden.addSubnet('fd00:ec2::', 32, 'ipv6')
 forbidden.addAddress('fd20:ce::254', 'ipv6')
 forbidden.addSubnet('64:ff9b::a9fe:0', 112, 'ipv6')
 
-const unbracketed = (host: string): string => host.replace(/^\[|\]$/g, '')
+export const unbracketed = (host: string): string => host.replace(/^\[|\]$/g, '')
 
 /** Refuses a link-local or cloud metadata host, by name or by address, without any look-up. */
 export function checkHost(host: string): void {

@@ -1,11 +1,11 @@
 import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs'
-import { homedir } from 'node:os'
 import { dirname, join } from 'node:path'
 import { sha256 } from '../lib/hash.ts'
+import { homeDirectory } from '../system/temp-dirs.ts'
 
 export function cacheDirectory(): string {
   const { FLUX_PLAN_CACHE, XDG_CACHE_HOME } = process.env
-  return FLUX_PLAN_CACHE || join(XDG_CACHE_HOME || join(homedir(), '.cache'), 'flux-plan')
+  return FLUX_PLAN_CACHE || join(XDG_CACHE_HOME || join(homeDirectory(), '.cache'), 'flux-plan')
 }
 
 /** Another run may read the cache at any moment, so a file appears whole or not at all. */

@@ -1,9 +1,10 @@
-import http, { type IncomingHttpHeaders, type RequestOptions } from 'node:http'
-import https from 'node:https'
+import http, { type IncomingHttpHeaders } from 'node:http'
+import https, { type RequestOptions } from 'node:https'
 import type { LookupFunction } from 'node:net'
 import { LimitError, messageOf, systemCodeOf } from '../system/errors.ts'
 import { inMiB, LIMITS, processSeconds, requestSeconds } from '../system/limits.ts'
-import { checkHost, isLoopback, RefusedAddress, resolveAllowed } from './address-guard.ts'
+import { checkHost, RefusedAddress, resolveAllowed } from './address-guard.ts'
+import { createAgent, proxyFor } from './proxy.ts'
 import { type RetryRule, retrying } from './retry.ts'
 
 export interface Reply {
@@ -72,32 +73,6 @@ export function send(url: URL, options: RequestOptions, body?: string): Promise<
   })
 }
 
-/** The proxy that the usual variables name for a URL. */
-export function proxyFor(url: URL): string | undefined {
-  const variable = (name: string): string | undefined => process.env[name] || process.env[name.toUpperCase()]
-  const exempt = (variable('no_proxy') ?? '')
-    .split(/[\s,]+/)
-    .map((entry) => entry.replace(/^\*?\./, ''))
-    .some((entry) => entry === '*' || entry === url.host || (entry !== '' && `.${url.hostname}`.endsWith(`.${entry}`)))
-  return exempt || isLoopback(url.hostname)
-    ? undefined
-    : variable(url.protocol === 'https:' ? 'https_proxy' : 'http_proxy')
-}
-
-export async function createAgent(
-  url: URL,
-  proxy: string | undefined,
-  tls: https.AgentOptions = {},
-): Promise<http.Agent> {
-  const options = { ...tls, keepAlive: true }
-  const secure = url.protocol === 'https:'
-  if (!proxy) return secure ? new https.Agent(options) : new http.Agent(options)
-  if (proxy.startsWith('socks'))
-    return new (await import('socks-proxy-agent')).SocksProxyAgent(proxy, { keepAlive: true })
-  const { HttpProxyAgent, HttpsProxyAgent } = await import('hpagent')
-  return new (secure ? HttpsProxyAgent : HttpProxyAgent)({ ...options, proxy })
-}
-
 // The check runs on the very addresses that are dialled, so a second DNS answer cannot slip past it.
 const guardedLookup: LookupFunction = (host, options, done) => {
   resolveAllowed(host).then(
@@ -107,36 +82,42 @@ const guardedLookup: LookupFunction = (host, options, done) => {
   )
 }
 
-async function sendGuarded(url: URL, headers: Record<string, string>, body?: string): Promise<Reply> {
+interface DownloadRequest {
+  method: 'GET' | 'HEAD' | 'POST'
+  headers?: Record<string, string>
+  body?: string | undefined
+}
+
+async function sendGuarded(url: URL, { method, headers, body }: DownloadRequest): Promise<Reply> {
   if (url.protocol !== 'https:' && url.protocol !== 'http:')
     throw new RefusedAddress(`${url.protocol} addresses are never fetched`)
   checkHost(url.hostname)
   const proxy = proxyFor(url)
   const route = proxy ? { agent: await createAgent(url, proxy) } : { lookup: guardedLookup }
-  const options = {
-    ...route,
-    method: body === undefined ? 'GET' : 'POST',
-    headers: { 'user-agent': 'flux-plan', ...headers },
-  }
+  const options = { ...route, method, headers: { 'user-agent': 'flux-plan', ...headers } }
   return retrying(DOWNLOAD_RETRIES, () => send(url, options, body))
 }
 
-/** Fetches an address that a pull request may have chosen. Headers and body never follow a redirect to another origin. */
-export async function download(
-  address: string | URL,
-  headers: Record<string, string> = {},
-  body?: string,
-): Promise<Reply> {
+async function follow(address: string | URL, request: DownloadRequest): Promise<Reply> {
   if (!URL.canParse(String(address))) throw new RefusedAddress('it is not a valid URL')
   const first = new URL(address)
   let url = first
   for (let hop = 0; hop <= REDIRECTS; hop++) {
-    const sameOrigin = url.origin === first.origin
-    const reply = await sendGuarded(url, sameOrigin ? headers : {}, sameOrigin ? body : undefined)
+    const method = request.method === 'HEAD' ? 'HEAD' : 'GET'
+    const reply = await sendGuarded(url, url.origin === first.origin ? request : { method })
     const { location } = reply.headers
     if (![301, 302, 303, 307, 308].includes(reply.status) || !location || !URL.canParse(location, url.href))
       return reply
     url = new URL(location, url)
   }
   throw new NetworkError('too many redirects')
+}
+
+/** Fetches an address that a pull request may have chosen. Headers and body never follow a redirect to another origin. */
+export function download(address: string | URL, headers: Record<string, string> = {}, body?: string): Promise<Reply> {
+  return follow(address, { method: body === undefined ? 'GET' : 'POST', headers, body })
+}
+
+export function downloadHeaders(address: string | URL, headers: Record<string, string>): Promise<Reply> {
+  return follow(address, { method: 'HEAD', headers })
 }

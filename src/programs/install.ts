@@ -42,13 +42,9 @@ export async function install(release: Release, program: string, folder: string)
   }
 }
 
-/** Only some patch versions have an envtest release, so `1.34` means the newest that does. */
-export async function newestEnvtest(minor: string): Promise<string> {
+/** Every version that has an envtest release for this platform. */
+export async function envtestVersions(): Promise<string[]> {
   const { os, arch } = platform()
   const index = (await fetchFile(ENVTEST_INDEX)).toString()
-  const patches = [...index.matchAll(new RegExp(`envtest-v${escapeRegExp(minor)}\\.(\\d+)-${os}-${arch}`, 'g'))].map(
-    (match) => Number(match[1]),
-  )
-  if (patches.length === 0) throw new UserError(`no envtest release exists for Kubernetes ${minor}`)
-  return `v${minor}.${Math.max(...patches)}`
+  return [...index.matchAll(new RegExp(`envtest-v([\\d.]+)-${os}-${arch}`, 'g'))].map(([, version = '']) => version)
 }

@@ -16,6 +16,19 @@ export interface Release {
 
 export const PINNED = { kustomize: 'v5.8.1', helm: 'v4.2.4', kind: 'v0.32.0', kubernetes: 'v1.36.2' } as const
 
+/** For each minor version, the last node image published up to the pinned release of kind. Most patches have none. */
+export const KIND_NODE_VERSIONS = [
+  '1.28.15',
+  '1.29.14',
+  '1.30.13',
+  '1.31.14',
+  '1.32.11',
+  '1.33.12',
+  '1.34.8',
+  '1.35.5',
+  '1.36.1',
+]
+
 const HASHES: Record<string, string> = {
   'kustomize-v5.8.1-linux-amd64': '029a7f0f4e1932c52a0476cf02a0fd855c0bb85694b82c338fc648dcb53a819d',
   'helm-v4.2.4-linux-amd64': 'c306b46f719b0a4da32d0f78ee21bf90ce8d602f15b22ab753f0674d1670a7f3',

@@ -23,6 +23,10 @@ export interface RunResult {
 }
 
 const STDERR_CHARACTERS = 1 << 20
+const TOO_TALKATIVE = `printed more than ${inMiB(LIMITS.processOutputBytes)}. Split the work into smaller parts.`
+
+const tooSlow = (seconds: number): string =>
+  `did not finish in ${seconds} s. Raise FLUX_PLAN_PROCESS_TIMEOUT if it needs longer.`
 
 /** The variables of this process whose names match. */
 export function inherited(names: RegExp): Environment {
@@ -78,15 +82,10 @@ function capture(
     killGroup(child.pid)
     fail(new LimitError(`${basename(program)} ${reason}`))
   }
-  const timer = setTimeout(
-    stop,
-    seconds * 1000,
-    `did not finish in ${seconds} s. Raise FLUX_PLAN_PROCESS_TIMEOUT if it needs longer.`,
-  )
+  const timer = setTimeout(stop, seconds * 1000, tooSlow(seconds))
   child.stdout?.on('data', (chunk: Buffer) => {
     size += chunk.length
-    if (size > LIMITS.processOutputBytes)
-      stop(`printed more than ${inMiB(LIMITS.processOutputBytes)}. Split the work into smaller parts.`)
+    if (size > LIMITS.processOutputBytes) stop(TOO_TALKATIVE)
     else chunks.push(chunk)
   })
   child.stderr?.setEncoding('utf8').on('data', (text: string) => {
@@ -125,7 +124,11 @@ export function runSync(program: string, args: readonly string[], options: RunOp
     timeout: seconds * 1000,
     maxBuffer: LIMITS.processOutputBytes,
   })
-  if (result.error) throw startError(program, result.error)
+  const code = systemCodeOf(result.error)
+  if (code === 'ETIMEDOUT') throw new LimitError(`${basename(program)} ${tooSlow(seconds)}`)
+  if (code === 'ENOBUFS') throw new LimitError(`${basename(program)} ${TOO_TALKATIVE}`)
+  // A child may end without reading its input.
+  if (result.error && code !== 'EPIPE') throw startError(program, result.error)
   return { ok: result.status === 0, stdout: result.stdout, stderr: result.stderr.toString() }
 }
 

@@ -1,5 +1,5 @@
 import { accessSync, constants, mkdtempSync, realpathSync, rmSync, statfsSync } from 'node:fs'
-import { tmpdir } from 'node:os'
+import { homedir, tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { once } from '../lib/memo.ts'
 import { onExit, recordLeftover } from './cleanup.ts'
@@ -32,6 +32,15 @@ const buildDirectory = once((): string => {
   }
   return scratchDirectory()
 })
+
+/** A container's user may have no home. This run's own folder then stands in, so nothing is found or kept there. */
+export function homeDirectory(): string {
+  try {
+    return homedir() || scratchDirectory()
+  } catch {
+    return scratchDirectory()
+  }
+}
 
 export function temporaryDirectory(label: string): string {
   return mkdtempSync(join(scratchDirectory(), `${label}-`))

@@ -6,7 +6,7 @@ import { at, textAt } from '../../manifest/json.ts'
 import type { KubeObject } from '../../manifest/object.ts'
 import { RefusedAddress } from '../../net/address-guard.ts'
 import { containedPath } from '../../net/archive.ts'
-import { download } from '../../net/http.ts'
+import { download, type Reply } from '../../net/http.ts'
 import { unknowable } from '../../plan/finding.ts'
 import { LimitError } from '../../system/errors.ts'
 import { inMiB, LIMITS } from '../../system/limits.ts'
@@ -44,6 +44,13 @@ function mayAuthenticate(url: URL, baseUsesEndpoint: boolean): boolean {
   )
 }
 
+/** The region that a refusal names: Amazon S3 gives it in a header, and MinIO in the body. */
+function regionIn({ status, headers, body }: Reply): string | undefined {
+  if (status === 200) return undefined
+  const region = headers['x-amz-bucket-region']?.toString() ?? elements(body.toString(), 'Region')[0]
+  return region && /^[\w-]+$/.test(region) ? region : undefined
+}
+
 function createReader(source: KubeObject, baseUsesEndpoint: boolean): (path: string) => Promise<Buffer> {
   const {
     AWS_ACCESS_KEY_ID: accessKeyId,
@@ -51,22 +58,30 @@ function createReader(source: KubeObject, baseUsesEndpoint: boolean): (path: str
     AWS_SESSION_TOKEN: sessionToken,
     AWS_REGION,
   } = process.env
-  const region = textAt(source, 'spec', 'region') ?? (AWS_REGION || 'us-east-1')
-  const root = bucketUrl(source, region)
-  const isTrusted = mayAuthenticate(root, baseUsesEndpoint)
-  const remedy = isTrusted
-    ? 'Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY on the runner, or map the source with --source'
-    : 'Credentials are not sent to an endpoint that the base revision does not use; name it in AWS_ENDPOINT_URL, or map the source with --source'
+  const declaredRegion = textAt(source, 'spec', 'region')
+  let region = declaredRegion || AWS_REGION || 'us-east-1'
+  const isTrusted = (): boolean => mayAuthenticate(bucketUrl(source, region), baseUsesEndpoint)
   const cache = new Map<string, ArrayBuffer>()
+
+  async function get(path: string): Promise<Reply> {
+    const url = bucketUrl(source, region).href + path
+    if (!isTrusted() || !accessKeyId || !secretAccessKey) return download(url)
+    const signer = new AwsV4Signer({ url, accessKeyId, secretAccessKey, sessionToken, service: 's3', region, cache })
+    return download(url, Object.fromEntries((await signer.sign()).headers))
+  }
+
   return async (path) => {
-    const url = root.href + path
-    const signer =
-      isTrusted &&
-      accessKeyId &&
-      secretAccessKey &&
-      new AwsV4Signer({ url, accessKeyId, secretAccessKey, sessionToken, service: 's3', region, cache })
-    const headers = signer ? Object.fromEntries((await signer.sign()).headers) : {}
-    return bodyOf(await download(url, headers), `The bucket ${root.href}`, remedy)
+    let reply = await get(path)
+    // Flux looks the region up only if the source names none.
+    const actualRegion = declaredRegion ? undefined : regionIn(reply)
+    if (actualRegion && actualRegion !== region) {
+      region = actualRegion
+      reply = await get(path)
+    }
+    const remedy = isTrusted()
+      ? 'Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY on the runner, or map the source with --source'
+      : 'Credentials are not sent to an endpoint that the base revision does not use; name it in AWS_ENDPOINT_URL, or map the source with --source'
+    return bodyOf(reply, `The bucket ${bucketUrl(source, region).href}`, remedy)
   }
 }
 

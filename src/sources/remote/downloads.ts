@@ -2,58 +2,105 @@ import { posix } from 'node:path'
 import { gunzipSync, gzipSync } from 'node:zlib'
 import pLimit from 'p-limit'
 import { type FileTree, memoryTree, textOf } from '../../files/tree.ts'
+import type { Checkout } from '../../git/checkout.ts'
+import type { Remote } from '../../git/origin.ts'
+import { goRegExp } from '../../lib/go-regexp.ts'
 import { cached } from '../../lib/memo.ts'
 import { at, type Json, textAt, toJsonText } from '../../manifest/json.ts'
 import type { KubeObject } from '../../manifest/object.ts'
 import { unpack } from '../../net/archive.ts'
 import { cachedByPin } from '../../net/cache.ts'
 import { download } from '../../net/http.ts'
-import { failed } from '../../plan/finding.ts'
+import { asFailure, failed } from '../../plan/finding.ts'
+import { repositoryOf } from '../location.ts'
 import type { GitBase } from './base-address.ts'
 import { fetchBucket } from './bucket.ts'
 import { downloadChart, fetchChartIndex, findChart } from './chart-repository.ts'
-import { bodyOf, fetching } from './failures.ts'
-import { fetchGit, isCommitId, parseGitUrl, type RemoteCommit } from './git.ts'
+import { bodyOf, fetching, leftOut, notFound } from './failures.ts'
+import { fetchGit, type GitTag, guardedRemote, isCommitId, listTags, parseGitUrl, readFromCheckout } from './git.ts'
 import type { KnownHosts } from './known-hosts.ts'
 import { type Layer, Registry } from './registry.ts'
-import { isExactVersion } from './versions.ts'
+import { isExactVersion, newestMatching } from './versions.ts'
 
 const CHART_LAYER = 'application/vnd.cncf.helm.chart.content.v1.tar+gzip'
 const PARALLEL_DOWNLOADS = 8
 const SUBMODULE_DEPTH = 10
 
-function toRegExp(pattern: string | undefined): RegExp | undefined {
-  try {
-    return pattern === undefined ? undefined : new RegExp(pattern)
-  } catch {
-    throw failed('source-invalid', `The semverFilter ${pattern} is not a valid regular expression. Mend it.`)
-  }
+function matching(tags: string[], filter: string | undefined): string[] {
+  const pattern = goRegExp(filter ?? '')
+  if (!pattern) throw failed('source-invalid', `The semverFilter ${filter} is not a valid regular expression. Mend it.`)
+  return tags.filter((tag) => pattern.test(tag))
 }
 
 /** Everything that a run fetches. Each thing is fetched once, so a semver range means the same at both revisions. */
 export class Downloads {
   readonly #hosts: KnownHosts
+  readonly #checkout: Checkout
+  readonly #offline: boolean
   readonly #done = new Map<string, Promise<unknown>>()
+  readonly #registries = new Map<string, Registry>()
   readonly #limit = pLimit(PARALLEL_DOWNLOADS)
 
-  constructor(hosts: KnownHosts) {
+  constructor(hosts: KnownHosts, checkout: Checkout, offline: boolean) {
     this.#hosts = hosts
+    this.#checkout = checkout
+    this.#offline = offline
   }
 
   #once<T>(what: string, key: Json, work: () => Promise<T>): Promise<T> {
     return cached(this.#done, toJsonText([what, key]), () => fetching(what, work)) as Promise<T>
   }
 
-  #commit(address: string, ref: string): Promise<RemoteCommit> {
-    return this.#once(address, ['git', ref], async () => {
-      const url = parseGitUrl(address)
-      const isKnown = await this.#hosts.servesGit(url)
-      return this.#limit(() => fetchGit(url, ref, isKnown))
+  #isOrigin(address: string): boolean {
+    const { url } = this.#checkout.origin
+    return url !== undefined && repositoryOf(url) === repositoryOf(address)
+  }
+
+  /** This repository is reached as its checkout was, however a source spells its address. */
+  async #remote(address: string): Promise<Remote> {
+    if (this.#offline) throw leftOut(address)
+    const origin = this.#isOrigin(address) && this.#checkout.origin.remote
+    if (origin) return origin
+    const url = parseGitUrl(address)
+    return guardedRemote(url, await this.#hosts.servesGit(url))
+  }
+
+  async #fetchTree(address: string, ref: string): Promise<FileTree> {
+    const remote = await this.#remote(address)
+    const format = this.#isOrigin(address) ? this.#checkout.layout.objectFormat : undefined
+    return this.#limit(() => fetchGit(remote, ref, format))
+  }
+
+  /** A tag or a branch may have moved since the checkout, so that is read only if the server cannot be asked. */
+  async #ownTree(address: string, ref: string): Promise<FileTree> {
+    const pinned = isCommitId(ref) && (await readFromCheckout(this.#checkout, ref))
+    if (pinned) return pinned
+    try {
+      return await this.#fetchTree(address, ref)
+    } catch (error) {
+      const local = asFailure(error).finding.level === 'unchecked' && (await readFromCheckout(this.#checkout, ref))
+      if (local) return local
+      throw error
+    }
+  }
+
+  gitTags(address: string): Promise<GitTag[]> {
+    return this.#once(address, 'tags', async () => {
+      const remote = await this.#remote(address)
+      return this.#limit(() => listTags(remote))
     })
   }
 
-  async git(address: string, ref: string, withSubmodules: boolean, depth = 0): Promise<FileTree> {
-    const { tree } = await this.#commit(address, ref)
+  /** `isOwn` says that the address is this repository's, where the checkout's origin may not show that. */
+  async git(
+    address: string,
+    ref: string,
+    withSubmodules: boolean,
+    { depth = 0, isOwn = false } = {},
+  ): Promise<FileTree> {
+    const tree = await this.#once(address, ['git', ref, isOwn], () =>
+      isOwn || this.#isOrigin(address) ? this.#ownTree(address, ref) : this.#fetchTree(address, ref),
+    )
     let result = tree
     for (const path of withSubmodules && depth < SUBMODULE_DEPTH ? tree.submodules.keys() : []) {
       result = result.withMounted(path, await this.submodule(tree, address, path, depth + 1))
@@ -75,7 +122,7 @@ export class Downloads {
       isRelative ? new URL(address, parentAddress.replace(/\/*$/, '/')).href : address,
       parent.submodules.get(path) ?? '',
       true,
-      depth,
+      { depth },
     )
   }
 
@@ -84,7 +131,6 @@ export class Downloads {
     if (!isCommitId(ref)) return this.git(repository, ref, submodules)
     return this.#once(repository, ['base', ref, submodules], async () => {
       const packed = await cachedByPin(`${repository} ${ref} ${submodules}`, async () => {
-        await (await this.#commit(repository, ref)).preloadAll()
         const { files } = await this.git(repository, ref, submodules)
         return gzipSync(JSON.stringify([...files].map(([path, file]) => [path, file.read().toString('base64')])))
       })
@@ -107,20 +153,42 @@ export class Downloads {
     )
   }
 
-  #layer(
+  /** One client serves a repository for the whole run, so that it logs in once. */
+  #askRegistry<T>(url: string, insecure: boolean, key: Json, ask: (registry: Registry) => Promise<T>): Promise<T> {
+    return this.#once(url, ['oci', insecure, key], () =>
+      this.#limit(() => ask(cached(this.#registries, `${url} ${insecure}`, () => new Registry(url, insecure)))),
+    )
+  }
+
+  /** Every tag of `oci://host/repository`. */
+  registryTags(url: string, insecure: boolean): Promise<string[]> {
+    return this.#askRegistry(url, insecure, 'tags', (registry) => registry.tags())
+  }
+
+  tagDigest(url: string, insecure: boolean, tag: string): Promise<string> {
+    return this.#askRegistry(url, insecure, ['digest', tag], (registry) => registry.digest(tag))
+  }
+
+  /** `reference` is a tag or a digest. A registry that does not say either way makes this throw. */
+  hasImage(url: string, reference: string): Promise<boolean> {
+    return this.#askRegistry(url, false, ['has', reference], (registry) => registry.has(reference))
+  }
+
+  async #newestTag(url: string, insecure: boolean, range: string, filter: string | undefined): Promise<string> {
+    const tag = newestMatching(matching(await this.registryTags(url, insecure), filter), range)
+    if (!tag) throw notFound(`A version ${range} of ${url}`)
+    return tag
+  }
+
+  async #layer(
     url: string,
     insecure: boolean,
     choose: { reference?: string; range?: string; filter?: string; mediaType?: string },
   ): Promise<Layer> {
-    return this.#once(url, ['oci', insecure, choose], () =>
-      this.#limit(async () => {
-        const registry = new Registry(url, insecure)
-        return registry.layer(
-          choose.reference ?? (await registry.newestTag(choose.range ?? '*', toRegExp(choose.filter))),
-          choose.mediaType,
-        )
-      }),
-    )
+    const { range = '*', filter, mediaType } = choose
+    const reference = choose.reference ?? (await this.#newestTag(url, insecure, range, filter))
+    const key = ['layer', reference, mediaType ?? null]
+    return this.#askRegistry(url, insecure, key, (registry) => registry.layer(reference, mediaType))
   }
 
   ociLayer(source: KubeObject): Promise<Layer> {

@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs'
-import { homedir } from 'node:os'
 import { join } from 'node:path'
 import { entriesOf, type Json, listAt, mapAt, textAt } from '../../manifest/json.ts'
 import { tryParseYaml } from '../../manifest/yaml.ts'
 import { findOnPath } from '../../programs/find.ts'
 import { inherited, run } from '../../system/process.ts'
+import { homeDirectory } from '../../system/temp-dirs.ts'
 
 export interface Login {
   /** The value of an Authorization header. */
@@ -28,7 +28,7 @@ function readConfig(path: string): Json | undefined {
 
 function helmConfigPath(file: string): string {
   const { HELM_CONFIG_HOME, XDG_CONFIG_HOME } = process.env
-  const usual = join(homedir(), process.platform === 'darwin' ? 'Library/Preferences' : '.config')
+  const usual = join(homeDirectory(), process.platform === 'darwin' ? 'Library/Preferences' : '.config')
   return join(HELM_CONFIG_HOME || join(XDG_CONFIG_HOME || usual, 'helm'), file)
 }
 
@@ -59,7 +59,7 @@ export async function registryLogin(host: string): Promise<Login | undefined> {
   const helm = readConfig(HELM_REGISTRY_CONFIG || helmConfigPath('registry/config.json'))
   return (
     (await loginIn(helm, host)) ??
-    loginIn(readConfig(join(DOCKER_CONFIG || join(homedir(), '.docker'), 'config.json')), host)
+    loginIn(readConfig(join(DOCKER_CONFIG || join(homeDirectory(), '.docker'), 'config.json')), host)
   )
 }
 

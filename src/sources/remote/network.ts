@@ -4,6 +4,7 @@ import { unknowable } from '../../plan/finding.ts'
 import type { Vault } from '../../secrets/vault.ts'
 import { withoutCredentials } from '../location.ts'
 import type { Downloads } from './downloads.ts'
+import { leftOut } from './failures.ts'
 import { KnownHosts } from './known-hosts.ts'
 
 /** The one door to everything outside the checkout. The code behind it loads on first use. */
@@ -14,16 +15,16 @@ export class Network {
   readonly #vault: Vault
 
   constructor({ git, trees }: Revisions, vault: Vault, offline: boolean) {
-    this.originUrl = once(() => git.tryText(['config', 'remote.origin.url']))
+    this.originUrl = async () => git.origin.url
     this.#downloads = once(
-      async () => new (await import('./downloads.ts')).Downloads(new KnownHosts(trees.base, this.originUrl)),
+      async () =>
+        new (await import('./downloads.ts')).Downloads(new KnownHosts(trees.base, this.originUrl), git, offline),
     )
     this.#offline = offline
     this.#vault = vault
   }
 
-  /** `location` is everything that decides what is fetched; none of it may come from a secret or an unknown variable. */
-  async open(what: string, location = what): Promise<Downloads> {
+  #checkAddress(what: string, location: string): void {
     const name = withoutCredentials(what)
     if (this.#vault.hasTokens(location)) {
       throw unknowable(
@@ -31,8 +32,18 @@ export class Network {
         `${name} is not fetched: its address holds a secret or unknown value. Pass a non-secret variable with --var, or map the source with --source.`,
       )
     }
-    if (this.#offline)
-      throw unknowable('offline', `${name} was left out because of --offline. Run without it to plan this part.`)
+  }
+
+  /** `location` is everything that decides what is fetched; none of it may come from a secret or an unknown variable. */
+  async open(what: string, location = what): Promise<Downloads> {
+    this.#checkAddress(what, location)
+    if (this.#offline) throw leftOut(what)
+    return this.#downloads()
+  }
+
+  /** The same for a GitRepository. It works offline too, where the checkout has the revision. */
+  async openGit(what: string, location: string): Promise<Pick<Downloads, 'git'>> {
+    this.#checkAddress(what, location)
     return this.#downloads()
   }
 }

@@ -1,23 +1,35 @@
 import { sha256 } from '../../lib/hash.ts'
-import { type Json, listAt, textAt, textsAt } from '../../manifest/json.ts'
+import { at, type Json, listAt, textAt, textsAt } from '../../manifest/json.ts'
 import { parseJson } from '../../manifest/yaml.ts'
 import { isLoopback, RefusedAddress } from '../../net/address-guard.ts'
 import { cachedByDigest } from '../../net/cache.ts'
-import { download, NetworkError, type Reply } from '../../net/http.ts'
+import { download, downloadHeaders, NetworkError, type Reply } from '../../net/http.ts'
 import { failed } from '../../plan/finding.ts'
 import { bodyOf, notFound, unreachable } from './failures.ts'
 import { registryLogin } from './logins.ts'
-import { newestMatching } from './versions.ts'
 
-const MANIFEST_TYPES =
-  'application/vnd.oci.image.manifest.v1+json, application/vnd.docker.distribution.manifest.v2+json, application/vnd.oci.image.index.v1+json'
+const MANIFEST_TYPES = [
+  'application/vnd.oci.image.manifest.v1+json',
+  'application/vnd.docker.distribution.manifest.v2+json',
+  'application/vnd.oci.image.index.v1+json',
+  'application/vnd.docker.distribution.manifest.list.v2+json',
+].join(', ')
+const REFERENCE = /^(sha256:[0-9a-f]{64}|\w[\w.-]*)$/
+const DIGEST = /^sha256:[0-9a-f]{64}$/
+const INDEX_DEPTH = 5
 const LOGIN_REMEDY = 'Log the runner in with "docker login" or "helm registry login"'
 const TAG_PAGES = 1000
 
 export interface Layer {
   content: Buffer
-  /** The digest of the manifest that lists it. */
+  /** The digest that the tag stands for: that of the manifest, or of the index that leads to it. */
   manifestDigest: string
+}
+
+/** The entry that Flux takes from an index, on any machine (go-containerregistry, pkg/v1/remote/index.go). */
+function isDefaultPlatform(entry: Json): boolean {
+  const platform = at(entry, 'platform')
+  return !platform || (textAt(platform, 'os') === 'linux' && textAt(platform, 'architecture') === 'amd64')
 }
 
 /** One repository of an OCI registry. */
@@ -39,10 +51,10 @@ export class Registry {
     this.#scheme = insecure ? 'http' : 'https'
   }
 
-  async #send(path: string): Promise<Reply> {
+  async #send(path: string, request: typeof downloadHeaders): Promise<Reply> {
     const url = new URL(`${this.#scheme}://${this.#host}${path}`)
     try {
-      return await download(url, {
+      return await request(url, {
         accept: MANIFEST_TYPES,
         ...(this.#authorization ? { authorization: this.#authorization } : {}),
       })
@@ -50,7 +62,7 @@ export class Registry {
       // As for the flux CLI, a registry on this machine may speak plain HTTP.
       if (!(error instanceof NetworkError) || url.protocol === 'http:' || !isLoopback(url.hostname)) throw error
       this.#scheme = 'http'
-      return this.#send(path)
+      return this.#send(path, request)
     }
   }
 
@@ -80,25 +92,42 @@ export class Registry {
     return `Bearer ${textAt(answer, 'token') ?? textAt(answer, 'access_token')}`
   }
 
-  async #get(path: string): Promise<Reply> {
+  async #get(path: string, request: typeof downloadHeaders = download): Promise<Reply> {
     const address = `/v2/${this.#repository}/${path}`
-    const reply = await this.#send(address)
+    const reply = await this.#send(address, request)
     if (reply.status !== 401) return reply
     this.#authorization = await this.#authenticate(reply.headers['www-authenticate'] ?? '')
-    return this.#authorization ? this.#send(address) : reply
+    return this.#authorization ? this.#send(address, request) : reply
   }
 
-  async newestTag(range: string, filter?: RegExp): Promise<string> {
+  async tags(): Promise<string[]> {
     const tags: string[] = []
     let query: string | undefined = 'n=1000'
     for (let page = 0; query !== undefined && page < TAG_PAGES; page++) {
       const reply: Reply = await this.#get(`tags/list?${query}`)
-      tags.push(...textsAt(parseJson(bodyOf(reply, this.#url, LOGIN_REMEDY).toString()), 'tags'))
+      const listing = parseJson(bodyOf(reply, this.#url, LOGIN_REMEDY).toString())
+      if (at(listing, 'tags') === undefined && !textAt(listing, 'name'))
+        throw unreachable(this.#url, 'the answer is not a list of tags')
+      tags.push(...textsAt(listing, 'tags'))
       query = /\?([^>]*)>;\s*rel="?next/.exec(String(reply.headers.link))?.[1]
     }
-    const tag = newestMatching(filter ? tags.filter((candidate) => filter.test(candidate)) : tags, range)
-    if (!tag) throw notFound(`A version ${range} of ${this.#url}`)
-    return tag
+    return tags
+  }
+
+  /** False only if the registry itself says so. Many refuse access to a repository that does not exist. */
+  async has(reference: string): Promise<boolean> {
+    if (!REFERENCE.test(reference)) return false
+    // Docker Hub counts a GET as a pull, so that is sent only for the reason of a refusal.
+    if ((await this.#get(`manifests/${reference}`, downloadHeaders)).status === 200) return true
+    const reply = await this.#get(`manifests/${reference}`)
+    if (reply.status !== 404) return bodyOf(reply, this.#nameOf(reference), LOGIN_REMEDY).length > 0
+    const codes = listAt(parseJson(reply.body.toString()), 'errors').map((error) => textAt(error, 'code') ?? '')
+    if (codes.some((code) => /^(MANIFEST_UNKNOWN|NAME_UNKNOWN|NOT_FOUND)$/.test(code))) return false
+    throw unreachable(this.#nameOf(reference), 'the server does not answer like a registry')
+  }
+
+  #nameOf(reference: string): string {
+    return `${this.#url}${reference.startsWith('sha256:') ? '@' : ':'}${reference}`
   }
 
   async #verified(path: string, what: string, digest: string | undefined): Promise<Buffer> {
@@ -107,15 +136,37 @@ export class Registry {
     throw failed('source-invalid', `The content of ${what} does not match its digest. Publish it again.`)
   }
 
+  async #manifest(reference: string): Promise<Buffer> {
+    const what = this.#nameOf(reference)
+    if (!REFERENCE.test(reference)) throw notFound(what)
+    return this.#verified(`manifests/${reference}`, what, DIGEST.test(reference) ? reference : undefined)
+  }
+
+  /** `sha256:…` of what a tag stands for. */
+  async digest(reference: string): Promise<string> {
+    return `sha256:${sha256(await this.#manifest(reference))}`
+  }
+
+  async #layersOf(manifest: Buffer, what: string, depth = 0): Promise<Json[]> {
+    const parsed = parseJson(manifest.toString())
+    const entries = listAt(parsed, 'manifests')
+    if (entries.length === 0 || depth === INDEX_DEPTH) return listAt(parsed, 'layers')
+    const digest = textAt(entries.find(isDefaultPlatform), 'digest') ?? ''
+    if (!DIGEST.test(digest))
+      throw failed(
+        'source-invalid',
+        `${what} is an index with no entry for linux/amd64. Publish one, or name an entry by its digest.`,
+      )
+    return this.#layersOf(await this.#manifest(digest), what, depth + 1)
+  }
+
   /** The first layer of the media type, or the very first, of a tag or digest. */
   async layer(reference: string, mediaType: string | undefined): Promise<Layer> {
-    const isDigest = reference.startsWith('sha256:')
-    const what = `${this.#url}${isDigest ? '@' : ':'}${reference}`
-    if (!/^(sha256:[0-9a-f]{64}|\w[\w.-]*)$/.test(reference)) throw notFound(what)
-    const manifest = await this.#verified(`manifests/${reference}`, what, isDigest ? reference : undefined)
+    const what = this.#nameOf(reference)
+    const manifest = await this.#manifest(reference)
     const isWanted = (layer: Json): boolean => mediaType === undefined || textAt(layer, 'mediaType') === mediaType
-    const digest = textAt(listAt(parseJson(manifest.toString()), 'layers').find(isWanted), 'digest')
-    if (!digest || !/^sha256:[0-9a-f]{64}$/.test(digest)) {
+    const digest = textAt((await this.#layersOf(manifest, what)).find(isWanted), 'digest') ?? ''
+    if (!DIGEST.test(digest)) {
       throw failed(
         'source-invalid',
         `${what} has no layer${mediaType ? ` of type ${mediaType}` : ''}. Check the URL and spec.layerSelector.`,

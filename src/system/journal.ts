@@ -1,1 +1,0 @@
-export { keepJournal } from './cleanup.ts'
