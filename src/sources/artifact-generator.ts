@@ -9,7 +9,8 @@ import {
   type TreeFile,
   textOf,
 } from '../files/tree.ts'
-import { compileGlob, compilePathGlob } from '../lib/glob.ts'
+import { compileGlob, compilePathGlob, escapeRegExp } from '../lib/glob.ts'
+import { goRegExp } from '../lib/go-regexp.ts'
 import { at, type Json, listAt, mapAt, mapText, mergeDeep, textAt, textsAt, toJsonText } from '../manifest/json.ts'
 import { parseYaml, YamlError } from '../manifest/yaml.ts'
 import { ArchiveError, unpack } from '../net/archive.ts'
@@ -134,25 +135,35 @@ export async function generateArtifact(definition: Json, load: LoadAlias): Promi
   return new FileTree(artifact, { gaps: gaps.map((gap) => ({ ...gap, id: gap.id + digestOf(artifact) })) })
 }
 
-/** The generator's artifacts. With `pathPattern` they repeat for each matching directory, `{name}` filled in. */
+/** `{name}` captures one segment, and `*` stays within one. */
+function shapeOf(pathPattern: string): ReturnType<typeof goRegExp> {
+  const between = pathPattern.split(/\{\w+\}/).map((text) => text.split('*').map(escapeRegExp).join('[^/]*'))
+  return goRegExp(between.join('([^/]+)'))
+}
+
+/**
+ * The generator's artifacts. With `pathPattern` they repeat for each matching directory, with `{name}` filled in and
+ * the captures as `labels`.
+ */
 export async function artifactDefinitions(generator: Json, load: LoadAlias): Promise<Json[]> {
   const artifacts = listAt(generator, 'spec', 'artifacts')
   const pathPattern = textAt(generator, 'spec', 'pathPattern')
   if (!pathPattern) return artifacts
   const [alias, pattern] = splitAlias(pathPattern)
   const names = [...pattern.matchAll(/\{(\w+)\}/g)].map((match) => match[0])
-  const shape = new RegExp(
-    `^${joinInside(pattern).replace(/\{\w+\}|[^\w/]/g, (part) => (part.length > 1 ? '([^/]+)' : part === '*' ? '[^/]*' : `\\${part}`))}$`,
-  )
+  const shape = shapeOf(joinInside(pattern))
   const directories = new Set([...(await load(alias)).files.keys()].flatMap(ancestorsOf))
   return [...directories].flatMap((directory) => {
-    const captures = shape.exec(directory)?.slice(1)
-    if (!captures) return []
+    const match = shape?.matcher(directory)
+    if (!match?.matches()) return []
     const filled = artifacts.map((artifact) =>
       mapText(artifact, (text) =>
-        names.reduce((result, name, index) => result.split(name).join(captures[index]), text),
+        names.reduce((result, name, index) => result.split(name).join(match.group(index + 1) ?? ''), text),
       ),
     )
-    return filled.map((artifact) => ({ ...mapAt(artifact), name: textAt(artifact, 'name')?.toLowerCase() }))
+    const labels = Object.fromEntries(
+      names.map((name, index) => [name.slice(1, -1), match.group(index + 1)?.toLowerCase()]),
+    )
+    return filled.map((artifact) => ({ ...mapAt(artifact), name: textAt(artifact, 'name')?.toLowerCase(), labels }))
   })
 }
