@@ -92,6 +92,13 @@ function schemaFacts(path: string, change: FieldChange): Fact[] {
     const allowed = onlyIn(after, before).map((value) => `${name} now allows ${value}`)
     return [...facts('valueRemoved', refused), ...facts('other', allowed)]
   }
+  if (keywords[0] === 'x-kubernetes-validations' && keywords.length <= 2 && comesOrGoes) {
+    const rules = [before ?? after].flat().map((rule) => textAt(rule, 'message') ?? textAt(rule, 'rule'))
+    return facts(
+      'other',
+      rules.map((rule) => `${name} ${before ? 'drops the' : 'has a new'} rule: ${rule}`),
+    )
+  }
   return facts('other', [`${name}: ${keyword} ${transition(change)}`])
 }
 

@@ -1,7 +1,7 @@
 import { uniqueBy } from '../lib/collections.ts'
 import type { Change, Plan, Problem, SourceLocation } from '../plan/plan.ts'
 import { plural } from '../plan/verdict.ts'
-import type { Diff } from './fold-diffs.ts'
+import { countObjects, type Diff } from './fold-diffs.ts'
 import type { RepeatedFinding } from './fold-findings.ts'
 import { type Loss, losesData } from './fold-losses.ts'
 import type { ProblemGroup } from './groups.ts'
@@ -12,12 +12,14 @@ import { clustersOf, inClusters } from './wording.ts'
 
 const NAMED_IN_LINE = 3
 
-/** The lines that bring a diff about. */
+/** The lines that bring a diff about. None where many objects have a file each, since any few would be arbitrary. */
 export function sourcesOf({ fields, members }: Diff): SourceLocation[] {
   const ofFields = fields.flatMap(({ source }) => source ?? [])
   const ofObjects = members.flatMap(({ change }) => change.source ?? [])
   const templates = members.flatMap(({ change }) => (change.template ? { file: change.template } : []))
-  return uniqueBy([...(ofFields.length > 0 ? ofFields : ofObjects), ...templates], locationText)
+  const sources = uniqueBy([...(ofFields.length > 0 ? ofFields : ofObjects), ...templates], locationText)
+  const files = new Set(sources.map(({ file }) => file))
+  return files.size > NAMED_IN_LINE && countObjects(members) > NAMED_IN_LINE ? [] : sources
 }
 
 function appliers(changes: Change[], applierOf: (change: Change) => string | undefined): Phrase {

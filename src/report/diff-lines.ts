@@ -41,7 +41,10 @@ function comparedLines(before: PlanValue | undefined, after: PlanValue | undefin
   const whole = (): DiffLine[] => [...marked('-', before), ...marked('+', after)]
   if (before === undefined || after === undefined || !(hasLines(before) || hasLines(after))) return whole()
   const options = { context: CONTEXT_LINES, maxEditLength: LONGEST_EDIT }
-  const hunks = structuredPatch('', '', toText(before), toText(after), '', '', options)?.hunks
+  const [old, current] = [toText(before), toText(after)]
+  // A missing last newline is worth a line only where the two differ in it.
+  const ending = old.endsWith('\n') || current.endsWith('\n') ? '' : '\n'
+  const hunks = structuredPatch('', '', old + ending, current + ending, '', '', options)?.hunks
   if (!hunks?.length) return whole()
   const gap: DiffLine = { mark: ' ', text: '…' }
   return hunks.flatMap(({ oldStart, lines }) => [...(oldStart > 1 ? [gap] : []), ...lines.map(hunkLine)])

@@ -47,7 +47,8 @@ export function notesOfDiff(diff: Diff): string[] {
 }
 
 /** Such as `2 → 3`, where one short line takes the place of another. */
-function shortEdit({ lines }: Block): string | undefined {
+function shortEdit({ field, lines }: Block): string | undefined {
+  if (Array.isArray(field?.after)) return undefined
   const edited = lines.filter(({ mark }) => mark !== ' ')
   const texts = edited.map(({ text }) => text.trim())
   const isOneLine = edited.map(({ mark }) => mark).join('') === '-+'

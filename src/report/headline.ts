@@ -29,7 +29,7 @@ function bumpPhrase({ of, names, from, to, step, objects }: VersionRow): Phrase 
   const move = `${short(from)} → ${short(to)}`
   const spread = of !== 'image' && names.length === 1 && objects > 1 ? [` in ${objects} places`] : []
   if (step === 'digest') return ['a new digest of ', ...namesOf(shortNames, 2), ...spread]
-  if (names.length > 1) return [...namesOf(shortNames, 2), ' ', { name: move }]
+  if (names.length > 1) return [{ name: move }, ' for ', ...namesOf(shortNames, 2)]
   return [{ name: `${shortNames[0]} ${move}` }, ...spread]
 }
 

@@ -12,7 +12,7 @@ import { foldFindings, type RepeatedFinding } from './fold-findings.ts'
 import type { Loss } from './fold-losses.ts'
 import { countByKind } from './ids.ts'
 import { type Outline, outlineOf } from './outline.ts'
-import { listOf, locationText, namesOf, type Phrase, plainText } from './phrase.ts'
+import { locationText, namesOf, type Phrase, plainText } from './phrase.ts'
 import { isBigStep } from './version-bumps.ts'
 import {
   comparedWith,
@@ -50,6 +50,7 @@ const LEVEL_LOOKS: [Level, string, Style][] = [
 ]
 const VERDICT_STYLES: Partial<Record<Verdict, Style>> = { error: 'red', destructive: 'red', routine: 'green' }
 const NAMED_MEMBERS = 10
+const FIRST_MEMBERS = 3
 const NAMED_SOURCES = 2
 
 function print(lines: Line[], colour: boolean): string {
@@ -74,6 +75,13 @@ function titleLine(title: string, style: Style, notes: string[], where: string):
   ]
 }
 
+function memberLines(plan: Plan, diff: Diff): Line[] {
+  const names = memberPhrases(plan, diff).map(plain)
+  const mustNameAll = actionOf(diff) === 'deleted' || isNotable(diff) || names.length <= NAMED_MEMBERS
+  const shown = mustNameAll ? names : [...names.slice(0, FIRST_MEMBERS), `and ${names.length - FIRST_MEMBERS} more`]
+  return shown.map((name) => [[`    ${name}`]])
+}
+
 function diffLines(plan: Plan, diff: Diff): Line[] {
   const { members } = diff
   const { id, replaces, action, cause } = members[0].change
@@ -83,12 +91,14 @@ function diffLines(plan: Plan, diff: Diff): Line[] {
   const title = replaces ? `${id} created, replacing ${replaces}, which is deleted` : `${subject} ${action}`
   const notes = [...notesOfDiff(diff), ...(cause === 'change' ? [] : ['existing drift'])]
   const sources = namesOf(describe.sourcesOf(diff).map(locationText), NAMED_SOURCES)
-  const most = action === 'deleted' || isNotable(diff) ? Infinity : NAMED_MEMBERS
-  const names: Line[] = isShared ? [[[`    ${plain(listOf(memberPhrases(plan, diff), most))}`]]] : []
   const body = linesOf(diff.blocks).map(
     ({ mark, text }): Line => [[mark === '@' ? `      ${text}` : `        ${mark} ${text}`, MARK_STYLES[mark]]],
   )
-  return [titleLine(`  ${sign} ${title}`, style, notes, plain(sources)), ...names, ...body]
+  return [
+    titleLine(`  ${sign} ${title}`, style, notes, plain(sources)),
+    ...(isShared ? memberLines(plan, diff) : []),
+    ...body,
+  ]
 }
 
 /** The clusters, and the owners that all of these changes have in common. */

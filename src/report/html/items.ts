@@ -7,9 +7,10 @@ import { actionOf, diffTitle, memberPhrases, needsMemberList } from '../diff-tit
 import type { Diff } from '../fold-diffs.ts'
 import type { RepeatedFinding } from '../fold-findings.ts'
 import { type Loss, losesData } from '../fold-losses.ts'
-import { type Phrase, type Printer, printPhrase } from '../phrase.ts'
+import { urlOf } from '../links.ts'
+import { locationText, type Phrase, type Printer, printPhrase } from '../phrase.ts'
 import type { Column } from '../tables.ts'
-import { escapeHtml, htmlPrinter } from './markup.ts'
+import { escapeHtml, htmlPrinter, link } from './markup.ts'
 import type { Locate } from './owner-tree.ts'
 
 const LINE_TAGS: Record<DiffLine['mark'], string> = { '@': 'b', '+': 'ins', '-': 'del', '!': 'mark', ' ': 'span' }
@@ -22,6 +23,7 @@ function diffLine({ mark, text }: DiffLine): string {
 /** The findings, losses and diffs of the page. It remembers which item tells of each change, for the tree's links. */
 export class Items {
   readonly #plan: Plan
+  readonly #repositoryUrl: string | undefined
   readonly #printer: Printer
   readonly #numbers: Map<Change, number>
   readonly #homes = new Map<Change, string>()
@@ -29,6 +31,7 @@ export class Items {
 
   constructor(plan: Plan, repositoryUrl: string | undefined) {
     this.#plan = plan
+    this.#repositoryUrl = repositoryUrl
     this.#printer = htmlPrinter(plan, repositoryUrl)
     this.#numbers = new Map(plan.changes.map((change, index) => [change, index]))
   }
@@ -56,7 +59,12 @@ export class Items {
   }
 
   #list(members: { changes: Change[]; phrase: Phrase }[]): string {
-    const entries = members.map(({ changes, phrase }) => `<li ${this.#standsFor(changes)}>${this.print(phrase)}</li>`)
+    const entries = members.map(({ changes, phrase }) => {
+      const source = changes[0]?.source
+      const url = source && urlOf(source, this.#plan, this.#repositoryUrl)
+      const label = url ? link(url, this.print(phrase)) : this.print(phrase)
+      return `<li ${this.#standsFor(changes)} title="${escapeHtml(source ? locationText(source) : '')}">${label}</li>`
+    })
     return entries.length > 0 ? `<ul>${entries.join('')}</ul>` : ''
   }
 

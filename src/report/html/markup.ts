@@ -8,19 +8,21 @@ export function escapeHtml(text: string): string {
   return inline(text).replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`)
 }
 
-export const code = (text: string): string => `<code>${escapeHtml(text)}</code>`
+export const link = (url: string, html: string): string => `<a href="${escapeHtml(url)}" rel="noreferrer">${html}</a>`
+
+const code = (text: string): string => `<code>${escapeHtml(text)}</code>`
 
 export function htmlPrinter(plan: Plan, repositoryUrl: string | undefined): Printer {
-  const link = (source: SourceLocation): string => {
+  const linkTo = (source: SourceLocation): string => {
     const url = urlOf(source, plan, repositoryUrl)
     const label = code(locationText(source))
-    return url ? `<a href="${escapeHtml(url)}" rel="noreferrer">${label}</a>` : label
+    return url ? link(url, label) : label
   }
   return {
     words: escapeHtml,
     strong: (text) => `<b>${escapeHtml(text)}</b>`,
     name: code,
     message: escapeHtml,
-    source: link,
+    source: linkTo,
   }
 }

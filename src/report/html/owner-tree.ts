@@ -13,7 +13,7 @@ interface Node {
 export type Locate = (change: Change) => { number: number; item: string }
 
 const SIGNS = { created: '+', drifted: '~', deleted: '−' }
-// With more changes than this, only the clusters and their roots start open.
+// With more changes than this, the tree starts open only as far as its first fork.
 const OPEN_TREE = 40
 // An owner's chain in a saved plan is untrusted, and printing it recurses.
 const DEEPEST = 50
@@ -47,7 +47,7 @@ export function ownerTree(changes: readonly Change[], locate: Locate): string {
     const entries = [...children].map(([label, node]) => {
       const links = node.changes.map((change) => link(label, change)).join(' ')
       if (node.children.size === 0) return `<li>${links}</li>`
-      const open = depth < 2 || changes.length <= OPEN_TREE ? ' open' : ''
+      const open = depth === 0 || children.size === 1 || changes.length <= OPEN_TREE ? ' open' : ''
       return `<li><details${open}><summary>${links || breakable(label)}</summary>${list(node, depth + 1)}</details></li>`
     })
     return `<ul>${entries.join('\n')}</ul>`

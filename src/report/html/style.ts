@@ -59,6 +59,7 @@ summary { cursor: pointer; }
 .item ul, .finding ul { margin: 4px 0; padding-left: 20px; }
 .item ul { columns: 340px; column-gap: 32px; }
 .item li { break-inside: avoid; }
+.item li a:not(:hover) { color: inherit; text-decoration-color: var(--line); }
 .is-created { border-left-color: var(--green); }
 .is-drifted, .is-warnings { border-left-color: var(--yellow); }
 .is-deleted, .is-errors { border-left-color: var(--red); }

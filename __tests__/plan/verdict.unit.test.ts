@@ -1,0 +1,100 @@
+import { describe, expect, it } from 'vitest'
+import type { Verdict } from '../../src/plan/codes.ts'
+import type { Change, Plan, Untouched } from '../../src/plan/plan.ts'
+import { verdictOf } from '../../src/plan/verdict.ts'
+import { type Step, stepBetween } from '../../src/plan/version-step.ts'
+import { renderJson } from '../../src/report/formats.ts'
+import { created, deleted, drifted, field, IMAGE, imageBump, planOf, problem } from '../support/plans.ts'
+
+const digest = (digit: string): string => `sha256:${digit.repeat(64)}`
+
+describe('a step between versions', () => {
+  it.each<[string, string, Step]>([
+    ['1.9.0', '1.10.0', 'forward'],
+    ['v1.2.3', '1.2.4', 'forward'],
+    ['0.4.1', '0.4.2', 'forward'],
+    ['16.3-alpine3.19', '16.4-alpine3.20', 'forward'],
+    ['4.0.15.2941-ls290', '4.0.15.2941-ls291', 'forward'],
+    ['1.41.3.9314-a0bfb8370', '1.41.4.9463-630c9f557', 'forward'],
+    ['2.0.0-rc.1', '2.0.0', 'forward'],
+    ['1.2.x', '1.3.x', 'forward'],
+    ['version-1.2.3', 'version-1.3.0', 'forward'],
+    [`1.2.3@${digest('a')}`, `1.2.4@${digest('b')}`, 'forward'],
+    [`latest@${digest('a')}`, `latest@${digest('b')}`, 'digest'],
+    [digest('a'), digest('b'), 'digest'],
+    ['1.2.3', `1.2.3@${digest('b')}`, 'digest'],
+    ['1.4.2', '2.0.0', 'major'],
+    ['0.4.9', '0.5.0', 'major'],
+    ['16-alpine3.19', '17-alpine3.19', 'major'],
+    ['^1.2.0', '^2.0.0', 'major'],
+    ['1.10.0', '1.9.9', 'downgrade'],
+    ['2.0.0', '2.0.0-rc.1', 'downgrade'],
+    ['1.2.3-r2', '1.2.3-r1', 'downgrade'],
+    ['1.2.3', '1.3.0-rc.1', 'other'],
+    ['1.2.3-alpine', '1.2.4-debian', 'other'],
+    ['1.2.3', '1', 'other'],
+    ['1.2.3', 'latest', 'other'],
+    ['>=1.0.0 <2.0.0', '>=1.1.0 <3.0.0', 'other'],
+    ['3fa9c12', '4ab0d31', 'other'],
+    ['1234567', '7654321', 'other'],
+    [`1.2.3@${digest('a')}`, '1.2.3', 'other'],
+  ])('from %s to %s is %s', (from, to, step) => {
+    expect(stepBetween(from, to)).toBe(step)
+  })
+})
+
+describe('the verdict', () => {
+  const bump = imageBump('web', '2.4.1', '2.4.2')
+  const edit = drifted('ConfigMap/shop/settings', [field('data.level', 'info', 'debug')])
+  const chartBump = drifted('HelmRelease/shop/db', [field('spec.chart.spec.version', '1.2.0', '1.3.0')])
+  const sourceBump = drifted('OCIRepository/shop/db', [field('spec.ref.tag', '1.2.0', '1.3.0')])
+  const release = 'shop/db'
+  const rendered = (rest: Partial<Change> = {}): Change => ({ ...edit, release, ...rest })
+  const alongside = (path: string, before: string, after: string): Change[] => [
+    bump,
+    drifted('ConfigMap/shop/other', [field(path, before, after)]),
+  ]
+  const hidden = { ...field(IMAGE, '***/web:1.0.0', '***/web:1.1.0'), masked: true }
+  const suspended = { cluster: 'prod', kustomization: 'a/b', id: 'Service/shop/x', reason: 'suspended' } as Untouched
+
+  it.each<[string, Verdict, Change[], Partial<Plan>?]>([
+    ['an error beside a deletion', 'error', [deleted('Service/a/b')], { errors: [problem('fatal', '')] }],
+    ['a deletion beside a gap', 'destructive', [deleted('Service/a/b')], { unchecked: [problem('offline', '')] }],
+    ['a bump that recreates', 'destructive', [{ ...bump, risks: ['recreate'] }]],
+    ['data at risk', 'destructive', [{ ...edit, risks: ['data-loss'] }]],
+    ['a bump beside a gap', 'incomplete', [bump], { unchecked: [problem('offline', '')] }],
+    ['a file of unknown fate', 'incomplete', [], { files: [{ path: 'a.yaml', fate: 'unknown' }] }],
+    ['nothing', 'none', []],
+    ['existing drift', 'none', [deleted('Service/a/b', { cause: 'existing-drift' })]],
+    ['an old fault', 'none', [], { warnings: [problem('existing-fault', '')] }],
+    ['a warning alone', 'review', [], { warnings: [problem('unread-file', '')] }],
+    ['a bump', 'routine', [bump]],
+    ['a bump of a chart with random values', 'routine', [chartBump], { warnings: [problem('random-values', '')] }],
+    ['a bump with a new warning', 'review', [bump], { warnings: [problem('no-effect', '')] }],
+    ['a bump and an edit', 'review', [bump, edit]],
+    ['a bump and a new object', 'review', [bump, created('Service/a/b', {})]],
+    ['a bump and an edit that waits for a resume', 'review', [bump], { untouched: [suspended] }],
+    ['a bump and a major one', 'review', [bump, imageBump('api', '1.0.0', '2.0.0')]],
+    ['a downgrade', 'review', [imageBump('api', '1.1.0', '1.0.0')]],
+    ['another image', 'review', [drifted('Deployment/a/b', [field(IMAGE, 'good/web:1.0.0', 'evil/web:1.0.1')])]],
+    ['a bump and its label', 'routine', alongside('metadata.labels["app.kubernetes.io/version"]', 'v2.4.1', 'v2.4.2')],
+    ['a bump and its patch', 'routine', alongside('data.patch', 'a: b\ntag: 2.4.1', 'a: b\ntag: 2.4.2')],
+    ['a bump and more in its patch', 'review', alongside('data.patch', 'a: b\ntag: 2.4.1', 'a: c\ntag: 2.4.2')],
+    ['a bump and a look-alike', 'review', alongside('data.peer', '10.2.4.1', '10.2.4.2')],
+    ['a bump beside a secret that stays', 'routine', [drifted('Deployment/a/b', [{ ...hidden, sameSecret: true }])]],
+    ['a bump beside a secret that changes', 'review', [drifted('Deployment/a/b', [hidden])]],
+    ['what a bumped chart renders', 'routine', [chartBump, rendered(), created('Service/a/b', {}, { release })]],
+    ['a chart that widens access', 'review', [chartBump, rendered({ risks: ['wider-rbac'] })]],
+    ['a major version inside a chart', 'review', [chartBump, imageBump('db', '15.1', '16.0', { release })]],
+    ['what a bumped source renders', 'routine', [sourceBump, rendered({ chartSource: sourceBump.id })]],
+    ['an edited chart beside a bump', 'review', [bump, rendered()]],
+    ['an edited chart beside a bumped source', 'review', [sourceBump, rendered({ chartSource: 'GitRepository/a/b' })]],
+  ])('on %s is %s', (_, verdict, changes, rest) => {
+    expect(verdictOf(planOf(changes, rest))).toBe(verdict)
+  })
+
+  it('is in the JSON, whatever a saved plan claims', () => {
+    expect(JSON.parse(renderJson(planOf([edit]))).verdict).toBe('review')
+    expect(JSON.parse(renderJson(planOf([edit], { verdict: 'routine' }))).verdict).toBe('review')
+  })
+})

@@ -1,0 +1,214 @@
+import fc from 'fast-check'
+import { describe, expect, it } from 'vitest'
+import type { Change, Plan } from '../../src/plan/plan.ts'
+import { linesOf } from '../../src/report/blocks.ts'
+import { foldDiffs } from '../../src/report/fold-diffs.ts'
+import { foldLosses } from '../../src/report/fold-losses.ts'
+import { groupChanges } from '../../src/report/groups.ts'
+import { headline } from '../../src/report/headline.ts'
+import { renderHtml } from '../../src/report/html/render.ts'
+import { fitMarkdown, renderMarkdown } from '../../src/report/markdown/render.ts'
+import { renderText } from '../../src/report/text.ts'
+import { deleted, drifted, field, imageBump, planOf, problem, times } from '../support/plans.ts'
+
+const everyFormat = (plan: Plan): string[] => [renderText(plan, false), renderMarkdown(plan), renderHtml(plan)]
+const count = (text: string, part: string): number => text.split(part).length - 1
+const titles = (plan: Plan): string[] =>
+  [...renderMarkdown(plan).matchAll(/<summary>[🟢🟡🔴] (.*)<\/summary>/gu)].map(([, title = '']) =>
+    title.replace(/<.*?>/g, ''),
+  )
+
+describe('the headline', () => {
+  it('is all that shows of a routine bump', () => {
+    const values = drifted('HelmRelease/shop/web', [field('spec.values.image.tag', '2.4.1', '2.4.2')])
+    const plan = planOf([values, imageBump('web', '2.4.1', '2.4.2', { release: 'shop/web' })])
+    expect(headline(plan)).toBe('Routine · web 2.4.1 → 2.4.2 · 1 Deployment restarts')
+    expect(renderMarkdown(plan)).toMatch(/^### 🟢 [^\n]*\n\n<details><summary>Details.*<\/details>\n$/s)
+    expect(renderText(plan, true)).toContain('\u001b[32mRoutine')
+  })
+
+  it('names major versions and downgrades', () => {
+    const plan = planOf([imageBump('web', '1.9.0', '2.0.0'), imageBump('api', '1.5.0', '1.4.0')])
+    expect(headline(plan)).toMatch(/^Needs review · 1 major version · 1 downgrade/)
+    for (const text of everyFormat(plan)) expect(text).toMatch(/2\.0\.0.*major version.*\n?.*1\.4\.0.*downgrade/)
+  })
+
+  it('does not say "No changes" while the fate of a file is unknown', () => {
+    for (const text of everyFormat(planOf([], { files: [{ path: 'apps/new.yaml', fate: 'unknown' }] }))) {
+      expect(text).toContain('apps/new.yaml')
+      expect(text).not.toMatch(/no changes/i)
+    }
+    expect(headline(planOf([], { files: [{ path: 'a.yaml', fate: 'no-effect' }] }))).toBe('No changes')
+  })
+})
+
+describe('diffs', () => {
+  const retries = (index: number, after = 3): Change =>
+    drifted(`HelmRelease/shop/app${index}`, [field('spec.retries', 2, after)], { kustomization: `shop/app${index}` })
+
+  it('are shown once for the same field in many objects, with the outlier on top', () => {
+    const plan = planOf([...times(60, (index) => retries(index)), retries(60, 9)])
+    expect(titles(plan)).toEqual([
+      'HelmRelease/shop/app60 drifted · ⚠️ differs from 60 others',
+      '60 HelmReleases drifted',
+    ])
+    for (const text of everyFormat(plan)) expect(count(text, '+ 3')).toBe(1)
+  })
+
+  it('keep what only one object has, with its risk', () => {
+    const label = field('metadata.labels.team', 'a', 'b')
+    const wider = drifted('Role/shop/x', [label, field('rules[0].verbs', ['get'], ['*'])], { risks: ['wider-rbac'] })
+    const plan = planOf([wider, drifted('Service/shop/x', [label]), drifted('Service/shop/y', [label]), retries(1)])
+    expect(titles(plan).slice(0, 2)).toEqual([
+      'Role/shop/x drifted · rules&#91;0&#93;.verbs · wider RBAC',
+      '3 objects drifted · metadata.labels.team: a → b',
+    ])
+  })
+
+  it("fold across containers' names and the objects' own", () => {
+    const changes = times(5, (index) =>
+      drifted(`Deployment/shop/app${index}`, [field(`spec.containers[name=c${index}].host`, 'old', `app${index}.new`)]),
+    )
+    expect(renderText(planOf(changes), false)).toMatch(/5 Deployments.*containers\[\*\]\.host.*\+ ‹name›\.new/s)
+  })
+
+  it('lose no field, and give none to an object that lacks it', () => {
+    const values = fc.dictionary(fc.constantFrom('a', 'b', 'c'), fc.nat(2), { minKeys: 1 })
+    const check = (objects: Record<string, number>[]): void => {
+      const changes = objects.map((object, index) =>
+        drifted(
+          `ConfigMap/n/o${index >> 1}`,
+          Object.entries(object).map(([key, value]) => field(key, undefined, value)),
+          { cluster: `c${index % 2}` },
+        ),
+      )
+      const diffs = foldDiffs(groupChanges(changes))
+      for (const change of changes) {
+        const own = diffs.filter(({ members }) => members.some((group) => group.changes.includes(change)))
+        const told = own.flatMap(({ blocks }) =>
+          blocks.map((block) =>
+            linesOf([block])
+              .map(({ text }) => text)
+              .join('='),
+          ),
+        )
+        expect(told.sort()).toEqual(change.fields.map(({ path, after }) => `${path}=${after}`).sort())
+      }
+    }
+    fc.assert(fc.property(fc.array(values, { maxLength: 16, size: 'max' }), check), { seed: 1, numRuns: 200 })
+  })
+
+  it('say "secret changed" only if one did', () => {
+    const cut = { ...field('data.url', 'https://***/a', 'https://***/b'), masked: true }
+    const withField = (sameSecret: boolean): string[] =>
+      everyFormat(planOf([drifted('Secret/a/b', [{ ...cut, sameSecret }])]))
+    for (const text of withField(false)) expect(text).toContain('secret changed')
+    for (const text of withField(true)) expect(text).toMatch(/^(?!.*secret changed).*\+ https:..\*\*\*.b/s)
+  })
+})
+
+describe('versions', () => {
+  it('take one row for a chart in many releases, and no column for one cluster', () => {
+    const changes = times(20, (index) =>
+      drifted(`HelmRelease/shop/app${index}`, [field('spec.chart.spec.version', '3.7.3', '4.0.0')], {
+        chart: 'common',
+      }),
+    )
+    expect(renderMarkdown(planOf(changes)).match(/^\|.*/gm)).toEqual([
+      '| Image or chart | From | To |',
+      '| --- | --- | --- |',
+      '| `common` (20 releases) | `3.7.3` | `4.0.0` ⚠️ **major version** |',
+    ])
+  })
+})
+
+describe('losses', () => {
+  const app = (cluster: string, name: string): Change[] => {
+    const inside = { cluster, kustomization: `shop/${name}` }
+    return [
+      deleted(`Deployment/shop/${name}`, { ...inside, release: `shop/${name}` }),
+      deleted(`HelmRelease/shop/${name}`, { ...inside, risks: ['data-loss'] }),
+      deleted(`PersistentVolumeClaim/shop/${name}`, { ...inside, risks: ['data-loss'] }),
+      deleted(`Kustomization/shop/${name}`, { cluster }),
+    ]
+  }
+
+  it('are one item for a removed app in all its clusters, volumes first', () => {
+    const changes = [...app('prod', 'wiki'), ...app('test', 'wiki'), ...app('prod', 'chat')]
+    expect(foldLosses(changes).map(({ root, changes }) => [root?.id, changes.length])).toEqual([
+      ['Kustomization/shop/wiki', 8],
+      ['Kustomization/shop/chat', 4],
+    ])
+    for (const text of everyFormat(planOf(app('prod', 'wiki'))))
+      expect(text.replace(/<nav.*<\/nav>/s, '')).toMatch(
+        /Kustomization\/shop\/wiki.*Claim\/.*HelmRelease\/.*Deployment\//s,
+      )
+  })
+
+  it('go with their Namespace, even if its Kustomization lives in it', () => {
+    const changes = [
+      ...app('prod', 'wiki'),
+      deleted('Namespace/shop', { kustomization: 'shop/wiki' }),
+      deleted('Secret/shop/x'),
+    ]
+    expect(foldLosses(changes)).toMatchObject([{ root: { id: 'Kustomization/shop/wiki' }, others: { length: 5 } }])
+  })
+
+  it('explain a race, and never pass it off as certain', () => {
+    const moved = drifted('PersistentVolumeClaim/shop/data', [], { risks: ['data-loss', 'recreate'], race: true })
+    expect(renderMarkdown(planOf([moved]))).toContain('may be deleted and then made again')
+    for (const text of everyFormat(planOf([moved])))
+      expect(text).toMatch(/made again.*only in some orders.*no fixed order/s)
+  })
+
+  it('are counted where there is no room to name them, and reported where there is none at all', () => {
+    const claims = times(3000, (index) => deleted(`PersistentVolumeClaim/shop/c${index}`, { risks: ['data-loss'] }))
+    const counted = fitMarkdown(planOf(claims), { bytes: 20_000 })
+    expect([counted.text, counted.omitted.size]).toEqual([expect.stringMatching(/3000 Pers.*and 2751 more/s), 0])
+
+    const apps = times(500, (index) => app('prod', `app${index}`)).flat()
+    const { text, omitted } = fitMarkdown(planOf(apps), { bytes: 20_000, notice: 'Acknowledged.' })
+    const roots = apps.filter(({ id }) => id.startsWith('Kustomization/'))
+    expect(roots.filter((root) => omitted.has(root))).toEqual(roots.filter(({ id }) => !text.includes(`\`${id}\``)))
+    expect(text).toMatch(/^###[^\n]*\n\nAcknowledged\..*Cut to fit: \d+ destructive changes/s)
+  })
+})
+
+describe('findings', () => {
+  it('say a repeated message once, and keep what differs', () => {
+    const unchecked = times(8, (index) =>
+      problem('fetch-failed', `oci://host/chart-${index} could not be fetched.`, { id: `HelmRelease/a/r${index}` }),
+    )
+    for (const text of everyFormat(planOf([], { unchecked }))) {
+      expect(count(text, 'could not be fetched')).toBe(1)
+      expect(text).toMatch(/HelmRelease\/a\/r7.*oci:..host.chart-7/)
+    }
+  })
+
+  it('that the change does not bring take one line each', () => {
+    const warnings = [
+      ...times(3, (index) => problem('existing-fault', `Fault ${'abc'[index]}.`, { kustomization: `a/k${index}` })),
+      ...times(2, (index) => problem('random-values', 'It is random.', { id: `Secret/a/s${index}` })),
+    ]
+    const plan = planOf([], { warnings })
+    expect(renderText(plan, false).split('\n').slice(0, 4)).toEqual([
+      expect.stringMatching(/^3 faults that the base already has, in a\/k0/),
+      'Every upgrade makes new random values in Secret/a/s0, Secret/a/s1.',
+      '',
+      'No changes.',
+    ])
+    expect(renderMarkdown(plan)).toMatch(/^(?!.*Warnings).*<summary>3 faults.*Fault c.*<summary>Every upgrade/s)
+  })
+})
+
+describe('the last line', () => {
+  it('says that no API server validated the plan, on the Git target only', () => {
+    const plan = planOf([imageBump('web', '1.0.0', '2.0.0')])
+    const validated = {
+      ...plan,
+      clusters: plan.clusters.map((cluster) => ({ ...cluster, target: 'sandbox' as const })),
+    }
+    for (const text of everyFormat(plan)) expect(text).toMatch(/not validated by an API server.*sandbox/)
+    for (const text of everyFormat(validated)) expect(text).not.toContain('not validated')
+  })
+})
