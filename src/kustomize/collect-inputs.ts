@@ -1,6 +1,6 @@
 import { digestOf, type FileTree, joinInside, type TreeFile } from '../files/tree.ts'
 import { sha256 } from '../lib/hash.ts'
-import { type Json, type JsonMap, listAt, mapAt, scalarsOf, textsAt } from '../manifest/json.ts'
+import { type Json, type JsonMap, listAt, mapAt, textsAt } from '../manifest/json.ts'
 import { flattenLists } from '../manifest/object.ts'
 import { toFlowYaml } from '../manifest/yaml.ts'
 import { failed } from '../plan/finding.ts'
@@ -180,7 +180,7 @@ class InputGraph {
     traits.addsAffixes ||= Boolean(kustomization.namePrefix || kustomization.nameSuffix)
     traits.setsOpenApi ||=
       Object.keys(mapAt(kustomization, 'openapi')).length > 0 || listAt(kustomization, 'crds').length > 0
-    traits.hasSecretVars ||= scalarsOf(kustomization.vars).includes('Secret')
+    traits.vars.push(...listAt(kustomization, 'vars'))
     let result = kustomization
     for (const field of ['resources', 'bases', 'components'])
       result = this.#entries.eachPath(result, field, (entry) => this.#resource(reader, entry))

@@ -1,16 +1,26 @@
 import { documentsOf, type TreeFile, textOf } from '../files/tree.ts'
-import { isMap, mapAt, textAt, toJsonText } from '../manifest/json.ts'
+import { entriesOf, isMap, type Json, mapAt, textAt } from '../manifest/json.ts'
 import { flattenLists, missingIdentityField } from '../manifest/object.ts'
 import { placeDocuments } from '../manifest/positions.ts'
-import { parseYaml, YamlError, YamlLimitError } from '../manifest/yaml.ts'
+import { parseYaml, tryParseYaml, YamlError, YamlLimitError } from '../manifest/yaml.ts'
 import { type Failure, failed, unknowable } from '../plan/finding.ts'
-import { redactFragments, suspectsIn } from '../secrets/redact.ts'
-import { hasCiphertext, isCiphertext } from '../secrets/sops.ts'
+import { isCiphertext } from '../secrets/sops.ts'
+import { LIMITS } from '../system/limits.ts'
 import { displayPath, type Inputs } from './inputs.ts'
 import { invalidYaml } from './kustomization-file.ts'
 import { checkCount } from './limits.ts'
 
 const MESSAGE_LENGTH = 1500
+
+/** What an error that cannot be quoted means, by the words in it. */
+const KNOWN_CAUSES = [
+  ['illegal base64', "a Secret's data is not valid base64"],
+  ['is out of bounds for value', "a replacement's index is past the last part of its value"],
+  ['illegally repeats the key', 'a generator has one key twice'],
+  ['testing value', 'the test of a JSON patch fails'],
+  ['trouble configuring builtin Patch', 'a patch is neither a strategic merge patch nor a JSON patch'],
+  ['yaml: ', 'a patch or a value is not valid YAML'],
+] as const
 
 function manifestFiles(inputs: Inputs): { path: string; file: TreeFile; isResource: boolean }[] {
   return [...inputs.files].flatMap(([path, { role, file }]) =>
@@ -31,90 +41,76 @@ function yamlErrorIn(file: TreeFile): YamlError | undefined {
 }
 
 function overLimit(error: YamlError, path: string, file: TreeFile): Failure {
-  return failed('limit-exceeded', `${path} is refused: ${error.message}. Simplify it.`, {
+  return failed('limit-exceeded', `${path} is refused: ${error.message}.`, {
+    remedy: 'Simplify it.',
     source: invalidYaml(error, path, file).finding.source,
   })
 }
 
-const kindsIn = (file: TreeFile): number => textOf(file).match(/^kind:/gm)?.length ?? 0
 const checked = new WeakSet<TreeFile>()
 
 /** Kustomize expands aliases without any limit, and its time grows with the square of the objects, so both are measured first. */
 export function checkLimits(inputs: Inputs): void {
   const files = manifestFiles(inputs)
-  checkCount(files.reduce((sum, { file, isResource }) => sum + (isResource ? kindsIn(file) : 0), 0))
+  const resources = files.filter(({ isResource }) => isResource).map(({ file }) => file)
+  const sumOf = (count: (file: TreeFile) => number): number => resources.reduce((sum, file) => sum + count(file), 0)
+  // Every object has a kind, so most builds are known to be small without parsing them.
+  const mayBeTooMany = sumOf((file) => textOf(file).split('kind').length - 1) > LIMITS.objectsPerBuild
+  if (mayBeTooMany) checkCount(sumOf((file) => documentsOf(file).length))
   for (const { path, file } of files) {
-    const hasAliases = !checked.has(file) && /[\s[,:]&[\w-]/.test(textOf(file)) && /[\s[,:]\*[\w-]/.test(textOf(file))
-    const error = hasAliases && documentsOf(file).length === 0 ? yamlErrorIn(file) : undefined
+    const mayHaveAliases = !checked.has(file) && textOf(file).includes('&') && textOf(file).includes('*')
+    const error = mayHaveAliases && documentsOf(file).length === 0 ? yamlErrorIn(file) : undefined
     if (error instanceof YamlLimitError) throw overLimit(error, path, file)
     checked.add(file)
   }
 }
 
-function faultInFiles(inputs: Inputs): Failure | undefined {
-  for (const { path, file, isResource } of manifestFiles(inputs)) {
-    const error = yamlErrorIn(file)
-    if (error) return error instanceof YamlLimitError ? overLimit(error, path, file) : invalidYaml(error, path, file)
-    // `{{ x }}` is valid YAML, a map whose key is a map, which JSON cannot hold.
-    const templateLine = textOf(file)
-      .split('\n')
-      .findIndex((line) => /(:|-) \{\{/.test(line))
-    if (templateLine >= 0 && toJsonText(documentsOf(file)).includes('"[object Object]"')) {
-      return invalidYaml(
-        new YamlError('it holds a template expression, which nothing renders', templateLine + 1),
-        path,
-        file,
-      )
-    }
-    for (const { value, line } of isResource ? placeDocuments(textOf(file)) : []) {
-      // Kustomize itself does not mind a missing apiVersion.
-      const field = flattenLists([value()])
-        .map((item) => missingIdentityField({ ...mapAt(item), apiVersion: 'v1' }))
-        .find(Boolean)
-      const problem = isMap(value()) ? `has no ${field}` : 'is not a Kubernetes object'
-      const message = `${path}: the document at line ${line} ${problem}. Mend it, or leave the file out with .sourceignore or a kustomization.yaml.`
-      if (field)
-        return failed('invalid-manifest', message, {
-          source: file.repoPath ? { file: file.repoPath, line } : undefined,
-        })
-    }
+/** `{{ x }}` is valid YAML: a map whose key is a map, which JSON cannot hold. */
+function hasMapAsKey(value: Json): boolean {
+  if (Array.isArray(value)) return value.some(hasMapAsKey)
+  return isMap(value) && entriesOf(value).some(([key, item]) => key === '[object Object]' || hasMapAsKey(item))
+}
+
+function templateErrorIn(file: TreeFile): YamlError | undefined {
+  if (!documentsOf(file).some(hasMapAsKey)) return undefined
+  const lines = textOf(file).split('\n')
+  const index = lines.findIndex((line) => line.includes('{{') && tryParseYaml(line).some(hasMapAsKey))
+  return new YamlError('it holds a template expression, which nothing renders', index < 0 ? undefined : index + 1)
+}
+
+function faultInResource(path: string, file: TreeFile): Failure | undefined {
+  for (const { value, line } of placeDocuments(textOf(file))) {
+    // Kustomize itself does not mind a missing apiVersion.
+    const field = flattenLists([value()])
+      .map((item) => missingIdentityField({ ...mapAt(item), apiVersion: 'v1' }))
+      .find(Boolean)
+    if (!field) continue
+    const problem = isMap(value()) ? `has no ${field}` : 'is not a Kubernetes object'
+    return failed('invalid-manifest', `${path}: the document at line ${line} ${problem}.`, {
+      remedy: 'Mend it, or leave the file out with .sourceignore or a kustomization.yaml.',
+      source: file.repoPath ? { file: file.repoPath, line } : undefined,
+    })
   }
   return undefined
 }
 
 function encryptedPatch(inputs: Inputs): Failure | undefined {
-  const isOpaque = inputs.traits.patches.some(({ text }) =>
-    placeDocuments(text).some(({ value }) => isCiphertext(textAt(value(), 'kind') ?? '')),
-  )
-  return isOpaque
-    ? unknowable(
-        'unknown-value',
-        "A patch's kind and name are encrypted, so it cannot be applied. Encrypt only its values, with --encrypted-regex.",
-      )
-    : undefined
+  const patches = inputs.traits.patches.flatMap(({ text }) => tryParseYaml(text))
+  if (!patches.some((patch) => isCiphertext(textAt(patch, 'kind') ?? ''))) return undefined
+  return unknowable('unknown-value', "A patch's kind and name are encrypted, so it cannot be applied.", {
+    remedy: 'Encrypt only its values, with --encrypted-regex.',
+  })
 }
 
-/** Kustomize quotes patches, literals and lines of env files in its errors. */
-function suspects(inputs: Inputs): string[] {
-  const holdsSecrets = (text: string): boolean =>
-    /kind["']?:\s*["']?Secret|secretGenerator|stringData/i.test(text) || hasCiphertext(text)
-  const patches = inputs.traits.patches.filter(
-    ({ text, target }) => holdsSecrets(text) || textAt(target, 'kind') === 'Secret' || /\/data\b/.test(text),
-  )
-  const files = [...inputs.files.values()].flatMap(({ role, file }) => {
-    const text = file ? textOf(file) : ''
-    if (role === 'secret-data') return [text]
-    const literals =
-      role !== 'resource' && holdsSecrets(text)
-        ? (text.match(/literals["']?:(.*(\n\s*- (?!name:).*|\n\s+[^-\s][^:\n]*$)*)/gim) ?? [])
-        : []
-    return role === 'resource'
-      ? placeDocuments(text)
-          .map((document) => document.text)
-          .filter(holdsSecrets)
-      : literals
-  })
-  return [...patches.map(({ text }) => text), ...files].flatMap(suspectsIn)
+/** Explains a failed build from its files, which gives a line and quotes nothing. */
+export function faultInInputs(inputs: Inputs): Failure | undefined {
+  for (const { path, file, isResource } of manifestFiles(inputs)) {
+    const error = yamlErrorIn(file) ?? templateErrorIn(file)
+    if (error) return error instanceof YamlLimitError ? overLimit(error, path, file) : invalidYaml(error, path, file)
+    const fault = isResource ? faultInResource(path, file) : undefined
+    if (fault) return fault
+  }
+  return encryptedPatch(inputs)
 }
 
 function remedyFor(output: string, { kustomization }: Inputs): string {
@@ -123,29 +119,37 @@ function remedyFor(output: string, { kustomization }: Inputs): string {
   return 'Mend the kustomization.'
 }
 
-/** Explains a failed build, with the file and line where they can be found. */
-export function diagnose(inputs: Inputs, stderr: string, workspace: string): Failure {
-  const known = faultInFiles(inputs) ?? encryptedPatch(inputs)
-  if (known) return known
-  const output = stderr
+function causeIn(output: string): string {
+  const cause = output
     .replace(/^# Warning.*\n/gm, '')
     .replace(/^Error: /, '')
     .replace(/\ngoroutine \d+ \[.*/s, '')
-  const mentioned = [...inputs.files].filter(([path]) => output.includes(path.slice(path.lastIndexOf('/'))))
-  const blamed = mentioned.at(-1)?.[1].file ?? [...inputs.files.values()][0]?.file
-  // Each level of bases wraps the cause in a note that it is no plain file.
-  const cause = output
+    // Each level of bases wraps the cause in a note that it is no plain file.
     .replace(/^.*(must resolve to a file'?|is a directory'): /s, '')
-    .replaceAll(`${workspace}/`, '')
     .replace(/\b(source|remote-\w{12})\//g, '')
-  const message = redactFragments(cause.slice(0, 20 * MESSAGE_LENGTH), suspects(inputs))
     .replace(/\s+/g, ' ')
     .trim()
-  const shortened =
-    message.length > MESSAGE_LENGTH
-      ? `${message.slice(0, MESSAGE_LENGTH / 2)} … ${message.slice(-MESSAGE_LENGTH / 2)}`
-      : message
-  return failed('build-failed', `kustomize build failed: ${shortened}. ${remedyFor(output, inputs)}`, {
-    source: blamed?.repoPath ? { file: blamed.repoPath } : undefined,
-  })
+  if (cause.length <= MESSAGE_LENGTH) return cause
+  return `${cause.slice(0, MESSAGE_LENGTH / 2)} … ${cause.slice(-MESSAGE_LENGTH / 2)}`
+}
+
+/** `error` may hold secrets, and only tells which file and which known cause it is about. `quotable` holds none. */
+export function buildFailure(inputs: Inputs, error: string, quotable: string | undefined): Failure {
+  const mentioned = [...inputs.files].filter(([path]) => error.includes(path.slice(path.lastIndexOf('/'))))
+  const blamed = mentioned.at(-1)?.[1].file ?? [...inputs.files.values()][0]?.file
+  const source = blamed?.repoPath ? { file: blamed.repoPath } : undefined
+  if (quotable !== undefined)
+    return failed('build-failed', `kustomize build failed: ${causeIn(quotable)}.`, {
+      remedy: remedyFor(quotable, inputs),
+      source,
+    })
+  const cause = KNOWN_CAUSES.find(([words]) => error.includes(words))?.[1] ?? 'it cannot use a secret value'
+  return failed(
+    'build-failed',
+    `kustomize build failed: ${cause}. Its own message may quote a secret, and is withheld.`,
+    {
+      remedy: 'Run kustomize build on your own machine to read it.',
+      source,
+    },
+  )
 }

@@ -1,16 +1,25 @@
 import { posix } from 'node:path'
-import { joinInside, type TreeFile, textOf } from '../files/tree.ts'
+import { type TreeFile, textOf } from '../files/tree.ts'
 import { isDefined } from '../lib/collections.ts'
 import { sha256 } from '../lib/hash.ts'
-import { at, isMap, type Json, type JsonMap, textAt, withValue } from '../manifest/json.ts'
+import { at, isMap, type Json, type JsonMap, textAt, textsAt, withValue } from '../manifest/json.ts'
 import { flattenLists } from '../manifest/object.ts'
 import { toFlowYaml, tryParseYaml } from '../manifest/yaml.ts'
 import { asFailure, failed } from '../plan/finding.ts'
-import { strayKeysIn } from '../secrets/env-files.ts'
+import { strayKeyOf, strayKeysIn } from '../secrets/env-files.ts'
 import { isSopsFile, withoutSopsMetadata } from '../secrets/sops.ts'
+import { isRemoteAddress } from '../sources/remote/base-address.ts'
+import { checkEnvFile, checkSecretFile, checkSecretLiterals } from './generator-checks.ts'
 import type { Inputs, Role } from './inputs.ts'
 import { readPluginConfig, readReplacements } from './kustomization-file.ts'
 import { checkInside, type Fence, lineOfEntry, type Reader, relativeEntry, type Spot, workspacePath } from './paths.ts'
+
+interface FoundFile {
+  spot: Spot
+  /** The checked path, to stand in the kustomization. */
+  entry: string
+  text(): string
+}
 
 /** Records the files that a kustomization's entries name, and gives each entry back with its checked path. */
 export class FileEntries {
@@ -48,18 +57,19 @@ export class FileEntries {
     return file
   }
 
-  file(reader: Reader, entry: string, role: Role): { entry: string; text: () => string } | undefined {
+  file(reader: Reader, entry: string, role: Role): FoundFile | undefined {
     const spot = this.#fence.resolve(reader, entry)
     if (!spot) return undefined
     const file = spot.tree.files.get(spot.path)
     if (!file)
-      throw failed('build-failed', `${spot.path} is a directory, where a file is needed. Name a file.`, {
+      throw failed('build-failed', `${spot.path} is a directory, where a file is needed.`, {
+        remedy: 'Name a file.',
         source: lineOfEntry(reader, entry),
       })
     const isDecrypted = this.#decrypts && role !== 'other' && isSopsFile(textOf(file))
     this.#inputs.traits.decryptsFiles ||= isDecrypted
     this.add(spot, role, isDecrypted ? withoutSopsMetadata(textOf(file)) : undefined)
-    return { entry: relativeEntry(reader, spot), text: () => textOf(file) }
+    return { spot, entry: relativeEntry(reader, spot), text: () => textOf(file) }
   }
 
   /** Rewrites each item of a list. An item that is left out or faulty disappears. */
@@ -108,45 +118,42 @@ export class FileEntries {
 
   generator(reader: Reader, generator: Json, kind: string): Json {
     if (!isMap(generator)) return generator
-    const role = kind === 'Secret' ? 'secret-data' : 'other'
-    this.#inputs.traits.generated.push({
-      kind,
-      name: textAt(generator, 'name') ?? textAt(generator, 'metadata', 'name') ?? '',
-    })
+    const { traits } = this.#inputs
+    const isSecret = kind === 'Secret'
+    const name = textAt(generator, 'name') ?? textAt(generator, 'metadata', 'name') ?? ''
+    traits.generated.push({ kind, name })
+    const read = (entry: string, list: string, key?: string): FoundFile | undefined => {
+      if (isSecret) checkSecretFile(reader, { generator: name, list, key, entry })
+      return this.file(reader, entry, isSecret ? 'secret-data' : 'other')
+    }
+    const noteStrayKeys = (keys: string[]): void => {
+      if (isSecret) traits.strayKeys = traits.strayKeys.concat(keys)
+    }
+    const readEnvFile = (entry: string): string | undefined => {
+      const found = read(entry, 'envs')
+      if (!found) return undefined
+      checkEnvFile(found.spot)
+      traits.envFiles.push(workspacePath(found.spot))
+      noteStrayKeys(strayKeysIn(found.text()))
+      return found.entry
+    }
+    const literals = textsAt(generator, 'literals')
+    if (isSecret) this.attempt(() => checkSecretLiterals(reader, name, literals))
+    noteStrayKeys(literals.flatMap((literal) => strayKeyOf(literal) ?? []))
     const withFiles = this.eachPath(generator, 'files', (entry) => {
       const [, key, path = entry] = /^([^=?]+)=(.*)$/s.exec(entry) ?? []
-      // In a Secret, `key=value` in the wrong list must not be quoted as a missing file.
-      if (
-        role === 'secret-data' &&
-        key &&
-        !/[/.]\w{1,12}$/.test(path) &&
-        !reader.tree.files.has(joinInside(reader.path, path))
-      ) {
-        throw failed(
-          'path-not-found',
-          `The file for the key ${key} does not exist. If that is the value itself, list it under literals.`,
-          { source: lineOfEntry(reader, entry) },
-        )
-      }
-      const file = this.file(reader, path, role)
-      return file && `${key ?? posix.basename(path)}=${file.entry}`
+      const found = read(path, 'files', key)
+      return found && `${key ?? posix.basename(path)}=${found.entry}`
     })
-    const noteEnvFile = (text = ''): void => {
-      if (role === 'secret-data')
-        this.#inputs.traits.strayKeys = this.#inputs.traits.strayKeys.concat(strayKeysIn(text))
-    }
-    const withEnvs = this.eachPath(withFiles, 'envs', (entry) => {
-      const file = this.file(reader, entry, role)
-      noteEnvFile(file?.text())
-      return file?.entry
-    })
-    return this.withPath(reader, withEnvs, role, noteEnvFile, 'env') ?? withValue(withEnvs, ['env'], undefined)
+    const withEnvs = this.eachPath(withFiles, 'envs', readEnvFile)
+    const env = textAt(withEnvs, 'env')
+    return env === undefined ? withEnvs : withValue(withEnvs, ['env'], readEnvFile(env))
   }
 
   /** Kustomize tries an entry as YAML first and then as a path, so inline text is fenced as a path too. */
   inline(reader: Reader, entry: string): Json[] | undefined {
     const documents = flattenLists(tryParseYaml(entry))
-    if (documents.length === 0 || !documents.every(isMap)) return undefined
+    if (documents.length === 0 || !documents.every(isMap) || isRemoteAddress(entry)) return undefined
     checkInside(reader, entry)
     return documents
   }

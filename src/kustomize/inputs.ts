@@ -28,9 +28,11 @@ export interface Traits {
   usesPlugins: boolean
   setsOpenApi: boolean
   decryptsFiles: boolean
-  /** Kustomize's `vars` read from a Secret. */
-  hasSecretVars: boolean
-  /** Keys from a Secret's env files that are probably pieces of a value. */
+  /** The entries of kustomize's `vars`. */
+  vars: Json[]
+  /** The workspace paths of the files that generators read as `KEY=value` lines. */
+  envFiles: string[]
+  /** Keys from a Secret's env files and literals that are probably pieces of a value. */
   strayKeys: string[]
 }
 
@@ -67,7 +69,8 @@ export function emptyInputs(generator: Inputs['generator'], key = '', failure?: 
     usesPlugins: false,
     setsOpenApi: false,
     decryptsFiles: false,
-    hasSecretVars: false,
+    vars: [],
+    envFiles: [],
     strayKeys: [],
   }
   return {

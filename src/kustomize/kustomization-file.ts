@@ -48,8 +48,8 @@ const KUSTOMIZATION: Shape = {
   generatorOptions: GENERATOR_OPTIONS,
 }
 const PLUGIN: Shape = {
-  ...fields('text', 'kind path targetFilePath'),
-  ...fields(['text'], 'paths files envs'),
+  ...fields('text', 'kind path targetFilePath env'),
+  ...fields(['text'], 'paths files envs literals'),
   replacements: [REPLACEMENT],
 }
 

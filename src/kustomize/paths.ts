@@ -3,6 +3,7 @@ import { type FileTree, isWithin, joinInside, type TreeFile, textOf } from '../f
 import { sha256 } from '../lib/hash.ts'
 import { Failure, failed, unknowable } from '../plan/finding.ts'
 import type { SourceLocation } from '../plan/plan.ts'
+import { withoutCredentials } from '../sources/location.ts'
 import { isRemoteAddress } from '../sources/remote/base-address.ts'
 import type { Inputs, Remotes } from './inputs.ts'
 
@@ -24,11 +25,17 @@ export function relativeEntry(from: Spot, to: Spot): string {
   return `./${posix.relative(`/${workspacePath(from)}`, `/${workspacePath(to)}`)}`
 }
 
+/** A broken inline patch is taken for a path. It may hold secrets, so no message repeats it. */
+const isInlineText = (entry: string): boolean => /\n|: |":/.test(entry)
+
+const nameOf = (entry: string): string => (isInlineText(entry) ? 'An inline entry' : withoutCredentials(entry))
+
 export function lineOfEntry({ file }: Reader, entry: string): SourceLocation | undefined {
+  const [start = ''] = entry.trim().split('\n')
   const index = file
     ? textOf(file)
         .split('\n')
-        .findIndex((line) => line.includes(entry))
+        .findIndex((line) => line.includes(start))
     : -1
   return file?.repoPath && index >= 0 ? { file: file.repoPath, line: index + 1 } : undefined
 }
@@ -37,8 +44,11 @@ export function lineOfEntry({ file }: Reader, entry: string): SourceLocation | u
 export function checkInside(reader: Reader, entry: string): string {
   const path = posix.join(reader.path, entry).replace(/\/$/, '')
   if (entry.startsWith('/') || path === '..' || path.startsWith('../')) {
-    const message = `${entry} lies outside the source, where Flux cannot read. Move the file into the repository and use a relative path.`
-    throw failed('outside-source', message, { source: lineOfEntry(reader, entry) })
+    const message = `${nameOf(entry)} lies outside the source, where Flux cannot read.`
+    throw failed('outside-source', message, {
+      remedy: 'Move the file into the repository and use a relative path.',
+      source: lineOfEntry(reader, entry),
+    })
   }
   return path === '.' ? '' : path
 }
@@ -72,7 +82,8 @@ export class Fence {
   #remote(reader: Reader, entry: string): Spot | undefined {
     const source = lineOfEntry(reader, entry)
     if (/^(git::)?file:/i.test(entry))
-      throw failed('outside-source', `${entry} lies outside the source, where Flux cannot read. Use a relative path.`, {
+      throw failed('outside-source', `${nameOf(entry)} lies outside the source, where Flux cannot read.`, {
+        remedy: 'Use a relative path.',
         source,
       })
     const remote = this.#remotes.get(entry)
@@ -80,8 +91,8 @@ export class Fence {
       if (!this.#allowsRemotes && !remote.tree.files.has(remote.path)) {
         throw failed(
           'build-failed',
-          `${entry} is a remote base, and the controller runs with --no-remote-bases. Use a Flux source for it.`,
-          { source },
+          `${nameOf(entry)} is a remote base, and the controller runs with --no-remote-bases.`,
+          { remedy: 'Use a Flux source for it.', source },
         )
       }
       return { mount: `remote-${sha256(entry).slice(0, 12)}`, ...remote }
@@ -94,21 +105,28 @@ export class Fence {
 
   /** Undefined for an entry that has to be left out. */
   resolve(reader: Reader, entry: string): Spot | undefined {
-    if (isRemoteAddress(entry) && !reader.tree.files.has(joinInside(reader.path, entry)))
+    if (isRemoteAddress(entry) && !isInlineText(entry) && !reader.tree.files.has(joinInside(reader.path, entry)))
       return this.#remote(reader, entry)
     const spot = { mount: reader.mount, tree: reader.tree, path: checkInside(reader, entry) }
     const isUnread = this.touchesGap(spot)
     if (spot.tree.files.has(spot.path) || spot.tree.hasDirectory(spot.path)) return spot
     if (isUnread) return undefined
-    const message = `${spot.path} ${whyMissing(spot.tree, spot.path)}. Add it, or remove the entry ${entry}.`
-    throw failed('path-not-found', message, { source: lineOfEntry(reader, entry) })
+    if (isInlineText(entry))
+      throw failed('invalid-yaml', 'An entry of the kustomization is neither a path nor valid YAML.', {
+        remedy: 'Mend its text, or move it to a file.',
+        source: lineOfEntry(reader, entry),
+      })
+    const message = `${spot.path} ${whyMissing(spot.tree, spot.path)}.`
+    throw failed('path-not-found', message, {
+      remedy: `Add it, or remove the entry ${entry}.`,
+      source: lineOfEntry(reader, entry),
+    })
   }
 
   unsupported(reader: Reader, entry: string, what: string): Failure {
-    return unknowable(
-      'unsupported',
-      `${entry} ${what}, so what it reads cannot be checked. List plain configuration files instead.`,
-      { source: lineOfEntry(reader, entry) },
-    )
+    return unknowable('unsupported', `${nameOf(entry)} ${what}, so what it reads cannot be checked.`, {
+      remedy: 'List plain configuration files instead.',
+      source: lineOfEntry(reader, entry),
+    })
   }
 }

@@ -1,26 +1,35 @@
 import { join, posix } from 'node:path'
 import { writeFiles } from '../files/disk.ts'
 import { memoryTree } from '../files/tree.ts'
-import { once } from '../lib/memo.ts'
-import { type Json, type JsonMap, textsAt } from '../manifest/json.ts'
+import { cached, once } from '../lib/memo.ts'
+import { type Json, type JsonMap, mapAt, textsAt } from '../manifest/json.ts'
 import { isKubeObject, type KubeObject, withoutMetadata } from '../manifest/object.ts'
 import { splitDocuments, toFlowYaml, tryParseYaml } from '../manifest/yaml.ts'
 import { type Finding, warning } from '../plan/finding.ts'
-import { findBinary, findOnPath } from '../programs/find.ts'
+import { findBinary, findInstalled } from '../programs/find.ts'
+import type { StandInBuild } from '../secrets/copies.ts'
+import { maskStandIns } from '../secrets/stand-in.ts'
 import { run, withCore } from '../system/process.ts'
 import { inBuildDirectory } from '../system/temp-dirs.ts'
 import { collectInputs } from './collect-inputs.ts'
 import { featuresOf } from './controller-settings.ts'
 import { needsNoSchema } from './empty-schema.ts'
-import { checkLimits, diagnose } from './errors.ts'
+import { buildFailure, checkLimits, faultInInputs } from './errors.ts'
 import type { Inputs } from './inputs.ts'
 import { KUSTOMIZATION_NAMES } from './kustomization-file.ts'
+import { isSameError, mayCopySecrets, standInsFor } from './stand-ins.ts'
 
 export const ORIGIN = 'config.kubernetes.io/origin'
 
 const EMPTY_SCHEMA = '.empty-openapi.json'
 // A build is one short thread, so it gains nothing from a parallel or eager garbage collector.
 const GO_RUNTIME = { GOGC: '400', GOMAXPROCS: '1' }
+
+/** One of the two. */
+interface Outcome {
+  documents?: string[]
+  error?: string
+}
 
 export function keepsOrigins(inputs: Inputs): boolean {
   return textsAt(inputs.kustomization, 'buildMetadata').includes('originAnnotations')
@@ -31,6 +40,7 @@ export class Kustomize {
   readonly warnings: Finding[] = []
   readonly #command: () => Promise<[program: string, verb: string]>
   readonly #useShortcuts: boolean
+  readonly #standInBuilds = new Map<string, Promise<StandInBuild | undefined>>()
 
   constructor(offline: boolean, useShortcuts = true) {
     this.#useShortcuts = useShortcuts
@@ -38,7 +48,7 @@ export class Kustomize {
       try {
         return [await findBinary('kustomize', offline), 'build']
       } catch (error) {
-        const kubectl = findOnPath('kubectl')
+        const kubectl = await findInstalled('kubectl')
         if (!kubectl) throw error
         const message =
           'kustomize is not available, so "kubectl kustomize" built this plan. It may be older than the one in Flux. Install kustomize 5.8.1.'
@@ -48,33 +58,64 @@ export class Kustomize {
     })
   }
 
-  #workspaceFiles(inputs: Inputs): [string, Buffer | string][] {
+  #workspaceFiles(inputs: Inputs, replaced: ReadonlyMap<string, string>): [string, Buffer | string][] {
     const files = new Map(
-      [...inputs.files].map(([path, { file, rewritten }]) => [path, rewritten ?? file?.read() ?? '']),
+      [...inputs.files].map(([path, { file, rewritten }]) => [
+        path,
+        replaced.get(path) ?? rewritten ?? file?.read() ?? '',
+      ]),
     )
+    const rootFile = KUSTOMIZATION_NAMES.map((name) => posix.join(inputs.root, name)).find((path) =>
+      files.has(path),
+    ) as string
+    const replacedRoot = replaced.get(rootFile)
+    const kustomization = replacedRoot ? mapAt(tryParseYaml(replacedRoot)[0]) : inputs.kustomization
     const buildMetadata = [...new Set([...textsAt(inputs.kustomization, 'buildMetadata'), 'originAnnotations'])]
-    const root: JsonMap = { ...inputs.kustomization, buildMetadata }
+    const root: JsonMap = { ...kustomization, buildMetadata }
     if (this.#useShortcuts && needsNoSchema(inputs)) {
       files.set(posix.join(inputs.root, EMPTY_SCHEMA), '{"definitions":{}}')
       root.openapi = { path: EMPTY_SCHEMA }
     }
-    const rootFile = KUSTOMIZATION_NAMES.map((name) => posix.join(inputs.root, name)).find((path) => files.has(path))
-    return [...files.set(rootFile as string, toFlowYaml(root))]
+    return [...files.set(rootFile, toFlowYaml(root))]
+  }
+
+  async #run(inputs: Inputs, replaced: ReadonlyMap<string, string> = new Map()): Promise<Outcome> {
+    const [program, verb] = await this.#command()
+    return withCore(() =>
+      inBuildDirectory(async (workspace) => {
+        writeFiles(workspace, this.#workspaceFiles(inputs, replaced))
+        const args = [verb, '--load-restrictor=LoadRestrictionsNone', join(workspace, inputs.root)]
+        const result = await run(program, args, { cwd: workspace, env: { ...GO_RUNTIME, HOME: workspace } })
+        if (result.ok) return { documents: splitDocuments(result.stdout.toString()) }
+        return { error: result.stderr.replaceAll(`${workspace}/`, '') }
+      }),
+    )
+  }
+
+  /** Kustomize quotes its input, so an error is taken from a run that saw no secret, and only if it is the same error. */
+  async #quotableError(inputs: Inputs, error: string): Promise<string | undefined> {
+    const { files } = standInsFor(inputs)
+    if (files?.size === 0) return error
+    const repeated = files && (await this.#run(inputs, files)).error
+    return repeated !== undefined && isSameError(error, repeated) ? maskStandIns(repeated) : undefined
   }
 
   /** The raw documents of the output, each with an origin annotation. */
   async build(inputs: Inputs): Promise<string[]> {
-    const [program, verb] = await this.#command()
-    return withCore(() =>
-      inBuildDirectory(async (workspace) => {
-        checkLimits(inputs)
-        writeFiles(workspace, this.#workspaceFiles(inputs))
-        const args = [verb, '--load-restrictor=LoadRestrictionsNone', join(workspace, inputs.root)]
-        const result = await run(program, args, { cwd: workspace, env: { ...GO_RUNTIME, HOME: workspace } })
-        if (!result.ok) throw diagnose(inputs, result.stderr, workspace)
-        return splitDocuments(result.stdout.toString())
-      }),
-    )
+    checkLimits(inputs)
+    const { documents, error = '' } = await this.#run(inputs)
+    if (documents) return documents
+    throw faultInInputs(inputs) ?? buildFailure(inputs, error, await this.#quotableError(inputs, error))
+  }
+
+  /** Builds again with a stand-in for every secret, if the build may copy one. What then differs is a copy. */
+  async buildWithStandIns(inputs: Inputs): Promise<StandInBuild | undefined> {
+    if (!mayCopySecrets(inputs)) return undefined
+    return cached(this.#standInBuilds, inputs.key, async () => {
+      const { files, secrets } = standInsFor(inputs)
+      if (files?.size === 0) return undefined
+      return { secrets, documents: files && (await this.#run(inputs, files)).documents }
+    })
   }
 
   /** Applies patches and images to objects that are already in memory. */

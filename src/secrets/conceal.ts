@@ -15,7 +15,8 @@ import {
 } from '../manifest/json.ts'
 import type { KubeObject } from '../manifest/object.ts'
 import { errorFinding, type Finding, uncheckedFinding } from '../plan/finding.ts'
-import { concealNestedSecrets } from './embedded.ts'
+import { concealEmbedded } from './embedded.ts'
+import { isSecretKind, PUBLIC_SECRET_FIELDS } from './places.ts'
 import { concealCiphertexts, hasCiphertext, isCiphertext, withoutSopsMetadata } from './sops.ts'
 import type { Vault } from './vault.ts'
 
@@ -35,8 +36,12 @@ const METADATA_FIELDS =
 
 /** A typo in the kind or the API version must not unmask a Secret. */
 function looksLikeSecret(object: KubeObject): boolean {
-  return object.stringData !== undefined || (/^secrets?$/i.test(object.kind) && !object.apiVersion.includes('.'))
+  return object.stringData !== undefined || (isSecretKind(object.kind) && !object.apiVersion.includes('.'))
 }
+
+/** Tools keep a copy of what they applied in an annotation, some of them compressed. */
+const COPY_OF_OBJECT = /applied|original|^(string)?data$/i
+const VALID_KEY = /^[\w.-]+$/
 
 const BASE64 = /^[A-Za-z0-9+/]*={0,2}$/
 
@@ -112,15 +117,19 @@ class Sealer {
     const values: JsonMap = Object.create(null)
     for (const [section, map] of entriesOf({ data, stringData })) {
       if (map !== null && !isMap(map)) this.#refuse(section, 'must be a map of keys to values.')
-      for (const [key, value] of entriesOf(mapAt(map))) values[key] = this.secretValue(section, key, value)
+      for (const [written, value] of entriesOf(mapAt(map))) {
+        // What cannot be a key is probably a piece of a value, cut off at a colon or an equals sign.
+        const key = VALID_KEY.test(written) ? written : this.#vault.conceal({ secret: true, value: written })
+        values[key] = this.secretValue(section, key, value)
+      }
     }
-    // A misspelled `stringData` still holds secrets, and kubectl's annotation repeats the whole object.
+    // A misspelled `stringData` still holds secrets.
     const sealedRest = mapScalars(rest, (value, [top, field, key]) => {
       const isPublic =
         top === 'metadata'
-          ? METADATA_FIELDS.test(String(field)) && key !== LAST_APPLIED && !/^(stringD|d)ata$/.test(String(key))
-          : /^(apiVersion|kind|type|immutable)$/.test(String(top))
-      if (isPublic) return typeof value === 'string' ? this.text(value) : value
+          ? METADATA_FIELDS.test(String(field)) && !COPY_OF_OBJECT.test(String(key))
+          : PUBLIC_SECRET_FIELDS.has(String(top))
+      if (isPublic) return typeof value === 'string' ? concealEmbedded(this.text(value), this.#vault) : value
       return this.#vault.conceal({ secret: true, value: String(value) })
     }) as KubeObject
     return Object.keys(values).length > 0 ? { ...sealedRest, data: { ...values } } : sealedRest
@@ -130,9 +139,7 @@ class Sealer {
 /** Swaps every Secret value and everything that SOPS encrypted for tokens. No key is needed. */
 export function seal(built: KubeObject, vault: Vault, decryption: Decryption): Sealed {
   const secret = looksLikeSecret(built)
-  const text = toJsonText(built)
-  if (!secret && !hasCiphertext(text))
-    return { object: /Secret|stringData/.test(text) ? concealNestedSecrets(built, vault) : built }
+  if (!secret && !hasCiphertext(toJsonText(built))) return { object: concealEmbedded(built, vault) }
   const decrypts = decryption !== 'nowhere'
   // An encrypted env file that is not decrypted brings its metadata along as keys.
   const metadataKeys = Object.keys(mapAt(built, 'data')).filter(
@@ -145,16 +152,15 @@ export function seal(built: KubeObject, vault: Vault, decryption: Decryption): S
   const appliedEncrypted = hasPolicy(object, 'decrypt', 'disabled') || (object.kind === 'SopsSecret' && !decrypts)
   if (appliedEncrypted && !secret) {
     const hide = (value: Json): string => vault.conceal({ secret: true, value: String(value) })
-    return {
-      object: mapScalars(object, (value, [top]) =>
-        typeof value === 'string' && (top === 'sops' || hasCiphertext(value)) ? hide(value) : value,
-      ) as KubeObject,
-    }
+    const hidden = mapScalars(object, (value, [top]) =>
+      typeof value === 'string' && (top === 'sops' || hasCiphertext(value)) ? hide(value) : value,
+    )
+    return { object: concealEmbedded(hidden as KubeObject, vault) }
   }
   const bare = isEncrypted ? withValue(object, ['sops'], undefined) : object
   const sealed = secret
     ? sealer.secret(bare)
-    : concealNestedSecrets(
+    : concealEmbedded(
         mapText(bare, (each) => sealer.text(each)),
         vault,
       )

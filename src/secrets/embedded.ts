@@ -1,36 +1,66 @@
-import { at, type Json, mapScalars, type Pointer } from '../manifest/json.ts'
-import type { KubeObject } from '../manifest/object.ts'
-import type { Vault } from './vault.ts'
+import { entriesOf, isMap, type Json, mapScalars, type Scalar } from '../manifest/json.ts'
+import { resolvePlainScalar } from '../manifest/scalars.ts'
+import { type Place, placeOfField, type Span } from './places.ts'
+import { replaceSpans, secretSpansIn } from './spans.ts'
+import { withoutCode } from './templates.ts'
+import { typeOf, type Vault } from './vault.ts'
 
-function isInSecret(object: KubeObject, pointer: Pointer): boolean {
-  return pointer.some(
-    (step, index) =>
-      (step === 'data' || step === 'stringData') && at(object, ...pointer.slice(0, index), 'kind') === 'Secret',
-  )
+type Replace = (source: string, span: Span) => string
+
+function replaceInScalar(value: Scalar, place: Place, replace: Replace): Scalar {
+  if (value === null || value === '' || (typeof value !== 'string' && !place.secret)) return value
+  const text = String(value)
+  const spans = place.secret
+    ? [{ start: 0, end: text.length, type: typeOf(value), uncertain: place.secret === 'maybe' || undefined }]
+    : secretSpansIn(text, place)
+  return spans.length === 0 ? value : replaceSpans(text, withoutCode(spans, text), replace)
 }
 
-function patchesSecret(object: KubeObject, pointer: Pointer, text: string): boolean {
-  return (
-    pointer.at(-1) === 'patch' &&
-    (at(object, ...pointer.slice(0, -1), 'target', 'kind') === 'Secret' ||
-      /^kind: ["']?Secret\b|stringData/m.test(text))
+/** Replaces the values of every Secret and every patch of one, as data or as text. What holds none is not copied. */
+export function replaceEmbedded(value: Json, replace: Replace, place: Place = {}): Json {
+  if (Array.isArray(value)) {
+    const items = value.map((item) => replaceEmbedded(item, replace, place))
+    return items.every((item, index) => item === value[index]) ? value : items
+  }
+  if (!isMap(value)) return replaceInScalar(value, place, replace)
+  const fields = entriesOf(value).map(
+    ([key, item]) => [key, replaceEmbedded(item, replace, placeOfField(value, key, place))] as const,
   )
+  return fields.every(([key, item]) => item === value[key]) ? value : Object.fromEntries(fields)
 }
 
-/** Other kinds carry a Secret's values too: a ResourceSet, a chart's extra objects, or a Kustomization's patch of one. */
-export function concealNestedSecrets(object: KubeObject, vault: Vault): KubeObject {
-  return mapScalars(object, (value, pointer) => {
-    const isHidden =
-      typeof value === 'string' &&
-      !vault.entry(value) &&
-      (isInSecret(object, pointer) || patchesSecret(object, pointer, value))
-    return isHidden ? vault.conceal({ secret: true, value }) : value
-  }) as KubeObject
+/**
+ * Other kinds carry a Secret's values too: a ResourceSet, a chart's extra objects, a file in a ConfigMap, or a patch.
+ * Each value becomes a token where it stands, so the text around it still reads, parses and renders.
+ */
+export function concealEmbedded<T extends Json>(holder: T, vault: Vault, place: Place = {}): T {
+  const conceal: Replace = (value, { type, uncertain }) =>
+    vault.entry(value) ? value : vault.conceal({ secret: true, embedded: true, value, type, uncertain })
+  return replaceEmbedded(holder, conceal, place) as T
+}
+
+function revealed(value: Scalar, vault: Vault): Scalar {
+  if (typeof value !== 'string') return value
+  const text = vault.replaceTokens(value, (hidden, token) =>
+    hidden.embedded ? String(revealed(hidden.value ?? '', vault)) : token,
+  )
+  const whole = vault.entry(value)
+  return whole?.embedded && whole.type ? resolvePlainScalar(text) : text
+}
+
+/** Undoes `concealEmbedded` exactly. Other tokens stay. Whatever is made of the result must be sealed in turn. */
+export function withEmbeddedRevealed<T extends Json>(holder: T, vault: Vault): T {
+  return vault.hasTokens(holder) ? (mapScalars(holder, (value) => revealed(value, vault)) as T) : holder
 }
 
 /** Kustomize needs the text of a hidden patch. What it makes of it is sealed in turn. */
 export function withPatchesRevealed<T extends Json>(holder: T, vault: Vault): T {
-  return vault.hasTokens(holder)
-    ? (mapScalars(holder, (value, pointer) => (pointer.at(-1) === 'patch' && vault.entry(value)?.value) || value) as T)
-    : holder
+  if (!vault.hasTokens(holder)) return holder
+  return mapScalars(holder, (value, pointer) => {
+    if (!pointer.includes('patch')) return value
+    // A patch that holds ciphertext is hidden whole.
+    const whole = vault.entry(value)
+    const isHiddenWhole = whole?.value !== undefined && !whole.embedded && !whole.template
+    return isHiddenWhole ? (whole.value as string) : revealed(value, vault)
+  }) as T
 }

@@ -2,18 +2,25 @@ import { entriesOf, mapAt } from '../manifest/json.ts'
 import { isSecret, type KubeObject } from '../manifest/object.ts'
 import type { Vault } from './vault.ts'
 
-const PADDED_BASE64 = /^(?=.*[a-z])(?=.*[A-Z\d])([A-Za-z\d+/]{4})*[A-Za-z\d+/]{2}[A-Za-z\d+/=]=$/
+const PADDED_BASE64 = /^(?=.*[a-z])(?=.*[A-Z\d])([A-Za-z\d+/]{4})*[A-Za-z\d+/]{2}[A-Za-z\d+/=]=$|^[^=]+==$/
 
-/** Kustomize knows no value of several lines, so it makes a key of each further line. These are those keys. */
-export function strayKeysIn(envFile: string): string[] {
+/** The key that kustomize reads from a `KEY=value`, if it is probably a piece of a value instead. */
+export function strayKeyOf(pair: string): string | undefined {
+  const [key = ''] = pair.split('=')
+  return key === pair || !/^[\w.-]+$/.test(key) || PADDED_BASE64.test(pair) ? key : undefined
+}
+
+/** The `KEY=value` lines of an env file. */
+export function pairsIn(envFile: string): string[] {
   return envFile
     .split(/\r?\n/)
     .map((line) => line.trimStart())
     .filter((line) => line !== '' && !line.startsWith('#'))
-    .flatMap((line) => {
-      const [key = ''] = line.split('=')
-      return key === line || !/^[\w.-]+$/.test(key) || PADDED_BASE64.test(line) ? [key] : []
-    })
+}
+
+/** Kustomize knows no value of several lines, so it makes a key of each further line. These are those keys. */
+export function strayKeysIn(envFile: string): string[] {
+  return pairsIn(envFile).flatMap((pair) => strayKeyOf(pair) ?? [])
 }
 
 export function concealStrayKeys(object: KubeObject, strayKeys: readonly string[], vault: Vault): KubeObject {

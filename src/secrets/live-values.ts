@@ -4,6 +4,8 @@ import { isMap, type Json, mapScalars, type Scalar, scalarsOf } from '../manifes
 import { isBuiltInGroup } from '../manifest/kinds.ts'
 import { groupOf, isSecret, type KubeObject } from '../manifest/object.ts'
 import { LAST_APPLIED } from './conceal.ts'
+import { concealEmbedded } from './embedded.ts'
+import { placeAt } from './places.ts'
 import { redactFragments } from './redact.ts'
 import { MASK, type Vault } from './vault.ts'
 
@@ -51,15 +53,11 @@ export class LiveGuard {
     return { written, hasSecretKeys: this.#vault.hasSecrets(keys) }
   })
 
-  #hide(): string {
-    return this.#vault.conceal({ secret: true })
-  }
-
   #key(key: string): string {
     const { written, hasSecretKeys } = this.#written()
     return (
       this.#context.templates.get(key) ??
-      (written.has(key) ? key : hasSecretKeys ? this.#hide() : this.#context.templated(key))
+      (written.has(key) ? key : hasSecretKeys ? this.#vault.anySecret() : this.#context.templated(key))
     )
   }
 
@@ -68,7 +66,7 @@ export class LiveGuard {
     if (template !== undefined && !isPublic) return template
     const mayShow =
       isPublic || value === null || SERVER_DEFAULTS.has(value) || (typeof value !== 'string' && !this.#hasSecrets)
-    return mayShow ? value : this.#hide()
+    return mayShow ? value : this.#vault.anySecret()
   }
 
   path(path: FieldPath): FieldPath {
@@ -82,10 +80,11 @@ export class LiveGuard {
   /** A live value is shown only if Git has the same one in that very field. */
   value(value: Json | undefined, path: FieldPath): Json | undefined {
     if (value === undefined) return undefined
-    if (path.at(-1) === LAST_APPLIED) return this.#hide()
+    if (path.at(-1) === LAST_APPLIED) return this.#vault.anySecret()
     const withoutKubectlCopy =
-      isMap(value) && LAST_APPLIED in value ? { ...value, [LAST_APPLIED]: this.#hide() } : value
-    if (!this.#isSensitive) return withoutKubectlCopy
+      isMap(value) && LAST_APPLIED in value ? { ...value, [LAST_APPLIED]: this.#vault.anySecret() } : value
+    // Somebody may have put a Secret into the live object by hand.
+    if (!this.#isSensitive) return concealEmbedded(withoutKubectlCopy, this.#vault, placeAt(this.#context.head, path))
     const inGit = [this.#context.base, this.#context.head].map((object) => valueAtPath(object, this.path(path)) ?? null)
     const shown = new Set(scalarsOf(inGit))
     const isElsewherePublic = (scalar: Scalar): boolean =>

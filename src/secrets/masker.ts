@@ -1,63 +1,124 @@
-import { cached } from '../lib/memo.ts'
-import { formatPath } from '../manifest/field-path.ts'
-import { type Json, mapScalars, type Scalar, scalarsOf } from '../manifest/json.ts'
+import { cached, once } from '../lib/memo.ts'
+import { type FieldPath, formatPath } from '../manifest/field-path.ts'
+import { isEqual, type Json, mapScalars, type Pointer, type Scalar, scalarsOf } from '../manifest/json.ts'
 import type { Draft, DraftChange, DraftField } from '../plan/draft.ts'
 import type { Finding, Level } from '../plan/finding.ts'
 import type { Change, FieldChange, Place, Plan, PlanValue, Problem, Safe } from '../plan/plan.ts'
-import { createScrubber } from './redact.ts'
+import { displayAmong, hasSameSecrets, withoutFormerSecrets, withUnpairedItemsHidden } from './field-sides.ts'
+import { Scrubber } from './redact.ts'
 import { MASK, type Vault } from './vault.ts'
 
-type Scrub = (text: string) => string
+/** Swaps the copies of known secrets in a value for tokens. `key` is the one that the value stands under. */
+type Scrub = (value: Json, key?: unknown) => Json
+type Display = (text: string) => string
 
 const PLACE_FIELDS = ['cluster', 'kustomization', 'release', 'destination', 'id'] as const
+/** Under such a key, even a short or ordinary word is no coincidence. */
+const CREDENTIAL_KEY =
+  /(pass|password|passwd|passphrase|pwd|token|(api|access|secret|private)[-_]?key|client[-_]?secret)$/i
+
+const isIdentity = ([top, field]: Pointer): boolean => top === 'metadata' && (field === 'name' || field === 'namespace')
+
+function shown(value: Json, display: Display): PlanValue {
+  const show = (scalar: Scalar): Json => {
+    if (typeof scalar === 'bigint') return String(scalar)
+    return typeof scalar === 'string' ? display(scalar) : scalar
+  }
+  return mapScalars(value, show, display) as PlanValue
+}
 
 /** The one door from built objects into a plan. */
 export class Masker {
   readonly #vault: Vault
-  readonly #scrubbers = new WeakMap<readonly string[], Scrub>()
+  readonly #scrubbers = new WeakMap<readonly string[], Scrubber>()
+  readonly #display: Display = (text) => this.#vault.display(text)
 
   constructor(vault: Vault) {
     this.#vault = vault
   }
 
-  #scrubberFor(secrets: readonly string[]): Scrub {
-    return cached(this.#scrubbers, secrets, () => createScrubber(secrets))
+  /** A copy counts as a secret only if that secret is among the `changed` ones. Otherwise it is just cut out. */
+  #scrubWith(secrets: readonly string[], changed?: () => Scrubber): Scrub {
+    const scrubber = cached(this.#scrubbers, secrets, () => new Scrubber(secrets))
+    const conceal = (secret: string): string =>
+      this.#vault.conceal({ secret: changed?.().has(secret) ?? false, template: MASK }, secret)
+    return (value, key) =>
+      mapScalars(value, (scalar, pointer) => {
+        if (scalar === null || typeof scalar === 'boolean' || isIdentity(pointer)) return scalar
+        const text = String(scalar)
+        if (scrubber.has(text) && CREDENTIAL_KEY.test(String(pointer.at(-1) ?? key))) return conceal(text.trim())
+        const cut = scrubber.cut(text, conceal)
+        return cut === text ? scalar : cut
+      })
   }
 
-  #value(value: Json, scrub: Scrub, mayShow: (scalar: Scalar) => boolean = () => true): PlanValue {
-    const display = (text: string): string => this.#vault.display(text)
-    const show = (scalar: Scalar, [top, field]: readonly unknown[]): Json => {
-      if (!mayShow(scalar)) return MASK
-      if (typeof scalar !== 'string') return typeof scalar === 'bigint' ? String(scalar) : scalar
-      const isIdentity = top === 'metadata' && (field === 'name' || field === 'namespace')
-      return isIdentity ? display(scalar) : scrub(display(scalar))
-    }
-    return mapScalars(value, show, display) as PlanValue
+  /** The secrets that the plan adds, removes or rotates in objects that stay. */
+  #changedSecrets(changes: readonly DraftChange[]): Scrubber {
+    const secrets = changes
+      .flatMap(({ fields }) => fields)
+      .flatMap(({ before = null, after = null }) => {
+        const [old, current] = [new Set(this.#vault.plaintexts(before)), new Set(this.#vault.plaintexts(after))]
+        return [...old, ...current].filter((secret) => old.has(secret) !== current.has(secret))
+      })
+    return new Scrubber(secrets)
   }
 
   manifest(object: Json, nearbySecrets: readonly string[]): Safe<{ manifest: PlanValue }> {
-    return { manifest: this.#value(object, this.#scrubberFor(nearbySecrets)) } as Safe<{ manifest: PlanValue }>
+    return { manifest: shown(this.#scrubWith(nearbySecrets)(object), this.#display) } as Safe<{ manifest: PlanValue }>
   }
 
-  #field({ path, before, after, cause, source }: DraftField, scrub: Scrub): FieldChange {
-    const scalars = [scalarsOf(before), scalarsOf(after)] as const
-    const isScrubbed = scalars.flat().some((scalar) => typeof scalar === 'string' && scrub(scalar) !== scalar)
-    const masked = isScrubbed || this.#vault.hasSecrets([before ?? null, after ?? null])
-    // What replaces a secret, or is replaced by one, is probably the secret itself.
-    const mayShowAgainst = (other: Json | undefined, others: Scalar[]) => {
-      const shared = new Set(others)
-      const facesSecret =
-        this.#vault.hasSecrets(other) || others.some((scalar) => typeof scalar === 'string' && scrub(scalar) !== scalar)
-      return (scalar: Scalar): boolean => !facesSecret || shared.has(scalar) || this.#vault.hasSecrets(scalar)
-    }
+  #field(
+    { path, cause, source, ...sides }: DraftField,
+    scrub: Scrub,
+    showPath: (path: FieldPath) => string,
+  ): FieldChange {
+    const vault = this.#vault
+    const [old, current] = [sides.before, sides.after].map((side) => side && scrub(side, path.at(-1)))
+    const display = displayAmong(scalarsOf([old ?? null, current ?? null]).map(String), vault)
+    const show = (side: Json | undefined, other: Json | undefined): PlanValue | undefined =>
+      side === undefined ? undefined : shown(withoutFormerSecrets(side, other, vault), display)
+    const [before, after] = [show(old, current), show(current, old)]
+    const isCut = !isEqual(old, sides.before) || !isEqual(current, sides.after)
+    const masked = isCut || vault.hasSecrets([old ?? null, current ?? null])
+    const sameSecret = masked && hasSameSecrets(old, current, vault) && !isEqual(before, after)
     return {
-      path: this.#vault.display(formatPath(path)),
-      before: before === undefined ? undefined : this.#value(before, scrub, mayShowAgainst(after, scalars[1])),
-      after: after === undefined ? undefined : this.#value(after, scrub, mayShowAgainst(before, scalars[0])),
+      path: showPath(path),
+      before,
+      after,
       masked: masked || undefined,
+      sameSecret: sameSecret || undefined,
       cause,
       source,
     }
+  }
+
+  #fields(fields: DraftField[], scrub: Scrub): FieldChange[] {
+    const display = displayAmong(
+      fields.map(({ path }) => formatPath(path)),
+      this.#vault,
+    )
+    const showPath = (path: FieldPath): string =>
+      display(
+        formatPath(
+          path.map((step) => (typeof step === 'object' ? { ...step, value: scrub(step.value) as Scalar } : step)),
+        ),
+      )
+    return withUnpairedItemsHidden(fields, this.#vault).map((field) => this.#field(field, scrub, showPath))
+  }
+
+  /** A generated object that takes another's place has both fields and a manifest. What those hide, this must too. */
+  #manifestOf({ manifest, fields }: DraftChange, masked: FieldChange[], scrub: Scrub): PlanValue | undefined {
+    if (manifest === undefined) return undefined
+    const hidden = new Map(
+      fields.flatMap(({ after }, index) => {
+        const visible = masked[index]?.masked ? scalarsOf(masked[index].after) : []
+        return scalarsOf(after).flatMap((scalar, at) =>
+          at < visible.length ? [[scalar, visible[at] ?? null] as const] : [],
+        )
+      }),
+    )
+    const guarded = mapScalars(manifest, (scalar) => hidden.get(scalar) ?? scalar)
+    return shown(scrub(guarded), this.#display)
   }
 
   #place<T extends Place>(place: T): T {
@@ -65,20 +126,25 @@ export class Masker {
     return { ...Object.fromEntries(names), ...place, ...Object.fromEntries(names) }
   }
 
-  #change({ nearbySecrets, fields, manifest, replaces, replacedBy, ...change }: DraftChange): Change {
-    const scrub = this.#scrubberFor(nearbySecrets())
+  #change(draft: DraftChange, changed: () => Scrubber): Change {
+    const { nearbySecrets, fields: _, manifest: __, replaces, replacedBy, ...change } = draft
+    const scrub = this.#scrubWith(nearbySecrets(), changed)
+    const fields = this.#fields(draft.fields, scrub)
+    const show = (text: string | undefined): string | undefined => text && this.#vault.display(text)
     return {
       ...this.#place(change),
-      appliedBy: change.appliedBy?.map((id) => this.#vault.display(id)),
-      replaces: replaces && this.#vault.display(replaces),
-      replacedBy: replacedBy && this.#vault.display(replacedBy),
-      fields: fields.map((field) => this.#field(field, scrub)),
-      manifest: manifest === undefined ? undefined : this.#value(manifest, scrub),
+      appliedBy: change.appliedBy?.map(this.#display),
+      chart: show(change.chart),
+      chartSource: show(change.chartSource),
+      replaces: show(replaces),
+      replacedBy: show(replacedBy),
+      fields,
+      manifest: this.#manifestOf(draft, fields, scrub),
     } as Change
   }
 
   problems(findings: readonly Finding[]): Pick<Plan, Level> {
-    const scrub = findings.length > 0 ? createScrubber(this.#vault.plaintexts()) : String
+    const scrubber = once(() => new Scrubber(this.#vault.plaintexts()))
     const of = (wanted: Level): Problem[] =>
       findings
         .filter(({ level }) => level === wanted)
@@ -87,15 +153,16 @@ export class Masker {
             ({
               code,
               ...this.#place(where),
-              message: scrub(this.#vault.display(remedy ? `${message} ${remedy}` : message)),
+              message: scrubber().cut(this.#vault.display(remedy ? `${message} ${remedy}` : message)),
             }) as Problem,
         )
     return { errors: of('errors'), warnings: of('warnings'), unchecked: of('unchecked') }
   }
 
   mask(draft: Draft): Pick<Plan, 'changes' | 'untouched' | Level> {
+    const changed = once(() => this.#changedSecrets(draft.changes))
     return {
-      changes: draft.changes.map((change) => this.#change(change)),
+      changes: draft.changes.map((change) => this.#change(change, changed)),
       untouched: draft.untouched.map((entry) => this.#place(entry)) as Plan['untouched'],
       ...this.problems(draft.findings),
     }

@@ -1,8 +1,11 @@
+import { isUtf8 } from 'node:buffer'
+import { groupBy } from '../lib/collections.ts'
 import { escapeRegExp } from '../lib/glob.ts'
 import { MASK } from './vault.ts'
 
 const FRAGMENT = 6
 const SHORTEST = 3
+const DISTINCTIVE = 8
 
 function spellings(secret: string): string[] {
   const bytes = Buffer.from(secret)
@@ -11,21 +14,54 @@ function spellings(secret: string): string[] {
 
 /** A value that could as well be an ordinary word or number, such as `postgres`, would garble what it is cut from. */
 function isDistinctive(secret: string): boolean {
-  return secret.length >= 16 || (secret.length >= 8 && !/^[a-z]+([-.][a-z]+)?$/.test(secret))
+  return secret.length >= 16 || (secret.length >= DISTINCTIVE && !/^[a-z]+([-.][a-z]+)?$/.test(secret))
 }
 
-/** Removes whole known secrets, in plain and base64 form. This is the second line of defence, after masking by origin. */
-export function createScrubber(secrets: Iterable<string>): (text: string) => string {
-  const forms = [
-    ...new Set(
-      [...secrets]
-        .map((secret) => secret.trim())
-        .filter(isDistinctive)
-        .flatMap(spellings),
-    ),
-  ]
-  forms.sort((a, b) => b.length - a.length)
-  return (text) => forms.reduce((result, form) => result.replaceAll(form, MASK), text)
+/** A Secret inside another object keeps its `data` as written, which is base64. */
+function decoded(secret: string): string[] {
+  const bytes = Buffer.from(secret, 'base64')
+  return bytes.toString('base64') === secret && isUtf8(bytes) ? [bytes.toString()] : []
+}
+
+/** Cuts whole known secrets out of texts, in plain and base64 form. This is the second line of defence, after masking by origin. */
+export class Scrubber {
+  readonly #all: Set<string>
+  /** The secret behind each spelling. */
+  readonly #spellings = new Map<string, string>()
+  /** The lengths of the spellings that start alike, so that a search takes no longer for more secrets. */
+  readonly #lengths = new Map<string, number[]>()
+
+  constructor(secrets: Iterable<string>) {
+    this.#all = new Set([...secrets].flatMap((secret) => [secret, ...decoded(secret)]).map((secret) => secret.trim()))
+    this.#all.delete('')
+    for (const secret of [...this.#all].filter(isDistinctive))
+      for (const spelling of spellings(secret)) this.#spellings.set(spelling, secret)
+    for (const [start, group] of groupBy(this.#spellings.keys(), (spelling) => spelling.slice(0, DISTINCTIVE)))
+      this.#lengths.set(
+        start,
+        [...new Set(group.map(({ length }) => length))].sort((a, b) => b - a),
+      )
+  }
+
+  /** Whether the text is one of the secrets, however short or ordinary. */
+  has(text: string): boolean {
+    return this.#all.has(text.trim())
+  }
+
+  cut(text: string, replace: (secret: string) => string = () => MASK): string {
+    if (this.#spellings.size === 0) return text
+    let result = ''
+    let done = 0
+    for (let at = 0; at + DISTINCTIVE <= text.length; at++) {
+      const lengths = this.#lengths.get(text.slice(at, at + DISTINCTIVE))
+      const found = lengths?.map((length) => text.slice(at, at + length)).find((part) => this.#spellings.has(part))
+      if (found === undefined || at + found.length <= done) continue
+      // Two secrets may overlap.
+      result += text.slice(done, Math.max(done, at)) + replace(this.#spellings.get(found) as string)
+      done = at + found.length
+    }
+    return result + text.slice(done)
+  }
 }
 
 /** For a message from another program, which may quote a secret cut short: removes every piece of any of them. */
@@ -42,15 +78,4 @@ export function redactFragments(message: string, secrets: Iterable<string>): str
     .join('')
   const short = forms.filter((form) => form.length < FRAGMENT).map(escapeRegExp)
   return short.length === 0 ? redacted : redacted.replace(new RegExp(`(?<!\\w)(${short.join('|')})(?!\\w)`, 'g'), MASK)
-}
-
-const STRUCTURAL_LINE = /^[\s-]*"?(apiVersion|kind|name|namespace|path|op|target|type|behavior)"?:/
-
-/** What may be a secret in a file that holds some. This goes by lines, because the file may not parse. */
-export function suspectsIn(text: string): string[] {
-  return text
-    .split(/\r?\n/)
-    .filter((line) => !STRUCTURAL_LINE.test(line))
-    .map((line) => line.replace(/^[\s-]*(["']?[\w./-]+["']?(:(\s+|$)|=(?=[^=])))?/, '').trim())
-    .flatMap((value) => [value, value.replace(/^["'*&!]+|["']+$/g, '')])
 }

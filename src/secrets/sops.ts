@@ -45,9 +45,13 @@ function typeOf(ciphertext: string): Pick<Hidden, 'type'> {
   return ciphertext.endsWith('type:bool]') ? { type: 'boolean' } : {}
 }
 
+export function replaceCiphertexts(text: string, replace: (ciphertext: string) => string): string {
+  return text.replace(CIPHERTEXT, replace)
+}
+
 /** Swaps each encrypted value in a text for a token. */
 export function concealCiphertexts(text: string, vault: Vault): string {
-  return text.replace(CIPHERTEXT, (ciphertext) =>
+  return replaceCiphertexts(text, (ciphertext) =>
     vault.conceal({ secret: true, encrypted: true, ...typeOf(ciphertext) }, ciphertext),
   )
 }

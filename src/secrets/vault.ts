@@ -1,5 +1,6 @@
 import { createHmac, randomBytes } from 'node:crypto'
 import { sha256 } from '../lib/hash.ts'
+import { once } from '../lib/memo.ts'
 import { type Json, toJsonText } from '../manifest/json.ts'
 
 /** A value that is secret, unknown, or both. */
@@ -11,12 +12,21 @@ export interface Hidden {
   value?: string
   /** Stands for one SOPS-encrypted value. */
   encrypted?: boolean
-  /** The type that SOPS recorded, where it is not a string. */
-  type?: 'number' | 'boolean'
+  /** Its type, where it is not a string. */
+  type?: 'number' | 'boolean' | undefined
   /** The variable stood in quotes, so its value stays a string. */
   quoted?: boolean
   /** For a value of a Secret: whether `value` is the text itself or already base64. */
   encoding?: 'text' | 'base64'
+  /** Cut from a Secret or a patch inside another object. `value` is its exact source. */
+  embedded?: boolean
+  /** Hidden as a precaution. It may be ordinary text, so it is not cut from other places. */
+  uncertain?: boolean | undefined
+}
+
+export function typeOf(value: Json): Hidden['type'] {
+  if (typeof value === 'boolean') return 'boolean'
+  return typeof value === 'number' || typeof value === 'bigint' ? 'number' : undefined
 }
 
 export const MASK = '***'
@@ -44,6 +54,9 @@ export class Vault {
     if (!this.#entries.has(token)) this.#entries.set(token, hidden)
     return token
   }
+
+  /** The token for a secret of which nothing is known, not even whether it equals another. */
+  readonly anySecret = once(() => this.conceal({ secret: true }))
 
   /** What a value stands for, if the whole of it is one token. */
   entry(value: Json | undefined): Hidden | undefined {
@@ -92,6 +105,7 @@ export class Vault {
   /** The secrets behind a value that Git holds in plain text; without a value, all of them. */
   plaintexts(value?: Json): string[] {
     const entries = value === undefined ? [...this.#entries.values()] : this.entriesIn(value)
-    return [...new Set(entries.flatMap((hidden) => (hidden.secret && hidden.value ? hidden.value.split(TOKEN) : [])))]
+    const known = entries.filter(({ secret, uncertain }) => secret && !uncertain)
+    return [...new Set(known.flatMap((hidden) => hidden.value?.split(TOKEN) ?? []))].filter(Boolean)
   }
 }

@@ -3,6 +3,7 @@ import { displayPath, type Inputs } from '../../kustomize/inputs.ts'
 import { checkCount } from '../../kustomize/limits.ts'
 import { locateObject, toSource } from '../../kustomize/locate-object.ts'
 import { keepsOrigins, ORIGIN } from '../../kustomize/run.ts'
+import { type FindSecretFields, secretFieldFinder } from '../../kustomize/secret-fields.ts'
 import { cached } from '../../lib/memo.ts'
 import { decrypts, ownerLabels, settingsOf, withCommonMetadata } from '../../manifest/flux.ts'
 import { at, type Json, mapAt, mapScalars, type Pointer, textAt, withValue } from '../../manifest/json.ts'
@@ -11,7 +12,6 @@ import {
   groupOf,
   idOf,
   isKubeObject,
-  isSecret,
   type KubeObject,
   keyOf,
   missingIdentityField,
@@ -23,10 +23,12 @@ import {
 import { parseYaml, tryParseYaml, YamlError, YamlLimitError } from '../../manifest/yaml.ts'
 import { asFailure, type Failure, type Finding, failed } from '../../plan/finding.ts'
 import { type Decryption, type Sealed, seal } from '../../secrets/conceal.ts'
+import { concealFields, type StandInBuild } from '../../secrets/copies.ts'
+import { replaceEmbedded } from '../../secrets/embedded.ts'
 import { concealStrayKeys } from '../../secrets/env-files.ts'
 import { concealCopies, concealMentions, secretTargetsOf } from '../../secrets/replacements.ts'
 import type { Vault } from '../../secrets/vault.ts'
-import { SubstitutionError } from './envsubst.ts'
+import { type Piece, parseTemplate, passesValueThrough, SubstitutionError } from './envsubst.ts'
 import { substitute, type Variables } from './variables.ts'
 
 /** An object as Flux would apply it, with tokens in place of its secrets. */
@@ -35,6 +37,8 @@ export interface BuiltObject extends Sealed {
   origin?: string | undefined
   /** For nmanifest: the line of the config in `origin`, and the template's workspace path. */
   generatedBy?: { line: number; template: string }
+  /** The variables that it needs and that have neither a value nor a default. */
+  unsetVariables?: string[] | undefined
 }
 
 export interface Build {
@@ -52,6 +56,8 @@ export interface Finishing {
   vault: Vault
   /** Each document of the output by its text, since most are the same at both revisions. */
   parsed: Map<string, Json>
+  /** See `Kustomize.buildWithStandIns`. */
+  withStandIns?: StandInBuild | undefined
 }
 
 function originOf(document: Json, inputs: Inputs): string | undefined {
@@ -72,19 +78,49 @@ function withoutOrigins(object: KubeObject, inputs: Inputs): KubeObject {
   return copies.reduce((result, pointer) => withValue(result, pointer, undefined), stripped)
 }
 
-function substitutionFailure(error: unknown, object: KubeObject): { message: string; hint?: string | undefined } {
+/** Among a Secret's values, what looks like a variable may be a piece of a password. */
+function mayName(variable: string, object: KubeObject): boolean {
+  if (/^[A-Z]+(_[A-Z0-9]+)*$/.test(variable)) return true
+  let isInSecret = false
+  replaceEmbedded(object, (value) => {
+    isInSecret ||= value.includes(variable)
+    return value
+  })
+  return !isInSecret
+}
+
+function namesWithoutDefault(piece: Piece): string[] {
+  if (typeof piece === 'string') return []
+  const hasDefault = piece.operator !== '' && passesValueThrough(piece)
+  return [...(hasDefault ? [] : [piece.name]), ...piece.args.flatMap(namesWithoutDefault)]
+}
+
+function unsetVariablesIn(text: string, object: KubeObject, { values }: Variables): string[] {
+  const needed = new Set(parseTemplate(text).flatMap(namesWithoutDefault))
+  return [...needed].filter((name) => !values.has(name) && mayName(name, object))
+}
+
+interface Fault {
+  message: string
+  remedy: string
+  /** Text on the line at fault. */
+  hint?: string
+}
+
+function substitutionFault(error: unknown, object: KubeObject): Fault {
   if (error instanceof YamlError)
     return {
-      message: `The text is no longer valid YAML after substitution: ${error.message}. Put the variable's value in quotes.`,
+      message: `The text is no longer valid YAML after substitution: ${error.message}.`,
+      remedy: "Put the variable's value in quotes.",
     }
   if (!(error instanceof SubstitutionError)) throw error
-  // In a Secret, what looks like a variable may be a piece of a password.
-  const name = !isSecret(object) || /^[A-Z]+(_[A-Z0-9]+)*$/.test(error.variable ?? '') ? error.variable : undefined
-  const remedy =
-    'Define the variable, write $${ for a literal ${, or annotate the object with kustomize.toolkit.fluxcd.io/substitute: disabled.'
+  const { variable = '' } = error
+  const place = variable !== '' && mayName(variable, object) ? ` at \${${variable}}` : ''
   return {
-    message: `Substitution fails${name ? ` at \${${name}}` : ''}: ${error.message}. ${remedy}`,
-    hint: `\${${error.variable ?? ''}`,
+    message: `Substitution fails${place}: ${error.message}.`,
+    remedy:
+      'Define the variable, write $${ for a literal ${, or annotate the object with kustomize.toolkit.fluxcd.io/substitute: disabled.',
+    hint: `\${${variable}`,
   }
 }
 
@@ -94,65 +130,69 @@ function decryptionOf(inputs: Inputs, owner: KubeObject | undefined): Decryption
   return decrypts(owner) ? (inputs.traits.decryptsFiles ? 'anywhere' : 'documents') : 'nowhere'
 }
 
-function finishDocument(text: string, parsed: Json, { inputs, owner, variables, vault }: Finishing): BuiltObject[] {
+function finishDocument(text: string, finishing: Finishing, findSecretFields: FindSecretFields): BuiltObject[] {
+  const { inputs, owner, variables, vault } = finishing
+  const parsed = cached(finishing.parsed, text, () => parseOutput(text, inputs))
   const origin = originOf(parsed, inputs)
   const declared = {
     ...mapAt(parsed),
     kind: textAt(parsed, 'kind') ?? '',
     metadata: { ...mapAt(parsed, 'metadata'), name: textAt(parsed, 'metadata', 'name') ?? '' },
   } as KubeObject
-  const fault = (code: 'invalid-manifest' | 'substitution-failed', message: string, hint?: string): Failure => {
+  const fault = (code: 'invalid-manifest' | 'substitution-failed', { message, remedy, hint }: Fault): Failure => {
     const source = toSource(locateObject(inputs.files.get(origin ?? '')?.file, declared), hint)
     return failed(code, message, {
       id: idOf({ kind: declared.kind, namespace: namespaceOf(declared), name: declared.metadata.name }),
+      remedy,
       source,
     })
   }
   const checked = (document: Json): KubeObject => {
     if (isKubeObject(document)) return document
-    throw fault(
-      'invalid-manifest',
-      `An object in ${displayPath(inputs, origin ?? inputs.root)} has no ${missingIdentityField(document)}. Add it, or check its spelling.`,
-    )
+    throw fault('invalid-manifest', {
+      message: `An object in ${displayPath(inputs, origin ?? inputs.root)} has no ${missingIdentityField(document)}.`,
+      remedy: 'Add it, or check its spelling.',
+    })
   }
   let documents: Json[] = [checked(parsed)]
+  let unsetVariables: string[] | undefined
   if (variables.active && text.includes('$') && !settingsOf(parsed, 'substitute').includes('disabled')) {
     try {
       documents = parseYaml(substitute(text, variables, vault), { lastKeyWins: true })
+      unsetVariables = unsetVariablesIn(text, declared, variables)
     } catch (error) {
-      const { message, hint } = substitutionFailure(error, declared)
-      throw fault('substitution-failed', message, hint)
+      throw fault('substitution-failed', substitutionFault(error, declared))
     }
   }
-  const secretTargets = secretTargetsOf(inputs.traits.replacements)
+  const secretFields = findSecretFields(parsed, origin)
   return flattenLists(documents)
     .map(checked)
     .filter((object) => groupOf(object.apiVersion) !== 'kustomize.config.k8s.io')
     .map((object) => {
       const bare = keepsOrigins(inputs) ? object : withoutOrigins(object, inputs)
       const sealed = seal(bare, vault, decryptionOf(inputs, owner))
-      const hidden = concealCopies(
-        concealStrayKeys(sealed.object, inputs.traits.strayKeys, vault),
-        secretTargets,
-        vault,
-      )
+      sealed.object = concealCopies(sealed.object, secretTargetsOf(inputs.traits.replacements), vault)
+      const hidden = concealFields(concealStrayKeys(sealed.object, inputs.traits.strayKeys, vault), secretFields, vault)
       return {
         ...sealed,
         object: owner ? withCommonMetadata(withMetadata(hidden, 'labels', ownerLabels(owner)), owner) : hidden,
         origin,
+        unsetVariables,
       }
     })
 }
 
-function parseOutput(text: string): Json {
+function parseOutput(text: string, inputs: Inputs): Json {
   try {
     return parseYaml(text, { lastKeyWins: true })[0] ?? null
   } catch (error) {
     if (!(error instanceof YamlError)) throw error
-    const file = /^\s+path: (.+)$/m.exec(text.slice(text.indexOf(ORIGIN)))?.[1] ?? 'the build'
+    const path = [...inputs.files.keys()].find((each) => text.includes(`: ${posix.relative(inputs.root, each)}\n`))
+    const file = path === undefined ? 'the build' : displayPath(inputs, path)
     throw failed(
       error instanceof YamlLimitError ? 'limit-exceeded' : 'invalid-yaml',
-      `An object from ${file} is refused: ${error.message}. Simplify it.`,
+      `An object from ${file} is refused: ${error.message}.`,
+      { remedy: 'Simplify it.' },
     )
   }
 }
@@ -162,17 +202,15 @@ export function finishBuild(documents: string[], finishing: Finishing): Build {
   checkCount(documents.length)
   const objects = new Map<string, BuiltObject>()
   const failures: Finding[] = []
+  const findSecretFields = secretFieldFinder(finishing.inputs, finishing.withStandIns)
   for (const text of documents) {
     try {
-      for (const built of finishDocument(
-        text,
-        cached(finishing.parsed, text, () => parseOutput(text)),
-        finishing,
-      )) {
+      for (const built of finishDocument(text, finishing, findSecretFields)) {
         const ref = refOf(built.object)
         if (objects.has(keyOf(ref))) {
           const source = toSource(locateObject(finishing.inputs.files.get(built.origin ?? '')?.file, built.object))
-          throw failed('build-failed', 'The build yields this object twice. Give each its own name.', {
+          throw failed('build-failed', 'The build yields this object twice.', {
+            remedy: 'Give each its own name.',
             id: idOf(ref),
             source,
           })
@@ -184,7 +222,7 @@ export function finishBuild(documents: string[], finishing: Finishing): Build {
     }
   }
   const all = [...objects.values()]
-  if (!finishing.inputs.traits.hasSecretVars) return { objects: all, failures }
+  if (finishing.inputs.traits.vars.length === 0) return { objects: all, failures }
   const plaintexts = finishing.vault.plaintexts(all.map(({ object }) => object))
   return {
     objects: all.map((built) => ({ ...built, object: concealMentions(built.object, plaintexts, finishing.vault) })),

@@ -1,0 +1,115 @@
+import { documentsOf, FileTree, isYamlPath, type TreeFile, textOf } from '../files/tree.ts'
+import { goRegExp } from '../lib/go-regexp.ts'
+import { cached, once } from '../lib/memo.ts'
+import type { Sides } from '../lib/sides.ts'
+import { at, isEqual, isMap, type Json, mapAt, mapScalars, type Pointer, textAt } from '../manifest/json.ts'
+import { LimitError } from '../system/errors.ts'
+import { isCiphertext, isSopsFile } from './sops.ts'
+
+/** A file that differs between the revisions. */
+interface ChangedFile extends TreeFile {
+  /** Its encrypted forms at the other revision. Found on first use, since most changed files are never built. */
+  encryptedAs(): TreeFile[]
+}
+
+const RULE_FIELDS = ['encrypted_regex', 'unencrypted_regex', 'encrypted_suffix', 'unencrypted_suffix']
+const IDENTITY = new Set(['apiVersion', 'kind', 'metadata/name', 'metadata/namespace'])
+
+const keysOf = (pointer: Pointer): string[] => pointer.filter((step) => typeof step === 'string')
+
+/** A field without its list indexes, which a patch may shift. */
+export const fieldOf = (pointer: Pointer): string => keysOf(pointer).join('/')
+
+function encryptedFormsOf(file: TreeFile | ChangedFile): TreeFile[] {
+  return 'encryptedAs' in file ? file.encryptedAs() : []
+}
+
+/** Whether SOPS encrypts the file at the other revision: it was committed decrypted, or is about to be encrypted. */
+export function isDecryptedFile(file: TreeFile): boolean {
+  return encryptedFormsOf(file).length > 0
+}
+
+/** Whether SOPS, with these settings, encrypts the value below these keys. See `shouldBeEncrypted` in sops.go. */
+function wouldEncrypt(settings: Json | undefined, keys: string[]): boolean {
+  const [only, except, onlySuffix, exceptSuffix] = RULE_FIELDS.map((field) => textAt(settings, field))
+  const anyMatches = (pattern: string): boolean => keys.some((key) => goRegExp(pattern)?.matcher(key).find())
+  if (only) return anyMatches(only)
+  if (except) return !anyMatches(except)
+  if (onlySuffix) return keys.some((key) => key.endsWith(onlySuffix))
+  return exceptSuffix !== undefined && !keys.some((key) => key.endsWith(exceptSuffix))
+}
+
+function fieldNames(document: Json, test: (value: Json, pointer: Pointer) => boolean): string[] {
+  const fields: string[] = []
+  mapScalars(document, (value, pointer) => test(value, pointer) && fields.push(fieldOf(pointer)))
+  return fields
+}
+
+function isSameKind(encrypted: Json, plain: Json): boolean {
+  const kind = textAt(encrypted, 'kind') ?? ''
+  if (!isCiphertext(kind)) return kind === textAt(plain, 'kind')
+  return Object.keys(mapAt(encrypted)).every((key) => key === 'sops' || at(plain, key) !== undefined)
+}
+
+/** The fields of one of the file's documents that were encrypted, or that the same settings would encrypt. */
+export function secretFieldsOf(file: TreeFile, document: Json): Set<string> {
+  const counterparts = encryptedFormsOf(file)
+    .flatMap(documentsOf)
+    .filter((other) => isSameKind(other, document))
+  const fields = counterparts.flatMap((other) => [
+    ...fieldNames(other, (value) => isCiphertext(String(value))),
+    ...fieldNames(document, (_, pointer) => wouldEncrypt(at(other, 'sops'), keysOf(pointer))),
+  ])
+  return new Set(fields.filter((field) => !IDENTITY.has(field)))
+}
+
+type Entry = [path: string, file: TreeFile]
+
+const sopsFiles = new WeakMap<TreeFile, boolean>()
+
+function isSops(file: TreeFile): boolean {
+  try {
+    return cached(sopsFiles, file, () => isSopsFile(textOf(file)))
+  } catch (error) {
+    // Flux decrypts no file of that size.
+    if (error instanceof LimitError) return false
+    throw error
+  }
+}
+
+const withoutMarker = (path: string): string => path.replace(/[._-](sops|enc|encrypted|dec|decrypted)(?=\.|$)/g, '')
+const idsIn = (file: TreeFile): string[] =>
+  documentsOf(file)
+    .filter(isMap)
+    .map((document) => `${textAt(document, 'kind')}/${textAt(document, 'metadata', 'name')}`)
+const settingsOf = (file: TreeFile): Json => RULE_FIELDS.map((field) => at(documentsOf(file)[0], 'sops', field) ?? null)
+
+/** A file is known again by its path, also without a `.sops` in it, or by an object that it declares. */
+function isEncryptedForm([path, file]: Entry, [otherPath, other]: Entry): boolean {
+  if (isYamlPath(otherPath) && !isSops(other)) return false
+  const isSamePlace = withoutMarker(path) === withoutMarker(otherPath)
+  const mayBeSame = isSamePlace || (isYamlPath(path) && isYamlPath(otherPath))
+  if (!mayBeSame || !isSops(other)) return false
+  // Narrower settings leave some of a file decrypted.
+  if (isSops(file)) return isSamePlace && !isEqual(settingsOf(file), settingsOf(other))
+  return isSamePlace || idsIn(other).some((id) => idsIn(file).includes(id))
+}
+
+function marked(tree: FileTree, other: FileTree): FileTree {
+  const removed = [...other.files].filter(([path]) => !tree.files.has(path))
+  const changed = [...tree.files].filter(([path, file]) => other.files.get(path)?.id !== file.id)
+  const files = changed.map(([path, file]): [string, ChangedFile] => {
+    const previous = other.files.get(path)
+    const encryptedAs = once(() => {
+      const candidates: Entry[] = previous ? [[path, previous], ...removed] : removed
+      return candidates.filter((entry) => isEncryptedForm([path, file], entry)).map(([, form]) => form)
+    })
+    return [path, { id: file.id, repoPath: file.repoPath, read: () => file.read(), encryptedAs }]
+  })
+  return files.length > 0 ? new FileTree([...tree.files, ...files], tree) : tree
+}
+
+/** Lets every build tell the files that SOPS encrypts at the other revision, and so hide their values by origin. */
+export function withDecryptedFilesMarked({ base, head }: Sides<FileTree>): Sides<FileTree> {
+  return { base: marked(base, head), head: marked(head, base) }
+}

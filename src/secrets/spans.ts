@@ -1,0 +1,186 @@
+import { type Document, isAlias, isScalar, isSeq, isMap as isYamlMap, parseDocument, type Scalar } from 'yaml'
+import { child, type Json, mapAt } from '../manifest/json.ts'
+import { resolvePlainScalar } from '../manifest/scalars.ts'
+import { type Place, placeOfField, type Span } from './places.ts'
+import { blankExpressions } from './templates.ts'
+import { spansInUnparsedText } from './unparsed-text.ts'
+import { typeOf } from './vault.ts'
+
+const DEEPEST_TEXT = 8
+const DOCUMENT_START = /^(?=---(?:\s|$))/m
+const BASE64_TEXT = /^[A-Za-z0-9+/\s]+=*\s*$/
+// These only choose what is worth parsing: "Secret" in base64 at each alignment, and an escape that spells a letter.
+const ENCODED_WORD = /U2VjcmV0|NlY3Jld|TZWNyZX/
+const ESCAPED_LETTER = /\\(x|u00|U000000)[4-7]/
+
+function isWorthParsing(text: string, { patchesSecret = 'no' }: Place): boolean {
+  if (patchesSecret !== 'no' || /stringdata|secretgenerator/i.test(text)) return true
+  const mayBeSecret = /secret/i.test(text) && /kind|patch/.test(text) && /data/i.test(text)
+  const mayBePatch = text.includes('data') && /\bop\b|patch/.test(text)
+  return mayBeSecret || mayBePatch || ENCODED_WORD.test(text) || ESCAPED_LETTER.test(text)
+}
+
+const shifted = (spans: Span[], offset: number): Span[] =>
+  spans.map((span) => ({ ...span, start: span.start + offset, end: span.end + offset }))
+
+/** The source of a scalar without its quotes or its block header. */
+function contentOf({ range, type }: Scalar, text: string): Span {
+  const [start = 0, end = 0] = range ?? []
+  if (type === 'QUOTE_DOUBLE' || type === 'QUOTE_SINGLE') return { start: start + 1, end: end - 1 }
+  if (type === 'PLAIN') return { start, end, type: typeOf(resolvePlainScalar(text.slice(start, end))) }
+  const lineEnd = text.indexOf('\n', start)
+  return { start: lineEnd < 0 ? end : lineEnd, end }
+}
+
+const SOURCE_UNITS: Partial<Record<Scalar.Type, RegExp>> = {
+  QUOTE_DOUBLE: /\\(?:x..|u.{4}|U.{8}|[\s\S])|\S/g,
+  QUOTE_SINGLE: /''|\S/g,
+}
+const ESCAPED_SPACE = /^\\[\snrtfv_LP]$/
+
+/** Carries spans from a scalar's value over to its source. The two differ only in white space and escapes. */
+function inSource(spans: Span[], value: string, node: Scalar, text: string): Span[] {
+  const content = contentOf(node, text)
+  const pattern = SOURCE_UNITS[node.type ?? 'PLAIN'] ?? /\S/g
+  const units = [...text.slice(content.start, content.end).matchAll(pattern)].filter(
+    ([unit]) => !ESCAPED_SPACE.test(unit),
+  )
+  const offsets = [...value.matchAll(/\S/g)].map(({ index }) => index)
+  const whole = [{ ...content, uncertain: true }]
+  if (offsets.length !== units.length) return whole
+  const unitAt = new Map(offsets.map((offset, index) => [offset, units[index] as RegExpExecArray]))
+  const carried = spans.flatMap((span) => {
+    const [first, last] = [unitAt.get(span.start), unitAt.get(span.end - 1)]
+    return first && last ? [{ ...span, start: first.index, end: last.index + last[0].length }] : whole
+  })
+  return shifted(carried, content.start)
+}
+
+/** Finds the secret places of one parsed document in its text. */
+class DocumentSearch {
+  readonly spans: Span[] = []
+  readonly #document: Document
+  readonly #text: string
+  readonly #depth: number
+  readonly #open = new Set<unknown>()
+
+  constructor(document: Document, text: string, depth: number) {
+    this.#document = document
+    this.#text = text
+    this.#depth = depth
+  }
+
+  visit(written: unknown, value: Json | undefined, place: Place): void {
+    const node = isAlias(written) ? written.resolve(this.#document) : written
+    // An alias may stand inside its own anchor.
+    if (this.#open.has(node)) return
+    this.#open.add(node)
+    if (isScalar(node)) this.#scalar(node, place)
+    if (isSeq(node)) for (const [index, item] of node.items.entries()) this.visit(item, child(value, index), place)
+    if (isYamlMap(node)) for (const pair of node.items) this.#field(pair.key, pair.value, value, place)
+    this.#open.delete(node)
+  }
+
+  #field(keyNode: unknown, node: unknown, holder: Json | undefined, place: Place): void {
+    const key = isScalar(keyNode) ? String(keyNode.source) : ''
+    if (key === '<<') {
+      for (const merged of isSeq(node) ? node.items : [node]) this.visit(merged, holder, place)
+      return
+    }
+    const inner = placeOfField(mapAt(holder), key, place)
+    const known = this.spans.length
+    this.visit(node, child(holder, key), inner)
+    if (inner.secret && !place.secret && isScalar(keyNode) && isYamlMap(node))
+      this.#comments(keyNode.range?.[1] ?? 0, node.range?.[2] ?? 0, this.spans.slice(known))
+  }
+
+  /** A comment among a Secret's values often holds the previous one. */
+  #comments(start: number, end: number, values: Span[]): void {
+    const rest = this.#text.slice(start, end).split('')
+    for (const value of values) rest.fill('x', Math.max(0, value.start - start), Math.max(0, value.end - start))
+    for (const { index, 0: comment } of rest.join('').matchAll(/(?<=\s#).+/g))
+      this.spans.push({ start: start + index, end: start + index + comment.length, uncertain: true })
+  }
+
+  #scalar(node: Scalar, place: Place): void {
+    if (node.value === null) return
+    if (place.secret) {
+      const uncertain = place.secret === 'maybe' || undefined
+      this.spans.push({ ...contentOf(node, this.#text), uncertain, isPair: place.isPair })
+      return
+    }
+    if (typeof node.value !== 'string') return
+    const inner = spansAt(node.value, place, this.#depth + 1)
+    if (inner.length > 0) for (const span of inSource(inner, node.value, node, this.#text)) this.spans.push(span)
+  }
+}
+
+/** Undefined for a text that is not data: broken, or prose. */
+function parse(text: string): { document: Document; value: Json } | undefined {
+  try {
+    const document = parseDocument(text, { merge: true, uniqueKeys: false, prettyErrors: false, logLevel: 'error' })
+    const isProse = isScalar(document.contents) && document.contents.type === 'PLAIN'
+    return document.errors.length > 0 || isProse ? undefined : { document, value: document.toJS() as Json }
+  } catch {
+    // Aliases that are unresolved or expand too far.
+    return undefined
+  }
+}
+
+function spansInDocument(text: string, place: Place, depth: number): Span[] {
+  if (!isWorthParsing(text, place)) return []
+  const blanked = blankExpressions(text)
+  const parsed = parse(blanked)
+  if (!parsed) return spansInUnparsedText(text, place)
+  const search = new DocumentSearch(parsed.document, blanked, depth)
+  search.visit(parsed.document.contents, parsed.value, place)
+  return search.spans
+}
+
+/** In order, without overlaps, and each within one line and without the white space around it. */
+function byLine(spans: Span[], text: string): Span[] {
+  let covered = 0
+  return spans
+    .toSorted((a, b) => a.start - b.start)
+    .flatMap((span) => {
+      const start = Math.max(span.start, covered)
+      covered = Math.max(span.end, covered)
+      const lines = [...text.slice(start, span.end).matchAll(/\S(?:.*\S)?/g)]
+      return lines.map(({ index, 0: line }) => {
+        const isPair = span.isPair && index === lines[0]?.index
+        // One line of a longer value may be ordinary text, such as `port: 80`.
+        const uncertain = span.uncertain || (lines.length > 1 && /\s/.test(line)) || undefined
+        return { start: start + index, end: start + index + line.length, type: span.type, uncertain, isPair }
+      })
+    })
+}
+
+function spansAt(text: string, place: Place, depth: number): Span[] {
+  if (!isWorthParsing(text, place)) return []
+  const whole = (): Span[] => byLine([{ start: 0, end: text.length, uncertain: true }], text)
+  if (depth > DEEPEST_TEXT) return whole()
+  if (BASE64_TEXT.test(text))
+    return spansAt(Buffer.from(text, 'base64').toString(), place, depth + 1).length > 0 ? whole() : []
+  let offset = 0
+  const spans = text.split(DOCUMENT_START).flatMap((document) => {
+    offset += document.length
+    return shifted(spansInDocument(document, place, depth), offset - document.length)
+  })
+  return byLine(spans, text)
+}
+
+/** Where a text that is YAML or JSON holds a Secret's values, at any depth of text within text. */
+export function secretSpansIn(text: string, place: Place = {}): Span[] {
+  return spansAt(text, place, 0)
+}
+
+/** The spans must be in order, and not overlap. */
+export function replaceSpans(text: string, spans: Span[], replace: (source: string, span: Span) => string): string {
+  let done = 0
+  const parts = spans.map((span) => {
+    const before = text.slice(done, span.start)
+    done = span.end
+    return before + replace(text.slice(span.start, span.end), span)
+  })
+  return parts.join('') + text.slice(done)
+}
