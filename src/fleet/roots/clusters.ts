@@ -153,7 +153,7 @@ function sourceDirectories(assignments: readonly string[], repository: string): 
 
 /** The clusters of both revisions, with any others that `--path` names. `sources` are the values of `--source`. */
 export function findClusters(
-  { trees, git }: Revisions,
+  { trees, git }: Pick<Revisions, 'trees' | 'git'>,
   typedPaths: readonly string[],
   sources: readonly string[] = [],
 ): { clusters: Cluster[]; findings: Finding[] } {

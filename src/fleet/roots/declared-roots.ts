@@ -1,6 +1,7 @@
 import { posix } from 'node:path'
 import { evaluate, namesIn, parseTemplate, SubstitutionError } from '../../appliers/kustomization/envsubst.ts'
 import { joinInside, parentOf } from '../../files/tree.ts'
+import { uniqueBy } from '../../lib/collections.ts'
 import { isKustomization, variableRefsOf } from '../../manifest/flux.ts'
 import { at, listAt, mapAt, textAt, withValue } from '../../manifest/json.ts'
 import { type KubeObject, namespaceOf } from '../../manifest/object.ts'
@@ -88,7 +89,8 @@ export function selfBuildingRootsAt(survey: Survey, directory: string): EntryPoi
 }
 
 export function selfBuildingRoots(survey: Survey): EntryPoint[] {
-  const kustomizations = [...survey.written(), ...survey.completed()].filter(({ object }) => isKustomization(object))
+  const all = [...survey.written(), ...survey.completed()].filter(({ object }) => isKustomization(object))
+  const kustomizations = uniqueBy(all, ({ object, file }) => `${file}\0${textAt(object, 'spec', 'path')}`)
   const directories = kustomizations.flatMap((declared) =>
     directoriesMatching(survey.tree, joinInside(survey.sourceRootOf(declared), specPathOf(declared.object))),
   )

@@ -16,7 +16,7 @@ import {
   versionOfChart,
   versionOfController,
 } from './flux-version.ts'
-import { findInstances, instanceSpecIn } from './instances.ts'
+import { findInstances, instanceSpecIn, templatedInstances } from './instances.ts'
 import { applyPatches, type Patch } from './patches.ts'
 import { isSetAside, specPathOf } from './paths.ts'
 import { inlinePatches, Preview } from './preview.ts'
@@ -129,10 +129,12 @@ function fromPublishedManifests(survey: Survey, { objects, paths }: Reach): Inst
 /** The version that a bootstrap script installs, from the files nearest to the root that no cluster applies. */
 function bootstrapVersion(survey: Survey, preview: Preview, root: string): string | undefined {
   const isBootstrapped = (file: string): boolean => survey.tree.files.has(joinInside(parentOf(file), 'gotk-sync.yaml'))
+  const instances = [
+    ...findInstances(survey).filter(({ spec }) => !textAt(spec, 'sync', 'path')),
+    ...templatedInstances(survey),
+  ]
   const pins = [
-    ...findInstances(survey)
-      .filter(({ spec }) => !textAt(spec, 'sync', 'path'))
-      .map(({ spec, file }) => ({ file, version: fromInstance(spec).version })),
+    ...instances.map(({ spec, file }) => ({ file, version: fromInstance(spec).version })),
     ...survey.directories
       .tops()
       .flatMap((directory) => [...survey.directories.included([directory])])

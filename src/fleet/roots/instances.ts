@@ -1,6 +1,7 @@
 import { documentsOf, joinInside } from '../../files/tree.ts'
+import { cached } from '../../lib/memo.ts'
 import { OPERATOR_GROUP, SOURCE_GROUP } from '../../manifest/flux.ts'
-import { at, type Json, type JsonMap, mapAt, textAt } from '../../manifest/json.ts'
+import { at, type Json, type JsonMap, listAt, mapAt, textAt } from '../../manifest/json.ts'
 import { isKind, isKubeObject, type KubeObject, namespaceOf } from '../../manifest/object.ts'
 import { tryParseYaml } from '../../manifest/yaml.ts'
 import { readableText } from './directories.ts'
@@ -23,11 +24,27 @@ export function instanceSpecIn(document: Json): JsonMap | undefined {
   return document.kind === 'HelmRelease' ? specOf(at(document, 'spec', 'values')) : undefined
 }
 
-export function findInstances(survey: Survey): Instance[] {
+/** A values file, or a helmfile with values inline. */
+function valuesIn(document: Json): Json[] {
+  return [document, ...listAt(document, 'releases').flatMap((release) => listAt(release, 'values'))]
+}
+
+/** The instances of templated helmfiles, whose actions are blanked. Good for a version, but not for a path. */
+export function templatedInstances({ tree }: Survey): Instance[] {
+  return [...tree.files].flatMap(([path, file]) => {
+    const text = path.endsWith('.yaml.gotmpl') && /helmfile|flux/.test(path) ? readableText(file) : ''
+    const documents = mayHoldInstance(text) ? tryParseYaml(text.replace(/\{\{[^{}]*\}\}/g, '')) : []
+    const specs = documents.flatMap(valuesIn).flatMap((values) => instanceSpecIn(values) ?? [])
+    return specs.map((spec) => ({ spec, namespace: FLUX_SYSTEM, file: path }))
+  })
+}
+
+function readInstances(survey: Survey): Instance[] {
   const valuesFiles = survey.yamlPaths().flatMap((path) => {
     const file = survey.tree.files.get(path)
     const documents = file && mayHoldInstance(readableText(file)) ? documentsOf(file) : []
-    return documents.filter((document) => !isKubeObject(document)).map((object) => ({ object, file: path }))
+    const values = documents.filter((document) => !isKubeObject(document)).flatMap(valuesIn)
+    return values.map((object) => ({ object, file: path }))
   })
   return [...survey.completed(), ...valuesFiles].flatMap(({ object, file }) => {
     const spec = instanceSpecIn(object)
@@ -35,6 +52,10 @@ export function findInstances(survey: Survey): Instance[] {
     return spec ? [{ spec, namespace, file }] : []
   })
 }
+
+const instances = new WeakMap<Survey, Instance[]>()
+
+export const findInstances = (survey: Survey): Instance[] => cached(instances, survey, () => readInstances(survey))
 
 export const syncPathOf = ({ spec }: Instance): string => joinInside(textAt(spec, 'sync', 'path') ?? '')
 

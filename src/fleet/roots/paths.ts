@@ -6,7 +6,7 @@ import { type Json, textAt } from '../../manifest/json.ts'
 const PLACEHOLDER = /\$\{[^${}]*\}|\$\(?\w+\)?|<<?[^<>]*>>?|\{\{[^{}]*\}\}|__[A-Za-z]\w{0,63}__/g
 const FOR_A_PERSON_TO_FILL = /(^|\/)([A-Z]+(_[A-Z]+)+|(change|replace)[-_]?me|CHANGE[-_]?ME)(\/|$)/
 const SET_ASIDE =
-  /^(\..+|_?(archives?|archived|attic|backups?|deprecated|old|unused|docs?|examples?|samples?|templates?|tmpl|e2e|fixtures?|testdata|tests))$/i
+  /^(\..+|.+[-_.](old|bak|backup|archive)|_?(archives?|archived|attic|backups?|deprecated|old|unused|docs?|examples?|samples?|templates?|tmpl|e2e|fixtures?|testdata|tests))$/i
 
 export const specPathOf = (kustomization: Json): string => joinInside(textAt(kustomization, 'spec', 'path') ?? '')
 

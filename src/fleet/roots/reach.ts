@@ -1,8 +1,9 @@
 import { joinInside } from '../../files/tree.ts'
 import { destinationOf, isKustomization, isResourceSet } from '../../manifest/flux.ts'
-import { listAt, textAt, textsAt } from '../../manifest/json.ts'
+import { at, listAt, textAt, textsAt } from '../../manifest/json.ts'
 import { isKubeObject, type KubeObject } from '../../manifest/object.ts'
 import type { EntryPoint } from './entry-point.ts'
+import type { Patch } from './patches.ts'
 import { directoriesMatching, specPathOf } from './paths.ts'
 import { inlinePatches, patched } from './preview.ts'
 import type { Survey } from './survey.ts'
@@ -19,12 +20,20 @@ export interface Reach {
   objects: KubeObject[]
 }
 
+/** Most patches of a parent set defaults for hundreds of children, and lead nowhere else. */
+function mayRedirect({ documents }: Patch): boolean {
+  return documents()
+    .flat()
+    .some((edit) => at(edit, 'spec', 'path') !== undefined || at(edit, 'path') === '/spec/path')
+}
+
 function builtBy(survey: Survey, applier: KubeObject, directory: string): KubeObject[] {
   const components = textsAt(applier, 'spec', 'components')
     .map((component) => joinInside(directory, component))
     .filter((component) => survey.tree.hasDirectory(component))
   const declared = [directory, ...components].flatMap((each) => survey.preview.of(each))
-  return patched(declared, inlinePatches(listAt(applier, 'spec', 'patches'))).flatMap(({ object }) =>
+  const patches = declared.length > 0 ? inlinePatches(listAt(applier, 'spec', 'patches')).filter(mayRedirect) : []
+  return patched(declared, patches).flatMap(({ object }) =>
     isResourceSet(object) ? listAt(object, 'spec', 'resources').filter(isKubeObject) : [object],
   )
 }

@@ -88,7 +88,7 @@ export class Survey {
   sourceRootOf({ object, file }: Declared): string {
     const holdsPath = (root: string): boolean =>
       directoriesMatching(this.tree, joinInside(root, specPathOf(object))).length > 0
-    return this.mappedDirectory(object) ?? ['', ...ancestorsOf(file)].find(holdsPath) ?? ''
+    return this.mappedDirectory(object) ?? (holdsPath('') ? '' : (ancestorsOf(file).find(holdsPath) ?? ''))
   }
 
   /** The source, if one of these files or the build of the directory declares it. */
