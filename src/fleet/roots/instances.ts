@@ -1,4 +1,5 @@
 import { documentsOf, joinInside } from '../../files/tree.ts'
+import { isDefined } from '../../lib/collections.ts'
 import { cached } from '../../lib/memo.ts'
 import { OPERATOR_GROUP, SOURCE_GROUP } from '../../manifest/flux.ts'
 import { at, type Json, type JsonMap, listAt, mapAt, textAt } from '../../manifest/json.ts'
@@ -34,7 +35,7 @@ export function templatedInstances({ tree }: Survey): Instance[] {
   return [...tree.files].flatMap(([path, file]) => {
     const text = path.endsWith('.yaml.gotmpl') && /helmfile|flux/.test(path) ? readableText(file) : ''
     const documents = mayHoldInstance(text) ? tryParseYaml(text.replace(/\{\{[^{}]*\}\}/g, '')) : []
-    const specs = documents.flatMap(valuesIn).flatMap((values) => instanceSpecIn(values) ?? [])
+    const specs = documents.flatMap(valuesIn).map(instanceSpecIn).filter(isDefined)
     return specs.map((spec) => ({ spec, namespace: FLUX_SYSTEM, file: path }))
   })
 }
