@@ -6,6 +6,9 @@ import { join } from 'node:path'
 import { parseArgs } from 'node:util'
 import { parse } from 'yaml'
 
+// Few patch versions have a node image, and 1.36.0 is not among them.
+const PUBLISHED = ['1.33.12', '1.34.0', '1.36.1']
+
 const home = process.env.KIND_STAND_IN
 const string = { type: 'string' }
 const { values, positionals } = parseArgs({
@@ -39,7 +42,10 @@ else {
     config.kubeadmConfigPatches.every((patch) => parse(patch).kind && !parse(patch).apiVersion),
     'a patch would not match every kubeadm version',
   )
-  demand(/^(kindest\/node:v\d+\.\d+\.\d+)?$/.test(values.image ?? ''), 'failed to pull image')
+  demand(
+    !values.image || PUBLISHED.some((version) => values.image === `kindest/node:v${version}`),
+    `failed to create cluster: failed to pull image "${values.image}"`,
+  )
   writeFileSync(marker, '')
   demand(existsSync(join(home, 'server')), 'failed to create cluster: failed to list nodes: docker is not running')
   copyFileSync(join(home, 'server'), values.kubeconfig)

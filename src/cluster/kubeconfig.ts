@@ -3,6 +3,7 @@ import type { RequestOptions } from 'node:https'
 import { delimiter, dirname, join, resolve } from 'node:path'
 import { createSecureContext } from 'node:tls'
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js'
+import type { User } from '@kubernetes/client-node/dist/config_types.js'
 import { uniqueBy } from '../lib/collections.ts'
 import { at, type Json, listAt, textAt, textsAt, toJsonText } from '../manifest/json.ts'
 import { parseYaml, tryParseYaml } from '../manifest/yaml.ts'
@@ -71,6 +72,14 @@ async function runExecPlugin(exec: Json, folder: string, server: string): Promis
   return status
 }
 
+/** The library runs an auth-provider's command in a shell, and passes what it says there on to the log. */
+function withQuietProvider(user: User): User {
+  const config: Record<string, string> | undefined = user.authProvider?.config
+  if (!config?.['cmd-path']) return user
+  const quiet = { ...config, 'cmd-args': `${config['cmd-args'] ?? ''} 2>/dev/null` }
+  return { ...user, authProvider: { ...user.authProvider, config: quiet } }
+}
+
 /** A kubeconfig, found and merged by kubectl's rules. */
 export class Kubeconfig {
   readonly current: string | undefined
@@ -93,7 +102,7 @@ export class Kubeconfig {
         ({ name }) => name,
       )
     const merged = new KubeConfig()
-    const users = firstOfEach((config) => config.users).map((user) => ({ ...user, exec: undefined }))
+    const users = firstOfEach((config) => config.users).map((user) => ({ ...withQuietProvider(user), exec: undefined }))
     merged.loadFromOptions({
       clusters: firstOfEach((config) => config.clusters),
       users,

@@ -2,6 +2,7 @@ import { copyFileSync, existsSync, mkdirSync, statSync, utimesSync } from 'node:
 import { join } from 'node:path'
 import type { FileTree } from '../files/tree.ts'
 import type { Sides } from '../lib/sides.ts'
+import { withDecryptedFilesMarked } from '../secrets/decrypted-files.ts'
 import { UserError } from '../system/errors.ts'
 import { lastLine } from '../system/process.ts'
 import { temporaryDirectory } from '../system/temp-dirs.ts'
@@ -122,11 +123,17 @@ export async function loadRevisions(git: Checkout, request: RevisionRequest): Pr
     const commit = await findBase(git, request)
     return { commit, tree: await git.tree(commit, true) }
   }
-  const [head, base = head] = await Promise.all([readHead(), request.headOnly ? undefined : readBase()])
-  const trees = { base: base.tree, head: head.tree }
+  // Even alone, the head is masked by what was encrypted at the base, where there is one.
+  const isBaseOptional = request.headOnly && request.base === undefined
+  const withoutBase = (error: unknown): undefined => {
+    if (!isBaseOptional || !(error instanceof UserError)) throw error
+  }
+  const [head, base = head] = await Promise.all([readHead(), readBase().catch(withoutBase)])
+  const marked = withDecryptedFilesMarked({ base: base.tree, head: head.tree })
+  const trees = request.headOnly ? { base: marked.head, head: marked.head } : marked
   return {
     git,
-    commits: { base: base.commit, head: head.commit },
+    commits: { base: request.headOnly ? head.commit : base.commit, head: head.commit },
     trees,
     uncommitted: head.uncommitted,
     changedPaths: changedPaths(trees),

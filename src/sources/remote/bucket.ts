@@ -117,10 +117,9 @@ async function listKeys(read: (path: string) => Promise<Buffer>, prefix: string)
 export async function fetchBucket(source: KubeObject, baseUsesEndpoint: boolean): Promise<FileTree> {
   const provider = textAt(source, 'spec', 'provider') ?? 'generic'
   if (provider !== 'generic' && provider !== 'aws') {
-    throw unknowable(
-      'unsupported',
-      `Buckets of the provider ${provider} are not fetched. Download the bucket first and map it with --source.`,
-    )
+    throw unknowable('unsupported', `Buckets of the provider ${provider} are not fetched.`, {
+      remedy: 'Download the bucket first and map it with --source.',
+    })
   }
   const read = createReader(source, baseUsesEndpoint)
   const readKey = (key: string): Promise<Buffer> => read(key.split('/').map(percentEncode).join('/'))

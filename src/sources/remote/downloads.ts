@@ -28,7 +28,10 @@ const SUBMODULE_DEPTH = 10
 
 function matching(tags: string[], filter: string | undefined): string[] {
   const pattern = goRegExp(filter ?? '')
-  if (!pattern) throw failed('source-invalid', `The semverFilter ${filter} is not a valid regular expression. Mend it.`)
+  if (!pattern)
+    throw failed('source-invalid', `The semverFilter ${filter} is not a valid regular expression.`, {
+      remedy: 'Mend it.',
+    })
   return tags.filter((tag) => pattern.test(tag))
 }
 
@@ -116,7 +119,8 @@ export class Downloads {
       .split(/^\s*\[submodule/m)
       .find((candidate) => setting(candidate, 'path') === path)
     const address = section && setting(section, 'url')
-    if (!address) throw failed('source-invalid', `.gitmodules gives no URL for the submodule ${path}. Add one.`)
+    if (!address)
+      throw failed('source-invalid', `.gitmodules gives no URL for the submodule ${path}.`, { remedy: 'Add one.' })
     const isRelative = /^\.\.?\//.test(address) && URL.canParse(parentAddress)
     return this.git(
       isRelative ? new URL(address, parentAddress.replace(/\/*$/, '/')).href : address,

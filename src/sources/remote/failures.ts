@@ -6,10 +6,9 @@ import { LimitError, messageOf, systemCodeOf } from '../../system/errors.ts'
 import { withoutCredentials } from '../location.ts'
 
 export function notFound(what: string): Failure {
-  return failed(
-    'version-not-found',
-    `${withoutCredentials(what)} does not exist. Check the name and the version, or publish it first.`,
-  )
+  return failed('version-not-found', `${withoutCredentials(what)} does not exist.`, {
+    remedy: 'Check the name and the version, or publish it first.',
+  })
 }
 
 export function leftOut(what: string): Failure {
@@ -23,7 +22,9 @@ export function unreachable(
   reason: string,
   remedy = 'Give the runner access to it, or run again',
 ): Failure {
-  return unknowable('fetch-failed', `${withoutCredentials(what)} could not be fetched: ${reason}. ${remedy}.`)
+  return unknowable('fetch-failed', `${withoutCredentials(what)} could not be fetched: ${reason}.`, {
+    remedy: `${remedy}.`,
+  })
 }
 
 /** The body of a good answer. `loginRemedy` says how a runner gets credentials for this kind of server. */
@@ -43,12 +44,13 @@ export async function fetching<T>(what: string, work: () => Promise<T>): Promise
     if (error instanceof Failure) throw error
     const name = withoutCredentials(what)
     if (error instanceof RefusedAddress)
-      throw unknowable(
-        'fetch-refused',
-        `${name} was not fetched: ${error.message}. Use an https address, or map the source with --source.`,
-      )
+      throw unknowable('fetch-refused', `${name} was not fetched: ${error.message}.`, {
+        remedy: 'Use an https address, or map the source with --source.',
+      })
     if (error instanceof ArchiveError)
-      throw failed('source-invalid', `${name} cannot be unpacked, because ${error.message}. Publish it again.`)
+      throw failed('source-invalid', `${name} cannot be unpacked, because ${error.message}.`, {
+        remedy: 'Publish it again.',
+      })
     if (error instanceof LimitError) throw failed('limit-exceeded', `${name}: ${error.message}`)
     if (error instanceof SyntaxError) throw unreachable(what, 'the answer is not valid JSON')
     if (error instanceof NetworkError || /^(ENOTFOUND|EAI_AGAIN)$/.test(systemCodeOf(error) ?? ''))

@@ -27,10 +27,9 @@ export class Network {
   #checkAddress(what: string, location: string): void {
     const name = withoutCredentials(what)
     if (this.#vault.hasTokens(location)) {
-      throw unknowable(
-        'unknown-value',
-        `${name} is not fetched: its address holds a secret or unknown value. Pass a non-secret variable with --var, or map the source with --source.`,
-      )
+      throw unknowable('unknown-value', `${name} is not fetched: its address holds a secret or unknown value.`, {
+        remedy: 'Pass a non-secret variable with --var, or map the source with --source.',
+      })
     }
   }
 

@@ -133,7 +133,7 @@ export class Registry {
   async #verified(path: string, what: string, digest: string | undefined): Promise<Buffer> {
     const content = bodyOf(await this.#get(path), what, LOGIN_REMEDY)
     if (digest === undefined || digest === `sha256:${sha256(content)}`) return content
-    throw failed('source-invalid', `The content of ${what} does not match its digest. Publish it again.`)
+    throw failed('source-invalid', `The content of ${what} does not match its digest.`, { remedy: 'Publish it again.' })
   }
 
   async #manifest(reference: string): Promise<Buffer> {
@@ -153,10 +153,9 @@ export class Registry {
     if (entries.length === 0 || depth === INDEX_DEPTH) return listAt(parsed, 'layers')
     const digest = textAt(entries.find(isDefaultPlatform), 'digest') ?? ''
     if (!DIGEST.test(digest))
-      throw failed(
-        'source-invalid',
-        `${what} is an index with no entry for linux/amd64. Publish one, or name an entry by its digest.`,
-      )
+      throw failed('source-invalid', `${what} is an index with no entry for linux/amd64.`, {
+        remedy: 'Publish one, or name an entry by its digest.',
+      })
     return this.#layersOf(await this.#manifest(digest), what, depth + 1)
   }
 
@@ -167,10 +166,9 @@ export class Registry {
     const isWanted = (layer: Json): boolean => mediaType === undefined || textAt(layer, 'mediaType') === mediaType
     const digest = textAt((await this.#layersOf(manifest, what)).find(isWanted), 'digest') ?? ''
     if (!DIGEST.test(digest)) {
-      throw failed(
-        'source-invalid',
-        `${what} has no layer${mediaType ? ` of type ${mediaType}` : ''}. Check the URL and spec.layerSelector.`,
-      )
+      throw failed('source-invalid', `${what} has no layer${mediaType ? ` of type ${mediaType}` : ''}.`, {
+        remedy: 'Check the URL and spec.layerSelector.',
+      })
     }
     const content = await cachedByDigest(digest.slice('sha256:'.length), () =>
       this.#verified(`blobs/${digest}`, what, digest),
