@@ -55,6 +55,19 @@ describe('the verdict', () => {
     drifted('ConfigMap/shop/other', [field(path, before, after)]),
   ]
   const hidden = { ...field(IMAGE, '***/web:1.0.0', '***/web:1.1.0'), masked: true }
+  const regenerated = (values: string): Change[] => [
+    imageBump('db', '1.2.0', '1.3.0', { release }),
+    deleted('ConfigMap/shop/values-a', { replacedBy: 'ConfigMap/shop/values-b' }),
+    created(
+      'ConfigMap/shop/values-b',
+      {},
+      { replaces: 'ConfigMap/shop/values-a', fields: [field('data.v', 'tag: 1.2.0\n', values)] },
+    ),
+    drifted('HelmRelease/shop/db', [
+      field('spec.valuesFrom[name=values-b]', undefined, { kind: 'ConfigMap', name: 'values-b' }),
+      field('spec.valuesFrom[name=values-a]', { kind: 'ConfigMap', name: 'values-a' }, undefined),
+    ]),
+  ]
   const suspended = { cluster: 'prod', kustomization: 'a/b', id: 'Service/shop/x', reason: 'suspended' } as Untouched
 
   it.each<[string, Verdict, Change[], Partial<Plan>?]>([
@@ -80,6 +93,8 @@ describe('the verdict', () => {
     ['a bump and its label', 'routine', alongside('metadata.labels["app.kubernetes.io/version"]', 'v2.4.1', 'v2.4.2')],
     ['a bump and its patch', 'routine', alongside('data.patch', 'a: b\ntag: 2.4.1', 'a: b\ntag: 2.4.2')],
     ['a bump and more in its patch', 'review', alongside('data.patch', 'a: b\ntag: 2.4.1', 'a: c\ntag: 2.4.2')],
+    ['a tag in generated values', 'routine', regenerated('tag: 1.3.0\n')],
+    ['more than a tag in generated values', 'review', regenerated('tag: 1.3.0\nroot: true\n')],
     ['a bump and a look-alike', 'review', alongside('data.peer', '10.2.4.1', '10.2.4.2')],
     ['a bump beside a secret that stays', 'routine', [drifted('Deployment/a/b', [{ ...hidden, sameSecret: true }])]],
     ['a bump beside a secret that changes', 'review', [drifted('Deployment/a/b', [hidden])]],

@@ -1,5 +1,7 @@
-import { type Bump, bumpsIn, ownFields, repeatsOneOf } from './bumps.ts'
-import type { Change, Untouched } from './plan.ts'
+import { isEqual } from '../manifest/json.ts'
+import { type Bump, bumpsIn, changesSecret, ownFields, repeatsOneOf } from './bumps.ts'
+import { nameOf } from './ids.ts'
+import type { Change, FieldChange, Untouched } from './plan.ts'
 
 const isSmallStep = ({ step }: Bump): boolean => step === 'forward' || step === 'digest'
 
@@ -23,6 +25,17 @@ function followsOneOf(bumps: readonly Bump[]): (entry: Change | Untouched) => bo
   }
 }
 
+/** A version in a generated ConfigMap changes its name. Makes a test for fields that do no more than follow that. */
+function renamesOneOf(changes: readonly Change[]): (fields: FieldChange[]) => boolean {
+  const newNames = new Map(changes.flatMap(({ id, replaces }) => (replaces ? [[nameOf(replaces), nameOf(id)]] : [])))
+  const renamed = (text: string): string => text.replace(/[a-z\d.-]+/g, (word) => newNames.get(word) ?? word)
+  return (fields) => {
+    const valuesOn = (side: 'before' | 'after'): string[] =>
+      fields.filter((field) => field[side] !== undefined).map((field) => JSON.stringify([field.path, field[side]]))
+    return !fields.some(changesSecret) && isEqual(valuesOn('before').map(renamed).sort(), valuesOn('after').sort())
+  }
+}
+
 /** Whether only versions move, forward and within their major version, with no risk but a restart. */
 export function isRoutine(changes: readonly Change[], untouched: readonly Untouched[]): boolean {
   const bumps = bumpsIn(changes)
@@ -32,8 +45,13 @@ export function isRoutine(changes: readonly Change[], untouched: readonly Untouc
   const smallSteps = bumps.filter(isSmallStep)
   const versionFields = new Set(smallSteps.map(({ field }) => field))
   const repeatsBump = repeatsOneOf(smallSteps)
-  const onlyMovesVersions = (change: Change): boolean =>
-    change.action === 'drifted' && ownFields(change).every((field) => versionFields.has(field) || repeatsBump(field))
+  const onlyRenames = renamesOneOf(changes)
+  const onlyMovesVersions = (change: Change): boolean => {
+    const isAltered = change.action === 'drifted' || change.replaces !== undefined || change.replacedBy !== undefined
+    return (
+      isAltered && onlyRenames(ownFields(change).filter((field) => !versionFields.has(field) && !repeatsBump(field)))
+    )
+  }
   const followsBump = followsOneOf(smallSteps)
   return changes.every((change) => followsBump(change) || onlyMovesVersions(change)) && untouched.every(followsBump)
 }

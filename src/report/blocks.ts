@@ -1,7 +1,7 @@
+import { kindOf } from '../plan/ids.ts'
 import type { Change, FieldChange } from '../plan/plan.ts'
 import { type CrdSummary, summariseCrdChange, withoutSchemas } from './crd-summary.ts'
 import { type DiffLine, fieldNote, marked, valueLines } from './diff-lines.ts'
-import { kindOf } from './ids.ts'
 
 /** The smallest part of a diff that several objects can share: a field, a new object, or the summary of a CRD. */
 export interface Block {

@@ -82,6 +82,8 @@ function schemaFacts(path: string, change: FieldChange): Fact[] {
   if (keyword === 'properties' && comesOrGoes) return facts(presence, Object.keys(mapAt(before ?? after)).map(inside))
   if (keyword === 'description') return facts('description', [name])
   if (keyword === 'type') return facts('type', [`${name}: type ${transition(change)}`])
+  const isReordered = Array.isArray(after) && onlyIn(before, after).length + onlyIn(after, before).length === 0
+  if (isReordered && /^(required|enum)$/.test(keyword)) return facts('other', [`${name}: ${keyword} is reordered`])
   if (keyword === 'required') {
     const nowRequired = onlyIn(after, before).map((key) => `${inside(key)} is now required`)
     const nowOptional = onlyIn(before, after).map((key) => `${inside(key)} is no longer required`)

@@ -1,11 +1,12 @@
 import { groupBy } from '../lib/collections.ts'
 import { changesSecret } from '../plan/bumps.ts'
+import { kindOf, nameOf } from '../plan/ids.ts'
 import type { Action, Change, Plan } from '../plan/plan.ts'
 import { plural } from '../plan/verdict.ts'
 import { type Block, isCrd } from './blocks.ts'
 import { countObjects, type Diff, outliersAmong } from './fold-diffs.ts'
 import type { ChangeGroup } from './groups.ts'
-import { countByKind, kindOf, nameOf } from './ids.ts'
+import { countByKind } from './objects.ts'
 import { joined, namesOf, type Phrase } from './phrase.ts'
 import { inClusters, notePart, notesOn } from './wording.ts'
 

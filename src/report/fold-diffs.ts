@@ -1,10 +1,10 @@
 import { best, groupBy, sortBy } from '../lib/collections.ts'
 import { cached } from '../lib/memo.ts'
 import { bumpsIn } from '../plan/bumps.ts'
+import { kindOf, nameOf } from '../plan/ids.ts'
 import type { FieldChange } from '../plan/plan.ts'
 import { type Block, blocksOf } from './blocks.ts'
 import type { ChangeGroup } from './groups.ts'
-import { kindOf, nameOf } from './ids.ts'
 
 /** One diff, and every object that gets it. An object may be in several, each with some of its fields. */
 export interface Diff {

@@ -1,8 +1,9 @@
 import { posix } from 'node:path'
 import { groupBy, sortBy } from '../lib/collections.ts'
+import { kindOf } from '../plan/ids.ts'
 import type { Change, SourceLocation } from '../plan/plan.ts'
 import { isDangerous } from '../plan/verdict.ts'
-import { kindOf, ownersOf } from './ids.ts'
+import { ownersOf } from './objects.ts'
 import { locationText } from './phrase.ts'
 
 /** What one cause deletes, recreates or puts at risk, in every cluster where it does the same. */

@@ -1,10 +1,11 @@
 import { groupBy } from '../lib/collections.ts'
 import type { Verdict } from '../plan/codes.ts'
+import { kindOf, nameOf } from '../plan/ids.ts'
 import type { Action, Change, Plan } from '../plan/plan.ts'
 import { countOf, isIncomplete, isNewWarning, isOwn, plural, verdictOf } from '../plan/verdict.ts'
 import { shortened } from './escape.ts'
 import { losesData } from './fold-losses.ts'
-import { countByKind, kindOf, nameOf } from './ids.ts'
+import { countByKind } from './objects.ts'
 import { joined, listOf, namesOf, type Phrase, plainText } from './phrase.ts'
 import { type VersionRow, versionRows } from './version-bumps.ts'
 

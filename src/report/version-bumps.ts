@@ -1,8 +1,8 @@
 import { groupBy, sortBy } from '../lib/collections.ts'
 import { type Bump, bumpsIn } from '../plan/bumps.ts'
+import { nameOf } from '../plan/ids.ts'
 import type { Change } from '../plan/plan.ts'
 import { type Step, splitDigest } from '../plan/version-step.ts'
-import { nameOf } from './ids.ts'
 
 /** One move from a version to another, and everything that makes it. */
 export interface VersionRow {

@@ -1,6 +1,6 @@
 import { cached } from '../../lib/memo.ts'
 import type { Change } from '../../plan/plan.ts'
-import { ownersOf } from '../ids.ts'
+import { ownersOf } from '../objects.ts'
 import { escapeHtml } from './markup.ts'
 
 interface Node {

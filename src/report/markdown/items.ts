@@ -8,8 +8,8 @@ import { inline, shortened } from '../escape.ts'
 import { countObjects, type Diff } from '../fold-diffs.ts'
 import type { RepeatedFinding } from '../fold-findings.ts'
 import { type Loss, losesData } from '../fold-losses.ts'
-import { countByKind } from '../ids.ts'
 import { urlOf } from '../links.ts'
+import { countByKind } from '../objects.ts'
 import { listOf, locationText, namesOf, type Phrase, type Printer, printPhrase } from '../phrase.ts'
 import { type Piece, RANKS } from './budget.ts'
 import { code, fenced, htmlCode, prose } from './escape.ts'
@@ -127,8 +127,8 @@ export class Items {
     const print = ({ mark, text }: DiffLine): string => inline(mark === '@' ? `@@ ${text} @@` : `${mark} ${text}`)
     const wrap = (lines: string[], members: number): string => {
       const parts = [
-        lines.length > 0 && fenced(lines.join('\n'), 'diff'),
         context && `<sub>${context}</sub>`,
+        lines.length > 0 && fenced(lines.join('\n'), 'diff'),
         this.#members(diff, members),
       ]
       return `${details(summary, parts.filter(Boolean).join('\n\n'), isOpen)}\n`

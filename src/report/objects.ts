@@ -1,8 +1,6 @@
+import { kindOf } from '../plan/ids.ts'
 import type { Change } from '../plan/plan.ts'
 import { plural } from '../plan/verdict.ts'
-
-export const kindOf = (id: string): string => id.split('/', 1)[0] ?? ''
-export const nameOf = (id: string): string => id.slice(id.lastIndexOf('/') + 1)
 
 /** The ids of its owners, outermost first. An older saved plan knows only the last two. */
 export function ownersOf({ appliedBy, kustomization, release }: Change): string[] {
