@@ -4,6 +4,7 @@ branding:
   icon: git-pull-request
   color: blue
 
+# An input that .flux-plan.yaml can also set has no default here, since that would override the file.
 inputs:
   repo:
     description: The Git checkout
@@ -11,11 +12,12 @@ inputs:
     description: The revision to compare with, from its merge base with the head
   head:
     description: The revision to plan
+  config:
+    description: The configuration, read from the base (by default .flux-plan.yaml)
   path:
     description: Plan only the cluster with this entry point (one a line)
   all:
     description: Plan every Kustomization, affected or not
-    default: "false"
   target:
     description: "What the head is compared with: git, cluster, sandbox or kind"
   kubeconfig:
@@ -35,19 +37,15 @@ inputs:
   flux-version:
     description: The version of Flux whose behaviour is planned
   helm:
-    description: Render HelmReleases
-    default: "true"
+    description: Render HelmReleases (on unless false)
   api-versions:
     description: An API that charts may take the cluster to have (one a line)
   check-images:
     description: Ask the registries whether newly named images exist
-    default: "false"
   offline:
     description: Fetch nothing, and list what is left out as unchecked
-    default: "false"
   format:
-    description: "How the plan is printed: text, markdown or json"
-    default: text
+    description: "How the plan is printed in the log: text (the default), markdown or json"
   github-token:
     description: The token for comments, checks and fetching the base
     default: ${{ github.token }}
@@ -57,16 +55,23 @@ inputs:
   comment-key:
     description: Tells several comments on one pull request apart
   review-comments:
-    description: Comment on the lines that cause errors and destructive changes
+    description: Comment on the lines that cause findings and destructive changes
     default: "true"
   check-name:
     description: Also create a check run of this name
   plans:
     description: Publish these saved plans and build nothing (one a line)
   fail-on:
-    description: "Further reasons to fail: unchecked, destructive, changes"
+    description: "Further reasons to fail: unchecked, destructive, data-loss, warnings, changes"
+  acknowledge-label:
+    description: A label that lets through what fail-on or a rule would fail
+  verdict-label:
+    description: Keep a label with the verdict on the pull request
+    default: "false"
 
 outputs:
+  verdict:
+    description: One of error, destructive, incomplete, none, routine and review
   has-changes:
     description: Whether any object is created, drifted or deleted
   created:
@@ -83,6 +88,8 @@ outputs:
     description: The path of the plan as JSON
   report-file:
     description: The path of the full report as Markdown
+  html-file:
+    description: The path of the full report as one HTML page
 
 runs:
   using: node24

@@ -20,6 +20,7 @@ export const PACKAGES = {
   actionlint: 'actionlint',
   conftest: 'conftest',
   crane: 'crane',
+  mise: 'mise',
   minio: 'minio-server',
 }
 

@@ -61,6 +61,7 @@ suite('the action', ['kustomize'], () => {
     ])
     expect(readFileSync(outputs['report-file'], 'utf8')).toBe(summary)
     expect(github.comments[0].body).toContain(summary)
+    expect(readFileSync(outputs['html-file'], 'utf8')).toMatch(/^<!doctype html>.*shop\/data/is)
     expect(
       (await execute('git', ['cat-file', '-e', await github.repository.git('rev-parse', 'main')], { cwd: workspace }))
         .status,
@@ -331,7 +332,10 @@ suite('saved plans', ['kustomize'], () => {
     const saved = join(ROOT, '__tests__/fixtures/plan-v1.json')
     const render = (...args) => execute(process.execPath, [join(ROOT, 'dist/cli.js'), 'render', ...args])
     const { status, stdout } = await render(saved, '--format', 'json')
-    expect([status, JSON.parse(stdout)]).toEqual([1, JSON.parse(readFileSync(saved, 'utf8'))])
+    expect([status, JSON.parse(stdout)]).toEqual([
+      1,
+      { ...JSON.parse(readFileSync(saved, 'utf8')), files: [], verdict: 'destructive' },
+    ])
     const other = writeTree(newDirectory(), {
       'plan.json': (await output('cat', [saved]))
         .replace(/"head": "./, '"head": "0')

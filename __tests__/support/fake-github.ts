@@ -26,9 +26,17 @@ export class FakeGitHub {
   actor = BOT
   /** Requests that were invalid or unknown. A test expects none. */
   violations = []
-  /** Each is used once, on the first request that it matches. With `after`, the request takes effect first. */
+  /**
+   * Each is used once, on the first request that it matches. With `after`, the request takes effect first. It gives a
+   * `status`, or a `reply` that writes the response itself, or only something to do or await `before` the request.
+   */
   faults = []
+  /** The pull requests from the branch `change`. Only number 7 takes comments. */
+  pulls = [{ number: 7, state: 'open', base: 'main' }]
+  labels = []
+  events = []
   #nextId = 1
+  #seconds = 0
 
   /** `repository` has the branches `main` and `change`. */
   async start(repository, prefix = '') {
@@ -46,16 +54,38 @@ export class FakeGitHub {
     return this.#git('rev-parse', 'change').trim()
   }
 
+  /** Each write happens a second after the one before. */
+  #now() {
+    return new Date(Date.UTC(2026, 0, 1, 0, 0, ++this.#seconds)).toISOString().replace('.000', '')
+  }
+
   add(list, item) {
-    list.push({ id: this.#nextId++, user: this.actor, ...item })
+    list.push({ id: this.#nextId++, user: this.actor, updated_at: this.#now(), ...item })
     return list.at(-1)
   }
 
+  #record(event, name, login) {
+    this.events.push({ id: this.#nextId++, event, label: { name }, actor: { login }, created_at: this.#now() })
+  }
+
+  label(name, login = this.actor.login) {
+    check(!this.labels.includes(name), 'the label is on already')
+    this.labels.push(name)
+    this.#record('labeled', name, login)
+  }
+
+  unlabel(name, login = this.actor.login) {
+    if (!this.labels.includes(name)) throw new Refusal(404, 'Label does not exist')
+    this.labels = this.labels.filter((other) => other !== name)
+    this.#record('unlabeled', name, login)
+  }
+
   #files() {
-    const names = this.#git('diff', '--name-only', '--no-renames', '-z', 'main...change').split('\0').filter(Boolean)
+    const range = `${this.pulls.find(({ number }) => number === 7).base}...change`
+    const names = this.#git('diff', '--name-only', '--no-renames', '-z', range).split('\0').filter(Boolean)
     return names.map((filename) => ({
       filename,
-      patch: this.#git('diff', 'main...change', '--', filename)
+      patch: this.#git('diff', range, '--', filename)
         .replace(/^.*?(?=^@@)/ms, '')
         .trimEnd(),
     }))
@@ -92,14 +122,28 @@ export class FakeGitHub {
       return { body }
     }
     const remove = (list, id) => void list.splice(list.indexOf(this.#own(list, id)), 1)
-    const pull = () => ({ number: 7, head: { sha: this.head } })
+    const labels = () => this.labels.map((name) => ({ name }))
+    const pull = ({ number, state, base }) => ({
+      number,
+      state,
+      head: { sha: this.head },
+      base: { sha: this.#git('rev-parse', base).trim() },
+      labels: number === 7 ? labels() : [],
+    })
     return {
       'GET issues/7/comments': () => this.comments,
       'POST issues/7/comments': () => this.add(this.comments, withBody(data)),
-      'PATCH issues/comments/(\\d+)': (id) => Object.assign(this.#own(this.comments, id), withBody(data)),
+      'PATCH issues/comments/(\\d+)': (id) =>
+        Object.assign(this.#own(this.comments, id), withBody(data), { updated_at: this.#now() }),
       'DELETE issues/comments/(\\d+)': (id) => remove(this.comments, id),
-      'GET pulls': () => [pull()],
-      'GET pulls/7': pull,
+      'GET issues/7/events': () => this.events,
+      'POST issues/7/labels': () => {
+        for (const name of data.labels) this.label(name)
+        return labels()
+      },
+      'DELETE issues/7/labels/([^/]+)': (name) => this.unlabel(decodeURIComponent(name)) ?? labels(),
+      'GET pulls': () => this.pulls.filter(({ state }) => state === 'open').map(pull),
+      'GET pulls/7': () => pull(this.pulls.find(({ number }) => number === 7)),
       'GET pulls/7/files': () => this.#files(),
       'GET pulls/7/comments': () => this.reviewComments,
       'DELETE pulls/comments/(\\d+)': (id) => remove(this.reviewComments, id),
@@ -115,6 +159,7 @@ export class FakeGitHub {
       'GET commits/\\w+/check-runs': () => ({ check_runs: this.checks }),
       'POST check-runs': () => this.add(this.checks, { ...data, annotations: this.#checkOutput(data.output) }),
       'PATCH check-runs/(\\d+)': (id) => ({
+        id: Number(id),
         total: this.#own(this.checks, id).annotations.push(...this.#checkOutput(data.output)),
       }),
     }
@@ -133,12 +178,14 @@ export class FakeGitHub {
     throw new Refusal(422, 'unknown route')
   }
 
-  #answer(request, response, body, prefix) {
+  async #answer(request, response, body, prefix) {
     const url = new URL(request.url, this.url)
     const send = (status, content, headers) =>
       response.writeHead(status, { 'content-type': 'application/json', ...headers }).end(JSON.stringify(content))
     const index = this.faults.findIndex(({ on }) => on.test(`${request.method} ${url.pathname}`))
-    const [fault] = index < 0 ? [] : this.faults.splice(index, 1)
+    const [matched] = index < 0 ? [] : this.faults.splice(index, 1)
+    await matched?.before?.()
+    const fault = matched?.before ? undefined : matched
     try {
       if (request.headers.authorization !== `token ${TOKEN}`) throw new Refusal(401, 'Bad credentials')
       const result =
@@ -149,6 +196,7 @@ export class FakeGitHub {
               url.pathname.replace(prefix, ''),
               body.length > 0 ? JSON.parse(body) : undefined,
             )
+      if (fault?.reply) return fault.reply(response, JSON.stringify(result))
       if (fault) return send(fault.status, { message: fault.message ?? 'Server Error' }, fault.headers)
       if (!Array.isArray(result)) return send(result ? 200 : 204, result)
       const [size, page] = [
@@ -162,7 +210,10 @@ export class FakeGitHub {
         page * size < result.length ? { link: `<${url}>; rel="next"` } : {},
       )
     } catch (error) {
-      if (error.status !== 403) this.violations.push(`${request.method} ${request.url}: ${error.message}`)
+      // Two runs at once may both delete a comment.
+      const isDeletedTwice = error.status === 404 && request.method === 'DELETE'
+      if (error.status !== 403 && !isDeletedTwice)
+        this.violations.push(`${request.method} ${request.url}: ${error.message}`)
       return send(error.status ?? 500, { message: error.message })
     }
   }

@@ -8,15 +8,15 @@ import { launch, newDirectory, output, ROOT, writeTree } from './programs.ts'
 export const ACTION = parse(readFileSync(join(ROOT, 'action.yml'), 'utf8'))
 
 /** Makes the test merge, as GitHub does, and returns the payload of its pull_request event. */
-export async function pullRequestEvent(repository) {
-  const [base, head] = [await repository.git('rev-parse', 'main'), await repository.git('rev-parse', 'change')]
-  await repository.git('checkout', '--quiet', '-B', 'merge', 'main')
+export async function pullRequestEvent(repository, ref = 'main') {
+  const [base, head] = [await repository.git('rev-parse', ref), await repository.git('rev-parse', 'change')]
+  await repository.git('checkout', '--quiet', '-B', 'merge', ref)
   await repository.git('merge', '--quiet', '--no-ff', '--message', 'merge', 'change')
   await repository.git('checkout', '--quiet', 'change')
   return {
     number: 7,
     repository: { default_branch: 'main' },
-    pull_request: { number: 7, head: { sha: head, ref: 'change' }, base: { sha: base, ref: 'main' } },
+    pull_request: { number: 7, state: 'open', head: { sha: head, ref: 'change' }, base: { sha: base, ref } },
   }
 }
 

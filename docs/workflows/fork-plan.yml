@@ -3,13 +3,19 @@ name: Flux plan
 
 on:
   pull_request:
+    types: [opened, synchronize, reopened, edited, labeled, unlabeled]
   merge_group:
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.event.pull_request.number || github.ref }}
 
 permissions:
   contents: read
+  pull-requests: read # for acknowledge-label
 
 jobs:
   flux-plan:
+    if: github.event.pull_request.state != 'closed'
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v6

@@ -3,13 +3,18 @@ name: Flux plan
 
 on:
   pull_request:
+    types: [opened, synchronize, reopened, edited, labeled, unlabeled]
   merge_group:
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.event.pull_request.number || github.ref }}
 
 permissions:
   contents: read
 
 jobs:
   clusters:
+    if: github.event.pull_request.state != 'closed'
     runs-on: ubuntu-latest
     outputs:
       clusters: ${{ steps.plan.outputs.clusters }}
@@ -54,7 +59,7 @@ jobs:
   flux-plan:
     needs: [clusters, plan]
     # A skipped job counts as passed, so this one always runs. A plan that is missing fails it.
-    if: always()
+    if: always() && github.event.pull_request.state != 'closed'
     runs-on: ubuntu-latest
     permissions:
       pull-requests: write

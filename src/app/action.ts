@@ -3,31 +3,35 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import * as core from '@actions/core'
 import { textOf } from '../files/tree.ts'
+import { howToAcknowledge, noticeOf, whoAcknowledged } from '../github/decision.ts'
 import { readEvent, type WorkflowEvent } from '../github/event.ts'
 import { reportToJob } from '../github/job.ts'
-import { publish } from '../github/publish.ts'
+import { decide, publish, type Settings } from '../github/publish.ts'
 import type { ReadLine } from '../github/review-comments.ts'
-import { Failure } from '../plan/finding.ts'
+import { errorFinding, Failure } from '../plan/finding.ts'
+import { describeBlockers, isFailReason } from '../plan/gate.ts'
 import { emptyPlan, type Plan } from '../plan/plan.ts'
-import { reasonsToFail } from '../plan/verdict.ts'
 import { inline } from '../report/escape.ts'
 import { renderPlan } from '../report/formats.ts'
+import { code as inCode } from '../report/markdown/escape.ts'
 import { withError } from '../secrets/own-errors.ts'
 import { keepJournal } from '../system/cleanup.ts'
 import { describeFatal } from '../system/errors.ts'
-import { revisionsOfEvent } from './github-revisions.ts'
+import { configure } from './configure.ts'
+import { comparisonOfEvent } from './github-revisions.ts'
 import {
   ACTION_OPTIONS,
   type ActionOptions,
+  type Flags,
   type OptionSpec,
   type Options,
   PLAN_OPTIONS,
   parseOptions,
   parsePlanOptions,
+  toSwitch,
 } from './options.ts'
 import { planChange } from './pipeline.ts'
 import { createProgress } from './progress.ts'
-import { mergeSavedPlans } from './saved-plans.ts'
 
 interface Outcome {
   plan: Plan
@@ -35,10 +39,7 @@ interface Outcome {
   readLine: ReadLine
 }
 
-const SWITCHES: Record<string, boolean> = { true: true, false: false }
-const spell = (name: string): string => `The input ${name}`
-
-function readInputs(specs: Record<string, OptionSpec>): Record<string, unknown> {
+function readInputs(specs: Record<string, OptionSpec>): Flags {
   const read = (name: string, { value, repeats }: OptionSpec): unknown => {
     const text = core.getInput(name)
     if (text === '') return undefined
@@ -47,13 +48,14 @@ function readInputs(specs: Record<string, OptionSpec>): Record<string, unknown> 
         .split(name === 'fail-on' ? /[\s,]+/ : '\n')
         .map((line) => line.trim())
         .filter(Boolean)
-    return value ? text : (SWITCHES[text.toLowerCase()] ?? text)
+    return value ? text : toSwitch(text)
   }
-  return Object.fromEntries(Object.entries(specs).map(([name, spec]) => [name, read(name, spec)]))
+  const given = Object.fromEntries(Object.entries(specs).map(([name, spec]) => [name, read(name, spec)]))
+  return { given, spell: (name) => `The input ${name}` }
 }
 
-function savedPlan(paths: string[], { payload, headCommit }: WorkflowEvent): Plan {
-  const plan = mergeSavedPlans(paths)
+async function savedPlan(paths: string[], { payload, headCommit }: WorkflowEvent): Promise<Plan> {
+  const plan = (await import('./saved-plans.ts')).mergeSavedPlans(paths)
   const isForThisEvent =
     !(payload.pull_request ?? payload.workflow_run) ||
     [plan.head, plan.pullRequestHead].includes(headCommit) ||
@@ -69,12 +71,15 @@ function savedPlan(paths: string[], { payload, headCommit }: WorkflowEvent): Pla
 }
 
 async function makePlan(event: WorkflowEvent, inputs: ActionOptions): Promise<Outcome> {
-  const options = parsePlanOptions(readInputs(PLAN_OPTIONS), spell)
+  const flags = readInputs(PLAN_OPTIONS)
+  const typed = parsePlanOptions(flags)
   if (inputs.plans.length > 0)
-    return { plan: savedPlan(inputs.plans, event), format: options.format, readLine: () => undefined }
-  const revisions = await revisionsOfEvent(event, options, inputs['github-token'])
+    return { plan: await savedPlan(inputs.plans, event), format: typed.format, readLine: () => undefined }
+  const comparison = await comparisonOfEvent(event, typed, inputs['github-token'])
+  const { revisions } = comparison
+  const { options, judge } = await configure(flags, comparison)
   const progress = createProgress(inline)
-  const plan = await planChange(revisions, options, progress.show).finally(progress.clear)
+  const plan = judge(await planChange(revisions, options, progress.show).finally(progress.clear))
   const readLine: ReadLine = ({ file, line = 0, side = 'head' as const }) => {
     const content = revisions.trees[side].files.get(file)
     return content && textOf(content).split('\n')[line - 1]
@@ -84,9 +89,54 @@ async function makePlan(event: WorkflowEvent, inputs: ActionOptions): Promise<Ou
 
 /** Even a run that breaks off is published, or the comment of an earlier push would pass for this one's. */
 function brokenOff(error: unknown): Outcome {
-  const { code, message } =
-    error instanceof Failure ? error.finding : { code: 'fatal' as const, message: describeFatal(error) }
-  return { plan: withError(emptyPlan('', ''), code, message), format: 'text', readLine: () => undefined }
+  const { code, message, remedy } =
+    error instanceof Failure ? error.finding : errorFinding('fatal', describeFatal(error))
+  const plan = withError(emptyPlan('', ''), code, remedy ? `${message} ${remedy}` : message)
+  return { plan, format: 'text', readLine: () => undefined }
+}
+
+/** The plan carries what its configuration says, since a job that publishes saved plans has no checkout. */
+function settingsOf(event: WorkflowEvent, inputs: ActionOptions, { config }: Plan): Settings {
+  const defaultKey = [process.env.GITHUB_WORKFLOW, process.env.GITHUB_JOB, core.getInput('path')].filter(Boolean)
+  return {
+    event,
+    token: inputs['github-token'],
+    key: inputs['comment-key'] ?? defaultKey.join('/'),
+    comments: inputs.comment,
+    reviews: inputs['review-comments'],
+    checkName: inputs['check-name'],
+    verdictLabel: inputs['verdict-label'],
+    failOn: inputs['fail-on'].length > 0 ? inputs['fail-on'] : (config?.failOn ?? []).filter(isFailReason),
+    acknowledgeLabel: inputs['acknowledge-label'] ?? config?.acknowledgeLabel,
+  }
+}
+
+/** Plans and publishes. Gives the reason why the check fails, if it does. */
+async function run(event: WorkflowEvent): Promise<string | undefined> {
+  const inputs = parseOptions(ACTION_OPTIONS, readInputs(ACTION_OPTIONS))
+  const { format, readLine, ...outcome } = await makePlan(event, inputs).catch(brokenOff)
+  const plan = { ...outcome.plan, pullRequest: event.pullRequest ?? outcome.plan.pullRequest }
+  // A page is of no use in a log. It is always in `html-file`.
+  process.stdout.write(await renderPlan(plan, format === 'html' ? 'text' : format, !process.env.NO_COLOR))
+
+  const settings = settingsOf(event, inputs, plan)
+  const contact = await decide(plan, settings)
+  const { decision } = contact
+  const markdown = {
+    repositoryUrl: `${event.serverUrl}/${event.repository}`,
+    runUrl: event.runUrl,
+    notice: noticeOf(decision, inCode),
+  }
+  try {
+    reportToJob(plan, markdown, settings.key + core.getInput('path'))
+  } finally {
+    // A full disk fails the step, but must not leave the comment of an earlier push standing.
+    await publish(contact, { plan, decision, markdown }, settings, readLine)
+  }
+
+  if (decision.acknowledged.length > 0) core.info(inline(whoAcknowledged(decision, String)))
+  if (decision.failing.length === 0) return undefined
+  return `The Flux plan has ${describeBlockers(decision.failing)}. ${howToAcknowledge(decision, String)}`.trim()
 }
 
 async function main(): Promise<void> {
@@ -95,29 +145,12 @@ async function main(): Promise<void> {
   core.saveState('journal', journal)
 
   const event = readEvent()
-  const inputs = parseOptions(ACTION_OPTIONS, readInputs(ACTION_OPTIONS), spell)
-  const { plan, format, readLine } = await makePlan(event, inputs).catch(brokenOff)
-  const reasons = reasonsToFail(plan, inputs['fail-on'])
-  const key =
-    inputs['comment-key'] ??
-    [process.env.GITHUB_WORKFLOW, process.env.GITHUB_JOB, core.getInput('path')].filter(Boolean).join('/')
-  const markdown = { repositoryUrl: `${event.serverUrl}/${event.repository}`, runUrl: event.runUrl }
-
-  process.stdout.write(await renderPlan(plan, format, !process.env.NO_COLOR))
-  reportToJob(plan, markdown, key + core.getInput('path'))
-
-  const wishes = { comments: inputs.comment, reviews: inputs['review-comments'], checkName: inputs['check-name'] }
-  await publish(plan, {
-    event,
-    token: inputs['github-token'],
-    key,
-    ...wishes,
-    passes: reasons.length === 0,
-    markdown,
-    readLine,
-  })
-  if (reasons.length > 0) core.setFailed(`The Flux plan has ${reasons.join(' and ')}.`)
-  else process.exitCode = 0
+  // Editing or labelling a merged pull request starts a run too, with a checkout that is no longer about it.
+  const isClosed = event.payload.pull_request?.state === 'closed'
+  if (isClosed) core.info('The pull request is closed, so nothing is planned.')
+  const failure = isClosed ? undefined : await run(event)
+  if (failure === undefined) process.exitCode = 0
+  else core.setFailed(inline(failure))
 }
 
 function fail(error: unknown): void {

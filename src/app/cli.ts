@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { Command, CommanderError, Option } from 'commander'
 import manifest from '../../package.json' with { type: 'json' }
-import { loadRevisions, openRepository, type Revisions } from '../git/revisions.ts'
+import { defaultBranch, loadRevisions, openRepository } from '../git/revisions.ts'
 import type { Inspection } from '../plan/inspection.ts'
 import type { Plan } from '../plan/plan.ts'
 import { exitStatus } from '../plan/verdict.ts'
@@ -9,7 +9,10 @@ import { inline } from '../report/escape.ts'
 import { renderPlan } from '../report/formats.ts'
 import { Vault } from '../secrets/vault.ts'
 import { describeFatal, UserError } from '../system/errors.ts'
-import { type OptionSpec, type Options, PLAN_OPTIONS, parsePlanOptions } from './options.ts'
+import type { Comparison } from './config/locate.ts'
+import { configure } from './configure.ts'
+import { type Flags, type OptionSpec, type Options, PLAN_OPTIONS, parsePlanOptions } from './options.ts'
+import { print } from './output.ts'
 import { planChange } from './pipeline.ts'
 import { createProgress, wantsColour } from './progress.ts'
 
@@ -18,91 +21,131 @@ type Name = keyof typeof PLAN_OPTIONS
 const NAMES = Object.keys(PLAN_OPTIONS) as Name[]
 const progress = createProgress(inline)
 
-function toOption(name: Name): Option {
-  const { value, repeats, description }: OptionSpec = PLAN_OPTIONS[name]
-  if (name === 'helm') return new Option('--no-helm', 'Do not render HelmReleases')
-  const option = new Option(
-    value ? `--${name} <${value}>` : `--${name}`,
-    repeats ? `${description} (repeatable)` : description,
-  )
-  return repeats ? option.argParser((item, earlier: string[] = []) => [...earlier, item]) : option
+function helpFor({ description, schema, repeats, otherwise }: OptionSpec): string {
+  const initial = schema.safeParse(undefined).data
+  const notes = [repeats && 'repeatable', `default: ${otherwise ?? (typeof initial === 'string' ? initial : 'none')}`]
+  return `${description} (${notes.filter(Boolean).join('; ')})`
 }
 
-function optionsOf(command: Command): Options {
-  const given = Object.fromEntries(NAMES.map((name) => [name, command.getOptionValue(toOption(name).attributeName())]))
-  const options = parsePlanOptions(given, (name) => `--${name}`)
-  if (options.context.length > 0 && options.target === 'git')
+/** A switch has both forms, so that either can override the configuration. */
+function toOptions(name: Name): Option[] {
+  const spec: OptionSpec = PLAN_OPTIONS[name]
+  if (spec.value === undefined) {
+    const isOn = spec.schema.parse(undefined) === true
+    return [
+      new Option(`--${name}`, `${spec.description} (default: ${isOn ? 'on' : 'off'})`),
+      new Option(`--no-${name}`, `Turn --${name} off`).hideHelp(!isOn),
+    ]
+  }
+  const option = new Option(`--${name} <${spec.value}>`, helpFor(spec))
+  return [spec.repeats ? option.argParser((item, earlier: string[] = []) => [...earlier, item]) : option]
+}
+
+function flagsOf(command: Command): Flags {
+  const typed = command.options.map((option) => [option.name(), command.getOptionValue(option.attributeName())])
+  return { given: Object.fromEntries(typed), spell: (name) => `--${name}` }
+}
+
+async function comparisonOf({ repo, base, head, offline }: Options, headOnly: boolean): Promise<Comparison> {
+  const git = await openRepository(repo, { offline })
+  const findTip = async (): Promise<string | undefined> => {
+    const name = base ?? (await defaultBranch(git))
+    return name && git.commitOf(name)
+  }
+  const [revisions, tip] = await Promise.all([
+    loadRevisions(git, { base, head, headOnly }),
+    headOnly ? undefined : findTip(),
+  ])
+  return { revisions, baseTip: tip ?? revisions.commits.base }
+}
+
+async function prepare(command: Command, headOnly = false) {
+  const flags = flagsOf(command)
+  const comparison = await comparisonOf(parsePlanOptions(flags), headOnly)
+  const configuration = await configure(flags, comparison)
+  const { context, target } = configuration.options
+  if (context.length > 0 && target === 'git')
     throw new UserError('--context needs a live cluster. Add --target cluster.')
-  return options
+  return { ...configuration, revisions: comparison.revisions }
 }
 
-async function revisionsOf({ repo, base, head }: Options, headOnly = false): Promise<Revisions> {
-  return loadRevisions(await openRepository(repo), { base, head, headOnly })
+/** `build` and `list` have no plan to put a fault of the configuration in. */
+async function prepareInspection(command: Command, headOnly = false) {
+  if (command.getOptionValue('format') === 'html')
+    throw new UserError('--format html is for plans. Use text, markdown or json here.')
+  const { revisions, options, findings } = await prepare(command, headOnly)
+  const error = findings.find(({ level }) => level === 'errors')
+  if (error) throw new UserError(`${error.message} See line ${error.source?.line ?? 1}.`)
+  return { revisions, options, vault: new Vault(), progress: progress.show }
 }
 
-function finish(status: number, output: string, messages = ''): void {
+async function finish(status: number, output: string, messages = ''): Promise<void> {
   progress.clear()
   // Exiting at once would cut off what a pipe has not yet taken.
-  process.stderr.write(messages, () => process.stdout.write(output, () => process.exit(status)))
+  await new Promise((resolve) => process.stderr.write(messages, resolve))
+  await print(output)
+  process.exit(status)
 }
 
 async function finishPlan(plan: Plan, { format }: Options): Promise<void> {
-  finish(exitStatus(plan), await renderPlan(plan, format, wantsColour()))
+  await finish(exitStatus(plan), await renderPlan(plan, format, wantsColour()))
 }
 
 async function finishInspection(inspection: Inspection<unknown>, output: string): Promise<void> {
   const { renderProblems } = await import('../report/text.ts')
-  finish(inspection.errors.length > 0 ? 2 : 0, output, renderProblems(inspection, false))
+  await finish(inspection.errors.length > 0 ? 2 : 0, output, renderProblems(inspection, false))
 }
+
+/** The text of --help or --version, which is printed like any other result. */
+let information = ''
 
 function createProgram(): Command {
   const program = new Command('flux-plan').description(manifest.description).version(manifest.version).exitOverride()
+  program.configureOutput({
+    writeOut: (text) => {
+      information += text
+    },
+  })
   const command = (usage: string, description: string, names: Name[]): Command =>
-    names.reduce((result, name) => result.addOption(toOption(name)), program.command(usage).description(description))
+    names
+      .flatMap(toOptions)
+      .reduce((result, option) => result.addOption(option), program.command(usage).description(description))
 
   command(
     'diff',
     'Plan the change between two revisions. Exits 0 with no changes, 1 with changes, 2 on an error',
     NAMES,
   ).action(async (_, self: Command) => {
-    const options = optionsOf(self)
-    await finishPlan(await planChange(await revisionsOf(options), options, progress.show), options)
+    const { revisions, options, judge } = await prepare(self)
+    await finishPlan(judge(await planChange(revisions, options, progress.show)), options)
   })
   command(
     'build [NAMESPACE/NAME...]',
     'Print what these Kustomizations, or all, build at the head, with secrets masked',
     NAMES,
   ).action(async (names: string[], _, self: Command) => {
-    const options = optionsOf(self)
-    const [{ buildManifests }, { renderManifests }] = await Promise.all([
+    const [run, { buildManifests }, { renderManifests }] = await Promise.all([
+      prepareInspection(self, true),
       import('./inspect.ts'),
       import('../report/inspection.ts'),
     ])
-    const built = await buildManifests(
-      { revisions: await revisionsOf(options, true), options, vault: new Vault(), progress: progress.show },
-      names,
-    )
-    await finishInspection(built, renderManifests(built, options.format))
+    const built = await buildManifests(run, names)
+    await finishInspection(built, renderManifests(built, run.options.format))
   })
   command('list', 'Show clusters, Kustomizations and sources, and why each is affected', NAMES).action(
     async (_, self: Command) => {
-      const options = optionsOf(self)
-      const [{ listFleet }, { renderListing }] = await Promise.all([
+      const [run, { listFleet }, { renderListing }] = await Promise.all([
+        prepareInspection(self),
         import('./inspect.ts'),
         import('../report/inspection.ts'),
       ])
-      const listing = await listFleet({
-        revisions: await revisionsOf(options),
-        options,
-        vault: new Vault(),
-        progress: progress.show,
-      })
-      await finishInspection(listing, renderListing(listing, options.format))
+      const listing = await listFleet(run)
+      await finishInspection(listing, renderListing(listing, run.options.format))
     },
   )
   command('render <PLAN...>', 'Merge saved JSON plans and print them in another format', ['format']).action(
     async (paths: string[], _, self: Command) => {
-      const options = optionsOf(self)
+      const options = parsePlanOptions(flagsOf(self))
       await finishPlan((await import('./saved-plans.ts')).mergeSavedPlans(paths), options)
     },
   )
@@ -110,12 +153,12 @@ function createProgram(): Command {
 }
 
 function fail(error: unknown): void {
-  if (error instanceof CommanderError) finish(error.exitCode === 0 ? 0 : 2, '')
-  else finish(2, '', `flux-plan: ${inline(describeFatal(error))}\n`)
+  if (error instanceof CommanderError) finish(error.exitCode === 0 ? 0 : 2, information).catch(fail)
+  else void finish(2, '', `flux-plan: ${inline(describeFatal(error))}\n`)
 }
 
-// A reader such as `head` may close the pipe early; the exit status still has to tell the result.
-process.stdout.on('error', () => {})
+// With nowhere to say what went wrong, the exit status still has to.
+process.stderr.on('error', () => {})
 // Node's own status for a crash is 1, which here would mean "changes".
 process.on('uncaughtException', fail)
 // Should the program ever run out of work before it finishes, that must not read as "no changes".

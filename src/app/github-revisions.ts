@@ -1,53 +1,96 @@
 import { History } from '../git/history.ts'
-import { loadRevisions, openRepository, type Revisions } from '../git/revisions.ts'
+import { loadRevisions, openRepository } from '../git/revisions.ts'
 import type { WorkflowEvent } from '../github/event.ts'
 import { failed } from '../plan/finding.ts'
 import { UserError } from '../system/errors.ts'
+import type { Comparison } from './config/locate.ts'
 import type { Options } from './options.ts'
 
-async function baseOfPullRequest(
-  history: History,
-  head: string,
-  pullRequest: NonNullable<WorkflowEvent['payload']['pull_request']>,
-  named: string | undefined,
-): Promise<string> {
-  const [firstParent, secondParent] = await history.parentsOf(head)
-  const isTestMerge = head !== pullRequest.head.sha && secondParent === pullRequest.head.sha
-  if (!isTestMerge && head !== pullRequest.head.sha) {
-    const remedy =
-      'Use the pull_request event with the default checkout; under pull_request_target the checkout is the base branch.'
-    throw failed(
-      'wrong-head',
-      `The checked-out commit ${head.slice(0, 7)} is neither the head of this pull request nor its merge, so a plan would say nothing about it. ${remedy}`,
-    )
-  }
-  if (named) return history.mergeBase(await history.resolve(named), head)
-  // The event's base may be older than the one merged with, which would blame this change for other people's.
-  return isTestMerge && firstParent ? history.ensure(firstParent) : history.mergeBase(pullRequest.base.sha, head)
+type PullRequest = NonNullable<WorkflowEvent['payload']['pull_request']>
+
+interface Commits {
+  base: string
+  head: string
+  baseTip: string
 }
 
-async function baseOf(
+async function fromMergeBase(history: History, baseTip: string, head: string): Promise<Commits> {
+  return { base: await history.mergeBase(baseTip, head), head, baseTip }
+}
+
+async function fromExactBase(history: History, base: string, head: string): Promise<Commits> {
+  return { base: await history.ensure(base), head, baseTip: base }
+}
+
+/** A commit of the base branch will do for its tip if the pull request adds the same commits to both. */
+async function standsForTip(history: History, commit: string, tip: string, head: string): Promise<boolean> {
+  if (commit === tip) return true
+  if ((await history.mergeBase(tip, commit)) !== commit) return false
+  return (await history.mergeBase(commit, head)) === (await history.mergeBase(tip, head))
+}
+
+/**
+ * The event's base may be older than the one merged with, which would blame this change for other people's. But
+ * after a pull request is retargeted, its test merge stays on the old base until the next push, and is of no use.
+ */
+async function ofTestMerge(
+  history: History,
+  merge: string,
+  parent: string,
+  { base, head }: PullRequest,
+): Promise<Commits> {
+  if (parent === base.sha) return fromExactBase(history, parent, merge)
+  const baseTip = base.ref === undefined ? base.sha : await history.resolve(`origin/${base.ref}`)
+  if (await standsForTip(history, parent, baseTip, head.sha))
+    return { ...(await fromExactBase(history, parent, merge)), baseTip }
+  return fromMergeBase(history, base.sha, head.sha)
+}
+
+async function ofPullRequest(
+  history: History,
+  head: string,
+  pullRequest: PullRequest,
+  named?: string,
+): Promise<Commits> {
+  const [firstParent, secondParent] = await history.parentsOf(head)
+  const isOwnHead = head === pullRequest.head.sha
+  if (!isOwnHead && secondParent !== pullRequest.head.sha) {
+    const message = `The checked-out commit ${head.slice(0, 7)} is neither the head of this pull request nor its merge, so a plan would say nothing about it.`
+    const remedy =
+      'Use the pull_request event with the default checkout; under pull_request_target the checkout is the base branch.'
+    throw failed('wrong-head', message, { remedy })
+  }
+  if (named) return fromMergeBase(history, await history.resolve(named), head)
+  if (isOwnHead || firstParent === undefined) return fromMergeBase(history, pullRequest.base.sha, head)
+  return ofTestMerge(history, head, firstParent, pullRequest)
+}
+
+async function commitsOf(
   history: History,
   head: string,
   { name, payload }: WorkflowEvent,
-  named: string | undefined,
-): Promise<string> {
-  if (payload.pull_request) return baseOfPullRequest(history, head, payload.pull_request, named)
-  if (named) return history.mergeBase(await history.resolve(named), head)
-  if (payload.merge_group) return history.ensure(payload.merge_group.base_sha)
-  if (name !== 'push') return head
-  if (payload.before && /[^0]/.test(payload.before)) return history.ensure(payload.before)
-  return payload.repository ? history.mergeBase(await history.resolve(payload.repository.default_branch), head) : head
+  named?: string,
+): Promise<Commits> {
+  if (payload.pull_request) return ofPullRequest(history, head, payload.pull_request, named)
+  if (named) return fromMergeBase(history, await history.resolve(named), head)
+  if (payload.merge_group) return fromExactBase(history, payload.merge_group.base_sha, head)
+  if (name === 'push' && payload.before && /[^0]/.test(payload.before))
+    return fromExactBase(history, payload.before, head)
+  if (name === 'push' && payload.repository)
+    return fromMergeBase(history, await history.resolve(payload.repository.default_branch), head)
+  return { base: head, head, baseTip: head }
 }
 
 /** The revisions that a workflow's event is about. What a shallow checkout lacks is fetched. */
-export async function revisionsOfEvent(event: WorkflowEvent, options: Options, token: string): Promise<Revisions> {
-  const git = await openRepository(options.repo)
-  const history = new History(git, { serverUrl: event.serverUrl, token })
-  const head = await git.commitOf(options.head ?? 'HEAD')
-  if (!head)
+export async function comparisonOfEvent(event: WorkflowEvent, options: Options, token: string): Promise<Comparison> {
+  const login = { serverUrl: event.serverUrl, repository: event.repository, token }
+  const git = await openRepository(options.repo, { offline: options.offline, login })
+  const history = new History(git)
+  const checkedOut = await git.commitOf(options.head ?? 'HEAD')
+  if (!checkedOut)
     throw new UserError(
       `The revision ${options.head ?? 'HEAD'} is not in the checkout. Check it out with actions/checkout.`,
     )
-  return loadRevisions(git, { base: await baseOf(history, head, event, options.base), head, exactBase: true })
+  const { base, head, baseTip } = await commitsOf(history, checkedOut, event, options.base)
+  return { revisions: await loadRevisions(git, { base, head, exactBase: true }), baseTip }
 }

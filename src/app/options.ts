@@ -1,7 +1,8 @@
 import * as z from 'zod/mini'
 import type { Json } from '../manifest/json.ts'
 import { TARGETS } from '../plan/codes.ts'
-import { FAIL_REASONS } from '../plan/verdict.ts'
+import { FAIL_REASONS } from '../plan/gate.ts'
+import { FORMATS } from '../report/formats.ts'
 import { UserError } from '../system/errors.ts'
 
 export interface OptionSpec {
@@ -10,14 +11,24 @@ export interface OptionSpec {
   /** The name of its value in help texts. A switch has none. */
   value?: string
   repeats?: boolean
+  /** For help texts: what holds if it is not given, where the schema has no value that says so. */
+  otherwise?: string
 }
 
-const text = z.optional(z.string().check(z.minLength(1, 'must not be empty')))
+/** The flags of the command, or the inputs of the action. */
+export interface Flags {
+  given: Record<string, unknown>
+  /** An option's name as the user wrote it. */
+  spell: (name: string) => string
+}
+
+const text = z.optional(z.string('must be text').check(z.minLength(1, 'must not be empty')))
 const flag = (initial: boolean) => z._default(z.boolean('must be true or false'), initial)
-const oneOf = <const T extends readonly [string, ...string[]]>(choices: T) =>
+export const oneOf = <const T extends readonly [string, ...string[]]>(choices: T) =>
   z.enum(choices, `must be one of ${choices.join(', ')}`)
-const list = <T extends z.ZodMiniType>(item: T) => z._default(z.array(item), [])
-const shaped = (pattern: RegExp, form: string) => z.string().check(z.regex(pattern, `must be of the form ${form}`))
+const list = <T extends z.ZodMiniType>(item: T) => z._default(z.array(item, 'must be a list'), [])
+const shaped = (pattern: RegExp, form: string) =>
+  z.string(`must be of the form ${form}`).check(z.regex(pattern, `must be of the form ${form}`))
 const version = (example: string) =>
   z.optional(
     z.pipe(
@@ -26,39 +37,69 @@ const version = (example: string) =>
     ),
   )
 
+/** Text that is neither true nor false stays as it is, for the schema to refuse. */
+export function toSwitch(typed: string): boolean | string {
+  return /^(true|false)$/i.test(typed) ? typed.toLowerCase() === 'true' : typed
+}
+
 /** The options of both the command and the action. docs/options.md and action.yml are checked against these. */
 export const PLAN_OPTIONS = {
-  repo: { value: 'DIR', schema: z._default(z.string(), '.'), description: 'The Git checkout' },
-  base: { value: 'REV', schema: text, description: 'The revision to compare with, from its merge base with the head' },
-  head: { value: 'REV', schema: text, description: 'The revision to plan' },
+  repo: {
+    value: 'DIR',
+    schema: z._default(z.string(), '.'),
+    description: 'The Git checkout',
+    otherwise: 'the current directory',
+  },
+  base: {
+    value: 'REV',
+    schema: text,
+    description: 'The revision to compare with, from its merge base with the head',
+    otherwise: 'origin/HEAD, else main or master',
+  },
+  head: { value: 'REV', schema: text, description: 'The revision to plan', otherwise: 'the working tree' },
+  config: {
+    value: 'FILE',
+    schema: text,
+    description: 'The configuration, read from the base',
+    otherwise: '.flux-plan.yaml',
+  },
   path: {
     value: 'DIR',
     repeats: true,
-    schema: list(z.string()),
+    schema: list(z.string('must be text')),
     description: 'Plan only the cluster with this entry point',
+    otherwise: 'every cluster that is found',
   },
   all: { schema: flag(false), description: 'Plan every Kustomization, affected or not' },
   target: {
     value: 'TARGET',
     schema: z.optional(oneOf(TARGETS)),
     description: 'What the head is compared with: git, cluster, sandbox or kind',
+    otherwise: 'cluster with a kubeconfig, else git',
   },
-  kubeconfig: { value: 'FILE', schema: text, description: 'The kubeconfig of the live cluster' },
+  kubeconfig: {
+    value: 'FILE',
+    schema: text,
+    description: 'The kubeconfig of the live cluster',
+    otherwise: "with the target cluster, kubectl's",
+  },
   context: {
     value: '[PATH=]NAME',
     repeats: true,
-    schema: list(z.string()),
+    schema: list(z.string('must be text')),
     description: 'A context to use, optionally for one entry point',
+    otherwise: 'the current one',
   },
   'kubernetes-version': {
     value: 'VERSION',
     schema: version('1.34 or 1.34.1'),
     description: 'The version of a throwaway cluster, and the one that Helm renders for',
+    otherwise: "the cluster's, else a recent one",
   },
   crds: {
     value: 'PATH',
     repeats: true,
-    schema: list(z.string()),
+    schema: list(z.string('must be text')),
     description: 'A file, directory or URL with definitions for a throwaway cluster',
   },
   source: {
@@ -87,6 +128,7 @@ export const PLAN_OPTIONS = {
     value: 'VERSION',
     schema: version('2.9 or 2.9.4'),
     description: 'The version of Flux whose behaviour is planned',
+    otherwise: 'the one in use, else the newest',
   },
   helm: { schema: flag(true), description: 'Render HelmReleases' },
   'api-versions': {
@@ -94,13 +136,14 @@ export const PLAN_OPTIONS = {
     repeats: true,
     schema: list(shaped(/^[\w.-]+(\/[\w.-]+){0,2}$/, 'GROUP/VERSION or GROUP/VERSION/KIND')),
     description: 'An API that charts may take the cluster to have',
+    otherwise: 'those that Git shows',
   },
   'check-images': { schema: flag(false), description: 'Ask the registries whether newly named images exist' },
   offline: { schema: flag(false), description: 'Fetch nothing, and list what is left out as unchecked' },
   format: {
     value: 'FORMAT',
-    schema: z._default(oneOf(['text', 'markdown', 'json']), 'text'),
-    description: 'How the plan is printed: text, markdown or json',
+    schema: z._default(oneOf(FORMATS), 'text'),
+    description: 'How the plan is printed: text, markdown, json or html',
   },
 } satisfies Record<string, OptionSpec>
 
@@ -114,21 +157,27 @@ export const ACTION_OPTIONS = {
   'comment-key': { value: 'KEY', schema: text, description: 'Tells several comments on one pull request apart' },
   'review-comments': {
     schema: flag(true),
-    description: 'Comment on the lines that cause errors and destructive changes',
+    description: 'Comment on the lines that cause findings and destructive changes',
   },
   'check-name': { value: 'NAME', schema: text, description: 'Also create a check run of this name' },
   plans: {
     value: 'PATH',
     repeats: true,
-    schema: list(z.string()),
+    schema: list(z.string('must be text')),
     description: 'Publish these saved plans and build nothing',
   },
   'fail-on': {
     value: 'REASON',
     repeats: true,
     schema: list(oneOf(FAIL_REASONS)),
-    description: 'Further reasons to fail: unchecked, destructive, changes',
+    description: 'Further reasons to fail: unchecked, destructive, data-loss, warnings, changes',
   },
+  'acknowledge-label': {
+    value: 'LABEL',
+    schema: text,
+    description: 'A label that lets through what fail-on or a rule would fail',
+  },
+  'verdict-label': { schema: flag(false), description: 'Keep a label with the verdict on the pull request' },
 } satisfies Record<string, OptionSpec>
 
 type Parsed<T extends Record<string, OptionSpec>> = { [Name in keyof T]: z.output<T[Name]['schema']> }
@@ -142,12 +191,8 @@ export interface Options extends Parsed<typeof PLAN_OPTIONS> {
 }
 export type ActionOptions = Parsed<typeof ACTION_OPTIONS>
 
-/** `spell` gives an option's name as the user wrote it. A faulty value is never repeated, since it may be a secret. */
-export function parseOptions<T extends Record<string, OptionSpec>>(
-  specs: T,
-  given: Record<string, unknown>,
-  spell: (name: string) => string,
-): Parsed<T> {
+/** A faulty value is never repeated, since it may be a secret. */
+export function parseOptions<T extends Record<string, OptionSpec>>(specs: T, { given, spell }: Flags): Parsed<T> {
   const entries = Object.entries(specs).map(([name, { schema }]) => {
     const result = schema.safeParse(given[name])
     if (!result.success) throw new UserError(`${spell(name)} ${result.error.issues[0]?.message}.`)
@@ -156,8 +201,8 @@ export function parseOptions<T extends Record<string, OptionSpec>>(
   return Object.fromEntries(entries)
 }
 
-export function parsePlanOptions(given: Record<string, unknown>, spell: (name: string) => string): Options {
-  const options = parseOptions(PLAN_OPTIONS, given, spell)
+export function parsePlanOptions({ given, spell }: Flags): Options {
+  const options = parseOptions(PLAN_OPTIONS, { given, spell })
   const target = options.target ?? (options.kubeconfig ? 'cluster' : 'git')
   if ((target === 'sandbox' || target === 'kind') && (options.kubeconfig || options.context.length > 0)) {
     throw new UserError(

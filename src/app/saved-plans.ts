@@ -1,10 +1,11 @@
-import { lstatSync, readdirSync, readFileSync, statSync } from 'node:fs'
+import { type Dirent, lstatSync, readdirSync, readFileSync, statSync } from 'node:fs'
 import { join } from 'node:path'
-import { groupBy } from '../lib/collections.ts'
+import { groupBy, sortBy, uniqueBy } from '../lib/collections.ts'
 import { compilePathGlob } from '../lib/glob.ts'
 import { decodeText } from '../manifest/yaml.ts'
+import type { Fate } from '../plan/codes.ts'
 import { inStableOrder } from '../plan/order.ts'
-import type { ClusterSummary, Plan, Stats } from '../plan/plan.ts'
+import type { ClusterSummary, FileFate, Plan } from '../plan/plan.ts'
 import { planSchema } from '../plan/plan.ts'
 import { withError } from '../secrets/own-errors.ts'
 import { UserError } from '../system/errors.ts'
@@ -12,25 +13,18 @@ import { inMiB, LIMITS } from '../system/limits.ts'
 
 /** An artifact from a fork may hold links, which are never followed. */
 function filesBelow(directory: string): string[] {
-  return readdirSync(directory, { withFileTypes: true })
-    .flatMap((entry) =>
-      entry.isDirectory()
-        ? filesBelow(join(directory, entry.name))
-        : entry.isFile()
-          ? [join(directory, entry.name)]
-          : [],
-    )
-    .sort()
+  const filesIn = (entry: Dirent): string[] => {
+    const path = join(directory, entry.name)
+    if (entry.isDirectory()) return filesBelow(path)
+    return entry.isFile() ? [path] : []
+  }
+  return readdirSync(directory, { withFileTypes: true }).flatMap(filesIn).sort()
 }
 
 function expand(pattern: string): string[] {
   const entry = lstatSync(pattern, { throwIfNoEntry: false })
-  if (entry)
-    return entry.isDirectory()
-      ? filesBelow(pattern).filter((path) => path.endsWith('.json'))
-      : pattern.startsWith('/dev/') || entry.isFile()
-        ? [pattern]
-        : []
+  if (entry?.isDirectory()) return filesBelow(pattern).filter((path) => path.endsWith('.json'))
+  if (entry) return pattern.startsWith('/dev/') || entry.isFile() ? [pattern] : []
   const segments = join(pattern).split('/')
   const firstGlob = segments.findIndex((segment) => /[*?[]/.test(segment))
   const root = segments.slice(0, firstGlob).join('/') || '.'
@@ -53,7 +47,8 @@ function readPlan(path: string): Plan {
     fail('it is not valid JSON')
   }
   for (const [token] of text.matchAll(/"[^"\\]*(?:\\.[^"\\]*)*"|[[\]{}]/g)) {
-    depth += token === '[' || token === '{' ? 1 : token.length === 1 ? -1 : 0
+    if (token === '[' || token === '{') depth++
+    if (token === ']' || token === '}') depth--
     if (depth > 2 * LIMITS.yamlDepth) fail('it nests too deeply')
   }
   const result = planSchema.safeParse(content)
@@ -76,6 +71,18 @@ function mergeClusters(plans: Plan[]): ClusterSummary[] {
   }))
 }
 
+// A job that plans one cluster does not know what the others make of a file.
+const FATES_BY_WEIGHT: Fate[] = ['planned', 'unknown', 'no-effect', 'unread']
+
+function mergeFiles(plans: Plan[]): FileFate[] {
+  const files = plans.flatMap((plan) => plan.files)
+  const weightiestFirst = FATES_BY_WEIGHT.flatMap((fate) => files.filter((file) => file.fate === fate))
+  return sortBy(
+    uniqueBy(weightiestFirst, ({ path }) => path),
+    ({ path }) => path,
+  )
+}
+
 /** Reads files, directories or globs of saved plans as one plan. */
 export function mergeSavedPlans(patterns: readonly string[]): Plan {
   const paths = patterns.flatMap((pattern) => {
@@ -89,7 +96,7 @@ export function mergeSavedPlans(patterns: readonly string[]): Plan {
   const plans = [...new Set(paths)].map(readPlan)
   // A run that failed before it knew its revisions still has an error to tell.
   const first = (plans.find((plan) => plan.head !== '') ?? plans[0]) as Plan
-  const total = (name: keyof Stats): number => plans.reduce((sum, plan) => sum + plan.stats[name], 0)
+  const total = (name: keyof Plan['stats']): number => plans.reduce((sum, plan) => sum + (plan.stats[name] ?? 0), 0)
   const all = <Name extends 'changes' | 'untouched' | 'errors' | 'warnings' | 'unchecked'>(name: Name): Plan[Name] =>
     plans.flatMap((plan): unknown[] => plan[name]) as Plan[Name]
   let merged: Plan = {
@@ -100,12 +107,14 @@ export function mergeSavedPlans(patterns: readonly string[]): Plan {
     errors: all('errors'),
     warnings: all('warnings'),
     unchecked: all('unchecked'),
+    files: mergeFiles(plans),
     stats: {
       kustomizations: total('kustomizations'),
       affected: total('affected'),
       builds: total('builds'),
       ignoredFields: total('ignoredFields'),
       noiseFields: total('noiseFields'),
+      hiddenFindings: total('hiddenFindings') || undefined,
     },
   }
   if (plans.some((plan) => plan.head !== '' && (plan.base !== first.base || plan.head !== first.head))) {

@@ -1,15 +1,11 @@
 import { randomUUID } from 'node:crypto'
 import type { Plan } from '../plan/plan.ts'
 import { shortened } from '../report/escape.ts'
+import { headline } from '../report/headline.ts'
 import { type MarkdownOptions, renderMarkdown } from '../report/markdown/render.ts'
-import { headline } from '../report/wording.ts'
 import type { GitHub } from './client.ts'
 import { type Note, notesOf } from './notes.ts'
-
-interface CheckRun {
-  id: number
-  external_id?: string
-}
+import * as replies from './replies.ts'
 
 export interface Check {
   name: string
@@ -55,14 +51,12 @@ export async function createCheck(
     annotations: annotations.splice(0, ANNOTATIONS_PER_REQUEST),
   })
   const externalId = randomUUID()
-  const findResult = async (): Promise<CheckRun | undefined> => {
-    const runs = await github.request<{ check_runs: CheckRun[] }>(
-      'GET',
-      `commits/${commit}/check-runs?check_name=${encodeURIComponent(name)}&filter=all&per_page=100`,
-    )
+  const findResult = async () => {
+    const path = `commits/${commit}/check-runs?check_name=${encodeURIComponent(name)}&filter=all&per_page=100`
+    const runs = await github.request('GET', path, { reply: replies.checkRuns })
     return runs.check_runs.find((run) => run.external_id === externalId)
   }
-  const request = {
+  const data = {
     name,
     head_sha: commit,
     external_id: externalId,
@@ -71,6 +65,8 @@ export async function createCheck(
     details_url: options.runUrl,
     output: output(),
   }
-  const { id } = await github.request('POST', 'check-runs', request, findResult)
-  while (annotations.length > 0) await github.request('PATCH', `check-runs/${id}`, { output: output() })
+  const reply = replies.created
+  const { id } = await github.request('POST', 'check-runs', { reply, data, findResult })
+  while (annotations.length > 0)
+    await github.request('PATCH', `check-runs/${id}`, { reply, data: { output: output() } })
 }

@@ -1,46 +1,80 @@
-import { setTimeout as sleep } from 'node:timers/promises'
 import { getOctokit } from '@actions/github'
-import { cached } from '../lib/memo.ts'
+import * as z from 'zod/mini'
+import { once } from '../lib/memo.ts'
+import { retrying } from '../net/retry.ts'
 import { messageOf } from '../system/errors.ts'
 import { requestSeconds } from '../system/limits.ts'
 import type { WorkflowEvent } from './event.ts'
-
-export class GitHubError extends Error {
-  /** 0 if no answer came. */
-  readonly status: number
-
-  constructor(message: string, status: number) {
-    super(message)
-    this.status = status
-  }
-}
-
-export interface Authored {
-  id: number
-  body?: string | null
-  user?: { login: string; type?: string } | null
-}
+import * as replies from './replies.ts'
 
 type Method = 'GET' | 'POST' | 'PATCH' | 'DELETE'
 type Headers = Record<string, string | number | undefined>
+type Octokit = ReturnType<typeof getOctokit>
+
+export class GitHubError extends Error {
+  /** 0 if no usable answer came. */
+  readonly status: number
+  readonly headers: Headers
+
+  constructor(message: string, status = 0, headers: Headers = {}) {
+    super(message)
+    this.status = status
+    this.headers = headers
+  }
+
+  get isRateLimit(): boolean {
+    const hasLimitHeader = 'retry-after' in this.headers || String(this.headers['x-ratelimit-remaining']) === '0'
+    return this.status === 429 || (this.status === 403 && (hasLimitHeader || /rate limit/i.test(this.message)))
+  }
+
+  /** The token may not do this. GitHub answers 404 for what a token may not even see. */
+  get isRefusal(): boolean {
+    return [401, 403, 404].includes(this.status) && !this.isRateLimit
+  }
+
+  /** The request may or may not have taken effect. */
+  get isUnclear(): boolean {
+    return this.status === 0 || this.status >= 500
+  }
+}
+
+export interface Request<T> {
+  reply: z.ZodMiniType<T>
+  data?: object
+  /** For a POST that must not take effect twice: what an earlier attempt made, if it went through. */
+  findResult?: () => Promise<T | undefined>
+}
 
 const ATTEMPTS = 4
 const LONGEST_WAIT_SECONDS = 120
 const DEFAULT_BOT = 'github-actions[bot]'
 
-/** How long GitHub wants us to wait, if this refusal is a rate limit and not a missing permission. */
-function rateLimitSeconds(status: number, headers: Headers, message: string, attempt: number): number | undefined {
-  if (status !== 403 && status !== 429) return undefined
+function rateLimitSeconds({ headers }: GitHubError, attempt: number): number {
   if (headers['retry-after'] !== undefined) return Number(headers['retry-after'])
-  if (String(headers['x-ratelimit-remaining']) === '0')
-    return Math.max(1, Number(headers['x-ratelimit-reset']) - Date.now() / 1000)
-  return status === 429 || /rate limit/i.test(message) ? 60 * attempt : undefined
+  if (String(headers['x-ratelimit-remaining']) !== '0') return 60 * attempt
+  return Math.max(1, Number(headers['x-ratelimit-reset']) - Date.now() / 1000)
 }
 
+function secondsBeforeRetry(error: unknown, attempt: number): number | undefined {
+  if (!(error instanceof GitHubError)) return undefined
+  if (!error.isRateLimit) return error.isUnclear ? attempt / 2 : undefined
+  const seconds = rateLimitSeconds(error, attempt)
+  return seconds <= LONGEST_WAIT_SECONDS ? seconds : undefined
+}
+
+/** For a `catch`: undefined if the error is of the expected kind. */
+export const unless =
+  (isExpected: (error: GitHubError) => boolean) =>
+  (error: unknown): undefined => {
+    if (error instanceof GitHubError && isExpected(error)) return undefined
+    throw error
+  }
+
+export const isGone = (error: GitHubError): boolean => error.status === 404
+
 export class GitHub {
-  readonly #octokit: ReturnType<typeof getOctokit>
+  readonly #octokit: Octokit
   readonly #event: WorkflowEvent
-  readonly #logins = new Map<string, Promise<string | undefined>>()
 
   constructor(token: string, event: WorkflowEvent) {
     const silent = (): void => {}
@@ -52,90 +86,74 @@ export class GitHub {
     this.#event = event
   }
 
-  /** A POST that got no clear answer may have gone through, so it is repeated only if `findResult` finds nothing. */
-  async #send<T>(
-    method: Method,
-    url: string,
-    data?: object,
-    findResult?: () => Promise<T | undefined>,
-  ): Promise<{ data: T; headers: Headers }> {
-    for (let attempt = 1; ; attempt++) {
-      try {
-        return await this.#octokit.request({
-          method,
-          url,
-          data,
-          request: { signal: AbortSignal.timeout(requestSeconds() * 1000) },
-        })
-      } catch (error) {
-        const { response } = error as { response?: { status: number; headers: Headers } }
-        const status = response?.status ?? 0
-        const wait = rateLimitSeconds(status, response?.headers ?? {}, messageOf(error), attempt)
-        const isUnclear = status === 0 || status >= 500
-        const mayRepeat =
-          wait === undefined
-            ? isUnclear && (method !== 'POST' || findResult !== undefined)
-            : wait <= LONGEST_WAIT_SECONDS
-        if (attempt === ATTEMPTS || !mayRepeat)
-          throw new GitHubError(messageOf(error).replace(/ - https:\S+$/, ''), wait === undefined ? status : 429)
-        await sleep((wait ?? attempt / 2) * 1000)
-        const result = isUnclear ? await findResult?.() : undefined
-        if (result !== undefined) return { data: result, headers: {} }
-      }
-    }
+  async #sendOnce<T>(method: Method, url: string, { reply, data }: Request<T>): Promise<{ data: T; headers: Headers }> {
+    const signal = AbortSignal.timeout(requestSeconds() * 1000)
+    const response = await this.#octokit.request({ method, url, data, request: { signal } }).catch((error: unknown) => {
+      const { status, headers } = (error as { response?: { status: number; headers: Headers } }).response ?? {}
+      throw new GitHubError(messageOf(error).replace(/ - https:\S+$/, ''), status, headers)
+    })
+    // Octokit passes on a body that is cut short, or a proxy's page, as text.
+    const parsed = reply.safeParse(response.data)
+    if (!parsed.success) throw new GitHubError("GitHub's reply was cut short, or was not the expected JSON")
+    return { data: parsed.data, headers: response.headers }
+  }
+
+  #send<T>(method: Method, url: string, request: Request<T>): Promise<{ data: T; headers: Headers }> {
+    return retrying({ attempts: ATTEMPTS, afterError: secondsBeforeRetry }, async (attempt) => {
+      const result = attempt > 1 ? await request.findResult?.() : undefined
+      return result === undefined ? this.#sendOnce(method, url, request) : { data: result, headers: {} }
+    })
   }
 
   #url(path: string): string {
     return `/repos/${this.#event.repository}/${path}`
   }
 
-  async request<T>(method: Method, path: string, data?: object, findResult?: () => Promise<T | undefined>): Promise<T> {
-    return (await this.#send(method, this.#url(path), data, findResult)).data
+  async request<T>(method: Method, path: string, request: Request<T>): Promise<T> {
+    return (await this.#send(method, this.#url(path), request)).data
   }
 
-  async list<T>(path: string): Promise<T[]> {
-    const items: T[] = []
-    const separator = path.includes('?') ? '&' : '?'
-    for (let page = 1, hasMore = true; hasMore; page++) {
-      const { data, headers } = await this.#send<T[]>('GET', this.#url(`${path}${separator}per_page=100&page=${page}`))
-      items.push(...data)
-      hasMore = data.length > 0 && /rel="next"/.test(String(headers.link))
-    }
-    return items
+  /** Another run may have removed it first. */
+  async remove(path: string, reply: z.ZodMiniType = replies.noContent): Promise<void> {
+    await this.request('DELETE', path, { reply }).catch(unless(isGone))
   }
 
-  #ask<T>(
-    method: Method,
-    url: string,
-    read: (answer: T) => string | undefined,
-    data?: object,
-  ): Promise<string | undefined> {
-    return cached(this.#logins, url, () =>
-      this.#send<T>(method, url, data).then(
-        (reply) => read(reply.data),
-        () => undefined,
-      ),
+  list<T>(path: string, item: z.ZodMiniType<T>): Promise<T[]> {
+    const readPage = ({ url }: { url: string }) => this.#send('GET', url, { reply: z.array(item) })
+    // Given a function in the place of a route, paginate reads each page through it.
+    const route = Object.assign(readPage, { endpoint: this.#octokit.request.endpoint })
+    const paginate = this.#octokit.paginate as (route: unknown, parameters: object) => Promise<T[]>
+    return paginate(route, { url: this.#url(path), per_page: 100 })
+  }
+
+  /** GitHub refuses this question unless the token is a person's. */
+  readonly #person = once(() =>
+    this.#send('GET', '/user', { reply: replies.user }).then(
+      ({ data }) => data.login,
+      unless((error) => error.isRefusal),
+    ),
+  )
+
+  /** An App's token can only name itself through GraphQL. */
+  readonly #app = once(() => {
+    const endpoint = `${this.#event.apiUrl.replace(/\/v3$/, '')}/graphql`
+    return this.#send('POST', endpoint, { reply: replies.viewer, data: { query: '{ viewer { login } }' } }).then(
+      ({ data }) => data.data.viewer.login,
+      unless((error) => error.isRefusal),
     )
-  }
+  })
 
-  /** Anyone can paste a marker, so the author must be this token too. An App's token can only name itself through GraphQL. */
-  async isOwn({ user }: Authored): Promise<boolean> {
-    const person = await this.#ask<{ login?: string }>('GET', '/user', (answer) => answer.login)
+  /** Anyone can paste a marker, so the author must be this token too. */
+  async #isOwn({ user }: replies.Comment): Promise<boolean> {
+    const person = await this.#person()
     if (person || !user || user.login === DEFAULT_BOT) return user?.login === (person ?? DEFAULT_BOT)
     if (user.type !== 'Bot') return false
-    const endpoint = `${this.#event.apiUrl.replace(/\/v3$/, '')}/graphql`
-    const app = await this.#ask<{ data?: { viewer?: { login?: string } } }>(
-      'POST',
-      endpoint,
-      (answer) => answer.data?.viewer?.login,
-      { query: '{ viewer { login } }' },
-    )
-    return app !== undefined && user.login.replace('[bot]', '') === app.replace('[bot]', '')
+    return user.login.replace('[bot]', '') === (await this.#app())?.replace('[bot]', '')
   }
 
-  async ownAmong<T extends Authored>(items: T[], marker: string): Promise<T[]> {
-    const marked = items.filter(({ body }) => body?.startsWith(marker))
-    const isOwn = await Promise.all(marked.map((item) => this.isOwn(item)))
+  async ownAmong(comments: replies.Comment[], marker: string): Promise<replies.Comment[]> {
+    const marked = comments.filter(({ body }) => body?.startsWith(marker))
+    const isOwn = await Promise.all(marked.map((comment) => this.#isOwn(comment)))
     return marked.filter((_, index) => isOwn[index])
   }
 }

@@ -10,9 +10,14 @@ const payloadSchema = z.object({
   before: maybe(commit),
   repository: maybe(z.object({ default_branch: z.string() })),
   pull_request: maybe(
-    z.object({ number: maybe(z.number()), head: z.object({ sha: commit }), base: z.object({ sha: commit }) }),
+    z.object({
+      number: maybe(z.number()),
+      state: maybe(z.string()),
+      head: z.object({ sha: commit }),
+      base: z.object({ sha: commit, ref: maybe(z.string()) }),
+    }),
   ),
-  merge_group: maybe(z.object({ base_sha: commit, head_sha: commit })),
+  merge_group: maybe(z.object({ base_sha: commit, head_sha: commit, head_ref: maybe(z.string()) })),
   workflow_run: maybe(
     z.object({
       id: maybe(z.number()),
@@ -20,7 +25,6 @@ const payloadSchema = z.object({
       head_sha: commit,
       head_branch: maybe(z.string()),
       head_repository: maybe(z.object({ full_name: maybe(z.string()), owner: maybe(z.object({ login: z.string() })) })),
-      pull_requests: maybe(z.array(z.object({ number: z.number() }))),
     }),
   ),
 })
@@ -37,6 +41,14 @@ export interface WorkflowEvent {
   order: [number, number]
   /** The commit that the event is about: for a pull request its own head, not the test merge. */
   headCommit: string | undefined
+  /** The number of the pull request, also in a merge queue. */
+  pullRequest: number | undefined
+}
+
+/** A merge group names its pull request only in its branch, such as `gh-readonly-queue/main/pr-7-<commit>`. */
+function queuedPullRequest(ref = ''): number | undefined {
+  const [, number] = /\/pr-(\d+)-[0-9a-f]+$/.exec(ref) ?? []
+  return number === undefined ? undefined : Number(number)
 }
 
 export function readEvent(env: NodeJS.ProcessEnv = process.env): WorkflowEvent {
@@ -60,5 +72,6 @@ export function readEvent(env: NodeJS.ProcessEnv = process.env): WorkflowEvent {
     runUrl: `${serverUrl}/${repository}/actions/runs/${env.GITHUB_RUN_ID}`,
     order: [run?.id ?? Number(env.GITHUB_RUN_ID ?? 0), run?.run_attempt ?? Number(env.GITHUB_RUN_ATTEMPT ?? 1)],
     headCommit: pullRequest?.head.sha ?? mergeGroup?.head_sha ?? run?.head_sha ?? env.GITHUB_SHA,
+    pullRequest: pullRequest ? (pullRequest.number ?? payload.number) : queuedPullRequest(mergeGroup?.head_ref),
   }
 }

@@ -1,11 +1,5 @@
 import type { SourceLocation } from '../plan/plan.ts'
-
-export interface ChangedFile {
-  filename: string
-  previous_filename?: string
-  /** Absent for a binary or very large diff. */
-  patch?: string
-}
+import type { ChangedFile } from './replies.ts'
 
 export interface Anchor {
   path: string

@@ -4,10 +4,12 @@ import { join } from 'node:path'
 import * as core from '@actions/core'
 import { sha256 } from '../lib/hash.ts'
 import type { Plan } from '../plan/plan.ts'
-import { countOf } from '../plan/verdict.ts'
-import { inertJson, inline, shortened } from '../report/escape.ts'
+import { countOf, verdictOf } from '../plan/verdict.ts'
+import { inline, shortened } from '../report/escape.ts'
+import { renderJson } from '../report/formats.ts'
+import { ACTIONS } from '../report/headline.ts'
+import { renderHtml } from '../report/html/render.ts'
 import { type MarkdownOptions, renderMarkdown } from '../report/markdown/render.ts'
-import { ACTIONS } from '../report/wording.ts'
 import { notesOf } from './notes.ts'
 
 const SUMMARY_BYTES = 1024 * 1024
@@ -35,10 +37,11 @@ export function reportToJob(plan: Plan, options: MarkdownOptions, key: string): 
   const directory = mkdtempSync(join(process.env.RUNNER_TEMP || tmpdir(), 'flux-plan-report-'))
   // The jobs of a matrix get different names, so that their artifacts can be downloaded into one folder.
   const name = sha256(key).slice(0, 8)
-  const [planFile, reportFile] = [join(directory, `plan-${name}.json`), join(directory, `report-${name}.md`)]
+  const save = (file: string, content: string): string => {
+    writeFileSync(join(directory, file), content)
+    return join(directory, file)
+  }
   const report = renderMarkdown(plan, options)
-  writeFileSync(planFile, inertJson(plan))
-  writeFileSync(reportFile, report)
   const summary = process.env.GITHUB_STEP_SUMMARY
   if (summary)
     appendFileSync(
@@ -46,10 +49,12 @@ export function reportToJob(plan: Plan, options: MarkdownOptions, key: string): 
       Buffer.byteLength(report) < SUMMARY_BYTES ? report : renderMarkdown(plan, { ...options, bytes: SUMMARY_BYTES }),
     )
 
+  core.setOutput('verdict', verdictOf(plan))
   core.setOutput('has-changes', plan.changes.length > 0)
   for (const action of ACTIONS) core.setOutput(action, countOf(plan.changes, action))
   core.setOutput('errors', plan.errors.length)
   core.setOutput('clusters', JSON.stringify(plan.clusters.filter(({ affected }) => affected).map(({ path }) => path)))
-  core.setOutput('plan-file', planFile)
-  core.setOutput('report-file', reportFile)
+  core.setOutput('plan-file', save(`plan-${name}.json`, renderJson(plan)))
+  core.setOutput('report-file', save(`report-${name}.md`, report))
+  core.setOutput('html-file', save(`report-${name}.html`, renderHtml(plan, options)))
 }

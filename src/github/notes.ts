@@ -6,6 +6,8 @@ import { groupChanges, groupProblems } from '../report/groups.ts'
 /** Something to say at a line, as an annotation or a review comment. */
 export interface Note {
   level: Level | 'destructive'
+  /** That of the finding. */
+  code?: string
   subject: string | undefined
   message: string
   clusters: string[]
@@ -19,6 +21,7 @@ export function notesOf(plan: Plan): Note[] {
   const problems = (level: Level): Note[] =>
     groupProblems(plan[level]).map(({ problem, clusters }) => ({
       level,
+      code: problem.code,
       subject: problem.id ?? problem.kustomization,
       message: problem.message,
       clusters,

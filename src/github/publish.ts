@@ -1,28 +1,36 @@
 import * as core from '@actions/core'
+import { blockersOf, canBeAcknowledged, type FailReason } from '../plan/gate.ts'
 import type { Plan } from '../plan/plan.ts'
+import { verdictOf } from '../plan/verdict.ts'
 import { inline } from '../report/escape.ts'
-import type { MarkdownOptions } from '../report/markdown/render.ts'
+import { acknowledgedAmong, readAcknowledgement } from './acknowledgement.ts'
 import { createCheck } from './check-run.ts'
 import { GitHub, GitHubError } from './client.ts'
+import type { Decision } from './decision.ts'
 import type { WorkflowEvent } from './event.ts'
+import { findPullRequest } from './pull-request.ts'
+import type { PullRequest } from './replies.ts'
 import { keepReview, type ReadLine } from './review-comments.ts'
-import { keepComment } from './summary-comment.ts'
+import { keepComment, type Summary } from './summary-comment.ts'
+import { keepVerdictLabel } from './verdict-label.ts'
 
-export interface Publication {
+export interface Settings {
   event: WorkflowEvent
   token: string
   key: string
   comments: boolean
   reviews: boolean
   checkName: string | undefined
-  passes: boolean
-  markdown: MarkdownOptions
-  readLine: ReadLine
+  verdictLabel: boolean
+  failOn: FailReason[]
+  acknowledgeLabel: string | undefined
 }
 
-interface PullRequest {
-  number: number
-  head: { sha: string }
+/** What one run has learnt from GitHub. */
+export interface Contact {
+  github?: GitHub
+  pullRequest?: PullRequest | undefined
+  decision: Decision
 }
 
 /** The job's own status is the gate, so a failure to publish is a warning. */
@@ -31,57 +39,81 @@ async function attempt<T>(what: string, permission: string, work: () => Promise<
     return await work()
   } catch (error) {
     if (!(error instanceof GitHubError)) throw error
-    const isRefused = [401, 403, 404].includes(error.status)
-    const cause = isRefused ? `the token lacks "${permission}", as it does for forks and Dependabot` : error.message
+    const who = permission.endsWith('write') ? ', as it does for forks and Dependabot' : ''
+    const cause = error.isRefusal ? `the token lacks "${permission}"${who}` : error.message
     core.warning(inline(`Could not ${what}: ${cause}. The plan is in the job summary.`))
     return undefined
   }
 }
 
-/** Under workflow_run the number comes from GitHub, by the commit that ran, and never from an artifact. */
-async function findPullRequest(github: GitHub, { payload }: WorkflowEvent): Promise<number | undefined> {
-  const run = payload.workflow_run
-  if (!run) return payload.pull_request && (payload.pull_request.number ?? payload.number)
-  const owner = run.head_repository?.owner?.login ?? run.head_repository?.full_name?.split('/')[0]
-  const filter = owner && run.head_branch ? `&head=${encodeURIComponent(`${owner}:${run.head_branch}`)}` : ''
-  return (
-    run.pull_requests?.[0]?.number ??
-    (await github.list<PullRequest>(`pulls?state=open${filter}`)).find(({ head }) => head.sha === run.head_sha)?.number
+function writesToPullRequest({ event: { payload }, comments, reviews, verdictLabel }: Settings): boolean {
+  return (comments || reviews || verdictLabel) && (payload.pull_request ?? payload.workflow_run) !== undefined
+}
+
+/** Decides whether the check passes. A label that cannot be read lets nothing through. */
+export async function decide(plan: Plan, settings: Settings): Promise<Contact> {
+  const { event, token, key, checkName } = settings
+  const blockers = blockersOf(plan, settings.failOn)
+  const hasPullRequest = (event.pullRequest ?? event.payload.workflow_run) !== undefined
+  const label = hasPullRequest ? settings.acknowledgeLabel : undefined
+  const decision = { failing: blockers, acknowledged: [], label }
+  const needsPullRequest = writesToPullRequest(settings) || (label !== undefined && blockers.some(canBeAcknowledged))
+  if (!needsPullRequest && !checkName) return { decision }
+  if (!token) {
+    core.warning('There is no github-token, so nothing is published. The plan is in the job summary.')
+    return { decision }
+  }
+
+  const github = new GitHub(token, event)
+  if (!needsPullRequest) return { github, decision }
+  const permission = 'pull-requests: read'
+  const pullRequest = await attempt('find the pull request', permission, () => findPullRequest(github, event, plan))
+  if (!pullRequest || label === undefined) return { github, pullRequest, decision }
+  const acknowledgement = await attempt(`read who put the label ${label} on`, permission, () =>
+    readAcknowledgement(github, pullRequest, label, key),
   )
+  const acknowledged = new Set(acknowledgement ? acknowledgedAmong(blockers, plan, acknowledgement) : [])
+  const failing = blockers.filter((blocker) => !acknowledged.has(blocker))
+  return { github, pullRequest, decision: { failing, acknowledged: [...acknowledged], label, acknowledgement } }
 }
 
 async function publishOnPullRequest(
   github: GitHub,
-  plan: Plan,
-  { event, key, comments, reviews, markdown, readLine }: Publication,
+  pullRequest: PullRequest,
+  summary: Summary,
+  { event, key, comments, reviews, verdictLabel }: Settings,
+  readLine: ReadLine,
 ): Promise<void> {
-  const pullRequest = await attempt('find the pull request', 'pull-requests: read', () =>
-    findPullRequest(github, event),
-  )
-  if (pullRequest === undefined || event.headCommit === undefined) return
-  const commit = event.headCommit
-  const current = await github.request<PullRequest>('GET', `pulls/${pullRequest}`).catch(() => undefined)
-  const thread = { github, pullRequest, key, order: event.order }
-  const isOutdated =
-    (current?.head?.sha ?? commit) !== commit ||
-    (comments &&
-      (await attempt('comment', 'pull-requests: write', () => keepComment(thread, plan, markdown))) === false)
-  if (isOutdated) return core.info('A newer run speaks for this pull request, so its comments are left as they are.')
+  const outdated = 'A newer run speaks for this pull request, so its comments are left as they are.'
+  if (pullRequest.state === 'closed') return core.info('The pull request is closed, so it is left as it is.')
+  if (pullRequest.head.sha !== event.headCommit) return core.info(outdated)
+
+  const { plan } = summary
+  const permission = 'pull-requests: write'
+  const thread = { github, pullRequest: pullRequest.number, key, order: event.order }
+  const isLatest = comments ? await attempt('comment', permission, () => keepComment(thread, summary)) : true
+  if (isLatest === false) return core.info(outdated)
+  if (verdictLabel)
+    await attempt('label the pull request', permission, () => keepVerdictLabel(github, pullRequest, verdictOf(plan)))
   // A run that broke off does not know which comments are settled.
   if (reviews && !plan.errors.some(({ code }) => code === 'fatal' || code === 'wrong-head'))
-    await attempt('comment on lines', 'pull-requests: write', () => keepReview(thread, plan, commit, readLine))
+    await attempt('comment on lines', permission, () => keepReview(thread, plan, pullRequest.head.sha, readLine))
 }
 
-export async function publish(plan: Plan, publication: Publication): Promise<void> {
-  const { event, token, comments, reviews, checkName: name, passes, markdown } = publication
+export async function publish(
+  { github, pullRequest }: Contact,
+  summary: Summary,
+  settings: Settings,
+  readLine: ReadLine,
+): Promise<void> {
+  if (!github) return
+  if (pullRequest && writesToPullRequest(settings))
+    await publishOnPullRequest(github, pullRequest, summary, settings, readLine)
+  const { checkName: name, event } = settings
   const commit = event.headCommit
-  const talks = (comments || reviews) && (event.payload.pull_request ?? event.payload.workflow_run) !== undefined
-  if (!talks && !name) return
-  if (!token) return core.warning('There is no github-token, so nothing is published. The plan is in the job summary.')
-  const github = new GitHub(token, event)
-  if (talks) await publishOnPullRequest(github, plan, publication)
+  const passes = summary.decision.failing.length === 0
   if (name && commit)
     await attempt('create the check run', 'checks: write', () =>
-      createCheck(github, { name, commit, passes }, plan, markdown),
+      createCheck(github, { name, commit, passes }, summary.plan, summary.markdown),
     )
 }

@@ -4,17 +4,13 @@ import type { Plan, SourceLocation } from '../plan/plan.ts'
 import { plural } from '../plan/verdict.ts'
 import { code, prose } from '../report/markdown/escape.ts'
 import { clusterList } from '../report/markdown/items.ts'
-import type { Authored } from './client.ts'
-import { type Anchor, type ChangedFile, findAnchor } from './hunks.ts'
+import { type Anchor, findAnchor } from './hunks.ts'
 import { findingMarker, findingPrefix } from './markers.ts'
 import { type Note, notesOf } from './notes.ts'
+import * as replies from './replies.ts'
 import type { Thread } from './summary-comment.ts'
 
 export type ReadLine = (source: SourceLocation) => string | undefined
-
-interface ReviewComment extends Authored {
-  in_reply_to_id?: number
-}
 
 interface Wanted extends Anchor {
   marker: string
@@ -23,13 +19,23 @@ interface Wanted extends Anchor {
 
 const COMMENTS_PER_REVIEW = 30
 const NOTES_PER_COMMENT = 10
+const ICONS = { errors: '❌', destructive: '🔴', warnings: '⚠️', unchecked: '❔' }
 
 function describe({ level, subject, message, clusters }: Note): string {
-  return `${level === 'errors' ? '❌' : '🔴'} ${subject ? `**${code(subject)}**` : '**Error**'}${clusters.length > 0 ? ` in ${clusterList(clusters)}` : ''}: ${prose(message)}`
+  const where = [subject && `**${code(subject)}**`, clusters.length > 0 && `in ${clusterList(clusters)}`].filter(
+    Boolean,
+  )
+  return `${ICONS[level]} ${where.length > 0 ? `${where.join(' ')}: ` : ''}${prose(message)}`
+}
+
+/** An error or a deletion is worth a comment anywhere in its file. Other findings need their line. */
+function belongsInReview({ level, code: findingCode, sources }: Note): boolean {
+  if (level === 'errors' || level === 'destructive') return true
+  return findingCode !== 'existing-fault' && sources.some(({ line }) => line !== undefined)
 }
 
 /** Notes that share a line, such as a deleted Kustomization and its objects, become one comment. */
-function wantedComments(notes: Note[], files: ChangedFile[], key: string, readLine: ReadLine): Wanted[] {
+function wantedComments(notes: Note[], files: replies.ChangedFile[], key: string, readLine: ReadLine): Wanted[] {
   const anchored = notes.flatMap((note) => {
     const anchor = note.sources.map((source) => findAnchor(files, source, readLine(source))).find(Boolean)
     return anchor ? [{ note, anchor }] : []
@@ -51,7 +57,19 @@ function wantedComments(notes: Note[], files: ChangedFile[], key: string, readLi
   })
 }
 
-/** Comments on the lines that cause errors and destructive changes, once each, and removes those that are settled. */
+const markerOf = ({ body }: replies.Comment): string | undefined => body?.split(/\r?\n/, 1)[0]
+
+/** Those that are settled, and the twins that two runs at once leave. One that has a reply always stays. */
+function superfluous(own: replies.Comment[], all: replies.Comment[], wanted: Wanted[]): replies.Comment[] {
+  const answered = new Set(all.map((comment) => comment.in_reply_to_id))
+  return [...groupBy(own, markerOf)].flatMap(([marker, twins]) => {
+    const unanswered = twins.filter(({ id }) => !answered.has(id)).sort((a, b) => a.id - b.id)
+    const needsOne = unanswered.length === twins.length && wanted.some((comment) => comment.marker === marker)
+    return unanswered.slice(needsOne ? 1 : 0)
+  })
+}
+
+/** Comments on the lines that cause findings and destructive changes, once each, and removes those that are settled. */
 export async function keepReview(
   { github, pullRequest, key }: Thread,
   plan: Plan,
@@ -59,38 +77,29 @@ export async function keepReview(
   readLine: ReadLine,
 ): Promise<void> {
   const path = `pulls/${pullRequest}`
-  const notes = notesOf(plan).filter(({ level }) => level === 'errors' || level === 'destructive')
-  const all = await github.list<ReviewComment>(`${path}/comments`)
-  const own = await github.ownAmong(all, findingPrefix(key))
-  const wanted = wantedComments(
-    notes,
-    notes.length > 0 ? await github.list<ChangedFile>(`${path}/files`) : [],
-    key,
-    readLine,
-  )
-  const isPosted = (comments: ReviewComment[], { marker }: Wanted): boolean =>
-    comments.some(({ body }) => body?.startsWith(marker))
+  const notes = notesOf(plan).filter(belongsInReview)
+  const files = notes.length > 0 ? await github.list(`${path}/files`, replies.changedFile) : []
+  const wanted = wantedComments(notes, files, key, readLine)
+  const listComments = async () => {
+    const all = await github.list(`${path}/comments`, replies.comment)
+    return { all, own: await github.ownAmong(all, findingPrefix(key)) }
+  }
 
+  let posted = await listComments()
   const shown = wanted.slice(0, COMMENTS_PER_REVIEW)
-  const fresh = shown.filter((comment) => !isPosted(own, comment))
+  const fresh = shown.filter(({ marker }) => !posted.own.some((comment) => markerOf(comment) === marker))
   if (fresh.length > 0) {
     const rest = wanted.length > shown.length ? ` ${wanted.length - shown.length} more are in the summary.` : ''
-    const review = {
+    const data = {
       commit_id: commit,
       event: 'COMMENT',
       body: `flux-plan: ${plural(fresh.length, 'line')} to look at.${rest}`,
       comments: fresh.map(({ marker: _, ...comment }) => comment),
     }
-    const findResult = async (): Promise<true | undefined> => {
-      const posted = await github.ownAmong(await github.list<ReviewComment>(`${path}/comments`), findingPrefix(key))
-      return fresh.some((comment) => isPosted(posted, comment)) || undefined
-    }
-    await github.request('POST', `${path}/reviews`, review, findResult)
+    const findResult = async () =>
+      (await listComments()).own.find((comment) => fresh.some(({ marker }) => markerOf(comment) === marker))
+    await github.request('POST', `${path}/reviews`, { reply: replies.created, data, findResult })
+    posted = await listComments()
   }
-
-  const answered = new Set(all.map((comment) => comment.in_reply_to_id))
-  const settled = own.filter(
-    (comment) => !answered.has(comment.id) && !wanted.some((each) => isPosted([comment], each)),
-  )
-  for (const { id } of settled) await github.request('DELETE', `pulls/comments/${id}`)
+  for (const { id } of superfluous(posted.own, posted.all, wanted)) await github.remove(`pulls/comments/${id}`)
 }

@@ -1,7 +1,12 @@
+import { canBeAcknowledged, describeBlockers } from '../plan/gate.ts'
 import type { Plan } from '../plan/plan.ts'
-import { type MarkdownOptions, renderMarkdown } from '../report/markdown/render.ts'
-import { type Authored, type GitHub, GitHubError } from './client.ts'
-import { runMarker, runOf, summaryMarker } from './markers.ts'
+import { fitMarkdown, type MarkdownOptions } from '../report/markdown/render.ts'
+import { nextMemory } from './acknowledgement.ts'
+import { type GitHub, isGone, unless } from './client.ts'
+import type { Decision } from './decision.ts'
+import { fingerprinter } from './fingerprints.ts'
+import { memoryMarker, runMarker, runOf, summaryMarker } from './markers.ts'
+import * as replies from './replies.ts'
 
 export interface Thread {
   github: GitHub
@@ -10,38 +15,72 @@ export interface Thread {
   order: [number, number]
 }
 
-const COMMENT_BYTES = 65_536
+export interface Summary {
+  plan: Plan
+  decision: Decision
+  markdown: MarkdownOptions
+}
 
-const hasNews = ({ changes, errors, warnings, unchecked, untouched }: Plan): boolean =>
-  [changes, errors, warnings, unchecked, untouched].some((list) => list.length > 0)
+const COMMENT_BYTES = 65_536
+// For the third marker, whose content is known only once the report is cut to fit.
+const MEMORY_BYTES = 13_000
+
+const hasNews = ({ changes, errors, warnings, unchecked, untouched, config }: Plan): boolean =>
+  [changes, errors, warnings, unchecked, untouched, config?.pending ?? []].some((list) => list.length > 0)
+
+function bodyOf({ key, order }: Thread, { plan, decision, markdown }: Summary, previous?: replies.Comment): string {
+  const { failing, acknowledged, label, acknowledgement } = decision
+  const markers = `${summaryMarker(key)}\n${runMarker(order)}\n`
+  const candidates = label === undefined ? [] : [...failing, ...acknowledged].filter(canBeAcknowledged)
+  const memoryFor = (shown: typeof candidates): string =>
+    memoryMarker(nextMemory(shown.map(fingerprinter(plan)), previous, acknowledgement))
+  const bytes = COMMENT_BYTES - markers.length - (memoryFor(candidates) ? MEMORY_BYTES : 0)
+
+  let report = fitMarkdown(plan, { ...markdown, bytes })
+  const cut = candidates.filter((blocker) => report.omitted.has(blocker.entry) && failing.includes(blocker))
+  if (cut.length > 0) {
+    const advice = `The label cannot cover what does not fit in this comment, at least ${describeBlockers(cut)}: split the pull request.`
+    report = fitMarkdown(plan, { ...markdown, bytes, notice: `${markdown.notice} ${advice}` })
+  }
+  return markers + memoryFor(candidates.filter(({ entry }) => !report.omitted.has(entry))) + report.text
+}
+
+function isLater([id, attempt]: [number, number], [otherId, otherAttempt]: [number, number]): boolean {
+  return id > otherId || (id === otherId && attempt > otherAttempt)
+}
+
+function newestOf(comments: replies.Comment[]): replies.Comment | undefined {
+  return comments.find((one) => !comments.some((other) => isLater(runOf(other.body ?? ''), runOf(one.body ?? ''))))
+}
 
 /** Keeps the one summary comment up to date. False if a later run has already written it. */
-export async function keepComment(
-  { github, pullRequest, key, order }: Thread,
-  plan: Plan,
-  options: MarkdownOptions,
-): Promise<boolean> {
+export async function keepComment(thread: Thread, summary: Summary): Promise<boolean> {
+  const { github, pullRequest, key, order } = thread
   const path = `issues/${pullRequest}/comments`
-  const findOwn = async (): Promise<Authored[]> =>
-    github.ownAmong(await github.list<Authored>(path), summaryMarker(key))
-  const [existing, ...twins] = await findOwn()
-  const [id, attempt] = runOf(existing?.body ?? '')
-  if (id > order[0] || (id === order[0] && attempt > order[1])) return false
-
-  const markers = `${summaryMarker(key)}\n${runMarker(order)}\n`
-  const body = markers + renderMarkdown(plan, { ...options, bytes: COMMENT_BYTES - markers.length })
-  const create = async (): Promise<unknown> =>
-    hasNews(plan) && github.request('POST', path, { body }, async () => (await findOwn())[0])
-  if (!existing) await create()
-  else if (existing.body !== body) {
-    // Somebody may have deleted it a moment ago.
-    await github
-      .request('PATCH', `issues/comments/${existing.id}`, { body })
-      .catch((error: unknown) =>
-        error instanceof GitHubError && error.status === 404 ? create() : Promise.reject(error),
-      )
+  const findOwn = async () => github.ownAmong(await github.list(path, replies.comment), summaryMarker(key))
+  // Runs that start together may each make a comment. All of them agree on which one stays.
+  const removeTwins = async (comments: replies.Comment[]): Promise<void> => {
+    const kept = newestOf(comments)
+    for (const twin of comments) if (twin !== kept) await github.remove(`issues/comments/${twin.id}`)
   }
-  // Two runs that started together may each have made one.
-  for (const twin of twins) await github.request('DELETE', `issues/comments/${twin.id}`)
-  return true
+
+  const own = await findOwn()
+  const existing = newestOf(own)
+  if (existing && isLater(runOf(existing.body ?? ''), order)) return false
+  await removeTwins(own)
+
+  const body = bodyOf(thread, summary, existing)
+  if (existing?.body === body) return true
+  const request = { reply: replies.comment, data: { body } }
+  // Somebody may have deleted it a moment ago.
+  const edited =
+    existing && (await github.request('PATCH', `issues/comments/${existing.id}`, request).catch(unless(isGone)))
+  if (edited || !hasNews(summary.plan)) return true
+
+  const findResult = async () =>
+    (await findOwn()).find((comment) => comment.body?.startsWith(body.split('\n', 2).join('\n')))
+  await github.request('POST', path, { ...request, findResult })
+  const afterwards = await findOwn()
+  await removeTwins(afterwards)
+  return !isLater(runOf(newestOf(afterwards)?.body ?? ''), order)
 }

@@ -1,0 +1,44 @@
+import { createHash } from 'node:crypto'
+import { groupBy } from '../lib/collections.ts'
+import type { Blocker } from '../plan/gate.ts'
+import type { Change, Place, Plan } from '../plan/plan.ts'
+import { isOwn } from '../plan/verdict.ts'
+
+export const FINGERPRINT_LENGTH = 12
+
+export function fingerprint(identity: unknown): string {
+  return createHash('sha256').update(JSON.stringify(identity)).digest('base64').slice(0, FINGERPRINT_LENGTH)
+}
+
+const objectKey = ({ cluster, destination, id }: Place): string => JSON.stringify([cluster, destination, id])
+
+function lossOf({ action, risks }: Change): unknown {
+  return [action, risks.includes('recreate'), risks.includes('data-loss')]
+}
+
+/** Only the new values count, so that a base that moves on does not make it another change. */
+function contentOf(change: Change): unknown {
+  if (change.action === 'deleted') return lossOf(change)
+  const fields = change.fields.filter(({ cause }) => cause === 'change').map(({ path, after }) => ({ path, after }))
+  return [lossOf(change), fields, change.manifest]
+}
+
+/** What makes something that fails the check the same thing after another push. Line numbers do not. */
+export function fingerprinter(plan: Plan): (blocker: Blocker) => string {
+  const changesTo = groupBy(plan.changes.filter(isOwn), objectKey)
+  const identityOf = (blocker: Blocker): unknown => {
+    switch (blocker.reason) {
+      case 'destructive':
+      case 'data-loss':
+        return lossOf(blocker.entry)
+      case 'changes':
+        return contentOf(blocker.entry)
+      default: {
+        const { code, message, kustomization, source } = blocker.entry
+        if (code === 'rule-matched') return [code, changesTo.get(objectKey(blocker.entry))?.map(contentOf)]
+        return [code, kustomization, source?.file, message.replace(/\b(line|rule) \d+/g, '$1')]
+      }
+    }
+  }
+  return (blocker) => fingerprint([objectKey(blocker.entry), identityOf(blocker)])
+}
