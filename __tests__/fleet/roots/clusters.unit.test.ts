@@ -1,6 +1,5 @@
 import { describe, expect, it } from 'vitest'
 import { findClusters } from '../../../src/fleet/roots/clusters.ts'
-import { Git } from '../../../src/git/repository.ts'
 import { sourceRefOf } from '../../../src/manifest/flux.ts'
 import { at, type JsonMap } from '../../../src/manifest/json.ts'
 import { type Files, fluxInstance, fluxKustomization, fluxSource, from, manifest, treeOf } from '../../support/trees.ts'
@@ -16,11 +15,9 @@ interface Request {
 }
 
 function find(base: Files, { head = base, paths = [], sources = [] }: Request = {}): ReturnType<typeof findClusters> {
-  return findClusters(
-    { git: new Git('/repository'), trees: { base: treeOf(base), head: treeOf(head) } },
-    paths,
-    sources,
-  )
+  const changedPaths = Object.keys({ ...base, ...head }).filter((path) => base[path] !== head[path])
+  const trees = { base: treeOf(base), head: treeOf(head) }
+  return findClusters({ git: { directory: '/repository' }, trees, changedPaths }, paths, sources)
 }
 
 const pathsOf = (files: Files, request?: Request): string[] =>

@@ -59,7 +59,7 @@ export function clusterDirectories(survey: Survey, isTaken: (directory: string) 
 
 /** The Kustomizations that no other one leads to, by the directory of their file. */
 function outermostKustomizations(survey: Survey): Map<string, Declared[]> {
-  const all = survey.completed().filter(mayBeRoot)
+  const all = survey.completed(survey.kustomizationFiles()).filter(mayBeRoot)
   const byPath = uniqueBy(all, ({ object }) => specPathOf(object)).filter(({ object }) => specPathOf(object) !== '')
   const paths = byPath.flatMap((declared) => [...reachOf(survey, declaredEntry(survey, declared)).paths])
   const read = survey.directories.resourceFiles(paths)

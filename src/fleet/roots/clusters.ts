@@ -22,6 +22,7 @@ export interface Cluster {
 }
 
 const LISTED_DIRECTORIES = 8
+const MAY_SHAPE_ROOTS = /(\.(ya?ml|json|gotmpl)|Kustomization)$/
 
 /** How a path is written in the plan and compared with what users type. */
 export function clusterPath(typed: string, repository = '/'): string {
@@ -57,7 +58,8 @@ function toCluster(base: EntryPoint | undefined, head: EntryPoint | undefined, s
 }
 
 function pairUp(surveys: Sides<Survey>): Cluster[] {
-  const found = bothSides((side) => findEntryPoints(surveys[side]))
+  const atHead = findEntryPoints(surveys.head)
+  const found = { head: atHead, base: surveys.base === surveys.head ? atHead : findEntryPoints(surveys.base) }
   const paired = uniqueBy(found.base, (entry) => entry.path).map((base) => {
     const declaredAlike = (entry: EntryPoint): boolean =>
       entry.declaredIn !== undefined && entry.declaredIn === base.declaredIn
@@ -144,20 +146,26 @@ function noCluster(survey: Survey): Finding {
 
 function sourceDirectories(assignments: readonly string[], repository: string): SourceDirectories {
   return new Map(
-    assignments.map((text) => {
+    assignments.flatMap((text) => {
       const index = text.indexOf('=')
-      return [text.slice(0, index), joinInside(clusterPath(text.slice(index + 1), repository))]
+      const typed = text.slice(index + 1)
+      const directory = isAbsolute(typed) ? relative(repository, typed) : typed
+      return directory.startsWith('..') ? [] : [[text.slice(0, index), joinInside(directory)] as const]
     }),
   )
 }
 
 /** The clusters of both revisions, with any others that `--path` names. `sources` are the values of `--source`. */
 export function findClusters(
-  { trees, git }: Pick<Revisions, 'trees' | 'git'>,
+  { trees, changedPaths, git }: Pick<Revisions, 'trees' | 'changedPaths'> & { git: { directory: string } },
   typedPaths: readonly string[],
   sources: readonly string[] = [],
 ): { clusters: Cluster[]; findings: Finding[] } {
-  const surveys = bothSides((side) => new Survey(trees[side], sourceDirectories(sources, git.directory)))
+  const mapped = sourceDirectories(sources, git.directory)
+  const head = new Survey(trees.head, mapped)
+  const isPlainEdit = (path: string): boolean =>
+    !MAY_SHAPE_ROOTS.test(path) && trees.base.files.has(path) && trees.head.files.has(path)
+  const surveys = { head, base: changedPaths.every(isPlainEdit) ? head : new Survey(trees.base, mapped) }
   const found = sortBy(pairUp(surveys), (cluster) => cluster.path)
   const paths = new Set(typedPaths.map((path) => clusterPath(path, git.directory)))
   if (paths.size === 0) return { clusters: found, findings: found.length > 0 ? [] : [noCluster(surveys.head)] }

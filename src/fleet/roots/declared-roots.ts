@@ -1,10 +1,10 @@
 import { posix } from 'node:path'
 import { evaluate, namesIn, parseTemplate, SubstitutionError } from '../../appliers/kustomization/envsubst.ts'
 import { joinInside, parentOf } from '../../files/tree.ts'
-import { uniqueBy } from '../../lib/collections.ts'
 import { isKustomization, variableRefsOf } from '../../manifest/flux.ts'
 import { at, listAt, mapAt, textAt, withValue } from '../../manifest/json.ts'
 import { type KubeObject, namespaceOf } from '../../manifest/object.ts'
+import { mayBeBootstrapped } from './candidates.ts'
 import { type EntryPoint, FLUX_SYSTEM } from './entry-point.ts'
 import { followsBranch, impliedRoot } from './implied-root.ts'
 import { findInstances, instanceRoot, syncPathOf } from './instances.ts'
@@ -61,7 +61,7 @@ function isCompletedBy(survey: Survey, template: KubeObject, sourceRoot: string,
   if (filled !== undefined && !hasPlaceholder(filled)) return joinInside(sourceRoot, filled) === directory
   const { kustomization } = survey.directories.listing(directory)
   const mayBeFilled = variableRefsOf(template).length > 0 || listAt(kustomization, 'replacements').length > 0
-  return mayBeFilled && !survey.directories.listed().has(directory)
+  return mayBeFilled && survey.directories.isTop(directory)
 }
 
 /** Many Kustomizations build the top of another repository, and a generated kustomization here would list them all. */
@@ -88,18 +88,9 @@ export function selfBuildingRootsAt(survey: Survey, directory: string): EntryPoi
     })
 }
 
-export function selfBuildingRoots(survey: Survey): EntryPoint[] {
-  const all = [...survey.written(), ...survey.completed()].filter(({ object }) => isKustomization(object))
-  const kustomizations = uniqueBy(all, ({ object, file }) => `${file}\0${textAt(object, 'spec', 'path')}`)
-  const directories = kustomizations.flatMap((declared) =>
-    directoriesMatching(survey.tree, joinInside(survey.sourceRootOf(declared), specPathOf(declared.object))),
-  )
-  return [...new Set(directories)].flatMap((directory) => selfBuildingRootsAt(survey, directory))
-}
-
 export function bootstrappedRoots(survey: Survey): EntryPoint[] {
   return survey
-    .completed()
+    .completed(mayBeBootstrapped(survey))
     .filter((declared) => mayBeRoot(declared) && isBootstrapped(declared))
     .map((declared) => declaredEntry(survey, declared))
 }

@@ -1,10 +1,11 @@
-import { type FileTree, joinInside, parentOf, type TreeFile, textOf } from '../../files/tree.ts'
+import { ancestorsOf, type FileTree, isWithin, joinInside, parentOf, type TreeFile, textOf } from '../../files/tree.ts'
 import { generateKustomization, kustomizationFilesIn } from '../../kustomize/flux-edits.ts'
 import { KUSTOMIZATION_NAMES, readKustomization } from '../../kustomize/kustomization-file.ts'
 import { cached, once } from '../../lib/memo.ts'
 import { type JsonMap, textsAt } from '../../manifest/json.ts'
 import { asFailure } from '../../plan/finding.ts'
 import { LimitError } from '../../system/errors.ts'
+import { nameOf } from './paths.ts'
 
 /** What the kustomization of one directory lists, as far as it is in the tree. */
 export interface Listing {
@@ -14,6 +15,8 @@ export interface Listing {
   files: string[]
   directories: string[]
   components: string[]
+  /** What `generators` and `transformers` name. */
+  plugins: string[]
 }
 
 const kustomizations = new WeakMap<TreeFile, JsonMap>()
@@ -44,35 +47,49 @@ export function readableText(file: TreeFile): string {
 export class Directories {
   readonly tree: FileTree
   readonly #listings = new Map<string, Listing>()
+  readonly #listers = new Map<string, string[]>()
 
   constructor(tree: FileTree) {
     this.tree = tree
   }
 
-  /** Those with a kustomization file. */
-  readonly #kustomized = once(() => {
-    const files = [...this.tree.files.keys()].filter((path) =>
-      KUSTOMIZATION_NAMES.includes(path.slice(path.lastIndexOf('/') + 1)),
-    )
-    return [...new Set(files.map(parentOf))]
+  /** The text of each kustomization file, by its directory. */
+  readonly kustomized = once(() => {
+    const files = [...this.tree.files].filter(([path]) => KUSTOMIZATION_NAMES.includes(nameOf(path)))
+    return new Map(files.map(([path, file]) => [parentOf(path), readableText(file)]))
   })
 
-  /** The files and directories that some kustomization file lists. */
-  readonly listed = once(() => {
-    const entries = this.#kustomized().flatMap((directory) => {
-      const { kustomization, files, directories, components } = this.listing(directory)
-      const plugins = [...textsAt(kustomization, 'generators'), ...textsAt(kustomization, 'transformers')]
-      return [...files, ...directories, ...components, ...plugins.map((entry) => joinInside(directory, entry))]
+  /** Only these can list anything outside their own directory. */
+  readonly #climbing = once(() => [...this.kustomized()].filter(([, text]) => text.includes('..')))
+
+  /** The directories whose kustomization file lists a file or a directory. Few of them are parsed to know it. */
+  listersOf(path: string): string[] {
+    return cached(this.#listers, path, () => {
+      const name = nameOf(path)
+      const above = ancestorsOf(path).filter((directory) => this.kustomized().get(directory)?.includes(name))
+      const elsewhere = this.#climbing().filter(([directory, text]) => isWithin(directory, path) || text.includes(name))
+      return [...new Set([...above, ...elsewhere.map(([directory]) => directory)])].filter((directory) => {
+        const { files, directories, components, plugins } = this.listing(directory)
+        return [files, directories, components, plugins].some((entries) => entries.includes(path))
+      })
     })
-    return new Set(entries)
-  })
+  }
+
+  /** The directories whose kustomization leads to a file, at any depth. */
+  includersOf(file: string): string[] {
+    const found = new Set(this.listersOf(file))
+    for (const directory of found) for (const outer of this.listersOf(directory)) found.add(outer)
+    return [...found]
+  }
+
+  isTop(directory: string): boolean {
+    return this.listersOf(directory).length === 0 && this.listing(directory).kustomization.kind !== 'Component'
+  }
 
   /** Each kustomization that no other includes. */
-  readonly tops = once(() =>
-    this.#kustomized().filter(
-      (directory) => !this.listed().has(directory) && this.listing(directory).kustomization.kind !== 'Component',
-    ),
-  )
+  tops(): string[] {
+    return [...this.kustomized().keys()].filter((directory) => this.isTop(directory))
+  }
 
   listing(directory: string): Listing {
     return cached(this.#listings, directory, () => {
@@ -89,6 +106,7 @@ export class Directories {
         files: resources.filter((entry) => tree.files.has(entry)),
         directories: resources.filter((entry) => tree.hasDirectory(entry)),
         components: pathsIn('components').filter((entry) => tree.hasDirectory(entry)),
+        plugins: [...pathsIn('generators'), ...pathsIn('transformers')],
       }
     })
   }

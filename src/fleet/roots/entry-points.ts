@@ -4,13 +4,14 @@ import { uniqueBy } from '../../lib/collections.ts'
 import { cached, once } from '../../lib/memo.ts'
 import { isKustomization } from '../../manifest/flux.ts'
 import type { KubeObject } from '../../manifest/object.ts'
+import { mayBuildThemselves } from './candidates.ts'
 import { clusterDirectories, handAppliedRoots, holdsAppliers } from './cluster-directories.ts'
 import {
   bootstrappedRoots,
   instanceRoots,
   isBootstrapped,
   placeholderRoots,
-  selfBuildingRoots,
+  selfBuildingRootsAt,
 } from './declared-roots.ts'
 import { readableText } from './directories.ts'
 import { type EntryPoint, plainEntry } from './entry-point.ts'
@@ -29,7 +30,8 @@ export function yamlFilesWhere(tree: FileTree, test: (text: string, path: string
   return [...tree.files].filter(([path, file]) => isYamlPath(path) && test(readableText(file), path))
 }
 
-export const usesFlux = (survey: Survey): boolean => survey.written().some(({ object }) => isKustomization(object))
+export const usesFlux = (survey: Survey): boolean =>
+  survey.kustomizationFiles().some((path) => survey.preview.inFile(path).some(({ object }) => isKustomization(object)))
 
 /** Decides which of the candidates for a root are clusters, and which are only parts of one. */
 class Selection {
@@ -109,8 +111,9 @@ function withoutCopies(survey: Survey, roots: EntryPoint[], bootstrapped: EntryP
 
 function fluxRoots(survey: Survey): EntryPoint[] {
   const isTemplate = ({ path }: EntryPoint): boolean => !survey.tree.hasDirectory(path) && isUnfilled(path)
-  const selfBuilding = selfBuildingRoots(survey)
   const bootstrapped = bootstrappedRoots(survey)
+  const directories = new Set([...bootstrapped.map(({ path }) => path), ...mayBuildThemselves(survey)])
+  const selfBuilding = [...directories].flatMap((directory) => selfBuildingRootsAt(survey, directory))
   const isFromBootstrap = ({ kustomization, declaredIn = '' }: EntryPoint): boolean =>
     isBootstrapped({ object: kustomization, file: declaredIn })
   // Of two declarations of one path, a Kustomization says more than an instance, and that more than a placeholder.

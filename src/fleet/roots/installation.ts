@@ -135,10 +135,9 @@ function bootstrapVersion(survey: Survey, preview: Preview, root: string): strin
   ]
   const pins = [
     ...instances.map(({ spec, file }) => ({ file, version: fromInstance(spec).version })),
-    ...survey.directories
-      .tops()
-      .flatMap((directory) => [...survey.directories.included([directory])])
-      .flatMap((directory) => fromRemoteBase(survey, directory).map(({ version }) => ({ file: directory, version }))),
+    ...[...survey.directories.kustomized()]
+      .filter(([, text]) => text.includes('fluxcd/flux2'))
+      .flatMap(([directory]) => fromRemoteBase(survey, directory).map(({ version }) => ({ file: directory, version }))),
     ...survey
       .yamlPaths()
       .flatMap((path) => preview.inFile(path))

@@ -41,13 +41,14 @@ export function templatedInstances({ tree }: Survey): Instance[] {
 }
 
 function readInstances(survey: Survey): Instance[] {
-  const valuesFiles = survey.yamlPaths().flatMap((path) => {
+  const files = survey.filesWhere(mayHoldInstance)
+  const valuesFiles = files.flatMap((path) => {
     const file = survey.tree.files.get(path)
-    const documents = file && mayHoldInstance(readableText(file)) ? documentsOf(file) : []
+    const documents = file ? documentsOf(file) : []
     const values = documents.filter((document) => !isKubeObject(document)).flatMap(valuesIn)
     return values.map((object) => ({ object, file: path }))
   })
-  return [...survey.completed(), ...valuesFiles].flatMap(({ object, file }) => {
+  return [...survey.completed(files), ...valuesFiles].flatMap(({ object, file }) => {
     const spec = instanceSpecIn(object)
     const namespace = textAt(object, 'spec', 'targetNamespace') ?? namespaceOf(object) ?? FLUX_SYSTEM
     return spec ? [{ spec, namespace, file }] : []

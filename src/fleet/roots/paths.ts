@@ -1,4 +1,4 @@
-import { type FileTree, joinInside, parentOf } from '../../files/tree.ts'
+import { type FileTree, joinInside } from '../../files/tree.ts'
 import { compileGlob } from '../../lib/glob.ts'
 import { type Json, textAt } from '../../manifest/json.ts'
 
@@ -25,10 +25,12 @@ export function directoriesMatching(tree: FileTree, path: string): string[] {
     const matches = compileGlob(segment)
     found = found
       .flatMap((directory) => tree.children(directory))
-      .filter((child) => tree.hasDirectory(child) && matches(relativeTo(parentOf(child), child)))
+      .filter((child) => tree.hasDirectory(child) && matches(nameOf(child)))
   }
   return found
 }
+
+export const nameOf = (path: string): string => path.slice(path.lastIndexOf('/') + 1)
 
 export function relativeTo(directory: string, path: string): string {
   return directory === '' ? path : path.slice(directory.length + 1)

@@ -49,26 +49,41 @@ export class Survey {
   readonly tree: FileTree
   readonly directories: Directories
   readonly preview: Preview
-  readonly #sourceDirectories: SourceDirectories
+  readonly sourceDirectories: SourceDirectories
   readonly #sourcePreviews = new Map<string, Preview>()
 
   constructor(tree: FileTree, sourceDirectories: SourceDirectories = new Map()) {
     this.tree = tree
     this.directories = new Directories(tree)
     this.preview = new Preview(this.directories, pickFluxObjects)
-    this.#sourceDirectories = sourceDirectories
+    this.sourceDirectories = sourceDirectories
   }
 
   readonly yamlPaths = once(() => [...this.tree.files.keys()].filter(isYamlPath))
 
-  /** As the files have them, patches and templates included. */
-  readonly written = once(() => this.yamlPaths().flatMap((path) => this.preview.inFile(path)))
+  /** The YAML files whose text passes a quick test. */
+  filesWhere(test: (text: string, path: string) => boolean): string[] {
+    return this.yamlPaths().filter((path) => test(this.textAt(path), path))
+  }
 
-  /** As the outermost kustomization that lists them completes them, or as written where none does. */
-  readonly completed = once(() => [
-    ...this.directories.tops().flatMap((directory) => this.preview.of(directory)),
-    ...this.written().filter(({ file }) => !this.directories.listed().has(file)),
-  ])
+  textAt(path: string): string {
+    const file = this.tree.files.get(path)
+    return file ? readableText(file) : ''
+  }
+
+  /** The files that may hold a Flux Kustomization. */
+  readonly kustomizationFiles = once(() => this.filesWhere((text) => text.includes(`${KUSTOMIZE_GROUP}/v`)))
+
+  /** The objects of these files as the outermost kustomizations complete them, or as written where none lists them. */
+  completed(files: readonly string[]): Declared[] {
+    return files.flatMap((path) => {
+      if (this.preview.inFile(path).length === 0) return []
+      const includers = this.directories.includersOf(path)
+      if (includers.length === 0) return this.preview.inFile(path)
+      const tops = includers.filter((directory) => this.directories.isTop(directory))
+      return tops.flatMap((directory) => this.preview.of(directory)).filter(({ file }) => file === path)
+    })
+  }
 
   kustomizationsIn(directory: string): Declared[] {
     return this.preview.of(directory).filter(({ object }) => isKustomization(object))
@@ -81,7 +96,7 @@ export class Survey {
   }
 
   mappedDirectory(kustomization: KubeObject): string | undefined {
-    return this.#sourceDirectories.get(idOf(sourceOf(kustomization)))
+    return this.sourceDirectories.get(idOf(sourceOf(kustomization)))
   }
 
   /** A published artifact may be rooted in a directory of the repository, such as `kubernetes/`. */
