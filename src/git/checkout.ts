@@ -24,6 +24,13 @@ interface Layout {
 
 // Left alone, a partial clone fetches each object that it lacks by itself. Older Git knows only the second variable.
 const NEVER_FETCH = { GIT_NO_LAZY_FETCH: '1', GIT_ALLOW_PROTOCOL: 'none' }
+const DEFAULT_BRANCHES = [
+  'refs/remotes/origin/HEAD',
+  'refs/remotes/origin/main',
+  'refs/remotes/origin/master',
+  'refs/heads/main',
+  'refs/heads/master',
+]
 const FETCH = ['fetch', '--quiet', '--no-tags']
 const FETCH_REMEDY = 'Give the job "contents: read", or check out with "fetch-depth: 0" and without a filter.'
 
@@ -47,6 +54,21 @@ export class Checkout extends Git {
     if (commit) this.#commits.set(revision, commit).set(commit, commit)
     return commit
   }
+
+  /** Its full ref name. The same listing gives its commit, which saves a process. */
+  readonly defaultBranch = once(async (): Promise<string | undefined> => {
+    const listing = await this.text([
+      'for-each-ref',
+      '--format=%(refname) %(objectname) %(symref)',
+      ...DEFAULT_BRANCHES,
+    ])
+    const existing = listing.split('\n').map((line) => line.split(' '))
+    const first = DEFAULT_BRANCHES.map((wanted) => existing.find(([ref]) => ref === wanted)).find(Boolean)
+    if (!first) return undefined
+    const [name = '', commit = '', target] = first
+    this.#commits.set(target || name, commit)
+    return target || name
+  })
 
   #newStore(): Git {
     const store = Git.temporary(this.layout.objectFormat)
@@ -124,21 +146,21 @@ function jobCheckoutAround(directory: string): Environment {
   return root && isWithin(root, realpathSync(workspace)) ? { GIT_DIR: join(root, '.git'), GIT_WORK_TREE: root } : {}
 }
 
-function describe(directory: string, variables: Environment): RunResult {
+function describe(directory: string, variables: Environment): Promise<RunResult> {
   const paths = ['--show-toplevel', '--git-path', 'index', '--git-path', 'objects']
   const facts = ['--show-object-format', '--is-shallow-repository', '--quiet', '--verify', 'HEAD^{commit}']
-  return new Git(directory, { ...NEVER_FETCH, ...variables }).runSync(['rev-parse', ...paths, ...facts])
+  return new Git(directory, { ...NEVER_FETCH, ...variables }).run(['rev-parse', ...paths, ...facts])
 }
 
 const belongsToAnother = ({ stderr }: RunResult): boolean => stderr.includes('safe.directory')
 
-export function openCheckout(given: string, options: CheckoutOptions): Checkout {
+export async function openRepository(given: string, options: CheckoutOptions = {}): Promise<Checkout> {
   const start = resolve(given)
   let variables: Environment = {}
-  let result = describe(start, variables)
+  let result = await describe(start, variables)
   if (belongsToAnother(result)) {
     variables = jobCheckoutAround(start)
-    result = describe(start, variables)
+    result = await describe(start, variables)
   }
   if (belongsToAnother(result))
     throw new UserError(`${start} belongs to another user. If you trust it, add it to Git's safe.directory.`)

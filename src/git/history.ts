@@ -1,5 +1,4 @@
 import type { Checkout } from './checkout.ts'
-import type { JobLogin } from './origin.ts'
 
 const DEPTHS = [100, 10_000]
 
@@ -7,9 +6,8 @@ const DEPTHS = [100, 10_000]
 export class History {
   readonly #git: Checkout
 
-  constructor(git: Checkout, login?: JobLogin) {
+  constructor(git: Checkout) {
     this.#git = git
-    git.origin.login ??= login
   }
 
   /** At depth 1 `HEAD^` does not resolve, but the commit object still names its parents. */

@@ -5,7 +5,7 @@ import type { Git, GitConfig, GitOptions } from './repository.ts'
 export interface JobLogin {
   serverUrl: string
   /** `owner/name` */
-  repository?: string | undefined
+  repository: string
   token: string
 }
 
@@ -18,12 +18,12 @@ const TRANSPORT_SETTING = /^(http\.|url\.|credential\.|core\.sshcommand$)/
 
 /** How to reach a checkout's origin from another repository, so that nothing is ever fetched into the checkout. */
 export class Origin {
-  login: JobLogin | undefined
+  readonly #login: JobLogin | undefined
   readonly #settings: () => ReturnType<Git['settings']>
 
   constructor(checkout: Git, login: JobLogin | undefined) {
     this.#settings = once(() => checkout.settings())
-    this.login = login
+    this.#login = login
   }
 
   get url(): string | undefined {
@@ -39,8 +39,8 @@ export class Origin {
     const hasHeader = this.#settings().some(
       ({ key, value }) => key.endsWith('.extraheader') && /^authorization:/i.test(value),
     )
-    if (!this.login?.token || hasHeader) return []
-    const { serverUrl, repository, token } = this.login
+    if (!this.#login?.token || hasHeader) return []
+    const { serverUrl, repository, token } = this.#login
     const basic = Buffer.from(`x-access-token:${token}`).toString('base64')
     const header = [`http.${serverUrl}/.extraheader`, `AUTHORIZATION: basic ${basic}`] as const
     const url = this.url ?? ''

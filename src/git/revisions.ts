@@ -6,7 +6,7 @@ import { withDecryptedFilesMarked } from '../secrets/decrypted-files.ts'
 import { UserError } from '../system/errors.ts'
 import { lastLine } from '../system/process.ts'
 import { temporaryDirectory } from '../system/temp-dirs.ts'
-import { type Checkout, type CheckoutOptions, openCheckout } from './checkout.ts'
+import type { Checkout } from './checkout.ts'
 import type { Git } from './repository.ts'
 
 export interface Revisions {
@@ -27,25 +27,9 @@ export interface RevisionRequest {
   headOnly?: boolean
 }
 
-const DEFAULT_BRANCHES = [
-  'refs/remotes/origin/HEAD',
-  'refs/remotes/origin/main',
-  'refs/remotes/origin/master',
-  'refs/heads/main',
-  'refs/heads/master',
-]
+export { openRepository } from './checkout.ts'
 
-export async function openRepository(directory: string, options: CheckoutOptions = {}): Promise<Checkout> {
-  return openCheckout(directory, options)
-}
-
-export async function defaultBranch(git: Git): Promise<string | undefined> {
-  const existing = (await git.text(['for-each-ref', '--format=%(refname) %(symref)', ...DEFAULT_BRANCHES]))
-    .split('\n')
-    .map((line) => line.split(' '))
-  const [name, target] = DEFAULT_BRANCHES.map((wanted) => existing.find(([ref]) => ref === wanted)).find(Boolean) ?? []
-  return target || name
-}
+export const defaultBranch = (git: Checkout): Promise<string | undefined> => git.defaultBranch()
 
 async function requireCommit(git: Git, revision: string, option: string): Promise<string> {
   const commit = await git.commitOf(revision)
@@ -58,7 +42,7 @@ async function requireCommit(git: Git, revision: string, option: string): Promis
 }
 
 async function findBase(git: Checkout, request: RevisionRequest): Promise<string> {
-  const name = request.base ?? (await defaultBranch(git))
+  const name = request.base ?? (await git.defaultBranch())
   if (name === undefined)
     throw new UserError('No default branch was found (origin/HEAD, main or master). Name the base with --base.')
   const mergeBase = request.exactBase
