@@ -62,13 +62,13 @@ suite('deletions', ['kustomize'], () => {
     expectPlan(await planOf({ ...fleet(), ...apps(A) }, { apps: null }), 'errors: path-not-found')
   })
 
-  it("suppresses a child's deletions while its parent fails, but not its other changes", async () => {
+  it('lets a child go on applying and pruning while its parent fails', async () => {
     const base = { ...fleet(), ...apps(kustomization('child')), 'child/all.yaml': yaml(A, configMap('shop/b')) }
     const plan = await planOf(base, {
       'apps/broken.yaml': '{',
       'child/all.yaml': yaml(configMap('shop/a', { key: 'new' })),
     })
-    expectPlan(plan, 'errors: invalid-yaml', 'drifted ConfigMap/shop/a')
+    expectPlan(plan, 'errors: invalid-yaml', 'drifted ConfigMap/shop/a', 'deleted ConfigMap/shop/b')
   })
 
   it('shows a move as one drift with a warning, and sees a second owner that is not affected', async () => {
@@ -81,7 +81,7 @@ suite('deletions', ['kustomize'], () => {
     expectPlan(await planOf(base, { 'second/a.yaml': yaml(A) }), 'drifted ConfigMap/shop/a', 'warnings: double-owner')
     expectPlan(
       await planOf({ ...base, 'second/a.yaml': yaml(A) }, apps()),
-      'untouched ConfigMap/shop/a: other-owner',
+      'drifted ConfigMap/shop/a',
       'warnings: object-moved',
     )
   })

@@ -1,159 +1,135 @@
-import { healthFindings } from '../checks/build-failures.ts'
-import { unreadFileFindings } from '../checks/unread-files.ts'
+import { CHECKS } from '../checks/checks.ts'
+import { accountForFiles } from '../checks/file-fates.ts'
+import { healthFindings } from '../checks/health.ts'
 import { ClusterError } from '../cluster/client.ts'
-import { type Comparer, compareCluster } from '../compare/compare.ts'
-import { Blame } from '../compare/responsible-line.ts'
-import type { Workspace } from '../fleet/applier.ts'
-import { ClusterTree } from '../fleet/expand.ts'
+import { toDraft } from '../compare/changes.ts'
+import { type Comparison, compareCluster } from '../compare/compare.ts'
+import { ResponsibleLines } from '../compare/responsible-line.ts'
+import { type ApplierPair, latestOf } from '../fleet/applier.ts'
+import { expandCluster } from '../fleet/expand.ts'
 import type { Cluster } from '../fleet/roots/clusters.ts'
-import { scopeInGit } from '../fleet/state.ts'
-import { once } from '../lib/memo.ts'
-import type { TargetName } from '../plan/codes.ts'
-import { type Draft, emptyDraft } from '../plan/draft.ts'
-import { asFailure, errorFinding, type Finding } from '../plan/finding.ts'
-import type { ClusterSummary, Stats } from '../plan/plan.ts'
-import type { Targets } from '../targets/target.ts'
-import { createWorkspace, type Run, readDefinitions, readIgnoreRules } from './settings.ts'
+import type { ClusterState } from '../fleet/state.ts'
+import type { Workspace } from '../fleet/workspace.ts'
+import { matchesAnyPath } from '../lib/path-globs.ts'
+import { type Draft, emptyDraft, joinDrafts } from '../plan/draft.ts'
+import { asFailure, errorFinding, type Failure, type Finding } from '../plan/finding.ts'
+import type { ClusterSummary, Plan } from '../plan/plan.ts'
+import { GIT_TARGET } from '../targets/git.ts'
+import type { Target, Targets } from '../targets/target.ts'
+import { openTargets } from './open-targets.ts'
+import { createWorkspace, type Run } from './settings.ts'
+
+export type FleetResult = Pick<Plan, 'clusters' | 'files' | 'stats'> & { draft: Draft }
 
 interface ClusterResult {
   summary: ClusterSummary
-  tree: ClusterTree | undefined
   draft: Draft
 }
 
-async function openTargets(
-  run: Run,
-  workspace: Workspace,
-  clusters: Cluster[],
-  findings: Finding[],
-): Promise<Targets | undefined> {
-  const { options, vault } = run
-  if (options.target === 'git') return undefined
-  if (options.target === 'cluster') {
-    const { LiveTargets } = await import('../targets/live/contexts.ts')
-    return new LiveTargets({ kubeconfig: options.kubeconfig, contexts: options.context, clusters, vault })
+const withFindings = (findings: readonly Finding[]): Draft => ({ ...emptyDraft(), findings: [...findings] })
+
+/** A cluster that `--path` leaves out is expanded only to tell whether it is affected. */
+function expand(cluster: Cluster, workspace: Workspace, targets: Targets): Promise<ClusterState | Failure> {
+  const facts = cluster.selected ? targets.facts(cluster) : {}
+  const needsOf = (state: ClusterState) =>
+    cluster.selected && state.affected.length > 0
+      ? [...targets.needs(state), ...CHECKS.flatMap((check) => check.needs?.(state) ?? [])]
+      : []
+  return expandCluster(cluster, workspace, facts, needsOf).catch(asFailure)
+}
+
+async function compareAndCheck(
+  state: ClusterState,
+  target: Target,
+  findings: readonly Finding[],
+): Promise<Comparison & { target: Target }> {
+  const comparison = await compareCluster(state, target)
+  const checked = await Promise.all(CHECKS.map((check) => check.run(state, comparison, target)))
+  return {
+    ...comparison,
+    target,
+    findings: [...findings, ...(target.findings?.() ?? []), ...comparison.findings, ...checked.flat()],
   }
-  const { throwawayTargets } = await import('../targets/throwaway/targets.ts')
-  const definitions = await readDefinitions(run, workspace.network, findings)
-  return throwawayTargets(
-    options.target,
-    { offline: options.offline, kubernetesVersion: options['kubernetes-version'] },
-    { definitions, all: options.all, vault },
-  )
 }
 
 /** If the target fails, that is an error, and Git still shows what the change does. */
-async function compare(
-  tree: ClusterTree,
-  targets: Targets | undefined,
-  comparer: Comparer,
-): Promise<{ draft: Draft; used: TargetName }> {
-  const findings: Finding[] = []
+async function judgeCluster(state: ClusterState, targets: Targets): ReturnType<typeof compareAndCheck> {
   try {
-    const target = await targets?.open(tree.cluster, findings)
-    const draft = await compareCluster(tree, target, comparer)
-    return { draft: { ...draft, findings: [...findings, ...draft.findings] }, used: target?.name ?? 'git' }
+    const { target, findings } = await targets.open(state.cluster)
+    return await compareAndCheck(state, target, findings)
   } catch (error) {
     if (!(error instanceof ClusterError)) throw error
-    const draft = await compareCluster(tree, undefined, comparer)
-    return {
-      draft: { ...draft, findings: [errorFinding('cluster-unreachable', error.message), ...draft.findings] },
-      used: 'git',
-    }
+    return compareAndCheck(state, GIT_TARGET, [errorFinding('cluster-unreachable', error.message)])
   }
 }
 
 async function planCluster(
   cluster: Cluster,
-  discovery: Promise<ClusterTree>,
+  state: ClusterState | Failure,
   run: Run,
-  targets: Targets | undefined,
-  comparer: Comparer,
+  targets: Targets,
+  lines: ResponsibleLines,
 ): Promise<ClusterResult> {
   const summary = { path: cluster.path, affected: true, planned: cluster.selected, target: run.options.target }
-  const withFindings = (draft: Draft, findings: Finding[]): Draft => ({
-    ...draft,
-    findings: [...(cluster.selected ? findings : []), ...draft.findings].map((finding) => ({
-      ...finding,
-      cluster: cluster.path,
-    })),
-  })
+  const reported = (findings: readonly Finding[]): Draft =>
+    withFindings(cluster.selected ? findings.map((finding) => ({ ...finding, cluster: cluster.path })) : [])
+  if ('finding' in state) return { summary, draft: reported([state.finding]) }
+
+  const health = [...cluster.findings, ...healthFindings(state)]
+  if (!cluster.selected || state.affected.length === 0) {
+    const isNew = ({ code }: Finding): boolean => code !== 'existing-fault' && code !== 'dependency-cycle'
+    return {
+      summary: { ...summary, affected: state.affected.length > 0 || health.some(isNew) },
+      draft: reported(health),
+    }
+  }
+  run.progress(`Comparing ${cluster.path}`)
   try {
-    const tree = await discovery
-    const findings = [...cluster.findings, ...healthFindings(tree)]
-    const affected =
-      tree.affected.length > 0 || findings.some(({ code }) => code !== 'existing-fault' && code !== 'dependency-cycle')
-    if (!cluster.selected || tree.affected.length === 0)
-      return { summary: { ...summary, affected }, tree, draft: withFindings(emptyDraft(), findings) }
-    run.progress(`Comparing ${cluster.path}`)
-    const { draft, used } = await compare(tree, targets, comparer)
-    return { summary: { ...summary, target: used }, tree, draft: withFindings(draft, findings) }
+    const { target, ...comparison } = await judgeCluster(state, targets)
+    const draft = toDraft(state, comparison, lines, run.options.ignoreRules)
+    return { summary: { ...summary, target: target.name }, draft: joinDrafts([reported(health), draft]) }
   } catch (error) {
-    return { summary, tree: undefined, draft: withFindings(emptyDraft(), [asFailure(error).finding]) }
+    return { summary, draft: reported([...health, asFailure(error).finding]) }
   }
 }
 
-/** Discovers all clusters together, and compares them one after another, since each may start a server. */
-export async function planFleet(
-  run: Run,
-  clusters: Cluster[],
-): Promise<{ draft: Draft; clusters: ClusterSummary[]; stats: Stats }> {
-  const { revisions, options } = run
+function countKustomizations(
+  states: readonly ClusterState[],
+  pairsOf: (state: ClusterState) => Iterable<ApplierPair>,
+): number {
+  const pairs = states.filter(({ cluster }) => cluster.selected).flatMap((state) => [...pairsOf(state)])
+  return pairs.filter((pair) => latestOf(pair).kind.placeField === 'kustomization').length
+}
+
+/** Expands all clusters together, and compares them one after another, since each may start a server. */
+export async function planFleet(run: Run, clusters: Cluster[]): Promise<FleetResult> {
   const workspace = createWorkspace(run)
-  const findings: Finding[] = []
-  const isClusterScoped = scopeInGit(workspace)
-  const renderer = once(
-    async () =>
-      new (await import('../appliers/helm-release/release-rendering.ts')).ReleaseRenderer(
-        workspace,
-        isClusterScoped,
-        options.offline,
-      ),
-  )
-  const comparer = {
-    workspace,
-    blame: new Blame(revisions),
-    ignoreRules: readIgnoreRules(run),
-    isClusterScoped,
-    renderer,
-    kubernetesVersion: options['kubernetes-version'],
-  }
-  const targets = await openTargets(run, workspace, clusters, findings)
+  const { targets, findings } = await openTargets(run, workspace, clusters)
+  const lines = new ResponsibleLines(run.revisions)
 
-  const discoveries = clusters.map((cluster) => ({
-    cluster,
-    tree: ClusterTree.discover(cluster, workspace, cluster.selected ? targets?.liveFacts?.(cluster) : undefined),
-  }))
-  await Promise.allSettled(discoveries.map(({ tree }) => tree))
+  const expanded = await Promise.all(
+    clusters.map(async (cluster) => ({ cluster, state: await expand(cluster, workspace, targets) })),
+  )
   const results: ClusterResult[] = []
-  for (const { cluster, tree } of discoveries) results.push(await planCluster(cluster, tree, run, targets, comparer))
+  for (const { cluster, state } of expanded) results.push(await planCluster(cluster, state, run, targets, lines))
+  const states = expanded.flatMap(({ state }) => ('finding' in state ? [] : [state]))
+  const accounts =
+    states.length > 0 ? accountForFiles(states, run.revisions, matchesAnyPath(run.options.notDeployed)) : undefined
 
-  const trees = results.flatMap(({ tree }) => tree ?? [])
-  const planned = trees.filter(({ cluster }) => cluster.selected)
-  const sum = (counts: number[]): number => counts.reduce((total, count) => total + count, 0)
-  const drafts = results.map(({ draft }) => draft)
-  const hidden = {
-    ignoredFields: sum(drafts.map((draft) => draft.ignoredFields)),
-    noiseFields: sum(drafts.map((draft) => draft.noiseFields)),
-  }
-  findings.push(
-    ...drafts.flatMap((draft) => draft.findings),
-    ...workspace.builder.kustomize.warnings,
-    ...(trees.length > 0 ? unreadFileFindings(trees, revisions) : []),
-  )
+  const draft = joinDrafts([
+    ...results.map((result) => result.draft),
+    withFindings([...findings, ...workspace.builder.kustomize.warnings, ...(accounts?.findings ?? [])]),
+  ])
   return {
-    draft: {
-      changes: drafts.flatMap((draft) => draft.changes),
-      untouched: drafts.flatMap((draft) => draft.untouched),
-      findings,
-      ...hidden,
-    },
+    draft,
     clusters: results.map(({ summary }) => summary),
+    files: accounts?.files ?? [],
     stats: {
-      kustomizations: sum(planned.map(({ pairs }) => pairs.length)),
-      affected: sum(planned.map(({ affected }) => affected.length)),
+      kustomizations: countKustomizations(states, ({ appliers }) => appliers.values()),
+      affected: countKustomizations(states, ({ affected }) => affected),
       builds: workspace.builder.count,
-      ...hidden,
+      ignoredFields: draft.ignoredFields,
+      noiseFields: draft.noiseFields,
     },
   }
 }

@@ -8,33 +8,34 @@ import { Masker } from '../secrets/masker.ts'
 import { Vault } from '../secrets/vault.ts'
 import type { Options } from './options.ts'
 
-export type Progress = (message: string) => void
-
-/** revisions → discover → build what is affected → compare → mask → plan */
-export async function planChange(revisions: Revisions, options: Options, progress: Progress): Promise<Plan> {
+/** revisions → clusters → (in engine.ts) expand, compare, check → mask → plan */
+export async function planChange(
+  revisions: Revisions,
+  options: Options,
+  progress: (message: string) => void,
+): Promise<Plan> {
   const vault = new Vault()
-  const { clusters, findings } = findClusters(revisions, options.path)
+  const { clusters, findings } = findClusters(revisions, options.path, options.source)
 
   // Most of the program is not even loaded for a change that no build can read.
   const needsEngine =
-    options.all ||
-    mayAffectBuilds(revisions) ||
-    options.target === 'cluster' ||
-    options.source.length > 0 ||
-    options.ignore !== undefined
-  const result = needsEngine
+    options.all || options.target === 'cluster' || options.source.length > 0 || mayAffectBuilds(revisions)
+  const { draft, ...fleet } = needsEngine
     ? await (await import('./engine.ts')).planFleet({ revisions, options, vault, progress }, clusters)
-    : undefined
-  const draft = result?.draft ?? emptyDraft()
+    : {
+        draft: emptyDraft(),
+        clusters: clusters.map(({ path, selected }) => ({
+          path,
+          affected: false,
+          planned: selected,
+          target: options.target,
+        })),
+      }
 
-  const plan = emptyPlan(revisions.commits.base, revisions.commits.head)
   return inStableOrder({
-    ...plan,
+    ...emptyPlan(revisions.commits.base, revisions.commits.head),
     uncommitted: revisions.uncommitted || undefined,
-    clusters:
-      result?.clusters ??
-      clusters.map(({ path, selected }) => ({ path, affected: false, planned: selected, target: options.target })),
+    ...fleet,
     ...new Masker(vault).mask({ ...draft, findings: [...findings, ...draft.findings] }),
-    stats: result?.stats ?? plan.stats,
   })
 }

@@ -13,7 +13,13 @@ export interface Resource {
 
 export type Read = KubeObject | 'forbidden' | undefined
 
-// Under any other name a dry-run would not show the fields that Flux removes.
+/** Who a request is made as. */
+export interface Sender {
+  fieldManager?: string
+  /** The user to impersonate. */
+  as?: string | undefined
+}
+
 const FIELD_MANAGER = 'kustomize-controller'
 
 const prefixOf = (apiVersion: string): string => `${groupOf(apiVersion) ? '/apis' : '/api'}/${apiVersion}`
@@ -82,13 +88,27 @@ export class Api {
     return list === 'forbidden' ? list : (listAt(list, 'items').filter(isMap) as KubeObject[])
   }
 
-  protected patch(resource: Resource, object: KubeObject, query: string, as?: string): Promise<Answer> {
-    const path = `${this.pathOf(resource, namespaceOf(object), object.metadata.name)}?${query}fieldManager=${FIELD_MANAGER}&force=true`
+  protected patch(
+    resource: Resource,
+    object: KubeObject,
+    query: string,
+    { fieldManager = FIELD_MANAGER, as }: Sender = {},
+  ): Promise<Answer> {
+    const path = `${this.pathOf(resource, namespaceOf(object), object.metadata.name)}?${query}fieldManager=${fieldManager}&force=true`
     return this.client.request(path, { method: 'PATCH', contentType: 'application/apply-patch+yaml', body: object, as })
   }
 
-  dryRun(resource: Resource, object: KubeObject, as?: string): Promise<Answer> {
-    return this.patch(resource, object, 'dryRun=All&', as)
+  dryRun(resource: Resource, object: KubeObject, sender: Sender): Promise<Answer> {
+    return this.patch(resource, object, 'dryRun=All&', sender)
+  }
+
+  dryRunDelete(
+    resource: Resource,
+    namespace: string | undefined,
+    name: string,
+    as: string | undefined,
+  ): Promise<Answer> {
+    return this.client.request(`${this.pathOf(resource, namespace, name)}?dryRun=All`, { method: 'DELETE', as })
   }
 
   dryRunJsonPatch(resource: Resource, object: KubeObject, operations: Json[]): Promise<Answer> {

@@ -1,11 +1,11 @@
 import { posix } from 'node:path'
 import { ancestorsOf, isYamlPath, joinInside, parentOf } from '../files/tree.ts'
-import { locateBuilt } from '../fleet/applier.ts'
-import type { UnitPair } from '../fleet/expand.ts'
+import type { ApplierPair } from '../fleet/applier.ts'
+import { locateApplied } from '../fleet/applier.ts'
+import type { Declared } from '../fleet/state.ts'
 import type { Revisions } from '../git/revisions.ts'
-import type { Role } from '../kustomize/inputs.ts'
 import { type Located, placedDocumentsOf, toSource } from '../kustomize/locate-object.ts'
-import { best } from '../lib/collections.ts'
+import { best, groupBy, isDefined } from '../lib/collections.ts'
 import { cached } from '../lib/memo.ts'
 import type { Side, Sides } from '../lib/sides.ts'
 import { type FieldPath, keysIn } from '../manifest/field-path.ts'
@@ -13,7 +13,6 @@ import { type Json, scalarsOf, textAt } from '../manifest/json.ts'
 import type { Leaf, PlacedDocument } from '../manifest/positions.ts'
 import type { SourceLocation } from '../plan/plan.ts'
 import type { Difference } from '../targets/field-diff.ts'
-import type { Declared } from '../targets/target.ts'
 
 /** A line that one revision has and the other lacks. */
 interface Edit {
@@ -24,6 +23,7 @@ interface Edit {
 }
 
 const ENOUGH = 3
+const FEW_EDITS = 60
 
 function editsBetween(file: Sides<string | undefined>, documents: Sides<PlacedDocument[]>): Edit[] {
   const signature = ({ pointer, text }: Leaf): string => `${keysIn(pointer).join('.')}=${text}`
@@ -82,12 +82,26 @@ function likelihood({ leaf, side, document }: Edit, field: Difference, name: str
   return byValue + byKey + (byValue + byKey > 0 && sideFits ? 1 : -2) + (about && name.includes(about) ? 0.5 : 0)
 }
 
+const indexes = new WeakMap<readonly Edit[], Map<string, Edit[]>[]>()
+
+/** Of many edits, only a few that share the field's key or value, so that the time grows with their number alone. */
+function candidatesFor({ path, before, after }: Difference, edits: readonly Edit[]): readonly Edit[] {
+  if (edits.length <= FEW_EDITS) return edits
+  const [byKey, byText] = cached(indexes, edits, () => [
+    groupBy(edits, ({ leaf }) => keysIn(leaf.pointer).at(-1) ?? ''),
+    groupBy(edits, ({ leaf }) => leaf.text),
+  ])
+  const texts = [after, before].flatMap((value) => scalarsOf(value).slice(0, 3)).map(String)
+  const groups = [byKey?.get(keysIn(path).at(-1) ?? ''), ...texts.map((text) => byText?.get(text))]
+  return groups.flatMap((group) => group?.slice(0, FEW_EDITS) ?? [])
+}
+
 /** Finds the line that is responsible for a change: in the object's own file, or in a patch, a kustomization or a variable. */
-export class Blame {
+export class ResponsibleLines {
   readonly #revisions: Revisions
   readonly #changed: Set<string>
   readonly #ofFiles = new Map<string, Edit[]>()
-  readonly #ofPairs = new WeakMap<UnitPair, Edit[]>()
+  readonly #ofPairs = new WeakMap<ApplierPair, Edit[]>()
 
   constructor(revisions: Revisions) {
     this.#revisions = revisions
@@ -105,18 +119,18 @@ export class Blame {
   }
 
   /** The edits, outside plain resource files, that can reach a Kustomization's objects. */
-  #indirectEdits(pair: UnitPair): Edit[] {
+  #indirectEdits(pair: ApplierPair): Edit[] {
     return cached(this.#ofPairs, pair, () => {
-      const units = [pair.head, pair.base].flatMap((unit) => unit ?? [])
-      const isIndirect = (role: Role): boolean => role === 'patch' || role === 'kustomization'
-      const own = units.flatMap((unit) =>
-        [...unit.inputs.files.values()].flatMap(({ role, file }) => (isIndirect(role) && file?.repoPath) || []),
+      const appliers = [pair.head, pair.base].filter(isDefined)
+      const own = appliers.flatMap(({ inputs }) =>
+        inputs.files.flatMap(
+          ({ role, file }) => ((role === 'patch' || role === 'kustomization') && file.repoPath) || [],
+        ),
       )
-      const declaring = units.flatMap((unit) => unit.declaredAt()?.file ?? [])
-      const variables =
-        units.length === 2 && pair.base?.variables.key !== pair.head?.variables.key
-          ? this.#revisions.changedPaths.filter(isYamlPath).slice(0, 50)
-          : []
+      const declaring = appliers.flatMap((applier) => applier.declaredAt()?.file ?? [])
+      const hasNewVariables =
+        appliers.length === 2 && pair.base?.inputs.variables?.key !== pair.head?.inputs.variables?.key
+      const variables = hasNewVariables ? this.#revisions.changedPaths.filter(isYamlPath).slice(0, 50) : []
       return [...new Set([...own, ...declaring, ...variables])]
         .filter((path) => this.#changed.has(path))
         .flatMap((path) => this.#editsIn(path))
@@ -131,21 +145,25 @@ export class Blame {
   }
 
   ofFields(
-    pair: UnitPair,
+    pair: ApplierPair,
     base: Declared | undefined,
     head: Declared,
   ): (field: Difference) => SourceLocation | undefined {
-    const direct = this.#directEdits(base && locateBuilt(base.unit, base.built), locateBuilt(head.unit, head.built))
+    const direct = this.#directEdits(
+      base && locateApplied(base.applier, base.applied),
+      locateApplied(head.applier, head.applied),
+    )
+    const indirect = this.#indirectEdits(pair)
     return (field) => {
       const score = (edit: Edit): number => likelihood(edit, field, head.object.metadata.name)
-      const edit = best([...direct, ...this.#indirectEdits(pair)], score, ENOUGH)
+      const edit = best([...candidatesFor(field, direct), ...candidatesFor(field, indirect)], score, ENOUGH)
       return edit && toLocation(edit)
     }
   }
 
   /** Where a field is written, or failing that the object. */
-  ofPath(pair: UnitPair, declared: Declared, path: FieldPath | undefined): SourceLocation | undefined {
-    const located = locateBuilt(declared.unit, declared.built)
+  ofPath(pair: ApplierPair, declared: Declared, path: FieldPath | undefined): SourceLocation | undefined {
+    const located = locateApplied(declared.applier, declared.applied)
     if (!path || !located) return toSource(located)
     const wanted = `${keysIn(path).join('.')}.`
     const isAt = ({ pointer }: Leaf): boolean => `.${keysIn(pointer).join('.')}.`.includes(`.${wanted}`)
@@ -160,7 +178,7 @@ export class Blame {
   }
 
   /** For an object whose own file stays: the entry that no longer lists it. */
-  ofRemoval(pair: UnitPair | undefined, file: string): SourceLocation | undefined {
+  ofRemoval(pair: ApplierPair | undefined, file: string): SourceLocation | undefined {
     if (!pair || this.#changed.has(file)) return undefined
     const listed = new Set([file, ...ancestorsOf(file)])
     const edits = this.#indirectEdits(pair).filter(({ side }) => side === 'base')

@@ -14,10 +14,11 @@ export interface RiskSubject {
   recreates: boolean
   /** Pods restart for a reason that no field shows. */
   restarts: boolean
+  /** For an applier: whether data goes with it. Undefined if its objects are not known. */
+  takesData: boolean | undefined
 }
 
-const HOLDS_DATA =
-  /^(Namespace|CustomResourceDefinition|PersistentVolumeClaim|PersistentVolume|StatefulSet|HelmRelease)$/
+const HOLDS_DATA = /^(Namespace|CustomResourceDefinition|PersistentVolumeClaim|PersistentVolume)$/
 const ROLLS_PODS = /^(Deployment|StatefulSet|DaemonSet|Rollout)$/
 const ROUTES = /^(Ingress|IngressRoute|Route|Gateway|(HTTP|GRPC|TCP|TLS|UDP)Route)$/
 
@@ -79,15 +80,20 @@ function entrances(object: KubeObject | undefined): string[] {
   return ['', ...hosts.flatMap((host) => scalarsOf(host)).map(toJsonText), ...gates]
 }
 
+export function holdsData(kind: string, object: KubeObject | undefined): boolean {
+  if (kind === 'StatefulSet') return !object || listAt(object, 'spec', 'volumeClaimTemplates').length > 0
+  return HOLDS_DATA.test(kind)
+}
+
 export function restartsPods(kind: string, fields: readonly Difference[]): boolean {
   return ROLLS_PODS.test(kind) && fields.some(({ path }) => overlaps(path, ['spec', 'template']))
 }
 
 export function risksOf(subject: RiskSubject): Risk[] {
-  const { action, kind, before, after, fields, recreates, restarts } = subject
+  const { action, kind, before, after, fields, recreates, restarts, takesData = kind === 'HelmRelease' } = subject
   const isGone = action === 'deleted' || recreates
   const holds: Record<Risk, boolean> = {
-    'data-loss': isGone && HOLDS_DATA.test(kind),
+    'data-loss': isGone && (takesData || holdsData(kind, before ?? after)),
     recreate: recreates,
     restart: action === 'drifted' && (restarts || restartsPods(kind, fields) || (recreates && ROLLS_PODS.test(kind))),
     'wider-rbac': widensAccess(subject),

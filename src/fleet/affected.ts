@@ -1,51 +1,28 @@
-import { displayPath, type Inputs, isPartial } from '../kustomize/inputs.ts'
-import { outlineOf } from '../kustomize/may-yield.ts'
-import { escapeRegExp } from '../lib/glob.ts'
-import { isEqual } from '../manifest/json.ts'
-import { idOf } from '../manifest/object.ts'
-import type { Unit } from './applier.ts'
+import type { Changed } from '../appliers/kind.ts'
+import type { Sides } from '../lib/sides.ts'
+import { at, isEqual, textAt } from '../manifest/json.ts'
+import { withoutHashSuffix } from '../manifest/object.ts'
+import type { Applier } from './applier.ts'
+import type { ObjectIndex } from './object-index.ts'
 
-const NAMED_FILES = 5
-
-function fileReasons(base: Inputs, head: Inputs): string[] {
-  const paths = [...new Set([...base.files.keys(), ...head.files.keys()])].filter(
-    (path) => base.files.get(path)?.file?.id !== head.files.get(path)?.file?.id,
-  )
-  const reasons = paths.sort().map((path) => {
-    if (!head.files.get(path)?.file) return `${displayPath(base, path)} is no longer read`
-    return `${displayPath(head, path)} ${base.files.get(path)?.file ? 'changed' : 'is newly read'}`
-  })
-  return reasons.length > NAMED_FILES
-    ? [...reasons.slice(0, NAMED_FILES), `${reasons.length - NAMED_FILES} more files changed`]
-    : reasons
-}
-
-function variableReasons(base: Unit, head: Unit): string[] {
-  const [before, after] = [base.variables, head.variables]
-  if (before.key === after.key) return []
-  if (before.failure?.message !== after.failure?.message) return ['its variables are invalid or missing']
-  const mayUse = (text: string | RegExp): boolean =>
-    isPartial(head.localInputs) || outlineOf(head.localInputs).mentions(text)
-  const names = [...new Set([...before.values.keys(), ...after.values.keys()])]
-    .filter((name) => before.values.get(name)?.identity !== after.values.get(name)?.identity)
-    .filter((name) => mayUse(new RegExp(`\\$\\{#?${escapeRegExp(name)}(?!\\w)`)))
-  const rules = ({ active, strict, unknownSources }: Unit['variables']): string =>
-    JSON.stringify([active, strict, unknownSources.map(idOf)])
-  return [
-    ...names.sort().map((name) => `the variable ${name} changed`),
-    ...(rules(before) !== rules(after) && mayUse('$') ? ['the rules of its substitution changed'] : []),
-  ]
-}
-
-/** Why a Kustomization must be planned. Empty if its spec, its files and the variables that it uses are unchanged. */
-export function reasonsFor(base: Unit | undefined, head: Unit | undefined): string[] {
+/** Why an applier must be planned. Empty if its spec and all that it reads are unchanged. */
+export function reasonsFor(base: Applier | undefined, head: Applier | undefined): string[] {
   if (!base || !head) return [base ? 'it is removed' : 'it is new']
-  const spec =
-    base.definition === head.definition || isEqual(base.definition.spec, head.definition.spec)
-      ? []
-      : ['its spec changed']
-  const inputs = base.localInputs.key === head.localInputs.key ? [] : fileReasons(base.localInputs, head.localInputs)
-  const source =
-    base.localInputs.key !== head.localInputs.key && inputs.length + spec.length === 0 ? ['its source changed'] : []
-  return [...spec, ...inputs, ...source, ...variableReasons(base, head)]
+  const isSameSpec =
+    (base.object === head.object || isEqual(base.object.spec, head.object.spec)) &&
+    base.policy.suspended === head.policy.suspended
+  return [...(isSameSpec ? [] : ['its spec changed']), ...head.kind.reasons(base.inputs, head.inputs)]
+}
+
+/** What an applier that is not known yet may read: the objects that differ, the HelmCharts that use them, and files. */
+export function whatChanged(indexes: Sides<ObjectIndex>, paths: readonly string[]): Changed {
+  const [base, head] = [indexes.base.referable(), indexes.head.referable()]
+  const all = [...base, ...head]
+  const differs = (key: string): boolean =>
+    ['spec', 'data'].some((field) => !isEqual(at(base.get(key), field), at(head.get(key), field)))
+  const names = new Set(
+    all.filter(([key]) => differs(key)).map(([, object]) => withoutHashSuffix(object.metadata.name)),
+  )
+  const users = all.filter(([, object]) => names.has(textAt(object, 'spec', 'sourceRef', 'name') ?? ''))
+  return { names: [...names, ...users.map(([, object]) => object.metadata.name)], paths }
 }

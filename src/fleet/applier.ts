@@ -1,78 +1,90 @@
-import type { Builder } from '../appliers/kustomization/cache.ts'
-import type { Build, BuiltObject } from '../appliers/kustomization/post-build.ts'
-import type { Variables } from '../appliers/kustomization/variables.ts'
-import type { FileTree } from '../files/tree.ts'
-import type { Revisions } from '../git/revisions.ts'
+import type { AppliedObject, ApplierInputs, ApplierKind, ApplyPolicy, Rendering } from '../appliers/kind.ts'
 import type { Features } from '../kustomize/controller-settings.ts'
-import type { Inputs } from '../kustomize/inputs.ts'
-import { type Located, locateObject, toSource } from '../kustomize/locate-object.ts'
+import { type Located, toSource } from '../kustomize/locate-object.ts'
 import type { Sides } from '../lib/sides.ts'
 import type { Reference } from '../manifest/flux.ts'
-import type { KubeObject } from '../manifest/object.ts'
-import type { SourceLocation } from '../plan/plan.ts'
-import type { Vault } from '../secrets/vault.ts'
-import type { Network } from '../sources/remote/network.ts'
+import { idOf, type KubeObject } from '../manifest/object.ts'
+import type { Finding } from '../plan/finding.ts'
+import type { Place, SourceLocation } from '../plan/plan.ts'
 
-/** What all clusters of one run share. */
-export interface Workspace {
-  revisions: Revisions
-  vault: Vault
-  builder: Builder
-  network: Network
-  all: boolean
-  helm: boolean
-  fluxVersion: string | undefined
-  variables: ReadonlyMap<string, string>
-  /** The content that `--source` gives, by `Kind/namespace/name`. */
-  mappedSources: ReadonlyMap<string, Sides<FileTree>>
-  /** Source trees that are already worked out, by what describes them. */
-  artifacts: Map<string, Promise<FileTree>>
-}
-
-/** What only a live cluster can tell discovery. Each yields undefined if it cannot. */
-export interface LiveFacts {
-  /** A ConfigMap, or the keys of a Secret. */
-  variables(reference: Reference): Promise<KubeObject | undefined>
-  fluxVersion(): Promise<string | undefined>
-}
-
-/** One Kustomization at one revision. */
-export interface Unit {
+/** What a parent, or the entry point, says of an applier. */
+export interface Declaration {
+  /** The same at both revisions. */
   key: string
-  /** `namespace/name`; for an overlay or an environment without Flux, its path. */
+  /** `Kind/namespace/name`. */
+  id: string
+  /** `namespace/name`; for an overlay or an environment, its path. */
   name: string
-  definition: KubeObject
-  isFlux: boolean
-  /** The remote cluster that holds the definition, and the one that its objects land on. Undefined means the entry point's own. */
+  kind: ApplierKind
+  object: KubeObject
+  /** The remote cluster that holds the object. Undefined means the entry point's own. */
   home: string | undefined
-  destination: string | undefined
-  parent: Unit | undefined
+  parent: Applier | undefined
   declaredAt(): Located | undefined
   /** Git no longer declares it, but nothing prunes it, so it goes on reconciling. */
   isOrphaned: boolean
-  features: Features
-  /** Its inputs without anything fetched. Their key says whether it is affected. */
-  localInputs: Inputs
-  inputs: Inputs
-  variables: Variables
+  settings: Features
+}
+
+/** One applier at one revision, or in a mixed state. */
+export interface Applier extends Declaration {
+  policy: ApplyPolicy
+  /** The remote cluster that its objects land on. */
+  destination: string | undefined
+  inputs: ApplierInputs
   /** Undefined while nothing needs it. */
-  build: Build | undefined
+  result: Rendering | undefined
+  /** The change suspends it, but its old spec may meet the new files first. This is that run. */
+  isLastRun?: boolean
 }
 
-export function unitKey(home: string | undefined, name: string): string {
-  return `${home ?? ''}|${name}`
+/** One applier through the change. */
+export interface ApplierPair extends Partial<Sides<Applier>> {
+  key: string
+  /** The states that it may pass through on the way from the base to the head. */
+  mixed: readonly Applier[]
+  /** Empty if it is not affected. */
+  reasons: readonly string[]
 }
 
-export const objectsOf = (unit: Unit | undefined): BuiltObject[] => unit?.build?.objects ?? []
-export const hasFailed = (unit: Unit | undefined): boolean => (unit?.build?.failures.length ?? 0) > 0
-
-export function locateBuilt(unit: Unit, built: BuiltObject): Located | undefined {
-  const file = unit.inputs.files.get(built.origin ?? '')?.file
-  if (built.generatedBy && file?.repoPath) return { file: file.repoPath, line: built.generatedBy.line }
-  // What comes from another repository is there because of the Kustomization.
-  return locateObject(file, built.object) ?? unit.declaredAt()
+export function applierKey(home: string | undefined, reference: Parameters<typeof idOf>[0]): string {
+  return `${home ?? ''}|${idOf(reference)}`
 }
 
-export function sourceOfUnit(unit: Unit, hint?: string): SourceLocation | undefined {
-  return toSource(unit.declaredAt(), hint)
+export const latestOf = ({ base, head }: Partial<Sides<Applier>>): Applier => (head ?? base) as Applier
+export const renderedBy = (applier: Applier | undefined): readonly AppliedObject[] => applier?.result?.objects ?? []
+export const hasFailed = (applier: Applier | undefined): boolean => (applier?.result?.failures.length ?? 0) > 0
+export const isPartial = (applier: Applier | undefined): boolean => (applier?.result?.unread.length ?? 0) > 0
+
+/** Why it cannot be applied, as far as that is known: some faults show before it is rendered. */
+export function failuresOf(applier: Applier | undefined): readonly Finding[] {
+  return applier?.result?.failures ?? applier?.inputs.failures ?? []
+}
+
+/** The keys of the appliers that it waits for. */
+export function dependenciesOf(applier: Applier | undefined): string[] {
+  return applier?.policy.dependsOn.map((reference: Reference) => applierKey(applier.home, reference)) ?? []
+}
+
+/** Its owners from the root down, and itself. */
+export function lineageOf(applier: Applier | undefined): Applier[] {
+  return applier ? [...lineageOf(applier.parent), applier] : []
+}
+
+/** How the plan names where an applier's objects come from. */
+export function placeOf(applier: Applier): Pick<Place, 'release'> & { kustomization: string } {
+  const holder = lineageOf(applier).findLast(({ kind }) => kind.placeField === 'kustomization') ?? applier
+  return { kustomization: holder.name, release: applier.kind.placeField === 'release' ? applier.name : undefined }
+}
+
+/** The place of a finding about the applier itself. With a hint, the line of its declaration that holds that text. */
+export function whereIs(applier: Applier, hint?: string): Place & { source: SourceLocation | undefined } {
+  const isNamedByPlace = applier.kind.placeField === 'kustomization'
+  const own = isNamedByPlace ? {} : { id: applier.id, destination: applier.home }
+  return { ...placeOf(applier), ...own, source: toSource(applier.declaredAt(), hint) }
+}
+
+/** What comes from a chart or another repository is there because of its applier. */
+export function locateApplied(applier: Applier, applied: AppliedObject): Located | undefined {
+  return applied.locate?.() ?? applier.declaredAt()
 }

@@ -1,238 +1,226 @@
-import {
-  hasChanged,
-  localChartNames,
-  mayHoldChangedRelease,
-  pairReleases,
-  type ReleasePair,
-} from '../appliers/helm-release/references.ts'
-import { isPartial } from '../kustomize/inputs.ts'
-import { outlineOf } from '../kustomize/may-yield.ts'
-import { isDefined } from '../lib/collections.ts'
+import type { ServerFacts, Wanted } from '../appliers/kind.ts'
+import { isDefined, uniqueBy } from '../lib/collections.ts'
 import { once } from '../lib/memo.ts'
 import { bothSides, onBothSides, SIDES, type Sides } from '../lib/sides.ts'
-import { isKustomization, qualifiedName, variableRefsOf } from '../manifest/flux.ts'
-import { idOf, isCrd, isNamespace, type KubeObject, keyOf, refOf } from '../manifest/object.ts'
+import { idOf, type KubeObject } from '../manifest/object.ts'
 import { failed } from '../plan/finding.ts'
 import { locationOf } from '../sources/location.ts'
-import { reasonsFor } from './affected.ts'
-import { type LiveFacts, objectsOf, type Unit, type Workspace } from './applier.ts'
-import { Walk, type Wanted } from './pass.ts'
+import { reasonsFor, whatChanged } from './affected.ts'
+import { type Applier, type ApplierPair, isPartial, latestOf } from './applier.ts'
+import { whatIsAtStake } from './at-stake.ts'
+import { Pass } from './pass.ts'
 import type { Cluster } from './roots/clusters.ts'
 import { initialRoot, originLocation, type Root, refineRoot } from './roots/root.ts'
-import type { Need } from './visit.ts'
-
-export interface UnitPair extends Partial<Sides<Unit>> {
-  key: string
-  name: string
-  /** Empty if it is not affected. */
-  reasons: string[]
-}
+import { type ClusterState, finishState, type Need } from './state.ts'
+import { type Depth, render } from './visit.ts'
+import type { TargetFacts, Workspace } from './workspace.ts'
 
 const PASSES = 100
 
-/** The Kustomizations of one cluster at both revisions, of which only the affected and the needed are built. */
-export class ClusterTree {
-  readonly cluster: Cluster
-  roots: Partial<Sides<Root>> = {}
-  pairs: UnitPair[] = []
-  releases: ReleasePair[] = []
-  #walks: Sides<Walk> | undefined
+/** Renders the affected appliers of one cluster, and as few others as it takes to judge them. */
+class Expansion {
+  #roots: Partial<Sides<Root>> = {}
+  #passes: Partial<Sides<Pass>> = {}
+  #pairs = new Map<string, ApplierPair>()
   #liveVersion: string | undefined
+  readonly #cluster: Cluster
   readonly #workspace: Workspace
-  readonly #live: LiveFacts | undefined
-  readonly #needs = new Map<string, Need>()
-  readonly #searched = new Set<string>()
+  readonly #facts: TargetFacts
+  readonly #depths = new Map<string, Depth>()
   readonly #liveObjects = new Map<string, KubeObject | undefined>()
   readonly #originLocation = once(async () =>
-    this.cluster.flavour === 'flux' ? originLocation(this.#workspace) : undefined,
-  )
-  readonly #chartNames = once(() =>
-    this.#workspace.revisions.changedPaths.length > 0 ? localChartNames(this.#workspace.revisions) : [],
+    this.#cluster.flavour === 'flux' ? originLocation(this.#workspace) : undefined,
   )
 
-  private constructor(cluster: Cluster, workspace: Workspace, live: LiveFacts | undefined) {
-    this.cluster = cluster
+  constructor(cluster: Cluster, workspace: Workspace, facts: TargetFacts) {
+    this.#cluster = cluster
     this.#workspace = workspace
-    this.#live = live
+    this.#facts = facts
   }
 
-  static async discover(cluster: Cluster, workspace: Workspace, live?: LiveFacts): Promise<ClusterTree> {
-    const tree = new ClusterTree(cluster, workspace, live)
-    tree.roots = await onBothSides(
-      async (side) => cluster.entries[side] && initialRoot(cluster.entries[side], workspace),
-    )
-    await tree.#complete()
-    return tree
-  }
-
-  get walks(): Sides<Walk> {
-    return this.#walks as Sides<Walk>
-  }
-
-  get affected(): UnitPair[] {
-    return this.pairs.filter(({ reasons }) => reasons.length > 0)
+  get #affected(): ApplierPair[] {
+    return [...this.#pairs.values()].filter(({ reasons }) => reasons.length > 0)
   }
 
   async #ownLocations(): Promise<string[]> {
-    const locations = Object.values(this.roots)
+    const locations = Object.values(this.#roots)
       .filter(isDefined)
       .map(({ source }) => (source ? locationOf(source) : this.#originLocation()))
     return (await Promise.all(locations)).filter(isDefined)
   }
 
-  async #settle(): Promise<void> {
+  async #server(destination: string | undefined): Promise<ServerFacts> {
+    const given = this.#workspace.server
+    const known = (destination === undefined && (await this.#facts.server?.())) || {}
+    return {
+      kubernetesVersion: given.kubernetesVersion ?? known.kubernetesVersion,
+      apiVersions: [...(known.apiVersions ?? []), ...(given.apiVersions ?? [])],
+      isComplete: known.isComplete,
+    }
+  }
+
+  /** Walks both revisions until two passes in a row find the same. */
+  async #settle(): Promise<Sides<Pass>> {
     const seen: string[] = []
-    for (let pass = 0; pass < PASSES; pass++) {
+    while (seen.length < PASSES) {
       const shared = {
         workspace: this.#workspace,
         ownLocations: await this.#ownLocations(),
-        needs: this.#needs,
+        depths: this.#depths,
         liveObjects: this.#liveObjects,
         liveVersion: this.#liveVersion,
+        server: (destination: string | undefined) => this.#server(destination),
+        latest: () => this.#passes,
       }
-      const previous = this.#walks ?? {}
-      const walks = await onBothSides((side) => new Walk({ ...shared, side, root: this.roots[side] }, previous).run())
-      this.#walks = walks
-      this.roots = bothSides(
-        (side) => this.roots[side] && refineRoot(this.roots[side], walks[side].units.values().next().value),
-      )
-      const signature = SIDES.map((side) => walks[side].signature()).join('\n\n')
-      if (signature === seen.at(-1)) return
+      const passes = await onBothSides((side) => new Pass({ ...shared, side, root: this.#roots[side] }).run())
+      this.#passes = passes
+      this.#roots = bothSides((side) => {
+        const [root, [applier]] = [this.#roots[side], passes[side].appliers.values()]
+        return root && refineRoot(root, applier)
+      })
+      const signature = SIDES.map((side) => passes[side].signature()).join('\n\n')
+      if (signature === seen.at(-1)) return passes
       if (seen.includes(signature)) break
       seen.push(signature)
     }
     throw failed(
       'dependency-cycle',
-      'The Kustomizations never settle: one of them builds a source or a variable that undoes its own build. Break that loop.',
+      'The Kustomizations never settle: one of them builds a source or a variable that undoes its own build.',
+      { remedy: 'Break that loop.' },
     )
   }
 
-  #need(pair: UnitPair, need: NonNullable<Need>): boolean {
-    const current = this.#needs.get(pair.key)
-    if (current === 'fetch' || current === need) return false
-    this.#needs.set(pair.key, need)
-    const isDone = (unit: Unit | undefined): boolean =>
-      !unit || (unit.build !== undefined && (need === 'build' || !isPartial(unit.inputs)))
-    return !isDone(pair.base) || !isDone(pair.head)
-  }
-
-  #buildWhere(test: (unit: Unit) => boolean): boolean {
-    const unbuilt = (unit: Unit | undefined): boolean => unit !== undefined && unit.build === undefined && test(unit)
-    return (
-      this.pairs
-        .filter(({ base, head }) => unbuilt(head) || (base?.localInputs.key !== head?.localInputs.key && unbuilt(base)))
-        .filter((pair) => this.#need(pair, 'build')).length > 0
-    )
-  }
-
-  #search(wanted: Wanted[]): boolean {
-    // A search is repeated once more Kustomizations are known.
-    const generation = this.pairs.length
-    const fresh = wanted.filter(({ kind, name }) => !this.#searched.has(`${generation}/${kind}/${name}`))
-    for (const { kind, name } of fresh) this.#searched.add(`${generation}/${kind}/${name}`)
-    return (
-      fresh.length > 0 &&
-      this.#buildWhere((unit) => fresh.some(({ kind, name }) => outlineOf(unit.localInputs).mayDeclare(kind, name)))
-    )
-  }
-
-  /** Whether an object that comes or goes is created or deleted depends on who else declares it. */
-  #findRivals(): boolean {
-    const only = (unit: Unit | undefined, other: Unit | undefined): KubeObject[] => {
-      const others = new Set(objectsOf(other).map(({ object }) => keyOf(refOf(object))))
-      return objectsOf(unit).flatMap(({ object }) => (others.has(keyOf(refOf(object))) ? [] : [object]))
+  #pairUp(passes: Sides<Pass>): void {
+    const keys = new Set([...passes.head.appliers.keys(), ...passes.base.appliers.keys()])
+    const pairOf = (key: string): ApplierPair => {
+      const { base, head } = bothSides((side) => passes[side].appliers.get(key))
+      const reasons = reasonsFor(base, head)
+      const isPlannedAnyway =
+        this.#workspace.all && reasons.length === 0 && latestOf({ base, head }).policy.correctsDrift
+      return { key, base, head, mixed: [], reasons: isPlannedAnyway ? ['--all is set'] : reasons }
     }
-    const differing = this.affected.filter(({ base, head }) => base?.build !== head?.build)
-    const removed = differing.flatMap(({ base, head }) => only(base, head))
-    // A deleted Namespace, definition or root takes objects with it that any Kustomization may hold.
-    const isRoot = (object: KubeObject): boolean =>
-      isKustomization(object) && qualifiedName(object) === this.pairs[0]?.name
-    if (removed.some((object) => isNamespace(object) || isCrd(object) || isRoot(object)))
-      return this.#buildWhere(() => true)
-    return this.#search(
-      [...removed, ...differing.flatMap(({ base, head }) => only(head, base))].map(({ kind, metadata }) => ({
-        kind,
-        name: metadata.name,
-      })),
-    )
+    this.#pairs = new Map([...keys].map((key) => [key, pairOf(key)]))
   }
 
-  async #findReleases(): Promise<boolean> {
-    if (!this.#workspace.helm) return false
-    if (this.#buildWhere(mayHoldChangedRelease(this.walks, this.#chartNames()))) return true
-    this.releases = await pairReleases(this.walks)
-    const changed = this.releases.filter(hasChanged).flatMap(({ base, head }) => [base, head].filter(isDefined))
-    const pairs = new Map(this.pairs.map((pair) => [pair.key, pair]))
-    for (const { unit, object } of changed) {
-      const reasons = pairs.get(unit.key)?.reasons
-      if (reasons?.length === 0) reasons.push(`the chart or values of HelmRelease ${object.metadata.name} changed`)
+  async #addMixedStates(headPass: Pass): Promise<void> {
+    const withMixed = async (pair: ApplierPair): Promise<void> => {
+      const { base, head } = pair
+      const states = base && !head?.isLastRun ? await headPass.mixedStates(base, head) : []
+      this.#pairs.set(pair.key, { ...pair, mixed: await Promise.all(states.map((state) => render(state, 'fetch'))) })
     }
-    return this.#search([
-      ...changed.flatMap(({ missing }) => missing),
-      ...SIDES.flatMap((side) => [...this.walks[side].wanted.values()]),
-    ])
+    await Promise.all(this.#affected.map(withMixed))
+  }
+
+  /** True if that leaves something to render. */
+  #deepen(pairs: Iterable<ApplierPair | undefined>, depth: NonNullable<Depth>): boolean {
+    const isDone = (applier: Applier | undefined): boolean =>
+      !applier || (applier.result !== undefined && (depth === 'local' || !isPartial(applier)))
+    let isWider = false
+    for (const pair of pairs) {
+      const current = pair && this.#depths.get(pair.key)
+      if (!pair || current === 'fetch' || current === depth) continue
+      this.#depths.set(pair.key, depth)
+      isWider ||= !isDone(pair.base) || !isDone(pair.head)
+    }
+    return isWider
+  }
+
+  /** A release may yield anything and costs a download, so it is rendered only if it is needed by its key. */
+  #renderWhere(test: (applier: Applier) => boolean): boolean {
+    const passes = (applier: Applier | undefined): boolean =>
+      applier !== undefined && !applier.result && applier.policy.correctsDrift && test(applier)
+    const chosen = [...this.#pairs.values()].filter(
+      ({ base, head }) => passes(head) || (base?.inputs.key !== head?.inputs.key && passes(base)),
+    )
+    return this.#deepen(chosen, 'local')
+  }
+
+  #search(wanted: readonly Wanted[]): boolean {
+    const byKey = new Map(wanted.map((each) => [[each.kind, each.name, each.mentions].join('/'), each]))
+    if (byKey.size === 0) return false
+    const kinds = uniqueBy(byKey.values(), ({ kind }) => kind).map(({ kind }) => kind)
+    return this.#renderWhere(({ kind, inputs }) => {
+      const held = new Set(kinds.filter((each) => kind.mayYield(inputs, { kind: each })))
+      return held.size > 0 && [...byKey.values()].some((each) => held.has(each.kind) && kind.mayYield(inputs, each))
+    })
+  }
+
+  #meet(needs: readonly Need[]): boolean {
+    const named = needs.flatMap((need) => ('applier' in need ? [this.#pairs.get(need.applier)] : []))
+    const isDeepened = this.#deepen(named, 'fetch')
+    return this.#search(needs.filter((need) => 'kind' in need)) || isDeepened
+  }
+
+  /** What the appliers name and no pass has found. */
+  #missing(passes: Sides<Pass>): Wanted[] {
+    const appliers = SIDES.flatMap((side) => [...passes[side].appliers.values()])
+    const isNeeded = ({ key, result }: Applier): boolean => result !== undefined || this.#depths.has(key)
+    return [
+      ...SIDES.flatMap((side) => [...passes[side].missingSources.values()]),
+      ...appliers.filter(isNeeded).flatMap(({ inputs, result }) => [...inputs.missing, ...(result?.missing ?? [])]),
+    ]
   }
 
   /** Only references that the base already has are read, so a pull request cannot choose what is. */
   async #askCluster(): Promise<boolean> {
-    const users = this.pairs.flatMap(({ base, head }) => (base?.build && head && base.home === undefined ? [base] : []))
-    if (
-      !this.#live ||
-      (this.affected.length === 0 && users.every((unit) => unit.variables.unknownSources.length === 0))
+    const { read, fluxVersion } = this.#facts
+    const references = [...this.#pairs.values()].flatMap(({ base, head }) =>
+      base?.result && head && base.home === undefined ? (base.inputs.liveReferences ?? []) : [],
     )
-      return false
-    const known = this.#liveObjects.size
-    for (const unit of users) {
-      for (const reference of variableRefsOf(unit.definition)) {
-        const isUnknown = unit.variables.unknownSources.some((source) => idOf(source) === idOf(reference))
-        if (isUnknown && !this.#liveObjects.has(idOf(reference)))
-          this.#liveObjects.set(idOf(reference), await this.#live.variables(reference))
-      }
-    }
+    if (!read || (this.#affected.length === 0 && references.length === 0)) return false
+    const unread = uniqueBy(references, idOf).filter((reference) => !this.#liveObjects.has(idOf(reference)))
+    for (const reference of unread) this.#liveObjects.set(idOf(reference), await read(reference))
     const version = this.#liveVersion
-    if (!this.#workspace.fluxVersion && !this.roots.head?.fluxVersion)
-      this.#liveVersion = await this.#live.fluxVersion()
-    return this.#liveObjects.size > known || this.#liveVersion !== version
+    if (!this.#workspace.fluxVersion && !this.#roots.head?.fluxVersion) this.#liveVersion = await fluxVersion?.()
+    return unread.length > 0 || this.#liveVersion !== version
   }
 
-  async #widen(): Promise<boolean> {
-    const { base, head } = this.walks
-    this.pairs = [...new Set([...head.units.keys(), ...base.units.keys()])].map((key) => {
-      const units = { base: base.units.get(key), head: head.units.get(key) }
-      const reasons = reasonsFor(units.base, units.head)
-      return {
-        key,
-        name: (units.head ?? units.base)?.name ?? '',
-        ...units,
-        reasons: this.#workspace.all && reasons.length === 0 ? ['--all is set'] : reasons,
-      }
-    })
-    // Sources come first: until they are found, a Kustomization may only seem affected.
-    if (this.#search(SIDES.flatMap((side) => [...this.walks[side].wanted.values()]))) return true
-    if (this.affected.filter((pair) => this.#need(pair, 'fetch')).length > 0) return true
-    return (await this.#askCluster()) || this.#findRivals() || this.#findReleases()
+  #findReaders({ base, head }: Sides<Pass>): boolean {
+    const { changedPaths } = this.#workspace.revisions
+    if (changedPaths.length === 0) return false
+    const changed = whatChanged({ base: base.index, head: head.index }, changedPaths)
+    return this.#renderWhere(({ kind, inputs }) => kind.mayRead(inputs, changed))
   }
 
-  async #complete(): Promise<void> {
-    do await this.#settle()
-    while (await this.#widen())
+  #findWhatIsAtStake(): boolean {
+    const { objects, appliers, isEverything } = whatIsAtStake(this.#pairs)
+    const isWider = isEverything && this.#renderWhere(() => true)
+    return this.#meet([...objects, ...appliers.map((applier) => ({ applier }))]) || isWider
   }
 
-  /** Also builds the Kustomizations that pass the test, for what they may hold. False if they all were built. */
-  async include(test: (unit: Unit) => boolean): Promise<boolean> {
-    const isWidened = this.#buildWhere(test)
-    if (isWidened) await this.#complete()
-    return isWidened
+  /** False once nothing more is needed to judge the affected appliers. */
+  async #widen(passes: Sides<Pass>): Promise<boolean> {
+    this.#pairUp(passes)
+    // Sources come first: until they are found, an applier may only seem affected.
+    if (this.#search(this.#missing(passes))) return true
+    const isDeepened = this.#deepen(this.#affected, 'fetch')
+    if (this.#search(this.#missing(passes)) || isDeepened) return true
+    if ((await this.#askCluster()) || this.#findReaders(passes)) return true
+    await this.#addMixedStates(passes.head)
+    return this.#findWhatIsAtStake()
   }
 
-  /** Builds these Kustomizations in full, foreign sources and remote bases included. */
-  async fetch(names: readonly string[]): Promise<void> {
-    if (this.pairs.filter((pair) => names.includes(pair.name) && this.#need(pair, 'fetch')).length > 0)
-      await this.#complete()
+  async run(needsOf: (state: ClusterState) => readonly Need[]): Promise<ClusterState> {
+    const [cluster, workspace] = [this.#cluster, this.#workspace]
+    this.#roots = await onBothSides(
+      async (side) => cluster.entries[side] && initialRoot(cluster.entries[side], workspace),
+    )
+    for (;;) {
+      const passes = await this.#settle()
+      if (await this.#widen(passes)) continue
+      const expanded = { cluster, roots: this.#roots, appliers: this.#pairs, cycles: passes.head.cycles }
+      const state = await finishState(expanded, workspace, this.#facts)
+      if (!this.#meet(needsOf(state))) return state
+    }
   }
+}
 
-  /** Also builds the Kustomizations that may declare these objects. */
-  async search(wanted: Wanted[]): Promise<void> {
-    if (this.#search(wanted)) await this.#complete()
-  }
+/** `needsOf` is asked again after whatever it needed has been rendered, until it needs nothing new. */
+export function expandCluster(
+  cluster: Cluster,
+  workspace: Workspace,
+  facts: TargetFacts = {},
+  needsOf: (state: ClusterState) => readonly Need[] = () => [],
+): Promise<ClusterState> {
+  return new Expansion(cluster, workspace, facts).run(needsOf)
 }

@@ -1,69 +1,76 @@
-import type { Build } from '../appliers/kustomization/post-build.ts'
+import type { AppliedObject, ApplyPolicy, Rendering } from '../appliers/kind.ts'
+import { groupBy } from '../lib/collections.ts'
 import { cached } from '../lib/memo.ts'
-import { isKustomization, isReferable, type Reference } from '../manifest/flux.ts'
+import { isReferable, type Reference } from '../manifest/flux.ts'
 import { textAt } from '../manifest/json.ts'
 import { idOf, type KubeObject, namespaceOf, refOf } from '../manifest/object.ts'
 
 const MAKES_A_SECRET = /^(ExternalSecret|SealedSecret|OnePasswordItem|VaultStaticSecret|Certificate)$/
 
 interface Digest {
-  referable: KubeObject[]
-  /** Secrets that another controller will make. */
+  referable: AppliedObject[]
+  /** The ids of Secrets that another controller will make. */
   promised: string[]
-  children: Build['objects']
+  byKind: Map<string, KubeObject[]>
 }
 
-const digests = new WeakMap<Build, Digest>()
+export interface IndexEntry {
+  applied: AppliedObject
+  policy: ApplyPolicy
+}
 
-/** The few objects of a build that discovery looks at. */
-export function digestOfBuild(build: Build): Digest {
-  return cached(digests, build, () => {
-    const objects = build.objects.map(({ object }) => object)
-    const secretName = (maker: KubeObject): string =>
-      textAt(maker, 'spec', 'target', 'name') ??
-      textAt(maker, 'spec', 'destination', 'name') ??
-      textAt(maker, 'spec', 'secretName') ??
-      maker.metadata.name
+const digests = new WeakMap<Rendering, Digest>()
+
+function secretMadeBy(maker: KubeObject): string {
+  const name =
+    textAt(maker, 'spec', 'target', 'name') ??
+    textAt(maker, 'spec', 'destination', 'name') ??
+    textAt(maker, 'spec', 'secretName') ??
+    maker.metadata.name
+  return idOf({ kind: 'Secret', namespace: namespaceOf(maker), name })
+}
+
+function digestOf(rendering: Rendering): Digest {
+  return cached(digests, rendering, () => {
+    const objects = rendering.objects.map(({ object }) => object)
     return {
-      referable: objects.filter(isReferable),
-      promised: objects
-        .filter(({ kind }) => MAKES_A_SECRET.test(kind))
-        .map((maker) => idOf({ kind: 'Secret', namespace: namespaceOf(maker), name: secretName(maker) })),
-      children: build.objects.filter(({ object }) => isKustomization(object)),
+      referable: rendering.objects.filter(({ object }) => isReferable(object)),
+      promised: objects.filter(({ kind }) => MAKES_A_SECRET.test(kind)).map(secretMadeBy),
+      byKind: groupBy(objects, ({ kind }) => kind),
     }
   })
 }
 
-/** The sources, ConfigMaps and Secrets that one revision builds, in each cluster that it reaches. */
-export class Facts {
-  readonly #objects = new Map<string, KubeObject>()
+/** What one revision puts into each cluster that it reaches, for appliers to refer to. */
+export class ObjectIndex {
+  readonly #referable = new Map<string, IndexEntry>()
   readonly #promised = new Set<string>()
-  readonly #generators = new Map<string | undefined, KubeObject[]>()
+  readonly #renderings = new Map<string | undefined, Rendering[]>()
 
-  add(cluster: string | undefined, build: Build): void {
-    const { referable, promised } = digestOfBuild(build)
+  add(cluster: string | undefined, rendering: Rendering, policy: ApplyPolicy): void {
+    const { referable, promised } = digestOf(rendering)
+    cached(this.#renderings, cluster, (): Rendering[] => []).push(rendering)
     for (const id of promised) this.#promised.add(`${cluster}|${id}`)
-    for (const object of referable) {
-      const key = `${cluster}|${idOf(refOf(object))}`
-      if (this.#objects.has(key)) continue
-      this.#objects.set(key, object)
-      if (object.kind === 'ArtifactGenerator') cached(this.#generators, cluster, (): KubeObject[] => []).push(object)
-    }
+    for (const applied of referable)
+      cached(this.#referable, `${cluster}|${idOf(refOf(applied.object))}`, () => ({ applied, policy }))
   }
 
-  get(cluster: string | undefined, reference: Reference): KubeObject | undefined {
-    return this.#objects.get(`${cluster}|${idOf(reference)}`)
+  get(cluster: string | undefined, reference: Reference): IndexEntry | undefined {
+    return this.#referable.get(`${cluster}|${idOf(reference)}`)
   }
 
   isPromised(cluster: string | undefined, reference: Reference): boolean {
     return this.#promised.has(`${cluster}|${idOf(reference)}`)
   }
 
-  generators(cluster: string | undefined): KubeObject[] {
-    return this.#generators.get(cluster) ?? []
+  list(cluster: string | undefined, kind?: string): KubeObject[] {
+    return (this.#renderings.get(cluster) ?? []).flatMap((rendering) =>
+      kind === undefined ? rendering.objects.map(({ object }) => object) : (digestOf(rendering).byKind.get(kind) ?? []),
+    )
   }
 
-  entries(): IterableIterator<[string, KubeObject]> {
-    return this.#objects.entries()
+  /** The sources, ConfigMaps, Secrets and providers of all clusters, by a key that holds for both revisions. */
+  referable(): Map<string, KubeObject> {
+    return new Map([...this.#referable].map(([key, { applied }]) => [key, applied.object]))
   }
 }

@@ -1,228 +1,234 @@
-import type { Build } from '../appliers/kustomization/post-build.ts'
-import { whyNoCascade, whyNotPruned, whyProtected } from '../appliers/kustomization/prune-rules.ts'
-import type { FindObject } from '../appliers/kustomization/variables.ts'
-import { locateObject } from '../kustomize/locate-object.ts'
+import type { AppliedObject, ApplierKind, Mix, Rendering, Scope, ServerFacts, Wanted } from '../appliers/kind.ts'
+import { uniqueBy } from '../lib/collections.ts'
 import { cached } from '../lib/memo.ts'
 import type { Side, Sides } from '../lib/sides.ts'
-import {
-  destinationOf,
-  isNeverUpdated,
-  isSuspended,
-  qualifiedName,
-  type Reference,
-  skipReason,
-  sourceRefOf,
-} from '../manifest/flux.ts'
-import { idOf, type KubeObject } from '../manifest/object.ts'
-import { hasFailed, locateBuilt, type Unit, unitKey, type Workspace } from './applier.ts'
-import { digestOfBuild, Facts } from './object-index.ts'
-import { featuresOfRoot, type Root } from './roots/root.ts'
+import { type FindObject, qualifiedName, type Reference } from '../manifest/flux.ts'
+import { idOf, type KubeObject, refOf } from '../manifest/object.ts'
+import { isThirdParty } from '../sources/location.ts'
+import { type Applier, applierKey, type Declaration, hasFailed, lineageOf, locateApplied } from './applier.ts'
+import { ObjectIndex } from './object-index.ts'
+import { declarationOfRoot, ownSourceOf, type Root } from './roots/root.ts'
 import { SourceResolver } from './source-resolver.ts'
-import { type Declaration, evaluate, type Need } from './visit.ts'
+import { type Depth, mixesOf, prepare, render } from './visit.ts'
+import type { Workspace } from './workspace.ts'
 
-/** An object to look for among the Kustomizations that are not built yet. Without a name, any of the kind. */
-export interface Wanted {
-  kind: string
-  name?: string | undefined
-}
-
-export interface WalkSettings {
+export interface PassSettings {
   workspace: Workspace
   side: Side
   root: Root | undefined
   ownLocations: readonly string[]
-  needs: ReadonlyMap<string, Need>
-  /** ConfigMaps that only the live cluster has, by id. */
+  /** How far each applier is to be rendered, by its key. */
+  depths: ReadonlyMap<string, Depth>
+  /** What only the live cluster has, by id. */
   liveObjects: ReadonlyMap<string, KubeObject | undefined>
   liveVersion: string | undefined
+  server(destination: string | undefined): Promise<ServerFacts>
+  /** The latest finished passes. While this one runs, these are the ones before it. */
+  latest(): Partial<Sides<Pass>>
 }
 
-/**
- * One pass down the Kustomizations of one revision. A Kustomization may need a source or variables that are built
- * later in the pass, so each pass also draws on the one before; they are repeated until nothing changes.
- */
-export class Walk {
-  readonly units = new Map<string, Unit>()
-  readonly facts = new Facts()
-  readonly wanted = new Map<string, Wanted>()
-  /** Chains of Kustomizations that declare their own ancestor. */
-  readonly cycles: Unit[][] = []
-  readonly #settings: WalkSettings
-  readonly #resolvers = new Map<string | undefined, SourceResolver>()
-  readonly #base: Pick<Walk, 'units' | 'facts'> | undefined
-  #previous: Partial<Sides<Walk>>
+const children = new WeakMap<Rendering, { applied: AppliedObject; kind: ApplierKind }[]>()
 
-  constructor(settings: WalkSettings, previous: Partial<Sides<Walk>>) {
+/**
+ * One pass down the appliers of one revision. An applier may need a source or variables that are rendered later in
+ * the pass, so each pass also draws on the one before; they are repeated until nothing changes.
+ */
+export class Pass {
+  readonly appliers = new Map<string, Applier>()
+  readonly index = new ObjectIndex()
+  /** The sources that were named and not found. */
+  readonly missingSources = new Map<string, Wanted>()
+  /** Chains of appliers that declare their own ancestor. */
+  readonly cycles: Applier[][] = []
+  readonly #settings: PassSettings
+  readonly #resolvers = new Map<string | undefined, SourceResolver>()
+
+  constructor(settings: PassSettings) {
     this.#settings = settings
-    this.#previous = previous
-    this.#base = settings.side === 'head' ? previous.base : undefined
   }
 
-  finder(home: string | undefined): FindObject {
-    const { side, root, liveObjects } = this.#settings
+  get #previous(): Pass | undefined {
+    return this.#settings.latest()[this.#settings.side]
+  }
+
+  /** Undefined for the base itself. */
+  get #base(): Pass | undefined {
+    return this.#settings.side === 'head' ? this.#settings.latest().base : undefined
+  }
+
+  #counterpart(key: string, side = this.#settings.side): Applier | undefined {
+    return this.#settings.latest()[side === 'base' ? 'head' : 'base']?.appliers.get(key)
+  }
+
+  #finder(home: string | undefined): FindObject {
+    const { root, liveObjects } = this.#settings
+    const own = home === undefined && root ? ownSourceOf(root) : undefined
     return (reference: Reference) => {
-      const before = this.#previous[side]?.facts
-      const found = this.facts.get(home, reference) ?? before?.get(home, reference)
-      if (home === undefined && root && idOf(reference) === idOf(sourceRefOf(root.kustomization)))
-        return root.source ?? found
-      if (found) return (isNeverUpdated(found) && this.#base?.facts.get(home, reference)) || found
-      const isPromised = this.facts.isPromised(home, reference) || before?.isPromised(home, reference)
-      if (this.#base?.facts.get(home, reference) && !isPromised) return 'removed'
+      const found = this.index.get(home, reference) ?? this.#previous?.index.get(home, reference)
+      if (own && idOf(reference) === idOf(own)) return root?.source ?? found?.applied.object
+      const before = this.#base?.index.get(home, reference)?.applied.object
+      if (found) return before && found.policy.whySkipped(found.applied, before, false) ? before : found.applied.object
+      const isPromised = [this, this.#previous].some((pass) => pass?.index.isPromised(home, reference))
+      if (before && !isPromised) return 'removed'
       return home === undefined ? liveObjects.get(idOf(reference)) : undefined
     }
   }
 
-  sources(home: string | undefined): SourceResolver {
+  #list(home: string | undefined, kind?: string): KubeObject[] {
+    const objects = [this, this.#previous].flatMap((pass) => pass?.index.list(home, kind) ?? [])
+    return uniqueBy(objects, (object) => `${idOf(refOf(object))} ${object.apiVersion}`)
+  }
+
+  #sources(home: string | undefined): SourceResolver {
     const { workspace, side, root, ownLocations } = this.#settings
-    return cached(this.#resolvers, home, () => {
-      const ownReference = home === undefined && root ? sourceRefOf(root.kustomization) : undefined
-      const generators = (): KubeObject[] => [
-        ...this.facts.generators(home),
-        ...(this.#previous[side]?.facts.generators(home) ?? []),
-      ]
-      const onMissing = (kind: string, name?: string): void => void this.wanted.set(`${kind}/${name}`, { kind, name })
-      return new SourceResolver({
-        workspace,
-        side,
-        sourceRoot: root?.entry.sourceRoot ?? '',
-        ownReference,
-        ownLocations,
-        find: this.finder(home),
-        generators,
-        onMissing,
-      })
-    })
+    return cached(
+      this.#resolvers,
+      home,
+      () =>
+        new SourceResolver({
+          workspace,
+          side,
+          sourceRoot: root?.entry.sourceRoot ?? '',
+          ownReference: home === undefined && root ? ownSourceOf(root) : undefined,
+          ownLocations,
+          find: this.#finder(home),
+          findAtBase: (reference) => (this.#base ?? this).#finder(home)(reference),
+          generators: () => this.#list(home, 'ArtifactGenerator'),
+          onMissing: (kind, name) => void this.missingSources.set(`${kind}/${name}`, { kind, name }),
+        }),
+    )
   }
 
-  /** The builds that stand for what a Kustomization has in the cluster, best first. */
-  #applied(unit: Unit): { unit: Unit; build: Build }[] {
-    const other = this.#previous[this.#settings.side === 'base' ? 'head' : 'base']?.units.get(unit.key)
-    const usable = (candidate: Unit | undefined): { unit: Unit; build: Build }[] =>
-      candidate?.build ? [{ unit: candidate, build: candidate.build }] : []
-    if (this.#settings.side === 'head' && isSuspended(unit.definition)) return usable(other)
-    // Flux applies nothing from a failed build, so what the other revision builds is the better picture.
-    return hasFailed(unit) && !hasFailed(other) ? [...usable(unit), ...usable(other)] : usable(unit)
+  /** What an applier sees. Its data and its files may come from different passes. */
+  #scope({ key, home, settings, kind, object }: Declaration, data: Pass, files: Pass): Scope {
+    const { workspace, side, ownLocations, server } = this.#settings
+    const counterpart = (): Applier | undefined => this.#counterpart(key)
+    const own = ownLocations.map((location) => `https://${location.split(' ')[0]}`)
+    return {
+      tools: workspace,
+      settings,
+      side: files.#settings.side,
+      role: side,
+      get counterpart() {
+        return counterpart()?.inputs
+      },
+      findData: data.#finder(home),
+      findSource: files.#finder(home),
+      openSource: (reference, fetch) => files.#sources(home).open(reference, fetch),
+      list: (wanted) => data.#list(home, wanted),
+      isThirdParty: (address) => isThirdParty(address, own),
+      server: () => server(kind.policy(object, settings).destination ?? home),
+    }
   }
 
-  #childrenOf(parent: Unit): Declaration[] {
-    return this.#applied(parent).flatMap(({ unit, build }) =>
-      digestOfBuild(build).children.flatMap((built) => {
-        const name = qualifiedName(built.object)
-        const key = unitKey(parent.destination, name)
-        const existing = this.#base?.units.get(key)?.definition
-        const isKeptAsItWas =
-          this.#settings.side === 'head' && (skipReason(built.object) || (existing && isNeverUpdated(built.object)))
-        const definition = isKeptAsItWas ? existing : built.object
-        if (!definition) return []
-        const destination = destinationOf(definition) ?? parent.destination
-        return [
-          {
-            ...parent,
-            key,
-            name,
-            definition,
-            home: parent.destination,
-            destination,
-            parent,
-            declaredAt: () => locateBuilt(unit, built),
-          },
-        ]
+  /** For the head's pass: the mixed states of an applier, not yet rendered. One that equals the base is left out. */
+  async mixedStates(base: Applier, head: Applier | undefined): Promise<Applier[]> {
+    const passes = { base: this.#base, head: this }
+    const prepareMix = ({ spec, data, files }: Mix): Promise<Applier> => {
+      const declaration = { ...(head ?? base), object: (spec === 'head' && head ? head : base).object }
+      return prepare(declaration, this.#scope(declaration, passes[data] ?? this, passes[files] ?? this))
+    }
+    const mixes = mixesOf(base, head, (key) => passes.base?.appliers.get(key))
+    return (await Promise.all(mixes.map(prepareMix))).filter(({ inputs }) => inputs.key !== base.inputs.key)
+  }
+
+  async #visit(declaration: Declaration): Promise<Applier> {
+    const { workspace, depths } = this.#settings
+    const applier = await prepare(declaration, this.#scope(declaration, this, this))
+    const base = this.#base?.appliers.get(applier.key)
+    const mixed = base && applier.policy.suspended ? await this.mixedStates(base, applier) : []
+    const lastRun = mixed.find(({ policy }) => !policy.suspended)
+    const isPlanned = workspace.all && applier.policy.correctsDrift
+    return render(lastRun ? { ...lastRun, isLastRun: true } : applier, isPlanned ? 'fetch' : depths.get(applier.key))
+  }
+
+  /** The renderings that stand for what an applier has in the cluster, best first. */
+  #inCluster(applier: Applier): (Applier & { result: Rendering })[] {
+    const other = this.#counterpart(applier.key)
+    const isHead = this.#settings.side === 'head'
+    let candidates = [applier]
+    if (isHead && applier.policy.suspended) candidates = other ? [other] : []
+    // Flux applies nothing from a failed rendering, so what is in the cluster is better told by the other revision.
+    else if (other && hasFailed(applier) && !hasFailed(other)) candidates = isHead ? [other, applier] : [applier, other]
+    return candidates.filter((each): each is Applier & { result: Rendering } => each.result !== undefined)
+  }
+
+  #appliersIn(rendering: Rendering): { applied: AppliedObject; kind: ApplierKind }[] {
+    const { followed } = this.#settings.workspace.kinds
+    return cached(children, rendering, () =>
+      rendering.objects.flatMap((applied) => {
+        const kind = followed.find((candidate) => candidate.matches(applied.object))
+        return kind ? [{ applied, kind }] : []
+      }),
+    )
+  }
+
+  #childrenOf(parent: Applier): Declaration[] {
+    const { destination: home, settings, policy } = parent
+    return this.#inCluster(parent).flatMap((holder) =>
+      this.#appliersIn(holder.result).flatMap(({ applied, kind }): Declaration[] => {
+        const key = applierKey(home, refOf(applied.object))
+        const existing = this.#base?.appliers.get(key)?.object
+        const staysAsItWas =
+          this.#settings.side === 'head' && (applied.refusal ?? policy.whySkipped(applied, existing, false))
+        const object = staysAsItWas ? existing : applied.object
+        if (!object) return []
+        const names = { key, id: idOf(refOf(object)), name: qualifiedName(object) }
+        const declaredAt = () => locateApplied(holder, applied)
+        return [{ ...names, kind, object, home, parent, declaredAt, isOrphaned: parent.isOrphaned, settings }]
       }),
     )
   }
 
   #noteCycle({ key, parent }: Declaration): void {
-    const chain: Unit[] = []
-    for (let unit = parent; unit; unit = unit.parent) {
-      chain.unshift(unit)
-      if (unit.key === key && chain.length > 1) this.cycles.push([...chain])
-    }
+    const lineage = lineageOf(parent)
+    const start = lineage.findIndex((ancestor) => ancestor.key === key)
+    // A root declares itself.
+    if (start >= 0 && start < lineage.length - 1) this.cycles.push(lineage.slice(start))
   }
 
-  async #descend(first: Declaration, flavour: Root['entry']['flavour']): Promise<void> {
-    const { workspace, side, needs } = this.#settings
-    const checkout = workspace.revisions.trees[side]
+  async #descend(first: Declaration): Promise<void> {
     for (let level = [first]; level.length > 0; ) {
-      const fresh = new Map<string, Declaration>()
-      for (const declaration of level) {
-        if (this.units.has(declaration.key)) this.#noteCycle(declaration)
-        else if (!fresh.has(declaration.key)) fresh.set(declaration.key, declaration)
+      for (const declaration of level) if (this.appliers.has(declaration.key)) this.#noteCycle(declaration)
+      const fresh = uniqueBy(level, ({ key }) => key).filter(({ key }) => !this.appliers.has(key))
+      const appliers = await Promise.all(fresh.map((declaration) => this.#visit(declaration)))
+      for (const applier of appliers) {
+        this.appliers.set(applier.key, applier)
+        for (const { result } of this.#inCluster(applier)) this.index.add(applier.destination, result, applier.policy)
       }
-      const units = await Promise.all(
-        [...fresh.values()].map((declaration) => {
-          const surroundings = {
-            workspace,
-            flavour,
-            checkout,
-            sources: this.sources(declaration.home),
-            find: this.finder(declaration.home),
-          }
-          return evaluate(declaration, surroundings, workspace.all ? 'fetch' : needs.get(declaration.key))
-        }),
-      )
-      for (const unit of units) {
-        this.units.set(unit.key, unit)
-        for (const { build } of this.#applied(unit)) this.facts.add(unit.destination, build)
-        for (const { kind, name } of unit.build ? unit.variables.unknownSources : [])
-          this.wanted.set(`${kind}/${name}`, { kind, name })
-      }
-      level = units.filter((unit) => unit.isFlux).flatMap((unit) => this.#childrenOf(unit))
+      level = appliers.flatMap((applier) => this.#childrenOf(applier))
     }
   }
 
-  /** A Kustomization that leaves Git without being pruned goes on applying the new revision. */
+  /** An applier that leaves Git without being pruned goes on applying the new revision. */
   async #keepOrphans(): Promise<void> {
     const deleted = new Set<string>()
-    for (const unit of this.#base?.units.values() ?? []) {
-      if (this.units.has(unit.key) || !unit.parent) continue
-      const parent = this.units.get(unit.parent.key)
-      const wasKept = parent
-        ? whyNotPruned(parent.definition)
-        : deleted.has(unit.parent.key)
-          ? whyNoCascade(unit.parent.definition)
-          : 'orphaned'
-      if (wasKept || whyProtected(unit.definition)) await this.#descend({ ...unit, parent, isOrphaned: true }, 'flux')
-      else deleted.add(unit.key)
+    for (const former of this.#base?.appliers.values() ?? []) {
+      if (this.appliers.has(former.key) || !former.parent) continue
+      const parent = this.appliers.get(former.parent.key)
+      // Until its parent is rendered here too, nothing says that it has left.
+      if (parent && !parent.result) continue
+      const applied = { object: former.object }
+      const isKept = parent
+        ? parent.policy.whyKept(applied, 'removed', undefined)
+        : !deleted.has(former.parent.key) || former.parent.policy.whyKept(applied, 'owner-deleted', undefined)
+      if (isKept) await this.#descend({ ...former, parent: parent ?? former.parent, isOrphaned: true })
+      else deleted.add(former.key)
     }
   }
 
   async run(): Promise<this> {
     const { workspace, side, root, liveVersion } = this.#settings
-    if (root) {
-      const { entry, kustomization } = root
-      const isFlux = entry.flavour === 'flux'
-      const name = isFlux ? qualifiedName(kustomization) : entry.path || '.'
-      const file = workspace.revisions.trees[side].files.get(entry.declaredIn ?? '')
-      const features = featuresOfRoot(root, workspace, liveVersion)
-      const place = {
-        home: undefined,
-        destination: undefined,
-        parent: undefined,
-        declaredAt: () => locateObject(file, kustomization),
-      }
-      await this.#descend(
-        {
-          ...place,
-          key: unitKey(undefined, name),
-          name,
-          definition: kustomization,
-          isFlux,
-          isOrphaned: false,
-          features,
-        },
-        entry.flavour,
-      )
-      await this.#keepOrphans()
-    }
-    // Each pass would otherwise keep all earlier ones alive.
-    this.#previous = {}
+    if (!root) return this
+    await this.#descend(declarationOfRoot(root, workspace, side, liveVersion))
+    await this.#keepOrphans()
     return this
   }
 
   /** Equal for two passes that found the same. */
   signature(): string {
-    return [...this.units.values()]
-      .map(({ key, inputs, variables, build }) => [key, inputs.key, variables.key, build?.objects.length].join())
+    return [...this.appliers.values()]
+      .map(({ key, inputs, result }) => [key, inputs.key, result?.key].join())
       .join('\n')
   }
 }

@@ -1,15 +1,14 @@
-import type { FindObject } from '../appliers/kustomization/variables.ts'
 import { type FileTree, gapTree, isWithin, joinInside } from '../files/tree.ts'
 import { cached } from '../lib/memo.ts'
 import type { Side } from '../lib/sides.ts'
-import { type Reference, referenceIn } from '../manifest/flux.ts'
+import { type FindObject, isSuspended, type Reference, referenceIn } from '../manifest/flux.ts'
 import { at, type Json, listAt, textAt, textsAt, toJsonText } from '../manifest/json.ts'
 import { idOf, type KubeObject, namespaceOf } from '../manifest/object.ts'
 import { asFailure, type Failure, failed, unknowable } from '../plan/finding.ts'
 import { artifactDefinitions, generateArtifact, type LoadAlias } from '../sources/artifact-generator.ts'
-import { gitRefOf, locationOf } from '../sources/location.ts'
+import { gitRefOf, locationOf, repositoryOf } from '../sources/location.ts'
 import { applyBucketIgnoreRules, applyGitIgnoreRules } from '../sources/sourceignore.ts'
-import type { Workspace } from './applier.ts'
+import type { Workspace } from './workspace.ts'
 
 /** How one cluster, at one revision, sees its sources. */
 export interface SourceScope {
@@ -21,6 +20,7 @@ export interface SourceScope {
   /** What other sources must fetch to be this repository too. */
   ownLocations: readonly string[]
   find: FindObject
+  findAtBase: FindObject
   generators(): KubeObject[]
   /** Told of each object that is needed and has not been found. */
   onMissing(kind: string, name?: string): void
@@ -73,10 +73,14 @@ export class SourceResolver {
 
   async #fetchForeign(source: KubeObject): Promise<FileTree> {
     const what = textAt(source, 'spec', 'url') ?? textAt(source, 'spec', 'endpoint') ?? source.kind
-    const downloads = await this.#scope.workspace.network.open(what, locationOf(source))
+    const { workspace, ownLocations } = this.#scope
+    if (source.kind === 'GitRepository') {
+      const isOwn = ownLocations.some((location) => location.startsWith(`${repositoryOf(what)} `))
+      const repositories = await workspace.network.openGit(what, locationOf(source))
+      return repositories.git(what, gitRefOf(source), at(source, 'spec', 'recurseSubmodules') === true, { isOwn })
+    }
+    const downloads = await workspace.network.open(what, locationOf(source))
     if (source.kind === 'Bucket') return downloads.bucket(source)
-    if (source.kind === 'GitRepository')
-      return downloads.git(what, gitRefOf(source), at(source, 'spec', 'recurseSubmodules') === true)
     if (source.kind !== 'OCIRepository')
       throw unknowable(
         'unsupported',
@@ -103,7 +107,9 @@ export class SourceResolver {
     if (mapped) return Promise.resolve(mapped[side])
     const isOwn =
       (ownReference && idOf(ownReference) === idOf(reference)) || (source && ownLocations.includes(locationOf(source)))
-    const checkout = workspace.revisions.trees[side]
+    // A source that is suspended keeps its artifact. One that this change suspends has fetched the change by then.
+    const isFrozen = isSuspended(source) && isSuspended(this.#scope.findAtBase(reference))
+    const checkout = workspace.revisions.trees[isFrozen ? 'base' : side]
     return isOwn
       ? this.#shared(['root', numberOf(checkout), sourceRoot], async () => checkout.subtree(sourceRoot))
       : undefined

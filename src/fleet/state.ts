@@ -1,107 +1,136 @@
-import { documentsOf } from '../files/tree.ts'
+import type { AppliedObject, Wanted } from '../appliers/kind.ts'
 import { groupBy } from '../lib/collections.ts'
-import { cached } from '../lib/memo.ts'
-import { SIDES, type Side } from '../lib/sides.ts'
-import { mapText, withValue } from '../manifest/json.ts'
-import {
-  groupKindOf,
-  isBuiltInGroup,
-  isKnownClusterScoped,
-  type ScopeTest,
-  withDefinitions,
-} from '../manifest/kinds.ts'
-import { groupOf, isKubeObject, type KubeObject, keyOf, type ObjectRef, refOf } from '../manifest/object.ts'
-import type { Vault } from '../secrets/vault.ts'
-import type { Declared, Target } from '../targets/target.ts'
-import { hasFailed, objectsOf, type Unit, type Workspace } from './applier.ts'
-import type { ClusterTree, UnitPair } from './expand.ts'
-import { yamlFilesWhere } from './roots/entry-points.ts'
+import { cached, once } from '../lib/memo.ts'
+import { bothSides, SIDES, type Side, type Sides } from '../lib/sides.ts'
+import { isEqual, mapText, withValue } from '../manifest/json.ts'
+import { withDefinitions } from '../manifest/kinds.ts'
+import { type KubeObject, keyOf, type ObjectRef, refOf } from '../manifest/object.ts'
+import { type Applier, type ApplierPair, hasFailed, isPartial, latestOf, renderedBy } from './applier.ts'
+import { type Definitions, definitionsAmong } from './definitions.ts'
+import type { Cluster } from './roots/clusters.ts'
+import type { Root } from './roots/root.ts'
+import type { TargetFacts, Workspace } from './workspace.ts'
 
-export type TargetFor = (destination: string | undefined) => Target
-
-/** Read from the files and not from builds, so that an id does not depend on which Kustomizations were built. */
-export function scopeInGit({ revisions }: Workspace): ScopeTest {
-  const answers = new Map<string, boolean>()
-  return (object) =>
-    cached(answers, groupKindOf(object), () => {
-      if (isBuiltInGroup(groupOf(object.apiVersion)) || object.apiVersion.includes('.fluxcd.io/'))
-        return isKnownClusterScoped(object)
-      const mayDefine = (text: string): boolean =>
-        /\bscope["']?: ["']?Cluster/.test(text) &&
-        text.includes(object.kind) &&
-        text.includes(groupOf(object.apiVersion))
-      const definitions = SIDES.flatMap((side) => yamlFilesWhere(revisions.trees[side], mayDefine)).flatMap(
-        ([, file]) => documentsOf(file),
-      )
-      return withDefinitions(isKnownClusterScoped, definitions.filter(isKubeObject))(object)
-    })
+/** An object as one applier renders it. `object` has no namespace if its kind has none. */
+export interface Declared {
+  applier: Applier
+  applied: AppliedObject
+  object: KubeObject
 }
 
-/** Who declares which object, at each revision, among the Kustomizations that were built. */
-export class Declarations {
-  readonly #vault: Vault
-  // Widening the tree replaces its units and keeps their builds.
-  readonly #ofBuilds = new Map<Unit['build'], Map<string, Declared[]>>()
-  readonly #owners = { base: new Map<string, Declared[]>(), head: new Map<string, Declared[]>() }
+/** What a target or a check must have rendered: whoever may yield some objects, or one applier by its key. */
+export type Need = Wanted | { applier: string }
 
-  private constructor(vault: Vault) {
-    this.#vault = vault
-  }
-
-  static async collect(
-    tree: ClusterTree,
-    targetFor: TargetFor,
-    isClusterScoped: ScopeTest,
-    vault: Vault,
-  ): Promise<Declarations> {
-    const declarations = new Declarations(vault)
-    await Promise.all(tree.pairs.map((pair) => declarations.#addPair(pair, targetFor, isClusterScoped)))
-    for (const side of SIDES) {
-      const all = tree.pairs.flatMap((pair) => declarations.of(pair[side]))
-      declarations.#owners[side] = groupBy(all, ({ unit, object }) =>
-        declarations.identity(unit.destination, refOf(object)),
-      )
-    }
-    return declarations
-  }
-
-  async #addPair(pair: UnitPair, targetFor: TargetFor, fallback: ScopeTest): Promise<void> {
-    const units = SIDES.flatMap((side) => (pair[side]?.build && !hasFailed(pair[side]) ? [pair[side]] : []))
-    const target = targetFor(units[0]?.destination)
-    const names = pair.reasons.length > 0 && units.length > 0 ? await target.liveNames(pair) : new Map<string, string>()
-    for (const unit of units) {
-      const isClusterScoped = withDefinitions(
-        fallback,
-        objectsOf(unit).map(({ object }) => object),
-      )
-      const declared = objectsOf(unit).map(async (built): Promise<Declared> => {
-        const renamed = names.size > 0 ? mapText(built.object, (text) => names.get(text) ?? text) : built.object
-        const isScoped =
-          renamed.metadata.namespace !== undefined &&
-          ((await target.isClusterScoped(renamed)) ?? isClusterScoped(renamed))
-        return { unit, built, object: isScoped ? withValue(renamed, ['metadata', 'namespace'], undefined) : renamed }
-      })
-      cached(this.#ofBuilds, unit.build, () => new Map()).set(unit.key, await Promise.all(declared))
-    }
-  }
-
-  /** A name that holds a variable is known by its template, so it is one object even when the ciphertext behind it changes. */
-  identity(destination: string | undefined, ref: ObjectRef): string {
-    return `${destination}|${this.#vault.replaceTokens(keyOf(ref), (hidden, token) => hidden.template ?? token)}`
-  }
-
-  /** Empty for a Kustomization that is not built, or that fails. */
-  of(unit: Unit | undefined): Declared[] {
-    return (unit && this.#ofBuilds.get(unit.build)?.get(unit.key)) ?? []
-  }
-
-  owners(side: Side, destination: string | undefined, ref: ObjectRef): Declared[] {
-    return this.#owners[side].get(this.identity(destination, ref)) ?? []
-  }
-
-  landingOn(side: Side, destination: string | undefined): Declared[] {
-    return [...this.#owners[side].values()].flat().filter(({ unit }) => unit.destination === destination)
-  }
+/** What expanding one cluster found. */
+export interface Expanded {
+  cluster: Cluster
+  roots: Partial<Sides<Root>>
+  appliers: ReadonlyMap<string, ApplierPair>
+  /** Chains of appliers that declare their own ancestor. */
+  cycles: readonly (readonly Applier[])[]
 }
 
-export const objectsIn = (declared: Declared[]): KubeObject[] => declared.map(({ object }) => object)
+/** One cluster through the change. It is finished: nothing that reads it can have more rendered. */
+export interface ClusterState extends Expanded {
+  workspace: Workspace
+  affected: readonly ApplierPair[]
+  /** The change holds something that could not be read, and that may bring any object. */
+  hasUnreadParts: boolean
+  /** Names an object across revisions and appliers. */
+  identity(destination: string | undefined, ref: ObjectRef): string
+  /** Empty for an applier that is not rendered, or that fails. */
+  objectsOf(applier: Applier | undefined): readonly Declared[]
+  owners(side: Side, destination: string | undefined, ref: ObjectRef): readonly Declared[]
+  landingOn(side: Side, destination: string | undefined): readonly Declared[]
+  definitions(side: Side, destination: string | undefined): Definitions
+  /** False while a part that was not read may hold such an object. */
+  isComplete(side: Side, destination: string | undefined, wanted: Wanted): boolean
+}
+
+export const objectsIn = (declared: readonly Declared[]): KubeObject[] => declared.map(({ object }) => object)
+
+async function declaredBy(
+  applier: Applier,
+  liveNames: ReadonlyMap<string, string>,
+  workspace: Workspace,
+  facts: TargetFacts,
+): Promise<Declared[]> {
+  const rendered = renderedBy(applier)
+  const byGit = withDefinitions(
+    workspace.isClusterScoped,
+    rendered.map(({ object }) => object),
+  )
+  const byServer = applier.destination === undefined ? facts.isClusterScoped : undefined
+  return Promise.all(
+    rendered.map(async (applied) => {
+      const named = liveNames.size > 0 ? mapText(applied.object, (text) => liveNames.get(text) ?? text) : applied.object
+      const isStamped = named.metadata.namespace !== undefined && ((await byServer?.(named)) ?? byGit(named))
+      return { applier, applied, object: isStamped ? withValue(named, ['metadata', 'namespace'], undefined) : named }
+    }),
+  )
+}
+
+async function declareAll(
+  pairs: readonly ApplierPair[],
+  workspace: Workspace,
+  facts: TargetFacts,
+): Promise<Map<Applier, Declared[]>> {
+  const ofPair = async ({ base, head, mixed, reasons }: ApplierPair): Promise<[Applier, Declared[]][]> => {
+    const asksCluster = base && reasons.length > 0 && base.destination === undefined
+    const liveNames = (asksCluster && (await facts.generatedNames?.(base))) || new Map<string, string>()
+    const appliers = [base, head, ...mixed].flatMap((applier) =>
+      applier?.result && !hasFailed(applier) ? [applier] : [],
+    )
+    return Promise.all(appliers.map(async (each) => [each, await declaredBy(each, liveNames, workspace, facts)]))
+  }
+  return new Map((await Promise.all(pairs.map(ofPair))).flat())
+}
+
+function mayHideObjects(pair: ApplierPair, { kinds }: Workspace): boolean {
+  const { base, head } = pair
+  if (isPartial(head) || (hasFailed(head) && !latestOf(pair).policy.correctsDrift)) return true
+  const notFollowed = (applier: Applier | undefined): KubeObject[] =>
+    renderedBy(applier)
+      .map(({ object }) => object)
+      .filter((object) => object.kind === 'OCIRepository' || kinds.skipped.some((kind) => kind.matches(object)))
+  return kinds.skipped.length > 0 && !isEqual(notFollowed(base), notFollowed(head))
+}
+
+function mayHoldUnseen(applier: Applier, wanted: Wanted): boolean {
+  const { kind, inputs, result, policy } = applier
+  if (result) return hasFailed(applier) || isPartial(applier)
+  if (kind.mayYield(inputs, wanted)) return true
+  return policy.correctsDrift && (!inputs.isLocal || kind.mayYield(inputs, { kind: 'HelmRelease' }))
+}
+
+export async function finishState(expanded: Expanded, workspace: Workspace, facts: TargetFacts): Promise<ClusterState> {
+  const pairs = [...expanded.appliers.values()]
+  const affected = pairs.filter(({ reasons }) => reasons.length > 0)
+  const declared = await declareAll(pairs, workspace, facts)
+  const objectsOf = (applier: Applier | undefined): Declared[] => (applier && declared.get(applier)) ?? []
+  // A name that holds a variable is known by its template, so it is one object even when the ciphertext behind it changes.
+  const identity = (destination: string | undefined, ref: ObjectRef): string =>
+    `${destination}|${workspace.vault.replaceTokens(keyOf(ref), (hidden, token) => hidden.template ?? token)}`
+  const all = bothSides((side) => pairs.flatMap((pair) => objectsOf(pair[side])))
+  const owners = bothSides((side) =>
+    once(() => groupBy(all[side], ({ applier, object }) => identity(applier.destination, refOf(object)))),
+  )
+  const landing = bothSides((side) => groupBy(all[side], ({ applier }) => applier.destination))
+  const definitions = bothSides(() => new Map<string | undefined, Definitions>())
+  const appliersAt = Object.fromEntries(SIDES.map((side) => [side, pairs.flatMap((pair) => pair[side] ?? [])]))
+
+  return Object.freeze({
+    ...expanded,
+    workspace,
+    affected,
+    hasUnreadParts: affected.some((pair) => mayHideObjects(pair, workspace)),
+    identity,
+    objectsOf,
+    owners: (side, destination, ref) => owners[side]().get(identity(destination, ref)) ?? [],
+    landingOn: (side, destination) => landing[side].get(destination) ?? [],
+    definitions: (side, destination) =>
+      cached(definitions[side], destination, () => definitionsAmong(objectsIn(landing[side].get(destination) ?? []))),
+    isComplete: (side, destination, wanted) =>
+      !appliersAt[side]?.some((applier) => applier.destination === destination && mayHoldUnseen(applier, wanted)),
+  } satisfies ClusterState)
+}

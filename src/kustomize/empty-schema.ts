@@ -14,9 +14,7 @@ function mayReachBuiltIn(inputs: Inputs, documents: Json[], target: Json | undef
   const [group, kind] = [textAt(target, 'group'), textAt(target, 'kind')]
   if (isLiteral(group) && group.includes('.')) return isBuiltInGroup(group)
   if (!isLiteral(kind) || kind.includes('.') || kind === 'ConfigMap' || kind === 'Secret') return true
-  return outlineOf(inputs)
-    .documentsMentioning(kind)
-    .some((document) => textAt(document, 'kind') === kind && isBuiltIn(document))
+  return outlineOf(inputs).documentsOfKind(kind).some(isBuiltIn)
 }
 
 /**

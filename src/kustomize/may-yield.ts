@@ -1,24 +1,28 @@
 import { documentsOf, type TreeFile, textOf } from '../files/tree.ts'
 import { cached, once } from '../lib/memo.ts'
 import { KUSTOMIZE_GROUP } from '../manifest/flux.ts'
-import { type Json, listAt, textAt, textsAt } from '../manifest/json.ts'
+import { type Json, listAt, scalarsOf, textAt, textsAt, toJsonText } from '../manifest/json.ts'
 import { withoutHashSuffix } from '../manifest/object.ts'
+import { tryParseYaml } from '../manifest/yaml.ts'
 import type { Inputs } from './inputs.ts'
 
-const RENAMING_PATCH = /\/metadata\/name\b|path["']?:\s*["']?\/metadata["']?\s*(,|$)/m
-const RETYPING_PATCH = /["'\s]\/(kind|apiVersion)\b/
+// With one of these, a quoted string may spell any word without containing it.
+const ESCAPE = /\\[xuU\r\n]/
+const VARIABLE = '${'
+
+const parsedPatches = new Map<string, Json[]>()
 
 /** What a build may yield, judged from its inputs alone. It may say yes wrongly, but never no. */
-class Outline {
-  readonly #inputs: Inputs
-  readonly #names = new Map<string, string[]>()
+export class Outline {
+  readonly inputs: Inputs
+  readonly #documents = new Map<string, Json[]>()
 
   constructor(inputs: Inputs) {
-    this.#inputs = inputs
+    this.inputs = inputs
   }
 
   readonly #texts = once(() =>
-    [...this.#inputs.files.values()].flatMap(({ file, rewritten }) => {
+    [...this.inputs.files.values()].flatMap(({ file, rewritten }) => {
       try {
         return rewritten ?? (file ? textOf(file) : [])
       } catch {
@@ -29,82 +33,92 @@ class Outline {
   )
 
   readonly #resources = once((): TreeFile[] =>
-    this.#inputs.failure?.finding.code === 'limit-exceeded'
+    this.inputs.failure?.finding.code === 'limit-exceeded'
       ? []
-      : [...this.#inputs.files.values()].flatMap(({ role, file }) => (role === 'resource' && file) || []),
+      : [...this.inputs.files.values()].flatMap(({ role, file }) => (role === 'resource' && file) || []),
   )
 
-  readonly changesKinds = once(() => {
-    const { generator, traits } = this.#inputs
-    return (
-      generator !== 'kustomize' ||
-      traits.patches.some(({ text, hasOptions }) => hasOptions || RETYPING_PATCH.test(text))
-    )
-  })
+  /** The documents of all patches. A JSON patch is one list of operations. */
+  readonly patches = once((): Json[] =>
+    this.inputs.traits.patches.flatMap(({ text }) => cached(parsedPatches, text, () => tryParseYaml(text))),
+  )
+
+  /** Whether a JSON patch writes to or moves one of these places. */
+  #patchesAt(pointers: readonly string[]): boolean {
+    return this.patches()
+      .flatMap((patch) => listAt(patch))
+      .some((operation) => {
+        const places = [textAt(operation, 'path') ?? '', textAt(operation, 'from')]
+        return places.some((place) => place === '' || (place !== undefined && pointers.includes(place)))
+      })
+  }
+
+  readonly changesKinds = once(
+    () => this.inputs.traits.patches.some(({ hasOptions }) => hasOptions) || this.#patchesAt(['/kind', '/apiVersion']),
+  )
 
   readonly #changesNames = once(() => {
-    const { patches, replacements, usesPlugins } = this.#inputs.traits
+    const { replacements, usesPlugins } = this.inputs.traits
     const targets = replacements
       .flatMap((replacement) => listAt(replacement, 'targets'))
       .map((target) => textsAt(target, 'fieldPaths'))
     return (
       usesPlugins ||
-      patches.some(({ text }) => RENAMING_PATCH.test(text)) ||
+      this.#patchesAt(['/metadata', '/metadata/name']) ||
       targets.some((paths) => paths.length === 0 || paths.some((path) => /^metadata(\.name)?$/.test(path)))
     )
   })
 
-  mentions(text: string | RegExp): boolean {
-    return this.#texts().some((content) => (typeof text === 'string' ? content.includes(text) : text.test(content)))
+  /** Whether a key or a value of any input may hold this text. */
+  mayHold(wanted: string | RegExp): boolean {
+    const holds = (text: string): boolean => (typeof wanted === 'string' ? text.includes(wanted) : wanted.test(text))
+    return this.#texts().some((text) => holds(text) || (ESCAPE.test(text) && holds(toJsonText(tryParseYaml(text)))))
   }
 
-  /** The documents of the resource files that mention a word. */
-  documentsMentioning(word: string): Json[] {
-    return this.#resources().flatMap((file) => (textOf(file).includes(word) ? documentsOf(file) : []))
-  }
-
-  #declaredNames(kind: string): string[] {
-    return cached(this.#names, kind, () => {
-      const documents = [...this.documentsMentioning(kind), ...this.documentsMentioning('kind: ${')]
-      const declared = documents.filter(
-        (document) => textAt(document, 'kind') === kind || textAt(document, 'kind')?.includes('${'),
-      )
-      const generated = this.#inputs.traits.generated.filter((generator) => generator.kind === kind)
-      // A file that does not parse could declare any name.
-      const isUnreadable = this.#resources().some(
-        (file) => textOf(file).includes(kind) && documentsOf(file).length === 0 && /^kind:/m.test(textOf(file)),
-      )
-      return [
-        ...(isUnreadable ? ['${}'] : []),
-        ...declared.map((document) => textAt(document, 'metadata', 'name') ?? ''),
-        ...generated.map((generator) => generator.name),
-      ]
-    })
-  }
-
-  mayDeclare(kind: string, name?: string): boolean {
-    if (this.changesKinds()) return this.mentions(kind) || this.#inputs.generator !== 'kustomize'
-    const declared = this.#declaredNames(kind)
-    if (declared.length === 0 || name === undefined || this.#changesNames()) return declared.length > 0
-    // The namespace transformer renames Namespaces.
-    if (kind === 'Namespace' && (this.mentions(name) || this.mentions('${'))) return true
-    const { addsAffixes } = this.#inputs.traits
-    return declared.some(
-      (own) =>
-        own.includes('${') ||
-        own === name ||
-        own === withoutHashSuffix(name) ||
-        (addsAffixes && name.includes(own)) ||
-        (addsAffixes && this.mentions('${')),
+  /** The resource documents of a kind, and those whose kind is a variable. One that does not parse is null. */
+  documentsOfKind(kind: string): Json[] {
+    const mayDeclare = (text: string): boolean => text.includes(kind) || ESCAPE.test(text) || /kind\W+\$\{/.test(text)
+    const isOfKind = (document: Json): boolean =>
+      textAt(document, 'kind') === kind || Boolean(textAt(document, 'kind')?.includes(VARIABLE))
+    return cached(this.#documents, kind, () =>
+      this.#resources()
+        .filter((file) => mayDeclare(textOf(file)))
+        .flatMap((file) => (isUnparsable(file) ? [null] : documentsOf(file).filter(isOfKind))),
     )
   }
 
-  readonly mayDeclareKustomizations = once(
-    () =>
-      this.#inputs.generator === 'kustomize' &&
-      this.mentions(`${KUSTOMIZE_GROUP}/v`) &&
-      this.mayDeclare('Kustomization'),
-  )
+  #mayBeNamed(kind: string, name: string, declared: readonly string[]): boolean {
+    if (this.#changesNames()) return true
+    // The namespace transformer renames Namespaces.
+    if (kind === 'Namespace' && (this.mayHold(name) || this.mayHold(VARIABLE))) return true
+    if (declared.some((own) => own.includes(VARIABLE) || own === name || own === withoutHashSuffix(name))) return true
+    return this.inputs.traits.addsAffixes && (declared.some((own) => name.includes(own)) || this.mayHold(VARIABLE))
+  }
+
+  mayYield({
+    kind,
+    name,
+    mentions,
+  }: {
+    kind: string
+    name?: string | undefined
+    mentions?: string | undefined
+  }): boolean {
+    if (mentions !== undefined && !this.mayHold(mentions)) return false
+    const declared = [
+      ...this.documentsOfKind(kind).map((document) => textAt(document, 'metadata', 'name') ?? VARIABLE),
+      ...this.inputs.traits.generated.flatMap((generator) => (generator.kind === kind ? [generator.name] : [])),
+    ]
+    if (this.changesKinds()) return declared.length > 0 || scalarsOf(this.patches()).includes(kind)
+    return declared.length > 0 && (name === undefined || this.#mayBeNamed(kind, name, declared))
+  }
+
+  readonly mayDeclareKustomizations = once(() => this.mayYield({ kind: 'Kustomization', mentions: KUSTOMIZE_GROUP }))
+}
+
+/** Our parser refuses it, and it is more than comments. Kustomize may still make something of it. */
+function isUnparsable(file: TreeFile): boolean {
+  return documentsOf(file).length === 0 && tryParseYaml(`${textOf(file)}\n---\n`).length === 0
 }
 
 const outlines = new WeakMap<Inputs, Outline>()

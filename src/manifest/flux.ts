@@ -1,4 +1,4 @@
-import { at, type Json, type JsonMap, listAt, mapAt, textAt } from './json.ts'
+import { at, entriesOf, type Json, type JsonMap, listAt, mapAt, textAt } from './json.ts'
 import { groupOf, isKind, type KubeObject, namespaceOf, withMetadata } from './object.ts'
 
 export const KUSTOMIZE_GROUP = 'kustomize.toolkit.fluxcd.io'
@@ -13,13 +13,17 @@ export interface Reference {
   name: string
 }
 
+/** `removed` is for an object that the base builds and the head does not. */
+export type FindObject = (reference: Reference) => KubeObject | 'removed' | undefined
+
 export const isKustomization = (object: KubeObject): boolean => isKind(object, KUSTOMIZE_GROUP, 'Kustomization')
 export const isHelmRelease = (object: KubeObject): boolean => isKind(object, HELM_GROUP, 'HelmRelease')
 export const isResourceSet = (object: KubeObject): boolean => isKind(object, OPERATOR_GROUP, 'ResourceSet')
 
-/** Whether a Kustomization or HelmRelease can name this object as a source of files, variables or values. */
+/** Whether an applier can name this object as a source of files, variables, values or inputs. */
 export function isReferable(object: KubeObject): boolean {
   const group = groupOf(object.apiVersion)
+  if (group === OPERATOR_GROUP) return object.kind === 'ResourceSetInputProvider'
   return group === ''
     ? object.kind === 'ConfigMap' || object.kind === 'Secret'
     : /^source\.(toolkit|extensions)\.fluxcd\.io$/.test(group)
@@ -73,28 +77,20 @@ export function hasPolicy(object: Json | undefined, name: string, value: string)
   return settingsOf(object, name).some((setting) => setting.toLowerCase() === value.toLowerCase())
 }
 
-/** The policy that makes Flux neither apply nor prune an object, if it has one. */
-export function skipReason(object: Json | undefined): 'reconcile-disabled' | 'ssa-ignore' | undefined {
-  if (hasPolicy(object, 'reconcile', 'disabled')) return 'reconcile-disabled'
-  return hasPolicy(object, 'ssa', 'ignore') ? 'ssa-ignore' : undefined
-}
-
-/** Whether Flux leaves an existing object as it is, whatever Git now says. */
-export function isNeverUpdated(object: Json | undefined): boolean {
-  return skipReason(object) !== undefined || hasPolicy(object, 'ssa', 'IfNotPresent')
-}
-
 export function ownerLabels(owner: KubeObject): JsonMap {
   const group = groupOf(owner.apiVersion)
   return { [`${group}/name`]: owner.metadata.name, [`${group}/namespace`]: namespaceOf(owner) ?? '' }
 }
 
-/** The Kustomization that an object's labels name. */
-export function labelledOwner(object: Json): string | undefined {
-  const [namespace, name] = ['namespace', 'name'].map((part) =>
-    textAt(object, 'metadata', 'labels', `${KUSTOMIZE_GROUP}/${part}`),
+export function hasLabels(object: Json, labels: JsonMap): boolean {
+  return entriesOf(labels).every(([key, value]) => at(object, 'metadata', 'labels', key) === value)
+}
+
+/** Whether the controller of any applier has put its owner labels on an object. */
+export function hasOwnerLabels(object: Json): boolean {
+  return [KUSTOMIZE_GROUP, HELM_GROUP, `resourceset.${OPERATOR_GROUP}`].some((group) =>
+    textAt(object, 'metadata', 'labels', `${group}/name`),
   )
-  return name && `${namespace}/${name}`
 }
 
 export function withCommonMetadata(object: KubeObject, owner: KubeObject): KubeObject {

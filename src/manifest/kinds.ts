@@ -1,4 +1,4 @@
-import { at, type Json, textAt } from './json.ts'
+import { at, type Json, listAt, textAt } from './json.ts'
 import { groupOf, isCrd, type KubeObject } from './object.ts'
 
 const BUILT_IN_GROUP =
@@ -23,6 +23,13 @@ export function groupKindOf(object: KubeObject): string {
 /** The `Kind.group` that a CustomResourceDefinition defines. */
 export function definedKind(crd: Json): string {
   return `${textAt(crd, 'spec', 'names', 'kind')}.${textAt(crd, 'spec', 'group')}`
+}
+
+/** The API versions that a definition serves. */
+export function servedVersions(crd: Json): string[] {
+  return listAt(crd, 'spec', 'versions')
+    .filter((version) => at(version, 'served') === true)
+    .map((version) => `${textAt(crd, 'spec', 'group')}/${textAt(version, 'name')}`)
 }
 
 // Widespread kinds whose definitions come with a chart, so that Git does not show their scope.

@@ -1,3 +1,4 @@
+import { isAlias, isMap, isScalar, isSeq, LineCounter, parseDocument } from 'yaml'
 import { once } from '../lib/memo.ts'
 import type { Json, Pointer } from './json.ts'
 import { tryParseYaml } from './yaml.ts'
@@ -19,49 +20,27 @@ export interface PlacedDocument {
 }
 
 const IS_BLANK = /^(---)?\s*(#|$)/
-const KEY = /^("(?:\\.|[^"\\])*"|'[^']*'|[^\s"'{[#](?:[^:]|:(?=\S))*?)\s*:(?:\s+|$)/
-const FLOW_PAIR = /(?:([\w./"'-]+):\s*)?("(?:\\.|[^"\\])*"|'[^']*'|[^\s,[\]{}]*[^\s,:[\]{}](?=\s*(?:[,\]}]|$)))/g
 
-const unquoted = (text: string): string => text.replace(/^(["'])(.*)\1,?$/, '$2')
-
-/**
- * Goes by indentation, which is enough to point at a line, and is ten times as fast as a parser that keeps positions.
- * Nothing but the choice of a line depends on it.
- */
-function leavesOf(document: string, start: number): Leaf[] {
-  const leaves: Leaf[] = []
-  const open: { column: number; step: string | number }[] = []
-  let block: number | undefined
-  for (const [index, row] of document.split(/\r?\n/).entries()) {
-    const add = (text: string, key?: string): number =>
-      leaves.push({ pointer: [...open.map(({ step }) => step), ...(key ? [key] : [])], text, line: start + index })
-    let column = row.search(/\S/)
-    if (block !== undefined && column > block) add(row.trim())
-    if (column < 0 || (block !== undefined && column > block) || IS_BLANK.test(row)) continue
-    block = undefined
-    for (let dash = /^-(\s+|$)/.exec(row.slice(column)); dash; dash = /^-(\s+|$)/.exec(row.slice(column))) {
-      // A list may stand at the same depth as its key.
-      while ((open.at(-1)?.column ?? -1) > column) open.pop()
-      const sibling = open.at(-1)?.column === column && typeof open.at(-1)?.step === 'number' ? open.pop() : undefined
-      open.push({ column, step: Number(sibling?.step ?? -1) + 1 })
-      column += dash[0].length
-    }
-    const key = KEY.exec(row.slice(column))
-    if (key) {
-      while ((open.at(-1)?.column ?? -1) >= column) open.pop()
-      open.push({ column, step: unquoted(key[1] as string) })
-    }
-    const value = row
-      .slice(column + (key?.[0].length ?? 0))
-      .replace(/^([&!]\S*\s*)+|(^|\s+)#[^"']*$/g, '')
-      .trim()
+/** Only the choice of a line depends on this, so whatever does not parse is passed over. */
+function leavesOf(text: string, start: number, prefix: Pointer = []): Leaf[] {
+  const lineCounter = new LineCounter()
+  const document = parseDocument(text, { lineCounter, schema: 'failsafe', uniqueKeys: false, prettyErrors: false })
+  const leavesIn = (node: unknown, pointer: Pointer): Leaf[] => {
+    if (isSeq(node)) return node.items.flatMap((item, index) => leavesIn(item, [...pointer, index]))
+    if (isMap(node)) return node.items.flatMap(({ key, value }) => leavesIn(value, [...pointer, String(key)]))
+    if (!isScalar(node) && !isAlias(node)) return []
+    const line = start + lineCounter.linePos(node.range?.[0] ?? 0).line - 1
+    const value = String(isScalar(node) ? node.value : (node.resolve(document) ?? ''))
+    const isBlock = isScalar(node) && (node.type === 'BLOCK_LITERAL' || node.type === 'BLOCK_FOLDED')
+    if (!isBlock) return value === '' ? [] : [{ pointer, text: value, line }]
+    const block = text.slice(text.indexOf('\n', node.range?.[0]) + 1, node.range?.[1])
     // A kustomize patch is YAML inside a string, and is read on as such.
-    if (/^[|>]/.test(value)) block = open.at(-1)?.step === 'patch' ? undefined : open.at(-1)?.column
-    else if (/^[[{]/.test(value))
-      for (const [, name, text = ''] of value.matchAll(FLOW_PAIR)) add(unquoted(text), name && unquoted(name))
-    else if (value !== '') add(unquoted(value))
+    if (pointer.at(-1) === 'patch') return leavesOf(block, line + 1, pointer)
+    return block
+      .split('\n')
+      .flatMap((row, index) => (row.trim() ? [{ pointer, text: row.trim(), line: line + 1 + index }] : []))
   }
-  return leaves
+  return leavesIn(document.contents, prefix)
 }
 
 export function placeDocuments(stream: string): PlacedDocument[] {
@@ -72,8 +51,7 @@ export function placeDocuments(stream: string): PlacedDocument[] {
     next += lines.length - 1
     const content = lines.findIndex((line) => !IS_BLANK.test(line))
     if (content < 0) return []
-    // A line too long to be worth pointing into would only make the patterns slow.
-    const leaves = (): Leaf[] => leavesOf(lines.map((line) => line.slice(0, 2000)).join('\n'), start)
+    const leaves = (): Leaf[] => leavesOf(text, start)
     return [
       { text, start, line: start + content, value: once(() => tryParseYaml(text)[0] ?? null), leaves: once(leaves) },
     ]

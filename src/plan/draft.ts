@@ -32,3 +32,13 @@ export interface Draft {
 export function emptyDraft(): Draft {
   return { changes: [], untouched: [], findings: [], ignoredFields: 0, noiseFields: 0 }
 }
+
+export function joinDrafts(drafts: readonly Draft[]): Draft {
+  return {
+    changes: drafts.flatMap(({ changes }) => changes),
+    untouched: drafts.flatMap(({ untouched }) => untouched),
+    findings: drafts.flatMap(({ findings }) => findings),
+    ignoredFields: drafts.reduce((sum, { ignoredFields }) => sum + ignoredFields, 0),
+    noiseFields: drafts.reduce((sum, { noiseFields }) => sum + noiseFields, 0),
+  }
+}

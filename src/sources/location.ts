@@ -36,3 +36,23 @@ export function locationOf(source: KubeObject): string {
 export function withoutCredentials(address: string): string {
   return address.replace(/\/\/[^/\s]*@/g, '//').replace(/\?(?!(ref|version)=[\w./-]+$).*/, '')
 }
+
+const PUBLIC_FORGES = /^(github\.com|gitlab\.com|bitbucket\.org|codeberg\.org)$/
+
+/** The host and the account that an address lies under. */
+function accountOf(address: string): { host: string; account: string } {
+  const url = address.replace(/^git::/i, '').replace(/^github\.com[/:]/i, 'https://github.com/')
+  const [host = '', account = ''] = repositoryOf(url).split('/')
+  return { host: host === 'raw.githubusercontent.com' ? 'github.com' : host, account }
+}
+
+/**
+ * Whether an address plainly belongs to others than whoever keeps the `own` repositories: to another account of a
+ * public forge, or to another site than such a forge.
+ */
+export function isThirdParty(address: string, own: readonly string[]): boolean {
+  const { host, account } = accountOf(address)
+  const ours = own.map(accountOf)
+  if (PUBLIC_FORGES.test(host)) return !ours.some((each) => each.host === host && each.account === account)
+  return ours.length > 0 && ours.every((each) => PUBLIC_FORGES.test(each.host))
+}

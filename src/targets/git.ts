@@ -1,73 +1,60 @@
-import type { Capabilities } from '../appliers/helm-release/template.ts'
-import type { UnitPair } from '../fleet/expand.ts'
-import { hasPolicy, isSuspended, skipReason } from '../manifest/flux.ts'
-import { listAt, type Pointer } from '../manifest/json.ts'
+import type { Declared } from '../fleet/state.ts'
+import { immutableChanges } from '../manifest/immutable-fields.ts'
+import type { Pointer } from '../manifest/json.ts'
 import { type KubeObject, refOf } from '../manifest/object.ts'
-import type { TargetName } from '../plan/codes.ts'
 import { comparableBuilt, type Difference, diff } from './field-diff.ts'
 import { ignoredPointers, withoutPointers } from './ignore-rules.ts'
-import type { Candidate, Declared, Held, Judgement, Surroundings, Target, Verdict } from './target.ts'
+import { type Held, isForced, type ObjectPair, type Target, type Targets, type Verdict } from './target.ts'
 
-/** What the Kustomization's `spec.ignore` leaves to others. */
-export function pointersIgnoredBy({ unit }: Declared, object: KubeObject): Pointer[] {
-  return unit.features.hasFlux29Fields ? ignoredPointers(listAt(unit.definition, 'spec', 'ignore'), object) : []
+/** What its applier leaves to others. */
+export function pointersIgnoredBy({ applier }: Declared, object: KubeObject): Pointer[] {
+  return ignoredPointers(applier.policy.ignore, object)
 }
 
 export function diffBuilds(base: KubeObject, head: KubeObject, ignored: readonly Pointer[] = []): Difference[] {
-  return base === head
-    ? []
-    : diff(withoutPointers(comparableBuilt(base), ignored), withoutPointers(comparableBuilt(head), ignored))
+  if (base === head) return []
+  return diff(withoutPointers(comparableBuilt(base), ignored), withoutPointers(comparableBuilt(head), ignored))
 }
 
-/** The verdict of a cluster that holds exactly the base. */
-export function judgeByGit({ base, head }: Candidate): Verdict {
-  const skipped = skipReason(head.object)
+/** The verdict of a cluster that holds exactly the base, and refuses nothing. */
+export function judgeByGit({ base, head }: Pick<ObjectPair, 'base' | 'head'>): Verdict {
+  const skipped = head.applier.policy.whySkipped(head.applied, base?.object, false)
   if (!base) return skipped ? { untouched: skipped } : { action: 'created', cause: 'change' }
   const all = diffBuilds(base.object, head.object)
   if (all.length === 0) return {}
-  if (skipped || hasPolicy(head.object, 'ssa', 'IfNotPresent')) return { untouched: skipped ?? 'if-not-present' }
+  if (skipped) return { untouched: skipped }
   const ignored = pointersIgnoredBy(head, head.object)
   const fields = ignored.length > 0 ? diffBuilds(base.object, head.object, ignored) : all
-  return fields.length === 0
-    ? { untouched: 'ignored' }
-    : { action: 'drifted', cause: 'change', fields: fields.map((field) => ({ ...field, cause: 'change' })) }
+  if (fields.length === 0) return { untouched: 'ignored' }
+  return { action: 'drifted', cause: 'change', fields: fields.map((field) => ({ ...field, cause: 'change' })) }
 }
 
-/** Compares with the base revision's build. The other targets start from this and ask a server where they can. */
-export class GitTarget implements Target {
-  readonly name: TargetName = 'git'
+export function changesImmutableField({ base, head }: Pick<ObjectPair, 'base' | 'head'>): boolean {
+  return base !== undefined && base.object !== head.object && immutableChanges(base.object, head.object).length > 0
+}
 
-  async capabilities(): Promise<Partial<Capabilities>> {
-    return {}
-  }
+function judgeWithoutServer(objects: ObjectPair): Verdict {
+  const verdict = judgeByGit(objects)
+  const recreates = verdict.action && isForced(objects, objects.base?.object) && changesImmutableField(objects)
+  return recreates ? { ...verdict, recreates: true } : verdict
+}
 
-  async isClusterScoped(_object: KubeObject): Promise<boolean | undefined> {
-    return undefined
-  }
+export function heldByGit(declared: Declared): Held {
+  return { ref: refOf(declared.object), apiVersion: declared.object.apiVersion, declared, current: async () => ({}) }
+}
 
-  async liveNames(_pair: UnitPair): Promise<ReadonlyMap<string, string>> {
-    return new Map()
-  }
+/** Compares with what the base revision renders. The other targets fall back on this where a server cannot answer. */
+export const GIT_TARGET: Target = {
+  name: 'git',
+  isLive: false,
+  reaches: () => true,
+  isSuspended: async ({ head }) => head?.policy.suspended ?? false,
+  apply: async (objects) => objects.map(judgeWithoutServer),
+  inventory: async ({ pair }, state) => state.objectsOf(pair?.base).map(heldByGit),
+}
 
-  async isSuspended({ head }: UnitPair): Promise<boolean> {
-    return isSuspended(head?.definition)
-  }
-
-  async judge(candidates: Candidate[], _surroundings: Surroundings): Promise<Judgement> {
-    return { verdicts: candidates.map(judgeByGit) }
-  }
-
-  async holdings(
-    _owner: KubeObject,
-    _pair: UnitPair | undefined,
-    declared: Declared[],
-    _wanted: Declared[],
-  ): Promise<Held[]> {
-    return declared.map((each) => ({
-      ref: refOf(each.object),
-      apiVersion: each.object.apiVersion,
-      declared: each,
-      current: async () => ({ object: each.object }),
-    }))
-  }
+export const GIT_TARGETS: Targets = {
+  facts: () => ({}),
+  needs: () => [],
+  open: async () => ({ target: GIT_TARGET, findings: [] }),
 }

@@ -1,8 +1,8 @@
-import type { Capabilities } from '../appliers/helm-release/template.ts'
-import type { BuiltObject } from '../appliers/kustomization/post-build.ts'
-import type { LiveFacts, Unit } from '../fleet/applier.ts'
-import type { UnitPair } from '../fleet/expand.ts'
+import type { ApplyPolicy } from '../appliers/kind.ts'
+import type { ApplierPair } from '../fleet/applier.ts'
 import type { Cluster } from '../fleet/roots/clusters.ts'
+import type { ClusterState, Declared, Need } from '../fleet/state.ts'
+import type { TargetFacts } from '../fleet/workspace.ts'
 import type { FieldPath } from '../manifest/field-path.ts'
 import type { KubeObject, ObjectRef } from '../manifest/object.ts'
 import type { TargetName, UntouchedReason } from '../plan/codes.ts'
@@ -10,23 +10,15 @@ import type { DraftField } from '../plan/draft.ts'
 import type { Finding } from '../plan/finding.ts'
 import type { Cause } from '../plan/plan.ts'
 
-/** An object as one Kustomization builds it. `object` has no namespace if its kind has none. */
-export interface Declared {
-  unit: Unit
-  built: BuiltObject
-  object: KubeObject
-}
-
 /** An object of the head, with what the base made of it. */
-export interface Candidate {
-  pair: UnitPair
+export interface ObjectPair {
+  pair: ApplierPair
   base: Declared | undefined
   head: Declared
 }
 
 /** A finding about one object, and the field that it is about. */
-export interface Remark {
-  finding: Finding
+export interface ObjectFinding extends Finding {
   path?: FieldPath | undefined
   /** It is about an object that seems unchanged, which matters only under `--all`. */
   onlyInDriftReport?: boolean
@@ -37,57 +29,60 @@ export interface Verdict {
   action?: 'created' | 'drifted' | undefined
   cause?: Cause
   fields?: DraftField[]
+  /** The update is refused, and force deletes the object and makes it again. */
   recreates?: boolean
   untouched?: UntouchedReason | undefined
-  remarks?: Remark[]
+  findings?: ObjectFinding[]
 }
 
-/** An object that a Kustomization has applied, and may prune. */
+/** An applier that may let objects go. The cluster may hold one that Git does not know. */
+export interface Owner {
+  object: KubeObject
+  policy: ApplyPolicy
+  pair: ApplierPair | undefined
+}
+
+/** An object that an applier has applied, and may prune. */
 export interface Held {
   /** With tokens where Git has them. */
   ref: ObjectRef
   apiVersion: string
   declared: Declared | undefined
-  /** Its present state, or undefined if it is gone. `remark` says why that is only a guess. */
-  current(): Promise<{ object: KubeObject; remark?: Finding } | undefined>
+  /** Undefined if it is gone. Without `live`, Git has to tell how it is, and `finding` may say why. */
+  current(): Promise<{ live?: KubeObject; finding?: Finding } | undefined>
+  /** Why the server would not let its owner delete it. */
+  deletionRefusal?(): Promise<Finding | undefined>
 }
 
-/** What the rest of the change brings, which an object may depend on. */
-export interface Surroundings {
-  /** The objects of all built Kustomizations and rendered charts that land on the same cluster. */
-  base: KubeObject[]
-  head: KubeObject[]
-  /** What changed charts render, for a target that can validate it. */
-  rendered: Candidate[]
-  /** The change holds something that could not be read, and that may bring a Namespace or a definition. */
-  hasUnreadParts: boolean
-  /** Definitions from the charts of unchanged releases. They are rendered only if asked for. */
-  chartDefinitions(): Promise<KubeObject[]>
-}
-
-export interface Judgement {
-  verdicts: Verdict[]
-  /** For each entry of `rendered`. */
-  renderedRemarks?: Remark[][]
-}
-
-/** What the head is compared with. */
+/** What the head of one cluster is compared with. */
 export interface Target {
   readonly name: TargetName
-  capabilities(): Promise<Partial<Capabilities>>
-  /** Undefined where the target does not know. */
-  isClusterScoped(object: KubeObject): Promise<boolean | undefined>
-  /** Names that the cluster has for generated objects whose hash depends on a plaintext. */
-  liveNames(pair: UnitPair): Promise<ReadonlyMap<string, string>>
-  isSuspended(pair: UnitPair): Promise<boolean>
-  judge(candidates: Candidate[], surroundings: Surroundings): Promise<Judgement>
-  /** `declared` is what the base builds for it, and `wanted` what the head does. */
-  holdings(owner: KubeObject, pair: UnitPair | undefined, declared: Declared[], wanted: Declared[]): Promise<Held[]>
+  /** It holds what really runs, so it needs no base to compare with. */
+  readonly isLive: boolean
+  /** What lands on a destination that it does not reach is compared through Git. */
+  reaches(destination: string | undefined): boolean
+  isSuspended(pair: ApplierPair): Promise<boolean>
+  /** A verdict for each object, in their order. They all land on one destination. */
+  apply(objects: readonly ObjectPair[], state: ClusterState): Promise<Verdict[]>
+  inventory(owner: Owner, state: ClusterState): Promise<Held[]>
+  /** What there is to say of the target itself, once it has been used. */
+  findings?(): readonly Finding[]
+  /** Whether the real cluster has an object. Undefined where that cannot be told. */
+  has?(apiVersion: string, ref: ObjectRef): Promise<boolean | undefined>
 }
 
 /** Gives each cluster of the repository its target. */
 export interface Targets {
-  /** Undefined, with a finding that says why, if the cluster has to be compared through Git. */
-  open(cluster: Cluster, findings: Finding[]): Promise<Target | undefined>
-  liveFacts?(cluster: Cluster): LiveFacts
+  facts(cluster: Cluster): TargetFacts
+  /** Asked while the cluster is expanded, never afterwards. */
+  needs(state: ClusterState): Need[]
+  /** Git's target, with a finding that says why, if the cluster has no other. */
+  open(cluster: Cluster): Promise<{ target: Target; findings: Finding[] }>
+}
+
+export const isRefused = ({ findings = [] }: Verdict): boolean => findings.some(({ level }) => level === 'errors')
+
+/** An applier's old spec may meet the new files, so force holds if it is on in any state on the way. */
+export function isForced({ pair, head }: ObjectPair, live: KubeObject | undefined): boolean {
+  return [head.applier, ...pair.mixed].some(({ policy }) => policy.forces(head.object, live))
 }

@@ -1,19 +1,19 @@
-import { digestOf, documentsOf, type FileTree, isWithin, joinInside } from '../../files/tree.ts'
+import { digestOf, documentsOf, type FileTree, isWithin, joinInside, type TreeFile } from '../../files/tree.ts'
 import { sha256 } from '../../lib/hash.ts'
-import { type Reference, referenceIn } from '../../manifest/flux.ts'
+import { type FindObject, type Reference, referenceIn } from '../../manifest/flux.ts'
 import { at, type Json, listAt, textAt, textsAt, toJsonText } from '../../manifest/json.ts'
 import { idOf, type KubeObject, namespaceOf } from '../../manifest/object.ts'
 import { asFailure, type Failure, failed, unknowable } from '../../plan/finding.ts'
-import type { FindObject } from '../kustomization/variables.ts'
+import type { ApplierInputs, Scope } from '../kind.ts'
 
 /** A source's files. Without `fetch`, whatever lives elsewhere is a gap. */
-export type OpenSource = (reference: Reference, fetch: boolean) => Promise<FileTree>
+type OpenSource = (reference: Reference, fetch: boolean) => Promise<FileTree>
 
 /** `template` is `spec.chart.spec`, or the spec of a HelmChart. */
 export type ChartOrigin =
   | { type: 'repository'; template: Json; repository: KubeObject }
   | { type: 'oci'; source: KubeObject }
-  | { type: 'files'; template: Json; digest: string; isLocal: boolean; open(): Promise<FileTree> }
+  | { type: 'files'; template: Json; digest: string; files: TreeFile[]; isLocal: boolean; open(): Promise<FileTree> }
   | { type: 'unusable'; failure: Failure }
 
 export interface ValuesSource {
@@ -23,14 +23,11 @@ export interface ValuesSource {
 }
 
 /** A HelmRelease with everything that its rendering reads. */
-export interface Release {
+export interface Release extends ApplierInputs {
   object: KubeObject
-  /** Equal for releases that render alike. */
-  key: string
+  scope: Scope<Release>
   chart: ChartOrigin
   valuesFrom: ValuesSource[]
-  /** The objects that it names and that have not been found. */
-  missing: Reference[]
 }
 
 export function releaseNamespace(release: KubeObject): string {
@@ -70,7 +67,15 @@ async function chartInFiles(reference: Reference, template: Json, openSource: Op
     .map((path) => [path, tree.files.get(path) ?? { id: '' }] as const)
   const gaps = tree.gaps.filter((gap) => roots.some((root) => isWithin(root, gap.path) || isWithin(gap.path, root)))
   const digest = digestOf([...files, ...gaps.map((gap) => [gap.path, gap] as const)])
-  return { type: 'files', template, digest, isLocal: gaps.length === 0, open: () => openSource(reference, true) }
+  const own = files.flatMap(([path]) => tree.files.get(path) ?? [])
+  return {
+    type: 'files',
+    template,
+    digest,
+    files: own,
+    isLocal: gaps.length === 0,
+    open: () => openSource(reference, true),
+  }
 }
 
 async function findChart(release: KubeObject, find: FindObject, openSource: OpenSource): Promise<ChartOrigin> {
@@ -116,27 +121,26 @@ export function chartIdentity(chart: ChartOrigin): Json {
   ]
 }
 
-export async function describeRelease(
-  object: KubeObject,
-  findObject: FindObject,
-  openSource: OpenSource,
-): Promise<Release> {
+export async function describeRelease(object: KubeObject, scope: Scope<Release>): Promise<Release> {
   const missing: Reference[] = []
-  const find: FindObject = (reference) => {
-    const found = findObject(reference)
-    if (found === undefined) missing.push(reference)
-    return found
-  }
+  const notingMisses =
+    (find: FindObject): FindObject =>
+    (reference) => {
+      const found = find(reference)
+      if (found === undefined) missing.push(reference)
+      return found
+    }
+  const [findSource, findData] = [notingMisses(scope.findSource), notingMisses(scope.findData)]
   const open: OpenSource = (reference, fetch) => {
-    find(reference)
-    return openSource(reference, fetch)
+    findSource(reference)
+    return scope.openSource(reference, fetch)
   }
-  const chart = await findChart(object, find, open).catch(
+  const chart = await findChart(object, findSource, open).catch(
     (error: unknown): ChartOrigin => ({ type: 'unusable', failure: asFailure(error) }),
   )
   const valuesFrom = listAt(object, 'spec', 'valuesFrom').map((entry) => {
     const reference = { ...referenceIn(object, entry), namespace: namespaceOf(object) ?? '' }
-    return { entry, reference, object: find(reference) }
+    return { entry, reference, object: findData(reference) }
   })
   const values = valuesFrom.map((source) =>
     typeof source.object === 'object'
@@ -145,6 +149,10 @@ export async function describeRelease(
   )
   return {
     object,
+    scope,
+    files: chart.type === 'files' ? chart.files.map((file) => ({ file, role: 'other' })) : [],
+    failures: [],
+    isLocal: chart.type === 'files' && chart.isLocal,
     chart,
     valuesFrom,
     missing,

@@ -1,113 +1,128 @@
-import { posix } from 'node:path'
-import { parentOf } from '../../files/tree.ts'
-import { objectsOf, type Unit } from '../../fleet/applier.ts'
-import type { Walk } from '../../fleet/pass.ts'
+import { ancestorsOf, type FileTree, joinInside, type TreeFile } from '../../files/tree.ts'
 import type { Revisions } from '../../git/revisions.ts'
-import { outlineOf } from '../../kustomize/may-yield.ts'
-import { onBothSides, SIDES, type Sides } from '../../lib/sides.ts'
-import { isHelmRelease, isNeverUpdated, isSuspended, qualifiedName, skipReason } from '../../manifest/flux.ts'
-import { at, isEqual, textAt } from '../../manifest/json.ts'
-import { withoutHashSuffix } from '../../manifest/object.ts'
-import type { BuiltObject } from '../kustomization/post-build.ts'
-import { whyNotPruned, whyProtected } from '../kustomization/prune-rules.ts'
-import { describeRelease, type Release } from './inputs.ts'
+import type { Outline } from '../../kustomize/may-yield.ts'
+import { cached } from '../../lib/memo.ts'
+import { SIDES } from '../../lib/sides.ts'
+import { HELM_GROUP, KUSTOMIZE_GROUP, OPERATOR_GROUP } from '../../manifest/flux.ts'
+import { at, entriesOf, isMap, type Json, listAt, scalarsOf, textAt } from '../../manifest/json.ts'
+import { tryParseYaml } from '../../manifest/yaml.ts'
+import type { Changed } from '../kind.ts'
 
-export interface PlacedRelease extends Release {
-  unit: Unit
-  built: BuiltObject
-}
+// Which releases matter is told here before the Kustomization that holds them is built.
 
-export type ReleasePair = Partial<Sides<PlacedRelease>>
+const APPLIER_GROUPS = [KUSTOMIZE_GROUP, HELM_GROUP, OPERATOR_GROUP].map((group) => `${group}/v`)
+const APPLIER_KINDS = /^(Kustomization|HelmRelease|ResourceSet)$/
+const REFERENCE_FIELDS = ['chart', 'chartRef', 'valuesFrom', 'sourceRef', 'valuesFiles']
+// The Flux community's chart that renders a source and a Kustomization.
+const SYNC_CHART = 'flux2-sync'
 
-type Holding = Pick<PlacedRelease, 'unit' | 'built'>
+const isChartManifest = (path: string): boolean => path === 'Chart.yaml' || path.endsWith('/Chart.yaml')
+const isInChart = (tree: FileTree, path: string): boolean =>
+  path.endsWith('.tgz') || ancestorsOf(path).some((directory) => tree.files.has(joinInside(directory, 'Chart.yaml')))
 
-function releasesIn(walk: Walk): Map<string, Holding> {
-  const all = [...walk.units.values()].flatMap((unit) =>
-    objectsOf(unit).flatMap((built) => (isHelmRelease(built.object) ? [{ unit, built }] : [])),
-  )
-  return new Map(all.map((holding) => [`${holding.unit.destination}|${qualifiedName(holding.built.object)}`, holding]))
-}
+const namesAnApplier = (text: string): boolean => APPLIER_GROUPS.some((group) => text.includes(group))
 
-/** A HelmRelease that its Kustomization does not update or prune keeps its old spec, and still follows its chart and values. */
-function releasesAfterwards(before: Map<string, Holding>, head: Walk): Map<string, Holding> {
-  const declared = releasesIn(head)
-  const result = new Map(
-    [...declared].filter(([, { unit, built }]) => !isSuspended(unit.definition) && !skipReason(built.object)),
-  )
-  for (const [key, { unit: former, built }] of before) {
-    const current = declared.get(key)
-    const unit = current?.unit ?? head.units.get(former.key)
-    const stays = current
-      ? !result.has(key) || isNeverUpdated(current.built.object)
-      : unit && (whyNotPruned(unit.definition) ?? whyProtected(built.object))
-    if (unit && stays) result.set(key, { unit, built })
-  }
-  return result
-}
-
-/** The HelmReleases of all built Kustomizations, paired across the revisions. */
-export async function pairReleases(walks: Sides<Walk>): Promise<ReleasePair[]> {
-  const before = releasesIn(walks.base)
-  const described = await onBothSides(async (side) => {
-    const walk = walks[side]
-    const entries = [...(side === 'base' ? before : releasesAfterwards(before, walk))].map(
-      async ([key, { unit, built }]) => {
-        const release = await describeRelease(built.object, walk.finder(unit.destination), (reference, fetch) =>
-          walk.sources(unit.destination).open(reference, fetch),
-        )
-        return [key, { ...release, unit, built }] as const
-      },
-    )
-    return new Map(await Promise.all(entries))
+/** A template is not YAML yet, so its text is all there is to go by. The answer only chooses what to render. */
+export function chartMayNest(files: readonly TreeFile[]): boolean {
+  return files.some((file) => {
+    const isPacked = file.repoPath?.endsWith('.tgz') && !/\/charts\/.*\/charts\//.test(`/${file.repoPath}`)
+    return isPacked || namesAnApplier(file.read().toString('latin1'))
   })
-  return [...new Set([...described.base.keys(), ...described.head.keys()])].map((key) => ({
-    base: described.base.get(key),
-    head: described.head.get(key),
-  }))
 }
 
-export const hasChanged = ({ base, head }: ReleasePair): boolean => base?.key !== head?.key
-
-/** The names of the sources, ConfigMaps and Secrets whose content differs, and of the HelmCharts that use those. */
-function changedNames(walks: Sides<Walk>): string[] {
-  const [base, head] = SIDES.map((side) => new Map(walks[side].facts.entries()))
-  const all = [...(base ?? []), ...(head ?? [])]
-  const differs = (key: string): boolean =>
-    ['spec', 'data'].some((field) => !isEqual(at(base?.get(key), field), at(head?.get(key), field)))
-  const names = new Set(
-    all.filter(([key]) => differs(key)).map(([, object]) => withoutHashSuffix(object.metadata.name)),
-  )
-  return [
-    ...names,
-    ...all.flatMap(([, object]) =>
-      names.has(textAt(object, 'spec', 'sourceRef', 'name') ?? '') ? [object.metadata.name] : [],
-    ),
-  ]
+/** Whether values hold an applier, as data or as text, for a chart to render as it is. */
+export function valuesMayNest(value: Json | undefined): boolean {
+  if (typeof value === 'string') return value.includes(SYNC_CHART) || (namesAnApplier(value) && textMayNest(value))
+  if (Array.isArray(value)) return value.some(valuesMayNest)
+  if (!isMap(value)) return false
+  if (APPLIER_KINDS.test(textAt(value, 'kind') ?? '') && value.spec !== undefined) return true
+  return entriesOf(value).some(([key, item]) => key !== 'patch' && key !== 'apiVersion' && valuesMayNest(item))
 }
 
-/** The names of this repository's charts. Any changed file may be one of theirs, a dependency or a values file. */
-export function localChartNames({ trees }: Revisions): string[] {
-  const paths = SIDES.flatMap((side) =>
-    [...trees[side].files.keys()].filter((path) => /(^|\/)Chart\.yaml$|\.tgz$/.test(path)),
-  )
-  return [...new Set(paths.map((path) => posix.basename(path.endsWith('.tgz') ? path : parentOf(path)) || 'chart:'))]
+function textMayNest(text: string): boolean {
+  const documents = tryParseYaml(text)
+  return documents.length === 0 || documents.some((document) => typeof document === 'object' && valuesMayNest(document))
 }
 
-/** Tells which Kustomizations may hold a release that changes although they themselves do not. */
-export function mayHoldChangedRelease(walks: Sides<Walk>, chartNames: string[]): (unit: Unit) => boolean {
-  const helmCharts = SIDES.flatMap((side) =>
-    [...walks[side].facts.entries()]
-      .filter(([, object]) => object.kind === 'HelmChart')
-      .map(([, object]) => object.metadata.name),
+const chartFacts = new WeakMap<Revisions, { hasCharts: boolean; mayNest: boolean }>()
+
+function localCharts(revisions: Revisions): { hasCharts: boolean; mayNest: boolean } {
+  return cached(chartFacts, revisions, () => {
+    const trees = SIDES.map((side) => revisions.trees[side])
+    const hasCharts = trees.some((tree) =>
+      [...tree.files.keys()].some((path) => isChartManifest(path) || path.endsWith('.tgz')),
+    )
+    const templates = (hasCharts ? trees : []).flatMap((tree) =>
+      [...tree.files].flatMap(([path, file]) =>
+        /\.(ya?ml|tpl|tgz)$/.test(path) && isInChart(tree, path) ? [file] : [],
+      ),
+    )
+    return { hasCharts, mayNest: chartMayNest([...new Set(templates)]) }
+  })
+}
+
+const releasesIn = (outline: Outline): Json[] =>
+  ['HelmRelease', 'HelmChart'].flatMap((kind) => outline.documentsOfKind(kind))
+
+/** The parts of releases, and of the patches that may reach them, that name a chart, a source or values. */
+function referencesIn(outline: Outline): Json[] {
+  const documents = [...releasesIn(outline), ...outline.patches()]
+  const inFields = documents.flatMap((document) =>
+    REFERENCE_FIELDS.flatMap((field): Json[] => {
+      const value = at(document, 'spec', field)
+      return value === undefined ? [] : [{ [field]: value }]
+    }),
   )
-  const changed = changedNames(walks)
-  const names = [...changed, ...chartNames, ...(chartNames.length > 0 ? [...helmCharts, 'ExternalArtifact'] : [])]
-  return ({ localInputs, variables }) => {
-    const outline = outlineOf(localInputs)
-    const mayName = (name: string): boolean =>
-      outline.mentions(name) ||
-      [...variables.values.values()].some(({ text }) => text.length > 1 && name.includes(text))
-    const isRenamed = localInputs.traits.addsAffixes && changed.length > 0
-    return (isRenamed || names.some(mayName)) && (outline.mayDeclare('HelmRelease') || outline.mayDeclare('HelmChart'))
-  }
+  const inOperations = documents
+    .flatMap((document) => listAt(document))
+    .filter((operation) => {
+      const [, top, field] = (textAt(operation, 'path') ?? '').split('/')
+      return top === 'spec' && (field === undefined || REFERENCE_FIELDS.includes(field))
+    })
+  return [...inFields, ...inOperations]
+}
+
+/** Kustomize may alter a reference in a way that no document shows. */
+function hidesReferences(outline: Outline): boolean {
+  const { usesPlugins, replacements } = outline.inputs.traits
+  return usesPlugins || replacements.length > 0 || releasesIn(outline).includes(null)
+}
+
+function mayReadFiles(outline: Outline): boolean {
+  const kinds = ['GitRepository', 'Bucket', 'ExternalArtifact', 'HelmChart']
+  return hidesReferences(outline) || scalarsOf(referencesIn(outline)).some((scalar) => kinds.includes(String(scalar)))
+}
+
+export function mayHoldNestingRelease(outline: Outline, revisions: Revisions): boolean {
+  if (!outline.mayYield({ kind: 'HelmRelease' })) return false
+  if (localCharts(revisions).mayNest && mayReadFiles(outline)) return true
+  if (outline.mayHold(SYNC_CHART)) return true
+  const valuesFiles = [...outline.inputs.files.values()].flatMap(({ role, file }) =>
+    role === 'other' && file ? [file.read().toString()] : [],
+  )
+  const inline = [...releasesIn(outline).map((release) => at(release, 'spec', 'values')), ...valuesFiles]
+  return inline.some(valuesMayNest)
+}
+
+function mayReadChangedFile(outline: Outline, { paths }: Changed, revisions: Revisions): boolean {
+  if (!localCharts(revisions).hasCharts || !mayReadFiles(outline)) return false
+  const shapesChart = (path: string): boolean =>
+    path.endsWith('.sourceignore') || SIDES.some((side) => isInChart(revisions.trees[side], path))
+  return (
+    paths.some(shapesChart) ||
+    outline.mayHold('valuesFile') ||
+    outline.mayHold('ExternalArtifact') ||
+    outline.mayHold('HelmChart')
+  )
+}
+
+/** Whether a build that is itself unchanged may hold a release whose chart or values change. */
+export function mayHoldReleaseReading(outline: Outline, changed: Changed, revisions: Revisions): boolean {
+  if (!outline.mayYield({ kind: 'HelmRelease' }) && !outline.mayYield({ kind: 'HelmChart' })) return false
+  if (mayReadChangedFile(outline, changed, revisions)) return true
+  if (changed.names.length === 0) return false
+  if (hidesReferences(outline) || outline.inputs.traits.addsAffixes) return true
+  return scalarsOf(referencesIn(outline))
+    .map(String)
+    .some((text) => text.includes('${') || changed.names.some((name) => text.startsWith(name)))
 }

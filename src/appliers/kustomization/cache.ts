@@ -41,24 +41,33 @@ export class Builder {
 
   async #run(inputs: Inputs, owner: KubeObject | undefined, variables: Variables): Promise<Build> {
     if (inputs.failure) throw inputs.failure
-    if (inputs.generator === 'nmanifest') {
-      return this.#counted(async () =>
-        (await import('../nmanifest/environment.ts')).renderEnvironment(inputs, this.#vault),
-      )
-    }
     const documents = await cached(this.#outputs, inputs.key, () => this.#counted(() => this.kustomize.build(inputs)))
-    const build = finishBuild(documents, { inputs, owner, variables, vault: this.#vault, parsed: this.#parsed })
+    const withStandIns = await this.kustomize.buildWithStandIns(inputs)
+    const build = finishBuild(documents, {
+      inputs,
+      owner,
+      variables,
+      vault: this.#vault,
+      parsed: this.#parsed,
+      withStandIns,
+    })
     return variables.failure ? { ...build, failures: [variables.failure.finding] } : build
   }
 
-  /** Equal requests get the very same Build, so identity is a quick test for "unchanged". */
+  #once(key: string, work: () => Promise<Build>): Promise<Build> {
+    return cached(this.#builds, key, () =>
+      work().catch((error: unknown) => ({ objects: [], failures: [asFailure(error).finding] })),
+    )
+  }
+
+  /** Equal requests get the very same Build. */
   build(inputs: Inputs, owner: KubeObject | undefined, variables: Variables): Promise<Build> {
     const finishing = owner ? [ownerLabels(owner), at(owner, 'spec', 'commonMetadata') ?? null, decrypts(owner)] : null
-    return cached(this.#builds, toJsonText([inputs.key, variables.key, finishing]), () =>
-      this.#run(inputs, owner, variables).catch((error: unknown) => ({
-        objects: [],
-        failures: [asFailure(error).finding],
-      })),
-    )
+    return this.#once(toJsonText([inputs.key, variables.key, finishing]), () => this.#run(inputs, owner, variables))
+  }
+
+  /** As `build`, for a generator other than kustomize. */
+  generate(key: string, work: () => Promise<Build>): Promise<Build> {
+    return this.#once(key, () => this.#counted(work))
   }
 }

@@ -1,6 +1,6 @@
 import type { Features } from '../../kustomize/controller-settings.ts'
 import { sha256 } from '../../lib/hash.ts'
-import { type Reference, variableRefsOf } from '../../manifest/flux.ts'
+import { type FindObject, type Reference, variableRefsOf } from '../../manifest/flux.ts'
 import { at, entriesOf, mapAt, textAt } from '../../manifest/json.ts'
 import { idOf, type KubeObject } from '../../manifest/object.ts'
 import { type Failure, failed } from '../../plan/finding.ts'
@@ -20,14 +20,22 @@ export interface Variables {
   /** Without any variable Flux leaves the text alone, `$$` and defaults included. */
   active: boolean
   values: ReadonlyMap<string, Variable>
+  /** All that `substituteFrom` names. */
+  sources: readonly (Reference & { optional: boolean })[]
   /** Named in `substituteFrom` but not built from Git. An undefined variable may be in one of these. */
   unknownSources: Reference[]
   strict: Features['strict']
   failure?: Failure | undefined
 }
 
-/** `removed` is for an object that the base builds and the head does not. */
-export type FindObject = (reference: Reference) => KubeObject | 'removed' | undefined
+export const NO_VARIABLES: Variables = {
+  key: '',
+  active: false,
+  values: new Map(),
+  sources: [],
+  unknownSources: [],
+  strict: 'off',
+}
 
 /** Marks a live Secret of which only the keys were read. It may override a variable, but never shows that one is undefined. */
 export const KEYS_ONLY = 'flux-plan/keys-only'
@@ -98,6 +106,7 @@ export function resolveVariables(
     key: sha256(JSON.stringify([active && description, failure?.message])),
     active,
     values,
+    sources: variableRefsOf(kustomization),
     unknownSources,
     strict: features.strict,
     failure,

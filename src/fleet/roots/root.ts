@@ -1,12 +1,18 @@
+import { KUSTOMIZATION } from '../../appliers/kustomization/kind.ts'
+import { NMANIFEST } from '../../appliers/nmanifest/kind.ts'
+import { OVERLAY } from '../../appliers/overlay.ts'
 import { defaultBranch } from '../../git/revisions.ts'
-import { type Features, featuresOf } from '../../kustomize/controller-settings.ts'
-import { isKustomization, SOURCE_GROUP, sourceRefOf } from '../../manifest/flux.ts'
+import { featuresOf } from '../../kustomize/controller-settings.ts'
+import { locateObject } from '../../kustomize/locate-object.ts'
+import type { Side } from '../../lib/sides.ts'
+import { isKustomization, qualifiedName, type Reference, SOURCE_GROUP, sourceRefOf } from '../../manifest/flux.ts'
 import { at, listAt, textAt, toJsonText } from '../../manifest/json.ts'
-import { type KubeObject, namespaceOf } from '../../manifest/object.ts'
+import { idOf, type KubeObject, namespaceOf, refOf } from '../../manifest/object.ts'
 import { matchesWhole } from '../../manifest/selector.ts'
 import { tryParseYaml } from '../../manifest/yaml.ts'
 import { locationOf } from '../../sources/location.ts'
-import { objectsOf, type Unit, type Workspace } from '../applier.ts'
+import { type Applier, applierKey, type Declaration, renderedBy } from '../applier.ts'
+import type { Workspace } from '../workspace.ts'
 import type { EntryPoint } from './entry-points.ts'
 
 /** What is known of a cluster's root at one revision. A build of the root may refine it. */
@@ -57,8 +63,9 @@ export async function initialRoot(entry: EntryPoint, workspace: Workspace): Prom
 }
 
 /** If the root builds itself, its source or its controller, the built versions hold. */
-export function refineRoot(root: Root, unit: Unit | undefined): Root {
-  const objects = unit?.isFlux ? objectsOf(unit).map(({ object }) => object) : []
+export function refineRoot(root: Root, applier: Applier | undefined): Root {
+  if (root.entry.flavour !== 'flux') return root
+  const objects = renderedBy(applier).map(({ object }) => object)
   const named = (kind: string, namespace: string | undefined, name: string): KubeObject | undefined =>
     objects.find(
       (object) =>
@@ -86,8 +93,39 @@ export function refineRoot(root: Root, unit: Unit | undefined): Root {
   }
 }
 
-export function featuresOfRoot(root: Root, workspace: Workspace, liveVersion: string | undefined): Features {
-  return featuresOf(workspace.fluxVersion ?? root.fluxVersion ?? liveVersion, root.controllerFlags)
+/** The source that is this repository, whatever its kind, name or URL. */
+export function ownSourceOf({ entry, kustomization }: Root): Reference | undefined {
+  return entry.flavour === 'flux' ? sourceRefOf(kustomization) : undefined
+}
+
+function applierOfRoot({ entry, kustomization }: Root): Pick<Declaration, 'kind' | 'object'> {
+  if (entry.flavour === 'flux') return { kind: KUSTOMIZATION, object: kustomization }
+  const directory = { apiVersion: '', metadata: { name: entry.path || '.' } }
+  return entry.flavour === 'nmanifest'
+    ? { kind: NMANIFEST, object: { ...directory, kind: 'Environment' } }
+    : { kind: OVERLAY, object: { ...directory, kind: 'Overlay' } }
+}
+
+export function declarationOfRoot(
+  root: Root,
+  workspace: Workspace,
+  side: Side,
+  liveVersion: string | undefined,
+): Declaration {
+  const { kind, object } = applierOfRoot(root)
+  const file = workspace.revisions.trees[side].files.get(root.entry.declaredIn ?? '')
+  return {
+    key: applierKey(undefined, refOf(object)),
+    id: idOf(refOf(object)),
+    name: qualifiedName(object),
+    kind,
+    object,
+    home: undefined,
+    parent: undefined,
+    declaredAt: () => locateObject(file, object),
+    isOrphaned: false,
+    settings: featuresOf(workspace.fluxVersion ?? root.fluxVersion ?? liveVersion, root.controllerFlags),
+  }
 }
 
 /** Where Git does not say what the root's source fetches, the checkout's origin and its default branch do. */

@@ -1,12 +1,11 @@
 import { formatPath, toFieldPath } from '../../manifest/field-path.ts'
-import { hasPolicy, skipReason } from '../../manifest/flux.ts'
-import { textAt } from '../../manifest/json.ts'
 import { namespaceOf } from '../../manifest/object.ts'
 import { errorFinding, uncheckedFinding, warning } from '../../plan/finding.ts'
 import { judgeByGit } from '../git.ts'
-import type { Candidate, Remark, Verdict } from '../target.ts'
-import { type Examiner, Trial } from './attempt.ts'
-import { notValidated, TRY_THE_SANDBOX, throughGit, withCaveat, withRemark } from './caveats.ts'
+import type { ObjectFinding, ObjectPair, Verdict } from '../target.ts'
+import { isRefused, type Owner } from '../target.ts'
+import { Attempt, type Server } from './attempt.ts'
+import { notValidated, TRY_THE_SANDBOX, throughGit, withCaveat, withFinding } from './caveats.ts'
 import { realText } from './payload.ts'
 import { interpretRefusal, LACKS_PERMISSION, unvalidated } from './refusals.ts'
 import type { Outcome } from './send.ts'
@@ -15,24 +14,20 @@ import type { LiveVariables } from './variables.ts'
 
 const PASS_A_VALUE = 'Pass a non-secret value with --var'
 
-function ofUnknownKind(
-  { expectations, isScratch, isThrowaway }: Examiner,
-  candidate: Candidate,
-  servesKind: boolean,
-): Verdict {
-  const { object } = candidate.head
+function ofUnknownKind({ pending, isOwnCluster, isSeeded }: Server, objects: ObjectPair, servesKind: boolean): Verdict {
+  const { object } = objects.head
   const type = `${object.kind} in ${object.apiVersion}`
-  const byGit = judgeByGit(candidate)
+  const byGit = judgeByGit(objects)
   if (byGit.untouched) return byGit
-  if (!isThrowaway && expectations.defines(object)) {
+  if (!isSeeded && pending.defines(object)) {
     const verdict: Verdict = servesKind
       ? byGit
       : { action: 'created', cause: byGit.action ? 'change' : 'existing-drift' }
     return withCaveat(verdict, notValidated('its definition is not in the cluster yet', TRY_THE_SANDBOX))
   }
   // Where Git holds the definition, a throwaway cluster knows every version that there is.
-  if ((isScratch && !(isThrowaway && expectations.knowsKindOf(object))) || expectations.hasUnreadParts) {
-    const remedy = isThrowaway
+  if ((!isOwnCluster && !(isSeeded && pending.knowsKindOf(object))) || pending.hasUnreadParts) {
+    const remedy = isSeeded
       ? 'Pass its definition with --crds, or choose another --kubernetes-version'
       : 'Install its definition'
     return withCaveat(byGit, throughGit(`the cluster does not know ${type}`, remedy, 'unknown-kind'))
@@ -41,22 +36,24 @@ function ofUnknownKind(
     'unknown-kind',
     `The cluster does not know ${type}. Check apiVersion and kind, or add the definition.`,
   )
-  return { remarks: [{ finding, path: ['apiVersion'] }] }
+  return { findings: [{ ...finding, path: ['apiVersion'] }] }
 }
 
-/** Tries as the Kustomization's service account, where that is allowed and tells the truth. */
-async function submitAsFlux(trial: Trial): Promise<{ outcome: Outcome; caveat?: Remark }> {
-  const { definition, features, isFlux } = trial.candidate.head.unit
-  const account = textAt(definition, 'spec', 'serviceAccountName') ?? features.defaultServiceAccount
-  trial.as =
-    account && isFlux && !trial.examiner.isScratch
-      ? `system:serviceaccount:${namespaceOf(definition)}:${account}`
-      : undefined
-  const outcome = await trial.submit()
+/** The user that an applier's controller impersonates. */
+export function userOf({ object, policy }: Pick<Owner, 'object' | 'policy'>): string | undefined {
+  return policy.serviceAccount && `system:serviceaccount:${namespaceOf(object)}:${policy.serviceAccount}`
+}
+
+/** Tries as the applier's service account, where that is allowed and tells the truth. */
+async function submitAsFlux(attempt: Attempt): Promise<{ outcome: Outcome; caveat?: ObjectFinding }> {
+  const { applier } = attempt.objects.head
+  const account = applier.policy.serviceAccount
+  attempt.as = attempt.server.isOwnCluster ? userOf(applier) : undefined
+  const outcome = await attempt.submit()
   const refusal =
-    trial.as && outcome.type === 'refused' && outcome.answer.status === 403 ? messageOfAnswer(outcome.answer) : ''
+    attempt.as && outcome.type === 'refused' && outcome.answer.status === 403 ? messageOfAnswer(outcome.answer) : ''
   const mayNotImpersonate = refusal.includes('cannot impersonate')
-  if (!mayNotImpersonate && !(LACKS_PERMISSION.test(refusal) && trial.examiner.expectations.editsPermissions()))
+  if (!mayNotImpersonate && !(LACKS_PERMISSION.test(refusal) && attempt.server.pending.editsPermissions()))
     return { outcome }
   const reason = mayNotImpersonate
     ? 'it may not be impersonated. Grant impersonate to check them'
@@ -65,75 +62,80 @@ async function submitAsFlux(trial: Trial): Promise<{ outcome: Outcome; caveat?: 
     'not-validated',
     `The permissions of the service account ${account} were not checked, because ${reason}.`,
   )
-  trial.as = undefined
-  return { outcome: await trial.submit(), caveat: { finding } }
+  attempt.as = undefined
+  return { outcome: await attempt.submit(), caveat: finding }
 }
 
-async function interpret(trial: Trial, outcome: Outcome): Promise<Verdict> {
-  const { expectations, isThrowaway } = trial.examiner
-  if (outcome.type === 'refused') return interpretRefusal(trial, outcome)
+async function interpret(attempt: Attempt, outcome: Outcome): Promise<Verdict> {
+  const { pending, isSeeded } = attempt.server
+  if (outcome.type === 'refused') return interpretRefusal(attempt, outcome)
   if (outcome.type === 'inconclusive')
-    return unvalidated(trial, 'the server takes no stand-in for a secret or unknown value in it', PASS_A_VALUE)
-  const verdict = await trial.accepted(outcome.result)
+    return unvalidated(attempt, 'the server takes no stand-in for a secret or unknown value in it', PASS_A_VALUE)
+  const verdict = await attempt.accepted(outcome.result)
   // The server has judged it by the old definition.
-  const isRedefined = !isThrowaway && expectations.redefines(trial.candidate.head.object)
-  return isRedefined ? withRemark(verdict, notValidated('its definition changes', TRY_THE_SANDBOX)) : verdict
+  const isRedefined = !isSeeded && pending.redefines(attempt.objects.head.object)
+  return isRedefined ? withFinding(verdict, notValidated('its definition changes', TRY_THE_SANDBOX)) : verdict
 }
 
 /** The controller's steps for one object: policies, dry-run, comparison. */
-async function apply(trial: Trial): Promise<Verdict> {
-  const { candidate, live, payload } = trial
-  const { object } = candidate.head
-  const byGit = judgeByGit(candidate)
-  const policy =
-    skipReason(object) ??
-    skipReason(live) ??
-    (live && hasPolicy(object, 'ssa', 'IfNotPresent') ? 'if-not-present' : undefined)
-  if (policy) return byGit.action || byGit.untouched ? { untouched: policy } : {}
-  if (payload.hasUnknownKeys && live && !trial.examiner.isThrowaway)
+async function apply(attempt: Attempt): Promise<Verdict> {
+  const { objects, live, payload } = attempt
+  const { object } = objects.head
+  const byGit = judgeByGit(objects)
+  const skipped = attempt.policy.whySkipped(objects.head.applied, live, true)
+  if (skipped) return byGit.action || byGit.untouched ? { untouched: skipped } : {}
+  if (payload.hasUnknownKeys && live && !attempt.server.isSeeded)
     return withCaveat(byGit, throughGit('one of its keys holds an unknown variable', PASS_A_VALUE, 'unknown-value'))
-  const { outcome, caveat } = await submitAsFlux(trial)
-  const verdict = await interpret(trial, outcome)
-  const dropped = payload.dropped.map((pointer): Remark => {
+  const { outcome, caveat } = await submitAsFlux(attempt)
+  const verdict = await interpret(attempt, outcome)
+  const dropped = payload.dropped.map((pointer): ObjectFinding => {
     const path = toFieldPath(object, pointer)
-    return {
-      finding: warning(
-        'dropped-field',
-        `${formatPath(path)} is not a field of ${object.kind}, and Flux drops it silently. Check its spelling and indentation.`,
-      ),
-      path,
-    }
+    const message = `${formatPath(path)} is not a field of ${object.kind}, and Flux drops it silently.`
+    return { ...warning('dropped-field', message, { remedy: 'Check its spelling and indentation.' }), path }
   })
-  return dropped.reduce(withRemark, caveat ? withCaveat(verdict, caveat) : verdict)
+  return dropped.reduce(withFinding, caveat ? withCaveat(verdict, caveat) : verdict)
 }
 
-/** What a server says that applying one object would do. Where it cannot say, Git's verdict stands, marked as such. */
-export async function examine(examiner: Examiner, candidate: Candidate, variables: LiveVariables): Promise<Verdict> {
-  const { api, vault, isThrowaway } = examiner
-  const { base, head } = candidate
+async function askServer(server: Server, objects: ObjectPair, variables: LiveVariables): Promise<Verdict> {
+  const { api, vault, isSeeded } = server
+  const { base, head } = objects
   const { object } = head
-  const byGit = (remark: Remark): Verdict => withCaveat(judgeByGit(candidate), remark)
+  const byGit = (finding: ObjectFinding): Verdict => withCaveat(judgeByGit(objects), finding)
   const resource = await api.resource(object.apiVersion, object.kind)
   if (!resource)
     return ofUnknownKind(
-      examiner,
-      candidate,
+      server,
+      objects,
       base !== undefined && (await api.resource(base.object.apiVersion, object.kind)) !== undefined,
     )
   if (resource.namespaced && !namespaceOf(object)) {
-    if (!head.unit.isFlux) return byGit(throughGit('it names no namespace', 'Set one in the overlay'))
-    const message =
-      'It has no namespace, and Flux does not fall back to default. Set metadata.namespace, or spec.targetNamespace on the Kustomization.'
-    return { remarks: [{ finding: errorFinding('missing-namespace', message) }] }
+    const remedy = head.applier.policy.missingNamespaceRemedy
+    if (!remedy) return byGit(throughGit('it names no namespace', 'Set one in the overlay'))
+    const message = 'It has no namespace, and Flux does not fall back to default.'
+    return { findings: [errorFinding('missing-namespace', message, { remedy })] }
   }
   const real = (text: string): string | undefined =>
     realText(text, vault, ({ template }) => (base && template ? variables.resolve(template) : undefined)) ??
-    (isThrowaway ? text : undefined)
+    (isSeeded ? text : undefined)
   const [name, namespace] = [real(object.metadata.name), real(namespaceOf(object) ?? '')]
   if (name === undefined || namespace === undefined)
     return byGit(throughGit('its name holds a secret or unknown variable', PASS_A_VALUE, 'unknown-value'))
-  const live = await examiner.read(resource, namespace, name)
+  const live = await server.read(resource, namespace, name)
   return live === 'forbidden'
     ? byGit(throughGit('the identity may not read it', 'Grant get to compare it with the cluster'))
-    : apply(new Trial(examiner, candidate, resource, live, variables))
+    : apply(new Attempt(server, objects, resource, live, variables))
+}
+
+/** What a server says that applying one object would do. Where it cannot say, Git's verdict stands, marked as such. */
+export async function dryRun(server: Server, objects: ObjectPair, variables: LiveVariables): Promise<Verdict> {
+  const { base, head } = objects
+  if (head.applier.policy.correctsDrift) return askServer(server, objects, variables)
+  // It sends only the difference between its two renderings, so the server's part is to refuse that or not.
+  const byGit = judgeByGit(objects)
+  if (!byGit.action) return byGit
+  const isMadeAnew =
+    head.applied.hook !== undefined || base?.applier.result?.installation !== head.applier.result?.installation
+  const verdict = await askServer(server, objects, variables)
+  const findings = verdict.findings?.filter(({ code }) => !isMadeAnew || code !== 'immutable-field')
+  return { ...(isRefused({ findings }) ? {} : byGit), findings }
 }

@@ -1,8 +1,9 @@
+import type { ApplyPolicy } from '../../appliers/kind.ts'
 import type { Api, Resource } from '../../cluster/api.ts'
 import type { ReadObject } from '../../cluster/batched-reads.ts'
-import type { Unit } from '../../fleet/applier.ts'
+import type { Applier } from '../../fleet/applier.ts'
 import { type FieldPath, formatPath, toFieldPath } from '../../manifest/field-path.ts'
-import { labelledOwner } from '../../manifest/flux.ts'
+import { hasLabels } from '../../manifest/flux.ts'
 import { entriesOf, isEqual, mapAt, type Pointer } from '../../manifest/json.ts'
 import type { KubeObject } from '../../manifest/object.ts'
 import type { ProblemCode } from '../../plan/codes.ts'
@@ -11,42 +12,39 @@ import { LiveGuard } from '../../secrets/live-values.ts'
 import type { Vault } from '../../secrets/vault.ts'
 import { comparable } from '../field-diff.ts'
 import { judgeByGit } from '../git.ts'
-import type { Candidate, Verdict } from '../target.ts'
+import type { ObjectPair, Verdict } from '../target.ts'
 import { compareWithLive } from './drift-cause.ts'
-import { simulateApply } from './estimate.ts'
+import { estimateApply } from './estimate.ts'
 import { Payload } from './payload.ts'
-import type { Expectations } from './pending-objects.ts'
+import type { PendingObjects } from './pending-objects.ts'
 import { type Outcome, submit } from './send.ts'
-import type { Complaint } from './status-causes.ts'
+import type { StatusCause } from './status-causes.ts'
 import { afterTakeover, withoutFormerFields } from './takeover.ts'
-import { type LiveVariables, readsSecrets } from './variables.ts'
+import type { LiveVariables } from './variables.ts'
 
-export interface Examiner {
+export interface Server {
   api: Api
   read: ReadObject
   vault: Vault
-  expectations: Expectations
-  isThrowaway: boolean
-  /** The server is not the repository's own cluster, so what it lacks says little. */
-  isScratch: boolean
+  pending: PendingObjects
+  /** It is the cluster that Flux runs in. Of any other, what it lacks says little. */
+  isOwnCluster: boolean
+  /** We filled it from Git: it has the head's definitions, and stand-ins for secret and unknown values. */
+  isSeeded: boolean
 }
 
-const COMPLAINTS_SHOWN = 5
+const CAUSES_SHOWN = 5
 
-function handlesSecrets(unit: Unit | undefined, vault: Vault): boolean {
-  if (!unit) return false
-  const { definition, variables, isFlux } = unit
-  return (
-    !isFlux ||
-    readsSecrets(definition) ||
-    vault.hasSecrets([definition, ...[...variables.values.values()].map(({ text }) => text)])
-  )
+function handlesSecrets(applier: Applier | undefined, vault: Vault): boolean {
+  if (!applier) return false
+  const variables = [...(applier.inputs.variables?.values.values() ?? [])].map(({ text }) => text)
+  return applier.policy.readsSecrets || vault.hasSecrets([applier.object, ...variables])
 }
 
 /** One object tried out on a server. Whatever the server says of it leaves here with its secrets hidden. */
-export class Trial {
-  readonly examiner: Examiner
-  readonly candidate: Candidate
+export class Attempt {
+  readonly server: Server
+  readonly objects: ObjectPair
   readonly resource: Resource
   readonly live: KubeObject | undefined
   readonly payload: Payload
@@ -56,28 +54,28 @@ export class Trial {
   readonly #guard: LiveGuard
 
   constructor(
-    examiner: Examiner,
-    candidate: Candidate,
+    server: Server,
+    objects: ObjectPair,
     resource: Resource,
     live: KubeObject | undefined,
     variables: LiveVariables,
   ) {
-    const { vault, isThrowaway } = examiner
-    const { base, head, pair } = candidate
-    this.examiner = examiner
-    this.candidate = candidate
+    const { vault, isSeeded } = server
+    const { base, head, pair } = objects
+    this.server = server
+    this.objects = objects
     this.resource = resource
     this.live = live
     this.payload = new Payload(head.object, base?.object, live, vault, variables.resolve)
     this.#variables = variables
     // An object that another owner wrote may hold that owner's secrets, so adopting it must not print it.
-    const isForeign = live !== undefined && (!base || labelledOwner(live) !== labelledOwner(base.object))
+    const isForeign = live !== undefined && (!base || !hasLabels(live, base.applier.policy.ownerLabels))
     const mayHoldSecrets =
-      !isThrowaway &&
+      !isSeeded &&
       live !== undefined &&
       (isForeign ||
         variables.isSensitive ||
-        [base?.unit, pair.base, pair.head].some((unit) => handlesSecrets(unit, vault)))
+        [base?.applier, pair.base, pair.head].some((applier) => handlesSecrets(applier, vault)))
     this.#guard = new LiveGuard(
       {
         base: base?.object,
@@ -90,19 +88,26 @@ export class Trial {
     )
   }
 
+  get policy(): ApplyPolicy {
+    return this.objects.head.applier.policy
+  }
+
   submit(alter: (object: KubeObject) => KubeObject = (object) => object, payload = this.payload): Promise<Outcome> {
-    return submit(payload, (object) => this.examiner.api.dryRun(this.resource, alter(object), this.as))
+    const { fieldManager, dropsUnknownFields } = this.policy
+    const send = (object: KubeObject) =>
+      this.server.api.dryRun(this.resource, alter(object), { fieldManager, as: this.as })
+    return submit(payload, send, dropsUnknownFields)
   }
 
   #basePayload(): Payload | undefined {
-    const base = this.candidate.base?.object
+    const base = this.objects.base?.object
     return (
       base &&
       new Payload(
         { ...base, apiVersion: this.resource.apiVersion },
         base,
         this.live,
-        this.examiner.vault,
+        this.server.vault,
         this.#variables.resolve,
       )
     )
@@ -111,7 +116,7 @@ export class Trial {
   creation(): Verdict {
     return {
       action: 'created',
-      cause: this.candidate.base && !judgeByGit(this.candidate).action ? 'existing-drift' : 'change',
+      cause: this.objects.base && !judgeByGit(this.objects).action ? 'existing-drift' : 'change',
     }
   }
 
@@ -121,12 +126,12 @@ export class Trial {
     resultOfBase: () => Promise<KubeObject | undefined>,
   ): Promise<Verdict> {
     return compareWithLive({
-      candidate: this.candidate,
+      objects: this.objects,
       live,
       result,
       resultOfBase,
       guard: this.#guard,
-      vault: this.examiner.vault,
+      vault: this.server.vault,
     })
   }
 
@@ -136,13 +141,13 @@ export class Trial {
     if (!live) return this.creation()
     const base = this.#basePayload()?.object
     const applied = (object: KubeObject): KubeObject =>
-      withoutFormerFields(simulateApply(live, base, object) as KubeObject, live, object)
+      withoutFormerFields(estimateApply(live, base, object) as KubeObject, live, object, this.policy)
     return this.#compare(live, applied(this.payload.object), async () => base && applied(base))
   }
 
   /** The server puts its defaults back for some of the fields that a takeover removes. */
   async #withTakeover(result: KubeObject, live: KubeObject, sent: KubeObject): Promise<KubeObject> {
-    const released = afterTakeover(result, live, sent)
+    const released = afterTakeover(result, live, sent, this.policy)
     if (isEqual(released, result)) return result
     const { metadata, ...sections } = comparable(released)
     const operations = [
@@ -152,7 +157,7 @@ export class Trial {
         key in released || key in sections ? [] : [{ op: 'remove', path: `/${key}` }],
       ),
     ]
-    const answer = await this.examiner.api.dryRunJsonPatch(this.resource, sent, operations)
+    const answer = await this.server.api.dryRunJsonPatch(this.resource, sent, operations)
     return answer.status === 200 ? (answer.body as KubeObject) : released
   }
 
@@ -173,17 +178,17 @@ export class Trial {
   }
 
   /** The server's own name for a field may hold the value that a list item is keyed by, so it is not repeated. */
-  #fieldName({ field, pointer = [] }: Complaint): string {
+  #fieldName({ field, pointer = [] }: StatusCause): string {
     const last = /(?:^|\.)([a-zA-Z]+)$/.exec(field)?.[1]
     return formatPath([...this.pathOf(pointer), ...(last && last !== pointer.at(-1) ? this.#guard.path([last]) : [])])
   }
 
-  error(code: ProblemCode, complaints: Complaint[], lead: string, remedy: string): Verdict {
-    const details = complaints.map((complaint) =>
-      [this.#fieldName(complaint), this.#guard.message(complaint.detail, this.live)].filter(Boolean).join(': '),
+  error(code: ProblemCode, causes: StatusCause[], lead: string, remedy: string): Verdict {
+    const details = causes.map((cause) =>
+      [this.#fieldName(cause), this.#guard.message(cause.detail, this.live)].filter(Boolean).join(': '),
     )
-    const message = `${lead}: ${[...new Set(details)].slice(0, COMPLAINTS_SHOWN).join('; ').replace(/\.$/, '')}. ${remedy}.`
-    const pointer = complaints.find((complaint) => complaint.pointer)?.pointer
-    return { remarks: [{ finding: errorFinding(code, message), path: pointer && this.pathOf(pointer) }] }
+    const message = `${lead}: ${[...new Set(details)].slice(0, CAUSES_SHOWN).join('; ').replace(/\.$/, '')}.`
+    const pointer = causes.find((cause) => cause.pointer)?.pointer
+    return { findings: [{ ...errorFinding(code, message, { remedy }), path: pointer && this.pathOf(pointer) }] }
   }
 }

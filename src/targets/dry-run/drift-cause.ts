@@ -7,10 +7,10 @@ import type { Vault } from '../../secrets/vault.ts'
 import { comparable, type Difference, diff } from '../field-diff.ts'
 import { diffBuilds, pointersIgnoredBy } from '../git.ts'
 import { withoutPointers } from '../ignore-rules.ts'
-import type { Candidate, Verdict } from '../target.ts'
+import type { ObjectPair, Verdict } from '../target.ts'
 
 export interface LiveComparison {
-  candidate: Candidate
+  objects: ObjectPair
   live: KubeObject
   /** The object after the head is applied. */
   result: KubeObject
@@ -26,7 +26,7 @@ function diffLive(live: KubeObject, result: KubeObject, ignored: readonly Pointe
 
 /** Compares base, head and live: which fields an apply alters, and whether this change or existing drift is the cause. */
 export async function compareWithLive({
-  candidate: { base, head },
+  objects: { base, head },
   live,
   result,
   resultOfBase,

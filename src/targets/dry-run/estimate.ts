@@ -35,7 +35,7 @@ function mergeMaps(live: JsonMap, base: Json | undefined, head: JsonMap, holder:
         key,
         QUANTITY_HOLDERS.test(holder) && quantityOf(existing) === quantityOf(value)
           ? existing
-          : simulateApply(existing, child(base, key), value, key),
+          : estimateApply(existing, child(base, key), value, key),
       ],
     ]
   })
@@ -45,10 +45,10 @@ function mergeMaps(live: JsonMap, base: Json | undefined, head: JsonMap, holder:
 function mergeLists(live: Json[], base: Json[], head: Json[]): Json[] {
   const key = identityKeyOf(live, base, head)
   if (!key)
-    return live.length === head.length ? head.map((item, index) => simulateApply(live[index], base[index], item)) : head
+    return live.length === head.length ? head.map((item, index) => estimateApply(live[index], base[index], item)) : head
   const twinIn = (list: Json[], item: Json): Json | undefined =>
     list.find((other) => child(other, key) === child(item, key))
-  const merged = head.map((item) => simulateApply(twinIn(live, item), twinIn(base, item), item))
+  const merged = head.map((item) => estimateApply(twinIn(live, item), twinIn(base, item), item))
   // Items that others added stay where they are.
   return live.reduce<Json[]>(
     (list, item, index) => (twinIn(head, item) || twinIn(base, item) ? list : list.toSpliced(index, 0, item)),
@@ -57,7 +57,7 @@ function mergeLists(live: Json[], base: Json[], head: Json[]): Json[] {
 }
 
 /** An estimate of an apply, for when the server will not try it: the head over the live object, less what the head removes. */
-export function simulateApply(live: Json | undefined, base: Json | undefined, head: Json, holder = ''): Json {
+export function estimateApply(live: Json | undefined, base: Json | undefined, head: Json, holder = ''): Json {
   // A selector is one value to the server, so it is replaced whole.
   if (holder === 'selector' || holder === 'nodeSelector') return head
   if (isMap(live) && isMap(head)) return mergeMaps(live, base, head, holder)

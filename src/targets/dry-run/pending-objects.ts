@@ -1,63 +1,56 @@
-import { releaseNamespace } from '../../appliers/helm-release/inputs.ts'
+import { type ClusterState, objectsIn } from '../../fleet/state.ts'
 import { once } from '../../lib/memo.ts'
-import { isHelmRelease } from '../../manifest/flux.ts'
-import { at, isEqual, listAt, textAt } from '../../manifest/json.ts'
+import { isEqual } from '../../manifest/json.ts'
 import { definedKind, groupKindOf } from '../../manifest/kinds.ts'
-import { groupOf, isCrd, isNamespace, type KubeObject, keyOf, refOf, versionOf } from '../../manifest/object.ts'
-import type { Surroundings } from '../target.ts'
+import { groupOf, isCrd, isNamespace, type KubeObject, refOf } from '../../manifest/object.ts'
 
 /** What Flux will have applied by the time that it gets to an object, which a dry-run does not see. */
-export class Expectations {
-  readonly #surroundings: Surroundings
+export class PendingObjects {
+  readonly #state: ClusterState
+  readonly #destination: string | undefined
 
-  constructor(surroundings: Surroundings) {
-    this.#surroundings = surroundings
+  constructor(state: ClusterState, destination: string | undefined) {
+    this.#state = state
+    this.#destination = destination
   }
 
   get hasUnreadParts(): boolean {
-    return this.#surroundings.hasUnreadParts
+    return this.#state.hasUnreadParts
   }
 
   readonly #namespaces = once(() => {
-    const { head } = this.#surroundings
-    const made = head
-      .filter((object) => isHelmRelease(object) && at(object, 'spec', 'install', 'createNamespace') === true)
-      .map(releaseNamespace)
-    return new Set([...head.filter(isNamespace).map(({ metadata }) => metadata.name), ...made])
+    const declared = objectsIn(this.#state.landingOn('head', this.#destination)).filter(isNamespace)
+    const made = [...this.#state.appliers.values()].flatMap(({ head }) =>
+      head && head.destination === this.#destination ? (head.policy.createsNamespace ?? []) : [],
+    )
+    return new Set([...declared.map(({ metadata }) => metadata.name), ...made])
   })
 
-  readonly #edited = once(() => {
-    const before = new Map(this.#surroundings.base.map((object) => [keyOf(refOf(object)), object]))
-    return this.#surroundings.head.filter(
-      (object) => !isEqual({ ...before.get(keyOf(refOf(object))), metadata: null }, { ...object, metadata: null }),
-    )
-  })
+  readonly #edited = once(() =>
+    this.#state.landingOn('head', this.#destination).filter(({ object }) => {
+      const [before] = this.#state.owners('base', this.#destination, refOf(object))
+      return !isEqual({ ...before?.object, metadata: null }, { ...object, metadata: null })
+    }),
+  )
 
   declaresNamespace(name: string | undefined): boolean {
     return name !== undefined && this.#namespaces().has(name)
   }
 
-  readonly #definitions = once(
-    () => new Map(this.#surroundings.head.filter(isCrd).map((crd) => [definedKind(crd), crd])),
-  )
-
   knowsKindOf(object: KubeObject): boolean {
-    return this.#definitions().has(groupKindOf(object))
+    return this.#state.definitions('head', this.#destination).of(object) !== undefined
   }
 
   defines(object: KubeObject): boolean {
-    const versions = listAt(this.#definitions().get(groupKindOf(object)), 'spec', 'versions')
-    return versions.some(
-      (version) => textAt(version, 'name') === versionOf(object.apiVersion) && at(version, 'served') === true,
-    )
+    return this.#state.definitions('head', this.#destination).serves(object)
   }
 
   redefines(object: KubeObject): boolean {
-    return this.#edited().some((crd) => isCrd(crd) && definedKind(crd) === groupKindOf(object))
+    return objectsIn(this.#edited()).some((crd) => isCrd(crd) && definedKind(crd) === groupKindOf(object))
   }
 
   editsPermissions(): boolean {
-    return this.#edited().some(({ apiVersion }) => groupOf(apiVersion) === 'rbac.authorization.k8s.io')
+    return objectsIn(this.#edited()).some(({ apiVersion }) => groupOf(apiVersion) === 'rbac.authorization.k8s.io')
   }
 
   /** Whether a server's "not found" is about an object that this change brings. */
@@ -65,7 +58,7 @@ export class Expectations {
     const words = new Set(message.split(/[\s"/,]+/))
     return (
       /not found|was found/.test(message) &&
-      this.#edited().some(
+      objectsIn(this.#edited()).some(
         ({ kind, metadata }) => /Role$|Class$|^ServiceAccount$/.test(kind) && words.has(metadata.name),
       )
     )

@@ -2,11 +2,11 @@ import { type Answer, ClusterError } from '../../cluster/client.ts'
 import type { KubeObject } from '../../manifest/object.ts'
 import { passesThroughGoType } from './normalise.ts'
 import type { Payload } from './payload.ts'
-import { type Complaint, complaintsIn, isImmutable, messageOfAnswer } from './status-causes.ts'
+import { causesIn, isImmutable, messageOfAnswer, type StatusCause } from './status-causes.ts'
 
 export type Outcome =
   | { type: 'accepted'; result: KubeObject }
-  | { type: 'refused'; answer: Answer; complaints: Complaint[] }
+  | { type: 'refused'; answer: Answer; causes: StatusCause[] }
   /** The server takes no stand-in that we can think of, which says nothing about the real value. */
   | { type: 'inconclusive' }
 
@@ -15,7 +15,11 @@ const ROUNDS = 60
 const ABOUT_THE_OBJECT = /typed|convert|decod|unmarshal|webhook|merge|field|prune/i
 
 /** Sends an object until the answer is about the object itself: not about a field that Flux drops, nor about a stand-in. */
-export async function submit(payload: Payload, send: (object: KubeObject) => Promise<Answer>): Promise<Outcome> {
+export async function submit(
+  payload: Payload,
+  send: (object: KubeObject) => Promise<Answer>,
+  dropsUnknownFields = true,
+): Promise<Outcome> {
   let unplacedMessage: string | undefined
   for (let round = 0; round < ROUNDS; round++) {
     const { object } = payload
@@ -26,30 +30,30 @@ export async function submit(payload: Payload, send: (object: KubeObject) => Pro
         `The API server answered a dry-run with ${answer.status}. Run again when it has recovered.`,
       )
     }
-    const complaints = complaintsIn(answer, object)
-    const unknown = complaints.flatMap(({ detail, pointer }) =>
+    const causes = causesIn(answer, object)
+    const unknown = causes.flatMap(({ detail, pointer }) =>
       pointer && detail.includes('field not declared in schema') ? [pointer] : [],
     )
-    if (passesThroughGoType(object) && unknown.length > 0) {
+    if (dropsUnknownFields && passesThroughGoType(object) && unknown.length > 0) {
       payload.dropped.push(...unknown)
       continue
     }
     const isAboutAccess =
       answer.status === 404 || /is forbidden: (User|user|unable to create)/.test(messageOfAnswer(answer))
-    const certain = complaints.filter(
-      (complaint) =>
-        isImmutable(complaint) ||
-        /not declared/.test(complaint.detail) ||
-        (complaint.pointer ? payload.standInsAt(complaint.pointer) : payload.standIns).length === 0,
+    const certain = causes.filter(
+      (cause) =>
+        isImmutable(cause) ||
+        /not declared/.test(cause.detail) ||
+        (cause.pointer ? payload.standInsAt(cause.pointer) : payload.standIns).length === 0,
     )
     if (isAboutAccess || certain.length > 0)
-      return { type: 'refused', answer, complaints: isAboutAccess ? complaints : certain }
-    const isUnplaced = complaints.every(({ pointer }) => pointer === undefined)
+      return { type: 'refused', answer, causes: isAboutAccess ? causes : certain }
+    const isUnplaced = causes.every(({ pointer }) => pointer === undefined)
     if (isUnplaced) unplacedMessage ??= messageOfAnswer(answer)
-    if (payload.tryOthers(complaints.flatMap(({ pointer }) => payload.standInsAt(pointer)))) continue
-    // A complaint that no stand-in altered is not about any of them.
+    if (payload.tryOthers(causes.flatMap(({ pointer }) => payload.standInsAt(pointer)))) continue
+    // A cause that no stand-in altered is not about any of them.
     return isUnplaced && unplacedMessage === messageOfAnswer(answer) && round > 0
-      ? { type: 'refused', answer, complaints }
+      ? { type: 'refused', answer, causes }
       : { type: 'inconclusive' }
   }
   return { type: 'inconclusive' }

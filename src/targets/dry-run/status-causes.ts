@@ -2,7 +2,7 @@ import type { Answer } from '../../cluster/client.ts'
 import { child, isMap, type Json, listAt, type Pointer, textAt } from '../../manifest/json.ts'
 
 /** One thing that the server has against an object. Its text may quote secrets. */
-export interface Complaint {
+export interface StatusCause {
   field: string
   detail: string
   /** Where the field is in the object that was sent, as far down as it exists. Undefined if no field is named. */
@@ -12,7 +12,8 @@ export interface Complaint {
 const IMMUTABLE =
   /immutable|may not change once set|can ?not (be )?change|can not be less than|updates to .* (are|is) forbidden|may not be (changed|updated)|may not change fields/
 
-export const isImmutable = ({ detail }: Complaint): boolean => IMMUTABLE.test(detail.replace(/"(?:\\.|[^"\\])*"/g, ''))
+export const isImmutable = ({ detail }: StatusCause): boolean =>
+  IMMUTABLE.test(detail.replace(/"(?:\\.|[^"\\])*"/g, ''))
 
 function matchesItem(item: Json, selector: string): boolean {
   return [...selector.matchAll(/(\w+)=("(?:\\.|[^"\\])*"|[^,]*)/g)].every(([, key = '', value = '']) => {
@@ -39,22 +40,20 @@ function follow(value: Json | undefined, rest: string): Pointer {
 
 export const messageOfAnswer = ({ body }: Answer): string => textAt(body, 'message') ?? ''
 
-export function complaintsIn(answer: Answer, sent: Json): Complaint[] {
-  const toComplaint = (field: string, detail: string): Complaint => {
+export function causesIn(answer: Answer, sent: Json): StatusCause[] {
+  const toCause = (field: string, detail: string): StatusCause => {
     const name = field.replace(/^\.|^<nil>$/, '')
     const pointer = follow(sent, `.${name}`)
     return { field: name, detail, pointer: pointer.length > 0 ? pointer : undefined }
   }
-  const causes = listAt(answer.body, 'details', 'causes').filter(
+  const listed = listAt(answer.body, 'details', 'causes').filter(
     (cause) => textAt(cause, 'field') && !textAt(cause, 'message')?.includes('some validation rules were not checked'),
   )
-  if (causes.length > 0)
-    return causes.map((cause) => toComplaint(textAt(cause, 'field') ?? '', textAt(cause, 'message') ?? ''))
+  if (listed.length > 0)
+    return listed.map((cause) => toCause(textAt(cause, 'field') ?? '', textAt(cause, 'message') ?? ''))
   const message = messageOfAnswer(answer)
   const typed = message.includes('typed patch object')
     ? [...message.matchAll(/(?:\): |\n\s+)(\.(?:"(?:\\.|[^"\\])*"|[^"\n])*?): (.*)/g)]
     : []
-  return typed.length > 0
-    ? typed.map(([, field = '', detail = '']) => toComplaint(field, detail))
-    : [toComplaint('', message)]
+  return typed.length > 0 ? typed.map(([, field = '', detail = '']) => toCause(field, detail)) : [toCause('', message)]
 }

@@ -1,4 +1,5 @@
-import { hasPolicy, KUSTOMIZE_GROUP } from '../../manifest/flux.ts'
+import type { ApplyPolicy } from '../../appliers/kind.ts'
+import { KUSTOMIZE_GROUP } from '../../manifest/flux.ts'
 import {
   child,
   entriesOf,
@@ -16,13 +17,11 @@ import { LAST_APPLIED } from '../../secrets/conceal.ts'
 
 const REMOVED_ANNOTATIONS = [LAST_APPLIED, `${KUSTOMIZE_GROUP}/checksum`, 'fluxcd.io/sync-checksum']
 
-function isAbsorbed(entry: Json): boolean {
+function isAbsorbed(entry: Json, prefixes: readonly string[], ownManager: string): boolean {
   const manager = textAt(entry, 'manager') ?? ''
   const isUpdate = textAt(entry, 'operation') === 'Update'
-  return (
-    !textAt(entry, 'subresource') &&
-    (manager.startsWith('kubectl') || (isUpdate && /^(before-first-apply|kustomize-controller)/.test(manager)))
-  )
+  const isFormerSelf = isUpdate && ['before-first-apply', ownManager].some((prefix) => manager.startsWith(prefix))
+  return !textAt(entry, 'subresource') && (isFormerSelf || prefixes.some((prefix) => manager.startsWith(prefix)))
 }
 
 /** Finds what a key of managedFields names: `f:` a field, `k:` a list item by its keys, `v:` one by its value. */
@@ -63,14 +62,21 @@ function release(value: Json, owned: JsonMap, desired: Json | undefined, others:
  * Flux takes over the fields that kubectl set, and then removes those that Git lacks. A dry-run cannot show that,
  * so it is worked out from the live object's managedFields.
  */
-export function afterTakeover(result: KubeObject, live: KubeObject, desired: KubeObject): KubeObject {
-  if (hasPolicy(desired, 'ssa', 'Merge') || hasPolicy(live, 'ssa', 'Merge')) return result
+export function afterTakeover(
+  result: KubeObject,
+  live: KubeObject,
+  desired: KubeObject,
+  policy: ApplyPolicy,
+): KubeObject {
+  const prefixes = policy.absorbs(desired, live)
+  if (prefixes.length === 0) return result
+  const absorbs = (entry: Json): boolean => isAbsorbed(entry, prefixes, policy.fieldManager)
   const entries = listAt(live, 'metadata', 'managedFields')
   const others = entries
-    .filter((entry) => !isAbsorbed(entry) && textAt(entry, 'manager') !== 'kustomize-controller')
+    .filter((entry) => !absorbs(entry) && textAt(entry, 'manager') !== policy.fieldManager)
     .map((entry) => mapAt(entry, 'fieldsV1'))
   const released = entries
-    .filter(isAbsorbed)
+    .filter(absorbs)
     .reduce<Json>((object, entry) => release(object, mapAt(entry, 'fieldsV1'), desired, others), result) as KubeObject
   const stale = REMOVED_ANNOTATIONS.filter((key) => textAt(desired, 'metadata', 'annotations', key) === undefined)
   return withoutMetadata(
@@ -81,10 +87,15 @@ export function afterTakeover(result: KubeObject, live: KubeObject, desired: Kub
 }
 
 /** An apply also removes what Flux itself set earlier and Git no longer has. A dry-run shows that; a plain read needs this. */
-export function withoutFormerFields(result: KubeObject, live: KubeObject, desired: KubeObject): KubeObject {
+export function withoutFormerFields(
+  result: KubeObject,
+  live: KubeObject,
+  desired: KubeObject,
+  policy: ApplyPolicy,
+): KubeObject {
   const entries = listAt(live, 'metadata', 'managedFields')
   const own = entries.find(
-    (entry) => textAt(entry, 'manager') === 'kustomize-controller' && textAt(entry, 'operation') === 'Apply',
+    (entry) => textAt(entry, 'manager') === policy.fieldManager && textAt(entry, 'operation') === 'Apply',
   )
   const others = entries.filter((entry) => entry !== own).map((entry) => mapAt(entry, 'fieldsV1'))
   return release(result, mapAt(own, 'fieldsV1'), desired, others) as KubeObject

@@ -1,7 +1,6 @@
 import { evaluate, namesIn, parseTemplate, SubstitutionError } from '../../appliers/kustomization/envsubst.ts'
 import type { Api } from '../../cluster/api.ts'
-import type { UnitPair } from '../../fleet/expand.ts'
-import { decrypts, variableRefsOf } from '../../manifest/flux.ts'
+import type { ApplierPair } from '../../fleet/applier.ts'
 import { entriesOf, mapAt } from '../../manifest/json.ts'
 import { idOf, type KubeObject } from '../../manifest/object.ts'
 import type { Vault } from '../../secrets/vault.ts'
@@ -20,20 +19,17 @@ export const NOTHING_LIVE: LiveVariables = { resolve: () => undefined, templated
 
 const SHORTEST_TRACEABLE = 4
 
-export function readsSecrets(kustomization: KubeObject): boolean {
-  return decrypts(kustomization) || variableRefsOf(kustomization).some(({ kind }) => kind === 'Secret')
-}
-
 /** Reads the Secrets that a Kustomization's variables come from, but only those that the base already names. */
 export async function readLiveVariables(
   api: Api,
-  { base, head = base }: UnitPair,
+  { base, head = base }: ApplierPair,
   live: KubeObject | undefined,
   vault: Vault,
 ): Promise<LiveVariables> {
-  const isSensitive = live !== undefined && readsSecrets(live)
-  if (!base || !head) return { ...NOTHING_LIVE, isSensitive }
-  const references = variableRefsOf(base.definition).filter(({ kind }) => kind === 'Secret')
+  const isSensitive = Boolean(live && head?.kind.policy(live, head.settings).readsSecrets)
+  const [before, after] = [base?.inputs.variables, head?.inputs.variables]
+  if (!before || !after) return { ...NOTHING_LIVE, isSensitive }
+  const references = before.sources.filter(({ kind }) => kind === 'Secret')
   const secrets = await Promise.all(
     references.map(async ({ namespace, name }) => api.get(await api.resource('v1', 'Secret'), namespace, name)),
   )
@@ -52,18 +48,17 @@ export async function readLiveVariables(
     )
 
   // A Secret that cannot be read might override any of the others, and one that the head drops no longer counts.
-  const named = new Set(variableRefsOf(head.definition).map(idOf))
+  const named = new Set(after.sources.map(idOf))
   if (secrets.includes('forbidden') || !references.every((reference) => named.has(idOf(reference))))
     return { ...NOTHING_LIVE, templated, isSensitive }
   const read = new Set(references.filter(({ optional }, index) => optional || secrets[index]).map(idOf))
-  const isAllRead = head.variables.unknownSources.every((source) => read.has(idOf(source)))
+  const isAllRead = after.unknownSources.every((source) => read.has(idOf(source)))
   const lookUp = (name: string): string | undefined => {
-    const own = head.variables.values.get(name)
+    const own = after.values.get(name)
     if (own && !vault.hasTokens(own.text)) return own.text
     return own && !own.secret ? undefined : values.get(name)
   }
-  const isSettled = (name: string): boolean =>
-    lookUp(name) !== undefined || (isAllRead && !head.variables.values.has(name))
+  const isSettled = (name: string): boolean => lookUp(name) !== undefined || (isAllRead && !after.values.has(name))
   const resolve: ResolveLive = (template) => {
     try {
       const pieces = parseTemplate(template)

@@ -1,16 +1,15 @@
-import { KEYS_ONLY } from '../../appliers/kustomization/variables.ts'
 import { Api } from '../../cluster/api.ts'
-import { ClusterError } from '../../cluster/client.ts'
 import { Kubeconfig } from '../../cluster/kubeconfig.ts'
-import type { LiveFacts } from '../../fleet/applier.ts'
 import { type Cluster, clusterPath } from '../../fleet/roots/clusters.ts'
+import type { TargetFacts } from '../../fleet/workspace.ts'
 import { cached, once } from '../../lib/memo.ts'
-import { labelledOwner } from '../../manifest/flux.ts'
-import { mapAt, textAt } from '../../manifest/json.ts'
 import { errorFinding, type Finding, failed, uncheckedFinding } from '../../plan/finding.ts'
 import type { Vault } from '../../secrets/vault.ts'
 import { UserError } from '../../system/errors.ts'
+import { dryRunNeeds } from '../dry-run/needs.ts'
+import { GIT_TARGET } from '../git.ts'
 import type { Target, Targets } from '../target.ts'
+import { liveFacts } from './facts.ts'
 import { type Identity, identify } from './identify.ts'
 import { LiveTarget } from './target.ts'
 
@@ -97,64 +96,29 @@ export class LiveTargets implements Targets {
     return (cluster.flavour === 'flux' ? server?.runsFlux === false : isOnlyOne) ? server : undefined
   }
 
-  async open(cluster: Cluster, findings: Finding[]): Promise<Target | undefined> {
+  readonly needs = dryRunNeeds
+
+  async open(cluster: Cluster): Promise<{ target: Target; findings: Finding[] }> {
     const server = await this.#match(cluster)
-    if (server) return new LiveTarget(server.api, this.#settings.vault, server.runsFlux || cluster.flavour !== 'flux')
+    if (server) {
+      const target = new LiveTarget(server.api, this.#settings.vault, server.runsFlux || cluster.flavour !== 'flux')
+      return { target, findings: [] }
+    }
     const others = await Promise.all(
       this.#settings.clusters
         .filter(({ selected }) => selected)
         .map((other) => this.#match(other).catch(() => undefined)),
     )
     const message = `No context of the kubeconfig belongs to this cluster, so it was compared through Git. Name one with --context ${cluster.path}=NAME.`
-    findings.push((others.some(Boolean) ? uncheckedFinding : errorFinding)('cluster-unmatched', message))
-    return undefined
+    const finding = (others.some(Boolean) ? uncheckedFinding : errorFinding)('cluster-unmatched', message)
+    return { target: GIT_TARGET, findings: [finding] }
   }
 
-  /** A cluster that fails here fails again when it is compared, and is reported then. */
-  liveFacts(cluster: Cluster): LiveFacts {
-    const read = async (
-      apiVersion: string,
-      kind: string,
-      namespace: string | undefined,
-      name: string,
-    ): ReturnType<LiveFacts['variables']> => {
-      try {
-        const api = (await this.#match(cluster))?.api
-        const object = await api?.get(await api.resource(apiVersion, kind), namespace, name)
-        return object === 'forbidden' ? undefined : object
-      } catch (error) {
-        if (error instanceof ClusterError) return undefined
-        throw error
-      }
-    }
-    return {
-      variables: async ({ kind, namespace, name }) => {
-        const object = await read('v1', kind, namespace, name)
-        // A ConfigMap that some Kustomization applied may have had a secret substituted into it.
-        if (!object || kind === 'ConfigMap') return object && !labelledOwner(object) ? object : undefined
-        const data = Object.keys(mapAt(object, 'data')).map((key) => [
-          key,
-          this.#settings.vault.conceal({ secret: true }, `${namespace}/${name}/${key}`),
-        ])
-        return {
-          apiVersion: 'v1',
-          kind,
-          metadata: { name, namespace },
-          data: Object.fromEntries(data),
-          [KEYS_ONLY]: true,
-        }
-      },
-      fluxVersion: once(
-        async () =>
-          /^v2\.\d+\.\d+/.exec(
-            textAt(
-              await read('v1', 'Namespace', undefined, 'flux-system'),
-              'metadata',
-              'labels',
-              'app.kubernetes.io/version',
-            ) ?? '',
-          )?.[0],
-      ),
-    }
+  facts(cluster: Cluster): TargetFacts {
+    const connect = once(async () => {
+      const server = await this.#match(cluster)
+      return server && { api: server.api, isOwnCluster: server.runsFlux || cluster.flavour !== 'flux' }
+    })
+    return liveFacts(connect, this.#settings.vault)
   }
 }

@@ -1,204 +1,135 @@
-import type { Capabilities } from '../../appliers/helm-release/template.ts'
 import type { ThrowawayApi } from '../../cluster/throwaway.ts'
+import { type ClusterState, objectsIn } from '../../fleet/state.ts'
 import { isDefined } from '../../lib/collections.ts'
 import { isEqual, type Json } from '../../manifest/json.ts'
-import { definedKind, groupKindOf, isBuiltInGroup } from '../../manifest/kinds.ts'
-import { groupOf, isCrd, isNamespace, type KubeObject, namespaceOf } from '../../manifest/object.ts'
-import type { TargetName } from '../../plan/codes.ts'
-import { asExistingFault, warning } from '../../plan/finding.ts'
-import type { Vault } from '../../secrets/vault.ts'
-import { examine } from '../dry-run/apply.ts'
-import { notValidated, withCaveat, withRemark } from '../dry-run/caveats.ts'
-import { Expectations } from '../dry-run/pending-objects.ts'
+import { isCrd, isNamespace, type KubeObject, namespaceOf } from '../../manifest/object.ts'
+import { asExistingFault, type Finding, warning } from '../../plan/finding.ts'
+import { dryRun } from '../dry-run/apply.ts'
+import { notValidated, withCaveat, withFinding } from '../dry-run/caveats.ts'
+import { PendingObjects } from '../dry-run/pending-objects.ts'
 import { NOTHING_LIVE } from '../dry-run/variables.ts'
-import { diffBuilds, GitTarget, judgeByGit } from '../git.ts'
-import type { Candidate, Judgement, Remark, Surroundings, Verdict } from '../target.ts'
-import fluxDefinitions from './flux-crds.json' with { type: 'json' }
+import { diffBuilds, GIT_TARGET, judgeByGit } from '../git.ts'
+import { isRefused, type ObjectPair, type Target, type Verdict } from '../target.ts'
+import { definitionsFor, type GivenDefinitions } from './definitions.ts'
 import { Seeder } from './seed.ts'
-
-export interface ThrowawaySettings {
-  name: 'sandbox' | 'kind'
-  start(): Promise<ThrowawayApi>
-  /** The version that a cluster would have, found without starting one. */
-  kubernetesVersion(): Promise<string | undefined>
-  /** Those of `--crds`. */
-  definitions: readonly KubeObject[]
-  all: boolean
-  vault: Vault
-}
 
 const ALWAYS_THERE = /^(default|kube-system|kube-public|kube-node-lease|flux-system)$/
 
-const isFirstStage = ({ head }: Candidate): boolean => isCrd(head.object) || isNamespace(head.object)
-const byKind = (objects: readonly KubeObject[]): Map<string, KubeObject> =>
-  new Map(objects.filter(isCrd).map((crd) => [definedKind(crd), crd]))
+const isFirstStage = ({ head }: ObjectPair): boolean => isCrd(head.object) || isNamespace(head.object)
 
-/** Seeds a new cluster with the base, examines the head as for a live one, and removes it. Deletions follow from Git. */
-export class ThrowawayTarget extends GitTarget {
-  override readonly name: TargetName
-  readonly #settings: ThrowawaySettings
-
-  constructor(settings: ThrowawaySettings) {
-    super()
-    this.name = settings.name
-    this.#settings = settings
+/** The server's verdict, corrected for what seeding could not or would not reproduce. */
+function corrected(
+  objects: ObjectPair,
+  verdict: Verdict,
+  wasSeeded: boolean,
+  pending: PendingObjects,
+  state: ClusterState,
+): Verdict {
+  const { all, vault } = state.workspace
+  const { base, head } = objects
+  const byGit = judgeByGit(objects)
+  const { findings = [] } = verdict
+  if (!byGit.action && !pending.redefines(head.object) && !all) {
+    // It presumably runs in the real cluster, which may differ from this one.
+    return { ...byGit, findings: findings.filter(({ level }) => level === 'errors').map(asExistingFault) }
   }
-
-  override async capabilities(): Promise<Partial<Capabilities>> {
-    return { kubernetesVersion: await this.#settings.kubernetesVersion() }
+  const isGuess = (value: Json | undefined): boolean =>
+    vault.entriesIn(value).some((hidden) => hidden.template && hidden.value === undefined)
+  const isImmutable = verdict.recreates || findings.some(({ code }) => code === 'immutable-field')
+  if (isImmutable && byGit.fields?.every(({ before, after }) => isGuess(before) !== isGuess(after))) {
+    const because = 'an immutable field changes to or from a variable whose value is unknown'
+    return withCaveat(byGit, notValidated(because, 'Pass a non-secret value with --var'))
   }
-
-  /** For each custom kind in use, its definition at each revision. */
-  async #definitions(
-    candidates: Candidate[],
-    surroundings: Surroundings,
-  ): Promise<{ base: KubeObject | undefined; head: KubeObject }[]> {
-    const custom = candidates.filter(({ head }) => !isBuiltInGroup(groupOf(head.object.apiVersion)))
-    const [inBase, inHead] = [byKind(surroundings.base), byKind(surroundings.head)]
-    const elsewhere = byKind([...(fluxDefinitions as unknown as KubeObject[]), ...this.#settings.definitions])
-    const isUnknown = (candidate: Candidate): boolean =>
-      judgeByGit(candidate).action !== undefined &&
-      ![inHead, elsewhere].some((known) => known.has(groupKindOf(candidate.head.object)))
-    const inCharts = byKind(custom.some(isUnknown) ? await surroundings.chartDefinitions() : [])
-    return [...new Set(custom.map(({ head }) => groupKindOf(head.object)))].flatMap((kind) => {
-      const steady = elsewhere.get(kind) ?? inCharts.get(kind)
-      const head = inHead.get(kind) ?? steady
-      return head ? [{ base: inBase.get(kind) ?? (inHead.has(kind) ? undefined : steady), head }] : []
-    })
+  if (isRefused(verdict)) return verdict
+  if (base && head.object.kind === 'Pod' && !head.applied.hook) {
+    const because = 'no Pod is ever stored, and most fields of an existing one are immutable'
+    return withCaveat(byGit, notValidated(because, 'Use the cluster target'))
   }
+  if (!wasSeeded || isCrd(head.object)) return { ...byGit, findings }
+  const fields = verdict.fields?.filter(({ cause }) => cause === 'change') ?? []
+  if (fields.length === 0 && !verdict.recreates) return { untouched: verdict.untouched, findings }
+  return { ...verdict, fields, cause: 'change' }
+}
 
-  #isGuess(value: Json | undefined): boolean {
-    return this.#settings.vault.entriesIn(value ?? null).some((hidden) => hidden.template && hidden.value === undefined)
+/** Each namespace that a change lands in and that Git does not declare is named once. */
+function warnOfUndeclaredNamespaces(verdicts: Map<ObjectPair, Verdict>, pending: PendingObjects): void {
+  const warned = new Set<string>()
+  for (const [objects, verdict] of verdicts) {
+    const namespace = namespaceOf(objects.head.object)
+    if (!verdict.action || !namespace || !objects.head.applier.policy.correctsDrift) continue
+    if (ALWAYS_THERE.test(namespace) || pending.declaresNamespace(namespace) || warned.has(namespace)) continue
+    warned.add(namespace)
+    const message = `Git does not declare the namespace ${namespace}. Flux fails unless it exists in the cluster.`
+    const finding = { ...warning('undeclared-namespace', message), path: ['metadata', 'namespace'] }
+    verdicts.set(objects, withFinding(verdict, finding))
   }
+}
 
-  /** The server's verdict, corrected for what seeding could not or would not reproduce. */
-  #reconciled(candidate: Candidate, verdict: Verdict, wasSeeded: boolean, expectations: Expectations): Verdict {
-    const byGit = judgeByGit(candidate)
-    const isRefused = verdict.remarks?.some(({ finding }) => finding.level === 'errors')
-    const isEdited = byGit.action !== undefined || expectations.redefines(candidate.head.object) || this.#settings.all
-    if (!isEdited) {
-      // It presumably runs in the real cluster, which may differ from this one.
-      const asExisting = ({ finding, path }: Remark): Remark => ({
-        finding: asExistingFault(finding),
-        path,
-      })
-      return { ...byGit, remarks: verdict.remarks?.filter(({ finding }) => finding.level === 'errors').map(asExisting) }
-    }
-    const isImmutable = verdict.recreates || verdict.remarks?.some(({ finding }) => finding.code === 'immutable-field')
-    if (isImmutable && byGit.fields?.every(({ before, after }) => this.#isGuess(before) !== this.#isGuess(after))) {
-      return withCaveat(
-        byGit,
-        notValidated(
-          'an immutable field changes to or from a variable whose value is unknown',
-          'Pass a non-secret value with --var',
-        ),
-      )
-    }
-    if (isRefused) return verdict
-    if (candidate.base && candidate.head.object.kind === 'Pod') {
-      return withCaveat(
-        byGit,
-        notValidated(
-          'no Pod is ever stored, and most fields of an existing one are immutable',
-          'Use the cluster target',
-        ),
-      )
-    }
-    if (!wasSeeded || isCrd(candidate.head.object)) return { ...byGit, remarks: verdict.remarks }
-    const fields = verdict.fields?.filter(({ cause }) => cause === 'change') ?? []
-    return fields.length > 0 || verdict.recreates
-      ? { ...verdict, fields, cause: 'change' }
-      : { untouched: verdict.untouched, remarks: verdict.remarks }
+/** Seeds an empty cluster with the base, stage by stage, and asks it about the head as a live one is asked. */
+async function seedAndAsk(
+  api: ThrowawayApi,
+  all: readonly ObjectPair[],
+  state: ClusterState,
+  given: GivenDefinitions,
+): Promise<Map<ObjectPair, Verdict>> {
+  const { vault } = state.workspace
+  const destination = all[0]?.head.applier.destination
+  const seeder = new Seeder(api, vault)
+  const pending = new PendingObjects(state, destination)
+  const server = { api, read: api.get.bind(api), vault, pending, isOwnCluster: false, isSeeded: true }
+  const seeded = new Set<ObjectPair>()
+  const verdicts = new Map<ObjectPair, Verdict>(all.map((objects) => [objects, {}]))
+  const seed = async (objects: ObjectPair): Promise<void> => {
+    const { base, head } = objects
+    if (base && diffBuilds(base.object, head.object).length > 0 && (await seeder.store(base.object)))
+      seeded.add(objects)
   }
-
-  async #examineAll(
-    api: ThrowawayApi,
-    candidates: Candidate[],
-    surroundings: Surroundings,
-    definitions: { base: KubeObject | undefined; head: KubeObject }[],
-  ): Promise<Verdict[]> {
-    const { vault } = this.#settings
-    const seeder = new Seeder(api, vault)
-    const expectations = new Expectations(surroundings)
-    const examiner = { api, read: api.get.bind(api), vault, expectations, isThrowaway: true, isScratch: true }
-    const edited = candidates.filter(({ base, head }) => base && diffBuilds(base.object, head.object).length > 0)
-    const seeded = new Set<Candidate>()
-    const verdicts = new Map<Candidate, Verdict>()
-    const seed = (chosen: Candidate[]): Promise<unknown> =>
-      Promise.all(
-        chosen.map(
-          async (candidate) => candidate.base && (await seeder.store(candidate.base.object)) && seeded.add(candidate),
-        ),
-      )
-    const judge = (chosen: Candidate[]): Promise<unknown> =>
-      Promise.all(
-        chosen.map(async (candidate) =>
-          verdicts.set(
-            candidate,
-            this.#reconciled(
-              candidate,
-              await examine(examiner, candidate, NOTHING_LIVE),
-              seeded.has(candidate),
-              expectations,
-            ),
-          ),
-        ),
-      )
-
-    await seed(edited.filter(isFirstStage))
-    await judge(candidates.filter(isFirstStage))
-    const declared = new Map(
-      surroundings.head.filter(isNamespace).map((namespace) => [namespace.metadata.name, namespace]),
-    )
-    const names = new Set(candidates.map(({ head }) => namespaceOf(head.object)).filter(isDefined))
-    const bare = (name: string): KubeObject => ({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } })
-    const storeNamespace = async (name: string): Promise<boolean> =>
-      (await seeder.store(declared.get(name) ?? bare(name))) || seeder.store(bare(name))
-    await Promise.all([
-      seeder.define(definitions.map(({ base }) => base).filter(isDefined)),
-      ...[...names].map(storeNamespace),
-    ])
-    await seed(edited.filter((candidate) => !isFirstStage(candidate)))
-    await seeder.define(definitions.filter(({ base, head }) => !isEqual(base?.spec, head.spec)).map(({ head }) => head))
-    await judge(candidates.filter((candidate) => !isFirstStage(candidate)))
-
-    const warned = new Set<string>()
-    return candidates.map((candidate) => {
-      const verdict = verdicts.get(candidate) ?? {}
-      const namespace = namespaceOf(candidate.head.object)
-      if (
-        !verdict.action ||
-        !namespace ||
-        ALWAYS_THERE.test(namespace) ||
-        expectations.declaresNamespace(namespace) ||
-        warned.has(namespace)
-      )
-        return verdict
-      warned.add(namespace)
-      const finding = warning(
-        'undeclared-namespace',
-        `Git does not declare the namespace ${namespace}. Flux fails unless it exists in the cluster.`,
-      )
-      return withRemark(verdict, { finding, path: ['metadata', 'namespace'] })
-    })
+  const ask = async (objects: ObjectPair): Promise<void> => {
+    const verdict = await dryRun(server, objects, NOTHING_LIVE)
+    verdicts.set(objects, corrected(objects, verdict, seeded.has(objects), pending, state))
   }
+  const declared = objectsIn(state.landingOn('head', destination)).filter(isNamespace)
+  const storeNamespace = async (name: string): Promise<boolean> => {
+    const bare: KubeObject = { apiVersion: 'v1', kind: 'Namespace', metadata: { name } }
+    return (await seeder.store(declared.find(({ metadata }) => metadata.name === name) ?? bare)) || seeder.store(bare)
+  }
+  const [first, rest] = [all.filter(isFirstStage), all.filter((objects) => !isFirstStage(objects))]
+  const definitions = definitionsFor(all, state, given)
+  const namespaces = new Set(all.map(({ head }) => namespaceOf(head.object)).filter(isDefined))
 
-  override async judge(candidates: Candidate[], surroundings: Surroundings): Promise<Judgement> {
-    const all = [...candidates, ...surroundings.rendered]
-    const needsLook = all.filter(
-      (candidate) => !isFirstStage(candidate) || this.#settings.all || judgeByGit(candidate).action,
-    )
-    const verdicts = new Map<Candidate, Verdict>()
-    if (this.#settings.all || needsLook.some((candidate) => judgeByGit(candidate).action)) {
-      const definitions = await this.#definitions(needsLook, surroundings)
-      const api = await this.#settings.start()
-      const examined = await this.#examineAll(api, needsLook, surroundings, definitions).finally(() => api.remove())
-      for (const [index, candidate] of needsLook.entries()) verdicts.set(candidate, examined[index] ?? {})
-    }
-    const verdictOf = (candidate: Candidate): Verdict => verdicts.get(candidate) ?? judgeByGit(candidate)
-    return {
-      verdicts: candidates.map(verdictOf),
-      renderedRemarks: surroundings.rendered.map((candidate) => verdictOf(candidate).remarks ?? []),
-    }
+  await Promise.all(first.map(seed))
+  await Promise.all(first.map(ask))
+  await Promise.all([
+    seeder.define(definitions.map(({ base }) => base).filter(isDefined)),
+    ...[...namespaces].map(storeNamespace),
+  ])
+  await Promise.all(rest.map(seed))
+  await seeder.define(definitions.filter(({ base, head }) => !isEqual(base?.spec, head.spec)).map(({ head }) => head))
+  await Promise.all(rest.map(ask))
+  warnOfUndeclaredNamespaces(verdicts, pending)
+  return verdicts
+}
+
+/** Starts a cluster for each destination that changes, and removes it again. Deletions follow from Git. */
+export function throwawayTarget(
+  name: 'sandbox' | 'kind',
+  start: () => Promise<ThrowawayApi>,
+  given: GivenDefinitions,
+): Target {
+  let findings: readonly Finding[] = []
+  return {
+    ...GIT_TARGET,
+    name,
+    findings: () => findings,
+    async apply(all, state) {
+      const isChanged = (objects: ObjectPair): boolean =>
+        state.workspace.all || judgeByGit(objects).action !== undefined
+      if (!all.some(isChanged)) return all.map(judgeByGit)
+      const asked = all.filter((objects) => !isFirstStage(objects) || isChanged(objects))
+      const api = await start()
+      findings = api.findings
+      const verdicts = await seedAndAsk(api, asked, state, given).finally(() => api.remove())
+      return all.map((objects) => verdicts.get(objects) ?? judgeByGit(objects))
+    },
   }
 }

@@ -1,0 +1,11 @@
+import type { Outcome, SubjectFinding } from '../compare/entry.ts'
+import type { ClusterState, Need } from '../fleet/state.ts'
+import type { Target } from '../targets/target.ts'
+
+/** Looks at a finished cluster, and reports what the change brings about. */
+export interface Check {
+  /** Asked while the cluster is expanded, and again after each thing that it needed has been rendered. */
+  needs?(state: ClusterState): Need[]
+  /** A finding with a `subject` is placed at that object, and with a `path` at that field's line. */
+  run(state: ClusterState, outcome: Outcome, target: Target): SubjectFinding[] | Promise<SubjectFinding[]>
+}

@@ -1,0 +1,14 @@
+import { warning } from '../plan/finding.ts'
+import type { Check } from './check.ts'
+
+/** Two appliers that declare one object overwrite each other, and either may delete it. */
+export const ownership: Check = {
+  run: (state, { entries }) =>
+    entries.flatMap((entry) => {
+      const owners = entry.head && !entry.head.applied.hook ? state.owners('head', entry.destination, entry.ref) : []
+      if (owners.length < 2) return []
+      const names = owners.map(({ applier }) => applier.name).sort()
+      const message = `${names.join(' and ')} each declare it, and will overwrite each other.`
+      return [{ ...warning('double-owner', message, { remedy: 'Declare it in one place.' }), subject: entry }]
+    }),
+}

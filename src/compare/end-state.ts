@@ -1,0 +1,125 @@
+import { type Applier, applierKey, hasFailed } from '../fleet/applier.ts'
+import type { Declared } from '../fleet/state.ts'
+import { groupBy } from '../lib/collections.ts'
+import { cached } from '../lib/memo.ts'
+import { idOf, refOf } from '../manifest/object.ts'
+import { warning } from '../plan/finding.ts'
+import { plural } from '../plan/verdict.ts'
+import { diffBuilds } from '../targets/git.ts'
+import { isContainer, isInside } from './deletions.ts'
+import { type Entry, type Outcome, type SubjectFinding, subjectOf } from './entry.ts'
+import { hazardFindings } from './hazards.ts'
+import type { Deletion, PruneContext } from './pruning.ts'
+import { holdsData } from './risks.ts'
+
+/** Tells who makes a deleted object again, if anyone does. */
+function makersOf(
+  { state, progressOf }: PruneContext,
+  deletions: ReadonlyMap<string, Deletion>,
+): (deletion: Deletion) => Declared | undefined {
+  const known = new Map<Deletion, Declared | undefined>()
+
+  function isGone(applier: Applier): boolean {
+    const own = applier.parent && deletions.get(state.identity(applier.home, refOf(applier.object)))
+    return own !== undefined && !makerOf(own)
+  }
+
+  function makes({ applier, applied }: Declared, { hazard }: Deletion): boolean {
+    const { status } = progressOf(applier.key)
+    if (status !== 'runs' && status !== 'doubtful') return false
+    // A release that has taken an object over does not notice when the other one deletes it.
+    if (
+      hazard?.type === 'move' &&
+      hazard.to === applier &&
+      !applier.policy.correctsDrift &&
+      !hazard.from.policy.correctsDrift
+    )
+      return false
+    return !applier.policy.whySkipped(applied, undefined, false) && !isGone(applier)
+  }
+
+  function makerOf(deletion: Deletion): Declared | undefined {
+    if (known.has(deletion)) return known.get(deletion)
+    known.set(deletion, undefined)
+    const { follows, destination, ref } = deletion
+    const hasNoPlace = follows && isContainer(follows) && !makerOf(follows)
+    const maker = hasNoPlace
+      ? undefined
+      : state.owners('head', destination, ref).find((declared) => makes(declared, deletion))
+    known.set(deletion, maker)
+    return maker
+  }
+
+  return makerOf
+}
+
+/** Tells whether a deleted applier takes data along. Undefined for any other object, and if its objects are not known. */
+function dataLossOf(
+  { state }: PruneContext,
+  deletions: readonly Deletion[],
+): (deletion: Deletion) => boolean | undefined {
+  const followers = groupBy(deletions, ({ follows }) => follows)
+  const known = new Map<Deletion, boolean | undefined>()
+  const takesData = (deletion: Deletion): boolean | undefined =>
+    cached(known, deletion, () => {
+      const losesData = (each: Deletion): boolean =>
+        holdsData(each.ref.kind, each.current) || (takesData(each) ?? each.ref.kind === 'HelmRelease')
+      if (followers.get(deletion)?.some(losesData)) return true
+      const applier = state.appliers.get(applierKey(deletion.destination, deletion.ref))?.base
+      return applier?.result && !hasFailed(applier) ? false : undefined
+    })
+  return takesData
+}
+
+function asRecreation({ state }: PruneContext, deletion: Deletion, maker: Declared, applied: Entry | undefined): Entry {
+  const { base, cause, race, blocked } = deletion
+  const byGit = base ? diffBuilds(base.object, maker.object) : []
+  const isNoise = maker.applier.policy.isNoise
+  const fields =
+    applied?.action === 'drifted'
+      ? applied.fields
+      : byGit.filter((field) => !isNoise?.(field, maker.object)).map((field) => ({ ...field, cause }))
+  const subject = subjectOf(state.appliers.get(maker.applier.key), base, maker)
+  return { ...subject, action: 'drifted', cause, fields, recreates: true, race, blocked: blocked || applied?.blocked }
+}
+
+function contentsFindings({ state }: PruneContext, container: Deletion): SubjectFinding[] {
+  const { destination, ref } = container
+  const installsThere = ({ object }: Declared): boolean => {
+    const applier = state.appliers.get(applierKey(destination, refOf(object)))?.head
+    if (ref.kind !== 'Namespace' || !applier || applier.policy.correctsDrift) return false
+    return applier.kind.mayYield(applier.inputs, { kind: '', namespace: ref.name })
+  }
+  const stillDeclared = state
+    .landingOn('head', destination)
+    .filter((each) => isInside(container, each.object) || installsThere(each))
+  const [example] = stillDeclared
+  if (!example) return []
+  const message = `Deleting it also deletes what Git still declares in it (${plural(stillDeclared.length, 'object')}, such as ${idOf(refOf(example.object))}). Flux then fails to create that again.`
+  return [{ ...warning('contents-deleted', message), subject: container }]
+}
+
+/** One entry for each object: one that is deleted on the way and is there at the end has been recreated. */
+export function endState(
+  context: PruneContext,
+  applied: readonly Entry[],
+  deletions: ReadonlyMap<string, Deletion>,
+): Pick<Outcome, 'entries' | 'findings'> {
+  const all = [...deletions.values()]
+  const makerOf = makersOf(context, deletions)
+  const takesData = dataLossOf(context, all)
+  const entries = new Map(applied.map((entry) => [context.state.identity(entry.destination, entry.ref), entry]))
+  for (const [identity, deletion] of deletions) {
+    const maker = makerOf(deletion)
+    const entry = maker ? asRecreation(context, deletion, maker, entries.get(identity)) : deletion
+    entries.set(identity, { ...entry, takesData: takesData(deletion) })
+  }
+  const goneContainers = all.filter((deletion) => isContainer(deletion) && !makerOf(deletion))
+  return {
+    entries: [...entries.values()],
+    findings: [
+      ...goneContainers.flatMap((container) => contentsFindings(context, container)),
+      ...hazardFindings(all, (deletion) => makerOf(deletion) !== undefined),
+    ],
+  }
+}

@@ -1,0 +1,31 @@
+import { type Applier, applierKey, renderedBy } from '../fleet/applier.ts'
+import type { ClusterState } from '../fleet/state.ts'
+import { isDefined } from '../lib/collections.ts'
+import { cached } from '../lib/memo.ts'
+import type { ObjectRef } from '../manifest/object.ts'
+
+export type NearbySecrets = (appliers: readonly (Applier | undefined)[], ref: ObjectRef) => readonly string[]
+
+/**
+ * The plain-text secrets that may also stand in an object: those of its applier's build and variables, and if it is
+ * an applier itself, those of what it renders. The objects of one applier get the very same array.
+ */
+export function nearbySecretsIn(state: ClusterState): NearbySecrets {
+  const known = new Map<string, string[]>()
+  const secretsOf = (key: string): string[] => {
+    const appliers = [state.appliers.get(key)?.base, state.appliers.get(key)?.head].filter(isDefined)
+    const variables = appliers.flatMap(({ inputs }) => [...(inputs.variables?.values.values() ?? [])])
+    const objects = appliers.flatMap(renderedBy).map(({ object }) => object)
+    return state.workspace.vault.plaintexts([...objects, ...variables.map(({ identity }) => identity)])
+  }
+  return (candidates, ref) => {
+    const appliers = candidates.filter(isDefined)
+    // What a chart or a template renders is made of what its parent built.
+    const holders = appliers.flatMap(({ key, kind, parent }) =>
+      kind.placeField === 'kustomization' || !parent ? [key] : [key, parent.key],
+    )
+    const own = appliers.map(({ destination }) => applierKey(destination, ref)).filter((key) => state.appliers.has(key))
+    const keys = [...new Set([...holders, ...own])]
+    return cached(known, keys.join('\n'), () => keys.flatMap(secretsOf))
+  }
+}

@@ -1,0 +1,108 @@
+import { type ApplierPair, hasFailed, whereIs } from '../fleet/applier.ts'
+import type { ClusterState, Declared } from '../fleet/state.ts'
+import { groupBy } from '../lib/collections.ts'
+import { refOf } from '../manifest/object.ts'
+import { type Finding, uncheckedFinding } from '../plan/finding.ts'
+import { changesImmutableField, GIT_TARGET, judgeByGit } from '../targets/git.ts'
+import { isRefused, type ObjectPair, type Target, type Verdict } from '../targets/target.ts'
+
+export interface Judged extends ObjectPair {
+  verdict: Verdict
+}
+
+/** What the target says of the affected appliers, as if nothing held any of them up. */
+export interface Verdicts {
+  /** By the applier's key. One that cannot be compared is absent. */
+  judged: ReadonlyMap<string, readonly Judged[]>
+  suspended: ReadonlySet<string>
+  /** The appliers whose refused upgrade makes them remove all their objects and start afresh. */
+  remediated: ReadonlySet<string>
+  findings: readonly Finding[]
+}
+
+export const targetFor = (target: Target, destination: string | undefined): Target =>
+  target.reaches(destination) ? target : GIT_TARGET
+
+/** Against a base that is unknown, every object would only seem new. */
+function isComparable({ base, head }: ApplierPair, target: Target): boolean {
+  if (!head || hasFailed(head)) return false
+  const isBaseUnknown = base?.result?.failures.some(({ level }) => level === 'unchecked') ?? false
+  return !isBaseUnknown || (targetFor(target, head.destination).isLive && head.policy.correctsDrift)
+}
+
+export function pairWithBase(state: ClusterState, pair: ApplierPair, head: Declared): ObjectPair {
+  const earlier = state.owners('base', head.applier.destination, refOf(head.object))
+  return { pair, head, base: earlier.find(({ applier }) => applier.key === pair.key) ?? earlier[0] }
+}
+
+/** The verdict on an object that needs no target, if it is such a one. */
+function verdictBeforehand(objects: ObjectPair, isSuspended: boolean): Verdict | undefined {
+  if (isSuspended) return judgeByGit(objects).action ? { untouched: 'suspended' } : {}
+  const { refusal } = objects.head.applied
+  if (!refusal) return undefined
+  return refusal.level === 'errors' || judgeByGit(objects).action ? { findings: [refusal] } : {}
+}
+
+async function askTargets(
+  objects: readonly ObjectPair[],
+  state: ClusterState,
+  target: Target,
+): Promise<Map<ObjectPair, Verdict>> {
+  const verdicts = new Map<ObjectPair, Verdict>()
+  // One at a time, since each destination may start a cluster of its own.
+  for (const [destination, landing] of groupBy(objects, ({ head }) => head.applier.destination)) {
+    const answers = await targetFor(target, destination).apply(landing, state)
+    for (const [index, each] of landing.entries()) verdicts.set(each, answers[index] ?? {})
+  }
+  return verdicts
+}
+
+function isRemediated({ base, head }: ApplierPair, judged: readonly Judged[]): boolean {
+  if (!base || !head?.policy.reinstallsOnRefusal) return false
+  const isRefusedByServer = ({ verdict, head }: Judged): boolean => isRefused(verdict) && !head.applied.refusal
+  return judged.some((each) => isRefusedByServer(each) || (each.verdict.action && changesImmutableField(each)))
+}
+
+/** Once the old objects are gone, no field is immutable. */
+function afterReinstall(judged: Judged): Judged {
+  const findings = judged.verdict.findings?.filter(({ code }) => code !== 'immutable-field')
+  const isMended = isRefused(judged.verdict) && !isRefused({ findings })
+  return isMended ? { ...judged, verdict: { ...judgeByGit(judged), findings } } : judged
+}
+
+function remoteClusterFindings({ head }: ApplierPair, target: Target): Finding[] {
+  if (!head || target.reaches(head.destination)) return []
+  const message = `It applies to the remote cluster ${head.destination}, and was compared through Git.`
+  return [
+    uncheckedFinding('remote-cluster', message, { ...whereIs(head), remedy: 'The sandbox target can validate it.' }),
+  ]
+}
+
+export async function judge(state: ClusterState, target: Target): Promise<Verdicts> {
+  const pairs = state.affected.filter((pair) => isComparable(pair, target))
+  const areSuspended = await Promise.all(pairs.map((pair) => targetFor(target, pair.head?.home).isSuspended(pair)))
+  const suspended = new Set(pairs.filter((_, index) => areSuspended[index]).map(({ key }) => key))
+  const all = pairs.flatMap((pair) => state.objectsOf(pair.head).map((head) => pairWithBase(state, pair, head)))
+  const known = new Map(all.map((objects) => [objects, verdictBeforehand(objects, suspended.has(objects.pair.key))]))
+  const answers = await askTargets(
+    all.filter((objects) => !known.get(objects)),
+    state,
+    target,
+  )
+
+  const byApplier = groupBy(
+    all.map((objects): Judged => ({ ...objects, verdict: known.get(objects) ?? answers.get(objects) ?? {} })),
+    ({ pair }) => pair.key,
+  )
+  const remediated = new Set(
+    pairs.filter((pair) => isRemediated(pair, byApplier.get(pair.key) ?? [])).map(({ key }) => key),
+  )
+  const judgedOf = (key: string): Judged[] =>
+    (byApplier.get(key) ?? []).map((each) => (remediated.has(key) ? afterReinstall(each) : each))
+  return {
+    judged: new Map(pairs.map(({ key }) => [key, judgedOf(key)])),
+    suspended,
+    remediated,
+    findings: pairs.flatMap((pair) => remoteClusterFindings(pair, target)),
+  }
+}

@@ -1,0 +1,17 @@
+import { type ClusterState, type Need, objectsIn } from '../../fleet/state.ts'
+import { isDefined } from '../../lib/collections.ts'
+import { isBuiltInGroup } from '../../manifest/kinds.ts'
+import { groupOf, namespaceOf } from '../../manifest/object.ts'
+
+/** A server needs the Namespaces and definitions of what it is asked about, wherever they are declared. */
+export function dryRunNeeds(state: ClusterState): Need[] {
+  const objects = objectsIn(state.affected.flatMap(({ head }) => state.objectsOf(head)))
+  const namespaces = [...new Set(objects.map(namespaceOf))].filter(isDefined)
+  const groups = [...new Set(objects.map(({ apiVersion }) => groupOf(apiVersion)))].filter(
+    (group) => !isBuiltInGroup(group),
+  )
+  return [
+    ...namespaces.map((name) => ({ kind: 'Namespace', name })),
+    ...groups.map((group) => ({ kind: 'CustomResourceDefinition', mentions: group })),
+  ]
+}
