@@ -43,8 +43,9 @@ async function compareAndCheck(
   target: Target,
   findings: readonly Finding[],
 ): Promise<Comparison & { target: Target }> {
-  const comparison = await compareCluster(state, target)
-  const checked = await Promise.all(CHECKS.map((check) => check.run(state, comparison, target)))
+  const foreseen = await Promise.all(CHECKS.map((check) => check.foresee?.(state, target) ?? []))
+  const comparison = await compareCluster(state, target, foreseen.flat())
+  const checked = await Promise.all(CHECKS.map((check) => check.run?.(state, comparison, target) ?? []))
   return {
     ...comparison,
     target,

@@ -40,6 +40,7 @@ export function createWorkspace({ revisions, options, vault, progress }: Run): W
     ),
     network: new Network(revisions, vault, options.offline),
     all: options.all,
+    checksImages: options['check-images'],
     offline: options.offline,
     kinds: kindsFor(options.helm),
     isClusterScoped: scopeInGit(revisions),

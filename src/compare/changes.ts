@@ -42,7 +42,10 @@ function removedAt(context: Context, entry: Entry): SourceLocation | undefined {
   return source && context.lines.ofRemoval(entry.pair, source.file)
 }
 
-function toFindings(context: Context, { subject, path, onlyInDriftReport, ...finding }: SubjectFinding): Finding[] {
+function toFindings(
+  context: Context,
+  { subject, path, onlyInDriftReport, refuses: _, ...finding }: SubjectFinding,
+): Finding[] {
   const { cluster, workspace } = context.state
   if (!subject) return [{ ...finding, cluster: cluster.path }]
   const { pair, head, kustomization } = subject

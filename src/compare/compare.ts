@@ -3,7 +3,7 @@ import type { Target } from '../targets/target.ts'
 import { applies } from './applies.ts'
 import { findDeletions } from './deletions.ts'
 import { endState } from './end-state.ts'
-import { joinOutcomes, type Outcome } from './entry.ts'
+import { joinOutcomes, type Outcome, type SubjectFinding } from './entry.ts'
 import { progressIn } from './progress.ts'
 import { judge } from './verdicts.ts'
 
@@ -12,8 +12,12 @@ export interface Comparison extends Outcome {
 }
 
 /** What Flux does to the objects of one cluster, in the worst of the orders that it can take. */
-export async function compareCluster(state: ClusterState, target: Target): Promise<Comparison> {
-  const verdicts = await judge(state, target)
+export async function compareCluster(
+  state: ClusterState,
+  target: Target,
+  foreseen: readonly SubjectFinding[] = [],
+): Promise<Comparison> {
+  const verdicts = await judge(state, target, foreseen)
   const progressOf = progressIn(state, verdicts)
   const { entries, noiseFields, ...applied } = applies(state, verdicts, progressOf)
   const context = { state, target, verdicts, progressOf }

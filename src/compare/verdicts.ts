@@ -5,6 +5,7 @@ import { refOf } from '../manifest/object.ts'
 import { type Finding, uncheckedFinding } from '../plan/finding.ts'
 import { changesImmutableField, GIT_TARGET, judgeByGit } from '../targets/git.ts'
 import { isRefused, type ObjectPair, type Target, type Verdict } from '../targets/target.ts'
+import type { SubjectFinding } from './entry.ts'
 
 export interface Judged extends ObjectPair {
   verdict: Verdict
@@ -57,6 +58,13 @@ async function askTargets(
   return verdicts
 }
 
+/** What a server refuses for itself needs no forecast. An object with an error is not also a change. */
+function withForeseen(verdict: Verdict, foreseen: readonly SubjectFinding[]): Verdict {
+  if (foreseen.length === 0 || isRefused(verdict) || verdict.untouched) return verdict
+  if (foreseen.some(({ level }) => level === 'errors')) return { findings: [...foreseen] }
+  return { ...verdict, findings: [...(verdict.findings ?? []), ...foreseen] }
+}
+
 function isRemediated({ base, head }: ApplierPair, judged: readonly Judged[]): boolean {
   if (!base || !head?.policy.reinstallsOnRefusal) return false
   const isRefusedByServer = ({ verdict, head }: Judged): boolean => isRefused(verdict) && !head.applied.refusal
@@ -78,7 +86,11 @@ function remoteClusterFindings({ head }: ApplierPair, target: Target): Finding[]
   ]
 }
 
-export async function judge(state: ClusterState, target: Target): Promise<Verdicts> {
+export async function judge(
+  state: ClusterState,
+  target: Target,
+  foreseen: readonly SubjectFinding[],
+): Promise<Verdicts> {
   const pairs = state.affected.filter((pair) => isComparable(pair, target))
   const areSuspended = await Promise.all(pairs.map((pair) => targetFor(target, pair.head?.home).isSuspended(pair)))
   const suspended = new Set(pairs.filter((_, index) => areSuspended[index]).map(({ key }) => key))
@@ -90,8 +102,12 @@ export async function judge(state: ClusterState, target: Target): Promise<Verdic
     target,
   )
 
+  const foreseenOf = groupBy(foreseen, ({ subject }) => subject?.head)
+  const verdictOf = (objects: ObjectPair): Verdict =>
+    known.get(objects) ?? withForeseen(answers.get(objects) ?? {}, foreseenOf.get(objects.head) ?? [])
+
   const byApplier = groupBy(
-    all.map((objects): Judged => ({ ...objects, verdict: known.get(objects) ?? answers.get(objects) ?? {} })),
+    all.map((objects): Judged => ({ ...objects, verdict: verdictOf(objects) })),
     ({ pair }) => pair.key,
   )
   const remediated = new Set(

@@ -27,6 +27,8 @@ class Expansion {
   readonly #workspace: Workspace
   readonly #facts: TargetFacts
   readonly #depths = new Map<string, Depth>()
+  /** Why a check holds an applier to be affected, by its key. */
+  readonly #givenReasons = new Map<string, string>()
   readonly #liveObjects = new Map<string, KubeObject | undefined>()
   readonly #originLocation = once(async () =>
     this.#cluster.flavour === 'flux' ? originLocation(this.#workspace) : undefined,
@@ -94,7 +96,8 @@ class Expansion {
     const keys = new Set([...passes.head.appliers.keys(), ...passes.base.appliers.keys()])
     const pairOf = (key: string): ApplierPair => {
       const { base, head } = bothSides((side) => passes[side].appliers.get(key))
-      const reasons = reasonsFor(base, head)
+      const own = reasonsFor(base, head)
+      const reasons = own.length > 0 ? own : [this.#givenReasons.get(key)].filter(isDefined)
       const isPlannedAnyway =
         this.#workspace.all && reasons.length === 0 && latestOf({ base, head }).policy.correctsDrift
       return { key, base, head, mixed: [], reasons: isPlannedAnyway ? ['--all is set'] : reasons }
@@ -146,9 +149,14 @@ class Expansion {
   }
 
   #meet(needs: readonly Need[]): boolean {
-    const named = needs.flatMap((need) => ('applier' in need ? [this.#pairs.get(need.applier)] : []))
-    const isDeepened = this.#deepen(named, 'fetch')
-    return this.#search(needs.filter((need) => 'kind' in need)) || isDeepened
+    const named = needs.filter((need) => 'applier' in need)
+    const affecting = named.filter(({ applier, reason }) => reason && this.#pairs.get(applier)?.reasons.length === 0)
+    for (const { applier, reason = '' } of affecting) this.#givenReasons.set(applier, reason)
+    const isDeepened = this.#deepen(
+      named.map(({ applier }) => this.#pairs.get(applier)),
+      'fetch',
+    )
+    return this.#search(needs.filter((need) => 'kind' in need)) || isDeepened || affecting.length > 0
   }
 
   /** What the appliers name and no pass has found. */

@@ -18,8 +18,11 @@ export interface Declared {
   object: KubeObject
 }
 
-/** What a target or a check must have rendered: whoever may yield some objects, or one applier by its key. */
-export type Need = Wanted | { applier: string }
+/**
+ * What a target or a check must have rendered: whoever may yield some objects, or one applier by its key.
+ * With a `reason`, that applier is affected.
+ */
+export type Need = Wanted | { applier: string; reason?: string }
 
 /** What expanding one cluster found. */
 export interface Expanded {

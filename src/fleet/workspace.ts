@@ -9,6 +9,7 @@ import type { Applier } from './applier.ts'
 export interface Workspace extends Tools {
   kinds: { followed: readonly ApplierKind[]; skipped: readonly ApplierKind[] }
   all: boolean
+  checksImages: boolean
   fluxVersion: string | undefined
   /** What the options say of the servers. */
   server: ServerFacts

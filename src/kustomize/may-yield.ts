@@ -4,6 +4,7 @@ import { KUSTOMIZE_GROUP } from '../manifest/flux.ts'
 import { type Json, listAt, scalarsOf, textAt, textsAt, toJsonText } from '../manifest/json.ts'
 import { withoutHashSuffix } from '../manifest/object.ts'
 import { tryParseYaml } from '../manifest/yaml.ts'
+import { LimitError } from '../system/errors.ts'
 import type { Inputs } from './inputs.ts'
 
 // With one of these, a quoted string may spell any word without containing it.
@@ -25,9 +26,10 @@ export class Outline {
     [...this.inputs.files.values()].flatMap(({ file, rewritten }) => {
       try {
         return rewritten ?? (file ? textOf(file) : [])
-      } catch {
+      } catch (error) {
         // A file that is too large to read fails the build anyway.
-        return []
+        if (error instanceof LimitError) return []
+        throw error
       }
     }),
   )

@@ -22,6 +22,8 @@ export interface ObjectFinding extends Finding {
   path?: FieldPath | undefined
   /** It is about an object that seems unchanged, which matters only under `--all`. */
   onlyInDriftReport?: boolean
+  /** Though only a warning, it means that the object is not applied. */
+  refuses?: boolean
 }
 
 /** What applying one object would do. With neither an action nor a reason, nothing happens. */
@@ -80,7 +82,8 @@ export interface Targets {
   open(cluster: Cluster): Promise<{ target: Target; findings: Finding[] }>
 }
 
-export const isRefused = ({ findings = [] }: Verdict): boolean => findings.some(({ level }) => level === 'errors')
+export const isRefused = ({ findings = [] }: Verdict): boolean =>
+  findings.some(({ level, refuses }) => level === 'errors' || refuses)
 
 /** An applier's old spec may meet the new files, so force holds if it is on in any state on the way. */
 export function isForced({ pair, head }: ObjectPair, live: KubeObject | undefined): boolean {
