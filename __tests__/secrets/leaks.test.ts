@@ -1,6 +1,7 @@
 import fc from 'fast-check'
 import { beforeAll, describe, expect, it } from 'vitest'
 import { emptyDraft } from '../../src/plan/draft.ts'
+import { FORMATS, renderPlan } from '../../src/report/formats.ts'
 import { seal } from '../../src/secrets/conceal.ts'
 import { Masker } from '../../src/secrets/masker.ts'
 import { redactFragments } from '../../src/secrets/redact.ts'
@@ -8,9 +9,23 @@ import { Vault } from '../../src/secrets/vault.ts'
 import { diffBuilds } from '../../src/targets/git.ts'
 import { ApiServer, SERVER_TOOLS } from '../support/api-server.ts'
 import { expectNoTrace } from '../support/assertions.ts'
+import { secretValue as anySecret, tracesOf } from '../support/hiding-places.ts'
 import { liveFleet } from '../support/live-fleet.ts'
-import { configMap, DECRYPTS, deployment, fleet, object, secret, variablesFrom, yaml } from '../support/manifests.ts'
+import {
+  bootstrap,
+  configMap,
+  DECRYPTS,
+  declare,
+  deployment,
+  fleet,
+  kustomization,
+  object,
+  secret,
+  variablesFrom,
+  yaml,
+} from '../support/manifests.ts'
 import { pullRequest } from '../support/repository.ts'
+import { secretBuild } from '../support/secret-builds.ts'
 import { encrypt, encryptData, SOPS_TOOLS } from '../support/sops.ts'
 import { suite } from '../support/suite.ts'
 
@@ -80,6 +95,25 @@ describe('the masker', () => {
 })
 
 suite('secrets in Git', ['kustomize', ...SERVER_TOOLS], () => {
+  it('reach no output, wherever they are written, copied or moved, and whether or not the build works', async () => {
+    const places = fc.sample(fc.tuple(secretBuild, anySecret, anySecret), { seed: 4, numRuns: 30 })
+    const filesAt = (side) => {
+      const builds = places.map(([place, ...values], index) => place.make(`app${index}`, values[side]))
+      const owners = builds.map(({ spec }, index) => kustomization(`app${index}`, spec))
+      return Object.assign({ ...bootstrap(), ...declare(...owners) }, ...builds.map(({ files }) => files))
+    }
+    const repository = await pullRequest(filesAt(0), filesAt(1))
+    const plan = await repository.plan('--all', '--offline')
+    const reports = await Promise.all(FORMATS.map((format) => renderPlan(plan, format, false)))
+    const text = reports.join('\n') + (await allOutput(repository, ['build', '--offline']))
+    const leaks = places.filter(([, ...values]) => values.some((value) => tracesOf(value, text).length > 0))
+    expect(
+      leaks.map(([{ name }, ...values]) => [name, values.flatMap((value) => tracesOf(value, text)[0] ?? [])]),
+    ).toEqual([])
+    expect(plan.changes.filter(({ id }) => id.startsWith('Pod/')).length).toBeGreaterThan(1)
+    expect(plan.errors.length).toBeGreaterThan(5)
+  })
+
   it.each(samples(1, 3, 12))('reach no output from a build that works (%#)', async (values) => {
     const files = ([plain, literal, env, file, variable, copied]) => ({
       'apps/kustomization.yaml': yaml({

@@ -49,7 +49,7 @@ export function checkSecretFile(reader: Reader, { generator, list, key, entry }:
   const mayExist = files.has(path) || dropped.has(path) || gaps.some((gap) => isWithin(path, gap.path))
   if ((isLocal && mayExist) || FILE_NAME.test(entry)) return
   const hasPlainKey = key !== undefined && strayKeyOf(`${key}=${entry}`) === undefined
-  const subject = hasPlainKey ? `the file for the key ${key}` : `a file under ${list}`
+  const subject = hasPlainKey ? `the file for the key "${key}"` : `a file under ${list}`
   throw failed(
     entry.startsWith('/') ? 'outside-source' : 'path-not-found',
     `In the secretGenerator ${generator}, ${subject} is not in the source. Its name is withheld, since it may be a value.`,

@@ -2,6 +2,7 @@ import { documentsOf, type TreeFile, textOf } from '../files/tree.ts'
 import { at, listAt, mapScalars, scalarsOf, textAt } from '../manifest/json.ts'
 import { toFlowYaml, tryParseYaml } from '../manifest/yaml.ts'
 import { fieldOf, isDecryptedFile, secretFieldsOf } from '../secrets/decrypted-files.ts'
+import { replaceEmbedded } from '../secrets/embedded.ts'
 import { pairsIn, strayKeyOf } from '../secrets/env-files.ts'
 import { type Certainty, targetsSecret } from '../secrets/places.ts'
 import { isSopsFile, replaceCiphertexts, withoutSopsMetadata } from '../secrets/sops.ts'
@@ -64,9 +65,10 @@ function textWithStandIns(inputs: Inputs, path: string, text: string, standIns: 
   }
   const own = decrypted ? decryptedWithStandIns(decrypted, standIns) : text
   const bare = isSopsFile(own) && role !== 'kustomization' ? withoutSopsMetadata(own) : own
-  const spans = secretSpansIn(bare, {
-    patchesSecret: file && role === 'patch' ? patchesSecret(inputs, file) : undefined,
-  })
+  const place = { patchesSecret: file && role === 'patch' ? patchesSecret(inputs, file) : undefined }
+  const spans = secretSpansIn(bare, place)
+  // A span is source text. A copy of it has neither its escapes nor the punctuation of a loosely indented file.
+  if (spans.length > 0) replaceEmbedded(tryParseYaml(bare), (value) => standIns.for(value), place)
   const replaced = replaceSpans(bare, spans, (source, { isPair }) =>
     isPair ? pairWithStandIn(source, standIns) : standIns.for(source),
   )

@@ -45,6 +45,7 @@ export class Masker {
     return (value, key) =>
       mapScalars(value, (scalar, pointer) => {
         if (scalar === null || typeof scalar === 'boolean' || isIdentity(pointer)) return scalar
+        if (this.#vault.entry(scalar)) return scalar
         const text = String(scalar)
         if (scrubber.has(text) && CREDENTIAL_KEY.test(String(pointer.at(-1) ?? key))) return conceal(text.trim())
         const cut = scrubber.cut(text, conceal)

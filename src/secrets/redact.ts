@@ -1,6 +1,7 @@
 import { isUtf8 } from 'node:buffer'
 import { groupBy } from '../lib/collections.ts'
 import { escapeRegExp } from '../lib/glob.ts'
+import { once } from '../lib/memo.ts'
 import { MASK } from './vault.ts'
 
 const FRAGMENT = 6
@@ -19,6 +20,7 @@ function isDistinctive(secret: string): boolean {
 
 /** A Secret inside another object keeps its `data` as written, which is base64. */
 function decoded(secret: string): string[] {
+  if (secret.length % 4 !== 0) return []
   const bytes = Buffer.from(secret, 'base64')
   return bytes.toString('base64') === secret && isUtf8(bytes) ? [bytes.toString()] : []
 }
@@ -26,22 +28,24 @@ function decoded(secret: string): string[] {
 /** Cuts whole known secrets out of texts, in plain and base64 form. This is the second line of defence, after masking by origin. */
 export class Scrubber {
   readonly #all: Set<string>
-  /** The secret behind each spelling. */
-  readonly #spellings = new Map<string, string>()
-  /** The lengths of the spellings that start alike, so that a search takes no longer for more secrets. */
-  readonly #lengths = new Map<string, number[]>()
 
   constructor(secrets: Iterable<string>) {
     this.#all = new Set([...secrets].flatMap((secret) => [secret, ...decoded(secret)]).map((secret) => secret.trim()))
     this.#all.delete('')
-    for (const secret of [...this.#all].filter(isDistinctive))
-      for (const spelling of spellings(secret)) this.#spellings.set(spelling, secret)
-    for (const [start, group] of groupBy(this.#spellings.keys(), (spelling) => spelling.slice(0, DISTINCTIVE)))
-      this.#lengths.set(
-        start,
-        [...new Set(group.map(({ length }) => length))].sort((a, b) => b - a),
-      )
   }
+
+  /** The secret behind each spelling, and the lengths of those that start alike: more secrets make no search longer. */
+  readonly #index = once(() => {
+    const secretOf = new Map<string, string>()
+    for (const secret of [...this.#all].filter(isDistinctive))
+      for (const spelling of spellings(secret)) secretOf.set(spelling, secret)
+    const lengths = new Map<string, number[]>()
+    for (const [start, group] of groupBy(secretOf.keys(), (spelling) => spelling.slice(0, DISTINCTIVE))) {
+      const longestFirst = [...new Set(group.map(({ length }) => length))].sort((a, b) => b - a)
+      lengths.set(start, longestFirst)
+    }
+    return { secretOf, lengths }
+  })
 
   /** Whether the text is one of the secrets, however short or ordinary. */
   has(text: string): boolean {
@@ -49,15 +53,16 @@ export class Scrubber {
   }
 
   cut(text: string, replace: (secret: string) => string = () => MASK): string {
-    if (this.#spellings.size === 0) return text
+    const { secretOf, lengths } = this.#index()
+    if (secretOf.size === 0) return text
     let result = ''
     let done = 0
     for (let at = 0; at + DISTINCTIVE <= text.length; at++) {
-      const lengths = this.#lengths.get(text.slice(at, at + DISTINCTIVE))
-      const found = lengths?.map((length) => text.slice(at, at + length)).find((part) => this.#spellings.has(part))
+      const candidates = lengths.get(text.slice(at, at + DISTINCTIVE))
+      const found = candidates?.map((length) => text.slice(at, at + length)).find((part) => secretOf.has(part))
       if (found === undefined || at + found.length <= done) continue
       // Two secrets may overlap.
-      result += text.slice(done, Math.max(done, at)) + replace(this.#spellings.get(found) as string)
+      result += text.slice(done, Math.max(done, at)) + replace(secretOf.get(found) as string)
       done = at + found.length
     }
     return result + text.slice(done)

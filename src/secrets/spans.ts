@@ -3,21 +3,27 @@ import { child, type Json, mapAt } from '../manifest/json.ts'
 import { resolvePlainScalar } from '../manifest/scalars.ts'
 import { type Place, placeOfField, type Span } from './places.ts'
 import { blankExpressions } from './templates.ts'
-import { spansInUnparsedText } from './unparsed-text.ts'
+import { spansInUnparsedText, wordsOf } from './unparsed-text.ts'
 import { typeOf } from './vault.ts'
 
 const DEEPEST_TEXT = 8
+const SHORTEST_TEXT = 'stringData: x'.length
 const DOCUMENT_START = /^(?=---(?:\s|$))/m
-const BASE64_TEXT = /^[A-Za-z0-9+/\s]+=*\s*$/
-// These only choose what is worth parsing: "Secret" in base64 at each alignment, and an escape that spells a letter.
-const ENCODED_WORD = /U2VjcmV0|NlY3Jld|TZWNyZX/
+const BASE64_TEXT = /^[A-Za-z0-9+/\s]{40,}[=\s]{0,4}$/
+const BASE64_RUN = /[A-Za-z0-9+/]{40,}(?:\s+[A-Za-z0-9+/]{4,})*/g
 const ESCAPED_LETTER = /\\(x|u00|U000000)[4-7]/
 
-function isWorthParsing(text: string, { patchesSecret = 'no' }: Place): boolean {
-  if (patchesSecret !== 'no' || /stringdata|secretgenerator/i.test(text)) return true
-  const mayBeSecret = /secret/i.test(text) && /kind|patch/.test(text) && /data/i.test(text)
-  const mayBePatch = text.includes('data') && /\bop\b|patch/.test(text)
-  return mayBeSecret || mayBePatch || ENCODED_WORD.test(text) || ESCAPED_LETTER.test(text)
+const fromBase64 = (text: string): string => Buffer.from(text, 'base64').toString()
+
+/** Words only choose what is parsed. An escape may spell any of them. */
+function isWorthParsing(source: string, { patchesSecret = 'no' }: Place): boolean {
+  if (patchesSecret !== 'no') return true
+  if (source.length < SHORTEST_TEXT) return false
+  const text = wordsOf(source)
+  if (/stringdata|secretgenerator/i.test(text) || ESCAPED_LETTER.test(source)) return true
+  const mayBeSecret = /secret/i.test(text) && /kind/.test(text) && /data/i.test(text)
+  const mayBePatch = text.includes('data') && /op["' ]*:|patch/.test(text)
+  return mayBeSecret || mayBePatch || (text.match(BASE64_RUN) ?? []).some((run) => isWorthParsing(fromBase64(run), {}))
 }
 
 const shifted = (spans: Span[], offset: number): Span[] =>
@@ -131,7 +137,12 @@ function spansInDocument(text: string, place: Place, depth: number): Span[] {
   if (!isWorthParsing(text, place)) return []
   const blanked = blankExpressions(text)
   const parsed = parse(blanked)
-  if (!parsed) return spansInUnparsedText(text, place)
+  if (!parsed) {
+    const holdsEncoded = wordsOf(text)
+      .match(BASE64_RUN)
+      ?.some((run) => spansAt(fromBase64(run), {}, depth + 1).length > 0)
+    return holdsEncoded ? [{ start: 0, end: text.length, uncertain: true }] : spansInUnparsedText(text, place)
+  }
   const search = new DocumentSearch(parsed.document, blanked, depth)
   search.visit(parsed.document.contents, parsed.value, place)
   return search.spans
@@ -157,10 +168,8 @@ function byLine(spans: Span[], text: string): Span[] {
 
 function spansAt(text: string, place: Place, depth: number): Span[] {
   if (!isWorthParsing(text, place)) return []
-  const whole = (): Span[] => byLine([{ start: 0, end: text.length, uncertain: true }], text)
-  if (depth > DEEPEST_TEXT) return whole()
-  if (BASE64_TEXT.test(text))
-    return spansAt(Buffer.from(text, 'base64').toString(), place, depth + 1).length > 0 ? whole() : []
+  const isEncoded = (): boolean => BASE64_TEXT.test(text) && spansAt(fromBase64(text), place, depth + 1).length > 0
+  if (depth > DEEPEST_TEXT || isEncoded()) return byLine([{ start: 0, end: text.length, uncertain: true }], text)
   let offset = 0
   const spans = text.split(DOCUMENT_START).flatMap((document) => {
     offset += document.length

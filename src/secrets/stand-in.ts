@@ -4,9 +4,15 @@ import { MASK } from './vault.ts'
 // Twelve characters that are valid base64, and all digits for a number, so that a build takes them for the real value.
 const WORD = 'zzsecr'
 const NUMBER = '970793'
-export const STAND_IN = new RegExp(`(?:${WORD}|${NUMBER})\\d{6}`, 'g')
+const toBase64 = (text: string): string => Buffer.from(text).toString('base64')
 
-export const maskStandIns = (text: string): string => text.replace(STAND_IN, MASK)
+/** A stand-in, as it is or as a generator encodes it. */
+export const STAND_IN = new RegExp(`(?:${WORD}|${NUMBER})\\d{6}|(?:${toBase64(WORD)}|${toBase64(NUMBER)})\\w{8}`, 'g')
+
+/** One mask for each run of stand-ins, such as the lines of a patch. */
+export function maskStandIns(text: string): string {
+  return text.replace(STAND_IN, MASK).replace(/\*{3}(?:(?:\s|\\[nrt])+\*{3})+/g, MASK)
+}
 
 /** Gives a program something to work on in place of each secret. Equal secrets get equal stand-ins. */
 export class StandIns {

@@ -26,7 +26,6 @@ import { type Decryption, type Sealed, seal } from '../../secrets/conceal.ts'
 import { concealFields, type StandInBuild } from '../../secrets/copies.ts'
 import { replaceEmbedded } from '../../secrets/embedded.ts'
 import { concealStrayKeys } from '../../secrets/env-files.ts'
-import { concealCopies, concealMentions, secretTargetsOf } from '../../secrets/replacements.ts'
 import type { Vault } from '../../secrets/vault.ts'
 import { type Piece, parseTemplate, passesValueThrough, SubstitutionError } from './envsubst.ts'
 import { substitute, type Variables } from './variables.ts'
@@ -171,7 +170,6 @@ function finishDocument(text: string, finishing: Finishing, findSecretFields: Fi
     .map((object) => {
       const bare = keepsOrigins(inputs) ? object : withoutOrigins(object, inputs)
       const sealed = seal(bare, vault, decryptionOf(inputs, owner))
-      sealed.object = concealCopies(sealed.object, secretTargetsOf(inputs.traits.replacements), vault)
       const hidden = concealFields(concealStrayKeys(sealed.object, inputs.traits.strayKeys, vault), secretFields, vault)
       return {
         ...sealed,
@@ -221,11 +219,5 @@ export function finishBuild(documents: string[], finishing: Finishing): Build {
       failures.push(asFailure(error).finding)
     }
   }
-  const all = [...objects.values()]
-  if (finishing.inputs.traits.vars.length === 0) return { objects: all, failures }
-  const plaintexts = finishing.vault.plaintexts(all.map(({ object }) => object))
-  return {
-    objects: all.map((built) => ({ ...built, object: concealMentions(built.object, plaintexts, finishing.vault) })),
-    failures,
-  }
+  return { objects: [...objects.values()], failures }
 }

@@ -1,0 +1,161 @@
+import fc from 'fast-check'
+import { describe, expect, it } from 'vitest'
+import { at, type Json, type JsonMap } from '../../src/manifest/json.ts'
+import type { KubeObject } from '../../src/manifest/object.ts'
+import { parseYaml } from '../../src/manifest/yaml.ts'
+import { type DraftChange, emptyDraft } from '../../src/plan/draft.ts'
+import { emptyPlan, type FieldChange, type Plan } from '../../src/plan/plan.ts'
+import { FORMATS, renderPlan } from '../../src/report/formats.ts'
+import { seal } from '../../src/secrets/conceal.ts'
+import { concealEmbedded, withEmbeddedRevealed } from '../../src/secrets/embedded.ts'
+import { Masker } from '../../src/secrets/masker.ts'
+import { Vault } from '../../src/secrets/vault.ts'
+import { diff } from '../../src/targets/field-diff.ts'
+import { embedding, secretValue, tracesOf } from '../support/hiding-places.ts'
+
+const PLACE = { cluster: 'prod', kustomization: 'apps', id: 'Any/any', apiVersion: 'v1', cause: 'change' } as const
+
+function drift(before: Json, after: Json, nearby: string[] = []): DraftChange {
+  const fields = diff(before, after).map((field) => ({ ...field, cause: 'change' as const }))
+  return { ...PLACE, action: 'drifted', risks: [], fields, nearbySecrets: () => nearby }
+}
+
+const planOf = (vault: Vault, ...changes: DraftChange[]): Plan => ({
+  ...emptyPlan('', ''),
+  ...new Masker(vault).mask({ ...emptyDraft(), changes }),
+})
+
+const fieldsOf = (vault: Vault, ...changes: DraftChange[]): FieldChange[] =>
+  planOf(vault, ...changes).changes[0]?.fields ?? []
+
+function shown(value: Json): Json {
+  const vault = new Vault()
+  return new Masker(vault).manifest(concealEmbedded(value, vault), []).manifest
+}
+
+describe('a Secret inside another object', () => {
+  it('reaches no format, whatever carries, nests, spells, encodes or breaks it', async () => {
+    const property = fc.asyncProperty(embedding, secretValue, secretValue, async ({ make }, old, current) => {
+      fc.pre(old !== current)
+      const vault = new Vault()
+      const sealed = (value: string | number): KubeObject => seal(make(value) as KubeObject, vault, 'anywhere').object
+      const rotation = drift(sealed(old), sealed(current))
+      const plan = planOf(vault, rotation, { ...rotation, action: 'created', fields: [], manifest: sealed(current) })
+      const text = (await Promise.all(FORMATS.map((format) => renderPlan(plan, format, false)))).join('\n')
+      expect([...tracesOf(old, text), ...tracesOf(current, text)], JSON.stringify(plan.changes[1])).toEqual([])
+      expect(plan.changes[0]?.fields).toMatchObject([{ masked: true, sameSecret: undefined }])
+    })
+    await fc.assert(property, { seed: 20, numRuns: 250, endOnFailure: true })
+  })
+
+  it('can be put back exactly', () => {
+    const property = fc.property(embedding, secretValue, ({ make }, value) => {
+      const vault = new Vault()
+      expect(withEmbeddedRevealed(concealEmbedded(make(value), vault), vault)).toEqual(make(value))
+    })
+    fc.assert(property, { seed: 21, numRuns: 150 })
+  })
+
+  it('leaves the rest of a text readable, and still YAML', () => {
+    const values =
+      'replicas: 2\nextra:\n- |\n  kind: Secret\n  stringData:\n    a: "kelp" # was tide\n    b: 7\n  type: Opaque\n'
+    expect(shown(values)).toBe(
+      'replicas: 2\nextra:\n- |\n  kind: Secret\n  stringData:\n    a: "***" # ***\n    b: ***\n  type: Opaque\n',
+    )
+    const [parsed] = parseYaml(concealEmbedded(values, new Vault()))
+    expect(at(parseYaml(String(at(parsed, 'extra', 0)))[0], 'type')).toBe('Opaque')
+  })
+
+  it.each([
+    ['an alias', 'own: &a kelp\nkind: Secret\ndata: {a: *a}', 'own: &a ***\nkind: Secret\ndata: {a: *a}'],
+    [
+      'a merge key',
+      'a: &a {data: {a: kelp}}\nb: {kind: Secret, <<: *a}',
+      'a: &a {data: {a: ***}}\nb: {kind: Secret, <<: *a}',
+    ],
+    [
+      'an escape',
+      '{"kind":"\\u0053ecret","d\\u0061ta":{"a":"kelp"}}',
+      '{"kind":"\\u0053ecret","d\\u0061ta":{"a":"***"}}',
+    ],
+    ['a repeated key', 'stringData: {a: kelp}\nstringData: {a: tide}', 'stringData: {a: ***}\nstringData: {a: ***}'],
+    [
+      "a template's code",
+      'stringData:\n  <<- if inputs.on >>\n  a: << inputs.a >>-kelp\n  <<- end >>\n  b: {{ "tide" | b64enc }}{{ include "x" . }}',
+      'stringData:\n  <<- if inputs.on >>\n  a: << inputs.a >>***\n  <<- end >>\n  b: {{ "***" | b64enc }}{{ include "x" . }}',
+    ],
+  ])('is found through %s', (_, text, expected) => expect(shown(text)).toBe(expected))
+
+  it.each<[string, Json]>([
+    ['a reference', { valuesFrom: [{ kind: 'Secret', name: 'login' }], data: { a: 'b' } }],
+    ['a patch of a ConfigMap', { target: { kind: 'ConfigMap' }, patch: '[{op: add, path: /data/a, value: b}]' }],
+    ['a patch of a label', { target: { kind: 'Secret' }, patch: '[{op: add, path: /metadata/labels/a, value: b}]' }],
+    ['a schema', { properties: { stringData: { description: 'The data of a Secret: any kind.' } } }],
+    ['a ConfigMap beside a reference', 'kind: ConfigMap\ndata: {a: b}\n---\nfrom: {kind: Secret, name: login}\n'],
+  ])('is not seen in %s', (_, value) => expect(shown(value)).toEqual(value))
+})
+
+describe('the two sides of a field', () => {
+  const vault = new Vault()
+  const secret = (value: string): string => vault.conceal({ secret: true, value })
+  const variable = (name: string, isSecret: boolean): string =>
+    vault.conceal({ secret: isSecret, template: `\${${name}}` })
+
+  it.each([
+    ['ecr.eu-west-1.example/api:2', 'ecr.***.example/api:2'],
+    ['ghcr.example/api:1', 'ghcr.example/api:1'],
+  ])('lose only the copy of a secret that did not change (%s)', (image, after) => {
+    const change = drift({ image: 'ecr.eu-west-1.example/api:1' }, { image }, ['eu-west-1'])
+    expect(fieldsOf(vault, change)).toMatchObject([{ before: 'ecr.***.example/api:1', after, sameSecret: true }])
+  })
+
+  it('hide what replaces the copy of a secret that did change', () => {
+    const rotation = drift({ a: secret('Kelp-7741') }, { a: vault.conceal({ secret: true, encrypted: true }) })
+    const copy = drift({ ini: 'a=1\npass=Kelp-7741\n' }, { ini: 'a=1\npass=Tide-9952\n' }, ['Kelp-7741'])
+    expect(fieldsOf(vault, copy, rotation)).toMatchObject([
+      { before: 'a=1\npass=***\n', after: 'a=1\n***\n', masked: true, sameSecret: undefined },
+    ])
+  })
+
+  it('hide a value that replaces one secret beside another', () => {
+    const [a, b] = [variable('A', true), variable('B', true)]
+    expect(fieldsOf(vault, drift({ url: `${a}:${b}` }, { url: `kelp:${b}` }))).toMatchObject([{ after: '***' }])
+  })
+
+  it('show an edit beside a rotated secret', () => {
+    const change = drift({ ini: `a=1\nb=${secret('kelp')}` }, { ini: `a=2\nb=${secret('tide')}` })
+    expect(fieldsOf(vault, change)).toMatchObject([{ after: 'a=2\nb=***', masked: true, sameSecret: undefined }])
+  })
+
+  it('cut an ordinary word only under the key of a credential', () => {
+    const change = drift({}, { db: { image: 'postgres', password: 'postgres' } }, ['postgres'])
+    expect(fieldsOf(vault, change)).toMatchObject([{ after: { image: 'postgres', password: '***' } }])
+  })
+
+  it('hide the items of a list that may stand for one with a secret name', () => {
+    const change = drift(
+      { users: [{ name: secret('a'), pass: secret('b') }] },
+      { users: [{ name: 'kelp', pass: 7741 }] },
+    )
+    expect(JSON.stringify(fieldsOf(vault, change))).not.toMatch(/kelp|7741/)
+  })
+
+  it("hide in a renamed object's manifest what they hide themselves", () => {
+    const manifest: JsonMap = { data: { a: 'kelp', b: 'shown' } }
+    const change = drift({ data: { a: variable('A', true), b: 'shown' } }, manifest)
+    const [masked] = planOf(vault, { ...change, action: 'created', manifest }).changes
+    expect(masked?.manifest).toEqual({ data: { a: '***', b: 'shown' } })
+  })
+
+  it.each([false, true])('tell an unknown variable from a literal of its spelling (secret: %s)', (isSecret) => {
+    const zone = variable('ZONE', isSecret)
+    expect(
+      fieldsOf(vault, drift({ a: `in ${zone}`, b: 'x' }, { a: 'in ${ZONE}', b: variable('B', false) })),
+    ).toMatchObject([
+      { before: 'in <value of ${ZONE}>', after: 'in ${ZONE}' },
+      { before: 'x', after: '${B}' },
+    ])
+    const paths = fieldsOf(vault, drift({ [zone]: 1 }, { '${ZONE}': 1 })).map(({ path }) => path)
+    expect(new Set(paths).size).toBe(2)
+  })
+})
