@@ -128,6 +128,8 @@ export interface Rendering {
   /** With another value, the controller removes all objects and makes them again. */
   installation?: string
   noiseFields?: number
+  /** For a release whose values are all known: renders its chart again with others. */
+  probe?: { values: JsonMap; chart: FileTree; render(values: JsonMap): Promise<KubeObject[] | undefined> } | undefined
 }
 
 /** `removed`: the applier no longer renders the object. `owner-deleted`: the applier itself goes. */
