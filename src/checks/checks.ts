@@ -1,6 +1,39 @@
+import { changedDefinitions } from './changed-definitions.ts'
 import type { Check } from './check.ts'
+import { danglingReference } from './dangling-reference.ts'
+import { deadlock } from './deadlock.ts'
 import { decryptedSecrets } from './decrypted-secrets.ts'
+import { dependents } from './depends-on.ts'
+import { exportedObject } from './exported-object.ts'
+import { imageNotFound } from './image-not-found.ts'
+import { likelyImmutable } from './likely-immutable.ts'
 import { ownership } from './ownership.ts'
+import { sopsEditedByHand } from './sops-edited-by-hand.ts'
+import { suspectVariable } from './suspect-variable.ts'
+import { undeclaredNamespace } from './undeclared-namespace.ts'
+import { unknownField } from './unknown-field.ts'
+import { unknownReference } from './unknown-reference.ts'
+import { unusedValue } from './unused-value.ts'
+import { variableDeadlock } from './variable-deadlock.ts'
+import { versionNotServed } from './version-not-served.ts'
 
 /** Those that need no comparison, in health.ts, also run for `flux-plan list`. */
-export const CHECKS: readonly Check[] = [ownership, decryptedSecrets]
+export const CHECKS: readonly Check[] = [
+  ownership,
+  decryptedSecrets,
+  changedDefinitions,
+  dependents,
+  versionNotServed,
+  unknownReference,
+  danglingReference,
+  likelyImmutable,
+  unknownField,
+  deadlock,
+  variableDeadlock,
+  exportedObject,
+  sopsEditedByHand,
+  undeclaredNamespace,
+  suspectVariable,
+  unusedValue,
+  imageNotFound,
+]

@@ -1,6 +1,7 @@
 import { type Applier, dependenciesOf, whereIs } from '../fleet/applier.ts'
 import type { ClusterState } from '../fleet/state.ts'
 import { asExistingFault, errorFinding, type Finding, warning } from '../plan/finding.ts'
+import type { Check } from './check.ts'
 
 const arrows = (cycle: readonly Applier[]): string =>
   [...cycle, ...cycle.slice(0, 1)].map(({ name }) => name).join(' → ')
@@ -56,4 +57,12 @@ export function dependencyFindings(state: ClusterState): Finding[] {
     ...[...state.appliers.values()].flatMap(({ head }) => (head ? removedDependencies(state, head) : [])),
     ...declaringEachOther,
   ]
+}
+
+/** Most releases are not known until their Kustomization is built, so this finds those that may name what is removed. */
+export const dependents: Check = {
+  needs: ({ affected }) =>
+    affected.flatMap(({ base, head }) =>
+      base && !head ? [{ kind: base.object.kind, mentions: base.object.metadata.name }] : [],
+    ),
 }

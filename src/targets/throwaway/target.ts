@@ -3,17 +3,15 @@ import { type ClusterState, objectsIn } from '../../fleet/state.ts'
 import { isDefined } from '../../lib/collections.ts'
 import { isEqual, type Json } from '../../manifest/json.ts'
 import { isCrd, isNamespace, type KubeObject, namespaceOf } from '../../manifest/object.ts'
-import { asExistingFault, type Finding, warning } from '../../plan/finding.ts'
+import { asExistingFault, type Finding } from '../../plan/finding.ts'
 import { dryRun } from '../dry-run/apply.ts'
-import { notValidated, withCaveat, withFinding } from '../dry-run/caveats.ts'
+import { notValidated, withCaveat } from '../dry-run/caveats.ts'
 import { PendingObjects } from '../dry-run/pending-objects.ts'
 import { NOTHING_LIVE } from '../dry-run/variables.ts'
 import { diffBuilds, GIT_TARGET, judgeByGit } from '../git.ts'
 import { isRefused, type ObjectPair, type Target, type Verdict } from '../target.ts'
 import { definitionsFor, type GivenDefinitions } from './definitions.ts'
 import { Seeder } from './seed.ts'
-
-const ALWAYS_THERE = /^(default|kube-system|kube-public|kube-node-lease|flux-system)$/
 
 const isFirstStage = ({ head }: ObjectPair): boolean => isCrd(head.object) || isNamespace(head.object)
 
@@ -49,20 +47,6 @@ function corrected(
   const fields = verdict.fields?.filter(({ cause }) => cause === 'change') ?? []
   if (fields.length === 0 && !verdict.recreates) return { untouched: verdict.untouched, findings }
   return { ...verdict, fields, cause: 'change' }
-}
-
-/** Each namespace that a change lands in and that Git does not declare is named once. */
-function warnOfUndeclaredNamespaces(verdicts: Map<ObjectPair, Verdict>, pending: PendingObjects): void {
-  const warned = new Set<string>()
-  for (const [objects, verdict] of verdicts) {
-    const namespace = namespaceOf(objects.head.object)
-    if (!verdict.action || !namespace || !objects.head.applier.policy.correctsDrift) continue
-    if (ALWAYS_THERE.test(namespace) || pending.declaresNamespace(namespace) || warned.has(namespace)) continue
-    warned.add(namespace)
-    const message = `Git does not declare the namespace ${namespace}. Flux fails unless it exists in the cluster.`
-    const finding = { ...warning('undeclared-namespace', message), path: ['metadata', 'namespace'] }
-    verdicts.set(objects, withFinding(verdict, finding))
-  }
 }
 
 /** Seeds an empty cluster with the base, stage by stage, and asks it about the head as a live one is asked. */
@@ -106,7 +90,6 @@ async function seedAndAsk(
   await Promise.all(rest.map(seed))
   await seeder.define(definitions.filter(({ base, head }) => !isEqual(base?.spec, head.spec)).map(({ head }) => head))
   await Promise.all(rest.map(ask))
-  warnOfUndeclaredNamespaces(verdicts, pending)
   return verdicts
 }
 

@@ -1,0 +1,70 @@
+import type { ReadFile } from '../appliers/kind.ts'
+import { textOf } from '../files/tree.ts'
+import { type Applier, hasFailed, isPartial } from '../fleet/applier.ts'
+import type { ClusterState, Need } from '../fleet/state.ts'
+import { toJsonText } from '../manifest/json.ts'
+import { LimitError } from '../system/errors.ts'
+
+/** Something that a check has not found among the rendered objects, and that only an unread applier can hold. */
+export interface Search {
+  destination: string | undefined
+  name: string
+  namespace: string | undefined
+  /** Whether a chart that does not name it may hold it. */
+  mayHideIn(release: Applier): boolean
+}
+
+/** True for a file that is too large to read. */
+export function fileMentions({ file }: ReadFile, word: string): boolean {
+  try {
+    return textOf(file).includes(word)
+  } catch (error) {
+    if (error instanceof LimitError) return true
+    throw error
+  }
+}
+
+/** Whether a word stands in an applier's spec, variables or files. This only chooses what to render. */
+export function mentions({ object, inputs }: Applier, word: string): boolean {
+  return (
+    toJsonText(object).includes(word) ||
+    [...(inputs.variables?.values.values() ?? [])].some(({ text }) => text.includes(word)) ||
+    inputs.files.some((file) => fileMentions(file, word))
+  )
+}
+
+export const isRelease = ({ kind }: Applier): boolean => kind.placeField === 'release'
+
+export const rendersInto = ({ kind, inputs }: Applier, namespace: string | undefined): boolean =>
+  kind.mayYield(inputs, { kind: '', namespace })
+
+/** The appliers of the head that are not rendered, or not wholly. */
+export function unreadAppliers(state: ClusterState, destination: string | undefined): Applier[] {
+  return [...state.appliers.values()]
+    .flatMap(({ head }) => head ?? [])
+    .filter((head) => head.destination === destination && (!head.result || hasFailed(head) || isPartial(head)))
+}
+
+function mayHold(applier: Applier, { name, namespace, mayHideIn }: Search): boolean {
+  if (isRelease(applier)) return mayHideIn(applier)
+  return !applier.inputs.isLocal || mentions(applier, name) || (namespace !== undefined && mentions(applier, namespace))
+}
+
+export const needAll = (appliers: readonly Applier[]): Need[] => appliers.map(({ key }) => ({ applier: key }))
+
+/** Those that name it come first, since one of them usually ends the search. */
+export function needsOfSearch(state: ClusterState, search: Search): Need[] {
+  const holders = unreadAppliers(state, search.destination).filter((applier) => mayHold(applier, search))
+  const likely = holders.filter((applier) => !applier.result && !isRelease(applier) && mentions(applier, search.name))
+  return needAll(likely.length > 0 ? likely : holders)
+}
+
+/** A plain overlay shows one part of a cluster, and without Helm the charts are not read. */
+export function seesWholeCluster({ cluster, workspace }: ClusterState, destination: string | undefined): boolean {
+  return cluster.flavour === 'flux' && destination === undefined && workspace.kinds.skipped.length === 0
+}
+
+/** Whether everything that may hold it has been read. */
+export function isExhausted(state: ClusterState, search: Search): boolean {
+  return !unreadAppliers(state, search.destination).some((applier) => mayHold(applier, search))
+}

@@ -1,0 +1,35 @@
+import type { ClusterState, Declared, Need } from '../fleet/state.ts'
+import { at, textAt } from '../manifest/json.ts'
+import { definedKind, groupKindOf } from '../manifest/kinds.ts'
+import { isCrd } from '../manifest/object.ts'
+import { type Difference, diff } from '../targets/field-diff.ts'
+import { isRelease } from './absence.ts'
+import type { Check } from './check.ts'
+import { editsIn } from './edits.ts'
+
+function mayRefuseMore({ path, before }: Difference): boolean {
+  if (path.at(-2) === 'properties') return before !== undefined
+  return path.at(-1) !== 'description' && !path.includes('additionalPrinterColumns')
+}
+
+function holdersOf(state: ClusterState, definition: Declared): Need[] {
+  const reason = `the definition ${definition.object.metadata.name} changed`
+  // A release is applied only when its own inputs change.
+  const holders = state
+    .landingOn('head', definition.applier.destination)
+    .filter(({ applier, object }) => !isRelease(applier) && groupKindOf(object) === definedKind(definition.object))
+  return [
+    { kind: textAt(definition.object, 'spec', 'names', 'kind') ?? '' },
+    ...holders.map(({ applier }) => ({ applier: applier.key, reason })),
+  ]
+}
+
+/** Makes the objects of a changed definition affected, so that a server holds them against it. */
+export const changedDefinitions: Check = {
+  needs: (state) =>
+    editsIn(state).flatMap(({ base, head }) => {
+      if (!base || !isCrd(head.object)) return []
+      const changes = diff(at(base.object, 'spec', 'versions'), at(head.object, 'spec', 'versions'))
+      return changes.some(mayRefuseMore) ? holdersOf(state, head) : []
+    }),
+}

@@ -1,0 +1,142 @@
+import type { SubjectFinding } from '../compare/entry.ts'
+import type { Applier } from '../fleet/applier.ts'
+import type { ClusterState, Declared } from '../fleet/state.ts'
+import { isDefined, uniqueBy } from '../lib/collections.ts'
+import type { FieldPath } from '../manifest/field-path.ts'
+import { isEqual } from '../manifest/json.ts'
+import { definedKind, groupKindOf, isBuiltInGroup, servedVersions } from '../manifest/kinds.ts'
+import { groupOf, idOf, isCrd, type KubeObject, namespaceOf, refOf } from '../manifest/object.ts'
+import { errorFinding, warning } from '../plan/finding.ts'
+import type { Target } from '../targets/target.ts'
+import { isRelease, mentions, needAll, unreadAppliers } from './absence.ts'
+import type { Check } from './check.ts'
+import { editsIn } from './edits.ts'
+import { placedAt } from './lines.ts'
+import { existsAtBase, makesNamespace } from './undeclared-namespace.ts'
+import { waitsFor } from './waiting.ts'
+
+/** An object that cannot pass its dry-run until something comes that itself waits for that dry-run. */
+interface Deadlock {
+  user: Declared
+  bringer: Applier
+  what: string
+  path: FieldPath
+  /** Any other applier that brings it, or used it before, has this word in its files. */
+  word: string
+  isInCluster(target: Target): Promise<boolean | undefined> | undefined
+}
+
+/** A release creates its namespace when it is installed, and not when its parent applies it. */
+function bringerOf(state: ClusterState, { applier, object }: Declared): Applier {
+  const own = [...state.appliers.values()].find(
+    ({ head }) => head?.parent?.key === applier.key && head.id === idOf(refOf(object)),
+  )
+  return own?.head ?? applier
+}
+
+/** Flux applies definitions and Namespaces first, so those of the Kustomization itself come in time. */
+function blockedBringer(state: ClusterState, user: Declared, providers: readonly Declared[]): Applier | undefined {
+  const bringers = providers.map((provider) => bringerOf(state, provider))
+  const isBlocked = (bringer: Applier, index: number): boolean => {
+    const bringsIt = (mixed: Applier): boolean =>
+      state
+        .objectsOf(mixed)
+        .some(
+          ({ object }) =>
+            isEqual(object.spec, providers[index]?.object.spec) &&
+            object.metadata.name === providers[index]?.object.metadata.name,
+        )
+    return bringer.key !== user.applier.key && waitsFor(state, bringer, user.applier, bringsIt)
+  }
+  return bringers.every(isBlocked) ? bringers[0] : undefined
+}
+
+function onDefinition(state: ClusterState, user: Declared): Deadlock | undefined {
+  const { applier, object } = user
+  if (isBuiltInGroup(groupOf(object.apiVersion))) return undefined
+  const serves = (each: KubeObject): boolean =>
+    isCrd(each) && definedKind(each) === groupKindOf(object) && servedVersions(each).includes(object.apiVersion)
+  const definition = state.definitions('head', applier.destination).of(object)
+  if (!definition || state.definitions('base', applier.destination).serves(object)) return undefined
+  const isUsed = state
+    .landingOn('base', applier.destination)
+    .some((each) => each.object.kind === object.kind && each.object.apiVersion === object.apiVersion)
+  // Flux's own kinds are there from the bootstrap on.
+  if (isUsed || /\.fluxcd\.io\/|^fluxcd\./.test(object.apiVersion)) return undefined
+  const bringer = blockedBringer(
+    state,
+    user,
+    state.landingOn('head', applier.destination).filter((each) => serves(each.object)),
+  )
+  return (
+    bringer && {
+      user,
+      bringer,
+      what: `The definition of ${object.kind} in ${object.apiVersion}`,
+      path: ['kind'],
+      word: groupOf(object.apiVersion),
+      isInCluster: async (target) => {
+        const hasDefinition = await target.has?.(definition.apiVersion, refOf(definition))
+        // A definition that the base has too is there, and lacks only the version.
+        return hasDefinition && state.definitions('base', applier.destination).of(object) ? undefined : hasDefinition
+      },
+    }
+  )
+}
+
+function onNamespace(state: ClusterState, user: Declared): Deadlock | undefined {
+  const { destination } = user.applier
+  const name = namespaceOf(user.object)
+  if (!name || existsAtBase(state, destination, name)) return undefined
+  const providers = state.landingOn('head', destination).filter(({ object }) => makesNamespace(object, name))
+  const bringer = blockedBringer(state, user, providers)
+  const ref = { group: '', kind: 'Namespace', namespace: undefined, name }
+  return (
+    bringer && {
+      user,
+      bringer,
+      what: `The namespace ${name}`,
+      path: ['metadata', 'namespace'],
+      word: name,
+      isInCluster: (target) => target.has?.('v1', ref),
+    }
+  )
+}
+
+function deadlocksIn(state: ClusterState): Deadlock[] {
+  const users = editsIn(state)
+    .filter(({ base, head }) => !isRelease(head.applier) && base?.object.apiVersion !== head.object.apiVersion)
+    .map(({ head }) => head)
+  const byKind = uniqueBy(users, ({ applier, object }) => [applier.key, object.apiVersion, object.kind].join())
+  const byNamespace = uniqueBy(users, ({ applier, object }) => [applier.key, namespaceOf(object)].join())
+  return [
+    ...byKind.map((user) => onDefinition(state, user)),
+    ...byNamespace.map((user) => onNamespace(state, user)),
+  ].filter(isDefined)
+}
+
+async function findingOf(state: ClusterState, target: Target, deadlock: Deadlock): Promise<SubjectFinding[]> {
+  const { user, bringer, what, path } = deadlock
+  const isInCluster = user.applier.destination === undefined ? await deadlock.isInCluster(target) : undefined
+  if (isInCluster) return []
+  const circle = `${what} comes only with ${bringer.id}, which waits for ${user.applier.id}, and that fails on this object.`
+  const remedy = `Move this ${user.object.kind} to a Kustomization that nothing waits for, or add it in a later change.`
+  const finding =
+    isInCluster === false
+      ? errorFinding('deadlock', `${circle} Neither is ever applied.`, { remedy })
+      : warning('deadlock', `${circle} Unless the cluster has it already, neither is ever applied.`, { remedy })
+  return [placedAt(state, user, finding, path)]
+}
+
+export const deadlock: Check = {
+  needs: (state) =>
+    deadlocksIn(state).flatMap(({ user, word }) =>
+      needAll(
+        unreadAppliers(state, user.applier.destination).filter(
+          (applier) => !isRelease(applier) && mentions(applier, word),
+        ),
+      ),
+    ),
+  foresee: async (state, target) =>
+    (await Promise.all(deadlocksIn(state).map((each) => findingOf(state, target, each)))).flat(),
+}

@@ -1,0 +1,43 @@
+import type { Entry, Outcome, SubjectFinding } from '../compare/entry.ts'
+import { type ApplierPair, hasFailed, isPartial, lineageOf } from '../fleet/applier.ts'
+import type { ClusterState, Declared } from '../fleet/state.ts'
+import { cached } from '../lib/memo.ts'
+import { isEqual } from '../manifest/json.ts'
+import { refOf } from '../manifest/object.ts'
+import type { ObjectPair, Target } from '../targets/target.ts'
+
+const edits = new WeakMap<ClusterState, ObjectPair[]>()
+
+/** Where the base does not build, nothing shows what is new. */
+export function hasKnownBase(state: ClusterState, { base, head }: ApplierPair): boolean {
+  const ancestors = lineageOf(head).map(({ key }) => state.appliers.get(key)?.base)
+  return !ancestors.some(hasFailed) && !isPartial(base)
+}
+
+/** The objects that the change adds or alters, and that their appliers will apply. */
+export function editsIn(state: ClusterState): ObjectPair[] {
+  const ofPair = (pair: ApplierPair): ObjectPair[] =>
+    state.objectsOf(pair.head).flatMap((head) => {
+      const { applier, applied, object } = head
+      const owners = state.owners('base', applier.destination, refOf(object))
+      const base = owners.find((owner) => owner.applier.key === pair.key) ?? owners[0]
+      const isApplied = !applied.refusal && !applier.policy.whySkipped(applied, base?.object, false)
+      return isApplied && !isEqual(base?.object, object) ? [{ pair, base, head }] : []
+    })
+  return cached(edits, state, () =>
+    state.affected.filter((pair) => !pair.head?.policy.suspended && hasKnownBase(state, pair)).flatMap(ofPair),
+  )
+}
+
+export const entryOf = ({ entries }: Outcome, declared: Declared): Entry | undefined =>
+  entries.find(({ base, head }) => head === declared || base === declared)
+
+export const findingsAbout = ({ findings }: Outcome, declared: Declared): SubjectFinding[] =>
+  findings.filter(({ subject }) => subject?.head === declared)
+
+/** A server has refused it already, and that says more than a check can. */
+export const hasError = (outcome: Outcome, declared: Declared): boolean =>
+  findingsAbout(outcome, declared).some(({ level }) => level === 'errors')
+
+export const isValidated = ({ applier }: Declared, target: Target): boolean =>
+  target.name !== 'git' && target.reaches(applier.destination)

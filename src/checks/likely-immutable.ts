@@ -1,0 +1,60 @@
+import { type FieldPath, formatPath, valueAtPath } from '../manifest/field-path.ts'
+import { immutableChanges } from '../manifest/immutable-fields.ts'
+import { at, isEqual } from '../manifest/json.ts'
+import { warning } from '../plan/finding.ts'
+import type { Vault } from '../secrets/vault.ts'
+import { isForced, type ObjectPair } from '../targets/target.ts'
+import type { Check } from './check.ts'
+import { editsIn, entryOf, hasError, isValidated } from './edits.ts'
+import { placedAt } from './lines.ts'
+
+const SHORT_LIFE_SECONDS = 3600
+const NAMED_FIELDS = 3
+
+/** A finished Job that Kubernetes deletes is made afresh. Only a Kustomization brings it back in between. */
+function expires({ base, head }: ObjectPair): boolean {
+  const seconds = base?.object.kind === 'Job' ? at(base.object, 'spec', 'ttlSecondsAfterFinished') : undefined
+  return typeof seconds === 'number' && (seconds <= SHORT_LIFE_SECONDS || !head.applier.policy.correctsDrift)
+}
+
+function isMadeAfresh(edit: ObjectPair): boolean {
+  const { pair, head } = edit
+  const isReinstalled = pair.base?.result?.installation !== pair.head?.result?.installation
+  return head.applied.isReplaced || isReinstalled || isForced(edit, edit.base?.object) || expires(edit)
+}
+
+/** An unknown value may equal the one that it replaces. */
+function surelyDiffers({ base, head }: ObjectPair, path: FieldPath, vault: Vault): boolean {
+  const [before, after] = [base, head].map((side) =>
+    vault
+      .entriesIn(valueAtPath(side?.object, path))
+      .flatMap(({ value, template }) => (value === undefined && template) || []),
+  )
+  return isEqual(before, after)
+}
+
+function remedyFor({ head }: ObjectPair, isShrunk: boolean): string {
+  if (isShrunk) return 'Keep the size, or copy the data to a new claim.'
+  if (head.object.kind === 'PersistentVolumeClaim')
+    return 'Keep the old value, or copy the data to a new claim: recreating this one loses it.'
+  return head.applier.policy.immutableRemedy.replace(/\.?$/, '.')
+}
+
+export const likelyImmutable: Check = {
+  run: (state, outcome, target) =>
+    editsIn(state).flatMap((edit) => {
+      const { base, head } = edit
+      if (!base || isValidated(head, target)) return []
+      const paths = immutableChanges(base.object, head.object).filter((path) =>
+        surelyDiffers(edit, path, state.workspace.vault),
+      )
+      const [first] = paths
+      if (!first || isMadeAfresh(edit) || hasError(outcome, head) || entryOf(outcome, head)?.recreates) return []
+      const isShrunk = head.object.kind === 'PersistentVolumeClaim' && first.at(-1) === 'storage'
+      const fields =
+        paths.slice(0, NAMED_FIELDS).map(formatPath).join(', ') + (paths.length > NAMED_FIELDS ? ' and more' : '')
+      const rule = isShrunk ? 'A claim cannot shrink' : `${fields} cannot change in an existing ${head.object.kind}`
+      const message = `${rule}, so the API server will refuse this and ${head.applier.id} will fail.`
+      return [placedAt(state, head, warning('likely-immutable', message, { remedy: remedyFor(edit, isShrunk) }), first)]
+    }),
+}

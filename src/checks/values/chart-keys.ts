@@ -1,0 +1,66 @@
+import { type FileTree, textOf } from '../../files/tree.ts'
+import { at, child, isEqual, isMap, type Json, type JsonMap, mapAt, mergeDeep } from '../../manifest/json.ts'
+import { tryParseYaml } from '../../manifest/yaml.ts'
+
+/** The keys that lead to a value. A list counts as one value, since Helm replaces it whole. */
+export type ValuePath = readonly string[]
+
+/** What a template can ask of the cluster or the release, so that a render here may take another branch than Flux's. */
+const ASKS_THE_CLUSTER = /\blookup\s|\.Capabilities\.|\.Release\.(Is|Revision)/
+
+function defaultsOf(chart: FileTree): JsonMap {
+  const file = chart.files.get('values.yaml')
+  const subcharts = chart.children('charts').filter((path) => chart.hasDirectory(path))
+  const inherited = subcharts.map((path) => [path.slice('charts/'.length), defaultsOf(chart.subtree(path))])
+  return mergeDeep(Object.fromEntries(inherited), mapAt(file && tryParseYaml(textOf(file))[0]))
+}
+
+/** What a chart's files suggest about a value. This only chooses what to try: a render decides. */
+export class ChartKeys {
+  readonly #defaults: JsonMap
+  readonly #templates: { text: string; isDoubtful: boolean }[]
+
+  constructor(chart: FileTree) {
+    this.#defaults = defaultsOf(chart)
+    this.#templates = [...chart.files]
+      .filter(([path]) => /(^|\/)templates\//.test(path) && !path.endsWith('NOTES.txt'))
+      .map(([, file]) => ({ text: textOf(file), isDoubtful: ASKS_THE_CLUSTER.test(textOf(file)) }))
+  }
+
+  #naming(key: string): { isDoubtful: boolean }[] {
+    return this.#templates.filter(({ text }) => text.includes(`.${key}`) || text.includes(`"${key}"`))
+  }
+
+  /** Whether the path leaves the keys that the chart's defaults list, and no template spells it out. */
+  isForeign(path: ValuePath): boolean {
+    const depth = path.findIndex((_, index) => at(this.#defaults, ...path.slice(0, index + 1)) === undefined)
+    if (depth < 0) return false
+    const holder = at(this.#defaults, ...path.slice(0, depth))
+    const takesAnyKey = depth > 0 && (!isMap(holder) || Object.keys(holder).length === 0)
+    if (takesAnyKey) return false
+    const spelled = `.Values.${path.slice(0, depth + 1).join('.')}`
+    return !this.#templates.some(({ text }) => text.includes(spelled))
+  }
+
+  isNamed(key: string): boolean {
+    return this.#naming(key).length > 0
+  }
+
+  isDefault(path: ValuePath, value: Json | undefined): boolean {
+    return isEqual(at(this.#defaults, ...path), value)
+  }
+
+  /** Whether a template that may read the value also depends on what only the cluster knows. */
+  dependsOnCluster(path: ValuePath): boolean {
+    const readers = path.map((key) => this.#naming(key)).findLast((templates) => templates.length > 0)
+    return readers?.some(({ isDoubtful }) => isDoubtful) ?? false
+  }
+
+  /** Every path of the defaults. */
+  paths(holder: Json | undefined = this.#defaults, path: ValuePath = []): ValuePath[] {
+    return Object.keys(mapAt(holder)).flatMap((key) => [
+      [...path, key],
+      ...this.paths(child(holder, key) ?? null, [...path, key]),
+    ])
+  }
+}
