@@ -161,10 +161,11 @@ describe('losses', () => {
       expect(text).toMatch(/made again.*only in some orders.*no fixed order/s)
   })
 
-  it('are counted where there is no room to name them, and reported where there is none at all', () => {
+  it('are counted where there is no room to name them, and then do not pass for shown', () => {
     const claims = times(3000, (index) => deleted(`PersistentVolumeClaim/shop/c${index}`, { risks: ['data-loss'] }))
     const counted = fitMarkdown(planOf(claims), { bytes: 20_000 })
-    expect([counted.text, counted.omitted.size]).toEqual([expect.stringMatching(/3000 Pers.*and 2751 more/s), 0])
+    expect([counted.text, counted.omitted.size]).toEqual([expect.stringMatching(/3000 Pers.*and 2751 more/s), 3000])
+    expect(fitMarkdown(planOf(claims)).omitted.size).toBe(0)
 
     const apps = times(500, (index) => app('prod', `app${index}`)).flat()
     const { text, omitted } = fitMarkdown(planOf(apps), { bytes: 20_000, notice: 'Acknowledged.' })
@@ -183,6 +184,13 @@ describe('findings', () => {
       expect(count(text, 'could not be fetched')).toBe(1)
       expect(text).toMatch(/HelmRelease\/a\/r7.*oci:..host.chart-7/)
     }
+  })
+
+  it('keep a setting in one piece, and a count as a word', () => {
+    const warnings = [problem('held-up', 'It holds up 2 more. Set spec.suspend: false, then merge.')]
+    expect(renderMarkdown(planOf([], { warnings }))).toContain(
+      'It holds up 2 more. Set `spec.suspend: false`, then merge.',
+    )
   })
 
   it('that the change does not bring take one line each', () => {

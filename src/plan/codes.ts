@@ -25,6 +25,7 @@ export const PROBLEM_CODES = [
   'held-up',
   'helm-failed',
   'helm-uninstall',
+  'ignored-field-dropped',
   'image-not-found',
   'immutable-field',
   'invalid-config',

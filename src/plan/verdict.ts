@@ -2,9 +2,6 @@ import type { Verdict } from './codes.ts'
 import type { Action, Change, Plan, Problem } from './plan.ts'
 import { isRoutine } from './routine.ts'
 
-export const FAIL_REASONS = ['unchecked', 'destructive', 'changes'] as const
-export type FailReason = (typeof FAIL_REASONS)[number]
-
 export const isOwn = (change: Change): boolean => change.cause === 'change'
 
 /** A generated object that a regenerated one replaces loses nothing, so it is not destructive. */
@@ -44,16 +41,4 @@ export function exitStatus(plan: Plan): 0 | 1 | 2 {
 
 export function plural(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? '' : 's'}`
-}
-
-/** Why the check fails; empty if it passes. Existing drift is not this change's fault. */
-export function reasonsToFail(plan: Plan, failOn: readonly FailReason[]): string[] {
-  const own = plan.changes.filter(isOwn)
-  const counts: [boolean, number, string][] = [
-    [true, plan.errors.length, 'error'],
-    [failOn.includes('unchecked'), plan.unchecked.length, 'unchecked item'],
-    [failOn.includes('destructive'), own.filter(isDestructive).length, 'destructive change'],
-    [failOn.includes('changes'), own.length, 'change'],
-  ]
-  return counts.filter(([applies, count]) => applies && count > 0).map(([, count, noun]) => plural(count, noun))
 }

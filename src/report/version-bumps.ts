@@ -41,8 +41,10 @@ function moveOf(bump: Bump): string {
   return JSON.stringify([bump.change.cluster, bump.of, readable(bump).map(bare)])
 }
 
-function nameIn({ of, image, change }: Bump): string {
-  return (of === 'image' ? image : change.chart) ?? nameOf(change.id)
+function nameIn({ of, image, change, to }: Bump): string {
+  const name = of === 'image' ? image : change.chart
+  // A chart's path may be its version, too.
+  return name === undefined || name === to ? nameOf(change.id) : name
 }
 
 export const isBigStep = ({ step }: VersionRow): boolean => step === 'major' || step === 'downgrade'

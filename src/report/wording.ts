@@ -3,8 +3,6 @@ import type { Change, Place, Plan } from '../plan/plan.ts'
 import { isOwn, plural } from '../plan/verdict.ts'
 import { joined, namesOf, type Part, type Phrase } from './phrase.ts'
 
-export { ACTIONS, headline } from './headline.ts'
-
 const NAMED_CLUSTERS = 4
 
 const RISK_NAMES: Record<Risk, string> = {
@@ -60,7 +58,7 @@ export function notesOn(change: Change): string[] {
 export const notePart = (note: string): Part => (/^[a-zA-Z\d ,]+$/.test(note) ? { strong: note } : { name: note })
 
 export const RACE_EXPLAINED =
-  "Flux's controllers work at the same time and in no fixed order. What happens only in some orders is a matter of chance, so expect it."
+  "Only in some orders: Flux's controllers run in no fixed order, so chance decides. Expect it to happen."
 
 export const BLOCKED_EXPLAINED = 'Flux may not get to what is blocked: something that comes first fails or waits.'
 

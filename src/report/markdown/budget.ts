@@ -5,24 +5,35 @@ export const RANKS = {
   firstFindings: 0,
   dataLoss: 1,
   destructive: 2,
-  errors: 3,
-  firstRows: 4,
-  unchecked: 5,
-  details: 6,
-  notableDiffs: 7,
-  warnings: 8,
-  rows: 9,
-  diffs: 10,
-  wholeDiffs: 11,
-  rest: 12,
+  lossNames: 3,
+  errors: 4,
+  firstRows: 5,
+  unchecked: 6,
+  details: 7,
+  notableDiffs: 8,
+  warnings: 9,
+  rows: 10,
+  diffs: 11,
+  wholeDiffs: 12,
+  rest: 13,
+}
+
+type Entries = readonly (Change | Problem)[]
+
+export interface Form {
+  /** Lower ranks get room first. */
+  rank: number
+  text: string
+  /** Entries that it only counts, though a reader needs their names. */
+  omits?: Entries
 }
 
 /** One row, bullet or diff of a report. */
 export interface Piece {
-  /** Its versions, shortest first, each with how urgent it is. Lower ranks get room first. */
-  forms: { rank: number; text: string }[]
+  /** Its versions, shortest first. */
+  forms: Form[]
   /** The entries of the plan that it stands for. */
-  tells?: readonly (Change | Problem)[]
+  tells?: Entries
 }
 
 export const piece = (rank: number, text: string): Piece => ({ forms: [{ rank, text }] })
@@ -40,7 +51,7 @@ export interface Fitted {
   /** For each section that lost pieces, how many. */
   cut: [noun: string, count: number][]
   isAbridged: boolean
-  /** The entries that a piece which was cut stands for. */
+  /** The entries of the pieces that were cut, and those that the chosen forms omit. */
   omitted: Set<Change | Problem>
 }
 
@@ -48,35 +59,34 @@ const sizeOf = (text: string): number => Buffer.byteLength(text) + 1
 
 /** Spends a number of bytes on the most urgent pieces, and prints those in their own order. */
 export function fitInto(sections: Section[], bytes: number): Fitted {
-  const chosen = new Map<Piece, string>()
+  const chosen = new Map<Piece, Form>()
   const opened = new Set<Section>()
   const steps = sections.flatMap((section) =>
-    section.pieces.flatMap((piece) => piece.forms.map((form) => ({ section, piece, ...form }))),
+    section.pieces.flatMap((piece) => piece.forms.map((form) => ({ section, piece, form }))),
   )
   let left = bytes
-  for (const { section, piece, text } of steps.sort((a, b) => a.rank - b.rank)) {
+  for (const { section, piece, form } of steps.sort((a, b) => a.form.rank - b.form.rank)) {
     const earlier = chosen.get(piece)
     const frame = opened.has(section) ? 0 : sizeOf(section.opening) + sizeOf(section.closing ?? '') + 2
-    const cost = frame + sizeOf(text) - (earlier === undefined ? 0 : sizeOf(earlier))
+    const cost = frame + sizeOf(form.text) - (earlier ? sizeOf(earlier.text) : 0)
     if (cost > left) continue
     left -= cost
     opened.add(section)
-    chosen.set(piece, text)
+    chosen.set(piece, form)
   }
   const printed = sections
     .filter((section) => opened.has(section))
     .map(({ opening, pieces, closing }) =>
-      [opening, ...pieces.flatMap((piece) => chosen.get(piece) ?? []), ...(closing ? [closing] : [])].join('\n'),
+      [opening, ...pieces.flatMap((piece) => chosen.get(piece)?.text ?? []), ...(closing ? [closing] : [])].join('\n'),
     )
   const cut = sections
     .map(({ noun, pieces }): [string, number] => [noun, pieces.filter((piece) => !chosen.has(piece)).length])
     .filter(([, count]) => count > 0)
+  const omittedOf = (piece: Piece): Entries => (chosen.has(piece) ? chosen.get(piece)?.omits : piece.tells) ?? []
   return {
     text: printed.join('\n\n'),
     cut,
-    isAbridged: [...chosen].some(([piece, text]) => text !== piece.forms.at(-1)?.text),
-    omitted: new Set(
-      sections.flatMap(({ pieces }) => pieces.flatMap((piece) => (chosen.has(piece) ? [] : (piece.tells ?? [])))),
-    ),
+    isAbridged: [...chosen].some(([piece, { text }]) => text !== piece.forms.at(-1)?.text),
+    omitted: new Set(sections.flatMap(({ pieces }) => pieces.flatMap(omittedOf))),
   }
 }

@@ -4,6 +4,15 @@ const LONGEST_NAME = 400
 const LONGEST_MESSAGE = 2000
 const ORDINARY_WORD = /^\(?[A-Za-z]+(['-][A-Za-z]+)*$/
 
+// What follows a key in a remedy, such as `spec.suspend: true`.
+const SETTING_VALUE = /^(true|false|enabled|disabled|keep)[.,;]?$/
+
+/** GitHub links what looks like a commit, and a number at the start would begin a list. */
+function isOrdinary(word: string, position: number): boolean {
+  if (/^\d{1,6}$/.test(word)) return position > 0
+  return ORDINARY_WORD.test(word.replace(/\)$/, '')) && !/^[a-f]{7,}$/.test(word)
+}
+
 function ticksAround(text: string, least: number): string {
   const longest = (text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 0)
   return '`'.repeat(Math.max(least, longest + 1))
@@ -39,11 +48,15 @@ export function prose(message: string): string {
     if (odd.length > 0) parts.push(code(odd.join(' '), LONGEST_MESSAGE) + ending)
     odd = []
   }
-  for (const token of shortened(message, LONGEST_MESSAGE).split(/\s+/).filter(Boolean)) {
+  const tokens = shortened(message, LONGEST_MESSAGE).split(/\s+/).filter(Boolean)
+  for (const [index, token] of tokens.entries()) {
     const [, word = token, ending = ''] = /^(.+?)([.,;:]?)$/s.exec(token) ?? []
-    if (ORDINARY_WORD.test(word.replace(/\)$/, '')) && !/^[a-f]{7,}$/.test(word)) {
+    const isSetting = odd.at(-1)?.endsWith(':') && SETTING_VALUE.test(token)
+    if (!isSetting && isOrdinary(word, index)) {
       flush()
       parts.push(token)
+    } else if (ending === ':' && SETTING_VALUE.test(tokens[index + 1] ?? '')) {
+      odd.push(token)
     } else {
       odd.push(word)
       if (ending) flush(ending)

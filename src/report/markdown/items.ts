@@ -11,7 +11,7 @@ import { type Loss, losesData } from '../fold-losses.ts'
 import { urlOf } from '../links.ts'
 import { countByKind } from '../objects.ts'
 import { listOf, locationText, namesOf, type Phrase, type Printer, printPhrase } from '../phrase.ts'
-import { type Piece, RANKS } from './budget.ts'
+import { type Form, type Piece, RANKS } from './budget.ts'
 import { code, fenced, htmlCode, prose } from './escape.ts'
 
 const ABRIDGED = { lines: 30, width: 240, members: 30 }
@@ -102,15 +102,18 @@ export class Items {
     const rank = loss.changes.some(losesData) ? RANKS.dataLoss : RANKS.destructive
     const step = (index: number): number => index / NAMED_LOSSES.length
     const context = this.#below(describe.lossContext(loss))
+    const dataLosses = loss.changes.filter(losesData)
+    const form = (rank: number, ...lines: string[]): Form => ({ rank, text: lines.join('\n') })
+    const allData = dataLine(Infinity)
     const forms = [
-      ...NAMED_LOSSES.map((most, index) => ({ rank: rank + step(index), lines: [title, ...dataLine(most)] })),
       ...NAMED_LOSSES.map((most, index) => ({
-        rank: RANKS.destructive + 0.9 + step(index) / 10,
-        lines: [title, ...dataLine(Infinity), ...restLine(most)],
+        ...form(rank + step(index), title, ...dataLine(most)),
+        omits: holdData.length > most ? dataLosses : [],
       })),
-      { rank: RANKS.details, lines: [title + context, ...dataLine(Infinity), ...restLine(Infinity)] },
+      ...NAMED_LOSSES.map((most, index) => form(RANKS.lossNames + step(index), title, ...allData, ...restLine(most))),
+      form(RANKS.details, title + context, ...allData, ...restLine(Infinity)),
     ]
-    return { forms: forms.map(({ rank, lines }) => ({ rank, text: lines.join('\n') })), tells: loss.changes }
+    return { forms, tells: loss.changes }
   }
 
   #members(diff: Diff, most: number): string {

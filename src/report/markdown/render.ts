@@ -20,7 +20,7 @@ export interface MarkdownOptions {
 
 export interface FittedMarkdown {
   text: string
-  /** The entries of the plan for which there was no room. Those that are folded, collapsed or abridged are shown. */
+  /** The entries of the plan for which there was no room. What is folded or collapsed is shown, but a loss of data only if it is named. */
   omitted: ReadonlySet<Change | Problem>
 }
 
