@@ -8,13 +8,13 @@ import { readEvent, type WorkflowEvent } from '../github/event.ts'
 import { reportToJob } from '../github/job.ts'
 import { decide, publish, type Settings } from '../github/publish.ts'
 import type { ReadLine } from '../github/review-comments.ts'
-import { errorFinding, Failure } from '../plan/finding.ts'
+import { errorFinding, Failure, failed } from '../plan/finding.ts'
 import { describeBlockers, isFailReason } from '../plan/gate.ts'
 import { emptyPlan, type Plan } from '../plan/plan.ts'
 import { inline } from '../report/escape.ts'
 import { renderPlan } from '../report/formats.ts'
-import { code as inCode } from '../report/markdown/escape.ts'
-import { withError } from '../secrets/own-errors.ts'
+import { code } from '../report/markdown/escape.ts'
+import { withFindings } from '../secrets/own-errors.ts'
 import { keepJournal } from '../system/cleanup.ts'
 import { describeFatal } from '../system/errors.ts'
 import { configure } from './configure.ts'
@@ -56,18 +56,16 @@ function readInputs(specs: Record<string, OptionSpec>): Flags {
 
 async function savedPlan(paths: string[], { payload, headCommit }: WorkflowEvent): Promise<Plan> {
   const plan = (await import('./saved-plans.ts')).mergeSavedPlans(paths)
+  const isAboutPullRequest = (payload.pull_request ?? payload.workflow_run) !== undefined
   const isForThisEvent =
-    !(payload.pull_request ?? payload.workflow_run) ||
+    !isAboutPullRequest ||
     [plan.head, plan.pullRequestHead].includes(headCommit) ||
-    plan.head === '' ||
     plan.head === process.env.GITHUB_SHA
-  return isForThisEvent && (plan.head !== '' || plan.errors.length > 0)
-    ? plan
-    : withError(
-        emptyPlan('', ''),
-        'wrong-head',
-        'The saved plan is for another commit than the one that this run is about. Run the planning job again.',
-      )
+  // A run that broke off has no revisions, but an error to tell.
+  if (plan.head === '' ? plan.errors.length > 0 : isForThisEvent) return plan
+  throw failed('wrong-head', 'The saved plan is for another commit than the one that this run is about.', {
+    remedy: 'Run the planning job again.',
+  })
 }
 
 async function makePlan(event: WorkflowEvent, inputs: ActionOptions): Promise<Outcome> {
@@ -89,9 +87,8 @@ async function makePlan(event: WorkflowEvent, inputs: ActionOptions): Promise<Ou
 
 /** Even a run that breaks off is published, or the comment of an earlier push would pass for this one's. */
 function brokenOff(error: unknown): Outcome {
-  const { code, message, remedy } =
-    error instanceof Failure ? error.finding : errorFinding('fatal', describeFatal(error))
-  const plan = withError(emptyPlan('', ''), code, remedy ? `${message} ${remedy}` : message)
+  const finding = error instanceof Failure ? error.finding : errorFinding('fatal', describeFatal(error))
+  const plan = withFindings(emptyPlan('', ''), [{ ...finding, level: 'errors' }])
   return { plan, format: 'text', readLine: () => undefined }
 }
 
@@ -125,7 +122,7 @@ async function run(event: WorkflowEvent): Promise<string | undefined> {
   const markdown = {
     repositoryUrl: `${event.serverUrl}/${event.repository}`,
     runUrl: event.runUrl,
-    notice: noticeOf(decision, inCode),
+    notice: noticeOf(decision, code),
   }
   try {
     reportToJob(plan, markdown, settings.key + core.getInput('path'))

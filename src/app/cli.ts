@@ -1,7 +1,8 @@
 #!/usr/bin/env node
 import { Command, CommanderError, Option } from 'commander'
 import manifest from '../../package.json' with { type: 'json' }
-import { defaultBranch, loadRevisions, openRepository } from '../git/revisions.ts'
+import { openRepository } from '../git/checkout.ts'
+import { loadRevisions } from '../git/revisions.ts'
 import type { Inspection } from '../plan/inspection.ts'
 import type { Plan } from '../plan/plan.ts'
 import { exitStatus } from '../plan/verdict.ts'
@@ -49,7 +50,7 @@ function flagsOf(command: Command): Flags {
 async function comparisonOf({ repo, base, head, offline }: Options, headOnly: boolean): Promise<Comparison> {
   const git = await openRepository(repo, { offline })
   const findTip = async (): Promise<string | undefined> => {
-    const name = base ?? (await defaultBranch(git))
+    const name = base ?? (await git.defaultBranch())
     return name && git.commitOf(name)
   }
   const [revisions, tip] = await Promise.all([

@@ -1,15 +1,6 @@
-import type { Finding } from '../plan/finding.ts'
-import type { Plan } from '../plan/plan.ts'
 import { type Comparison, locateConfig } from './config/locate.ts'
-import { type Flags, type Options, parsePlanOptions } from './options.ts'
-
-export interface Configuration {
-  options: Options
-  /** What is wrong with the files of settings. `judge` puts it in the plan. */
-  findings: Finding[]
-  /** Applies the rules to a finished plan. */
-  judge(plan: Plan): Plan
-}
+import type { Configuration } from './config/resolve.ts'
+import { type Flags, parsePlanOptions } from './options.ts'
 
 /** The flags or inputs over the configuration file. What reads such a file loads only if there is one. */
 export async function configure(flags: Flags, comparison: Comparison): Promise<Configuration> {

@@ -1,5 +1,6 @@
+import { openRepository } from '../git/checkout.ts'
 import { History } from '../git/history.ts'
-import { loadRevisions, openRepository } from '../git/revisions.ts'
+import { loadRevisions } from '../git/revisions.ts'
 import type { WorkflowEvent } from '../github/event.ts'
 import { failed } from '../plan/finding.ts'
 import { UserError } from '../system/errors.ts'

@@ -2,6 +2,7 @@ import * as z from 'zod/mini'
 import type { Json } from '../manifest/json.ts'
 import { TARGETS } from '../plan/codes.ts'
 import { FAIL_REASONS } from '../plan/gate.ts'
+import { PINNED } from '../programs/pins.ts'
 import { FORMATS } from '../report/formats.ts'
 import { UserError } from '../system/errors.ts'
 
@@ -94,7 +95,7 @@ export const PLAN_OPTIONS = {
     value: 'VERSION',
     schema: version('1.34 or 1.34.1'),
     description: 'The version of a throwaway cluster, and the one that Helm renders for',
-    otherwise: "the cluster's, else a recent one",
+    otherwise: `the cluster's, else ${PINNED.kubernetes.slice(1)}`,
   },
   crds: {
     value: 'PATH',

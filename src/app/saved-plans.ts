@@ -4,10 +4,11 @@ import { groupBy, sortBy, uniqueBy } from '../lib/collections.ts'
 import { compilePathGlob } from '../lib/glob.ts'
 import { decodeText } from '../manifest/yaml.ts'
 import type { Fate } from '../plan/codes.ts'
+import { errorFinding, type Finding } from '../plan/finding.ts'
 import { inStableOrder } from '../plan/order.ts'
 import type { ClusterSummary, FileFate, Plan } from '../plan/plan.ts'
 import { planSchema } from '../plan/plan.ts'
-import { withError } from '../secrets/own-errors.ts'
+import { withFindings } from '../secrets/own-errors.ts'
 import { UserError } from '../system/errors.ts'
 import { inMiB, LIMITS } from '../system/limits.ts'
 
@@ -83,6 +84,20 @@ function mergeFiles(plans: Plan[]): FileFate[] {
   )
 }
 
+function gapsIn(merged: Plan, plans: Plan[]): Finding[] {
+  const findings = merged.clusters
+    .filter(({ affected, planned }) => affected && !planned)
+    .map(({ path }) =>
+      errorFinding('cluster-not-planned', `The cluster ${path} is affected, but no saved plan covers it.`, {
+        cluster: path,
+        remedy: 'Check that its job ran and saved its plan.',
+      }),
+    )
+  if (plans.every(({ base, head }) => head === '' || (base === merged.base && head === merged.head))) return findings
+  const remedy = 'Run all jobs of the matrix again.'
+  return [...findings, errorFinding('plan-mismatch', 'The saved plans are for different revisions.', { remedy })]
+}
+
 /** Reads files, directories or globs of saved plans as one plan. */
 export function mergeSavedPlans(patterns: readonly string[]): Plan {
   const paths = patterns.flatMap((pattern) => {
@@ -99,7 +114,7 @@ export function mergeSavedPlans(patterns: readonly string[]): Plan {
   const total = (name: keyof Plan['stats']): number => plans.reduce((sum, plan) => sum + (plan.stats[name] ?? 0), 0)
   const all = <Name extends 'changes' | 'untouched' | 'errors' | 'warnings' | 'unchecked'>(name: Name): Plan[Name] =>
     plans.flatMap((plan): unknown[] => plan[name]) as Plan[Name]
-  let merged: Plan = {
+  const merged: Plan = {
     ...first,
     clusters: mergeClusters(plans),
     changes: all('changes'),
@@ -117,20 +132,5 @@ export function mergeSavedPlans(patterns: readonly string[]): Plan {
       hiddenFindings: total('hiddenFindings') || undefined,
     },
   }
-  if (plans.some((plan) => plan.head !== '' && (plan.base !== first.base || plan.head !== first.head))) {
-    merged = withError(
-      merged,
-      'plan-mismatch',
-      'The saved plans are for different revisions. Run all jobs of the matrix again.',
-    )
-  }
-  for (const { path } of merged.clusters.filter((cluster) => cluster.affected && !cluster.planned)) {
-    merged = withError(
-      merged,
-      'cluster-not-planned',
-      `The cluster ${path} is affected, but no saved plan covers it. Check that its job ran and saved its plan.`,
-      path,
-    )
-  }
-  return inStableOrder(merged)
+  return inStableOrder(withFindings(merged, gapsIn(merged, plans)))
 }

@@ -16,11 +16,10 @@ type Quote = (name: string) => string
 const NAMED_ITEMS = 5
 
 function namesOf(blockers: Blocker[], quote: Quote): string {
-  const names = [
-    ...new Set(blockers.flatMap(({ entry }) => entry.id ?? entry.source?.file ?? entry.kustomization ?? [])),
-  ]
-  const rest = names.length > NAMED_ITEMS ? [`${names.length - NAMED_ITEMS} more`] : []
-  return names.length > 0 ? ` (${[...names.slice(0, NAMED_ITEMS).map((name) => quote(name)), ...rest].join(', ')})` : ''
+  const names = new Set(blockers.flatMap(({ entry }) => entry.id ?? entry.source?.file ?? entry.kustomization ?? []))
+  const parts = [...names].slice(0, NAMED_ITEMS).map((name) => quote(name))
+  if (names.size > NAMED_ITEMS) parts.push(`${names.size - NAMED_ITEMS} more`)
+  return parts.length > 0 ? ` (${parts.join(', ')})` : ''
 }
 
 const authorOf = ({ event }: Acknowledgement): string => event.actor?.login ?? 'ghost'
@@ -35,8 +34,10 @@ export function howToAcknowledge({ failing, acknowledgement, label }: Decision, 
   const open = failing.filter(canBeAcknowledged)
   if (label === undefined || open.length === 0) return ''
   const others = open.length < failing.length ? ' It lets no other error through.' : ''
-  if (!acknowledgement)
-    return `To let ${describeBlockers(open)} through, put the label ${quote(label)} on the pull request.${others}`
+  if (!acknowledgement) {
+    const what = others ? describeBlockers(open) : 'that'
+    return `To let ${what} through, put the label ${quote(label)} on the pull request.${others}`
+  }
   return [
     `When ${quote(authorOf(acknowledgement))} put the label ${quote(label)} on,`,
     `the comment did not show ${describeBlockers(open)}${namesOf(open, quote)}.`,
@@ -44,10 +45,15 @@ export function howToAcknowledge({ failing, acknowledgement, label }: Decision, 
   ].join(' ')
 }
 
-/** The paragraph under a report's headline. Errors need none: the headline says that they fail the check. */
+function statusOf({ failing, acknowledged }: Decision, advice: string): string {
+  if (failing.length === 0) return acknowledged.length > 0 ? '**The check passes:**' : ''
+  // The headline says that errors fail the check, but not that anything else does.
+  const isNews = advice !== '' || failing.some(({ reason }) => reason !== 'errors')
+  return isNews ? `**The check fails for ${describeBlockers(failing)}.**` : ''
+}
+
+/** The paragraph under a report's headline. */
 export function noticeOf(decision: Decision, quote: Quote): string {
-  const { failing } = decision
-  const isByChoice = failing.some(({ reason }) => reason !== 'errors')
-  const why = isByChoice ? `**The check fails for ${describeBlockers(failing)}.**` : ''
-  return [why, whoAcknowledged(decision, quote), howToAcknowledge(decision, quote)].filter(Boolean).join(' ')
+  const [who, advice] = [whoAcknowledged(decision, quote), howToAcknowledge(decision, quote)]
+  return [statusOf(decision, advice), advice, who].filter(Boolean).join(' ')
 }

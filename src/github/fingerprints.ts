@@ -36,7 +36,7 @@ export function fingerprinter(plan: Plan): (blocker: Blocker) => string {
       default: {
         const { code, message, kustomization, source } = blocker.entry
         if (code === 'rule-matched') return [code, changesTo.get(objectKey(blocker.entry))?.map(contentOf)]
-        return [code, kustomization, source?.file, message.replace(/\b(line|rule) \d+/g, '$1')]
+        return [code, kustomization, source?.file, message.replace(/line \d+/g, '')]
       }
     }
   }

@@ -1,11 +1,19 @@
-import type { ProblemCode } from '../plan/codes.ts'
-import { errorFinding } from '../plan/finding.ts'
+import type { Finding, Level } from '../plan/finding.ts'
 import type { Plan } from '../plan/plan.ts'
 import { Masker } from './masker.ts'
 import { Vault } from './vault.ts'
 
-/** Adds an error that arises outside any build, and so has had no secret within reach. */
-export function withError(plan: Plan, code: ProblemCode, message: string, cluster?: string): Plan {
-  const { errors } = new Masker(new Vault()).problems([errorFinding(code, message, { cluster })])
-  return { ...plan, errors: [...plan.errors, ...errors] }
+/** For findings that arise outside any build, and so have had no secret within reach. */
+export function toProblems(findings: readonly Finding[]): Pick<Plan, Level> {
+  return new Masker(new Vault()).problems(findings)
+}
+
+export function withFindings(plan: Plan, findings: readonly Finding[]): Plan {
+  const { errors, warnings, unchecked } = toProblems(findings)
+  return {
+    ...plan,
+    errors: [...plan.errors, ...errors],
+    warnings: [...plan.warnings, ...warnings],
+    unchecked: [...plan.unchecked, ...unchecked],
+  }
 }

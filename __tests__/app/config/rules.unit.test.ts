@@ -67,7 +67,11 @@ describe('rules', () => {
     )
     expect([names(plan.errors), plan.warnings.at(-1)]).toMatchObject([
       ['build-failed'],
-      { id: 'PersistentVolumeClaim/shop/data', rule: 3, message: expect.stringContaining('rule 3 of plan.yaml') },
+      {
+        id: 'PersistentVolumeClaim/shop/data',
+        rule: 3,
+        message: expect.stringContaining('plan.yaml warns of changes with action=deleted'),
+      },
     ])
   })
 

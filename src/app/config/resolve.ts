@@ -7,12 +7,20 @@ import type { Json } from '../../manifest/json.ts'
 import { type Finding, warning } from '../../plan/finding.ts'
 import { inStableOrder } from '../../plan/order.ts'
 import type { Plan } from '../../plan/plan.ts'
-import type { Configuration } from '../configure.ts'
+import { withFindings } from '../../secrets/own-errors.ts'
 import { type Flags, type Options, parsePlanOptions } from '../options.ts'
 import { type Comparison, type Copies, locateNamed } from './locate.ts'
 import { type Parsed, parseConfig, parseIgnoreFile, type TextFile } from './parse.ts'
-import { applyRules, type NumberedRule, rulesForNoCluster, withFindings } from './rules.ts'
+import { applyRules, type NumberedRule, rulesForNoCluster } from './rules.ts'
 import type { Config } from './schema.ts'
+
+export interface Configuration {
+  options: Options
+  /** What is wrong with the files of settings. `judge` puts it in the plan. */
+  findings: Finding[]
+  /** Applies the rules to a finished plan. */
+  judge(plan: Plan): Plan
+}
 
 interface Read<T> {
   base: T | undefined
@@ -29,10 +37,8 @@ async function read<T>(copies: Copies, parse: (file: TextFile, side: Side) => Pr
   const values = { base: base?.value, head: head?.value }
   if (!copies.isChanged) return { ...values, findings: base?.errors ?? [] }
   const isBaseInvalid = base !== undefined && base.value === undefined
-  const unused = warning(
-    'invalid-config',
-    `The base's ${copies.base?.name} is invalid, so this plan is made without it.`,
-  )
+  const message = `The base's ${copies.base?.name} is invalid, so this plan is made without it.`
+  const unused = warning('invalid-config', message)
   return { ...values, findings: [...(head?.errors ?? []), ...(isBaseInvalid ? [unused] : [])] }
 }
 
@@ -60,7 +66,11 @@ function withoutAbsentPaths(base: Config, { trees }: Revisions): Config {
   return { ...base, path: base.path?.filter(exists) }
 }
 
-function keysThatDiffer(used: Config, proposed: Config): string[] {
+/** The keys whose values in the head take effect only after the merge. */
+function pendingKeys(used: Config, head: Config | undefined, copies: Copies): string[] {
+  const isHeadInvalid = copies.head !== undefined && head === undefined
+  if (!copies.isChanged || isHeadInvalid) return []
+  const proposed = head ?? {}
   const keys = Object.keys({ ...used, ...proposed }) as (keyof Config)[]
   return keys.filter((key) => key !== '$schema' && !isDeepStrictEqual(used[key], proposed[key]))
 }
@@ -90,51 +100,43 @@ async function readIgnoreRules(options: Options, config: Config, comparison: Com
   return { base: config.ignore as Json[] | undefined, head: undefined, findings: [] }
 }
 
+function configToUse({ base, head }: Read<Config>, copies: Copies, comparison: Comparison, flags: Flags): Config {
+  const { revisions, baseTip } = comparison
+  if (!base) return hidingNothing(head ?? {}, revisions, parsePlanOptions(flags).source)
+  const mayBeOutdated = copies.isChanged || baseTip !== revisions.commits.base
+  return mayBeOutdated ? withoutAbsentPaths(base, revisions) : base
+}
+
 export async function resolveConfiguration(
   flags: Flags,
   copies: Copies,
   comparison: Comparison,
 ): Promise<Configuration> {
-  const { revisions, baseTip } = comparison
-  const {
-    base,
-    head,
-    findings: configFindings,
-  } = await read(copies, (copy, side) => parseConfig(copy, side === 'head' ? revisions.trees.head : undefined))
-  const written = base ?? head ?? {}
-  const mayBeOutdated = copies.isChanged || baseTip !== revisions.commits.base
-  const ofBase = base && mayBeOutdated ? withoutAbsentPaths(base, revisions) : base
-  const config = ofBase ?? hidingNothing(written, revisions, parsePlanOptions(flags).source)
-
+  const { trees } = comparison.revisions
+  const written = await read(copies, (copy, side) => parseConfig(copy, side === 'head' ? trees.head : undefined))
+  const config = configToUse(written, copies, comparison, flags)
   const options = underFlags(flags, config)
   const ignore = await readIgnoreRules(options, config, comparison)
-  const findings = [...configFindings, ...ignore.findings]
+  const findings = [...written.findings, ...ignore.findings]
+
   const file = (copies.base ?? copies.head)?.name
-  const rules = (config.rules ?? []).map(
-    (rule): NumberedRule => ({ ...rule, number: (written.rules ?? []).indexOf(rule) + 1 }),
-  )
-  const isProposed = copies.isChanged && (head !== undefined || !copies.head)
-  const pending = isProposed ? keysThatDiffer(base ?? config, head ?? {}) : []
+  const writtenRules = (written.base ?? written.head)?.rules ?? []
+  const rules = (config.rules ?? []).map((rule): NumberedRule => ({ ...rule, number: writtenRules.indexOf(rule) + 1 }))
+  const pending = pendingKeys(written.base ?? config, written.head, copies)
+  const saved = {
+    failOn: config['fail-on'],
+    acknowledgeLabel: config['acknowledge-label'],
+    pending: pending.length > 0 ? pending : undefined,
+  }
 
   const judge = (plan: Plan): Plan => {
-    const judged = applyRules(plan, rules, file ?? '')
-    const unmatched = copies.head ? rulesForNoCluster(head?.rules ?? [], copies.head.name, plan) : []
-    return inStableOrder({
-      ...withFindings(judged, [...findings, ...unmatched]),
-      config:
-        file === undefined
-          ? undefined
-          : {
-              file,
-              failOn: config['fail-on'],
-              acknowledgeLabel: config['acknowledge-label'],
-              pending: pending.length > 0 ? pending : undefined,
-            },
-    })
+    if (file === undefined) return withFindings(plan, findings)
+    const unmatched = rulesForNoCluster(written.head?.rules ?? [], copies.head?.name ?? file, plan)
+    return { ...withFindings(applyRules(plan, rules, file), [...findings, ...unmatched]), config: { file, ...saved } }
   }
   return {
     options: { ...options, ignoreRules: ignore.base ?? [], notDeployed: config['not-deployed'] ?? [] },
     findings,
-    judge,
+    judge: (plan) => inStableOrder(judge(plan)),
   }
 }

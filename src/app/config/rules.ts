@@ -4,8 +4,7 @@ import { matchesAnyPath } from '../../lib/path-globs.ts'
 import { type Finding, type Level, warning } from '../../plan/finding.ts'
 import type { Change, Place, Plan, Problem } from '../../plan/plan.ts'
 import { isNewWarning, isOwn } from '../../plan/verdict.ts'
-import { Masker } from '../../secrets/masker.ts'
-import { Vault } from '../../secrets/vault.ts'
+import { toProblems } from '../../secrets/own-errors.ts'
 import type { Rule } from './schema.ts'
 
 /** The number counts from 1, in the order of the file. */
@@ -14,14 +13,6 @@ export type NumberedRule = Rule & { number: number }
 type Lists = Pick<Plan, Level>
 
 const LISTS = { error: 'errors', warning: 'warnings' } as const
-
-/** For findings that are made of settings and of a plan that is masked already, so that no secret is within reach. */
-const toProblems = (findings: Finding[]): Lists => new Masker(new Vault()).problems(findings)
-
-export function withFindings(plan: Plan, findings: Finding[]): Plan {
-  const { errors, warnings } = toProblems(findings)
-  return { ...plan, errors: [...plan.errors, ...errors], warnings: [...plan.warnings, ...warnings] }
-}
 
 function matchesCluster(pattern: string, cluster: string): boolean {
   return joinInside(pattern) === '' ? cluster === '.' : matchesAnyPath([pattern])(cluster)
@@ -48,18 +39,20 @@ function matchesChange(rule: Rule, change: Change): boolean {
   return !rule.code && hasRisk && (rule.action ?? change.action) === change.action && matchesPlace(rule, change)
 }
 
-function describe({ number, level: _, ...conditions }: NumberedRule, file: string): string {
-  const terms = Object.entries(conditions).map(([key, value]) => `${key}=${value}`)
-  return `rule ${number} of ${file} (${terms.join(' ')})`
+function conditionsOf({ number: _number, level: _level, ...conditions }: NumberedRule): string {
+  return Object.entries(conditions)
+    .map(([key, value]) => `${key}=${value}`)
+    .join(' ')
 }
 
 function problemFor(change: Change, rule: NumberedRule, level: Level, file: string): Problem[] {
   const { cluster, kustomization, release, destination, id, action, fields } = change
   const source = fields.find((field) => field.source)?.source ?? change.removedAt ?? change.source
-  const outcome = level === 'errors' ? 'forbids' : 'warns of'
-  const message = `This object is ${action}, which ${describe(rule, file)} ${outcome}.`
+  const isError = level === 'errors'
+  const message = `This object is ${action}, and ${file} ${isError ? 'forbids' : 'warns of'} changes with ${conditionsOf(rule)}.`
+  const remedy = isError ? 'Undo it, or merge a change to that rule first.' : undefined
   const place = { cluster, kustomization, release, destination, id, source }
-  return toProblems([{ level, code: 'rule-matched', message, ...place }])[level]
+  return toProblems([{ level, code: 'rule-matched', message, remedy, ...place }])[level]
 }
 
 /** Gives each warning, unchecked item and change the level of the last rule that matches it. Errors stay errors. */
@@ -73,7 +66,7 @@ export function applyRules(plan: Plan, rules: readonly NumberedRule[], file: str
       if (!rule || (rule.level === 'warning' && list === 'warnings')) lists[list].push(problem)
       else if (rule.level === 'off') hidden++
       else {
-        const message = `${problem.message} Its level is set by ${describe(rule, file)}.`
+        const message = `${problem.message} A rule in ${file} makes this ${rule.level === 'error' ? 'an error' : 'a warning'}.`
         lists[LISTS[rule.level]].push({ ...problem, message, rule: rule.number })
       }
     }
