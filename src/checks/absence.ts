@@ -1,7 +1,7 @@
 import type { ReadFile } from '../appliers/kind.ts'
 import { textOf } from '../files/tree.ts'
 import { type Applier, hasFailed, isPartial } from '../fleet/applier.ts'
-import type { ClusterState, Need } from '../fleet/state.ts'
+import type { ClusterState, Declared, Need } from '../fleet/state.ts'
 import { toJsonText } from '../manifest/json.ts'
 import { LimitError } from '../system/errors.ts'
 
@@ -9,6 +9,7 @@ import { LimitError } from '../system/errors.ts'
 export interface Search {
   destination: string | undefined
   name: string
+  /** Whatever renders into this namespace may hold it under a name that no file spells out. */
   namespace: string | undefined
   /** Whether a chart that does not name it may hold it. */
   mayHideIn(release: Applier): boolean
@@ -59,12 +60,20 @@ export function needsOfSearch(state: ClusterState, search: Search): Need[] {
   return needAll(likely.length > 0 ? likely : holders)
 }
 
-/** A plain overlay shows one part of a cluster, and without Helm the charts are not read. */
-export function seesWholeCluster({ cluster, workspace }: ClusterState, destination: string | undefined): boolean {
-  return cluster.flavour === 'flux' && destination === undefined && workspace.kinds.skipped.length === 0
+/** A plain overlay shows one part of a cluster, and a remote cluster may have a repository of its own. */
+export function seesWholeCluster({ cluster }: ClusterState, destination: string | undefined): boolean {
+  return cluster.flavour === 'flux' && destination === undefined
 }
 
-/** Whether everything that may hold it has been read. */
+/** Whether everything that may hold it has been read. Under `--no-helm` no chart is. */
 export function isExhausted(state: ClusterState, search: Search): boolean {
-  return !unreadAppliers(state, search.destination).some((applier) => mayHold(applier, search))
+  const { destination, namespace } = search
+  const isSkippedHolder = ({ object }: Declared): boolean =>
+    namespace !== undefined &&
+    state.workspace.kinds.skipped.some((kind) => kind.matches(object)) &&
+    toJsonText(object).includes(namespace)
+  return (
+    !unreadAppliers(state, destination).some((applier) => mayHold(applier, search)) &&
+    !state.landingOn('head', destination).some(isSkippedHolder)
+  )
 }

@@ -32,11 +32,11 @@ export function existsAtBase(state: ClusterState, destination: string | undefine
   )
 }
 
-export function searchForNamespace(destination: string | undefined, name: string): Search {
+function searchFor(name: string): Search {
   return {
-    destination,
+    destination: undefined,
     name,
-    namespace: undefined,
+    namespace: name,
     mayHideIn: (release) => rendersInto(release, name) || mentions(release, name),
   }
 }
@@ -54,7 +54,7 @@ function strays(state: ClusterState): { first: Declared; name: string }[] {
 }
 
 export const undeclaredNamespace: Check = {
-  needs: (state) => strays(state).flatMap(({ name }) => needsOfSearch(state, searchForNamespace(undefined, name))),
+  needs: (state) => strays(state).flatMap(({ name }) => needsOfSearch(state, searchFor(name))),
 
   run(state, outcome, target) {
     // A live cluster's dry-run says whether the namespace is there.
@@ -62,7 +62,7 @@ export const undeclaredNamespace: Check = {
     return strays(state).flatMap(({ first, name }) => {
       const isReported =
         hasError(outcome, first) || findingsAbout(outcome, first).some(({ code }) => code === 'missing-namespace')
-      if (isReported || !isExhausted(state, searchForNamespace(undefined, name))) return []
+      if (isReported || !isExhausted(state, searchFor(name))) return []
       const declared = state.landingOn('head', undefined).filter(({ object }) => isNamespace(object))
       const meant = nearestName(
         name,
