@@ -191,4 +191,17 @@ suite("a workflow's checkout of a private repository", ['kustomize'], () => {
       EDIT,
     )
   })
+
+  it('is read at another ref from a full clone, if the origin cannot be asked', async () => {
+    const { repository, server } = await promotion()
+    await repository.git('remote', 'add', 'origin', `${server.url}/acme/fleet`)
+    expectPlan(await repository.plan(), ...PROMOTED)
+    server.requests.length = 0
+    expectPlan(await repository.plan('--offline'), ...PROMOTED)
+    expect(server.requests).toEqual([])
+    await repository.git('remote', 'remove', 'origin')
+    expectPlan(await repository.plan(), ...PROMOTED)
+    await repository.git('tag', '--delete', 'v2')
+    expectPlan(await repository.plan(), PROMOTED[1], 'unchecked: fetch-failed')
+  })
 })
