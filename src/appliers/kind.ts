@@ -64,6 +64,12 @@ export interface Scope<Inputs extends ApplierInputs = ApplierInputs> {
   counterpart: Inputs | undefined
   /** Finds variables, values and input providers. */
   findData: FindObject
+  /** Finds the same at the base revision. */
+  findAtBase(reference: Reference): KubeObject | undefined
+  /** The live copy of one of its `liveReferences`, once that has been read. Git may declare it too. */
+  findLive(reference: Reference): KubeObject | undefined
+  /** Where Git declares the applier itself, or an object that `findData` gave. */
+  locate(object: KubeObject): Located | undefined
   /** Finds the declaration of a source. */
   findSource: FindObject
   /** A source's files. Without `fetch`, whatever lives outside this repository is a gap. */
@@ -81,7 +87,7 @@ export interface ReadFile {
   role: 'manifest' | 'patch' | 'kustomization' | 'other'
 }
 
-/** What an applier reads, found without running a program or fetching anything. Each kind adds what it needs. */
+/** What an applier reads, found without rendering or fetching unless only that tells. Each kind adds what it needs. */
 export interface ApplierInputs {
   /** Equal for inputs that render alike. */
   key: string
@@ -109,6 +115,8 @@ export interface AppliedObject {
   hook?: string | undefined
   /** The variables that it uses and that no readable source defines. */
   unsetVariables?: readonly string[] | undefined
+  /** Its data is copied from an object that is not known, so it cannot be read from or shown to a server. */
+  hasUnknownData?: boolean | undefined
   /** It is deleted and made again whenever its applier acts. */
   isReplaced?: boolean | undefined
 }
@@ -194,6 +202,8 @@ export interface Mix {
 export interface ApplierKind<Inputs extends ApplierInputs = ApplierInputs> {
   /** The field of the plan that names an applier of this kind, if one does. */
   placeField: 'kustomization' | 'release' | undefined
+  /** All that it renders is spelled in its own object or copied whole, so a Secret among that holds nothing new to hide. */
+  addsNoSecrets?: boolean
   matches(object: KubeObject): boolean
   policy(object: KubeObject, settings: Features): ApplyPolicy
   inputs(object: KubeObject, scope: Scope<Inputs>): Promise<Inputs>
@@ -211,8 +221,8 @@ export interface ApplierKind<Inputs extends ApplierInputs = ApplierInputs> {
   render(inputs: Inputs, fetch: boolean): Promise<Rendering>
   /** Why it may apply files of this repository that are not among its inputs, as a clause about `name`. */
   blindSpot?(inputs: Inputs, rendering: Rendering | undefined, name: string): string | undefined
-  /** For `flux-plan list`. */
-  describe(inputs: Inputs): { path: string; source?: string | undefined; isForeign?: boolean }
+  /** For `flux-plan list`, and for the plan's `chart` and `chartSource`. */
+  describe(inputs: Inputs): { path: string; source?: string | undefined; chartSource?: string; isForeign?: boolean }
 }
 
 export const OLD_SPEC_ON_NEW_FILES: Mix = { spec: 'base', data: 'base', files: 'head' }

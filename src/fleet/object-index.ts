@@ -1,9 +1,10 @@
-import type { AppliedObject, ApplyPolicy, Rendering } from '../appliers/kind.ts'
+import type { AppliedObject, Rendering } from '../appliers/kind.ts'
 import { groupBy } from '../lib/collections.ts'
 import { cached } from '../lib/memo.ts'
 import { isReferable, type Reference } from '../manifest/flux.ts'
 import { textAt } from '../manifest/json.ts'
 import { idOf, type KubeObject, namespaceOf, refOf } from '../manifest/object.ts'
+import type { Applier } from './applier.ts'
 
 const MAKES_A_SECRET = /^(ExternalSecret|SealedSecret|OnePasswordItem|VaultStaticSecret|Certificate)$/
 
@@ -16,7 +17,7 @@ interface Digest {
 
 export interface IndexEntry {
   applied: AppliedObject
-  policy: ApplyPolicy
+  holder: Applier
 }
 
 const digests = new WeakMap<Rendering, Digest>()
@@ -47,12 +48,12 @@ export class ObjectIndex {
   readonly #promised = new Set<string>()
   readonly #renderings = new Map<string | undefined, Rendering[]>()
 
-  add(cluster: string | undefined, rendering: Rendering, policy: ApplyPolicy): void {
+  add(cluster: string | undefined, rendering: Rendering, holder: Applier): void {
     const { referable, promised } = digestOf(rendering)
     cached(this.#renderings, cluster, (): Rendering[] => []).push(rendering)
     for (const id of promised) this.#promised.add(`${cluster}|${id}`)
     for (const applied of referable)
-      cached(this.#referable, `${cluster}|${idOf(refOf(applied.object))}`, () => ({ applied, policy }))
+      cached(this.#referable, `${cluster}|${idOf(refOf(applied.object))}`, () => ({ applied, holder }))
   }
 
   get(cluster: string | undefined, reference: Reference): IndexEntry | undefined {

@@ -2,11 +2,11 @@ import type { AppliedObject, ApplierKind, Mix, Rendering, Scope, ServerFacts, Wa
 import { uniqueBy } from '../lib/collections.ts'
 import { cached } from '../lib/memo.ts'
 import type { Side, Sides } from '../lib/sides.ts'
-import { type FindObject, qualifiedName, type Reference } from '../manifest/flux.ts'
-import { idOf, type KubeObject, refOf } from '../manifest/object.ts'
+import { type FindObject, hasOwnerLabels, qualifiedName, type Reference } from '../manifest/flux.ts'
+import { idOf, type KubeObject, namespaceOf, refOf } from '../manifest/object.ts'
 import { isThirdParty } from '../sources/location.ts'
 import { type Applier, applierKey, type Declaration, hasFailed, lineageOf, locateApplied } from './applier.ts'
-import { ObjectIndex } from './object-index.ts'
+import { type IndexEntry, ObjectIndex } from './object-index.ts'
 import { declarationOfRoot, ownSourceOf, type Root } from './roots/root.ts'
 import { SourceResolver } from './source-resolver.ts'
 import { type Depth, mixesOf, prepare, render } from './visit.ts'
@@ -19,7 +19,7 @@ export interface PassSettings {
   ownLocations: readonly string[]
   /** How far each applier is to be rendered, by its key. */
   depths: ReadonlyMap<string, Depth>
-  /** What only the live cluster has, by id. */
+  /** What has been read from the live cluster, by id. */
   liveObjects: ReadonlyMap<string, KubeObject | undefined>
   liveVersion: string | undefined
   server(destination: string | undefined): Promise<ServerFacts>
@@ -60,17 +60,29 @@ export class Pass {
     return this.#settings.latest()[side === 'base' ? 'head' : 'base']?.appliers.get(key)
   }
 
+  #entry(home: string | undefined, reference: Reference): IndexEntry | undefined {
+    return this.index.get(home, reference) ?? this.#previous?.index.get(home, reference)
+  }
+
+  #findLive(home: string | undefined, reference: Reference): KubeObject | undefined {
+    return home === undefined ? this.#settings.liveObjects.get(idOf(reference)) : undefined
+  }
+
   #finder(home: string | undefined): FindObject {
-    const { root, liveObjects } = this.#settings
+    const { root } = this.#settings
     const own = home === undefined && root ? ownSourceOf(root) : undefined
     return (reference: Reference) => {
-      const found = this.index.get(home, reference) ?? this.#previous?.index.get(home, reference)
+      const found = this.#entry(home, reference)
       if (own && idOf(reference) === idOf(own)) return root?.source ?? found?.applied.object
       const before = this.#base?.index.get(home, reference)?.applied.object
-      if (found) return before && found.policy.whySkipped(found.applied, before, false) ? before : found.applied.object
+      if (found?.applied.hasUnknownData) return undefined
+      if (found)
+        return before && found.holder.policy.whySkipped(found.applied, before, false) ? before : found.applied.object
       const isPromised = [this, this.#previous].some((pass) => pass?.index.isPromised(home, reference))
       if (before && !isPromised) return 'removed'
-      return home === undefined ? liveObjects.get(idOf(reference)) : undefined
+      // What some applier wrote may have had a secret substituted into it.
+      const live = this.#findLive(home, reference)
+      return live && !hasOwnerLabels(live) ? live : undefined
     }
   }
 
@@ -100,7 +112,7 @@ export class Pass {
   }
 
   /** What an applier sees. Its data and its files may come from different passes. */
-  #scope({ key, home, settings, kind, object }: Declaration, data: Pass, files: Pass): Scope {
+  #scope({ key, home, settings, kind, object, declaredAt }: Declaration, data: Pass, files: Pass): Scope {
     const { workspace, side, ownLocations, server } = this.#settings
     const counterpart = (): Applier | undefined => this.#counterpart(key)
     const own = ownLocations.map((location) => `https://${location.split(' ')[0]}`)
@@ -113,6 +125,16 @@ export class Pass {
         return counterpart()?.inputs
       },
       findData: data.#finder(home),
+      findAtBase: (reference) => {
+        const found = (this.#base ?? this).#finder(home)(reference)
+        return found === 'removed' ? undefined : found
+      },
+      findLive: (reference) => this.#findLive(home, reference),
+      locate: (other) => {
+        if (other === object) return declaredAt()
+        const found = data.#entry(home, { ...refOf(other), namespace: namespaceOf(other) ?? '' })
+        return found && locateApplied(found.holder, found.applied)
+      },
       findSource: files.#finder(home),
       openSource: (reference, fetch) => files.#sources(home).open(reference, fetch),
       list: (wanted) => data.#list(home, wanted),
@@ -194,7 +216,7 @@ export class Pass {
       const appliers = await Promise.all(fresh.map((declaration) => this.#visit(declaration)))
       for (const applier of appliers) {
         this.appliers.set(applier.key, applier)
-        for (const { result } of this.#inCluster(applier)) this.index.add(applier.destination, result, applier.policy)
+        for (const holder of this.#inCluster(applier)) this.index.add(applier.destination, holder.result, holder)
       }
       level = appliers.flatMap((applier) => this.#childrenOf(applier))
     }

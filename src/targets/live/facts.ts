@@ -5,7 +5,7 @@ import { inventoryOf } from '../../cluster/inventory.ts'
 import { type Applier, renderedBy } from '../../fleet/applier.ts'
 import type { TargetFacts } from '../../fleet/workspace.ts'
 import { once } from '../../lib/memo.ts'
-import { hasOwnerLabels, type Reference } from '../../manifest/flux.ts'
+import { OPERATOR_GROUP, type Reference } from '../../manifest/flux.ts'
 import { mapAt, textAt } from '../../manifest/json.ts'
 import { groupOf, type KubeObject, keyOf, namespaceOf, refOf, withoutHashSuffix } from '../../manifest/object.ts'
 import type { Vault } from '../../secrets/vault.ts'
@@ -25,10 +25,13 @@ async function readReferenced(
   { kind, namespace, name }: Reference,
   vault: Vault,
 ): Promise<KubeObject | undefined> {
-  const named = { apiVersion: 'v1', kind, metadata: { name, namespace } }
+  const named = {
+    apiVersion: kind === 'ResourceSetInputProvider' ? `${OPERATOR_GROUP}/v1` : 'v1',
+    kind,
+    metadata: { name, namespace },
+  }
   const object = await readLive(api, named)
-  // A ConfigMap that some applier wrote may have had a secret substituted into it.
-  if (!object || kind === 'ConfigMap') return object && !hasOwnerLabels(object) ? object : undefined
+  if (!object || kind !== 'Secret') return object
   const keys = Object.keys(mapAt(object, 'data'))
   const data = keys.map((key) => [key, vault.conceal({ secret: true }, `${namespace}/${name}/${key}`)])
   return { ...named, data: Object.fromEntries(data), [KEYS_ONLY]: true }

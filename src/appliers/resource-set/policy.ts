@@ -1,0 +1,51 @@
+import { hasLabels, OPERATOR_GROUP, referenceIn } from '../../manifest/flux.ts'
+import { at, listAt, textAt } from '../../manifest/json.ts'
+import type { KubeObject } from '../../manifest/object.ts'
+import type { ApplyPolicy } from '../kind.ts'
+import { operatorAnnotation, ownerLabelsOf } from './objects.ts'
+
+/** The operator's only way to suspend a ResourceSet or a provider. */
+export function isSuspended(object: KubeObject): boolean {
+  return operatorAnnotation(object, 'reconcile')?.toLowerCase() === 'disabled'
+}
+
+function hasMarker(object: KubeObject | undefined, name: string, value: string): boolean {
+  return ['labels', 'annotations'].some(
+    (section) => textAt(object, 'metadata', section, `${OPERATOR_GROUP}/${name}`)?.toLowerCase() === value,
+  )
+}
+
+/** The markers of kustomize-controller mean nothing to the operator, and it always prunes. */
+export function resourceSetPolicy(resourceSet: KubeObject): ApplyPolicy {
+  const suspended = isSuspended(resourceSet)
+  const forcesAll = operatorAnnotation(resourceSet, 'force')?.toLowerCase() === 'enabled'
+  const ownerLabels = ownerLabelsOf(resourceSet)
+  return {
+    suspended,
+    destination: undefined,
+    serviceAccount: textAt(resourceSet, 'spec', 'serviceAccountName'),
+    dependsOn: listAt(resourceSet, 'spec', 'dependsOn')
+      .filter((entry) => at(entry, 'ready') === true)
+      .map((entry) => referenceIn(resourceSet, entry)),
+    ignore: [],
+    fieldManager: 'flux-operator',
+    absorbs: () => ['kustomize-controller', 'helm', 'kubectl', 'before-first-apply'],
+    ownerLabels,
+    correctsDrift: true,
+    hasInventory: true,
+    dropsUnknownFields: true,
+    readsSecrets: true,
+    reinstallsOnRefusal: false,
+    missingNamespaceRemedy: 'Set metadata.namespace in the template: a ResourceSet gives its objects none.',
+    immutableRemedy: `Keep the old value, rename the object, or annotate it with ${OPERATOR_GROUP}/force: enabled to recreate it.`,
+    forces: (desired, live) => forcesAll || [desired, live].some((each) => hasMarker(each, 'force', 'enabled')),
+    whySkipped: () => undefined,
+    whyKept({ object }, _, live) {
+      if (suspended) return 'suspended'
+      if (hasMarker(live ?? object, 'prune', 'disabled')) return 'prune-disabled'
+      return live && !hasLabels(live, ownerLabels) ? 'other-owner' : undefined
+    },
+    howToChangeBoth: 'Change the input provider in one merge, and the ResourceSet in the next.',
+    howToKeep: `annotate it with ${OPERATOR_GROUP}/prune: disabled`,
+  }
+}
