@@ -56,6 +56,7 @@ suite('a file that SOPS encrypts at only one revision', ['kustomize', ...SOPS_TO
     const repository = await pullRequest(encrypted, plain)
     const plan = await repository.plan()
     expect([plan.errors, changeTo(plan, 'ConfigMap/shop/moved').fields.length]).toEqual([[], 2])
+    expect(plan.warnings.map(({ code }) => code)).toEqual(FILES.map(() => 'secret-unencrypted'))
     const { stdout } = await repository.cli('build')
     expect(stdout).toContain('image: shown:1')
     expect(tracesIn(JSON.stringify(plan) + stdout)).toEqual([])
@@ -64,7 +65,7 @@ suite('a file that SOPS encrypts at only one revision', ['kustomize', ...SOPS_TO
   it('stays hidden when it is encrypted at last', async () => {
     const { encrypted, plain } = await bothForms()
     const plan = await (await pullRequest(plain, encrypted)).plan()
-    expect(changeTo(plan, 'Deployment/shop/list').action).toBe('drifted')
+    expect([changeTo(plan, 'Deployment/shop/list').action, plan.warnings]).toEqual(['drifted', []])
     expect(tracesIn(JSON.stringify(plan))).toEqual([])
   })
 

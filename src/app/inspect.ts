@@ -59,9 +59,15 @@ function findingsOf(applier: Applier): Finding[] {
 export async function buildManifests(run: Run, names: readonly string[]): Promise<Inspection<BuiltManifest>> {
   const chosenIn = (state: ClusterState): Applier[] =>
     listedIn(state).flatMap(({ head }) => (head && (names.length === 0 || names.includes(head.name)) ? [head] : []))
+  // A child is rendered too: a value in its spec may turn out to be a Secret's, and is then hidden as in a plan.
+  const needsOf = (state: ClusterState): Need[] => {
+    const chosen = new Set(chosenIn(state).map(({ key }) => key))
+    const children = [...state.appliers.values()].filter(({ head }) => head?.parent && chosen.has(head.parent.key))
+    return [...chosen, ...children.map(({ key }) => key)].map((applier) => ({ applier }))
+  }
   const { states, findings } = await expandAll(
     { ...run, options: { ...run.options, all: names.length === 0 } },
-    (state) => chosenIn(state).map(({ key }) => ({ applier: key })),
+    needsOf,
   )
   const unknown = names.find((name) => !states.flatMap(chosenIn).some((applier) => applier.name === name))
   if (unknown)

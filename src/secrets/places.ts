@@ -1,5 +1,5 @@
 import { type FieldPath, valueAtPath } from '../manifest/field-path.ts'
-import { at, isMap, type Json, type JsonMap, mapAt, textAt } from '../manifest/json.ts'
+import { at, isMap, type Json, type JsonMap, listAt, mapAt, textAt } from '../manifest/json.ts'
 import { matchesWhole, SelectorError } from '../manifest/selector.ts'
 import type { Hidden } from './vault.ts'
 
@@ -79,6 +79,8 @@ export function placeOfField(holder: JsonMap, key: string, place: Place): Place 
     return { secret: 'yes', isPair: true }
   if (field === 'value' && holder.op !== undefined && typeof holder.path === 'string')
     return placeOfOperation(holder.path, place.patchesSecret)
+  if (field === 'sourcevalue' && listAt(holder, 'targets').some((each) => targetsSecret(at(each, 'select')) === 'yes'))
+    return { secret: 'yes' }
   if (field === 'patch' || field === 'jsonop') return { patchesSecret: targetsSecret(at(holder, 'target')) }
   return { under: field }
 }
