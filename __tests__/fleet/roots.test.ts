@@ -142,17 +142,4 @@ suite('finding clusters', ['kustomize'], () => {
       'errors: missing-reference',
     )
   })
-
-  it('lists a changed ResourceSet as unchecked', async () => {
-    const set = (tenant) => ({
-      'apps/set.yaml': yaml(
-        object('fluxcd.controlplane.io/v1', 'ResourceSet', 'shop/set', { spec: { inputs: [{ tenant }] } }),
-      ),
-    })
-    expectPlan(
-      await planOf({ ...fleet(), ...set('a') }, set('b')),
-      'drifted ResourceSet/shop/set',
-      'unchecked: resource-set',
-    )
-  })
 })

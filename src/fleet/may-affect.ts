@@ -1,9 +1,10 @@
 import { posix } from 'node:path'
 import { CONFIGS } from '../appliers/nmanifest/layout.ts'
-import { ancestorsOf, type FileTree, joinInside, parentOf, textOf } from '../files/tree.ts'
+import { ancestorsOf, type FileTree, isYamlPath, joinInside, parentOf } from '../files/tree.ts'
 import type { Revisions } from '../git/revisions.ts'
-import { KUSTOMIZATION_FILE, yamlFilesWhere } from './roots/entry-points.ts'
+import { readableText } from './roots/directories.ts'
 
+const KUSTOMIZATION_FILE = /(^|\/)(kustomization\.ya?ml|Kustomization)$/
 const MANIFEST_NAME = /(\.(ya?ml|json|tgz|gz)|(^|\/)(Kustomization|\.sourceignore|\.gitmodules))$/i
 // YAML may fold or escape such a name, so a search would not find it.
 const ODD_NAME = /[\s"'\\]/
@@ -38,8 +39,7 @@ export function mayAffectBuilds({ trees, changedPaths }: Revisions): boolean {
     names.some((name) => text.includes(name)) ||
     ARTIFACT_GENERATOR.test(text) ||
     (KUSTOMIZATION_FILE.test(path) && MAY_HIDE_A_NAME.test(text))
-  return (
-    yamlFilesWhere(head, mayName).length > 0 ||
-    [...head.files].some(([path, file]) => posix.basename(path) === 'Kustomization' && mayName(textOf(file), path))
+  return [...head.files].some(
+    ([path, file]) => (isYamlPath(path) || KUSTOMIZATION_FILE.test(path)) && mayName(readableText(file), path),
   )
 }

@@ -56,3 +56,19 @@ export function isThirdParty(address: string, own: readonly string[]): boolean {
   if (PUBLIC_FORGES.test(host)) return !ours.some((each) => each.host === host && each.account === account)
   return ours.length > 0 && ours.every((each) => PUBLIC_FORGES.test(each.host))
 }
+
+/** Registries whose first path segment names an account that anyone may have. */
+const PUBLIC_REGISTRIES =
+  /^(ghcr\.io|((index|registry-1)\.)?docker\.io|quay\.io|registry\.gitlab\.com|public\.ecr\.aws)$/
+const VENDOR_REGISTRIES = /^(registry\.k8s\.io|mcr\.microsoft\.com)$/
+
+/** How sure it is that an OCI artifact is published by others than whoever keeps the `own` addresses. */
+export function artifactOwner(address: string, own: readonly string[]): 'others' | 'probably-others' | 'unknown' {
+  const [host = '', ...segments] = repositoryOf(address).split('/')
+  const names = new Set(own.flatMap((each) => repositoryOf(each).split('/').slice(1)))
+  if ([...host.split('.').slice(0, -2), ...segments].some((name) => names.has(name))) return 'unknown'
+  if (VENDOR_REGISTRIES.test(host) || segments[0] === 'fluxcd') return 'others'
+  if (!PUBLIC_REGISTRIES.test(host)) return 'unknown'
+  // GitHub's registry has GitHub's accounts. Elsewhere the same people may have another name.
+  return host === 'ghcr.io' && own.some((each) => accountOf(each).host === 'github.com') ? 'others' : 'probably-others'
+}

@@ -11,7 +11,7 @@ import {
 } from '../../manifest/flux.ts'
 import { at } from '../../manifest/json.ts'
 import { declaredEntry, mayBeRoot } from './declared-roots.ts'
-import { type EntryPoint, FLUX_SYSTEM } from './entry-point.ts'
+import { FLUX_SYSTEM, type FluxEntry } from './entry-point.ts'
 import { followsBranch, impliedRoot } from './implied-root.ts'
 import { isSetAside, specPathOf } from './paths.ts'
 import type { Declared } from './preview.ts'
@@ -68,7 +68,7 @@ function outermostKustomizations(survey: Survey): Map<string, Declared[]> {
 }
 
 /** A Kustomization that lies beside its Git source and builds a directory of this repository was applied by hand. */
-export function handAppliedRoots(survey: Survey): EntryPoint[] {
+export function handAppliedRoots(survey: Survey): FluxEntry[] {
   return [...outermostKustomizations(survey)].flatMap(([directory, declared]) => {
     const files = survey.tree.children(directory)
     const entries = declared.flatMap((each) => {

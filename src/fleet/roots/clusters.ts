@@ -18,6 +18,8 @@ export interface Cluster {
   entries: Sides<EntryPoint | undefined>
   /** False if `--path` leaves it out. */
   selected: boolean
+  /** `--path` names it, so there may be further clusters that nobody has found. */
+  isNamed?: boolean
   findings: Finding[]
 }
 
@@ -175,6 +177,7 @@ export function findClusters(
   const clusters = [...new Set([...found, ...named])].map((cluster) => ({
     ...cluster,
     selected: named.includes(cluster),
+    isNamed: named.includes(cluster),
   }))
   return {
     clusters: sortBy(clusters, (cluster) => cluster.path),

@@ -5,7 +5,7 @@ import { isKustomization, variableRefsOf } from '../../manifest/flux.ts'
 import { at, listAt, mapAt, textAt, withValue } from '../../manifest/json.ts'
 import { type KubeObject, namespaceOf } from '../../manifest/object.ts'
 import { mayBeBootstrapped } from './candidates.ts'
-import { type EntryPoint, FLUX_SYSTEM } from './entry-point.ts'
+import { FLUX_SYSTEM, type FluxEntry } from './entry-point.ts'
 import { followsBranch, impliedRoot } from './implied-root.ts'
 import { findInstances, instanceRoot, syncPathOf } from './instances.ts'
 import { directoriesMatching, hasPlaceholder, relativeTo, specPathOf } from './paths.ts'
@@ -22,7 +22,7 @@ export function isBootstrapped({ object, file }: Declared): boolean {
   return object.metadata.name === FLUX_SYSTEM || posix.basename(file) === 'gotk-sync.yaml'
 }
 
-export function declaredEntry(survey: Survey, declared: Declared): EntryPoint {
+export function declaredEntry(survey: Survey, declared: Declared): FluxEntry {
   const { object, file } = declared
   const sourceRoot = survey.sourceRootOf(declared)
   const path = joinInside(sourceRoot, specPathOf(object))
@@ -73,7 +73,7 @@ function mayBuildRepositoryRoot(survey: Survey, declared: Declared): boolean {
 }
 
 /** The Kustomizations that a directory builds and that apply that same directory. */
-export function selfBuildingRootsAt(survey: Survey, directory: string): EntryPoint[] {
+export function selfBuildingRootsAt(survey: Survey, directory: string): FluxEntry[] {
   return survey
     .kustomizationsIn(directory)
     .filter(mayBeRoot)
@@ -88,14 +88,14 @@ export function selfBuildingRootsAt(survey: Survey, directory: string): EntryPoi
     })
 }
 
-export function bootstrappedRoots(survey: Survey): EntryPoint[] {
+export function bootstrappedRoots(survey: Survey): FluxEntry[] {
   return survey
     .completed(mayBeBootstrapped(survey))
     .filter((declared) => mayBeRoot(declared) && isBootstrapped(declared))
     .map((declared) => declaredEntry(survey, declared))
 }
 
-export function instanceRoots(survey: Survey): EntryPoint[] {
+export function instanceRoots(survey: Survey): FluxEntry[] {
   return findInstances(survey)
     .filter(({ spec }) => textAt(spec, 'sync', 'url'))
     .map((instance) => {
@@ -107,7 +107,7 @@ export function instanceRoots(survey: Survey): EntryPoint[] {
 }
 
 /** `flux bootstrap` fills an empty `flux-system/gotk-sync.yaml` with the root of the directory above. */
-export function placeholderRoots(survey: Survey): EntryPoint[] {
+export function placeholderRoots(survey: Survey): FluxEntry[] {
   const isEmpty = (path: string): boolean => !survey.preview.inFile(path).some(mayBeRoot)
   return survey
     .yamlPaths()

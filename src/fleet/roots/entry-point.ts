@@ -4,22 +4,32 @@ import type { KubeObject } from '../../manifest/object.ts'
 
 /** What Git says of the Flux that runs a cluster. */
 export interface Installation {
-  /** A version or a range. */
+  /** What pins it, at least to one minor version. */
   version: string | undefined
-  /** Where nothing pins the version: the last that serves the API versions in use. */
-  newestPossible: string | undefined
+  /** Where nothing does: an open range, or what Git only suggests. A live cluster knows better. */
+  estimate: string | undefined
   /** Those of kustomize-controller. */
   controllerArguments: readonly string[]
 }
 
-/** Where the planning of one cluster starts, at one revision. */
-export interface EntryPoint {
+/** An overlay or an nmanifest environment, which no Flux object declares. */
+export interface PlainEntry {
   /** From the repository's root. */
   path: string
-  flavour: 'flux' | 'kustomize' | 'nmanifest'
+  flavour: 'kustomize' | 'nmanifest'
+  sourceRoot: ''
+  declaredIn?: undefined
+  instance?: undefined
+}
+
+/** The root Kustomization of a cluster. */
+export interface FluxEntry {
+  /** From the repository's root. */
+  path: string
+  flavour: 'flux'
   /** The directory of the repository that the root's source holds. */
   sourceRoot: string
-  /** Declared or implied. For the other flavours it only says "prune". */
+  /** Declared or implied. */
   kustomization: KubeObject
   source?: KubeObject | undefined
   /** The spec of the FluxInstance that makes the root. */
@@ -29,6 +39,9 @@ export interface EntryPoint {
   /** Worked out when first asked, since a change that no build reads does not need it. */
   installation?: () => Installation
 }
+
+/** Where the planning of one cluster starts, at one revision. */
+export type EntryPoint = FluxEntry | PlainEntry
 
 /** The name and the namespace that Flux's installers give a root and its source. */
 export const FLUX_SYSTEM = 'flux-system'
@@ -45,6 +58,8 @@ export function rootKustomization(path: string, { kind, namespace, name }: Refer
   }
 }
 
-export function plainEntry(path: string, flavour: 'kustomize' | 'nmanifest'): EntryPoint {
-  return { path, flavour, sourceRoot: '', kustomization: rootKustomization(`./${path}`, DEFAULT_SOURCE) }
-}
+export const plainEntry = (path: string, flavour: PlainEntry['flavour']): PlainEntry => ({
+  path,
+  flavour,
+  sourceRoot: '',
+})

@@ -1,5 +1,5 @@
 import { findEnvironments } from '../../appliers/nmanifest/layout.ts'
-import { ancestorsOf, type FileTree, isWithin, isYamlPath, parentOf, type TreeFile } from '../../files/tree.ts'
+import { ancestorsOf, isWithin, parentOf } from '../../files/tree.ts'
 import { uniqueBy } from '../../lib/collections.ts'
 import { cached, once } from '../../lib/memo.ts'
 import { isKustomization } from '../../manifest/flux.ts'
@@ -13,49 +13,39 @@ import {
   placeholderRoots,
   selfBuildingRootsAt,
 } from './declared-roots.ts'
-import { readableText } from './directories.ts'
-import { type EntryPoint, plainEntry } from './entry-point.ts'
+import { type EntryPoint, type FluxEntry, plainEntry } from './entry-point.ts'
 import { impliedRoot } from './implied-root.ts'
 import { installationOf } from './installation.ts'
 import { isSetAside, isUnfilled, specPathOf } from './paths.ts'
 import { type Reach, reachOf } from './reach.ts'
 import { type Survey, sourceOf } from './survey.ts'
 
-export type { EntryPoint }
-
-export const KUSTOMIZATION_FILE = /(^|\/)(kustomization\.ya?ml|Kustomization)$/
-
-/** The YAML files whose text passes a quick test. One too large to read is left to the build that needs it. */
-export function yamlFilesWhere(tree: FileTree, test: (text: string, path: string) => boolean): [string, TreeFile][] {
-  return [...tree.files].filter(([path, file]) => isYamlPath(path) && test(readableText(file), path))
-}
-
 export const usesFlux = (survey: Survey): boolean =>
   survey.kustomizationFiles().some((path) => survey.preview.inFile(path).some(({ object }) => isKustomization(object)))
 
 /** Decides which of the candidates for a root are clusters, and which are only parts of one. */
 class Selection {
-  readonly roots: EntryPoint[]
+  readonly roots: FluxEntry[]
   readonly #survey: Survey
-  readonly #reaches = new Map<EntryPoint, Reach>()
+  readonly #reaches = new Map<FluxEntry, Reach>()
 
-  constructor(survey: Survey, certain: EntryPoint[]) {
+  constructor(survey: Survey, certain: FluxEntry[]) {
     this.#survey = survey
     this.roots = [...certain]
   }
 
-  #reach(entry: EntryPoint): Reach {
+  #reach(entry: FluxEntry): Reach {
     return cached(this.#reaches, entry, () => reachOf(this.#survey, entry))
   }
 
   /** Of two that reach the same, the root is the one whose source the others use. */
-  #weight(entry: EntryPoint): number {
+  #weight(entry: FluxEntry): number {
     const { directories, objects } = this.#reach(entry)
     const users = objects.filter((object) => sourceOf(object).name === sourceOf(entry.kustomization).name)
     return directories.size + users.length / (objects.length + 1)
   }
 
-  #isChildOf(root: EntryPoint, { kustomization, path }: EntryPoint): boolean {
+  #isChildOf(root: FluxEntry, { kustomization, path }: FluxEntry): boolean {
     const isSame = (object: KubeObject): boolean =>
       isKustomization(object) &&
       object.metadata.name === kustomization.metadata.name &&
@@ -64,7 +54,7 @@ class Selection {
   }
 
   /** A directory is a part of a cluster that builds it, some of its appliers, or the directory around `clusters/`. */
-  #isPartOf(root: EntryPoint, { path }: EntryPoint): boolean {
+  #isPartOf(root: FluxEntry, { path }: FluxEntry): boolean {
     const { directories, paths } = this.#reach(root)
     const above = ancestorsOf(path).filter((directory) => !isWithin(root.path, directory))
     if ([path, ...above].some((directory) => directories.has(directory))) return true
@@ -73,7 +63,7 @@ class Selection {
   }
 
   /** An app that keeps its Kustomization in its own directory, and that was taken off its parent's list. */
-  #isDormantIn(root: EntryPoint, entry: EntryPoint): boolean {
+  #isDormantIn(root: FluxEntry, entry: FluxEntry): boolean {
     const { directories, paths } = this.#reach(root)
     const isLeaf = !entry.source && this.#survey.kustomizationsIn(entry.path).length <= 1
     const above = ancestorsOf(entry.path).filter((directory) => !isWithin(root.path, directory))
@@ -84,9 +74,9 @@ class Selection {
   }
 
   /** Adds each candidate that no root reaches. Whatever reaches another reaches more, so it comes first. */
-  add(candidates: EntryPoint[]): void {
+  add(candidates: FluxEntry[]): void {
     for (const entry of candidates.toSorted((a, b) => this.#weight(b) - this.#weight(a))) {
-      const belongsTo = (root: EntryPoint): boolean =>
+      const belongsTo = (root: FluxEntry): boolean =>
         entry.declaredIn === undefined
           ? this.#isPartOf(root, entry)
           : this.#isChildOf(root, entry) || this.#isDormantIn(root, entry)
@@ -96,9 +86,9 @@ class Selection {
 }
 
 /** Leaves out archived copies, examples and templates, unless the repository holds nothing else. */
-function withoutCopies(survey: Survey, roots: EntryPoint[], bootstrapped: EntryPoint[]): EntryPoint[] {
-  const exists = (entry: EntryPoint): boolean => survey.tree.hasDirectory(entry.path)
-  const isAside = (entry: EntryPoint): boolean => {
+function withoutCopies(survey: Survey, roots: FluxEntry[], bootstrapped: FluxEntry[]): FluxEntry[] {
+  const exists = (entry: FluxEntry): boolean => survey.tree.hasDirectory(entry.path)
+  const isAside = (entry: FluxEntry): boolean => {
     if (!exists(entry)) return isSetAside(parentOf(entry.declaredIn ?? ''))
     if (bootstrapped.includes(entry)) return isSetAside(entry.sourceRoot)
     // A cluster may have any name, so only the way to its folder counts.
@@ -109,17 +99,17 @@ function withoutCopies(survey: Survey, roots: EntryPoint[], bootstrapped: EntryP
   return inUse.length > 0 ? inUse : roots
 }
 
-function fluxRoots(survey: Survey): EntryPoint[] {
-  const isTemplate = ({ path }: EntryPoint): boolean => !survey.tree.hasDirectory(path) && isUnfilled(path)
+function fluxRoots(survey: Survey): FluxEntry[] {
+  const isTemplate = ({ path }: FluxEntry): boolean => !survey.tree.hasDirectory(path) && isUnfilled(path)
   const bootstrapped = bootstrappedRoots(survey)
   const directories = new Set([...bootstrapped.map(({ path }) => path), ...mayBuildThemselves(survey)])
   const selfBuilding = [...directories].flatMap((directory) => selfBuildingRootsAt(survey, directory))
-  const isFromBootstrap = ({ kustomization, declaredIn = '' }: EntryPoint): boolean =>
+  const isFromBootstrap = ({ kustomization, declaredIn = '' }: FluxEntry): boolean =>
     isBootstrapped({ object: kustomization, file: declaredIn })
   // Of two declarations of one path, a Kustomization says more than an instance, and that more than a placeholder.
   const declared = [...selfBuilding.filter(isFromBootstrap), ...instanceRoots(survey), ...placeholderRoots(survey)]
   const certain = declared.filter((entry) => !isTemplate(entry))
-  const isKnown = ({ path }: EntryPoint): boolean => certain.some((root) => root.path === path)
+  const isKnown = ({ path }: FluxEntry): boolean => certain.some((root) => root.path === path)
   const doubtful = [...selfBuilding, ...bootstrapped].filter((entry) => !isTemplate(entry) && !isKnown(entry))
 
   const isTaken = (directory: string): boolean =>
@@ -135,7 +125,7 @@ function fluxRoots(survey: Survey): EntryPoint[] {
   return withoutCopies(survey, selection.roots, [...certain, ...bootstrapped])
 }
 
-export function withInstallation(survey: Survey, entry: EntryPoint): EntryPoint {
+export function withInstallation(survey: Survey, entry: FluxEntry): FluxEntry {
   return { ...entry, installation: once(() => installationOf(survey, entry)) }
 }
 

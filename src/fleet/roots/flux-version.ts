@@ -18,6 +18,9 @@ export function asVersion(written: Json | undefined): string | undefined {
   return /^[v\s<>=~^]*\d/.test(text) ? text.replace(/@sha256:.*/, '') : undefined
 }
 
+/** Whether a range leaves the minor version open, as `2.x` and `>=2.3` do. */
+export const isOpenRange = (version: string): boolean => !/^[v=~\s]*(0\.|\d+\.\d)/.test(version)
+
 export function managerOf(controller: Json | undefined): Json | undefined {
   const containers = listAt(controller, 'spec', 'template', 'spec', 'containers')
   return containers.find((container) => textAt(container, 'name') === 'manager') ?? containers[0]

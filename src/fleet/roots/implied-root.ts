@@ -3,7 +3,7 @@ import { best, groupBy } from '../../lib/collections.ts'
 import type { Reference } from '../../manifest/flux.ts'
 import { at, textAt } from '../../manifest/json.ts'
 import { idOf, type KubeObject } from '../../manifest/object.ts'
-import { DEFAULT_SOURCE, type EntryPoint, rootKustomization } from './entry-point.ts'
+import { DEFAULT_SOURCE, type FluxEntry, rootKustomization } from './entry-point.ts'
 import { findInstances, type Instance, instanceRoot, syncPathOf } from './instances.ts'
 import { directoriesMatching, relativeTo, specPathOf } from './paths.ts'
 import { type Survey, sourceOf } from './survey.ts'
@@ -50,7 +50,7 @@ function instanceFor(survey: Survey, directory: string, sourceRoot: string): Ins
 }
 
 /** The root of a directory that Terraform, a cloud's extension or a command applies, so that Git does not show it. */
-export function impliedRoot(survey: Survey, directory: string): EntryPoint {
+export function impliedRoot(survey: Survey, directory: string): FluxEntry {
   const { reference, sourceRoot } = inferSource(survey, directory)
   const path = `./${relativeTo(sourceRoot, directory)}`
   const instance = instanceFor(survey, directory, sourceRoot)

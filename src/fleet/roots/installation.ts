@@ -1,15 +1,16 @@
 import { ancestorsOf, isWithin, joinInside, parentOf, type TreeFile } from '../../files/tree.ts'
-import { best } from '../../lib/collections.ts'
+import { best, isDefined } from '../../lib/collections.ts'
 import { cached } from '../../lib/memo.ts'
 import { isHelmRelease, isKustomization } from '../../manifest/flux.ts'
 import { at, type JsonMap, listAt, textAt, textsAt } from '../../manifest/json.ts'
 import { isKubeObject, type KubeObject } from '../../manifest/object.ts'
 import { splitDocuments, tryParseYaml } from '../../manifest/yaml.ts'
 import { readableText } from './directories.ts'
-import { type EntryPoint, FLUX_SYSTEM, type Installation } from './entry-point.ts'
+import { FLUX_SYSTEM, type FluxEntry, type Installation } from './entry-point.ts'
 import {
   asVersion,
   isFluxManifests,
+  isOpenRange,
   managerOf,
   newestToServe,
   versionInAddress,
@@ -26,7 +27,7 @@ import { objectsWhere, type Survey, sourceOf } from './survey.ts'
 const CONTROLLER = 'kustomize-controller'
 
 /** One way in which Git installs Flux. */
-type Installer = Omit<Installation, 'newestPossible'>
+type Installer = Omit<Installation, 'estimate'>
 
 export const isController = (object: KubeObject): boolean =>
   object.kind === 'Deployment' && object.metadata.name === CONTROLLER
@@ -54,7 +55,8 @@ function fromInstance(spec: JsonMap): Installer {
   const account = textAt(spec, 'cluster', 'tenantDefaultServiceAccount') ?? 'default'
   const lockdown = ['--no-remote-bases', '--no-cross-namespace-refs', `--default-service-account=${account}`]
   return {
-    version: asVersion(at(spec, 'distribution', 'version')),
+    // The operator's chart follows the newest Flux unless it is told otherwise.
+    version: asVersion(at(spec, 'distribution', 'version') ?? '2.x'),
     controllerArguments: patchedArguments(
       inlinePatches(listAt(spec, 'kustomize', 'patches')),
       at(spec, 'cluster', 'multitenant') === true ? lockdown : [],
@@ -148,23 +150,28 @@ function bootstrapVersion(survey: Survey, preview: Preview, root: string): strin
   return best(usable, ({ file }) => ancestorsOf(file).filter((above) => isWithin(root, above)).length)?.version
 }
 
+function findInstaller(survey: Survey, preview: Preview, reach: Reach): Installer | undefined {
+  const instance = reach.objects.map(instanceSpecIn).find(isDefined)
+  if (instance) return fromInstance(instance)
+  const [installing] = reach.localPaths.flatMap((path) => preview.of(path))
+  if (installing) return fromObject(installing.object)
+  const directories = [...survey.directories.included(reach.localPaths)]
+  return fromPublishedManifests(survey, reach)[0] ?? directories.flatMap((each) => fromRemoteBase(survey, each))[0]
+}
+
+function toInstallation({ version, controllerArguments }: Installer, otherwise?: string): Installation {
+  const isPinned = version !== undefined && !isOpenRange(version)
+  return { version: isPinned ? version : undefined, estimate: version ?? otherwise, controllerArguments }
+}
+
 /** What Git says of the Flux that runs a root, without building anything. */
-export function installationOf(survey: Survey, entry: EntryPoint): Installation {
-  if (entry.instance && at(entry.instance, 'distribution', 'version'))
-    return { ...fromInstance(entry.instance), newestPossible: undefined }
+export function installationOf(survey: Survey, entry: FluxEntry): Installation {
+  if (entry.instance) return toInstallation(fromInstance(entry.instance))
   const reach = reachOf(survey, entry)
   const preview = new Preview(survey.directories, pickInstalling)
-  const instances = [entry.instance, ...reach.objects.map(instanceSpecIn)]
-  const installers = [
-    ...instances.flatMap((spec) => (spec ? [fromInstance(spec)] : [])),
-    ...[...reach.localPaths].flatMap((path) => preview.of(path)).map(({ object }) => fromObject(object)),
-    ...fromPublishedManifests(survey, reach),
-    ...[...survey.directories.included(reach.localPaths)].flatMap((directory) => fromRemoteBase(survey, directory)),
-  ]
-  const [installer] = installers
-  return {
-    version: installer ? installer.version : bootstrapVersion(survey, preview, entry.path),
-    controllerArguments: installer?.controllerArguments ?? [],
-    newestPossible: newestToServe([entry.kustomization, ...reach.objects]),
-  }
+  const installer = findInstaller(survey, preview, reach)
+  if (installer?.version) return toInstallation(installer)
+  const suggested =
+    bootstrapVersion(survey, preview, entry.path) ?? newestToServe([entry.kustomization, ...reach.objects])
+  return toInstallation(installer ?? { version: undefined, controllerArguments: [] }, suggested)
 }

@@ -6,7 +6,7 @@ import { at, type Json, type JsonMap, listAt, mapAt, textAt } from '../../manife
 import { isKind, isKubeObject, type KubeObject, namespaceOf } from '../../manifest/object.ts'
 import { tryParseYaml } from '../../manifest/yaml.ts'
 import { readableText } from './directories.ts'
-import { type EntryPoint, FLUX_SYSTEM, rootKustomization } from './entry-point.ts'
+import { FLUX_SYSTEM, type FluxEntry, rootKustomization } from './entry-point.ts'
 import { mayHoldInstance, type Survey } from './survey.ts'
 
 /** The spec of a FluxInstance, or the Helm values that become one. */
@@ -70,7 +70,7 @@ function sourceSpec(kind: string, url: string, ref: string | undefined): JsonMap
 export function instanceRoot(
   { spec, namespace }: Instance,
   path: string,
-): Pick<EntryPoint, 'kustomization' | 'source' | 'instance'> {
+): Pick<FluxEntry, 'kustomization' | 'source' | 'instance'> {
   const field = (name: string): string | undefined => textAt(spec, 'sync', name)
   const [kind, name, url] = [field('kind') ?? 'GitRepository', field('name') ?? namespace, field('url')]
   const account = at(spec, 'cluster', 'multitenant') === true ? { serviceAccountName: 'kustomize-controller' } : {}

@@ -2,7 +2,7 @@ import { joinInside } from '../../files/tree.ts'
 import { destinationOf, isKustomization, isResourceSet } from '../../manifest/flux.ts'
 import { at, listAt, textAt, textsAt } from '../../manifest/json.ts'
 import { isKubeObject, type KubeObject } from '../../manifest/object.ts'
-import type { EntryPoint } from './entry-point.ts'
+import type { FluxEntry } from './entry-point.ts'
 import type { Patch } from './patches.ts'
 import { directoriesMatching, specPathOf } from './paths.ts'
 import { inlinePatches, patched } from './preview.ts'
@@ -55,7 +55,7 @@ function directoriesOf(survey: Survey, object: KubeObject, sourceRoot: string): 
   return paths.filter(Boolean).flatMap((path) => directoriesMatching(survey.tree, joinInside(sourceRoot, path)))
 }
 
-export function reachOf(survey: Survey, { path, sourceRoot, kustomization }: EntryPoint): Reach {
+export function reachOf(survey: Survey, { path, sourceRoot, kustomization }: FluxEntry): Reach {
   const visits = new Map([[path, { applier: kustomization, isRemote: false }]])
   const objects: KubeObject[] = []
   for (const [directory, { applier, isRemote }] of visits) {

@@ -6,39 +6,32 @@ import { featuresOf } from '../../kustomize/controller-settings.ts'
 import { locateObject } from '../../kustomize/locate-object.ts'
 import type { Side } from '../../lib/sides.ts'
 import { isKustomization, qualifiedName, type Reference, SOURCE_GROUP, sourceRefOf } from '../../manifest/flux.ts'
-import { at, listAt, textAt, toJsonText } from '../../manifest/json.ts'
+import { at, listAt, textAt, withValue } from '../../manifest/json.ts'
 import { idOf, type KubeObject, namespaceOf, refOf } from '../../manifest/object.ts'
 import { matchesWhole } from '../../manifest/selector.ts'
 import { tryParseYaml } from '../../manifest/yaml.ts'
+import type { Vault } from '../../secrets/vault.ts'
 import { locationOf } from '../../sources/location.ts'
 import { type Applier, applierKey, type Declaration, renderedBy } from '../applier.ts'
 import type { Workspace } from '../workspace.ts'
-import type { EntryPoint } from './entry-points.ts'
+import type { EntryPoint, FluxEntry, Installation } from './entry-point.ts'
+import { fromController, isController } from './installation.ts'
 
 /** What is known of a cluster's root at one revision. A build of the root may refine it. */
 export interface Root {
   entry: EntryPoint
-  kustomization: KubeObject
-  source: KubeObject | undefined
-  fluxVersion: string | undefined
-  controllerFlags: string
-}
-
-function instanceFlags({ instance }: EntryPoint): string {
-  const patches = listAt(instance, 'kustomize', 'patches').filter((patch) =>
-    matchesWhole(textAt(patch, 'target', 'name'), 'kustomize-controller'),
-  )
-  const account = textAt(instance, 'cluster', 'tenantDefaultServiceAccount') ?? 'default'
-  const lockdown =
-    at(instance, 'cluster', 'multitenant') === true
-      ? `--no-remote-bases --no-cross-namespace-refs --default-service-account=${account}`
-      : ''
-  return `${lockdown} ${toJsonText(patches)}`
+  /** Undefined for an overlay or an environment. */
+  kustomization?: KubeObject
+  source?: KubeObject | undefined
+  /** Undefined if Git does not pin it. */
+  fluxVersion?: string | undefined
+  installation?: Installation | undefined
+  vault: Vault
 }
 
 /** The operator's patches are how its root gets decryption and variables. */
 async function patchedByInstance(
-  { instance, kustomization, source }: EntryPoint,
+  { instance, kustomization, source }: FluxEntry,
   workspace: Workspace,
 ): Promise<KubeObject[]> {
   const objects = source ? [kustomization, source] : [kustomization]
@@ -50,56 +43,53 @@ async function patchedByInstance(
 }
 
 export async function initialRoot(entry: EntryPoint, workspace: Workspace): Promise<Root> {
+  const { vault } = workspace
+  if (entry.flavour !== 'flux') return { entry, vault }
   const objects = await patchedByInstance(entry, workspace)
-  const version = at(entry.instance, 'distribution', 'version')
+  const installation = entry.installation?.()
   return {
     entry,
     kustomization: objects.find(isKustomization) ?? entry.kustomization,
     source: objects.find((object) => !isKustomization(object)),
-    // A range such as ">=2.3" means the newest that fits.
-    fluxVersion: version && !/^[>^]/.test(String(version)) ? String(version) : undefined,
-    controllerFlags: instanceFlags(entry),
+    fluxVersion: installation?.version,
+    installation,
+    vault,
   }
+}
+
+function builtSpec(known: KubeObject, objects: KubeObject[], vault: Vault): KubeObject {
+  const built = objects.find((object) => isKustomization(object) && qualifiedName(object) === qualifiedName(known))
+  if (!built) return known
+  // A variable that only the cluster knows does not hide the directory that was found to build this root.
+  const isPathUnknown = vault.hasTokens(textAt(built, 'spec', 'path') ?? '')
+  return isPathUnknown ? withValue(built, ['spec', 'path'], at(known, 'spec', 'path')) : built
 }
 
 /** If the root builds itself, its source or its controller, the built versions hold. */
 export function refineRoot(root: Root, applier: Applier | undefined): Root {
-  if (root.entry.flavour !== 'flux') return root
+  if (!root.kustomization) return root
   const objects = renderedBy(applier).map(({ object }) => object)
-  const named = (kind: string, namespace: string | undefined, name: string): KubeObject | undefined =>
-    objects.find(
-      (object) =>
-        object.kind === kind &&
-        object.metadata.name === name &&
-        (namespace === undefined || namespaceOf(object) === namespace),
-    )
-  const kustomization =
-    named('Kustomization', namespaceOf(root.kustomization), root.kustomization.metadata.name) ?? root.kustomization
-  const { kind, namespace, name } = sourceRefOf(kustomization)
-  const controller = named('Deployment', undefined, 'kustomize-controller')
-  const version = textAt(controller, 'metadata', 'labels', 'app.kubernetes.io/version')
-  return {
-    entry: root.entry,
-    kustomization,
-    source:
-      named(kind, namespace, name) ??
-      (root.source?.metadata.name === name && root.source.kind === kind ? root.source : undefined),
-    fluxVersion: version?.startsWith('v2.') ? version : root.fluxVersion,
-    controllerFlags: controller
-      ? toJsonText(
-          listAt(controller, 'spec', 'template', 'spec', 'containers').map((container) => listAt(container, 'args')),
-        )
-      : root.controllerFlags,
-  }
+  const kustomization = builtSpec(root.kustomization, objects, root.vault)
+  const reference = sourceRefOf(kustomization)
+  const isSource = (object: KubeObject | undefined): boolean =>
+    object?.kind === reference.kind &&
+    object.metadata.name === reference.name &&
+    (namespaceOf(object) ?? reference.namespace) === reference.namespace
+  const refined = { ...root, kustomization, source: [...objects, root.source].find(isSource) }
+  const controller = objects.find(isController)
+  if (!controller) return refined
+  const { version = root.fluxVersion, controllerArguments } = fromController(controller)
+  const installation = { version, estimate: root.installation?.estimate, controllerArguments }
+  return { ...refined, fluxVersion: version, installation }
 }
 
 /** The source that is this repository, whatever its kind, name or URL. */
-export function ownSourceOf({ entry, kustomization }: Root): Reference | undefined {
-  return entry.flavour === 'flux' ? sourceRefOf(kustomization) : undefined
+export function ownSourceOf({ kustomization }: Root): Reference | undefined {
+  return kustomization && sourceRefOf(kustomization)
 }
 
 function applierOfRoot({ entry, kustomization }: Root): Pick<Declaration, 'kind' | 'object'> {
-  if (entry.flavour === 'flux') return { kind: KUSTOMIZATION, object: kustomization }
+  if (kustomization) return { kind: KUSTOMIZATION, object: kustomization }
   const directory = { apiVersion: '', metadata: { name: entry.path || '.' } }
   return entry.flavour === 'nmanifest'
     ? { kind: NMANIFEST, object: { ...directory, kind: 'Environment' } }
@@ -113,6 +103,8 @@ export function declarationOfRoot(
   liveVersion: string | undefined,
 ): Declaration {
   const { kind, object } = applierOfRoot(root)
+  const { installation } = root
+  const version = workspace.fluxVersion ?? root.fluxVersion ?? liveVersion ?? installation?.estimate
   const file = workspace.revisions.trees[side].files.get(root.entry.declaredIn ?? '')
   return {
     key: applierKey(undefined, refOf(object)),
@@ -124,7 +116,7 @@ export function declarationOfRoot(
     parent: undefined,
     declaredAt: () => locateObject(file, object),
     isOrphaned: false,
-    settings: featuresOf(workspace.fluxVersion ?? root.fluxVersion ?? liveVersion, root.controllerFlags),
+    settings: featuresOf(version, installation?.controllerArguments),
   }
 }
 

@@ -1,7 +1,7 @@
 import type { Api } from '../../cluster/api.ts'
 import { joinInside } from '../../files/tree.ts'
 import type { Cluster } from '../../fleet/roots/clusters.ts'
-import type { EntryPoint } from '../../fleet/roots/entry-points.ts'
+import type { FluxEntry } from '../../fleet/roots/entry-point.ts'
 import { destinationOf, KUSTOMIZE_GROUP, SOURCE_GROUP, sourceRefOf } from '../../manifest/flux.ts'
 import { textAt } from '../../manifest/json.ts'
 import { type KubeObject, namespaceOf } from '../../manifest/object.ts'
@@ -15,7 +15,7 @@ export interface Identity {
 
 const pathOf = (kustomization: KubeObject): string => joinInside(textAt(kustomization, 'spec', 'path') ?? '')
 
-async function liveRoots(api: Api, entries: EntryPoint[]): Promise<KubeObject[] | 'forbidden'> {
+async function liveRoots(api: Api, entries: FluxEntry[]): Promise<KubeObject[] | 'forbidden'> {
   const resource = await api.anyVersion(KUSTOMIZE_GROUP, 'Kustomization')
   const names = new Map(
     entries.map(({ kustomization }) => [`${namespaceOf(kustomization)}/${kustomization.metadata.name}`, kustomization]),
