@@ -179,8 +179,7 @@ describe('acknowledge-label on a saved plan', () => {
   })
 
   it('does not cover what was cut from the comment', async () => {
-    const changes = deletions(400, 'long'.repeat(60)).map((change) => ({ ...change, kustomization: change.id }))
-    const { github, status } = await labelled({ changes })
+    const { github, status } = await labelled({ changes: deletions(400, 'long'.repeat(60)) })
     expect([status, github.comments[0].body]).toEqual([1, expect.stringContaining('split the pull request')])
   })
 })

@@ -1,5 +1,5 @@
 import { readFileSync, writeFileSync } from 'node:fs'
-import { describe, expect, it } from 'vitest'
+import { expect, it } from 'vitest'
 import { configMap, fleet, object, yaml } from '../support/manifests.ts'
 import { pullRequestEvent, runAction, shallowCheckout } from '../support/runner.ts'
 import { suite } from '../support/suite.ts'
@@ -153,7 +153,24 @@ suite('two runs at once', ['kustomize'], () => {
   })
 })
 
-describe('review comments', () => {
+suite('review comments', ['kustomize'], () => {
+  it("carry a check's warning with its remedy, until it is mended", async () => {
+    // This version blanks a variable that nothing defines, where a later one refuses it.
+    const base = {
+      ...BASE,
+      ...fleet({ postBuild: { substitute: { USED: 'value' } } }),
+      '.flux-plan.yaml': 'flux-version: 2.7',
+    }
+    const github = await githubFor(base, page('echo ${item}'))
+    expect((await runAction(github)).status).toBe(0)
+    expect(github.reviewComments).toMatchObject([
+      { path: 'apps/page.yaml', side: 'RIGHT', line: 7, body: expect.stringContaining('$${item}') },
+    ])
+    await github.repository.commit(page('echo $${item}'))
+    await runAction(github)
+    expect(github.reviewComments).toEqual([])
+  })
+
   it('go on the line of every finding that has one in the diff, but not of an existing fault', async () => {
     const github = await githubFor(BASE, { 'apps/new.yaml': yaml(configMap('shop/new')) })
     const finding = (code, line, file = 'apps/new.yaml') => ({
