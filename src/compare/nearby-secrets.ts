@@ -15,7 +15,8 @@ export function nearbySecretsIn(state: ClusterState): NearbySecrets {
   const secretsOf = (key: string): string[] => {
     const appliers = [state.appliers.get(key)?.base, state.appliers.get(key)?.head].filter(isDefined)
     const variables = appliers.flatMap(({ inputs }) => [...(inputs.variables?.values.values() ?? [])])
-    const objects = appliers.flatMap(renderedBy).map(({ object }) => object)
+    const sources = appliers.filter(({ kind }) => !kind.addsNoSecrets)
+    const objects = sources.flatMap(renderedBy).map(({ object }) => object)
     return state.workspace.vault.plaintexts([...objects, ...variables.map(({ identity }) => identity)])
   }
   return (candidates, ref) => {
