@@ -20,7 +20,13 @@ function expires({ base, head }: ObjectPair): boolean {
 function isMadeAfresh(edit: ObjectPair): boolean {
   const { pair, head } = edit
   const isReinstalled = pair.base?.result?.installation !== pair.head?.result?.installation
-  return head.applied.isReplaced || isReinstalled || isForced(edit, edit.base?.object) || expires(edit)
+  return (
+    head.applied.hook !== undefined ||
+    head.applied.isReplaced ||
+    isReinstalled ||
+    isForced(edit, edit.base?.object) ||
+    expires(edit)
+  )
 }
 
 /** An unknown value may equal the one that it replaces. */
