@@ -50,6 +50,8 @@ export interface ServerFacts {
   apiVersions?: readonly string[]
   /** The APIs come from a live cluster, so one that is not listed is really missing. */
   isComplete?: boolean
+  /** Helm's record of an installed release. It holds real secrets. */
+  readRelease?: ((namespace: string, name: string) => Promise<Json | 'forbidden' | undefined>) | undefined
 }
 
 /** What one applier sees of its cluster. In a mixed state, its data and its files are of different revisions. */
@@ -136,6 +138,17 @@ export interface Rendering {
   /** With another value, the controller removes all objects and makes them again. */
   installation?: string
   noiseFields?: number
+  /** What it makes when it is itself deleted. */
+  onRemoval?: readonly AppliedObject[] | undefined
+  /** How its controller sends the objects this time, where only the two revisions together tell. */
+  sending?: { policy: Partial<ApplyPolicy>; asSent(applied: AppliedObject): KubeObject } | undefined
+  /** Other appliers that cost a download to render, and that may hold what matters to this one. */
+  peers?:
+    | {
+        wanted: readonly Wanted[]
+        includes(other: KubeObject, relation: { isSibling: boolean; isAwaited: boolean; isLocal: boolean }): boolean
+      }
+    | undefined
   /** For a release whose values are all known: renders its chart again with others. */
   probe?: { values: JsonMap; chart: FileTree; render(values: JsonMap): Promise<KubeObject[] | undefined> } | undefined
 }

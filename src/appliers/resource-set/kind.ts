@@ -160,5 +160,11 @@ export const RESOURCE_SET: ApplierKind<ResourceSetInputs> = {
   mayNest: ({ text }) => APPLIER_KINDS.some((kind) => text.includes(kind)),
   mayRead: () => false,
   render,
+  blindSpot({ text }, rendering, name) {
+    const isIncomplete = !rendering || rendering.unread.length + rendering.failures.length > 0
+    return isIncomplete && text.includes('Kustomization')
+      ? `not all that the ResourceSet ${name} yields is known`
+      : undefined
+  },
   describe: () => ({ path: '' }),
 }

@@ -1,6 +1,7 @@
 import { KEYS_ONLY } from '../../appliers/kustomization/variables.ts'
 import type { Api } from '../../cluster/api.ts'
 import { ClusterError } from '../../cluster/client.ts'
+import { readStoredRelease } from '../../cluster/helm-storage.ts'
 import { inventoryOf } from '../../cluster/inventory.ts'
 import { type Applier, renderedBy } from '../../fleet/applier.ts'
 import type { TargetFacts } from '../../fleet/workspace.ts'
@@ -75,7 +76,13 @@ export function liveFacts(connect: () => Promise<Connection | undefined>, vault:
   }
   const server = async ({ api, isOwnCluster }: Connection) => {
     const [kubernetesVersion, apiVersions] = await Promise.all([api.kubernetesVersion(), api.apiVersions()])
-    return { kubernetesVersion, apiVersions, isComplete: isOwnCluster }
+    const readRelease = (namespace: string, name: string) => ask(() => readStoredRelease(api, namespace, name))
+    return {
+      kubernetesVersion,
+      apiVersions,
+      isComplete: isOwnCluster,
+      readRelease: isOwnCluster ? readRelease : undefined,
+    }
   }
   return {
     server: once(async () => (await ask(server)) ?? {}),
