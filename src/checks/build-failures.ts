@@ -1,7 +1,8 @@
-import { type Applier, type ApplierPair, failuresOf, hasFailed, whereIs } from '../fleet/applier.ts'
+import { type Applier, type ApplierPair, failuresOf, hasFailed, latestOf, whereIs } from '../fleet/applier.ts'
 import type { ClusterState } from '../fleet/state.ts'
 import { idOf } from '../manifest/object.ts'
 import { asExistingFault, type Finding, uncheckedFinding } from '../plan/finding.ts'
+import { withSourceLine } from './unread-sources.ts'
 
 function placed(finding: Finding, applier: Applier, hint?: string): Finding {
   const { source, ...place } = whereIs(applier, hint ?? (finding.code === 'path-not-found' ? 'path:' : undefined))
@@ -55,9 +56,10 @@ function ofAffected(pair: ApplierPair): Finding[] {
 }
 
 /** What fails or is unknown in the appliers' own renderings. Outside the change, a fault is only a warning. */
-export function buildFailures({ appliers }: ClusterState): Finding[] {
-  return [...appliers.values()].flatMap((pair) => {
-    if (pair.reasons.length > 0) return ofAffected(pair)
+export function buildFailures(state: ClusterState): Finding[] {
+  return [...state.appliers.values()].flatMap((pair) => {
+    if (pair.reasons.length > 0)
+      return ofAffected(pair).map((finding) => withSourceLine(finding, latestOf(pair), state))
     const errors = placedFailures(pair.head).filter(({ level }) => level === 'errors')
     // A release outside the change is rendered only for what it may hold, and by a guess at its cluster.
     return pair.head?.policy.correctsDrift ? errors.map(asExistingFault) : []

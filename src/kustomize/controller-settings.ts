@@ -1,7 +1,7 @@
 import intersects from 'semver/ranges/intersects.js'
 import validRange from 'semver/ranges/valid.js'
 
-/** The behaviour of kustomize-controller that depends on its version and flags. */
+/** The behaviour of Flux's controllers that depends on their version and flags. */
 export interface Features {
   /** Which uses of an undefined variable fail: none, only a bare `${NAME}`, or all but defaults. */
   strict: 'off' | 'bare' | 'all'
@@ -11,10 +11,15 @@ export interface Features {
   hasFlux29Fields: boolean
   /** An entry of `spec.images` is merged into the file's entry, not put in its place. */
   mergesImages: boolean
+  /** helm-controller installs releases by server-side apply. */
+  helmAppliesServerSide: boolean
   remoteBases: boolean
   crossNamespaceRefs: boolean
   defaultServiceAccount: string | undefined
 }
+
+/** The command lines of kustomize-controller and helm-controller. */
+export type ControllerArguments = Partial<Record<'kustomize' | 'helm', readonly string[]>>
 
 /** What Go's `strconv.ParseBool` takes for true. */
 const TRUE = ['1', 't', 'T', 'true', 'True', 'TRUE']
@@ -37,7 +42,8 @@ function featureGate(args: readonly string[], name: string): boolean | undefined
 }
 
 /** `version` may be a range, which means the newest that fits. Without one, the newest of all is assumed. */
-export function featuresOf(version: string | undefined, args: readonly string[] = []): Features {
+export function featuresOf(version: string | undefined, controllers?: ControllerArguments): Features {
+  const { kustomize: args = [], helm = [] } = controllers ?? {}
   // A release candidate behaves like its release.
   const range = version ? validRange(version.replaceAll(',', ' ').replace(/(?<=\d)[-+][\w.+-]+/g, '')) : null
   const reaches = (least: string): boolean => range === null || intersects(range, `>=${least}`)
@@ -49,6 +55,7 @@ export function featuresOf(version: string | undefined, args: readonly string[] 
     isStrictAssumed: range === null && gate === undefined,
     hasFlux29Fields: isRecent,
     mergesImages: reaches('2.9.3'),
+    helmAppliesServerSide: reaches('2.8.0') && featureGate(helm, 'UseHelm3Defaults') !== true,
     remoteBases: !isSet(args, 'no-remote-bases'),
     crossNamespaceRefs: !isSet(args, 'no-cross-namespace-refs'),
     defaultServiceAccount: valuesOf(args, 'default-service-account').at(-1) || undefined,

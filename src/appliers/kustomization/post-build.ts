@@ -106,7 +106,7 @@ interface Fault {
   hint?: string
 }
 
-function substitutionFault(error: unknown, object: KubeObject): Fault {
+function substitutionFault(error: unknown, object: KubeObject, { isStrictAssumed }: Variables): Fault {
   if (error instanceof YamlError)
     return {
       message: `The text is no longer valid YAML after substitution: ${error.message}.`,
@@ -115,11 +115,15 @@ function substitutionFault(error: unknown, object: KubeObject): Fault {
   if (!(error instanceof SubstitutionError)) throw error
   const { variable = '' } = error
   const place = variable !== '' && mayName(variable, object) ? ` at \${${variable}}` : ''
+  const message = `Substitution fails${place}: ${error.message}.`
+  const remedies =
+    'the variable, write $${ for a literal ${, or annotate the object with kustomize.toolkit.fluxcd.io/substitute: disabled.'
+  const hint = `\${${variable}`
+  if (!isStrictAssumed || !error.message.includes('strict mode')) return { message, remedy: `Define ${remedies}`, hint }
   return {
-    message: `Substitution fails${place}: ${error.message}.`,
-    remedy:
-      'Define the variable, write $${ for a literal ${, or annotate the object with kustomize.toolkit.fluxcd.io/substitute: disabled.',
-    hint: `\${${variable}`,
+    message: `${message} Nothing in Git pins the version of Flux, so the newest is assumed. Before 2.9 the variable becomes empty.`,
+    remedy: `If the cluster runs an older Flux, say so with --flux-version. If the value comes from outside Git, pass it with --var. Otherwise define ${remedies}`,
+    hint,
   }
 }
 
@@ -160,7 +164,7 @@ function finishDocument(text: string, finishing: Finishing, findSecretFields: Fi
       documents = parseYaml(substitute(text, variables, vault), { lastKeyWins: true })
       unsetVariables = unsetVariablesIn(text, declared, variables)
     } catch (error) {
-      throw fault('substitution-failed', substitutionFault(error, declared))
+      throw fault('substitution-failed', substitutionFault(error, declared, variables))
     }
   }
   const secretFields = findSecretFields(parsed, origin)

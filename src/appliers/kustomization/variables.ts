@@ -25,6 +25,7 @@ export interface Variables {
   /** Named in `substituteFrom` but not built from Git. An undefined variable may be in one of these. */
   unknownSources: Reference[]
   strict: Features['strict']
+  isStrictAssumed?: boolean
   failure?: Failure | undefined
 }
 
@@ -101,6 +102,7 @@ export function resolveVariables(
     [...values].map(([name, { identity }]) => [name, identity]),
     unknownSources.map(({ kind }) => kind),
     features.strict,
+    features.isStrictAssumed,
   ]
   return {
     key: sha256(JSON.stringify([active && description, failure?.message])),
@@ -109,6 +111,7 @@ export function resolveVariables(
     sources: variableRefsOf(kustomization),
     unknownSources,
     strict: features.strict,
+    isStrictAssumed: features.isStrictAssumed,
     failure,
   }
 }

@@ -1,3 +1,4 @@
+import type { ControllerArguments } from '../../kustomize/controller-settings.ts'
 import { KUSTOMIZE_GROUP, type Reference } from '../../manifest/flux.ts'
 import type { JsonMap } from '../../manifest/json.ts'
 import type { KubeObject } from '../../manifest/object.ts'
@@ -8,8 +9,7 @@ export interface Installation {
   version: string | undefined
   /** Where nothing does: an open range, or what Git only suggests. A live cluster knows better. */
   estimate: string | undefined
-  /** Those of kustomize-controller. */
-  controllerArguments: readonly string[]
+  controllerArguments: ControllerArguments
 }
 
 /** An overlay or an nmanifest environment, which no Flux object declares. */

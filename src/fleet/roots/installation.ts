@@ -1,4 +1,5 @@
 import { ancestorsOf, isWithin, joinInside, parentOf, type TreeFile } from '../../files/tree.ts'
+import type { ControllerArguments } from '../../kustomize/controller-settings.ts'
 import { best, isDefined } from '../../lib/collections.ts'
 import { cached } from '../../lib/memo.ts'
 import { isHelmRelease, isKustomization } from '../../manifest/flux.ts'
@@ -20,35 +21,45 @@ import {
 import { findInstances, instanceSpecIn, templatedInstances } from './instances.ts'
 import { applyPatches, type Patch } from './patches.ts'
 import { isSetAside, specPathOf } from './paths.ts'
-import { inlinePatches, Preview } from './preview.ts'
+import { type Declared, inlinePatches, Preview } from './preview.ts'
 import { type Reach, reachOf } from './reach.ts'
 import { objectsWhere, type Survey, sourceOf } from './survey.ts'
 
-const CONTROLLER = 'kustomize-controller'
+const CONTROLLERS = ['kustomize-controller', 'helm-controller']
 
 /** One way in which Git installs Flux. */
 type Installer = Omit<Installation, 'estimate'>
 
-export const isController = (object: KubeObject): boolean =>
-  object.kind === 'Deployment' && object.metadata.name === CONTROLLER
+const deploymentOf = (objects: KubeObject[], controller: string): KubeObject | undefined =>
+  objects.find((object) => object.kind === 'Deployment' && object.metadata.name === controller)
 
-export function fromController(controller: KubeObject): Installer {
-  return { version: versionOfController(controller), controllerArguments: textsAt(managerOf(controller), 'args') }
+/** Undefined unless the objects hold kustomize-controller. */
+export function fromDeployments(objects: KubeObject[]): Installer | undefined {
+  const [kustomize, helm] = CONTROLLERS.map((name) => deploymentOf(objects, name))
+  const controllerArguments = {
+    kustomize: textsAt(managerOf(kustomize), 'args'),
+    helm: textsAt(managerOf(helm), 'args'),
+  }
+  return kustomize && { version: versionOfController(kustomize), controllerArguments }
 }
 
-/** The arguments that patches leave Flux's own Deployment of the controller with. */
-function patchedArguments(patches: readonly Patch[], added: string[] = []): string[] {
-  const labels = { 'app.kubernetes.io/component': CONTROLLER, 'app.kubernetes.io/part-of': 'flux' }
+/** Flux's own Deployment of a controller, as far as patches select it and address its arguments. */
+function standardDeployment(controller: string, added: string[]): KubeObject {
+  const labels = { 'app.kubernetes.io/component': controller, 'app.kubernetes.io/part-of': 'flux' }
   // Patches address these by their position.
   const defaults = ['events-addr', 'watch-all-namespaces', 'log-level', 'log-encoding', 'enable-leader-election']
   const manager = { name: 'manager', args: [...defaults.map((name) => `--${name}`), ...added] }
-  const deployment = {
+  return {
     apiVersion: 'apps/v1',
     kind: 'Deployment',
-    metadata: { name: CONTROLLER, namespace: FLUX_SYSTEM, labels: { ...labels, 'control-plane': 'controller' } },
+    metadata: { name: controller, namespace: FLUX_SYSTEM, labels: { ...labels, 'control-plane': 'controller' } },
     spec: { template: { spec: { containers: [manager] } } },
   }
-  return textsAt(managerOf(applyPatches(deployment, patches)), 'args')
+}
+
+function patchedArguments(patches: readonly Patch[], added: string[] = []): ControllerArguments {
+  const deployments = CONTROLLERS.map((name) => applyPatches(standardDeployment(name, added), patches))
+  return fromDeployments(deployments.filter(isDefined))?.controllerArguments ?? {}
 }
 
 function fromInstance(spec: JsonMap): Installer {
@@ -66,35 +77,39 @@ function fromInstance(spec: JsonMap): Installer {
 
 function fromChart(release: KubeObject): Installer {
   const values = at(release, 'spec', 'values')
+  const added = (controller: string): string[] => textsAt(values, controller, 'container', 'additionalArgs')
   const account = textAt(values, 'multitenancy', 'defaultServiceAccount') ?? 'default'
   const lockdown = ['--no-cross-namespace-refs', `--default-service-account=${account}`]
   return {
     version: versionOfChart(textAt(release, 'spec', 'chart', 'spec', 'version')),
-    controllerArguments: [
-      ...(at(values, 'multitenancy', 'enabled') === true ? lockdown : []),
-      ...textsAt(values, 'kustomizeController', 'container', 'additionalArgs'),
-    ],
+    controllerArguments: {
+      kustomize: [...(at(values, 'multitenancy', 'enabled') === true ? lockdown : []), ...added('kustomizeController')],
+      helm: added('helmController'),
+    },
   }
 }
 
 const installing = new WeakMap<TreeFile, KubeObject[]>()
 
-/** The controller's Deployment, and releases of the chart `flux2`. Most of `gotk-components.yaml` is not parsed. */
+/** The controllers' Deployments, and releases of the chart `flux2`. Most of `gotk-components.yaml` is not parsed. */
 function pickInstalling(file: TreeFile): KubeObject[] {
   return cached(installing, file, () => {
-    const mayBeController = (text: string): boolean => text.includes(CONTROLLER) && text.includes('containers')
+    const mayBeController = (text: string): boolean =>
+      CONTROLLERS.some((name) => text.includes(name)) && text.includes('containers')
     const text = readableText(file)
     const documents = mayBeController(text) ? splitDocuments(text).filter(mayBeController).flatMap(tryParseYaml) : []
     const releases = objectsWhere(file, () => text.includes('flux2') && text.includes('helm.toolkit.fluxcd.io/v'))
     return [
-      ...documents.filter(isKubeObject).filter(isController),
+      ...CONTROLLERS.map((name) => deploymentOf(documents.filter(isKubeObject), name)).filter(isDefined),
       ...releases.filter((object) => isHelmRelease(object) && at(object, 'spec', 'chart', 'spec', 'chart') === 'flux2'),
     ]
   })
 }
 
-const fromObject = (object: KubeObject): Installer =>
-  isController(object) ? fromController(object) : fromChart(object)
+function fromObjects(declared: Declared[]): Installer | undefined {
+  const objects = declared.map(({ object }) => object)
+  return fromDeployments(objects) ?? objects.filter(isHelmRelease).map(fromChart)[0]
+}
 
 function fromRemoteBase(survey: Survey, directory: string): Installer[] {
   const { kustomization } = survey.directories.listing(directory)
@@ -142,9 +157,8 @@ function bootstrapVersion(survey: Survey, preview: Preview, root: string): strin
       .flatMap(([directory]) => fromRemoteBase(survey, directory).map(({ version }) => ({ file: directory, version }))),
     ...survey
       .yamlPaths()
-      .flatMap((path) => preview.inFile(path))
-      .filter(({ file }) => !isBootstrapped(file) || isWithin(file, root))
-      .map(({ object, file }) => ({ file, version: fromObject(object).version })),
+      .filter((file) => !isBootstrapped(file) || isWithin(file, root))
+      .map((file) => ({ file, version: fromObjects(preview.inFile(file))?.version })),
   ]
   const usable = pins.filter(({ file, version }) => version && !isSetAside(parentOf(file)))
   return best(usable, ({ file }) => ancestorsOf(file).filter((above) => isWithin(root, above)).length)?.version
@@ -153,8 +167,8 @@ function bootstrapVersion(survey: Survey, preview: Preview, root: string): strin
 function findInstaller(survey: Survey, preview: Preview, reach: Reach): Installer | undefined {
   const instance = reach.objects.map(instanceSpecIn).find(isDefined)
   if (instance) return fromInstance(instance)
-  const [installing] = reach.localPaths.flatMap((path) => preview.of(path))
-  if (installing) return fromObject(installing.object)
+  const installer = fromObjects(reach.localPaths.flatMap((path) => preview.of(path)))
+  if (installer) return installer
   const directories = [...survey.directories.included(reach.localPaths)]
   return fromPublishedManifests(survey, reach)[0] ?? directories.flatMap((each) => fromRemoteBase(survey, each))[0]
 }
@@ -173,5 +187,5 @@ export function installationOf(survey: Survey, entry: FluxEntry): Installation {
   if (installer?.version) return toInstallation(installer)
   const suggested =
     bootstrapVersion(survey, preview, entry.path) ?? newestToServe([entry.kustomization, ...reach.objects])
-  return toInstallation(installer ?? { version: undefined, controllerArguments: [] }, suggested)
+  return toInstallation(installer ?? { version: undefined, controllerArguments: {} }, suggested)
 }

@@ -15,7 +15,7 @@ import { locationOf } from '../../sources/location.ts'
 import { type Applier, applierKey, type Declaration, renderedBy } from '../applier.ts'
 import type { Workspace } from '../workspace.ts'
 import type { EntryPoint, FluxEntry, Installation } from './entry-point.ts'
-import { fromController, isController } from './installation.ts'
+import { fromDeployments } from './installation.ts'
 
 /** What is known of a cluster's root at one revision. A build of the root may refine it. */
 export interface Root {
@@ -76,9 +76,9 @@ export function refineRoot(root: Root, applier: Applier | undefined): Root {
     object.metadata.name === reference.name &&
     (namespaceOf(object) ?? reference.namespace) === reference.namespace
   const refined = { ...root, kustomization, source: [...objects, root.source].find(isSource) }
-  const controller = objects.find(isController)
-  if (!controller) return refined
-  const { version = root.fluxVersion, controllerArguments } = fromController(controller)
+  const installer = fromDeployments(objects)
+  if (!installer) return refined
+  const { version = root.fluxVersion, controllerArguments } = installer
   const installation = { version, estimate: root.installation?.estimate, controllerArguments }
   return { ...refined, fluxVersion: version, installation }
 }

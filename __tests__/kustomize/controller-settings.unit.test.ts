@@ -1,0 +1,40 @@
+import { expect, it } from 'vitest'
+import { featuresOf } from '../../src/kustomize/controller-settings.ts'
+
+it.each([
+  ['v0.41.2', 'off'],
+  ['0.x', 'off'],
+  ['v2.0.0-rc.5', 'off'],
+  ['2.8', 'off'],
+  ['~2.8.1', 'off'],
+  ['>=2.3, <2.9', 'off'],
+  ['v2.9.0-rc.1', 'all'],
+  ['2.10.0', 'all'],
+  ['2.x', 'all'],
+  ['>=2.3', 'all'],
+])('substitutes under Flux %s with strictness %s', (version, strict) => {
+  expect(featuresOf(version)).toMatchObject({ strict, isStrictAssumed: false })
+})
+
+it('assumes the newest Flux, and says so, unless the gate is set', () => {
+  expect(featuresOf(undefined)).toMatchObject({ strict: 'all', isStrictAssumed: true })
+  const kustomize = ['--feature-gates=StrictPostBuildSubstitutions=true']
+  expect(featuresOf(undefined, { kustomize }).isStrictAssumed).toBe(false)
+})
+
+it.each([
+  [['--feature-gates=A=true, StrictPostBuildSubstitutions=true'], { strict: 'bare' }],
+  [['--feature-gates', 'StrictPostBuildSubstitutions=1', '--feature-gates=A=false'], { strict: 'bare' }],
+  [['--no-remote-bases'], { remoteBases: false }],
+  [['--no-remote-bases=true', '--no-remote-bases=False'], { remoteBases: true }],
+  [['--log-level=--no-cross-namespace-refs'], { crossNamespaceRefs: true }],
+  [['--default-service-account', 'tenant'], { defaultServiceAccount: 'tenant' }],
+])('reads %j as the controller does', (kustomize, features) => {
+  expect(featuresOf('2.8', { kustomize })).toMatchObject(features)
+})
+
+it('knows when helm-controller applies server-side', () => {
+  const helm = ['--feature-gates=UseHelm3Defaults=true']
+  const settings = [featuresOf('2.7'), featuresOf('2.8'), featuresOf('2.8', { helm })]
+  expect(settings.map(({ helmAppliesServerSide }) => helmAppliesServerSide)).toEqual([false, true, false])
+})
