@@ -1,4 +1,5 @@
 import { mayAffectBuilds } from '../fleet/may-affect.ts'
+import { reservedNameFinding } from '../fleet/reserved-names.ts'
 import { findClusters } from '../fleet/roots/clusters.ts'
 import type { Revisions } from '../git/revisions.ts'
 import { emptyDraft } from '../plan/draft.ts'
@@ -16,6 +17,10 @@ export async function planChange(
 ): Promise<Plan> {
   const vault = new Vault()
   const { clusters, findings } = findClusters(revisions, options.path, options.source)
+
+  const reserved = clusters.flatMap(
+    (cluster) => (cluster.selected && reservedNameFinding(cluster, revisions, options['flux-version'])) || [],
+  )
 
   // Most of the program is not even loaded for a change that no build can read.
   const needsEngine =
@@ -36,6 +41,6 @@ export async function planChange(
     ...emptyPlan(revisions.commits.base, revisions.commits.head),
     uncommitted: revisions.uncommitted || undefined,
     ...fleet,
-    ...new Masker(vault).mask({ ...draft, findings: [...findings, ...draft.findings] }),
+    ...new Masker(vault).mask({ ...draft, findings: [...findings, ...reserved, ...draft.findings] }),
   })
 }

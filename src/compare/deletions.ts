@@ -1,3 +1,4 @@
+import { stageOf } from '../appliers/stages.ts'
 import { applierKey, latestOf } from '../fleet/applier.ts'
 import type { Declared } from '../fleet/state.ts'
 import { sortBy } from '../lib/collections.ts'
@@ -20,12 +21,6 @@ export function isInside({ ref, base }: Entry, object: KubeObject): boolean {
   return base !== undefined && groupKindOf(object) === definedKind(base.object)
 }
 
-/** The stages of fluxcd/pkg's ssa/manager_apply.go. Each is dry-run whole before any of it is applied. */
-function stageOf(object: KubeObject): number {
-  if (isNamespace(object) || isCrd(object) || object.kind === 'ClusterRole') return 1
-  return object.kind.endsWith('Class') ? 2 : 3
-}
-
 /**
  * Force deletes an object during the dry-run of its stage. If another of that stage is refused, it is not made again.
  * A Namespace or a definition takes its contents either way.
@@ -36,7 +31,10 @@ function forcedDeletions({ verdicts }: PruneContext, applied: readonly Entry[]):
     if (!judged || !entry.head || !judged.some(({ head, verdict }) => head === entry.head && verdict.recreates))
       return []
     const { object } = entry.head
-    const refusedStages = judged.filter(({ verdict }) => isRefused(verdict)).map(({ head }) => stageOf(head.object))
+    const { policy } = entry.head.applier
+    const refusedStages = judged
+      .filter(({ verdict }) => isRefused(verdict))
+      .map(({ head }) => stageOf(head.object, policy))
     const deletion: Deletion = {
       ...entry,
       action: 'deleted',
@@ -46,7 +44,7 @@ function forcedDeletions({ verdicts }: PruneContext, applied: readonly Entry[]):
       follows: undefined,
       current: object,
     }
-    if (Math.min(...refusedStages) === stageOf(object)) return [{ ...deletion, blocked: false }]
+    if (Math.min(...refusedStages) === stageOf(object, policy)) return [{ ...deletion, blocked: false }]
     return isContainer(deletion) && !entry.blocked ? [deletion] : []
   })
 }

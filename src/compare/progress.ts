@@ -1,4 +1,5 @@
 import { type Applier, type ApplierPair, dependenciesOf, failuresOf, hasFailed } from '../fleet/applier.ts'
+import { reservedNameFinding } from '../fleet/reserved-names.ts'
 import type { ClusterState } from '../fleet/state.ts'
 import { isEqual } from '../manifest/json.ts'
 import { groupKindOf, isBuiltInGroup, isKnownClusterScoped } from '../manifest/kinds.ts'
@@ -47,9 +48,12 @@ function hasErrors(applier: Applier | undefined): boolean {
 
 /** Works out what holds each applier up: itself, its parent, or what it depends on. */
 export function progressIn(state: ClusterState, verdicts: Verdicts): ProgressOf {
+  const { revisions, fluxVersion } = state.workspace
   const known = new Map<string, Progress>()
+  const isSourceRefused = reservedNameFinding(state.cluster, revisions, fluxVersion)?.level === 'errors'
 
   function ownHold({ key, head, reasons }: ApplierPair): Hold {
+    if (isSourceRefused) return { status: 'stopped' }
     if (verdicts.suspended.has(key) || head?.policy.suspended) return { status: 'suspended' }
     if (verdicts.judged.get(key)?.some(({ verdict }) => isRefused(verdict))) return { status: 'stopped' }
     if (!hasErrors(head)) return FREE
@@ -125,6 +129,7 @@ export function progressIn(state: ClusterState, verdicts: Verdicts): ProgressOf 
     const [before, after] = [holdByDependencies(pair.base), holdByDependencies(pair.head)]
     const hold = worstOf([own, byParent, after])
     const isOldSpecHeld =
+      isSourceRefused ||
       ['stopped', 'suspended'].includes(before.status) ||
       (verdicts.suspended.has(pair.key) && !pair.head?.policy.suspended)
     const mixed = isOldSpecHeld ? [] : pair.mixed.filter((each) => isApplied(pair, each))

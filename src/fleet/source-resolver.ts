@@ -1,4 +1,4 @@
-import { type FileTree, gapTree, isWithin, joinInside } from '../files/tree.ts'
+import { type FileTree, gapTree, joinInside } from '../files/tree.ts'
 import { cached } from '../lib/memo.ts'
 import type { Side } from '../lib/sides.ts'
 import { type FindObject, isSuspended, type Reference, referenceIn } from '../manifest/flux.ts'
@@ -46,17 +46,17 @@ async function orGap(id: string, fetch: boolean, load: () => Promise<FileTree>):
 
 function withSparseCheckout(tree: FileTree, source: Json | undefined): FileTree {
   const directories = textsAt(source, 'spec', 'sparseCheckout').map((directory) => joinInside(directory))
-  const missing = tree.gaps.length === 0 && directories.find((directory) => !tree.hasDirectory(directory))
-  if (missing)
-    throw failed(
-      'source-invalid',
-      `spec.sparseCheckout lists ${missing}, which does not exist. Remove it from the list.`,
-    )
-  return directories.length === 0
-    ? tree
-    : tree.without((path) =>
-        directories.some((directory) => isWithin(path, directory)) ? undefined : 'spec.sparseCheckout leaves it out',
-      )
+  if (directories.length === 0) return tree
+  const missing = directories.find((directory) => !tree.hasDirectory(directory) && !tree.files.has(directory))
+  if (missing !== undefined && tree.gaps.length === 0) {
+    const message = `spec.sparseCheckout lists ${missing}, which does not exist.`
+    throw failed('source-invalid', message, { remedy: 'Remove it from the list.' })
+  }
+  // go-git takes each entry as a plain prefix, so `apps` also keeps `apps-base`.
+  const prefixes = textsAt(source, 'spec', 'sparseCheckout').map((entry) => entry.replace(/^\.\//, ''))
+  return tree.without((path) =>
+    prefixes.some((prefix) => path.startsWith(prefix)) ? undefined : 'spec.sparseCheckout leaves it out',
+  )
 }
 
 /** Turns a reference into the files that the controller would get. */
@@ -197,7 +197,8 @@ export class SourceResolver {
     if (reference.kind === 'ExternalArtifact') this.#scope.onMissing('ArtifactGenerator')
     const reason = unknowable(
       'source-unknown',
-      `Its source ${id} is not declared in Git. If it is a directory of this repository, say so with --source ${id}=DIR.`,
+      `Its source ${id} is not declared in Git.`,
+      { remedy: `If it is a directory of this repository, say so with --source ${id}=DIR.` },
     )
     return this.#shared(['undeclared', id], async () => gapTree(id, reason))
   }

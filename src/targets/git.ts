@@ -2,6 +2,7 @@ import type { Declared } from '../fleet/state.ts'
 import { immutableChanges } from '../manifest/immutable-fields.ts'
 import type { Pointer } from '../manifest/json.ts'
 import { type KubeObject, refOf } from '../manifest/object.ts'
+import { withDroppedIgnoredField } from './dropped-ignored-field.ts'
 import { comparableBuilt, type Difference, diff } from './field-diff.ts'
 import { ignoredPointers, withoutPointers } from './ignore-rules.ts'
 import { type Held, isForced, type ObjectPair, type Target, type Targets, type Verdict } from './target.ts'
@@ -33,8 +34,16 @@ export function changesImmutableField({ base, head }: Pick<ObjectPair, 'base' | 
   return base !== undefined && base.object !== head.object && immutableChanges(base.object, head.object).length > 0
 }
 
+export function warnOfDroppedField({ base, head }: ObjectPair, verdict: Verdict): Verdict {
+  if (!base || !verdict.action) return verdict
+  return withDroppedIgnoredField(verdict, pointersIgnoredBy(head, head.object), {
+    existing: base.object,
+    desired: head.object,
+  })
+}
+
 function judgeWithoutServer(objects: ObjectPair): Verdict {
-  const verdict = judgeByGit(objects)
+  const verdict = warnOfDroppedField(objects, judgeByGit(objects))
   const recreates = verdict.action && isForced(objects, objects.base?.object) && changesImmutableField(objects)
   return recreates ? { ...verdict, recreates: true } : verdict
 }

@@ -10,8 +10,9 @@ import type { ProblemCode } from '../../plan/codes.ts'
 import { errorFinding } from '../../plan/finding.ts'
 import { LiveGuard } from '../../secrets/live-values.ts'
 import type { Vault } from '../../secrets/vault.ts'
+import { withDroppedIgnoredField } from '../dropped-ignored-field.ts'
 import { comparable } from '../field-diff.ts'
-import { judgeByGit } from '../git.ts'
+import { judgeByGit, pointersIgnoredBy, warnOfDroppedField } from '../git.ts'
 import type { ObjectPair, Verdict } from '../target.ts'
 import { compareWithLive } from './drift-cause.ts'
 import { estimateApply } from './estimate.ts'
@@ -164,12 +165,19 @@ export class Attempt {
   async accepted(result: KubeObject): Promise<Verdict> {
     const { live } = this
     if (!live) return this.creation()
-    return this.#compare(live, await this.#withTakeover(result, live, this.payload.object), async () => {
+    const verdict = await this.#compare(live, await this.#withTakeover(result, live, this.payload.object), async () => {
       const payload = this.#basePayload()
       const outcome = payload && (await this.submit(undefined, payload))
       return payload && outcome?.type === 'accepted'
         ? this.#withTakeover(outcome.result, live, payload.object)
         : undefined
+    })
+    if (this.server.isSeeded) return warnOfDroppedField(this.objects, verdict)
+    const ignored = pointersIgnoredBy(this.objects.head, result)
+    return withDroppedIgnoredField(verdict, ignored, {
+      existing: live,
+      desired: this.payload.object,
+      afterDryRun: result,
     })
   }
 

@@ -86,7 +86,8 @@ function excuse(
   const message = messageOfAnswer(answer)
   if (answer.status === 403 && LACKS_PERMISSION.test(message) && !as)
     return ['a dry-run is forbidden, so it was compared with a plain read', 'Grant patch and create']
-  if (pending.bringsWhatIsMissing(message)) return ['it needs an object that this change creates', TRY_THE_SANDBOX]
+  if (pending.bringsWhatIsMissing(message, objects.head))
+    return ['it needs an object that this change creates', TRY_THE_SANDBOX]
   if (isSeeded && causes.every(({ detail }) => DEPENDS_ON_THE_CLUSTER.test(detail))) {
     return ['that depends on the addresses, classes or accounts of the real cluster', 'Use the cluster target']
   }
@@ -103,6 +104,11 @@ export async function interpretRefusal(attempt: Attempt, refusal: Refusal): Prom
   if (reason) return unvalidated(attempt, ...reason)
   if (answer.status === 403 && LACKS_PERMISSION.test(messageOfAnswer(answer)))
     return attempt.error('forbidden', causes, 'Its service account may not apply it', 'Grant that permission.')
+  if (answer.status === 404 && attempt.objects.head.object.kind.endsWith('Binding')) {
+    const lead =
+      'Its service account may not bind a role that does not exist yet, and Flux tries both before it applies either'
+    return attempt.error('forbidden', causes, lead, 'Merge the role first, or grant the account the verb bind.')
+  }
   const immutable = causes.some(isImmutable)
   const forces = isForced(attempt.objects, attempt.live)
   if (attempt.live && forces && (immutable || answer.status === 422 || answer.status === 409))

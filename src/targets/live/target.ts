@@ -109,6 +109,8 @@ export class LiveTarget implements Target {
     const findResource = async () => (await this.#api.resource(apiVersion, kind)) ?? this.#api.anyVersion(group, kind)
     return {
       current: async () => {
+        // Flux asks for the version in its inventory, and forgets the object if that is no longer served.
+        if (!isFromGit && !(await this.#api.resource(apiVersion, kind))) return undefined
         const live = isNameKnown ? await this.#api.get(await findResource(), namespace, name) : 'forbidden'
         if (live === 'forbidden') return { finding: UNREADABLE }
         // Without Flux nothing has set owner labels, so their absence protects nothing.
@@ -118,7 +120,7 @@ export class LiveTarget implements Target {
       deletionRefusal: async (): Promise<Finding | undefined> => {
         const user = this.#isOwnCluster && isNameKnown ? userOf(owner) : undefined
         const resource = user && (await findResource())
-        if (!resource || new PendingObjects(state, undefined).editsPermissions()) return undefined
+        if (!resource || new PendingObjects(state, undefined).grantsTo(owner)) return undefined
         const answer = await this.#api.dryRunDelete(resource, namespace, name, user)
         if (answer.status !== 403 || !messageOfAnswer(answer).includes('cannot delete resource')) return undefined
         const message = `The service account ${owner.policy.serviceAccount} may not delete it, so pruning fails and it stays.`

@@ -1,0 +1,117 @@
+import { describe, expect, it } from 'vitest'
+import { withValue } from '../../src/manifest/json.ts'
+import { errorFinding } from '../../src/plan/finding.ts'
+import { claim, compared, kustomization, marked, page, release } from '../support/state.ts'
+
+const data = claim('data')
+const HAZARD = 'warnings: ordering-hazard'
+const MOVED = 'warnings: object-moved'
+const after = (name: string) => ({ dependsOn: [{ name }] })
+
+describe('an old spec that meets the new files', () => {
+  const base = [kustomization('apps', {}, data)]
+  const head = [kustomization('apps', { components: ['store'] }, data)]
+
+  it('recreates what both ends have and it lacks', async () => {
+    expect(await compared(base, head, [kustomization('apps', {})])).toEqual(['drifted apps', 'recreated data (race)', HAZARD])
+  })
+
+  it('is harmless if it does not build, or if the server would refuse it', async () => {
+    const broken = { ...kustomization('apps', {}), failures: [errorFinding('path-not-found', 'It is gone.')] }
+    const homeless = kustomization('apps', {}, withValue(data, ['metadata', 'namespace'], undefined))
+    expect(await compared(base, head, [broken])).toEqual(['drifted apps'])
+    expect(await compared(base, head, [homeless])).toEqual(['drifted apps'])
+  })
+
+  it('prunes although the same commit switches prune off', async () => {
+    expect(await compared(base, [kustomization('apps', { prune: false })], [kustomization('apps', {})])).toEqual([
+      'deleted data (race)',
+      'drifted apps',
+      HAZARD,
+    ])
+  })
+
+  it('may leave behind what the same commit means to prune, which loses nothing', async () => {
+    const off = { prune: false }
+    expect(await compared([kustomization('apps', off, data)], [kustomization('apps', {})], [kustomization('apps', off)])).toEqual([
+      'deleted data (race)',
+      'drifted apps',
+    ])
+  })
+
+  it('adds nothing to a deletion that the head makes too', async () => {
+    expect(await compared(base, [kustomization('apps', { wait: true })], [kustomization('apps', {})])).toEqual([
+      'deleted data',
+      'drifted apps',
+    ])
+  })
+
+  it('forces although the same commit switches force off', async () => {
+    const [old, current] = [claim('data', { storageClassName: 'a' }), claim('data', { storageClassName: 'b' })]
+    const on = { force: true }
+    expect(
+      await compared([kustomization('apps', on, old)], [kustomization('apps', {}, current)], [kustomization('apps', on, current)]),
+    ).toEqual(['drifted apps', 'recreated data (race)'])
+  })
+})
+
+describe('an object that passes to another applier', () => {
+  const moved = (from: object, to: object, object = data) =>
+    compared(
+      [kustomization('a', { ...from }, object), kustomization('b', { ...to })],
+      [kustomization('a', { ...from }), kustomization('b', { ...to }, object)],
+    )
+
+  it('is recreated in some orders, and in every one if the taker waits for the giver', async () => {
+    expect(await moved({}, {})).toEqual(['recreated data (race)', MOVED])
+    expect(await moved({}, after('a'))).toEqual(['recreated data', MOVED])
+  })
+
+  it('is safe if the giver waits for the taker, or does not prune it', async () => {
+    expect(await moved(after('b'), {})).toEqual(['drifted data'])
+    expect(await moved({ prune: false }, {})).toEqual(['drifted data'])
+    expect(await moved({}, {}, marked(data, 'prune', 'disabled'))).toEqual(['drifted data'])
+  })
+
+  it('is lost if the taker is suspended', async () => {
+    expect(await moved({}, { suspend: true })).toEqual(['deleted data', 'untouched data: suspended'])
+  })
+
+  it('reinstalls a release, with one warning for all that a rename moves', async () => {
+    const items = [release('web', {}, data), page('a')]
+    expect(await compared([kustomization('old', {}, ...items)], [kustomization('new', {}, ...items)])).toEqual([
+      'created new',
+      'deleted old',
+      'recreated a (race)',
+      'recreated data (race)',
+      'recreated web (race)',
+      MOVED,
+    ])
+  })
+})
+
+describe('a dependency', () => {
+  const edit = (dependency: ReturnType<typeof kustomization>, later = dependency) =>
+    compared(
+      [dependency, kustomization('apps', after('first'), page('a'), data)],
+      [later, kustomization('apps', after('first'), page('a', 'new'))],
+    )
+
+  it('that now fails blocks the changes of its dependents, and their pruning', async () => {
+    const first = kustomization('first', {})
+    expect(await edit(first, { ...first, failures: [errorFinding('build-failed', 'It fails.')] })).toEqual(['drifted a (blocked)'])
+  })
+
+  it('that already failed blocks them, and hides no deletion', async () => {
+    const first = { ...kustomization('first', {}), failures: [errorFinding('build-failed', 'It fails.')] }
+    expect(await edit(first)).toEqual(['deleted data (blocked)', 'drifted a (blocked)', 'warnings: held-up'])
+  })
+
+  it('that is suspended holds them back', async () => {
+    expect(await edit(kustomization('first', { suspend: true }))).toEqual([
+      'untouched a: suspended',
+      'untouched data: suspended',
+      'warnings: held-up',
+    ])
+  })
+})
