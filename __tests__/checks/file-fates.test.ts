@@ -28,7 +28,9 @@ suite('the fate of each changed file', ['kustomize', 'helm'], () => {
       'elsewhere/d.yaml': 'unread',
     })
     expectPlan(plan, 'drifted ConfigMap/shop/a', 'warnings: no-effect', 'warnings: unread-file')
-    expect(plan.warnings.find(({ code }) => code === 'no-effect').message).toMatch(/apps\/b.yaml .* clusters\/prod\/declared.yaml:\d+/)
+    expect(plan.warnings.find(({ code }) => code === 'no-effect').message).toMatch(
+      /apps\/b.yaml .* clusters\/prod\/declared.yaml:\d+/,
+    )
   })
 
   it('says nothing of a value that moves from a manifest into a patch', async () => {
@@ -41,11 +43,30 @@ suite('the fate of each changed file', ['kustomize', 'helm'], () => {
   })
 
   it.each([
-    ['a remote base that was not read', { ...fleet(), 'apps/kustomization.yaml': yaml({ resources: ['https://git.example.invalid/acme/more//a?ref=v1'] }) }, []],
-    ['a parent that builds at neither revision', { ...fleet(), 'apps/leaf.yaml': yaml(kustomization('leaf')), 'apps/broken.yaml': '{' }, ['warnings: existing-fault']],
-    ['a root that builds at neither', { ...bootstrap(), 'clusters/prod/broken.yaml': '{' }, ['warnings: existing-fault']],
+    [
+      'a remote base that was not read',
+      {
+        ...fleet(),
+        'apps/kustomization.yaml': yaml({ resources: ['https://git.example.invalid/acme/more//a?ref=v1'] }),
+      },
+      [],
+    ],
+    [
+      'a parent that builds at neither revision',
+      { ...fleet(), 'apps/leaf.yaml': yaml(kustomization('leaf')), 'apps/broken.yaml': '{' },
+      ['warnings: existing-fault'],
+    ],
+    [
+      'a root that builds at neither',
+      { ...bootstrap(), 'clusters/prod/broken.yaml': '{' },
+      ['warnings: existing-fault'],
+    ],
   ])('is unknown below %s', async (_, base, others) => {
-    const plan = await planOf({ ...base, 'leaf/a.yaml': page('a', 'old'), 'leaf/b.yaml': page('b', 'old') }, { 'leaf/a.yaml': null }, '--offline')
+    const plan = await planOf(
+      { ...base, 'leaf/a.yaml': page('a', 'old'), 'leaf/b.yaml': page('b', 'old') },
+      { 'leaf/a.yaml': null },
+      '--offline',
+    )
     expectPlan(plan, 'unchecked: unread-file', ...others)
     expect(fatesOf(plan)).toEqual({ 'leaf/a.yaml': 'unknown' })
   })
@@ -70,8 +91,15 @@ suite('the fate of each changed file', ['kustomize', 'helm'], () => {
   })
 
   it('says that a suspended source holds an edit back', async () => {
-    const frozen = source('GitRepository', 'frozen', { url: 'https://git.example.invalid/acme/fleet', ref: { branch: 'main' }, suspend: true })
-    const base = { ...fleet({ sourceRef: { kind: 'GitRepository', name: 'frozen' } }, frozen), 'apps/a.yaml': page('a', 'old') }
+    const frozen = source('GitRepository', 'frozen', {
+      url: 'https://git.example.invalid/acme/fleet',
+      ref: { branch: 'main' },
+      suspend: true,
+    })
+    const base = {
+      ...fleet({ sourceRef: { kind: 'GitRepository', name: 'frozen' } }, frozen),
+      'apps/a.yaml': page('a', 'old'),
+    }
     expectPlan(await planOf(base, { 'apps/a.yaml': page('a', 'new') }), 'warnings: held-up')
   })
 })

@@ -5,27 +5,32 @@ import { compareCluster } from '../../src/compare/compare.ts'
 import { GIT_TARGET } from '../../src/targets/git.ts'
 import { kustomization, page, release, stateOf } from '../support/state.ts'
 
-const after = (name: string) => ({ dependsOn: [{ name }] })
+const waitingFor = (name: string) => ({ dependsOn: [{ name }] })
 const codesOf = async (...revisions: Parameters<typeof stateOf>): Promise<string[]> =>
   dependencyFindings(await stateOf(...revisions)).map(({ code }) => code)
 
 describe('dependsOn', () => {
   it('fails on a dependency that the change removes, for releases too', async () => {
-    const [apps, web] = [kustomization('apps', after('first')), release('web', after('db'))]
+    const [apps, web] = [kustomization('apps', waitingFor('first')), release('web', waitingFor('db'))]
     expect(await codesOf([kustomization('first', {}), apps], [apps])).toEqual(['missing-reference'])
     expect(await codesOf([release('db', {}), web], [web])).toEqual(['missing-reference'])
   })
 
   it('fails on a new cycle, and only mentions an old one', async () => {
-    const cycle = [kustomization('a', after('b')), kustomization('b', after('a'))]
-    expect(await codesOf([kustomization('a', after('b')), kustomization('b', {})], cycle)).toEqual(['dependency-cycle'])
+    const cycle = [kustomization('a', waitingFor('b')), kustomization('b', waitingFor('a'))]
+    expect(await codesOf([kustomization('a', waitingFor('b')), kustomization('b', {})], cycle)).toEqual([
+      'dependency-cycle',
+    ])
     expect(await codesOf(cycle, cycle)).toEqual(['existing-fault'])
   })
 })
 
 describe('an object with two owners', () => {
   it('is named once, whatever their kinds', async () => {
-    const state = await stateOf([kustomization('apps', {}, page('a'))], [kustomization('apps', {}, page('a')), release('web', {}, page('a'))])
+    const state = await stateOf(
+      [kustomization('apps', {}, page('a'))],
+      [kustomization('apps', {}, page('a')), release('web', {}, page('a'))],
+    )
     const findings = await ownership.run?.(state, await compareCluster(state, GIT_TARGET), GIT_TARGET)
     expect(findings?.map(({ message }) => message)).toEqual([expect.stringContaining('flux/apps and shop/web')])
   })

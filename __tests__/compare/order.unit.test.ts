@@ -6,14 +6,18 @@ import { claim, compared, kustomization, marked, page, release } from '../suppor
 const data = claim('data')
 const HAZARD = 'warnings: ordering-hazard'
 const MOVED = 'warnings: object-moved'
-const after = (name: string) => ({ dependsOn: [{ name }] })
+const waitingFor = (name: string) => ({ dependsOn: [{ name }] })
 
 describe('an old spec that meets the new files', () => {
   const base = [kustomization('apps', {}, data)]
   const head = [kustomization('apps', { components: ['store'] }, data)]
 
   it('recreates what both ends have and it lacks', async () => {
-    expect(await compared(base, head, [kustomization('apps', {})])).toEqual(['drifted apps', 'recreated data (race)', HAZARD])
+    expect(await compared(base, head, [kustomization('apps', {})])).toEqual([
+      'drifted apps',
+      'recreated data (race)',
+      HAZARD,
+    ])
   })
 
   it('is harmless if it does not build, or if the server would refuse it', async () => {
@@ -33,10 +37,9 @@ describe('an old spec that meets the new files', () => {
 
   it('may leave behind what the same commit means to prune, which loses nothing', async () => {
     const off = { prune: false }
-    expect(await compared([kustomization('apps', off, data)], [kustomization('apps', {})], [kustomization('apps', off)])).toEqual([
-      'deleted data (race)',
-      'drifted apps',
-    ])
+    expect(
+      await compared([kustomization('apps', off, data)], [kustomization('apps', {})], [kustomization('apps', off)]),
+    ).toEqual(['deleted data (race)', 'drifted apps'])
   })
 
   it('adds nothing to a deletion that the head makes too', async () => {
@@ -50,8 +53,12 @@ describe('an old spec that meets the new files', () => {
     const [old, current] = [claim('data', { storageClassName: 'a' }), claim('data', { storageClassName: 'b' })]
     const on = { force: true }
     expect(
-      await compared([kustomization('apps', on, old)], [kustomization('apps', {}, current)], [kustomization('apps', on, current)]),
-    ).toEqual(['drifted apps', 'recreated data (race)'])
+      await compared(
+        [kustomization('apps', on, old)],
+        [kustomization('apps', {}, current)],
+        [kustomization('apps', on, current)],
+      ),
+    ).toEqual(['drifted apps', 'recreated data (race)', HAZARD])
   })
 })
 
@@ -64,11 +71,11 @@ describe('an object that passes to another applier', () => {
 
   it('is recreated in some orders, and in every one if the taker waits for the giver', async () => {
     expect(await moved({}, {})).toEqual(['recreated data (race)', MOVED])
-    expect(await moved({}, after('a'))).toEqual(['recreated data', MOVED])
+    expect(await moved({}, waitingFor('a'))).toEqual(['recreated data', MOVED])
   })
 
   it('is safe if the giver waits for the taker, or does not prune it', async () => {
-    expect(await moved(after('b'), {})).toEqual(['drifted data'])
+    expect(await moved(waitingFor('b'), {})).toEqual(['drifted data'])
     expect(await moved({ prune: false }, {})).toEqual(['drifted data'])
     expect(await moved({}, {}, marked(data, 'prune', 'disabled'))).toEqual(['drifted data'])
   })
@@ -93,13 +100,15 @@ describe('an object that passes to another applier', () => {
 describe('a dependency', () => {
   const edit = (dependency: ReturnType<typeof kustomization>, later = dependency) =>
     compared(
-      [dependency, kustomization('apps', after('first'), page('a'), data)],
-      [later, kustomization('apps', after('first'), page('a', 'new'))],
+      [dependency, kustomization('apps', waitingFor('first'), page('a'), data)],
+      [later, kustomization('apps', waitingFor('first'), page('a', 'new'))],
     )
 
   it('that now fails blocks the changes of its dependents, and their pruning', async () => {
     const first = kustomization('first', {})
-    expect(await edit(first, { ...first, failures: [errorFinding('build-failed', 'It fails.')] })).toEqual(['drifted a (blocked)'])
+    expect(await edit(first, { ...first, failures: [errorFinding('build-failed', 'It fails.')] })).toEqual([
+      'drifted a (blocked)',
+    ])
   })
 
   it('that already failed blocks them, and hides no deletion', async () => {

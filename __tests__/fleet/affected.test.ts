@@ -1,6 +1,16 @@
 import fc from 'fast-check'
 import { beforeAll, expect, it } from 'vitest'
-import { bootstrap, configMap, declare, deployment, helmRelease, kustomization, namespace, variablesFrom, yaml } from '../support/manifests.ts'
+import {
+  bootstrap,
+  configMap,
+  declare,
+  deployment,
+  helmRelease,
+  kustomization,
+  namespace,
+  variablesFrom,
+  yaml,
+} from '../support/manifests.ts'
 import { newDirectory, writeTree } from '../support/programs.ts'
 import { pullRequest } from '../support/repository.ts'
 import { serveFiles } from '../support/servers.ts'
@@ -79,12 +89,18 @@ const edit = fc.oneof(
   fc.constantFrom(
     { 'parent/children.yaml': children('one', 'three') },
     { 'plain/.sourceignore': 'deep/' },
-    { 'component/kustomization.yaml': yaml({ apiVersion: 'kustomize.config.k8s.io/v1alpha1', kind: 'Component', nameSuffix: '-c' }) },
+    {
+      'component/kustomization.yaml': yaml({
+        apiVersion: 'kustomize.config.k8s.io/v1alpha1',
+        kind: 'Component',
+        nameSuffix: '-c',
+      }),
+    },
   ),
 )
 
 suite('building only what is affected', ['kustomize', 'helm'], () => {
-  let base
+  let base = {}
   beforeAll(async () => {
     const { url } = await serveFiles(writeTree(newDirectory(), { 'tenant.yaml': REMOTE }))
     base = { ...FLEET, 'remote/kustomization.yaml': yaml({ resources: [`${url}/tenant.yaml`] }) }

@@ -12,7 +12,8 @@ function outline(resource: string, kustomization = ''): Outline {
   return outlineOf(collectInputs(tree, { spec: undefined, path: '', decrypts: false, features: featuresOf(undefined) }))
 }
 
-const patched = (patch: string): Outline => outline(PLAIN, `patches: ${JSON.stringify([{ patch, target: { kind: 'ConfigMap' } }])}`)
+const patched = (patch: string): Outline =>
+  outline(PLAIN, `patches: ${JSON.stringify([{ patch, target: { kind: 'ConfigMap' } }])}`)
 
 describe('what a build may yield', () => {
   it.each([
@@ -30,7 +31,12 @@ describe('what a build may yield', () => {
 
   it('leaves out what is commented out', () => {
     expect(outline(PLAIN.replace(/^/gm, '# ')).mayYield({ kind: 'ConfigMap' })).toBe(false)
-    expect(patched('# - {op: replace, path: /metadata/name, value: other}\n[]').mayYield({ kind: 'ConfigMap', name: 'other' })).toBe(false)
+    expect(
+      patched('# - {op: replace, path: /metadata/name, value: other}\n[]').mayYield({
+        kind: 'ConfigMap',
+        name: 'other',
+      }),
+    ).toBe(false)
   })
 
   it('may be named otherwise after a variable, a prefix or a patch in any spelling', () => {
@@ -40,7 +46,12 @@ describe('what a build may yield', () => {
       patched('- op: replace\n  path: /metadata/name\n  value: my-vars'),
       patched('[{"op":"replace","path":"\\/metadata\\/name","value":"my-vars"}]'),
     ]
-    expect(outlines.map((each) => each.mayYield({ kind: 'ConfigMap', name: 'my-vars' }))).toEqual([true, true, true, true])
+    expect(outlines.map((each) => each.mayYield({ kind: 'ConfigMap', name: 'my-vars' }))).toEqual([
+      true,
+      true,
+      true,
+      true,
+    ])
   })
 
   it('may be of another kind after a patch of the kind', () => {

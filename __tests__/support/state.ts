@@ -32,7 +32,8 @@ export function named(apiVersion: string, kind: string, qualified: string, rest:
 
 export const claim = (name: string, spec: JsonMap = {}): KubeObject =>
   named('v1', 'PersistentVolumeClaim', `shop/${name}`, { spec })
-export const page = (name: string, text = 'a'): KubeObject => named('v1', 'ConfigMap', `shop/${name}`, { data: { text } })
+export const page = (name: string, text = 'a'): KubeObject =>
+  named('v1', 'ConfigMap', `shop/${name}`, { data: { text } })
 export const marked = (object: KubeObject, marker: string, value: string): KubeObject =>
   withMetadata(object, 'annotations', { [`kustomize.toolkit.fluxcd.io/${marker}`]: value })
 
@@ -84,7 +85,13 @@ export function stateOf(base: Tree['renders'], head: Tree['renders'], mixed: Tre
     return { key, base: old, head: current, mixed: states, reasons: isSame ? [] : ['it changed'] }
   }
   const expanded: Expanded = {
-    cluster: { path: 'prod', flavour: 'flux', entries: { base: undefined, head: undefined }, selected: true, findings: [] },
+    cluster: {
+      path: 'prod',
+      flavour: 'flux',
+      entries: { base: undefined, head: undefined },
+      selected: true,
+      findings: [],
+    },
     roots: {},
     appliers: new Map([...after, ...before].map(({ key }) => [key, pairOf(key)])),
     cycles: [],

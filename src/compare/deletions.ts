@@ -21,6 +21,11 @@ export function isInside({ ref, base }: Entry, object: KubeObject): boolean {
   return base !== undefined && groupKindOf(object) === definedKind(base.object)
 }
 
+/** The change switches force off, and the old spec may get to the edit first. */
+function forcedByOldSpec(deletion: Deletion, { applier }: Declared): Deletion {
+  return { ...deletion, race: applier.parent !== undefined, hazard: { type: 'old-spec', applier } }
+}
+
 /**
  * Force deletes an object during the dry-run of its stage. If another of that stage is refused, it is not made again.
  * A Namespace or a definition takes its contents either way.
@@ -44,6 +49,7 @@ function forcedDeletions({ verdicts }: PruneContext, applied: readonly Entry[]):
       follows: undefined,
       current: object,
     }
+    if (!policy.forces(object, entry.base?.object) && !entry.blocked) return [forcedByOldSpec(deletion, entry.head)]
     if (Math.min(...refusedStages) === stageOf(object, policy)) return [{ ...deletion, blocked: false }]
     return isContainer(deletion) && !entry.blocked ? [deletion] : []
   })

@@ -40,7 +40,7 @@ export function pairWithBase(state: ClusterState, pair: ApplierPair, head: Decla
 function verdictBeforehand(objects: ObjectPair, isSuspended: boolean): Verdict | undefined {
   if (isSuspended) return judgeByGit(objects).action ? { untouched: 'suspended' } : {}
   const { refusal } = objects.head.applied
-  if (!refusal) return undefined
+  if (!refusal) return objects.head.applied.hasUnknownData ? judgeByGit(objects) : undefined
   return refusal.level === 'errors' || judgeByGit(objects).action ? { findings: [refusal] } : {}
 }
 

@@ -55,9 +55,9 @@ class Expansion {
     const given = this.#workspace.server
     const known = (destination === undefined && (await this.#facts.server?.())) || {}
     return {
+      ...known,
       kubernetesVersion: given.kubernetesVersion ?? known.kubernetesVersion,
       apiVersions: [...(known.apiVersions ?? []), ...(given.apiVersions ?? [])],
-      isComplete: known.isComplete,
     }
   }
 
@@ -172,8 +172,8 @@ class Expansion {
   /** Only references that the base already has are read, so a pull request cannot choose what is. */
   async #askCluster(): Promise<boolean> {
     const { read, fluxVersion } = this.#facts
-    const references = [...this.#pairs.values()].flatMap(({ base, head }) =>
-      base?.result && head && base.home === undefined ? (base.inputs.liveReferences ?? []) : [],
+    const references = [...this.#pairs.values()].flatMap(({ base }) =>
+      base?.result && base.home === undefined ? (base.inputs.liveReferences ?? []) : [],
     )
     if (!read || (this.#affected.length === 0 && references.length === 0)) return false
     const unread = uniqueBy(references, idOf).filter((reference) => !this.#liveObjects.has(idOf(reference)))

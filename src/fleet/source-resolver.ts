@@ -195,11 +195,9 @@ export class SourceResolver {
     const id = idOf(reference)
     this.#scope.onMissing(reference.kind, reference.name)
     if (reference.kind === 'ExternalArtifact') this.#scope.onMissing('ArtifactGenerator')
-    const reason = unknowable(
-      'source-unknown',
-      `Its source ${id} is not declared in Git.`,
-      { remedy: `If it is a directory of this repository, say so with --source ${id}=DIR.` },
-    )
+    const reason = unknowable('source-unknown', `Its source ${id} is not declared in Git.`, {
+      remedy: `If it is a directory of this repository, say so with --source ${id}=DIR.`,
+    })
     return this.#shared(['undeclared', id], async () => gapTree(id, reason))
   }
 
