@@ -48,6 +48,7 @@ describe('the verdict', () => {
   const edit = drifted('ConfigMap/shop/settings', [field('data.level', 'info', 'debug')])
   const chartBump = drifted('HelmRelease/shop/db', [field('spec.chart.spec.version', '1.2.0', '1.3.0')])
   const sourceBump = drifted('OCIRepository/shop/db', [field('spec.ref.tag', '1.2.0', '1.3.0')])
+  const tagBump = drifted('HelmRelease/shop/db', [field('spec.values.image.tag', '1.2.0', '1.3.0')])
   const release = 'shop/db'
   const rendered = (rest: Partial<Change> = {}): Change => ({ ...edit, release, ...rest })
   const alongside = (path: string, before: string, after: string): Change[] => [
@@ -102,6 +103,8 @@ describe('the verdict', () => {
     ['a chart that widens access', 'review', [chartBump, rendered({ risks: ['wider-rbac'] })]],
     ['a major version inside a chart', 'review', [chartBump, imageBump('db', '15.1', '16.0', { release })]],
     ['what a bumped source renders', 'routine', [sourceBump, rendered({ chartSource: sourceBump.id })]],
+    ['what a packaged chart makes of a tag', 'routine', [tagBump, rendered({ chartSource: 'HelmRepository/a/b' })]],
+    ['an edited chart and its tag', 'review', [tagBump, rendered({ chartSource: 'GitRepository/a/b' })]],
     ['an edited chart beside a bump', 'review', [bump, rendered()]],
     ['an edited chart beside a bumped source', 'review', [sourceBump, rendered({ chartSource: 'GitRepository/a/b' })]],
   ])('on %s is %s', (_, verdict, changes, rest) => {

@@ -1,7 +1,8 @@
-import { locateApplied } from '../fleet/applier.ts'
+import { applierKey, locateApplied } from '../fleet/applier.ts'
 import type { ClusterState } from '../fleet/state.ts'
 import { toSource } from '../kustomize/locate-object.ts'
-import type { Json } from '../manifest/json.ts'
+import { SOURCE_GROUP } from '../manifest/flux.ts'
+import { type Json, textAt } from '../manifest/json.ts'
 import { idOf, type KubeObject, withoutMetadata } from '../manifest/object.ts'
 import type { Draft, DraftChange, DraftField } from '../plan/draft.ts'
 import type { Finding } from '../plan/finding.ts'
@@ -70,6 +71,20 @@ function fieldsOf({ head, cause, fields }: Entry, predecessor: Entry | undefined
     .map((field) => ({ ...field, cause }))
 }
 
+/** The name that a version of this release or source belongs to. */
+function chartOf({ state }: Context, { head, ref, destination, fields }: Entry): string | undefined {
+  if (!head || !fields.some(({ path }) => path[1] === 'chart' || path[1] === 'ref')) return undefined
+  if (ref.group === SOURCE_GROUP)
+    return /\/([\w.-]+?)(?:\.git)?\/?$/.exec(textAt(head.object, 'spec', 'url') ?? '')?.[1]
+  const applier = state.appliers.get(applierKey(destination, ref))?.head
+  return applier?.kind.describe(applier.inputs).path || undefined
+}
+
+function chartSourceOf({ head, base }: Entry): string | undefined {
+  const applier = (head ?? base)?.applier
+  return applier?.kind.describe(applier.inputs).chartSource
+}
+
 function toChange(
   context: Context,
   entry: Entry,
@@ -96,6 +111,8 @@ function toChange(
     apiVersion: entry.apiVersion,
     cause: isOnlyDrift ? 'existing-drift' : entry.cause,
     appliedBy: entry.appliedBy,
+    chart: chartOf(context, entry),
+    chartSource: chartSourceOf(entry),
     source: sourceOf(entry),
     removedAt: removedAt(context, entry),
     template: (head ?? base)?.applied.template,

@@ -1,3 +1,4 @@
+import { groupBy } from '../lib/collections.ts'
 import { isEqual } from '../manifest/json.ts'
 import { type Bump, bumpsIn, changesSecret, ownFields, repeatsOneOf } from './bumps.ts'
 import { nameOf } from './ids.ts'
@@ -12,16 +13,19 @@ function isAcceptable(bump: Bump): boolean {
 
 /** Tells what a bumped chart renders from what an edit to a chart in this repository does. */
 function followsOneOf(bumps: readonly Bump[]): (entry: Change | Untouched) => boolean {
-  const bumped = new Set(bumps.map(({ change }) => `${change.cluster} ${change.id}`))
+  const bumpsOf = groupBy(bumps, ({ change }) => `${change.cluster} ${change.id}`)
   const sources = bumps.filter(({ of, change }) => of === 'source' || change.id.startsWith('HelmChart/'))
   const clustersWithNewSources = new Set(sources.map(({ change }) => change.cluster))
   return (entry) => {
     const { cluster, release } = entry
     if (release === undefined) return false
-    if (bumped.has(`${cluster} HelmRelease/${release}`)) return true
-    // An older saved plan does not say where a chart comes from.
+    const ofRelease = bumpsOf.get(`${cluster} HelmRelease/${release}`) ?? []
     const chartSource = 'chartSource' in entry ? entry.chartSource : undefined
-    return chartSource ? bumped.has(`${cluster} ${chartSource}`) : clustersWithNewSources.has(cluster)
+    // An older saved plan does not say where a chart comes from.
+    if (!chartSource) return ofRelease.length > 0 || clustersWithNewSources.has(cluster)
+    if (bumpsOf.has(`${cluster} ${chartSource}`) || ofRelease.some(({ of }) => of === 'chart')) return true
+    // Only the release's images move. That explains all, unless its chart is made of files that may have been edited.
+    return ofRelease.length > 0 && /^(OCI|Helm)Repository\//.test(chartSource)
   }
 }
 
