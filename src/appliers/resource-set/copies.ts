@@ -62,8 +62,11 @@ function sealAndCopy(generated: Generated, { find, vault }: Context): Completed 
   if (!namespace || !name) throw malformed(generated, 'copyFrom', 'namespace/name')
   const original = read({ kind: object.kind, namespace, name }, generated, find)
   const sealed = seal(withValue(object, [isSecret ? 'stringData' : 'data'], undefined), vault, 'anywhere')
-  if (!original) return { ...generated, ...sealed, hasUnknownData: true }
   const copy: KubeObject = { ...sealed.object }
+  if (!original) {
+    if (isSecret) copy.type ??= vault.conceal({ secret: false, template: '<copied>' })
+    return { ...generated, ...sealed, object: copy, hasUnknownData: true }
+  }
   const data = { ...mapAt(copy, 'data'), ...mapAt(original, 'data') }
   if (Object.keys(data).length > 0) copy.data = data
   if (isSecret) copy.type ??= textAt(original, 'type') ?? 'Opaque'
