@@ -1,4 +1,4 @@
-import { ancestorsOf, joinInside } from '../../files/tree.ts'
+import { ancestorsOf, joinInside, parentOf } from '../../files/tree.ts'
 import { cached } from '../../lib/memo.ts'
 import { listAt, textAt, textsAt } from '../../manifest/json.ts'
 import { FLUX_SYSTEM } from './entry-point.ts'
@@ -22,7 +22,8 @@ export function mayBeBootstrapped(survey: Survey): string[] {
 function mayName(text: string, directory: string): boolean {
   const name = nameOf(directory)
   if (!text.includes(name)) return false
-  const starts = directory === name ? [''] : ['/', 'path: ', '"', "'"]
+  // A source may be rooted in the directory above, so the name alone may be the whole path.
+  const starts = directory === name ? [''] : [`${nameOf(parentOf(directory))}/`, './', ' /', 'path: ', '"', "'"]
   const whole = `${text}\n`
   return starts.some((start) =>
     ENDS_OF_A_VALUE.some((end) => whole.includes(`${start}${name}${end}`) || whole.includes(`${start}${name}/${end}`)),

@@ -1,8 +1,8 @@
 import { isAbsolute, relative } from 'node:path'
-import { isWithin, isYamlPath, joinInside } from '../../files/tree.ts'
+import { isWithin, isYamlPath, joinInside, parentOf } from '../../files/tree.ts'
 import type { Revisions } from '../../git/revisions.ts'
 import { sortBy, uniqueBy } from '../../lib/collections.ts'
-import { bothSides, type Sides } from '../../lib/sides.ts'
+import { bothSides, SIDES, type Sides } from '../../lib/sides.ts'
 import { errorFinding, type Finding, warning } from '../../plan/finding.ts'
 import { likelyDirectories } from './cluster-directories.ts'
 import { selfBuildingRootsAt } from './declared-roots.ts'
@@ -166,7 +166,7 @@ export function findClusters(
   const mapped = sourceDirectories(sources, git.directory)
   const head = new Survey(trees.head, mapped)
   const isPlainEdit = (path: string): boolean =>
-    !MAY_SHAPE_ROOTS.test(path) && trees.base.files.has(path) && trees.head.files.has(path)
+    !MAY_SHAPE_ROOTS.test(path) && SIDES.every((side) => trees[side].hasDirectory(parentOf(path)))
   const surveys = { head, base: changedPaths.every(isPlainEdit) ? head : new Survey(trees.base, mapped) }
   const found = sortBy(pairUp(surveys), (cluster) => cluster.path)
   const paths = new Set(typedPaths.map((path) => clusterPath(path, git.directory)))
