@@ -284,4 +284,23 @@ suite('secrets in a live cluster', [...SERVER_TOOLS, ...SOPS_TOOLS], () => {
     for (const shown of ['db://${V}@b', 'immutable', 'data.hand', 'adopted drifted']) expect(text).toContain(shown)
     expectNoTrace(text, [...values, variable.toLowerCase()])
   })
+
+  it('stay hidden inside another object, which does not drift for being masked', async () => {
+    const carrier = (name, pass) => configMap(name, { 'a.yaml': yaml(secret('shop/login', { pass, pin: 73114925 })) })
+    const { repository } = await liveFleet(server, {
+      base: (ns) => [carrier(`${ns}/same`, 'jibavo'), carrier(`${ns}/rotated`, 'zumika'), configMap(`${ns}/edited`)],
+      live: (ns) => [
+        carrier(`${ns}/same`, 'jibavo'),
+        carrier(`${ns}/rotated`, 'zumika'),
+        carrier(`${ns}/edited`, 'jagixo'),
+      ],
+      head: (ns) => [carrier(`${ns}/same`, 'jibavo'), carrier(`${ns}/rotated`, 'vowaju'), configMap(`${ns}/edited`)],
+    })
+    const plan = await repository.plan('--kubeconfig', server.kubeconfig())
+    expect(plan.changes.map(({ id }) => id.split('/').at(-1))).toEqual(['edited', 'rotated'])
+    const traces = ['jibavo', 'zumika', 'jagixo', 'vowaju', 73114925].flatMap((each) =>
+      tracesOf(each, JSON.stringify(plan)),
+    )
+    expect(traces).toEqual([])
+  })
 })

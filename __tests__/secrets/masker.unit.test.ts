@@ -78,6 +78,7 @@ describe('a Secret inside another object', () => {
       '{"kind":"\\u0053ecret","d\\u0061ta":{"a":"kelp"}}',
       '{"kind":"\\u0053ecret","d\\u0061ta":{"a":"***"}}',
     ],
+    ['a patch without kind or target', 'patch: "data: {a: kelp}"', 'patch: "data: {a: ***}"'],
     ['a repeated key', 'stringData: {a: kelp}\nstringData: {a: tide}', 'stringData: {a: ***}\nstringData: {a: ***}'],
     [
       "a template's code",

@@ -137,6 +137,10 @@ const copy = choiceOf<(build: Build, field: string) => void>({
   'replaced in part': replacing(`${CONTAINER}.args.0`, { delimiter: ' ' }, { delimiter: '=', index: 1 }),
   'replaced into an annotation': replacing('metadata.annotations.copy', {}, { create: true }),
   'split past its end': replacing(`${CONTAINER}.args.0`, { delimiter: '|', index: 3 }),
+  'copied by a patch': ({ kustomization }, field) => {
+    const patch = JSON.stringify([{ op: 'copy', from: `/${field.replace('.', '/')}`, path: '/type' }])
+    add(kustomization, 'patches', { patch, target: { name: 'login' } })
+  },
   'used as a variable': ({ kustomization }, field) =>
     add(kustomization, 'vars', {
       name: 'COPY',

@@ -8,7 +8,7 @@ import { type Certainty, targetsSecret } from '../secrets/places.ts'
 import { isSopsFile, replaceCiphertexts, withoutSopsMetadata } from '../secrets/sops.ts'
 import { replaceSpans, secretSpansIn } from '../secrets/spans.ts'
 import { maskStandIns, StandIns } from '../secrets/stand-in.ts'
-import type { InputFile, Inputs } from './inputs.ts'
+import type { InputFile, Inputs, Patch } from './inputs.ts'
 
 export interface StandInInputs {
   /** The new text of each file that holds secrets, by its workspace path. Undefined if no safe text could be made. */
@@ -16,12 +16,18 @@ export interface StandInInputs {
   secrets: string[]
 }
 
-/** Whether a replacement or a variable reads a field that may be secret. Names, labels and annotations are not. */
+/** A JSON patch can copy or move a field. */
+function readsData({ text }: Patch): boolean {
+  const operations = text.includes('from') ? listAt(tryParseYaml(text)[0]) : []
+  return operations.some((operation) => /^\/(data|stringData)\b/.test(textAt(operation, 'from') ?? ''))
+}
+
+/** Whether a replacement, a variable or a patch reads a field that may be secret. Names, labels and annotations are not. */
 export function mayCopySecrets({ traits }: Inputs): boolean {
   const isPublic = (path = 'metadata.name'): boolean => /^\.?metadata\b/.test(path)
   const readsContent = traits.replacements.some((each) => !isPublic(textAt(each, 'source', 'fieldPath')))
   // Go matches the keys of `vars` in any case, so they are not looked into.
-  return readsContent || traits.vars.length > 0
+  return readsContent || traits.vars.length > 0 || traits.patches.some(readsData)
 }
 
 function delimitersOf({ traits }: Inputs): string[] {
@@ -65,7 +71,7 @@ function textWithStandIns(inputs: Inputs, path: string, text: string, standIns: 
   }
   const own = decrypted ? decryptedWithStandIns(decrypted, standIns) : text
   const bare = isSopsFile(own) && role !== 'kustomization' ? withoutSopsMetadata(own) : own
-  const place = { patchesSecret: file && role === 'patch' ? patchesSecret(inputs, file) : undefined }
+  const place = file && role === 'patch' ? { patchesSecret: patchesSecret(inputs, file), under: 'patch' } : {}
   const spans = secretSpansIn(bare, place)
   // A span is source text. A copy of it has neither its escapes nor the punctuation of a loosely indented file.
   if (spans.length > 0) replaceEmbedded(tryParseYaml(bare), (value) => standIns.for(value), place)

@@ -16,8 +16,8 @@ const ESCAPED_LETTER = /\\(x|u00|U000000)[4-7]/
 const fromBase64 = (text: string): string => Buffer.from(text, 'base64').toString()
 
 /** Words only choose what is parsed. An escape may spell any of them. */
-function isWorthParsing(source: string, { patchesSecret = 'no' }: Place): boolean {
-  if (patchesSecret !== 'no') return true
+function isWorthParsing(source: string, { patchesSecret = 'no', under }: Place): boolean {
+  if (patchesSecret !== 'no' || (under === 'patch' && source.includes('data'))) return true
   if (source.length < SHORTEST_TEXT) return false
   const text = wordsOf(source)
   if (/stringdata|secretgenerator/i.test(text) || ESCAPED_LETTER.test(source)) return true
