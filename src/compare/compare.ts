@@ -5,6 +5,7 @@ import { findDeletions } from './deletions.ts'
 import { endState } from './end-state.ts'
 import { joinOutcomes, type Outcome, type SubjectFinding } from './entry.ts'
 import { progressIn } from './progress.ts'
+import { removalHooks } from './removal-hooks.ts'
 import { judge } from './verdicts.ts'
 
 export interface Comparison extends Outcome {
@@ -22,6 +23,12 @@ export async function compareCluster(
   const { entries, noiseFields, ...applied } = applies(state, verdicts, progressOf)
   const context = { state, target, verdicts, progressOf }
   const { deletions, ...pruned } = await findDeletions(context, entries)
-  const outcomes = [{ findings: verdicts.findings }, applied, pruned, endState(context, entries, deletions)]
+  const outcomes = [
+    { findings: verdicts.findings },
+    applied,
+    pruned,
+    removalHooks(state, deletions),
+    endState(context, entries, deletions),
+  ]
   return { ...joinOutcomes(outcomes), noiseFields }
 }

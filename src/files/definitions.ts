@@ -12,11 +12,15 @@ function holdsAll(file: TreeFile, words: readonly string[]): boolean {
   }
 }
 
-/** The CustomResourceDefinitions in a tree's files, whoever applies them. `words` spare parsing the files without. */
-export function definitionsInFiles(tree: FileTree, ...words: string[]): KubeObject[] {
+/** The objects in the files that hold all these words, whoever applies them. */
+export function objectsInFiles(tree: FileTree, ...words: string[]): KubeObject[] {
   return [...tree.files]
-    .filter(([path, file]) => /\.(ya?ml|json)$/.test(path) && holdsAll(file, ['CustomResourceDefinition', ...words]))
+    .filter(([path, file]) => /\.(ya?ml|json)$/.test(path) && holdsAll(file, words))
     .flatMap(([, file]) => documentsOf(file))
     .filter(isKubeObject)
-    .filter(isCrd)
+}
+
+/** The CustomResourceDefinitions in a tree's files. `words` spare parsing the files without. */
+export function definitionsInFiles(tree: FileTree, ...words: string[]): KubeObject[] {
+  return objectsInFiles(tree, 'CustomResourceDefinition', ...words).filter(isCrd)
 }

@@ -52,6 +52,7 @@ function actionsInValues(values: Json): string[] {
 export class ChartCalls {
   readonly isRandom: boolean
   readonly asksAboutApis: boolean
+  readonly looksUp: boolean
   readonly #parts: Part[] = []
   readonly #actionsInData: string[] = []
   readonly #callsTpl: boolean
@@ -66,6 +67,7 @@ export class ChartCalls {
     const tokens = [...new Set(this.#parts.flatMap((part) => [...part.tokens]))]
     this.isRandom = tokens.some(isRandom)
     this.asksAboutApis = tokens.some(isApiQuestion)
+    this.looksUp = tokens.includes('lookup')
     this.#callsTpl = tokens.includes('tpl')
   }
 

@@ -69,6 +69,8 @@ export interface Edition {
 }
 
 export interface PreparedChart {
+  /** Equal for equal files. */
+  digest: string
   tree: FileTree
   calls: ChartCalls
   /** Whether pinning alters any template. */
@@ -77,7 +79,7 @@ export interface PreparedChart {
   directoryOf(edition: Edition): string
 }
 
-async function prepare(chart: FileTree): Promise<PreparedChart> {
+async function prepare(chart: FileTree, digest: string): Promise<PreparedChart> {
   const files = await unpacked(chart).catch((error: unknown) => {
     if (!(error instanceof ArchiveError)) throw error
     throw failed('helm-failed', `A subchart cannot be unpacked, because ${error.message}.`, { remedy: 'Replace it.' })
@@ -106,6 +108,7 @@ async function prepare(chart: FileTree): Promise<PreparedChart> {
   }
   const directories = new Map<string, string>()
   return {
+    digest,
     tree,
     calls: new ChartCalls(tree),
     hasPinnedCalls: plain().length > 0,
@@ -114,10 +117,9 @@ async function prepare(chart: FileTree): Promise<PreparedChart> {
 }
 
 const prepared = new Map<string, Promise<PreparedChart>>()
-const digests = new WeakMap<FileTree, string>()
 
 /** Many releases share a chart, so each distinct one is read once. */
 export function prepareChart(chart: FileTree): Promise<PreparedChart> {
-  const digest = cached(digests, chart, () => digestOf(chart.files))
-  return cached(prepared, digest, () => prepare(chart))
+  const digest = digestOf(chart.files)
+  return cached(prepared, digest, () => prepare(chart, digest))
 }

@@ -161,3 +161,22 @@ export async function loadChart(origin: ChartOrigin, network: Network, revision:
     ? withBuildMetadata(chart, origin.isLocal ? revision : origin.digest)
     : chart
 }
+
+function defaultsOf(chart: FileTree): JsonMap {
+  const file = chart.files.get('values.yaml')
+  const own = file ? mapAt(parseFile('values.yaml', file, true)[0]) : {}
+  const ofSubcharts = chart.children('charts').flatMap((path) => {
+    const subchart = chart.subtree(path)
+    const name = nameOfChart(subchart)
+    const aliases = listAt(readManifest(chart, 'Chart.yaml'), 'dependencies')
+      .filter((dependency) => textAt(dependency, 'name') === name)
+      .map((dependency) => textAt(dependency, 'alias') ?? name)
+    return name ? (aliases.length > 0 ? aliases : [name]).map((key) => [key, defaultsOf(subchart)]) : []
+  })
+  return mergeDeep(Object.fromEntries(ofSubcharts), own)
+}
+
+/** An upgrade that reuses values also puts the old chart's defaults in place of the new one's (Helm's action/upgrade.go). */
+export function withDefaultsOf(old: FileTree, chart: FileTree): FileTree {
+  return withFile(chart, 'values.yaml', toFlowYaml(defaultsOf(old)))
+}

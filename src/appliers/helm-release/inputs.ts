@@ -82,15 +82,13 @@ async function findChart(release: KubeObject, find: FindObject, openSource: Open
   const required = (reference: Reference): KubeObject => {
     const object = find(reference)
     if (object === 'removed')
-      throw failed(
-        'missing-reference',
-        `Its chart comes from ${idOf(reference)}, which this change removes. Keep that, or name another source.`,
-      )
+      throw failed('missing-reference', `Its chart comes from ${idOf(reference)}, which this change removes.`, {
+        remedy: 'Keep that, or name another source.',
+      })
     if (!object)
-      throw unknowable(
-        'source-unknown',
-        `Its chart comes from ${idOf(reference)}, which no Kustomization builds. Declare that in Git to see inside the release.`,
-      )
+      throw unknowable('source-unknown', `Its chart comes from ${idOf(reference)}, which no Kustomization builds.`, {
+        remedy: 'Declare that in Git to see inside the release.',
+      })
     return object
   }
   const fromTemplate = async (holder: KubeObject, template: Json): Promise<ChartOrigin> => {
@@ -101,7 +99,9 @@ async function findChart(release: KubeObject, find: FindObject, openSource: Open
   }
   const [chartRef, template] = [at(release, 'spec', 'chartRef'), at(release, 'spec', 'chart', 'spec')]
   if (!chartRef === !template)
-    throw failed('invalid-manifest', 'A HelmRelease needs exactly one of spec.chart and spec.chartRef. Set one.')
+    throw failed('invalid-manifest', 'A HelmRelease needs exactly one of spec.chart and spec.chartRef.', {
+      remedy: 'Set one.',
+    })
   if (template) return fromTemplate(release, template)
   const reference = referenceIn(release, chartRef)
   if (reference.kind === 'OCIRepository') return { type: 'oci', source: required(reference) }

@@ -1,5 +1,6 @@
-import { isHelmRelease } from '../../manifest/flux.ts'
+import { isHelmRelease, referenceIn } from '../../manifest/flux.ts'
 import { at, isEqual, textAt } from '../../manifest/json.ts'
+import { idOf } from '../../manifest/object.ts'
 import { type ApplierKind, type Mix, OLD_SPEC_ON_NEW_FILES } from '../kind.ts'
 import { chartIdentity, describeRelease, type Release, releaseNamespace, valuesKeyOf } from './inputs.ts'
 import { releasePolicy } from './policy.ts'
@@ -48,5 +49,10 @@ export const HELM_RELEASE: ApplierKind<Release> = {
   mayNest,
   mayRead: () => false,
   render: async (release) => (await import('./release-rendering.ts')).renderWithCounterpart(release),
-  describe: ({ object }) => ({ path: textAt(object, 'spec', 'chart', 'spec', 'chart') ?? '' }),
+  describe: ({ object }) => ({
+    path: textAt(object, 'spec', 'chart', 'spec', 'chart') ?? '',
+    chartSource: idOf(
+      referenceIn(object, at(object, 'spec', 'chartRef') ?? at(object, 'spec', 'chart', 'spec', 'sourceRef')),
+    ),
+  }),
 }

@@ -143,6 +143,3 @@ function withDistinctName(object: KubeObject, seen: Map<string, number>, vault: 
   if (earlier === 0 || !isGenerated(object.metadata.name, vault)) return object
   return withValue(object, ['metadata', 'name'], `${object.metadata.name}-${earlier + 1}`)
 }
-
-/** Random values are pinned, so equal ones are already equal. */
-export const isSameButForNoise = (before: Json | undefined, after: Json | undefined): boolean => before === after

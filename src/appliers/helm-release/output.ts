@@ -5,6 +5,7 @@ import { resolvePlainScalar } from '../../manifest/scalars.ts'
 import { createSchema, parseYaml, splitDocuments, YamlError } from '../../manifest/yaml.ts'
 import { failed } from '../../plan/finding.ts'
 import { isBundledCrd } from './chart-calls.ts'
+import { hookOf } from './policy.ts'
 import { MEND_CHART } from './template.ts'
 
 export interface Templated {
@@ -26,8 +27,6 @@ function resolveAsKustomize(text: string): Scalar {
 }
 
 const POST_RENDERED = createSchema(resolveAsKustomize)
-
-export const hookOf = (object: Json): string | undefined => textAt(object, 'metadata', 'annotations', 'helm.sh/hook')
 
 function parsePostRendered(text: string): { documents: Json[]; repeatedKey?: string } {
   try {

@@ -1,31 +1,51 @@
 import type { Features } from '../../kustomize/controller-settings.ts'
 import { destinationOf, isSuspended, ownerLabels, referenceIn } from '../../manifest/flux.ts'
-import { at, listAt, textAt } from '../../manifest/json.ts'
+import { at, type Json, listAt, textAt } from '../../manifest/json.ts'
 import type { KubeObject } from '../../manifest/object.ts'
 import type { UntouchedReason } from '../../plan/codes.ts'
-import type { AppliedObject, ApplyPolicy } from '../kind.ts'
+import type { AppliedObject, ApplyPolicy, Occasion } from '../kind.ts'
 import { releaseNamespace } from './inputs.ts'
 
 export interface ReleaseObject extends AppliedObject {
-  /** For a definition from `crds/`: `Skip`, `Create` or `CreateReplace`. */
-  crdPolicy?: string | undefined
+  /** For a definition from `crds/`: what the action may do to it. */
+  crdRule?: 'skip' | 'create' | 'apply' | undefined
 }
 
 const VERSION_LABELS = new Set(['helm.sh/chart', 'chart', 'app.kubernetes.io/version'])
+const ROLLS_PODS = /^(Deployment|StatefulSet|DaemonSet|Rollout)$/
 
-export function crdPolicyOf(release: KubeObject, action: 'install' | 'upgrade'): string {
-  const skips = action === 'upgrade' || at(release, 'spec', 'install', 'skipCRDs') === true
-  return textAt(release, 'spec', action, 'crds') ?? (skips ? 'Skip' : 'Create')
+/**
+ * A chart-version label is noise only where it has no effect, or where the plan tells of the restart that it causes.
+ * In a selector, a claim template or a Job's pod template it is a change like any other.
+ */
+export function isVersionLabel(path: readonly unknown[], object: KubeObject): boolean {
+  if (path.at(-3) !== 'metadata' || path.at(-2) !== 'labels' || !VERSION_LABELS.has(String(path.at(-1)))) return false
+  const holder = path.slice(0, -3).join('.')
+  if (holder === 'spec.template') return ROLLS_PODS.test(object.kind) || hookOf(object) !== undefined
+  return holder === '' || (object.kind === 'CronJob' && /^spec\.jobTemplate(\.spec\.template)?$/.test(holder))
 }
 
-function whyKept({ object, hook, crdPolicy }: ReleaseObject): UntouchedReason | undefined {
-  if (crdPolicy) return 'helm-crd-policy'
+export const hookOf = (object: Json): string | undefined => textAt(object, 'metadata', 'annotations', 'helm.sh/hook')
+
+const resourcePolicyOf = (object: KubeObject): Json | undefined =>
+  at(object, 'metadata', 'annotations', 'helm.sh/resource-policy')
+
+export const isKeptByUpgrade = (object: KubeObject): boolean => resourcePolicyOf(object) === 'keep'
+
+/** An upgrade spares exactly `keep` on the live object; an uninstall spares any value in its manifest. */
+function whyKept(
+  { object, hook, crdRule }: ReleaseObject,
+  occasion: Occasion,
+  live: KubeObject | undefined,
+): UntouchedReason | undefined {
+  if (crdRule) return 'helm-crd-policy'
   if (hook) return 'helm-hook'
-  return textAt(object, 'metadata', 'annotations', 'helm.sh/resource-policy') === 'keep' ? 'helm-keep' : undefined
+  const isKept = occasion === 'removed' ? isKeptByUpgrade(live ?? object) : resourcePolicyOf(object) !== undefined
+  return isKept ? 'helm-keep' : undefined
 }
 
-function whySkipped({ crdPolicy }: ReleaseObject, existing: KubeObject | undefined): UntouchedReason | undefined {
-  return crdPolicy === 'Skip' || (crdPolicy === 'Create' && existing) ? 'helm-crd-policy' : undefined
+function whySkipped({ crdRule }: ReleaseObject, existing: KubeObject | undefined): UntouchedReason | undefined {
+  return crdRule === 'skip' || (crdRule === 'create' && existing) ? 'helm-crd-policy' : undefined
 }
 
 /** An upgrade is only remediated if a retry is left, or the last failure is remediated too. */
@@ -58,13 +78,13 @@ export function releasePolicy(release: KubeObject, settings: Features): ApplyPol
       at(release, 'spec', 'install', 'createNamespace') === true ? releaseNamespace(release) : undefined,
     missingNamespaceRemedy: undefined,
     immutableRemedy:
-      'Keep the old value, or delete the object by hand just before the merge so that Helm creates it anew, which loses any data in it.',
+      'Helm never recreates an object, whatever force says. Keep the old value, or delete the object by hand just before the merge so that Helm creates it anew. That loses any data in it, though a StatefulSet deleted with --cascade=orphan keeps its pods and claims.',
     forces: () => false,
     whySkipped,
-    whyKept: (applied) => (isSuspended(release) ? 'suspended' : whyKept(applied)),
+    whyKept: (...question) => (isSuspended(release) ? 'suspended' : whyKept(...question)),
     howToChangeBoth:
       'Merge in two steps: first give the values in both spellings, the old and the new, then change the chart.',
     howToKeep: 'have the chart annotate it with helm.sh/resource-policy: keep',
-    isNoise: ({ path }) => path.at(-2) === 'labels' && VERSION_LABELS.has(String(path.at(-1))),
+    isNoise: ({ path }, object) => isVersionLabel(path, object),
   }
 }

@@ -8,7 +8,7 @@ import { withPatchesRevealed } from '../../secrets/embedded.ts'
 import type { Vault } from '../../secrets/vault.ts'
 import { isBundledCrd } from './chart-calls.ts'
 import type { SteadyObject } from './noise.ts'
-import { hookOf } from './output.ts'
+import { hookOf } from './policy.ts'
 
 /** Marks an object on its way through kustomize, which may rename and reorder it. */
 const POSITION = 'flux-plan.invalid/position'

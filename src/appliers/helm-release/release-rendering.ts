@@ -1,47 +1,35 @@
 import pLimit from 'p-limit'
-import { definitionsInFiles } from '../../files/definitions.ts'
-import type { FileTree } from '../../files/tree.ts'
+import { sha256 } from '../../lib/hash.ts'
 import { cached, once } from '../../lib/memo.ts'
-import { onBothSides, type Side, type Sides } from '../../lib/sides.ts'
-import { isEqual, textAt, toJsonText } from '../../manifest/json.ts'
-import { namespaceOf } from '../../manifest/object.ts'
-import { asFailure, Failure, type Finding, uncheckedFinding, warning } from '../../plan/finding.ts'
+import { bothSides, onBothSides, type Sides } from '../../lib/sides.ts'
+import { isSuspended } from '../../manifest/flux.ts'
+import { at, isEqual, type Json, mergeDeep, textAt, toJsonText } from '../../manifest/json.ts'
+import { type KubeObject, namespaceOf } from '../../manifest/object.ts'
+import { asFailure, Failure, type Finding } from '../../plan/finding.ts'
 import { findBinary } from '../../programs/find.ts'
-import { PINNED } from '../../programs/pins.ts'
-import type { Scope } from '../kind.ts'
-import { failedRendering, type Rendering, type Tools } from '../kind.ts'
-import { type Capabilities, withApisOf } from './capabilities.ts'
-import { labelOfChart, loadChart } from './chart.ts'
-import { type Release, releaseName, releaseNamespace } from './inputs.ts'
-import { crdPolicyOf, type ReleaseObject } from './policy.ts'
+import type { Rendering, ServerFacts, Tools } from '../kind.ts'
+import type { Capabilities } from './capabilities.ts'
+import { labelOfChart, loadChart, nameOfChart, withDefaultsOf } from './chart.ts'
+import { type PreparedChart, prepareChart } from './chart-files.ts'
+import { chartIdentity, type Release, releaseName, releaseNamespace } from './inputs.ts'
+import { CHART_RENAMED, MOVED, STALE_CHART } from './release-findings.ts'
 import { type Rendering as ChartRendering, renderRelease } from './render.ts'
+import { capabilitiesOf, groupsOf, noteConditionalDefinitions } from './served-apis.ts'
+import { type Loaded, type RenderedPair, toRenderings } from './transition.ts'
+import { composeValues } from './values.ts'
 
 type ReleasePair = Partial<Sides<Release>>
-type Rendered = ChartRendering | Failure | undefined
+type LoadedPair = Sides<Loaded | Failure | undefined>
+type StoredRelease = RenderedPair['stored']
 
-// Each release in progress holds its charts in memory and on disk.
+// Each release in progress holds its renders in memory.
 const limit = pLimit(8)
 
-const STALE_CHART = warning(
-  'chart-not-deployed',
-  "Its chart's files change but its version does not, so Flux keeps the old chart.",
-  { remedy: 'Raise the version in Chart.yaml, or set reconcileStrategy: Revision.' },
-)
-const REINSTALL = warning(
-  'helm-uninstall',
-  'Its release name or namespace changes, so Flux uninstalls the old release and installs a new one.',
-  { remedy: 'Set releaseName and storageNamespace to keep it.' },
-)
-const STEERED = uncheckedFinding(
-  'unknown-value',
-  'A secret or unknown value changes that the chart does not merely copy, so it may switch objects on or off.',
-  { remedy: 'Render it with the real values to be sure.' },
-)
-
-/** Each distinct release is rendered once across revisions and clusters. */
+/** Each distinct release is loaded and rendered once across passes, revisions and clusters. */
 interface Shared {
   helm(): Promise<string>
-  charts: Map<string, Promise<ChartRendering>>
+  charts: Map<string, Promise<PreparedChart>>
+  renders: Map<string, Promise<ChartRendering>>
   pairs: Map<string, Promise<Partial<Sides<Rendering>>>>
 }
 
@@ -51,50 +39,68 @@ const sharedBy = (tools: Tools): Shared =>
   cached(shared, tools, () => ({
     helm: once(() => findBinary('helm', tools.offline)),
     charts: new Map(),
+    renders: new Map(),
     pairs: new Map(),
   }))
 
-/** Where Helm keeps a release. With another value Flux uninstalls the old one. */
-function installationOf({ object }: Release): string {
-  const storage = textAt(object, 'spec', 'storageNamespace') ?? namespaceOf(object)
-  return [releaseName(object), releaseNamespace(object), storage].join()
+const usable = <T>(each: T | Failure | undefined): T | undefined => (each instanceof Failure ? undefined : each)
+
+const storageNamespace = (release: KubeObject): string =>
+  textAt(release, 'spec', 'storageNamespace') ?? namespaceOf(release) ?? 'default'
+
+const placeOf = (release: KubeObject): string =>
+  [releaseName(release), releaseNamespace(release), storageNamespace(release)].join()
+
+async function load(release: Release): Promise<Loaded> {
+  const { chart: origin, scope } = release
+  const { network, revisions, vault } = scope.tools
+  const commit = revisions.commits[scope.side]
+  const key = toJsonText([
+    chartIdentity(origin),
+    'template' in origin ? origin.template : null,
+    origin.type === 'files' && commit,
+  ])
+  const chart = await cached(sharedBy(scope.tools).charts, key, async () =>
+    prepareChart(await loadChart(origin, network, commit)),
+  )
+  return { release, chart, values: composeValues(release, vault) }
 }
 
 /** Under the default strategy source-controller packages a chart again only when its version changes. */
-function isStale({ base, head }: ReleasePair, charts: Sides<FileTree | Failure | undefined>): boolean {
-  const [before, after] = [base?.chart, head?.chart]
-  if (before?.type !== 'files' || after?.type !== 'files') return false
+function isStale(base: Loaded, head: Loaded): boolean {
+  const [before, after] = [base.release.chart, head.release.chart]
+  if (before.type !== 'files' || after.type !== 'files') return false
   if (before.digest === after.digest || !isEqual(before.template, after.template)) return false
   if ((textAt(after.template, 'reconcileStrategy') ?? 'ChartVersion') !== 'ChartVersion') return false
-  const [old, current] = [charts.base, charts.head].map((chart) => (chart instanceof Failure ? undefined : chart))
-  return old !== undefined && current !== undefined && labelOfChart(old) === labelOfChart(current)
+  return labelOfChart(base.chart.tree) === labelOfChart(head.chart.tree)
 }
 
-function keyOf(release: Release, capabilities: Capabilities): string {
-  const { name, namespace = null } = release.object.metadata
-  const { kubernetesVersion, apiVersions } = capabilities
-  return toJsonText([
-    release.key,
-    name,
-    namespace,
-    release.scope.settings.hasFlux29Fields,
-    kubernetesVersion,
-    [...apiVersions],
-  ])
+/** Why helm-controller uninstalls the release first, if it does (action/verify.go). */
+function whyReinstalled({ base, head }: ReleasePair, loaded: LoadedPair): Finding | undefined {
+  if (!base || !head) return undefined
+  if (placeOf(base.object) !== placeOf(head.object)) return MOVED
+  const [before, after] = [usable(loaded.base), usable(loaded.head)]
+  const staysInPlace = textAt(head.object, 'spec', 'upgrade', 'chartNameChangeStrategy') === 'InPlaceUpdate'
+  const isRenamed = before && after && nameOfChart(before.chart.tree) !== nameOfChart(after.chart.tree)
+  return isRenamed && !staysInPlace ? CHART_RENAMED : undefined
 }
 
-async function renderChart(
-  release: Release,
-  chart: FileTree,
-  chartOwner: Release,
-  capabilities: Capabilities,
-  isUpgrade: boolean,
-): Promise<ChartRendering> {
+/** With `preserveValues`, the new values are merged over those of the last release. */
+async function withPreservedValues(base: Loaded, head: Loaded): Promise<Loaded> {
+  const values = mergeDeep(base.values.values, head.values.values)
+  const isIncomplete = base.values.isIncomplete || head.values.isIncomplete
+  const isSameChart = base.chart === head.chart
+  const chart = isSameChart ? head.chart : await prepareChart(withDefaultsOf(base.chart.tree, head.chart.tree))
+  return { ...head, chart, values: { ...head.values, values, isIncomplete } }
+}
+
+function renderChart(loaded: Loaded, capabilities: Capabilities, isUpgrade: boolean): Promise<ChartRendering> {
+  const { release, chart, values } = loaded
   const { tools, settings } = release.scope
-  const { helm, charts } = sharedBy(tools)
-  const key = toJsonText([keyOf(release, capabilities), chartOwner.key, labelOfChart(chart), isUpgrade])
-  return cached(charts, key, async () =>
-    renderRelease(release, chart, {
+  const { helm, renders } = sharedBy(tools)
+  const key = JSON.stringify([keyOf(release), chart.digest, toJsonText(values.values), capabilities, isUpgrade])
+  return cached(renders, sha256(key), async () => {
+    const rendering = await renderRelease(release.object, chart, values, {
       helm: await helm(),
       kustomize: tools.builder.kustomize,
       vault: tools.vault,
@@ -102,94 +108,82 @@ async function renderChart(
       isClusterScoped: tools.isClusterScoped,
       postRendersHooks: settings.hasFlux29Fields,
       isUpgrade,
-    }),
-  )
-}
-
-/** Against a base that does not render, every object would only seem new. */
-function asUnknownBase(finding: Finding): Finding {
-  if (finding.level !== 'errors') return finding
-  const message = `The release does not render at the base, so its objects are not compared: ${finding.message}`
-  return { ...finding, level: 'unchecked', code: 'base-build-failed', message }
-}
-
-function pairFindings({ base, head }: ReleasePair, rendered: Sides<Rendered>, isStaleChart: boolean): Finding[] {
-  const [before, after] = [rendered.base, rendered.head].map((each) => (each instanceof Failure ? undefined : each))
-  const isSteeredAnew = before && after?.steeringInputs.some((token) => !before.steeringInputs.includes(token))
-  return [
-    ...(isStaleChart ? [STALE_CHART] : []),
-    ...(isSteeredAnew ? [STEERED] : []),
-    ...(base && head && installationOf(base) !== installationOf(head) ? [REINSTALL] : []),
-  ]
+    })
+    noteConditionalDefinitions(rendering)
+    return rendering
+  })
 }
 
 async function renderPair(
   pair: ReleasePair,
-  capabilities: Capabilities,
-  key: string,
-): Promise<Partial<Sides<Rendering>>> {
-  const charts = await onBothSides(async (side) => {
-    const release = pair[side]
-    if (!release) return undefined
-    const { network, revisions } = release.scope.tools
-    return loadChart(release.chart, network, revisions.commits[release.scope.side]).catch(asFailure)
-  })
-  const isStaleChart = isStale(pair, charts)
-  const render = (isUpgrade: boolean): Promise<Sides<Rendered>> =>
+  given: LoadedPair,
+  capabilities: Sides<Capabilities>,
+  stored: StoredRelease,
+): Promise<RenderedPair> {
+  const loaded = { ...given }
+  const [base, head] = [usable(given.base), usable(given.head)]
+  const reinstall = whyReinstalled(pair, given)
+  const isStaleChart = base && head && isStale(base, head)
+  if (base && head) {
+    const deployed = isStaleChart ? { ...head, chart: base.chart } : head
+    const preserves = !reinstall && at(head.release.object, 'spec', 'upgrade', 'preserveValues') === true
+    loaded.head = preserves ? await withPreservedValues(base, deployed) : deployed
+  }
+  const render = (isUpgrade: boolean): Promise<RenderedPair['rendered']> =>
     onBothSides(async (side) => {
-      const chartSide: Side = isStaleChart ? 'base' : side
-      const [release, chart] = [pair[side], charts[chartSide]]
-      if (chart instanceof Failure) return chart
-      if (!release || !chart) return undefined
-      return renderChart(release, chart, pair[chartSide] ?? release, capabilities, isUpgrade).catch(asFailure)
+      const each = loaded[side]
+      return !each || each instanceof Failure ? each : renderChart(each, capabilities[side], isUpgrade).catch(asFailure)
     })
-  const upgrades = pair.base && pair.head ? await render(true) : undefined
+  const asUpgrade = pair.base && pair.head && !reinstall ? await render(true) : undefined
   // Some charts refuse any upgrade unless they can read the installed release from the cluster.
-  const rendered = upgrades && !(upgrades.base instanceof Failure) ? upgrades : await render(false)
-
-  return onBothSides(async (side): Promise<Rendering | undefined> => {
-    const [release, result] = [pair[side], rendered[side]]
-    if (!release || !result) return undefined
-    const ownKey = pair.base?.key === pair.head?.key ? key : `${key} ${side}`
-    const findings = side === 'head' ? pairFindings(pair, rendered, isStaleChart) : []
-    if (result instanceof Failure)
-      return {
-        ...failedRendering(ownKey, [side === 'base' ? asUnknownBase(result.finding) : result.finding]),
-        findings,
-      }
-    const installation = installationOf(release)
-    const action = pair.base && installationOf(pair.base) === installation ? 'upgrade' : 'install'
-    const objects = result.objects.map(
-      ({ isBundledCrd, ...applied }): ReleaseObject => ({
-        ...applied,
-        crdPolicy: isBundledCrd ? crdPolicyOf(release.object, action) : undefined,
-      }),
-    )
-    const { noiseFields } = result
-    return {
-      key: ownKey,
-      objects,
-      failures: [],
-      findings: [...findings, ...result.findings],
-      unread: [],
-      installation,
-      noiseFields,
-    }
-  })
+  const rendered = asUpgrade && !(asUpgrade.base instanceof Failure) ? asUpgrade : await render(false)
+  const findings = [...(isStaleChart ? [STALE_CHART] : []), ...(reinstall ? [reinstall] : [])]
+  return {
+    loaded: bothSides((side) => usable(loaded[side])),
+    rendered,
+    isReinstalled: Boolean(reinstall),
+    stored,
+    findings,
+  }
 }
 
-async function capabilitiesFor({ server, tools }: Scope): Promise<Capabilities> {
-  const { kubernetesVersion = PINNED.kubernetes, apiVersions = [], isComplete = false } = await server()
-  // From the files and not from builds, so that a render does not depend on which Kustomizations were built.
-  return withApisOf({ kubernetesVersion, apiVersions, isComplete }, definitionsInFiles(tools.revisions.trees.head))
+function keyOf({ key, object, scope }: Release): Json {
+  const { hasFlux29Fields, helmAppliesServerSide } = scope.settings
+  return [key, object.metadata.name, namespaceOf(object) ?? null, hasFlux29Fields, helmAppliesServerSide]
+}
+
+const storedReleases = new WeakMap<object, Map<string, Promise<StoredRelease>>>()
+
+/** The base names what is read, so a pull request cannot choose it. */
+async function storedRelease({ base, head }: ReleasePair, { readRelease }: ServerFacts): Promise<StoredRelease> {
+  if (!readRelease || !base || base.key === head?.key || isSuspended((head ?? base).object)) return undefined
+  const [namespace, name] = [storageNamespace(base.object), releaseName(base.object)]
+  return cached(
+    cached(storedReleases, readRelease, () => new Map()),
+    `${namespace}/${name}`,
+    async () => {
+      const record = await readRelease(namespace, name)
+      if (record === undefined || record === 'forbidden') return { digest: record ?? 'missing' }
+      return { digest: sha256(toJsonText(record)), record }
+    },
+  )
 }
 
 /** A release is rendered together with its other revision, since an upgrade depends on what is installed. */
 export async function renderWithCounterpart(release: Release): Promise<Rendering> {
   const { counterpart, role, tools } = release.scope
   const pair = role === 'base' ? { base: release, head: counterpart } : { base: counterpart, head: release }
-  const capabilities = await capabilitiesFor(release.scope)
-  const key = toJsonText([pair.base, pair.head].map((each) => (each ? keyOf(each, capabilities) : null)))
-  const renderings = await cached(sharedBy(tools).pairs, key, () => limit(() => renderPair(pair, capabilities, key)))
+  const [server, loaded] = await Promise.all([
+    release.scope.server(),
+    onBothSides(async (side) => pair[side] && load(pair[side]).catch(asFailure)),
+  ])
+  const asked = Object.values(loaded).flatMap((each) => usable(each)?.chart.calls.askedApis() ?? [])
+  const capabilities = capabilitiesOf(pair, groupsOf(asked), server)
+  const stored = await storedRelease(pair, server)
+  const keys = [pair.base, pair.head].map((each) => each && keyOf(each))
+  const key = sha256(JSON.stringify([keys, capabilities, stored?.digest]))
+  const renderings = await cached(sharedBy(tools).pairs, key, () =>
+    limit(async () => toRenderings(pair, await renderPair(pair, loaded, capabilities, stored), key)),
+  )
   return renderings[role] as Rendering
 }

@@ -9,13 +9,13 @@ import { seal } from '../../secrets/conceal.ts'
 import type { Hidden, Vault } from '../../secrets/vault.ts'
 import { type Capabilities, isUndecided, servedApis, withApisOf } from './capabilities.ts'
 import { isBundledCrd, isTemplate } from './chart-calls.ts'
-import { type PreparedChart, prepareChart } from './chart-files.ts'
-import { type Release, releaseNamespace } from './inputs.ts'
+import type { PreparedChart } from './chart-files.ts'
+import { releaseNamespace } from './inputs.ts'
 import { type Renders, withoutNoise } from './noise.ts'
-import { hookOf } from './output.ts'
+import { hookOf } from './policy.ts'
 import { type PostRenderTools, postRender, strategyOf } from './post-render.ts'
 import { type RenderJob, renderChart, renderOnce } from './renders.ts'
-import { composeValues, type Values } from './values.ts'
+import type { Values } from './values.ts'
 
 export interface RenderedObject {
   object: KubeObject
@@ -32,11 +32,10 @@ export interface Rendering {
   noiseFields: number
   /** Hidden values that do not show in the output as they are, and so may decide what is rendered. */
   steeringInputs: string[]
-  findings: Finding[]
   /** For a check that tries other values. What `render` yields is not post-rendered or masked, and must not be shown. */
   probe: { values: JsonMap; chart: FileTree; render(values: JsonMap): Promise<KubeObject[] | undefined> }
   /** The chart asks about APIs that nothing decides, and the opposite answer gives these objects, or a failure. */
-  undecided?: { apis: string[]; otherwise: RenderedObject[] | Failure }
+  undecided?: { apis: string[]; areAssumedServed: boolean; otherwise: RenderedObject[] | Failure }
 }
 
 export interface RenderTools extends PostRenderTools {
@@ -87,13 +86,6 @@ function concealChecksums(object: KubeObject, vault: Vault): KubeObject {
   }) as KubeObject
 }
 
-function isWanted({ object, hook, isBundledCrd }: RenderedObject, release: KubeObject): boolean {
-  // helm-controller ignores whatever else lies in crds/.
-  if (isBundledCrd) return isCrd(object)
-  const isTest = hook?.split(',').every((event) => event.trim().startsWith('test')) ?? false
-  return !isTest || at(release, 'spec', 'test', 'enable') === true
-}
-
 async function finish(
   renders: Renders,
   release: KubeObject,
@@ -122,9 +114,10 @@ async function finish(
       isRewrittenByUpgrades: randomFields > 0 && !chart.calls.readsCluster(template),
     }
   })
+  // helm-controller ignores whatever else lies in crds/.
+  const wanted = objects.filter((each) => !each.isBundledCrd || isCrd(each.object))
   // Of several of one name, the last in the release's manifest is the one that stays in the cluster.
-  const wanted = objects.filter((each) => isWanted(each, release)).toReversed()
-  const manifestFirst = sortBy(wanted, ({ hook, isBundledCrd }) => (hook || isBundledCrd ? '1' : '0'))
+  const manifestFirst = sortBy(wanted.toReversed(), ({ hook, isBundledCrd }) => (hook || isBundledCrd ? '1' : '0'))
   const keyOfObject = ({ object }: RenderedObject): string => keyOf(refOf(object))
   return {
     objects: sortBy(uniqueBy(manifestFirst, keyOfObject), keyOfObject),
@@ -141,13 +134,12 @@ function withOwnDefinitions(capabilities: Capabilities, { tree, calls }: Prepare
 
 /** What helm-controller would install, with tokens for what is random or secret. Helm never sees a secret. */
 export async function renderRelease(
-  release: Release,
-  files: FileTree,
+  release: KubeObject,
+  chart: PreparedChart,
+  composed: Values,
   tools: RenderTools,
-  composed: Values = composeValues(release, tools.vault),
 ): Promise<Rendering> {
   const { helm, vault, capabilities, isUpgrade } = tools
-  const chart = await prepareChart(files)
   const apis = servedApis(withOwnDefinitions(capabilities, chart), chart.calls.askedApis())
   const job: RenderJob = {
     helm,
@@ -155,29 +147,37 @@ export async function renderRelease(
     vault,
     apis,
     isUpgrade,
-    release: release.object,
+    release,
     values: composed.values,
     kubernetesVersion: capabilities.kubernetesVersion,
-    validatesSchema: at(release.object, 'spec', isUpgrade ? 'upgrade' : 'install', 'disableSchemaValidation') !== true,
-    postRendersHooks: strategyOf(release.object, tools.postRendersHooks) !== 'nohooks',
+    validatesSchema: at(release, 'spec', isUpgrade ? 'upgrade' : 'install', 'disableSchemaValidation') !== true,
+    postRendersHooks: strategyOf(release, tools.postRendersHooks) !== 'nohooks',
   }
-  const { renders, otherwise } = await renderChart(job).catch((error: unknown) => {
+  const {
+    renders,
+    otherwise,
+    areAssumedServed = false,
+  } = await renderChart(job).catch((error: unknown) => {
     throw error instanceof Failure ? explained(error, chart, composed, vault) : error
   })
-  const { objects, noiseFields } = await finish(renders, release.object, chart, tools).catch((error: unknown) => {
+  const { objects, noiseFields } = await finish(renders, release, chart, tools).catch((error: unknown) => {
     const isDoubtful =
       error instanceof Failure && (composed.isIncomplete || error.message.startsWith('A post-renderer'))
     throw isDoubtful ? explained(error, chart, composed, vault) : error
   })
   const copied = new Set(vault.entriesIn(objects.map(({ object }) => object)))
   const steeringInputs = vault.tokensIn(composed.values).filter((token) => !copied.has(vault.entry(token) as Hidden))
-  const probe = { values: composed.values, chart: files, render: (values: JsonMap) => renderOnce({ ...job, values }) }
-  const rendering = { objects, noiseFields, steeringInputs, findings: composed.findings, probe }
+  const probe = {
+    values: composed.values,
+    chart: chart.tree,
+    render: (values: JsonMap) => renderOnce({ ...job, values }),
+  }
+  const rendering = { objects, noiseFields, steeringInputs, probe }
   if (!otherwise) return rendering
   const other =
     otherwise instanceof Failure
       ? otherwise
-      : await finish(otherwise, release.object, chart, tools).then((result) => result.objects, asFailure)
+      : await finish(otherwise, release, chart, tools).then((result) => result.objects, asFailure)
   const undecidedApis = chart.calls.askedApis().filter((api) => isUndecided(api, apis))
-  return { ...rendering, undecided: { apis: undecidedApis, otherwise: other } }
+  return { ...rendering, undecided: { apis: undecidedApis, areAssumedServed, otherwise: other } }
 }

@@ -32,6 +32,8 @@ export interface Outcome {
   renders: Renders
   /** The outcome under the opposite answer about undecided APIs, if that is another. */
   otherwise?: Renders | Failure
+  /** The chart fails unless they are served. */
+  areAssumedServed?: boolean
 }
 
 type Result = Templated[] | Failure
@@ -110,7 +112,11 @@ class Renderer {
     const [ifAbsent, ifServed] = await Promise.all([this.run(ABSENT), mayAsk ? this.run(SERVED) : undefined])
     if (ifAbsent instanceof Failure) {
       if (!Array.isArray(ifServed)) return this.#afterFailure(ifAbsent)
-      return { renders: await this.#complete(ifServed, SERVED, mayBeRandom), otherwise: ifAbsent }
+      return {
+        renders: await this.#complete(ifServed, SERVED, mayBeRandom),
+        otherwise: ifAbsent,
+        areAssumedServed: true,
+      }
     }
     const renders = await this.#complete(ifAbsent, ABSENT, mayBeRandom)
     if (ifServed instanceof Failure) return { renders, otherwise: ifServed }

@@ -7,8 +7,6 @@ import { run, withCore } from '../../system/process.ts'
 import { temporaryDirectory } from '../../system/temp-dirs.ts'
 import { releaseName, releaseNamespace } from './inputs.ts'
 
-export type { Capabilities } from './capabilities.ts'
-
 export const MEND_CHART = 'Mend the values or the chart.'
 
 const emptyHome = once(() => temporaryDirectory('helm-home'))

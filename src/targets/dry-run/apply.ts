@@ -1,3 +1,4 @@
+import type { Declared } from '../../fleet/state.ts'
 import { formatPath, toFieldPath } from '../../manifest/field-path.ts'
 import { namespaceOf } from '../../manifest/object.ts'
 import { errorFinding, uncheckedFinding, warning } from '../../plan/finding.ts'
@@ -32,10 +33,9 @@ function ofUnknownKind({ pending, isOwnCluster, isSeeded }: Server, objects: Obj
       : 'Install its definition'
     return withCaveat(byGit, throughGit(`the cluster does not know ${type}`, remedy, 'unknown-kind'))
   }
-  const finding = errorFinding(
-    'unknown-kind',
-    `The cluster does not know ${type}. Check apiVersion and kind, or add the definition.`,
-  )
+  const finding = errorFinding('unknown-kind', `The cluster does not know ${type}.`, {
+    remedy: 'Check apiVersion and kind, or add the definition.',
+  })
   return { findings: [{ ...finding, path: ['apiVersion'] }] }
 }
 
@@ -53,7 +53,10 @@ async function submitAsFlux(attempt: Attempt): Promise<{ outcome: Outcome; cavea
   const refusal =
     attempt.as && outcome.type === 'refused' && outcome.answer.status === 403 ? messageOfAnswer(outcome.answer) : ''
   const mayNotImpersonate = refusal.includes('cannot impersonate')
-  if (!mayNotImpersonate && !(LACKS_PERMISSION.test(refusal) && attempt.server.pending.editsPermissions()))
+  if (
+    !mayNotImpersonate &&
+    !(LACKS_PERMISSION.test(refusal) && attempt.server.pending.grantsTo({ ...applier, pair: attempt.objects.pair }))
+  )
     return { outcome }
   const reason = mayNotImpersonate
     ? 'it may not be impersonated. Grant impersonate to check them'
@@ -126,16 +129,48 @@ async function askServer(server: Server, objects: ObjectPair, variables: LiveVar
     : apply(new Attempt(server, objects, resource, live, variables))
 }
 
-/** What a server says that applying one object would do. Where it cannot say, Git's verdict stands, marked as such. */
-export async function dryRun(server: Server, objects: ObjectPair, variables: LiveVariables): Promise<Verdict> {
+/** The pair as its controller sends it this time. */
+function asSent(objects: ObjectPair): ObjectPair {
   const { base, head } = objects
-  if (head.applier.policy.correctsDrift) return askServer(server, objects, variables)
-  // It sends only the difference between its two renderings, so the server's part is to refuse that or not.
+  const sending = head.applier.result?.sending
+  if (!sending) return objects
+  const sent = (declared: Declared): Declared => ({
+    ...declared,
+    object: sending.asSent({ ...declared.applied, object: declared.object }),
+  })
+  const applier = { ...head.applier, policy: { ...head.applier.policy, ...sending.policy } }
+  return { ...objects, base: base && sent(base), head: { ...sent(head), applier } }
+}
+
+/** A release applies the difference between its two renderings, so the server's part is to refuse that or not. */
+async function dryRunOfRelease(server: Server, objects: ObjectPair, variables: LiveVariables): Promise<Verdict> {
+  const { base, head } = objects
+  const sent = asSent(objects)
+  const { correctsDrift, isNoise } = sent.head.applier.policy
   const byGit = judgeByGit(objects)
-  if (!byGit.action) return byGit
-  const isMadeAnew =
-    head.applied.hook !== undefined || base?.applier.result?.installation !== head.applier.result?.installation
-  const verdict = await askServer(server, objects, variables)
-  const findings = verdict.findings?.filter(({ code }) => !isMadeAnew || code !== 'immutable-field')
-  return { ...(isRefused({ findings }) ? {} : byGit), findings }
+  const isHook = head.applied.hook !== undefined
+  if (!byGit.action) {
+    const isInManifest =
+      head.applier.policy.whyKept(head.applied, 'owner-deleted', undefined) !== 'helm-crd-policy' && !isHook
+    const revertsDrift = correctsDrift && isInManifest && !server.isSeeded && !byGit.untouched
+    return revertsDrift ? askServer(server, sent, variables) : byGit
+  }
+  const verdict = await askServer(server, sent, variables)
+  const isReinstalled =
+    base?.applier.key === head.applier.key && base.applier.result?.installation !== head.applier.result?.installation
+  const isMadeAnew = isHook || head.applied.isReplaced || isReinstalled
+  const isOnlyNoise = byGit.fields?.every((field) => isNoise?.(field, head.object))
+  const findings = verdict.findings
+    ?.filter(({ code }) => !isMadeAnew || code !== 'immutable-field')
+    .filter(({ level }) => !isOnlyNoise || level === 'errors')
+  if (isRefused({ findings })) return { findings }
+  // Only the cluster knows whether a new object is already there and taken over.
+  const isAdopted = !base && !isHook && !server.isSeeded && verdict.action !== 'created' && !isRefused(verdict)
+  return { ...(isAdopted ? verdict : byGit), findings }
+}
+
+/** What a server says that applying one object would do. Where it cannot say, Git's verdict stands, marked as such. */
+export function dryRun(server: Server, objects: ObjectPair, variables: LiveVariables): Promise<Verdict> {
+  const ask = objects.head.applier.policy.correctsDrift ? askServer : dryRunOfRelease
+  return ask(server, objects, variables)
 }

@@ -1,0 +1,69 @@
+import { at, textAt } from '../../manifest/json.ts'
+import { idOf, type KubeObject, refOf } from '../../manifest/object.ts'
+import { type Finding, uncheckedFinding, warning } from '../../plan/finding.ts'
+import type { Rendering } from './render.ts'
+import { isTransient, isWritten, type Revision } from './upgrade.ts'
+
+export const STALE_CHART = warning(
+  'chart-not-deployed',
+  "Its chart's files change but its version does not, so Flux keeps the old chart.",
+  { remedy: 'Raise the version in Chart.yaml, or set reconcileStrategy: Revision.' },
+)
+export const MOVED = warning(
+  'helm-uninstall',
+  'Its release name or namespace changes, so Flux uninstalls the old release and installs a new one.',
+  { remedy: 'Set releaseName, targetNamespace and storageNamespace to their old values to keep it.' },
+)
+export const CHART_RENAMED = warning(
+  'helm-uninstall',
+  'The name of its chart changes, so Flux uninstalls the release and installs it afresh.',
+  { remedy: 'From Flux 2.9, set upgrade.chartNameChangeStrategy to InPlaceUpdate to keep it.' },
+)
+export const DRIFT_CORRECTED = warning(
+  'resumed',
+  'Drift detection is switched on, so Flux reverts every edit that was made to its objects in the cluster.',
+  { remedy: 'A plan against the cluster lists those that it can read. Exempt fields with driftDetection.ignore.' },
+)
+export const INEXACT_BASE = uncheckedFinding(
+  'unknown-value',
+  'The installed release differs from the base, and was compared with a render that lacks its secret values or what its chart looks up. Some of its changes may stem from that.',
+  { remedy: 'Check them by hand.' },
+)
+const STEERED = uncheckedFinding(
+  'unknown-value',
+  'A secret or unknown value changes that the chart does not merely copy, so it may switch objects on or off.',
+  { remedy: 'Render it with the real values to be sure.' },
+)
+
+export function notInstalledFinding(isForbidden: boolean): Finding {
+  const cause = isForbidden ? 'may not be read' : 'was not found'
+  const message = `The installed release ${cause}, so the base revision was taken for it.`
+  const remedy = isForbidden
+    ? 'Grant list on the Secrets of its storage namespace to compare with what really runs.'
+    : 'If it was never installed, all its objects are created.'
+  return uncheckedFinding('not-validated', message, { remedy })
+}
+
+/** Against a base that does not render, every object would only seem new. */
+export function asUnknownBase(finding: Finding): Finding {
+  if (finding.level !== 'errors') return finding
+  const message = `The release does not render at the base, so its objects are not compared: ${finding.message}`
+  return { ...finding, level: 'unchecked', code: 'base-build-failed', message }
+}
+
+export function steeringFindings(base: Rendering, head: Rendering): Finding[] {
+  return head.steeringInputs.some((token) => !base.steeringInputs.includes(token)) ? [STEERED] : []
+}
+
+/** One for each lasting object whose random values an upgrade rewrites. The report folds them into one line. */
+export function randomValueFindings({ release, objects }: Revision): Finding[] {
+  return objects
+    .filter((each) => each.isRewrittenByUpgrades && isWritten(each, release, 'upgrade') && !isTransient(each))
+    .filter(({ hook, object }) => !hook || !/^(Job|Pod)$/.test(object.kind))
+    .map(({ object }) =>
+      warning('random-values', 'Every upgrade makes new random values in it.', { id: idOf(refOf(object)) }),
+    )
+}
+
+export const correctsDrift = (release: KubeObject): boolean =>
+  textAt(release, 'spec', 'driftDetection', 'mode') === 'enabled' && at(release, 'spec', 'suspend') !== true
