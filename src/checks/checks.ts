@@ -8,6 +8,7 @@ import { exportedObject } from './exported-object.ts'
 import { imageNotFound } from './image-not-found.ts'
 import { likelyImmutable } from './likely-immutable.ts'
 import { ownership } from './ownership.ts'
+import { peers } from './peers.ts'
 import { sopsEditedByHand } from './sops-edited-by-hand.ts'
 import { suspectVariable } from './suspect-variable.ts'
 import { undeclaredNamespace } from './undeclared-namespace.ts'
@@ -19,6 +20,7 @@ import { versionNotServed } from './version-not-served.ts'
 
 /** Those that need no comparison, in health.ts, also run for `flux-plan list`. */
 export const CHECKS: readonly Check[] = [
+  peers,
   ownership,
   decryptedSecrets,
   changedDefinitions,
