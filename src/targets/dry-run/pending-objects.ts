@@ -63,10 +63,6 @@ export class PendingObjects {
     return key === undefined || (other.key !== key && !comesFromIt && !waitsFor(other, key, head))
   }
 
-  editsPermissions(): boolean {
-    return objectsIn(this.#edited()).some(({ apiVersion }) => groupOf(apiVersion) === RBAC_GROUP)
-  }
-
   /** Whether this change may give an applier's service account a permission that it lacks now. */
   grantsTo({ object, policy, pair }: Owner): boolean {
     const namespace = namespaceOf(object)
