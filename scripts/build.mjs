@@ -14,8 +14,19 @@ const ENTRIES = {
   'template-worker': 'src/appliers/nmanifest/template-worker.ts',
 }
 
-// Each entry is bundled by itself, since every further file slows the start. What it imports dynamically, such as
-// the Kubernetes client, is a file that loads only when it is used.
+// The command loads these parts when it needs them. Each takes the modules that match, with whatever they import and
+// no earlier part holds. The other entries are one file each.
+const LATE_PARTS = {
+  engine: /src\/(app|report|checks|appliers\/helm-release)\/|flux-crds\.json$/,
+  downloads: /src\/(sources|net|programs)\/|node_modules\/(tar|hpagent|socks-proxy-agent)\//,
+  cluster: /src\/(cluster|targets)\//,
+  nmanifest: /src\/appliers\/nmanifest\//,
+}
+const COMMAND_CHUNKS = [
+  { name: 'core', tags: ['$initial'] },
+  ...Object.entries(LATE_PARTS).map(([name, test]) => ({ name, test })),
+].map((group, index) => ({ ...group, priority: 100 - index }))
+
 const output = []
 for (const [name, input] of Object.entries(ENTRIES)) {
   const bundle = await build({
@@ -35,7 +46,7 @@ for (const [name, input] of Object.entries(ENTRIES)) {
       chunkFileNames: `${name}-[name].js`,
       comments: false,
       minify: { mangle: false },
-      codeSplitting: { groups: [{ name: 'core', tags: ['$initial'] }] },
+      codeSplitting: name === 'cli' && { groups: COMMAND_CHUNKS },
     },
   })
   output.push(...bundle.output)
