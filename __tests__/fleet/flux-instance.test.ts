@@ -45,7 +45,18 @@ suite('an edit to a FluxInstance', ['kustomize'], () => {
 
   it('prunes everything once sync is removed', async () => {
     const plan = await planOf(BASE, { 'clusters/prod/instance.yaml': instance({}) })
-    expect(changesOf(plan)).toEqual(expect.arrayContaining(OF_OLD_PATH))
+    expect(changesOf(plan)).toEqual(['deleted FluxInstance/flux-system/flux', ...OF_OLD_PATH].sort())
+    expect(plan.warnings).toMatchObject([{ code: 'cluster-removed' }])
+  })
+
+  it('prunes nothing without sync, if a patch had switched off the pruning of the root', async () => {
+    const patch = yaml([{ op: 'replace', path: '/spec/prune', value: false }])
+    const kustomize = { patches: [{ target: { kind: 'Kustomization' }, patch }] }
+    const plan = await planOf(
+      { ...BASE, 'clusters/prod/instance.yaml': instance({ ...syncing('clusters/prod'), kustomize }) },
+      { 'clusters/prod/instance.yaml': instance({}) },
+    )
+    expect(plan.changes.filter(({ action }) => action === 'deleted')).toEqual([])
   })
 
   it.each([

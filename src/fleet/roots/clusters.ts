@@ -9,6 +9,7 @@ import { selfBuildingRootsAt } from './declared-roots.ts'
 import { type EntryPoint, plainEntry } from './entry-point.ts'
 import { findEntryPoints, usesFlux, withInstallation } from './entry-points.ts'
 import { impliedRoot } from './implied-root.ts'
+import { losesSync } from './instances.ts'
 import { type SourceDirectories, Survey } from './survey.ts'
 
 export interface Cluster {
@@ -50,9 +51,20 @@ function removedCluster(cluster: Cluster, base: EntryPoint, isStillThere: boolea
   }
 }
 
+/** The operator prunes the root that it made for `sync`, and that takes all its objects along. */
+function unsyncedCluster(cluster: Cluster, base: EntryPoint, file: string): Cluster {
+  const message =
+    'This change removes sync from the FluxInstance. The operator then deletes the root Kustomization, which deletes all that it applies.'
+  const remedy = 'To keep the objects, first patch spec.prune of the root to false, in kustomize.patches.'
+  const findings = [warning('cluster-removed', message, { source: { file }, remedy })]
+  return { ...cluster, entries: { base, head: undefined }, findings }
+}
+
 function toCluster(base: EntryPoint | undefined, head: EntryPoint | undefined, surveys: Sides<Survey>): Cluster {
   const { path, flavour, declaredIn } = (base ?? head) as EntryPoint
   const cluster = { path: path || '.', flavour, entries: { base, head }, selected: true, findings: [] }
+  if (base?.instance && declaredIn && !head?.declaredIn && losesSync(declaredIn, surveys))
+    return unsyncedCluster(cluster, base, declaredIn)
   if (base) return head ? cluster : removedCluster(cluster, base, surveys.head.tree.hasDirectory(path))
   // A root that Git only implies did not begin with the change that made it recognisable.
   const ranBefore = flavour === 'flux' && declaredIn === undefined && surveys.base.tree.hasDirectory(path)

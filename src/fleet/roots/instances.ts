@@ -1,6 +1,7 @@
 import { documentsOf, joinInside } from '../../files/tree.ts'
 import { isDefined } from '../../lib/collections.ts'
 import { cached } from '../../lib/memo.ts'
+import { bothSides, type Sides } from '../../lib/sides.ts'
 import { OPERATOR_GROUP, SOURCE_GROUP } from '../../manifest/flux.ts'
 import { at, type Json, type JsonMap, listAt, mapAt, textAt } from '../../manifest/json.ts'
 import { isKind, isKubeObject, type KubeObject, namespaceOf } from '../../manifest/object.ts'
@@ -58,6 +59,14 @@ function readInstances(survey: Survey): Instance[] {
 const instances = new WeakMap<Survey, Instance[]>()
 
 export const findInstances = (survey: Survey): Instance[] => cached(instances, survey, () => readInstances(survey))
+
+/** Whether an instance that the file declares stays, but no longer has a `sync`. */
+export function losesSync(file: string, surveys: Sides<Survey>): boolean {
+  const { base, head } = bothSides(
+    (side) => findInstances(surveys[side]).filter((each) => each.file === file && !at(each.spec, 'sync', 'url')).length,
+  )
+  return head > base
+}
 
 export const syncPathOf = ({ spec }: Instance): string => joinInside(textAt(spec, 'sync', 'path') ?? '')
 

@@ -8,7 +8,7 @@ export interface Patch {
   documents(): Json[]
 }
 
-function selects(target: Json, object: KubeObject): boolean {
+export function selects(target: Json, object: KubeObject): boolean {
   try {
     return matchesSelector(target, object)
   } catch (error) {

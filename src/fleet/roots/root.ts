@@ -8,7 +8,6 @@ import type { Side } from '../../lib/sides.ts'
 import { isKustomization, qualifiedName, type Reference, SOURCE_GROUP, sourceRefOf } from '../../manifest/flux.ts'
 import { at, listAt, textAt, withValue } from '../../manifest/json.ts'
 import { idOf, type KubeObject, namespaceOf, refOf } from '../../manifest/object.ts'
-import { matchesWhole } from '../../manifest/selector.ts'
 import { tryParseYaml } from '../../manifest/yaml.ts'
 import type { Vault } from '../../secrets/vault.ts'
 import { locationOf } from '../../sources/location.ts'
@@ -16,6 +15,7 @@ import { type Applier, applierKey, type Declaration, renderedBy } from '../appli
 import type { Workspace } from '../workspace.ts'
 import type { EntryPoint, FluxEntry, Installation } from './entry-point.ts'
 import { fromDeployments } from './installation.ts'
+import { selects } from './patches.ts'
 
 /** What is known of a cluster's root at one revision. A build of the root may refine it. */
 export interface Root {
@@ -36,8 +36,9 @@ async function patchedByInstance(
 ): Promise<KubeObject[]> {
   const objects = source ? [kustomization, source] : [kustomization]
   const patches = listAt(instance, 'kustomize', 'patches').filter((patch) => {
-    const kind = textAt(patch, 'target', 'kind') ?? textAt(tryParseYaml(textAt(patch, 'patch') ?? '')[0], 'kind')
-    return kind !== undefined && objects.some((object) => matchesWhole(kind, object.kind))
+    const [document] = tryParseYaml(textAt(patch, 'patch') ?? '')
+    const target = at(patch, 'target') ?? { kind: textAt(document, 'kind') ?? 'none' }
+    return objects.some((object) => selects(target, object))
   })
   return patches.length === 0 ? objects : workspace.builder.kustomize.transform(objects, { patches })
 }
