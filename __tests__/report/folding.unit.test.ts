@@ -1,6 +1,6 @@
 import fc from 'fast-check'
 import { describe, expect, it } from 'vitest'
-import type { Change, Plan } from '../../src/plan/plan.ts'
+import type { Change, Plan, Untouched } from '../../src/plan/plan.ts'
 import { linesOf } from '../../src/report/blocks.ts'
 import { foldDiffs } from '../../src/report/fold-diffs.ts'
 import { foldLosses } from '../../src/report/fold-losses.ts'
@@ -29,7 +29,9 @@ describe('the headline', () => {
 
   it('names major versions and downgrades', () => {
     const plan = planOf([imageBump('web', '1.9.0', '2.0.0'), imageBump('api', '1.5.0', '1.4.0')])
-    expect(headline(plan)).toMatch(/^Needs review · 1 major version · 1 downgrade/)
+    expect(headline(plan)).toMatch(/^Needs review · major version web 1.9.0 → 2.0.0 · downgrade api 1.5.0 → 1.4.0 · 0/)
+    const several = planOf([imageBump('web', '1.9.0', '2.0.0'), imageBump('api', '0.4.0', '0.5.0')])
+    expect(headline(several)).toMatch(/^Needs review · 2 major versions · 0/)
     for (const text of everyFormat(plan)) expect(text).toMatch(/2\.0\.0.*major version.*\n?.*1\.4\.0.*downgrade/)
   })
 
@@ -122,6 +124,16 @@ describe('versions', () => {
   })
 })
 
+describe('diffs that only set versions', () => {
+  it('collapse into one line under their table, where there are several', () => {
+    const bumps = times(3, (index) => imageBump(`app${index}`, '1.0.0', `1.${index + 1}.0`))
+    const edit = drifted('ConfigMap/shop/settings', [field('data.text', 'a: 1\nb: 2\n', 'a: 1\nb: 3\n')])
+    expect(renderMarkdown(planOf([...bumps, edit]))).toMatch(
+      /settings.*<summary>3 diffs that only set these versions · 3 Deployments restart<\/summary>.*app0.*app2/s,
+    )
+  })
+})
+
 describe('losses', () => {
   const app = (cluster: string, name: string): Change[] => {
     const inside = { cluster, kustomization: `shop/${name}` }
@@ -161,6 +173,12 @@ describe('losses', () => {
       expect(text).toMatch(/made again.*only in some orders.*no fixed order/s)
   })
 
+  it('are not told again by the diff of what is recreated', () => {
+    const job = drifted('Job/shop/migrate', [field('spec.x', 1, 2)], { risks: ['recreate', 'wider-rbac'] })
+    expect(titles(planOf([job]))).toEqual(['Job/shop/migrate drifted · wider RBAC'])
+    for (const text of everyFormat(planOf([job]))) expect(text).toMatch(/made again/)
+  })
+
   it('are counted where there is no room to name them, and then do not pass for shown', () => {
     const claims = times(3000, (index) => deleted(`PersistentVolumeClaim/shop/c${index}`, { risks: ['data-loss'] }))
     const counted = fitMarkdown(planOf(claims), { bytes: 20_000 })
@@ -184,6 +202,28 @@ describe('findings', () => {
       expect(count(text, 'could not be fetched')).toBe(1)
       expect(text).toMatch(/HelmRelease\/a\/r7.*oci:..host.chart-7/)
     }
+  })
+
+  it('are cut short in a terminal if they are many and unchecked, but never if they are errors', () => {
+    const many = times(30, (index) => problem('offline', 'It was left out.', { id: `HelmRelease/a/r${index}` }))
+    expect(renderText(planOf([], { unchecked: many }), false)).toMatch(/a\/r3\n +and 26 more, which the other/)
+    expect(renderText(planOf([], { errors: many }), false)).toContain('a/r29')
+  })
+
+  it('name their subject once', () => {
+    const about = (message: string): string =>
+      renderMarkdown(planOf([], { warnings: [problem('held-up', message, { kustomization: 'shop/web' })] }))
+    expect(about('It waits for shop/web.')).toContain('- It waits for `shop/web`.')
+    expect(about('It waits for shop/web-db.')).toContain('- **`shop/web`**: It waits')
+  })
+
+  it('on what Flux leaves alone take one line for each reason', () => {
+    const untouched = ['prod', 'test'].flatMap((cluster) =>
+      ['a', 'b'].map((name) => ({ cluster, kustomization: 'a/b', id: `Service/x/${name}`, reason: 'suspended' })),
+    ) as Untouched[]
+    expect(renderMarkdown(planOf([], { untouched })).match(/^- .*/gm)).toEqual([
+      '- `Service/x/a`, `Service/x/b` in `prod`, `test`: reconciliation is suspended',
+    ])
   })
 
   it('keep a setting in one piece, and a count as a word', () => {

@@ -62,6 +62,11 @@ describe("a CRD's diff", () => {
     ])
   })
 
+  it('names in its title the version that goes', () => {
+    const gone = field('spec.versions[name=v1beta2]', version('v1beta2', false, {}), undefined)
+    expect(blocksOf(drifted(ID, [gone]))[0]?.crd?.gist.breaking).toEqual(['v1beta2 removed'])
+  })
+
   it('gives a new one without its schema', () => {
     const versions = [version('v1', true, { required: ['hull'], properties: { hull: text, oars: text } })]
     expect(printed(created(ID, { spec: { versions } }))).toEqual([

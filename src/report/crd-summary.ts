@@ -35,6 +35,8 @@ interface Fact {
   text: string
   /** The version whose schema it is about. */
   schemaOf?: string
+  /** The version that comes or goes. */
+  version?: string
 }
 
 const VERSION_PATH = /^spec\.versions\[name=([\w-]+)\](.*)$/s
@@ -108,13 +110,13 @@ function versionFacts(version: string, path: string, change: FieldChange): Fact[
   const { before, after } = change
   if (path.startsWith(SCHEMA_PATH))
     return schemaFacts(path.slice(SCHEMA_PATH.length), change).map((fact) => ({ ...fact, schemaOf: version }))
-  if (path === '' && after === undefined) return [{ topic: 'versionRemoved', text: `${version} is removed` }]
+  if (path === '' && after === undefined) return [{ topic: 'versionRemoved', version, text: `${version} is removed` }]
   if (path === '' && before === undefined) {
     const note = at(after, 'served') === false ? ', but not served' : ''
-    return [{ topic: 'versionAdded', text: `${version} is added${note}` }]
+    return [{ topic: 'versionAdded', version, text: `${version} is added${note}` }]
   }
   if (path === '.served' && after !== true)
-    return [{ topic: 'versionUnserved', text: `${version} is no longer served` }]
+    return [{ topic: 'versionUnserved', version, text: `${version} is no longer served` }]
   if (path === '.storage') return []
   return [{ topic: 'other', text: `${version}: ${path.slice(1)} ${transition(change)}` }]
 }
@@ -174,7 +176,10 @@ export function summariseCrdChange(fields: readonly FieldChange[]): CrdSummary {
   const harmless = topics.filter((topic) => !breaking.includes(topic))
   const main = harmless.filter(({ isMinor }) => !isMinor)
   const counted = (list: typeof topics): string[] =>
-    list.map(({ alike, noun, verb }) => `${plural(alike.length, noun)} ${verb}`)
+    list.map(({ alike, noun, verb }) => {
+      const version = alike.length === 1 ? alike[0]?.[0]?.version : undefined
+      return `${version ?? plural(alike.length, noun)} ${verb}`
+    })
   return {
     lines: linesOf(topics.flatMap(({ alike }) => alike)),
     gist: { breaking: counted(breaking), harmless: counted(breaking.length + main.length > 0 ? main : harmless) },

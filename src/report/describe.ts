@@ -1,5 +1,5 @@
-import { uniqueBy } from '../lib/collections.ts'
-import type { Change, Plan, Problem, SourceLocation } from '../plan/plan.ts'
+import { groupBy, uniqueBy } from '../lib/collections.ts'
+import type { Change, Plan, Problem, SourceLocation, Untouched } from '../plan/plan.ts'
 import { plural } from '../plan/verdict.ts'
 import { countObjects, type Diff } from './fold-diffs.ts'
 import type { RepeatedFinding } from './fold-findings.ts'
@@ -8,7 +8,7 @@ import type { ProblemGroup } from './groups.ts'
 import { countByKind, ownersOf } from './objects.ts'
 import { joined, listOf, locationText, namesOf, type Phrase } from './phrase.ts'
 import type { VersionRow } from './version-bumps.ts'
-import { clustersOf, inClusters } from './wording.ts'
+import { clustersOf, inClusters, reasonName } from './wording.ts'
 
 const NAMED_IN_LINE = 3
 
@@ -79,6 +79,12 @@ export function messageOf({ code, message }: Problem): string {
 
 export const subjectOf = ({ id, kustomization }: Problem): string | undefined => id ?? kustomization
 
+/** The subject, unless the message names it anyway. */
+export function leadOf(problem: Problem): string | undefined {
+  const subject = subjectOf(problem)
+  return problem.message.split(/[.,;:]?(?:\s|$)/).includes(subject ?? '') ? undefined : subject
+}
+
 /** Its file, cluster and owners, without what its subject already says. */
 export function findingContext(plan: Plan, { problem, clusters }: ProblemGroup): Phrase {
   const { source, id, kustomization, release, destination, rule } = problem
@@ -122,6 +128,22 @@ export function randomValuesTitle(warnings: readonly Problem[]): Phrase {
     NAMED_IN_LINE,
   )
   return ['Every upgrade makes new random values', ...(subjects.length > 0 ? [' in ', ...subjects] : [])]
+}
+
+/** One line for each reason, with the objects that it holds for in the same clusters. */
+export function untouchedPhrases(plan: Plan): Phrase[] {
+  const objects = [...groupBy(plan.untouched, ({ reason, id }) => JSON.stringify([reason, id])).values()]
+  const clustersOfObject = (same: Untouched[]): string[] => [...new Set(same.map(({ cluster }) => cluster))]
+  const alike = groupBy(objects, (same) => JSON.stringify([same[0]?.reason, clustersOfObject(same)]))
+  return [...alike.values()].map((sets) => {
+    const all = sets.flat()
+    return [
+      ...namesOf(all.map(({ id }) => id)),
+      ...inClusters(plan, clustersOfObject(all)),
+      ': ',
+      { message: reasonName((all[0] as Untouched).reason) },
+    ]
+  })
 }
 
 export function unknownFilesPhrase(files: readonly string[], most?: number): Phrase {

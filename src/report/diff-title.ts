@@ -2,18 +2,19 @@ import { groupBy } from '../lib/collections.ts'
 import { changesSecret } from '../plan/bumps.ts'
 import { kindOf, nameOf } from '../plan/ids.ts'
 import type { Action, Change, Plan } from '../plan/plan.ts'
-import { plural } from '../plan/verdict.ts'
+import { isDangerous, isOwn, plural } from '../plan/verdict.ts'
 import { type Block, isCrd } from './blocks.ts'
 import { countObjects, type Diff, outliersAmong } from './fold-diffs.ts'
 import type { ChangeGroup } from './groups.ts'
 import { countByKind } from './objects.ts'
 import { joined, namesOf, type Phrase } from './phrase.ts'
-import { inClusters, notePart, notesOn } from './wording.ts'
+import { inClusters, isOrdinary, notePart, notesOn } from './wording.ts'
 
 const MOST_NOTES = 8
 const LONGEST_VALUE = 32
 // More objects than this are counted in a title, and listed below it.
 const NAMED_IN_TITLE = 2
+const LOSS_RISKS = ['data-loss', 'recreate']
 
 export const actionOf = ({ members: [{ change }] }: Diff): Action => (change.replaces ? 'drifted' : change.action)
 
@@ -23,10 +24,16 @@ const clustersIn = (groups: readonly ChangeGroup[]): string[] => [
 
 /** The notes that belong to this diff, for each member that has any. */
 function notesByMember({ members, noted }: Diff): Map<ChangeGroup, string[]> {
-  const notes = new Map(noted.map((group) => [group, [...secretNote(group.change), ...notesOn(group.change)]]))
+  const notes = new Map(noted.map((group) => [group, [...secretNote(group.change), ...untoldNotes(group.change)]]))
   for (const group of outliersAmong(members))
     notes.set(group, [...(notes.get(group) ?? []), `differs from ${plural(group.differsFrom ?? 0, 'other cluster')}`])
   return notes
+}
+
+/** The list of destructive changes tells what is lost, so its diff does not say so again. */
+function untoldNotes(change: Change): string[] {
+  if (!isOwn(change) || !isDangerous(change)) return notesOn(change)
+  return notesOn({ ...change, race: false, risks: change.risks.filter((risk) => !LOSS_RISKS.includes(risk)) })
 }
 
 function secretNote({ id, fields }: Change): string[] {
@@ -51,10 +58,11 @@ export function notesOfDiff(diff: Diff): string[] {
 function shortEdit({ field, lines }: Block): string | undefined {
   if (Array.isArray(field?.after)) return undefined
   const edited = lines.filter(({ mark }) => mark !== ' ')
-  const texts = edited.map(({ text }) => text.trim())
-  const isOneLine = edited.map(({ mark }) => mark).join('') === '-+'
-  const isReadable = texts[0] !== texts[1] && texts.every((text) => text.length <= LONGEST_VALUE)
-  return isOneLine && isReadable ? texts.join(' → ') : undefined
+  if (edited.map(({ mark }) => mark).join('') !== '-+') return undefined
+  const [before = '', after = ''] = edited.map(({ text }) => text.trim())
+  if (before === after || Math.max(before.length, after.length) > LONGEST_VALUE) return undefined
+  const [key = ''] = /^[^:]+: /.exec(before) ?? []
+  return `${before} → ${after.startsWith(key) ? after.slice(key.length) : after}`
 }
 
 /** What a collapsed diff holds, so that it need not be opened. */
@@ -62,7 +70,13 @@ function gistOf({ blocks, isOnlyBumps }: Diff): Phrase {
   const crd = blocks.find((block) => block.crd)?.crd
   if (crd) {
     const { breaking, harmless } = crd.gist
-    return joined([breaking.map((text) => [notePart(text)]), harmless.map((text) => [text])].flat(), ', ')
+    return joined(
+      [
+        breaking.map((text) => [notePart(text)]),
+        harmless.map((text) => [isOrdinary(text) ? text : { name: text }]),
+      ].flat(),
+      ', ',
+    )
   }
   const [only, ...others] = blocks.filter(({ field }) => field)
   if (!only?.heading || isOnlyBumps) return []

@@ -34,7 +34,7 @@ function bumpPhrase({ of, names, from, to, step, objects }: VersionRow): Phrase 
   return [{ name: `${shortNames[0]} ${move}` }, ...spread]
 }
 
-function restarts(own: readonly Change[]): Phrase {
+export function restarts(own: readonly Change[]): Phrase {
   const ids = new Set(own.filter(({ risks }) => risks.includes('restart')).map(({ id }) => id))
   if (ids.size === 0) return []
   const byKind = [...groupBy(ids, kindOf).values()]
@@ -50,8 +50,6 @@ function routineParts(plan: Plan, own: readonly Change[], rows: VersionRow[]): P
   return [['Routine'], plan.clusters.length > 1 ? [...bumps, ' in ', where] : bumps, restarts(own)]
 }
 
-const counted = (count: number, noun: string): string[] => (count > 0 ? [plural(count, noun)] : [])
-
 function leadOf(plan: Plan, verdict: Verdict, own: readonly Change[]): string {
   const warnings = plan.warnings.filter(isNewWarning).length
   const nothing = plan.changes.length > 0 ? 'Nothing from this change' : 'No changes'
@@ -62,16 +60,22 @@ function leadOf(plan: Plan, verdict: Verdict, own: readonly Change[]): string {
   return own.length > 0 ? 'Needs review' : `${nothing}, but ${plural(warnings, 'warning')} to review`
 }
 
-function countedParts(plan: Plan, verdict: Verdict, own: readonly Change[], rows: VersionRow[]): string[] {
-  const steps = (wanted: VersionRow['step']): number => rows.filter(({ step }) => step === wanted).length
+/** One is named, and several are counted. */
+function bigSteps(rows: VersionRow[], wanted: VersionRow['step'], noun: string): Phrase {
+  const [first, ...others] = rows.filter(({ step }) => step === wanted)
+  if (!first) return []
+  return others.length === 0 ? [`${noun} `, ...bumpPhrase(first)] : [plural(others.length + 1, noun)]
+}
+
+function countedParts(plan: Plan, verdict: Verdict, own: readonly Change[], rows: VersionRow[]): Phrase[] {
   const unchecked = plan.unchecked.length || plan.files.filter(({ fate }) => fate === 'unknown').length
   return [
-    leadOf(plan, verdict, own),
-    ...counted(steps('major'), 'major version'),
-    ...counted(steps('downgrade'), 'downgrade'),
-    ...(own.length > 0 ? [ACTIONS.map((action) => `${countOf(own, action)} ${action}`).join(', ')] : []),
-    ...(isIncomplete(plan) ? [`${unchecked} unchecked`] : []),
-    ...(verdict === 'error' && own.length === 0 ? ['the plan is incomplete'] : []),
+    [leadOf(plan, verdict, own)],
+    bigSteps(rows, 'major', 'major version'),
+    bigSteps(rows, 'downgrade', 'downgrade'),
+    own.length > 0 ? [ACTIONS.map((action) => `${countOf(own, action)} ${action}`).join(', ')] : [],
+    isIncomplete(plan) ? [`${unchecked} unchecked`] : [],
+    verdict === 'error' && own.length === 0 ? ['the plan is incomplete'] : [],
   ]
 }
 
@@ -79,8 +83,7 @@ function countedParts(plan: Plan, verdict: Verdict, own: readonly Change[], rows
 export function headlinePhrase(plan: Plan, verdict: Verdict, rows: VersionRow[]): Phrase {
   const own = plan.changes.filter(isOwn)
   const drift = plan.changes.length - own.length
-  const parts =
-    verdict === 'routine' ? routineParts(plan, own, rows) : countedParts(plan, verdict, own, rows).map((part) => [part])
+  const parts = verdict === 'routine' ? routineParts(plan, own, rows) : countedParts(plan, verdict, own, rows)
   return joined([...parts, drift > 0 ? [`${plural(drift, 'object')} with existing drift`] : []])
 }
 

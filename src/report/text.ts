@@ -75,11 +75,16 @@ function titleLine(title: string, style: Style, notes: string[], where: string):
   ]
 }
 
+function nameLines(phrases: Phrase[], indent: string, mustNameAll: boolean): Line[] {
+  const names = phrases.map(plain)
+  const rest = `and ${names.length - FIRST_MEMBERS} more, which the other formats name`
+  const shown = mustNameAll || names.length <= NAMED_MEMBERS ? names : [...names.slice(0, FIRST_MEMBERS), rest]
+  return shown.map((name) => [[indent + name]])
+}
+
 function memberLines(plan: Plan, diff: Diff): Line[] {
-  const names = memberPhrases(plan, diff).map(plain)
-  const mustNameAll = actionOf(diff) === 'deleted' || isNotable(diff) || names.length <= NAMED_MEMBERS
-  const shown = mustNameAll ? names : [...names.slice(0, FIRST_MEMBERS), `and ${names.length - FIRST_MEMBERS} more`]
-  return shown.map((name) => [[`    ${name}`]])
+  const mustNameAll = actionOf(diff) === 'deleted' || isNotable(diff)
+  return [[['      in:', 'dim']], ...nameLines(memberPhrases(plan, diff), '        ', mustNameAll)]
 }
 
 function diffLines(plan: Plan, diff: Diff): Line[] {
@@ -96,8 +101,8 @@ function diffLines(plan: Plan, diff: Diff): Line[] {
   )
   return [
     titleLine(`  ${sign} ${title}`, style, notes, plain(sources)),
-    ...(isShared ? memberLines(plan, diff) : []),
     ...body,
+    ...(isShared ? memberLines(plan, diff) : []),
   ]
 }
 
@@ -132,7 +137,8 @@ function findingLines(plan: Pick<Plan, 'clusters'>, findings: Record<Level, Repe
         [place && ` ${place}`, 'bold'],
         [problem.source ? `  ${locationText(problem.source)}` : '', 'dim'],
       ]
-      const repeats = finding.others.map((other): Line => [[`    ${plain(describe.repeatPhrase(plan, other))}`]])
+      const others = finding.others.map((other) => describe.repeatPhrase(plan, other))
+      const repeats = nameLines(others, '    ', level !== 'unchecked')
       const likewise: Line[] = repeats.length > 0 ? [[[`  ${describe.likewise(finding)}:`, 'dim']]] : []
       return [heading, [[`  ${problem.message}`]], ...likewise, ...repeats, []]
     }),

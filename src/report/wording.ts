@@ -54,8 +54,10 @@ export function notesOn(change: Change): string[] {
   ]
 }
 
-/** A note may hold a repository's text, such as the name of a hook. */
-export const notePart = (note: string): Part => (/^[a-zA-Z\d ,]+$/.test(note) ? { strong: note } : { name: note })
+/** A note may hold a repository's text, such as the name of a hook. Plain words cannot be markup. */
+export const isOrdinary = (note: string): boolean => /^[a-zA-Z\d ,]+$/.test(note)
+
+export const notePart = (note: string): Part => (isOrdinary(note) ? { strong: note } : { name: note })
 
 export const RACE_EXPLAINED =
   "Only in some orders: Flux's controllers run in no fixed order, so chance decides. Expect it to happen."

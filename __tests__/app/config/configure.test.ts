@@ -25,7 +25,7 @@ const BASE = {
   'apps/data.yaml': yaml(object('v1', 'PersistentVolumeClaim', 'shop/data')),
 }
 const TWO_CLUSTERS = { ...BASE, ...bootstrap('clusters/test'), 'clusters/test/apps.yaml': yaml(kustomization('apps')) }
-const STRAY = { 'bootstrap/deep/stray.yaml': yaml(configMap('shop/stray')) }
+const STRAY = { 'manual/deep/stray.yaml': yaml(configMap('shop/stray')) }
 const DELETION = { 'apps/data.yaml': null }
 const DELETED = 'deleted PersistentVolumeClaim/shop/data'
 const GUARD = { rules: [{ risk: 'data-loss', level: 'error' }] }
@@ -65,7 +65,7 @@ suite('.flux-plan.yaml', ['kustomize'], () => {
   })
 
   it('says nothing of files that are not deployed, and still plans those that are', async () => {
-    const base = { ...BASE, ...config({ 'not-deployed': ['bootstrap/**', 'apps'] }) }
+    const base = { ...BASE, ...config({ 'not-deployed': ['manual/**', 'apps'] }) }
     expectPlan(await planOf(base, { ...STRAY, ...DELETION }), DELETED)
   })
 
@@ -94,7 +94,7 @@ suite('.flux-plan.yaml', ['kustomize'], () => {
       { code: 'unread-file', level: 'off' },
       { kind: 'Deployment', cluster: 'clusters/test', level: 'error' },
     ]
-    const hiding = { path: ['clusters/prod'], ignore: REPLICAS, 'not-deployed': ['bootstrap'], helm: false, rules }
+    const hiding = { path: ['clusters/prod'], ignore: REPLICAS, 'not-deployed': ['manual'], helm: false, rules }
     const plan = await planOf(TWO_CLUSTERS, { ...web('app:1', 2), ...STRAY, ...config({ ...hiding, var: { A: 'b' } }) })
     expect([plan.changes.length, plan.errors, plan.warnings]).toMatchObject([
       2,

@@ -42,11 +42,17 @@ async function read<T>(copies: Copies, parse: (file: TextFile, side: Side) => Pr
   return { ...values, findings: [...(head?.errors ?? []), ...(isBaseInvalid ? [unused] : [])] }
 }
 
-/** What a change may set for its own plan. Its `path` adds clusters, and leaves none out. */
+/** Leaves no cluster out. Where it adds none either, it is dropped: with named clusters, fewer files count as unread. */
+function addingClusters(paths: string[], revisions: Revisions, sources: string[]): string[] | undefined {
+  const discovered = findClusters(revisions, [], sources).clusters.map(({ path }) => path)
+  const added = paths.filter((path) => !discovered.includes(joinInside(path) || '.'))
+  return added.length > 0 ? [...added, ...discovered] : undefined
+}
+
+/** What a change may set for its own plan. */
 function hidingNothing(head: Config, revisions: Revisions, sources: string[]): Config {
-  const discovered = (): string[] => findClusters(revisions, [], sources).clusters.map(({ path }) => path)
   return {
-    path: head.path?.length ? [...new Set([...head.path, ...discovered()])] : undefined,
+    path: head.path && addingClusters(head.path, revisions, sources),
     all: head.all,
     target: head.target === 'cluster' ? undefined : head.target,
     'kubernetes-version': head['kubernetes-version'],

@@ -76,7 +76,7 @@ export class Items {
 
   finding(finding: RepeatedFinding, look: string): string {
     const { first, others } = finding
-    const subject = describe.subjectOf(first.problem)
+    const subject = describe.leadOf(first.problem)
     const clusters = JSON.stringify([...new Set([first, ...others].flatMap((group) => group.clusters))])
     const repeats = others.map((other) => `<li>${this.print(describe.repeatPhrase(this.#plan, other))}</li>`)
     const open = others.length > OPEN_REPEATS ? '' : ' open'

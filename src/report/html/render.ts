@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto'
 import type { Fate } from '../../plan/codes.ts'
 import type { Change, Plan, Problem } from '../../plan/plan.ts'
-import { existingFaultsTitle, randomValuesTitle, unknownFilesPhrase } from '../describe.ts'
+import { existingFaultsTitle, randomValuesTitle, unknownFilesPhrase, untouchedPhrases } from '../describe.ts'
 import { foldFindings, type RepeatedFinding } from '../fold-findings.ts'
 import { ACTIONS, VERDICT_ICONS } from '../headline.ts'
 import { type Outline, outlineOf } from '../outline.ts'
@@ -42,9 +42,7 @@ function sections(plan: Plan, outline: Outline, items: Items): string[] {
   const paragraph = (isWanted: boolean, phrase: Phrase): string[] => (isWanted ? [`<p>${items.print(phrase)}</p>`] : [])
   const line = (phrase: Phrase): string => `<div>${items.print(phrase)}</div>`
   const { unknownFiles, losses, diffs, existingFaults, randomValues } = outline
-  const untouched = plan.untouched.map(({ id, cluster, reason }) =>
-    line([{ name: id }, ...wording.inClusters(plan, [cluster]), `: ${wording.reasonName(reason)}`]),
-  )
+  const untouched = untouchedPhrases(plan).map(line)
   const files = plan.files.map(({ path, fate }) => line([{ name: path }, ` ${FATE_NAMES[fate]}`]))
   return [
     section('❌ Errors', findings(outline.errors, 'errors')),

@@ -69,7 +69,7 @@ export class Items {
 
   finding(finding: RepeatedFinding, rank: number): Piece {
     const { first, others } = finding
-    const subject = describe.subjectOf(first.problem)
+    const subject = describe.leadOf(first.problem)
     const context = this.#below(describe.findingContext(this.#plan, first))
     const text = `- ${subject ? `**${code(subject)}**: ` : ''}${prose(describe.messageOf(first.problem))}${context}`
     const tells = [first, ...others].flatMap(({ problems }) => problems)

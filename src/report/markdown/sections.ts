@@ -1,12 +1,14 @@
 import type { Plan, Problem } from '../../plan/plan.ts'
 import { isOwn, plural } from '../../plan/verdict.ts'
 import { isCrd, linesOf } from '../blocks.ts'
-import { existingFaultsTitle, randomValuesTitle, unknownFilesPhrase } from '../describe.ts'
+import { existingFaultsTitle, randomValuesTitle, unknownFilesPhrase, untouchedPhrases } from '../describe.ts'
 import { type Diff, isNotable } from '../fold-diffs.ts'
 import { foldFindings, type RepeatedFinding } from '../fold-findings.ts'
+import { restarts } from '../headline.ts'
 import type { Outline } from '../outline.ts'
+import { joined } from '../phrase.ts'
 import { type Column, overviewColumns, versionColumns } from '../tables.ts'
-import { BLOCKED_EXPLAINED, inClusters, RACE_EXPLAINED, reasonName } from '../wording.ts'
+import { BLOCKED_EXPLAINED, RACE_EXPLAINED } from '../wording.ts'
 import { type Piece, piece, RANKS, type Section } from './budget.ts'
 import { inCell } from './escape.ts'
 import { type Items, inSummary } from './items.ts'
@@ -18,6 +20,8 @@ const NAMED_FILES = 10
 const ONE_SCREEN = { diffs: 2, lines: 24 }
 // More of one sort than this are collapsed together.
 const LOOSE_DIFFS = 4
+// Fewer for those that only repeat the table of versions.
+const LOOSE_BUMPS = 2
 
 function collapsed(title: string, noun: string, pieces: Piece[]): Section {
   return { opening: `<details><summary>${title}</summary>\n`, closing: '\n</details>', noun, pieces }
@@ -74,23 +78,28 @@ function diffSections(plan: Plan, { diffs, verdict }: Outline, items: Items): Se
   const pieces = (list: Diff[]): Piece[] =>
     list.map((diff) => items.diff(diff, isNotable(diff) ? RANKS.notableDiffs : RANKS.diffs, opened.has(diff)))
 
-  const many = (isOfSort: (diff: Diff) => boolean): Diff[] => {
-    const found = diffs.filter((diff) => !isNotable(diff) && isOfSort(diff))
-    return found.length > LOOSE_DIFFS ? found : []
+  const loose = new Set(diffs)
+  const tuck = (most: number, isOfSort: (diff: Diff) => boolean): Diff[] => {
+    const found = [...loose].filter((diff) => !isNotable(diff) && !opened.has(diff) && isOfSort(diff))
+    return found.length > most ? found.filter((diff) => loose.delete(diff)) : []
   }
-  const isOfCrds = ({ members }: Diff): boolean => members.every(({ change }) => isCrd(change))
-  const ofCrds = many(isOfCrds)
-  const ofCharts = many((diff) => !isOfCrds(diff) && diff.members.every(({ change }) => change.release))
-  const tucked = new Set([...ofCrds, ...ofCharts])
+  const ofBumps = tuck(LOOSE_BUMPS, ({ isOnlyBumps }) => isOnlyBumps)
+  const ofCrds = tuck(LOOSE_DIFFS, ({ members }) => members.every(({ change }) => isCrd(change)))
+  const ofCharts = tuck(LOOSE_DIFFS, ({ members }) => members.every(({ change }) => change.release))
+  const title = (list: Diff[], what: string): string => {
+    const noted = list.flatMap((diff) => diff.noted).map(({ change }) => change)
+    return inSummary(joined([[`${list.length} ${what}`], verdict === 'routine' ? [] : restarts(noted)]))
+  }
   const hasBlocked = plan.changes.some(({ blocked }) => blocked)
   return [
     {
       opening: `#### Diffs\n${hasBlocked ? `\n${BLOCKED_EXPLAINED}\n` : ''}`,
       noun: 'diff',
-      pieces: pieces(diffs.filter((diff) => !tucked.has(diff))),
+      pieces: pieces([...loose]),
     },
-    collapsed(`${ofCharts.length} more diffs in what charts render`, 'chart diff', pieces(ofCharts)),
-    collapsed(`${ofCrds.length} more diffs of CRDs`, 'CRD diff', pieces(ofCrds)),
+    collapsed(title(ofBumps, 'diffs that only set these versions'), 'version diff', pieces(ofBumps)),
+    collapsed(title(ofCharts, 'more diffs in what charts render'), 'chart diff', pieces(ofCharts)),
+    collapsed(title(ofCrds, 'more diffs of CRDs'), 'CRD diff', pieces(ofCrds)),
   ]
 }
 
@@ -99,12 +108,7 @@ function backgroundSections(plan: Plan, outline: Outline, items: Items): Section
   const findings = (problems: Problem[]): Piece[] =>
     foldFindings(problems).map((finding) => items.finding(finding, RANKS.rest))
   const drifted = plan.changes.filter((change) => !isOwn(change)).length
-  const untouched = plan.untouched.map(({ id, cluster, reason }) =>
-    piece(
-      RANKS.rest,
-      `- ${items.print([{ name: id }, ...inClusters(plan, [cluster]), ': ', { message: reasonName(reason) }])}`,
-    ),
-  )
+  const untouched = untouchedPhrases(plan).map((phrase) => piece(RANKS.rest, `- ${items.print(phrase)}`))
   return [
     collapsed(
       `Existing drift in ${plural(drifted, 'object')}, not caused by this change`,
@@ -118,8 +122,8 @@ function backgroundSections(plan: Plan, outline: Outline, items: Items): Section
     ),
     collapsed(inSummary(randomValuesTitle(outline.randomValues)), 'random value', findings(outline.randomValues)),
     collapsed(
-      `${plural(untouched.length, 'object')} changed in Git that Flux leaves alone`,
-      'untouched object',
+      `${plural(plan.untouched.length, 'object')} changed in Git that Flux leaves alone`,
+      'untouched item',
       untouched,
     ),
   ]
