@@ -54,6 +54,16 @@ describe('what a build may yield', () => {
     ])
   })
 
+  it.each([
+    [{ allowNameChange: true }, [true, false]],
+    [{ AllowKindChange: true }, [true, true]],
+    [{ allowKindChange: false }, [false, false]],
+  ])('may be renamed, or of another kind, as far as the options %j allow', (options, expected) => {
+    const patch = PLAIN.replace('ConfigMap', 'Secret').replace('vars', 'other')
+    const built = outline(PLAIN, `patches: ${JSON.stringify([{ patch, target: { kind: 'ConfigMap' }, options }])}`)
+    expect(['ConfigMap', 'Secret'].map((kind) => built.mayYield({ kind, name: 'other' }))).toEqual(expected)
+  })
+
   it('may be of another kind after a patch of the kind', () => {
     expect(patched('[{op: replace, path: /kind, value: Secret}]').mayYield({ kind: 'Secret' })).toBe(true)
   })

@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8'
 import { mayAffectBuilds } from '../fleet/may-affect.ts'
 import { reservedNameFinding } from '../fleet/reserved-names.ts'
 import { findClusters } from '../fleet/roots/clusters.ts'
@@ -7,6 +8,7 @@ import { inStableOrder } from '../plan/order.ts'
 import { emptyPlan, type Plan } from '../plan/plan.ts'
 import { Masker } from '../secrets/masker.ts'
 import { Vault } from '../secrets/vault.ts'
+import { takesShortcuts } from '../system/shortcuts.ts'
 import type { Options } from './options.ts'
 
 /** revisions → clusters → (in engine.ts) expand, compare, check → mask → plan */
@@ -15,6 +17,8 @@ export async function planChange(
   options: Options,
   progress: (message: string) => void,
 ): Promise<Plan> {
+  // A run is too short to repay V8 for inlining, which would take up to a third of its CPU time.
+  setFlagsFromString('--no-turbo-inlining')
   const vault = new Vault()
   const { clusters, findings } = findClusters(revisions, options.path, options.source)
 
@@ -23,8 +27,8 @@ export async function planChange(
   )
 
   // Most of the program is not even loaded for a change that no build can read.
-  const needsEngine =
-    options.all || options.target === 'cluster' || options.source.length > 0 || mayAffectBuilds(revisions)
+  const looksBeyondChange = options.all || options.target === 'cluster' || options.source.length > 0
+  const needsEngine = looksBeyondChange || !takesShortcuts() || mayAffectBuilds(revisions, clusters)
   const { draft, ...fleet } = needsEngine
     ? await (await import('./engine.ts')).planFleet({ revisions, options, vault, progress }, clusters)
     : {

@@ -1,3 +1,4 @@
+import { cached } from '../lib/memo.ts'
 import { isCrd, isKubeObject, type KubeObject } from '../manifest/object.ts'
 import { LimitError } from '../system/errors.ts'
 import { documentsOf, type FileTree, type TreeFile, textOf } from './tree.ts'
@@ -12,11 +13,20 @@ function holdsAll(file: TreeFile, words: readonly string[]): boolean {
   }
 }
 
-/** The objects in the files that hold all these words, whoever applies them. */
-export function objectsInFiles(tree: FileTree, ...words: string[]): KubeObject[] {
-  return [...tree.files]
-    .filter(([path, file]) => /\.(ya?ml|json)$/.test(path) && holdsAll(file, words))
-    .flatMap(([, file]) => documentsOf(file))
+const holders = new WeakMap<FileTree, Map<string, TreeFile[]>>()
+
+function filesHolding(tree: FileTree, word: string): TreeFile[] {
+  const byWord = cached(holders, tree, () => new Map<string, TreeFile[]>())
+  return cached(byWord, word, () =>
+    [...tree.files].flatMap(([path, file]) => (/\.(ya?ml|json)$/.test(path) && holdsAll(file, [word]) ? [file] : [])),
+  )
+}
+
+/** The objects in the files that hold all these words, whoever applies them. The rarest word goes first. */
+export function objectsInFiles(tree: FileTree, word: string, ...words: string[]): KubeObject[] {
+  return filesHolding(tree, word)
+    .filter((file) => holdsAll(file, words))
+    .flatMap(documentsOf)
     .filter(isKubeObject)
 }
 

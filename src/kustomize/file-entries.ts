@@ -103,7 +103,7 @@ export class FileEntries {
       this.#inputs.traits.patches.push({
         text: text ?? textAt(patch, 'patch') ?? '',
         target: at(patch, 'target'),
-        hasOptions: at(patch, 'options') !== undefined,
+        options: at(patch, 'options'),
       })
     })
   }
@@ -160,7 +160,7 @@ export class FileEntries {
 
   mergePatch(reader: Reader, entry: string): string | undefined {
     const file = this.inline(reader, entry) ? { entry, text: () => entry } : this.file(reader, entry, 'patch')
-    this.#inputs.traits.patches.push({ text: file?.text() ?? '', target: undefined, hasOptions: false })
+    this.#inputs.traits.patches.push({ text: file?.text() ?? '', target: undefined, options: undefined })
     return file?.entry
   }
 

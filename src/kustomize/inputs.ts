@@ -16,7 +16,8 @@ export interface InputFile {
 export interface Patch {
   text: string
   target: Json | undefined
-  hasOptions: boolean
+  /** Such as `allowNameChange`. */
+  options: Json | undefined
 }
 
 /** What a build does, as far as its files tell without running it. */

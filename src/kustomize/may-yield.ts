@@ -1,14 +1,14 @@
 import { documentsOf, type TreeFile, textOf } from '../files/tree.ts'
 import { cached, once } from '../lib/memo.ts'
 import { KUSTOMIZE_GROUP } from '../manifest/flux.ts'
-import { type Json, listAt, scalarsOf, textAt, textsAt, toJsonText } from '../manifest/json.ts'
+import { entriesOf, type Json, listAt, mapAt, scalarsOf, textAt, textsAt, toJsonText } from '../manifest/json.ts'
 import { withoutHashSuffix } from '../manifest/object.ts'
 import { tryParseYaml } from '../manifest/yaml.ts'
 import { LimitError } from '../system/errors.ts'
 import type { Inputs } from './inputs.ts'
 
 // With one of these, a quoted string may spell any word without containing it.
-const ESCAPE = /\\[xuU\r\n]/
+export const ESCAPE = /\\[xuU\r\n]/
 const VARIABLE = '${'
 
 const parsedPatches = new Map<string, Json[]>()
@@ -34,7 +34,7 @@ export class Outline {
     }),
   )
 
-  readonly #resources = once((): TreeFile[] =>
+  readonly resources = once((): TreeFile[] =>
     this.inputs.failure?.finding.code === 'limit-exceeded'
       ? []
       : [...this.inputs.files.values()].flatMap(({ role, file }) => (role === 'resource' && file) || []),
@@ -55,9 +55,14 @@ export class Outline {
       })
   }
 
-  readonly changesKinds = once(
-    () => this.inputs.traits.patches.some(({ hasOptions }) => hasOptions) || this.#patchesAt(['/kind', '/apiVersion']),
-  )
+  /** Whether a patch sets an option. Go matches the key by Unicode case folding. */
+  #allows(option: RegExp): boolean {
+    return this.inputs.traits.patches.some(({ options }) =>
+      entriesOf(mapAt(options)).some(([key, value]) => option.test(key) && value !== false),
+    )
+  }
+
+  readonly changesKinds = once(() => this.#allows(/^allowKindChange$/iu) || this.#patchesAt(['/kind', '/apiVersion']))
 
   readonly #changesNames = once(() => {
     const { replacements, usesPlugins } = this.inputs.traits
@@ -66,25 +71,29 @@ export class Outline {
       .map((target) => textsAt(target, 'fieldPaths'))
     return (
       usesPlugins ||
+      this.#allows(/^allowNameChange$/iu) ||
       this.#patchesAt(['/metadata', '/metadata/name']) ||
       targets.some((paths) => paths.length === 0 || paths.some((path) => /^metadata(\.name)?$/.test(path)))
     )
   })
 
+  /** The text of each input. One with escapes is there a second time, with these resolved. */
+  readonly #spellings = once(() =>
+    this.#texts().flatMap((text) => (ESCAPE.test(text) ? [text, toJsonText(tryParseYaml(text))] : text)),
+  )
+
   /** Whether a key or a value of any input may hold this text. */
   mayHold(wanted: string | RegExp): boolean {
-    const holds = (text: string): boolean => (typeof wanted === 'string' ? text.includes(wanted) : wanted.test(text))
-    return this.#texts().some((text) => holds(text) || (ESCAPE.test(text) && holds(toJsonText(tryParseYaml(text)))))
+    return this.#spellings().some((text) => (typeof wanted === 'string' ? text.includes(wanted) : wanted.test(text)))
   }
 
   /** The resource documents of a kind, and those whose kind is a variable. One that does not parse is null. */
   documentsOfKind(kind: string): Json[] {
-    const mayDeclare = (text: string): boolean => text.includes(kind) || ESCAPE.test(text) || /kind\W+\$\{/.test(text)
     const isOfKind = (document: Json): boolean =>
       textAt(document, 'kind') === kind || Boolean(textAt(document, 'kind')?.includes(VARIABLE))
     return cached(this.#documents, kind, () =>
-      this.#resources()
-        .filter((file) => mayDeclare(textOf(file)))
+      this.resources()
+        .filter((file) => textOf(file).includes(kind) || mayHideKind(file))
         .flatMap((file) => (isUnparsable(file) ? [null] : documentsOf(file).filter(isOfKind))),
     )
   }
@@ -116,6 +125,12 @@ export class Outline {
   }
 
   readonly mayDeclareKustomizations = once(() => this.mayYield({ kind: 'Kustomization', mentions: KUSTOMIZE_GROUP }))
+}
+
+const hidingKind = new WeakMap<TreeFile, boolean>()
+
+function mayHideKind(file: TreeFile): boolean {
+  return cached(hidingKind, file, () => ESCAPE.test(textOf(file)) || /kind\W+\$\{/.test(textOf(file)))
 }
 
 /** Our parser refuses it, and it is more than comments. Kustomize may still make something of it. */

@@ -10,6 +10,7 @@ import { findBinary, findInstalled } from '../programs/find.ts'
 import type { StandInBuild } from '../secrets/copies.ts'
 import { maskStandIns } from '../secrets/stand-in.ts'
 import { run, withCore } from '../system/process.ts'
+import { takesShortcuts } from '../system/shortcuts.ts'
 import { inBuildDirectory } from '../system/temp-dirs.ts'
 import { collectInputs } from './collect-inputs.ts'
 import { featuresOf } from './controller-settings.ts'
@@ -42,7 +43,7 @@ export class Kustomize {
   readonly #useShortcuts: boolean
   readonly #standInBuilds = new Map<string, Promise<StandInBuild | undefined>>()
 
-  constructor(offline: boolean, useShortcuts = true) {
+  constructor(offline: boolean, useShortcuts = takesShortcuts()) {
     this.#useShortcuts = useShortcuts
     this.#command = once(async (): Promise<[string, string]> => {
       try {

@@ -6,13 +6,17 @@ interface Store<K, V> {
 
 /** The stored value for a key, computed on first use. Storing promises makes equal work run once. */
 export function cached<K, V>(store: Store<K, V>, key: K, compute: () => V): V {
-  if (store.has(key)) return store.get(key) as V
+  const known = store.get(key)
+  if (known !== undefined || store.has(key)) return known as V
   const value = compute()
   store.set(key, value)
   return value
 }
 
 export function once<V>(compute: () => V): () => V {
-  const store = new Map<null, V>()
-  return () => cached(store, null, compute)
+  let known: { value: V } | undefined
+  return () => {
+    known ??= { value: compute() }
+    return known.value
+  }
 }

@@ -14,12 +14,14 @@ export interface ObjectRef {
   name: string
 }
 
+const IDENTITY_FIELDS = [['apiVersion'], ['kind'], ['metadata', 'name']]
+
 export function isKubeObject(value: Json | undefined): value is KubeObject {
   return isMap(value) && missingIdentityField(value) === undefined
 }
 
 export function missingIdentityField(value: Json): string | undefined {
-  return ['apiVersion', 'kind', 'metadata.name'].find((field) => !textAt(value, ...field.split('.')))
+  return IDENTITY_FIELDS.find((field) => !textAt(value, ...field))?.join('.')
 }
 
 export function groupOf(apiVersion: string): string {

@@ -8,6 +8,8 @@ export class SelectorError extends Error {}
 export function matchesWhole(pattern: string | undefined, text: string): boolean {
   if (pattern === undefined) return true
   if (/^[\w-]*$/.test(pattern)) return pattern === text
+  // An API group, whose dots match themselves too.
+  if (pattern === text && /^[\w.-]*$/.test(pattern)) return true
   const expression = goRegExp(`^(?:${pattern})$`)
   if (!expression) throw new SelectorError(`${pattern} is not a valid regular expression`)
   return expression.matches(text)

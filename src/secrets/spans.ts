@@ -1,4 +1,5 @@
 import { type Document, isAlias, isScalar, isSeq, isMap as isYamlMap, parseDocument, type Scalar } from 'yaml'
+import { cached } from '../lib/memo.ts'
 import { child, type Json, mapAt } from '../manifest/json.ts'
 import { resolvePlainScalar } from '../manifest/scalars.ts'
 import { type Place, placeOfField, type Span } from './places.ts'
@@ -178,9 +179,13 @@ function spansAt(text: string, place: Place, depth: number): Span[] {
   return byLine(spans, text)
 }
 
+const searched = new Map<string, Span[]>()
+
 /** Where a text that is YAML or JSON holds a Secret's values, at any depth of text within text. */
 export function secretSpansIn(text: string, place: Place = {}): Span[] {
-  return spansAt(text, place, 0)
+  if (!isWorthParsing(text, place)) return []
+  // A parent hands the same patch to each of its children.
+  return cached(searched, JSON.stringify([place, text]), () => spansAt(text, place, 0))
 }
 
 /** The spans must be in order, and not overlap. */

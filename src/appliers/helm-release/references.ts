@@ -1,6 +1,7 @@
-import { ancestorsOf, type FileTree, joinInside, type TreeFile } from '../../files/tree.ts'
+import { ancestorsOf, documentsOf, type FileTree, joinInside, type TreeFile, textOf } from '../../files/tree.ts'
 import type { Revisions } from '../../git/revisions.ts'
-import type { Outline } from '../../kustomize/may-yield.ts'
+import type { InputFile } from '../../kustomize/inputs.ts'
+import { ESCAPE, type Outline } from '../../kustomize/may-yield.ts'
 import { cached } from '../../lib/memo.ts'
 import { SIDES } from '../../lib/sides.ts'
 import { HELM_GROUP, KUSTOMIZE_GROUP, OPERATOR_GROUP } from '../../manifest/flux.ts'
@@ -12,6 +13,7 @@ import type { Changed } from '../kind.ts'
 
 const APPLIER_GROUPS = [KUSTOMIZE_GROUP, HELM_GROUP, OPERATOR_GROUP].map((group) => `${group}/v`)
 const APPLIER_KINDS = /^(Kustomization|HelmRelease|ResourceSet)$/
+const APPLIER_KIND = /Kustomization|HelmRelease|ResourceSet/
 const REFERENCE_FIELDS = ['chart', 'chartRef', 'valuesFrom', 'sourceRef', 'valuesFiles']
 // The Flux community's chart that renders a source and a Kustomization.
 const SYNC_CHART = 'flux2-sync'
@@ -93,15 +95,28 @@ function mayReadFiles(outline: Outline): boolean {
   return hidesReferences(outline) || scalarsOf(referencesIn(outline)).some((scalar) => kinds.includes(String(scalar)))
 }
 
+/** Whether a text may name an applier other than in the header of one release. Few do, and only those are parsed. */
+function namesInnerApplier(text: string): boolean {
+  const rest = text.replace(`apiVersion: ${HELM_GROUP}/v`, '').replace('\nkind: HelmRelease\n', '\n')
+  return namesAnApplier(rest) || APPLIER_KIND.test(rest) || ESCAPE.test(rest)
+}
+
+const nestingFiles = new WeakMap<TreeFile, boolean>()
+
+function holdsNestingValues(file: TreeFile): boolean {
+  const nests = (document: Json): boolean => valuesMayNest(at(document, 'spec', 'values'))
+  return cached(nestingFiles, file, () => namesInnerApplier(textOf(file)) && documentsOf(file).some(nests))
+}
+
 export function mayHoldNestingRelease(outline: Outline, revisions: Revisions): boolean {
-  if (!outline.mayYield({ kind: 'HelmRelease' })) return false
-  if (localCharts(revisions).mayNest && mayReadFiles(outline)) return true
-  if (outline.mayHold(SYNC_CHART)) return true
-  const valuesFiles = [...outline.inputs.files.values()].flatMap(({ role, file }) =>
-    role === 'other' && file ? [file.read().toString()] : [],
-  )
-  const inline = [...releasesIn(outline).map((release) => at(release, 'spec', 'values')), ...valuesFiles]
-  return inline.some(valuesMayNest)
+  const isNestingValuesFile = ({ file }: InputFile): boolean => valuesMayNest(file?.read().toString())
+  const isSuspect =
+    outline.mayHold(SYNC_CHART) ||
+    outline.resources().some(holdsNestingValues) ||
+    (localCharts(revisions).mayNest && mayReadFiles(outline))
+  if (isSuspect) return outline.mayYield({ kind: 'HelmRelease' })
+  const others = [...outline.inputs.files.values()].filter(({ role }) => role === 'other')
+  return others.length > 0 && outline.mayYield({ kind: 'HelmRelease' }) && others.some(isNestingValuesFile)
 }
 
 function mayReadChangedFile(outline: Outline, { paths }: Changed, revisions: Revisions): boolean {

@@ -1,12 +1,21 @@
 import type { FileTree } from '../../files/tree.ts'
 import { type BuildRequest, collectInputs } from '../../kustomize/collect-inputs.ts'
-import { displayPath, emptyInputs, type Inputs, isPartial, type Role } from '../../kustomize/inputs.ts'
+import {
+  displayPath,
+  emptyInputs,
+  type InputFile,
+  type Inputs,
+  isPartial,
+  type Role,
+  SOURCE_MOUNT,
+} from '../../kustomize/inputs.ts'
 import { locateObject } from '../../kustomize/locate-object.ts'
 import { collectWithRemotes } from '../../kustomize/remote-bases.ts'
 import { cached, once } from '../../lib/memo.ts'
 import { toJsonText } from '../../manifest/json.ts'
 import { asFailure, type Finding, uncheckedFinding } from '../../plan/finding.ts'
 import type { Network } from '../../sources/remote/network.ts'
+import { takesShortcuts } from '../../system/shortcuts.ts'
 import type { AppliedObject, ReadFile, Rendering } from '../kind.ts'
 import type { Build, BuiltObject } from './post-build.ts'
 
@@ -23,11 +32,32 @@ const collected = new WeakMap<FileTree, Map<string, Promise<Inputs>>>()
 const readFiles = new WeakMap<Inputs, ReadFile[]>()
 const renderings = new WeakMap<Build, Rendering>()
 
+const layouts = new WeakMap<FileTree, Map<string, Inputs>>()
+const byLayout = new Map<string, Map<string, Inputs>>()
+
+/** The walks of all trees that differ from this one only in the content of files. */
+function walksLike(tree: FileTree): Map<string, Inputs> {
+  const layout = () => JSON.stringify([[...tree.files.keys()], tree.directories])
+  return cached(layouts, tree, () => cached(byLayout, layout(), () => new Map<string, Inputs>()))
+}
+
+/** Most walks meet no edited file, and so serve both revisions. */
+function walk(tree: FileTree, request: BuildRequest, key: string): Inputs {
+  if (!takesShortcuts() || tree.gaps.length > 0) return collectInputs(tree, request)
+  const other = walksLike(tree).get(key)
+  const isSame = ([path, { file }]: [string, InputFile]): boolean =>
+    tree.files.get(path.slice(SOURCE_MOUNT.length + 1)) === file
+  if (other && !other.failure && [...other.files].every(isSame)) return other
+  const inputs = collectInputs(tree, request)
+  walksLike(tree).set(key, inputs)
+  return inputs
+}
+
 /** What kustomize will read. With a network, remote bases are fetched. */
 export async function inputsIn(tree: FileTree, request: BuildRequest, network?: Network): Promise<Inputs> {
   const known = cached(collected, tree, () => new Map<string, Promise<Inputs>>())
   const key = toJsonText([request.spec ?? request.path, request.decrypts, { ...request.features }])
-  const local = await cached(known, key, async () => collectInputs(tree, request))
+  const local = await cached(known, key, async () => walk(tree, request, key))
   if (!network || local.missingRemotes.size === 0) return local
   return cached(known, `${key} remote`, () => collectWithRemotes(tree, request, network))
 }

@@ -21,13 +21,14 @@ export function mayBeBootstrapped(survey: Survey): string[] {
 /** Whether a text may hold a path that ends with this directory. */
 function mayName(text: string, directory: string): boolean {
   const name = nameOf(directory)
-  if (!text.includes(name)) return false
   // A source may be rooted in the directory above, so the name alone may be the whole path.
   const starts = directory === name ? [''] : [`${nameOf(parentOf(directory))}/`, './', ' /', 'path: ', '"', "'"]
-  const whole = `${text}\n`
-  return starts.some((start) =>
-    ENDS_OF_A_VALUE.some((end) => whole.includes(`${start}${name}${end}`) || whole.includes(`${start}${name}/${end}`)),
-  )
+  for (let index = text.indexOf(name); index >= 0; index = text.indexOf(name, index + 1)) {
+    const after = index + name.length
+    const end = text[text[after] === '/' ? after + 1 : after] ?? '\n'
+    if (ENDS_OF_A_VALUE.includes(end) && starts.some((start) => text.endsWith(start, index))) return true
+  }
+  return false
 }
 
 const mayBeTemplate = (text: string): boolean =>
