@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest'
 import { changeTo, expectPlan } from '../support/assertions.ts'
-import { chart, claim, page, RELEASE, release } from '../support/charts.ts'
+import { chart, claim, fleetWith, page, RELEASE, release } from '../support/charts.ts'
 import {
   bootstrap,
   configMap,
@@ -46,6 +46,54 @@ suite('the way from the base to the head', ['kustomize', 'helm'], () => {
     expectPlan(await planOf(base({ suspend: true }), moved()), SPEC, 'warnings: resumed')
     const waits = { dependsOn: [{ name: 'flux-system' }] }
     expectPlan(await planOf(base(waits), moved(waits)), SPEC)
+  })
+
+  it('loses it behind a parent whose own spec brings the component', async () => {
+    const patch = yaml([{ op: 'add', path: '/spec/components', value: components }])
+    const parent = (spec) => declare(namespace('shop'), kustomization('parent', spec))
+    const child = { 'parent/apps.yaml': yaml(kustomization('apps', { dependsOn: [{ name: 'parent' }] })) }
+    const plan = await planOf(
+      { ...base(), ...parent({}), ...child },
+      { ...file(), ...parent({ patches: [{ patch, target: { kind: 'Kustomization' } }] }) },
+    )
+    expectPlan(plan, SPEC, 'drifted Kustomization/flux-system/parent', `drifted ${CLAIM}`, 'warnings: ordering-hazard')
+  })
+
+  it('loses it the other way round only if the files come from a source of their own', async () => {
+    const own = source('GitRepository', 'own', { url: ORIGIN, ref: { branch: 'main' } })
+    const movedBack = (spec) =>
+      planOf(
+        { ...base(), ...file(), ...apps({ components, ...spec }, own) },
+        { ...file({ components }), ...apps(spec, own) },
+      )
+    expectPlan(await movedBack({}), SPEC)
+    const plan = await movedBack({ sourceRef: { kind: 'GitRepository', name: 'own' } })
+    expectPlan(plan, SPEC, `drifted ${CLAIM}`, 'warnings: ordering-hazard')
+    expect(plan.warnings[0].message).toContain('three steps')
+  })
+
+  it('counts an edit to a path that only the old spec reads', async () => {
+    const both = `${page('a: b', 'a', '  namespace: shop\n')}${claim('data', '  namespace: shop\n')}`
+    const plan = await planOf(
+      { ...bootstrap(), ...apps({}), 'apps/all.yaml': both },
+      { ...apps({ path: './new' }), 'apps/all.yaml': page('a: b', 'a', '  namespace: shop\n'), 'new/all.yaml': both },
+    )
+    expectPlan(plan, SPEC, `drifted ${CLAIM}`, 'warnings: ordering-hazard')
+  })
+
+  it('follows a release that has its patch taken away for a moment', async () => {
+    const patch = yaml([{ op: 'add', path: '/spec/values', value: { storage: true } }])
+    const patches = [{ patch, target: { kind: 'HelmRelease' } }]
+    const resources = ['app.yaml']
+    const plan = await planOf(
+      {
+        ...fleetWith(`${page('a: b')}{{ if .Values.storage }}\n${claim('data')}{{ end }}`),
+        ...file({ resources, patches }),
+      },
+      { ...file({ resources }), ...declare(kustomization('apps', { patches })) },
+    )
+    expectPlan(plan, SPEC, `drifted ${CLAIM}`, 'warnings: ordering-hazard')
+    expect(plan.warnings[0].kustomization).toBe('flux-system/apps')
   })
 
   it('ends in the mixed state if the parent fails', async () => {

@@ -80,6 +80,20 @@ describe('an object that passes to another applier', () => {
     expect(await moved({}, {}, marked(data, 'prune', 'disabled'))).toEqual(['drifted data'])
   })
 
+  it('is safe if a parent takes it from the child that it removes, unless that child still runs', async () => {
+    const child = kustomization('child', {}, data)
+    expect(await compared([child], [data])).toEqual(['deleted child', 'drifted data'])
+    expect(await compared([child], [data], [kustomization('child', {}, data, page('a'))])).toContain(
+      'recreated data (race)',
+    )
+  })
+
+  it('may be lost for good between two releases', async () => {
+    expect(
+      await compared([release('a', {}, data), release('b', {})], [release('a', {}), release('b', {}, data)]),
+    ).toEqual(['deleted data (race)', MOVED])
+  })
+
   it('is lost if the taker is suspended', async () => {
     expect(await moved({}, { suspend: true })).toEqual(['deleted data', 'untouched data: suspended'])
   })

@@ -248,6 +248,7 @@ suite('immutable fields, held against an API server', ['etcd', 'kube-apiserver']
     for (const [edit, expected] of [
       [{ 'spec.scope': 'Cluster' }, 'refused'],
       [{ 'spec.names.kind': 'Light' }, 'refused'],
+      [{ 'spec.versions': [{ ...before.spec.versions[0], name: 'v2' }] }, 'refused'],
       [{ 'spec.names.shortNames': ['bc'] }, 'accepted'],
     ])
       expect(await outcomeOf(resource, before, edited(before, edit))).toEqual({ server: expected, ours: expected })

@@ -239,6 +239,7 @@ export interface ApplierKind<Inputs extends ApplierInputs = ApplierInputs> {
 }
 
 export const OLD_SPEC_ON_NEW_FILES: Mix = { spec: 'base', data: 'base', files: 'head' }
+export const NEW_SPEC_ON_OLD_FILES: Mix = { spec: 'head', data: 'head', files: 'base' }
 
 export function failedRendering(key: string, failures: readonly Finding[]): Rendering {
   return { key, objects: [], failures, findings: [], unread: [] }

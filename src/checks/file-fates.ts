@@ -1,3 +1,4 @@
+import type { AppliedObject } from '../appliers/kind.ts'
 import { type ApplierPair, hasFailed, renderedBy } from '../fleet/applier.ts'
 import type { ClusterState } from '../fleet/state.ts'
 import type { Revisions } from '../git/revisions.ts'
@@ -23,6 +24,16 @@ function originsOfDifferences({ base, head }: ApplierPair): Set<string | undefin
       [before?.get(key), after?.get(key)].flatMap((applied) => (applied ? [applied.locate?.()?.file] : [])),
     ),
   )
+}
+
+/** Whether an old spec still reads the edited file, and misses an object that it declared. */
+function isPrunedOnTheWay({ base, mixed }: ApplierPair, path: string): boolean {
+  return mixed.some((state) => {
+    const kept = new Set(renderedBy(state).map(({ object }) => keyOf(refOf(object))))
+    const isLost = ({ object, locate }: AppliedObject): boolean =>
+      !kept.has(keyOf(refOf(object))) && locate?.()?.file === path
+    return !hasFailed(state) && renderedBy(base).some(isLost)
+  })
 }
 
 function readersOf(states: readonly ClusterState[], changed: ReadonlySet<string>): Map<string, ApplierPair[]> {
@@ -66,7 +77,7 @@ export function accountForFiles(
     )
     if (failures.some(({ level }) => level === 'errors')) return { fate: 'planned' }
     if (failures.length > 0) return { fate: 'unknown' }
-    const isPlanned = pairs.some((pair) => hasEffect(pair, path))
+    const isPlanned = pairs.some((pair) => hasEffect(pair, path) || isPrunedOnTheWay(pair, path))
     const isLeftBehind = !isReadAtHead && revisions.trees.head.files.has(path)
     if (entryFiles.has(path) && pairs.length === 0) return { fate: 'planned' }
     if (pairs.length === 0 || (isLeftBehind && !isPlanned))

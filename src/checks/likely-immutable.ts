@@ -1,6 +1,7 @@
 import { type FieldPath, formatPath, valueAtPath } from '../manifest/field-path.ts'
 import { immutableChanges } from '../manifest/immutable-fields.ts'
 import { at, isEqual } from '../manifest/json.ts'
+import { isCrd } from '../manifest/object.ts'
 import { warning } from '../plan/finding.ts'
 import type { Vault } from '../secrets/vault.ts'
 import { isForced, type ObjectPair } from '../targets/target.ts'
@@ -10,6 +11,10 @@ import { placedAt } from './lines.ts'
 
 const SHORT_LIFE_SECONDS = 3600
 const NAMED_FIELDS = 3
+const NOT_SIMPLY_FIXED = new Map([
+  ['PersistentVolumeClaim storage', 'A claim cannot shrink'],
+  ['CustomResourceDefinition versions', 'A definition cannot drop the version that its objects are stored in'],
+])
 
 /** A finished Job that Kubernetes deletes is made afresh. Only a Kustomization brings it back in between. */
 function expires({ base, head }: ObjectPair): boolean {
@@ -43,6 +48,7 @@ function remedyFor({ head }: ObjectPair, isShrunk: boolean): string {
   if (isShrunk) return 'Keep the size, or copy the data to a new claim.'
   if (head.object.kind === 'PersistentVolumeClaim')
     return 'Keep the old value, or copy the data to a new claim: recreating this one loses it.'
+  if (isCrd(head.object)) return 'Keep the old value, or migrate its objects first: recreating it deletes them all.'
   return head.applier.policy.immutableRemedy.replace(/\.?$/, '.')
 }
 
@@ -59,7 +65,9 @@ export const likelyImmutable: Check = {
       const isShrunk = head.object.kind === 'PersistentVolumeClaim' && first.at(-1) === 'storage'
       const fields =
         paths.slice(0, NAMED_FIELDS).map(formatPath).join(', ') + (paths.length > NAMED_FIELDS ? ' and more' : '')
-      const rule = isShrunk ? 'A claim cannot shrink' : `${fields} cannot change in an existing ${head.object.kind}`
+      const rule =
+        NOT_SIMPLY_FIXED.get(`${head.object.kind} ${first.at(-1)}`) ??
+        `${fields} cannot change in an existing ${head.object.kind}`
       const message = `${rule}, so the API server will refuse this and ${head.applier.id} will fail.`
       return [placedAt(state, head, warning('likely-immutable', message, { remedy: remedyFor(edit, isShrunk) }), first)]
     }),

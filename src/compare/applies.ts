@@ -46,7 +46,15 @@ function lastingMixedEntries(state: ClusterState, pair: ApplierPair, progress: P
       const objects = pairWithBase(state, pair, declared)
       const { action, fields = [] } = isOverwritten || isPruned ? { action: undefined } : judgeByGit(objects)
       if (!action) return []
-      return [{ ...subjectOf(pair, objects.base, declared), action, cause: 'change', fields, race: !isMixedCertain }]
+      return [
+        {
+          ...subjectOf(pair, objects.base, declared),
+          action,
+          cause: 'change',
+          fields,
+          race: !isMixedCertain || applier.mix?.spec === 'head',
+        },
+      ]
     }),
   )
 }

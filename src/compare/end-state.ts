@@ -9,7 +9,7 @@ import { diffBuilds } from '../targets/git.ts'
 import { isContainer, isInside } from './deletions.ts'
 import { type Entry, type Outcome, type SubjectFinding, subjectOf } from './entry.ts'
 import { hazardFindings } from './hazards.ts'
-import type { Deletion, PruneContext } from './pruning.ts'
+import { type Deletion, isBetweenReleases, type PruneContext } from './pruning.ts'
 import { holdsData } from './risks.ts'
 
 /** Tells who makes a deleted object again, if anyone does. */
@@ -27,14 +27,7 @@ function makersOf(
   function makes({ applier, applied }: Declared, { hazard }: Deletion): boolean {
     const { status } = progressOf(applier.key)
     if (status !== 'runs' && status !== 'doubtful') return false
-    // A release that has taken an object over does not notice when the other one deletes it.
-    if (
-      hazard?.type === 'move' &&
-      hazard.to === applier &&
-      !applier.policy.correctsDrift &&
-      !hazard.from.policy.correctsDrift
-    )
-      return false
+    if (hazard?.type === 'move' && hazard.to === applier && isBetweenReleases(hazard)) return false
     return !applier.policy.whySkipped(applied, undefined, false) && !isGone(applier)
   }
 

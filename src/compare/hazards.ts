@@ -4,7 +4,7 @@ import { idOf } from '../manifest/object.ts'
 import { warning } from '../plan/finding.ts'
 import { plural } from '../plan/verdict.ts'
 import type { SubjectFinding } from './entry.ts'
-import type { Deletion, Hazard } from './pruning.ts'
+import { type Deletion, type Hazard, isBetweenReleases } from './pruning.ts'
 import { holdsData } from './risks.ts'
 
 /** What one cause deletes. */
@@ -49,9 +49,18 @@ function ofOldSpec(applier: Applier, { objects, fate, comesBack, isRace }: Loss)
   return warning('ordering-hazard', message, { ...whereIs(applier), remedy })
 }
 
+function ofOldFiles(applier: Applier, { objects, fate }: Loss): SubjectFinding {
+  const message = `Flux does not take a commit in one step: ${titleOf(applier)} may get its new settings before its source has the new files, and that run deletes ${objects}. ${fate}.`
+  const remedy = 'Merge in three steps: suspend it, make this change, and resume it once its source is up to date.'
+  return warning('ordering-hazard', message, { ...whereIs(applier), remedy })
+}
+
 function ofMove(from: Applier, to: Applier, { objects, fate, isRace }: Loss, example: Deletion): SubjectFinding {
   const order = isRace ? `If ${from.name} reconciles first, it` : from.name
-  const message = `This change moves objects from ${titleOf(from)} to ${titleOf(to)}. ${order} deletes ${objects}. ${fate}.`
+  const loss = isBetweenReleases(example.hazard)
+    ? `${from.name} deletes ${objects}, and for good if ${to.name} has run first`
+    : `${order} deletes ${objects}. ${fate}`
+  const message = `This change moves objects from ${titleOf(from)} to ${titleOf(to)}. ${loss}.`
   const remedy = `Merge in two steps: for each object that moves, first ${from.policy.howToKeep}, then move it.`
   return { ...warning('object-moved', message, { remedy }), subject: example }
 }
@@ -79,6 +88,7 @@ export function hazardFindings(
     if (!hazard) return []
     const loss = describeLoss(group, comesBack)
     if (hazard.type === 'move') return ofMove(hazard.from, hazard.to, loss, first)
-    return (hazard.type === 'old-spec' ? ofOldSpec : ofRemediation)(hazard.applier, loss)
+    const describe = { 'old-spec': ofOldSpec, 'old-files': ofOldFiles, remediation: ofRemediation }[hazard.type]
+    return describe(hazard.applier, loss)
   })
 }

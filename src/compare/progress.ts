@@ -1,4 +1,4 @@
-import { type Applier, type ApplierPair, dependenciesOf, failuresOf, hasFailed } from '../fleet/applier.ts'
+import { type Applier, type ApplierPair, dependenciesOf, failuresOf, hasFailed, sourceOf } from '../fleet/applier.ts'
 import { reservedNameFinding } from '../fleet/reserved-names.ts'
 import type { ClusterState } from '../fleet/state.ts'
 import { isEqual } from '../manifest/json.ts'
@@ -39,7 +39,6 @@ const worstOf = (holds: readonly Hold[]): Hold =>
   holds.reduce((worst, hold) => (SEVERITY.indexOf(hold.status) > SEVERITY.indexOf(worst.status) ? hold : worst), FREE)
 
 const hasNewSpec = ({ base, head }: ApplierPair): boolean => !isEqual(base?.object.spec, head?.object.spec)
-const sourceOf = ({ kind, inputs }: Applier): string | undefined => kind.describe(inputs).source
 const fileIdsOf = (applier: Applier | undefined): string[] => applier?.inputs.files.map(({ file }) => file.id) ?? []
 
 function hasErrors(applier: Applier | undefined): boolean {
@@ -100,7 +99,9 @@ export function progressIn(state: ClusterState, verdicts: Verdicts): ProgressOf 
 
   /** One that is refused prunes nothing, and is harmless. */
   function isApplied(pair: ApplierPair, mixed: Applier): boolean {
+    const { parent, isHandedDown } = mixed
     if (hasFailed(mixed) || mixed.policy.suspended) return false
+    if (parent && isHandedDown && !progressOf(parent.key).mixed.includes(parent)) return false
     const judged = verdicts.judged.get(pair.key) ?? []
     const refused = new Set(
       judged.filter(({ verdict }) => isRefused(verdict)).map(({ head }) => keyOf(refOf(head.object))),
@@ -132,7 +133,9 @@ export function progressIn(state: ClusterState, verdicts: Verdicts): ProgressOf 
       isSourceRefused ||
       ['stopped', 'suspended'].includes(before.status) ||
       (verdicts.suspended.has(pair.key) && !pair.head?.policy.suspended)
-    const mixed = isOldSpecHeld ? [] : pair.mixed.filter((each) => isApplied(pair, each))
+    const isHeld = ({ mix }: Applier): boolean =>
+      mix?.spec === 'head' ? hold.status === 'unreached' || hold.status === 'suspended' : isOldSpecHeld
+    const mixed = pair.mixed.filter((each) => !isHeld(each) && isApplied(pair, each))
     const isRoot = pair.base !== undefined && !pair.base.parent
     const staysMixed = byParent.status === 'stopped' || byParent.status === 'unreached'
     return { ...hold, mixed, isMixedCertain: isRoot || staysMixed }

@@ -1,7 +1,7 @@
 import type { ApplyPolicy, Occasion } from '../appliers/kind.ts'
-import { type Applier, type ApplierPair, hasFailed, isPartial, latestOf } from '../fleet/applier.ts'
+import { type Applier, type ApplierPair, hasFailed, isPartial, latestOf, lineageOf } from '../fleet/applier.ts'
 import type { ClusterState, Declared } from '../fleet/state.ts'
-import { waitsFor } from '../fleet/visit.ts'
+import { runsAfter } from '../fleet/visit.ts'
 import { isNamespace, type KubeObject, refOf } from '../manifest/object.ts'
 import type { UntouchedReason } from '../plan/codes.ts'
 import { errorFinding, uncheckedFinding } from '../plan/finding.ts'
@@ -12,7 +12,7 @@ import { targetFor, type Verdicts } from './verdicts.ts'
 
 /** Why an object is deleted although the two ends of the change do not call for it. */
 export type Hazard =
-  { type: 'old-spec' | 'remediation'; applier: Applier } | { type: 'move'; from: Applier; to: Applier }
+  { type: 'old-spec' | 'old-files' | 'remediation'; applier: Applier } | { type: 'move'; from: Applier; to: Applier }
 
 /** An object is deleted, for good or only for a while. */
 export interface Deletion extends Entry {
@@ -33,7 +33,7 @@ export interface PruneContext {
   progressOf: ProgressOf
 }
 
-/** One run of an applier in which it lets go of an object. */
+/** One reconciliation in which an applier no longer wants an object, and prunes it unless its policy keeps it. */
 interface Run {
   policy: Pick<ApplyPolicy, 'whyKept' | 'whyNotKept'>
   occasion: Occasion
@@ -64,19 +64,26 @@ function takerOf({ state, progressOf }: PruneContext, { pair, destination, ref }
   })
 }
 
-/** An object that passes to another applier is spared only if that one applies it first, and the giver looks at labels. */
+/** A release that has taken an object over does not notice when the other one deletes it, so it may stay deleted. */
+export const isBetweenReleases = (hazard: Hazard | undefined): boolean =>
+  hazard?.type === 'move' && !hazard.from.policy.correctsDrift && !hazard.to.policy.correctsDrift
+
+/** The old owner spares an object only if the new one has relabelled it first. Helm does not look at those labels. */
 function asMove(context: PruneContext, deletion: Deletion, giver: Applier, taker: Declared): Pruned {
   const { state } = context
   const at = (side: 'base' | 'head') => (key: string) => state.appliers.get(key)?.[side]
   const sparesAdopted = giver.policy.hasInventory && taker.applier.policy.correctsDrift
-  if (sparesAdopted && !deletion.follows && waitsFor(giver, taker.applier.key, at('base'))) return {}
-  const isGiverFirst = !sparesAdopted || (!deletion.follows && waitsFor(taker.applier, giver.key, at('head')))
+  if (sparesAdopted && !deletion.follows && runsAfter(giver, taker.applier.key, at('base'))) return {}
+  // A parent applies before it prunes, so it has relabelled the object by the time that it deletes its child.
+  const isAbsorbed = deletion.follows?.pair?.key === taker.applier.key && !deletion.follows.hazard
+  if (sparesAdopted && isAbsorbed && context.progressOf(giver.key).mixed.length === 0) return {}
+  const isGiverFirst = !sparesAdopted || (!deletion.follows && runsAfter(taker.applier, giver.key, at('head')))
   const hazard: Hazard = { type: 'move', from: giver, to: taker.applier }
-  return { deletions: [{ ...deletion, race: deletion.race || !isGiverFirst, hazard }] }
+  return { deletions: [{ ...deletion, race: deletion.race || !isGiverFirst || isBetweenReleases(hazard), hazard }] }
 }
 
-/** What becomes of one object, given the runs that let go of it. The worst of them counts. */
-async function letGo(context: PruneContext, subject: Subject, held: Held, runs: readonly Run[]): Promise<Pruned> {
+/** What becomes of one object, given the runs that may prune it. The worst of them counts. */
+async function fateOf(context: PruneContext, subject: Subject, held: Held, runs: readonly Run[]): Promise<Pruned> {
   const found = runs.length > 0 ? await held.current() : undefined
   if (!found) return {}
   const { declared, apiVersion, ref } = held
@@ -131,7 +138,7 @@ async function prune(
     inventory.map((held) => {
       const subject = { ...ownership, ref: held.ref, apiVersion: held.apiVersion, base: held.declared, head: undefined }
       const runs = runsOf(held)
-      if (Array.isArray(runs)) return letGo(context, subject, held, runs)
+      if (Array.isArray(runs)) return fateOf(context, subject, held, runs)
       return { findings: runs.findings?.map((finding) => ({ ...finding, subject })) }
     }),
   )
@@ -139,7 +146,7 @@ async function prune(
 
 /** The run by the head, if it gets as far as pruning. */
 function headRun({ verdicts, progressOf }: PruneContext, { key, base, head }: ApplierPair): Run | undefined {
-  // A removed applier lets go only if it is itself deleted. A removed root has nobody to do that.
+  // A removed applier prunes when its parent deletes it (see pruneDeleted). A root has no parent, so it is pruned here.
   if (!head) return base && !base.parent ? { policy: base.policy, occasion: 'removed', isCertain: true } : undefined
   const { status } = progressOf(key)
   if (!verdicts.judged.has(key) || status === 'stopped' || status === 'unreached') return undefined
@@ -181,8 +188,15 @@ export async function pruneAffected(context: PruneContext, pair: ApplierPair): P
     new Set(state.objectsOf(applier).map(({ object }) => state.identity(latest.destination, refOf(object))))
   const { mixed, isMixedCertain } = progressOf(pair.key)
   const mixedRuns = mixed.map((applier) => {
-    const hazard: Hazard = { type: 'old-spec', applier: latest }
-    const run: Run = { policy: applier.policy, occasion: 'removed', isCertain: isMixedCertain, hazard }
+    const origin = lineageOf(applier).findLast(({ isHandedDown }) => !isHandedDown) ?? applier
+    const type = origin.mix?.spec === 'head' && origin.policy.correctsDrift ? 'old-files' : 'old-spec'
+    const hazard: Hazard = { type, applier: latestOf(state.appliers.get(origin.key) ?? pair) }
+    const run: Run = {
+      policy: applier.policy,
+      occasion: 'removed',
+      isCertain: isMixedCertain && applier.mix?.spec === 'base',
+      hazard,
+    }
     return { run, keeps: identitiesOf(applier) }
   })
   const reinstall = reinstallRun(context, pair)

@@ -1,4 +1,4 @@
-import type { AppliedObject, ApplierInputs, ApplierKind, ApplyPolicy, Rendering } from '../appliers/kind.ts'
+import type { AppliedObject, ApplierInputs, ApplierKind, ApplyPolicy, Mix, Rendering } from '../appliers/kind.ts'
 import type { Features } from '../kustomize/controller-settings.ts'
 import { type Located, toSource } from '../kustomize/locate-object.ts'
 import type { Sides } from '../lib/sides.ts'
@@ -23,6 +23,10 @@ export interface Declaration {
   declaredAt(): Located | undefined
   /** Git no longer declares it, but nothing prunes it, so it goes on reconciling. */
   isOrphaned: boolean
+  /** Its parent is a mixed state, and so it is one itself. */
+  isHandedDown?: boolean
+  /** For a mixed state of its own. */
+  mix?: Mix
   settings: Features
 }
 
@@ -52,6 +56,7 @@ export function applierKey(home: string | undefined, reference: Parameters<typeo
 }
 
 export const latestOf = ({ base, head }: Partial<Sides<Applier>>): Applier => (head ?? base) as Applier
+export const sourceOf = ({ kind, inputs }: Applier): string | undefined => kind.describe(inputs).source
 export const renderedBy = (applier: Applier | undefined): readonly AppliedObject[] => applier?.result?.objects ?? []
 export const hasFailed = (applier: Applier | undefined): boolean => (applier?.result?.failures.length ?? 0) > 0
 export const isPartial = (applier: Applier | undefined): boolean => (applier?.result?.unread.length ?? 0) > 0

@@ -105,13 +105,22 @@ class Expansion {
     this.#pairs = new Map([...keys].map((key) => [key, pairOf(key)]))
   }
 
-  async #addMixedStates(headPass: Pass): Promise<void> {
-    const withMixed = async (pair: ApplierPair): Promise<void> => {
-      const { base, head } = pair
-      const states = base && !head?.isLastRun ? await headPass.mixedStates(base, head) : []
-      this.#pairs.set(pair.key, { ...pair, mixed: await Promise.all(states.map((state) => render(state, 'fetch'))) })
+  /** True if a mixed state reaches an applier that was not affected so far. */
+  async #addMixedStates(headPass: Pass): Promise<boolean> {
+    const own = this.#affected.map(({ base, head }) =>
+      base && !head?.isLastRun ? headPass.mixedStates(base, head) : [],
+    )
+    const reached: Need[] = []
+    for (let level = (await Promise.all(own)).flat(); level.length > 0; ) {
+      const states = await Promise.all(level.map((state) => render(state, 'fetch')))
+      for (const state of states) {
+        const pair = this.#pairs.get(state.key) as ApplierPair
+        this.#pairs.set(pair.key, { ...pair, mixed: [...pair.mixed, state] })
+        reached.push({ applier: pair.key, reason: 'its parent may give it another spec on the way' })
+      }
+      level = (await Promise.all(states.map((state) => headPass.statesHandedDown(state)))).flat()
     }
-    await Promise.all(this.#affected.map(withMixed))
+    return this.#meet(reached)
   }
 
   /** True if that leaves something to render. */
@@ -204,8 +213,7 @@ class Expansion {
     const isDeepened = this.#deepen(this.#affected, 'fetch')
     if (this.#search(this.#missing(passes)) || isDeepened) return true
     if ((await this.#askCluster()) || this.#findReaders(passes)) return true
-    await this.#addMixedStates(passes.head)
-    return this.#findWhatIsAtStake()
+    return (await this.#addMixedStates(passes.head)) || this.#findWhatIsAtStake()
   }
 
   async run(needsOf: (state: ClusterState) => readonly Need[]): Promise<ClusterState> {

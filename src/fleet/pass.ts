@@ -3,9 +3,18 @@ import { uniqueBy } from '../lib/collections.ts'
 import { cached } from '../lib/memo.ts'
 import type { Side, Sides } from '../lib/sides.ts'
 import { type FindObject, hasOwnerLabels, qualifiedName, type Reference } from '../manifest/flux.ts'
+import { isEqual } from '../manifest/json.ts'
 import { idOf, type KubeObject, namespaceOf, refOf } from '../manifest/object.ts'
 import { isThirdParty } from '../sources/location.ts'
-import { type Applier, applierKey, type Declaration, hasFailed, lineageOf, locateApplied } from './applier.ts'
+import {
+  type Applier,
+  applierKey,
+  type Declaration,
+  hasFailed,
+  lineageOf,
+  locateApplied,
+  renderedBy,
+} from './applier.ts'
 import { type IndexEntry, ObjectIndex } from './object-index.ts'
 import { declarationOfRoot, ownSourceOf, type Root } from './roots/root.ts'
 import { SourceResolver } from './source-resolver.ts'
@@ -143,15 +152,34 @@ export class Pass {
     }
   }
 
-  /** For the head's pass: the mixed states of an applier, not yet rendered. One that equals the base is left out. */
+  /** For the head's pass: the mixed states of an applier, not yet rendered. One that equals an end is left out. */
   async mixedStates(base: Applier, head: Applier | undefined): Promise<Applier[]> {
     const passes = { base: this.#base, head: this }
-    const prepareMix = ({ spec, data, files }: Mix): Promise<Applier> => {
-      const declaration = { ...(head ?? base), object: (spec === 'head' && head ? head : base).object }
+    const prepareMix = (mix: Mix): Promise<Applier> => {
+      const { spec, data, files } = mix
+      const declaration = { ...(head ?? base), mix, object: (spec === 'head' && head ? head : base).object }
       return prepare(declaration, this.#scope(declaration, passes[data] ?? this, passes[files] ?? this))
     }
     const mixes = mixesOf(base, head, (key) => passes.base?.appliers.get(key))
-    return (await Promise.all(mixes.map(prepareMix))).filter(({ inputs }) => inputs.key !== base.inputs.key)
+    const isAnEnd = ({ inputs, mix }: Applier): boolean =>
+      inputs.key === base.inputs.key || (mix?.spec === 'head' && inputs.key === head?.inputs.key)
+    return (await Promise.all(mixes.map(prepareMix))).filter((state) => !isAnEnd(state))
+  }
+
+  /** For the head's pass: the children to which a mixed state hands a spec that neither revision has, not yet rendered. */
+  statesHandedDown(mixed: Applier): Promise<Applier[]> {
+    const isOfNeitherEnd = ({ key, object }: Declaration): boolean => {
+      const [base, head] = [this.#base, this].map((pass) => pass?.appliers.get(key))
+      return base?.parent !== undefined && [base, head].every((end) => !isEqual(end?.object.spec, object.spec))
+    }
+    const prepareChild = (child: Declaration): Promise<Applier> => {
+      const scope = this.#scope(child, this, this)
+      const findData: FindObject = (reference) =>
+        renderedBy(mixed).find(({ object }) => idOf(refOf(object)) === idOf(reference))?.object ??
+        scope.findData(reference)
+      return prepare({ ...child, isHandedDown: true }, { ...scope, findData })
+    }
+    return Promise.all(this.#childrenOf(mixed).filter(isOfNeitherEnd).map(prepareChild))
   }
 
   async #visit(declaration: Declaration): Promise<Applier> {

@@ -1,7 +1,7 @@
-import { failedRendering, type Mix, type Scope } from '../appliers/kind.ts'
+import { failedRendering, type Mix, NEW_SPEC_ON_OLD_FILES, type Scope } from '../appliers/kind.ts'
 import { errorFinding } from '../plan/finding.ts'
 import { LIMITS } from '../system/limits.ts'
-import { type Applier, type Declaration, dependenciesOf, lineageOf } from './applier.ts'
+import { type Applier, type Declaration, dependenciesOf, lineageOf, sourceOf } from './applier.ts'
 
 /** `fetch` also reads foreign sources and remote bases. Without either, an applier is rendered only if it may nest. */
 export type Depth = 'fetch' | 'local' | undefined
@@ -26,15 +26,42 @@ export async function render(applier: Applier, depth: Depth): Promise<Applier> {
   return { ...applier, result: await kind.render(inputs, depth === 'fetch') }
 }
 
-/** Whether it waits, directly or not, until another has applied the new revision. */
-export function waitsFor(applier: Applier, key: string, others: (key: string) => Applier | undefined): boolean {
+type Others = (key: string) => Applier | undefined
+
+/** Whether it waits for another, directly or not. */
+export function waitsFor(applier: Applier, key: string, others: Others): boolean {
   const awaited = new Set(dependenciesOf(applier))
   for (const each of awaited) for (const next of dependenciesOf(others(each))) awaited.add(next)
-  return awaited.has(key)
+  return awaited.has(key) && others(key) !== undefined
 }
 
-/** The mixed states that an applier can really meet. One that waits for its parent has its new spec before it runs. */
-export function mixesOf(base: Applier, head: Applier | undefined, others: (key: string) => Applier | undefined): Mix[] {
-  const waitsForParent = base.parent !== undefined && waitsFor(base, base.parent.key, others)
-  return base.policy.suspended || waitsForParent ? [] : base.kind.mixes(base.inputs, head?.inputs)
+/** Whether it waits until another has applied the new revision. A dependency on another source need only be ready. */
+export function runsAfter(applier: Applier, key: string, others: Others): boolean {
+  return waitsFor(applier, key, (each) => {
+    const other = others(each)
+    return other && sourceOf(other) === sourceOf(applier) ? other : undefined
+  })
+}
+
+/** A source other than its parent's fetches at a time of its own. An ExternalArtifact follows its origin at once. */
+function mayLagBehindParent(applier: Applier): boolean {
+  const source = sourceOf(applier)
+  return (
+    source !== undefined && source !== sourceOf(applier.parent ?? applier) && !source.startsWith('ExternalArtifact/')
+  )
+}
+
+/** One that waits for its parent has its new spec before it runs, unless the parent may itself run by an old spec. */
+function isBehindParent(base: Applier, head: Applier | undefined, others: Others): boolean {
+  const { parent } = base
+  if (!parent || !runsAfter(base, parent.key, others)) return false
+  return head?.parent?.key !== parent.key || mixesOf(parent, head.parent, others).length === 0
+}
+
+/** The mixed states that an applier can really meet. */
+export function mixesOf(base: Applier, head: Applier | undefined, others: Others): Mix[] {
+  const mixes = base.kind.mixes(base.inputs, head?.inputs)
+  const getsSpecFirst = base.policy.suspended || isBehindParent(base, head, others)
+  const mayGetFilesLast = mixes.length > 0 && head && !head.policy.suspended && mayLagBehindParent(head)
+  return [...(getsSpecFirst ? [] : mixes), ...(mayGetFilesLast ? [NEW_SPEC_ON_OLD_FILES] : [])]
 }

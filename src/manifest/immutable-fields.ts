@@ -1,5 +1,5 @@
 import { type FieldPath, toFieldPath } from './field-path.ts'
-import { at, child, isEqual, isMap, type Json, mapAt, type Pointer, textAt } from './json.ts'
+import { at, child, isEqual, isMap, type Json, listAt, mapAt, type Pointer, textAt } from './json.ts'
 import { groupKindOf } from './kinds.ts'
 import type { KubeObject } from './object.ts'
 import { parseQuantity } from './quantity.ts'
@@ -75,6 +75,13 @@ const fixedOnceSet =
   (before, after) =>
     fixed(...fields.filter((field) => (at(before, ...field.split('.')) ?? null) !== null))(before, after)
 
+/** A version that objects have been stored in must stay listed until they are migrated. */
+const storedVersion: Rule = (before, after) => {
+  const stored = listAt(before, 'spec', 'versions').find((version) => at(version, 'storage') === true)
+  const isListed = listAt(after, 'spec', 'versions').some((version) => at(version, 'name') === at(stored, 'name'))
+  return stored && !isListed ? [['spec', 'versions']] : []
+}
+
 const frozenData: Rule = (before, after) =>
   before.immutable === true ? fixed('immutable', 'data', 'binaryData')(before, after) : []
 
@@ -133,7 +140,7 @@ const RULES: Record<string, Rule[]> = {
   'ClusterRoleBinding.rbac.authorization.k8s.io': [fixed('roleRef')],
   'ConfigMap.': [frozenData],
   'CSIDriver.storage.k8s.io': [fixed('spec.attachRequired', 'spec.volumeLifecycleModes')],
-  'CustomResourceDefinition.apiextensions.k8s.io': [fixed('spec.scope', 'spec.names.kind')],
+  'CustomResourceDefinition.apiextensions.k8s.io': [fixed('spec.scope', 'spec.names.kind'), storedVersion],
   'DaemonSet.apps': [fixed('spec.selector')],
   'Deployment.apps': [fixed('spec.selector')],
   'EndpointSlice.discovery.k8s.io': [fixed('addressType')],

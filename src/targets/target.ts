@@ -37,7 +37,7 @@ export interface Verdict {
   findings?: ObjectFinding[]
 }
 
-/** An applier that may let objects go. The cluster may hold one that Git does not know. */
+/** An applier that may prune objects. The cluster may hold one that Git does not know. */
 export interface Owner {
   object: KubeObject
   policy: ApplyPolicy

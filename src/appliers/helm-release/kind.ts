@@ -1,12 +1,11 @@
 import { isHelmRelease, referenceIn } from '../../manifest/flux.ts'
 import { at, isEqual, textAt } from '../../manifest/json.ts'
 import { idOf } from '../../manifest/object.ts'
-import { type ApplierKind, type Mix, OLD_SPEC_ON_NEW_FILES } from '../kind.ts'
+import { type ApplierKind, type Mix, NEW_SPEC_ON_OLD_FILES, OLD_SPEC_ON_NEW_FILES } from '../kind.ts'
 import { chartIdentity, describeRelease, type Release, releaseNamespace, valuesKeyOf } from './inputs.ts'
 import { releasePolicy } from './policy.ts'
 import { chartMayNest, valuesMayNest } from './references.ts'
 
-const NEW_SPEC_ON_OLD_CHART: Mix = { spec: 'head', data: 'head', files: 'base' }
 const NEW_DATA_UNDER_OLD_SPEC: Mix = { spec: 'base', data: 'head', files: 'head' }
 
 const dataOf = ({ valuesFrom }: Release) =>
@@ -25,7 +24,7 @@ function mixes(base: Release, head: Release | undefined): Mix[] {
   const wakesForData = !isSameData && isWatched(head)
   // The version of a chart from a repository arrives with the spec.
   if (!at(base.object, 'spec', 'chartRef')) return wakesForData ? [NEW_DATA_UNDER_OLD_SPEC] : []
-  return !isSameSpec || wakesForData ? [NEW_SPEC_ON_OLD_CHART, OLD_SPEC_ON_NEW_FILES] : [OLD_SPEC_ON_NEW_FILES]
+  return !isSameSpec || wakesForData ? [NEW_SPEC_ON_OLD_FILES, OLD_SPEC_ON_NEW_FILES] : [OLD_SPEC_ON_NEW_FILES]
 }
 
 function mayNest(release: Release): boolean {
