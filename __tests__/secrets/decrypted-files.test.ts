@@ -6,8 +6,8 @@ import { pullRequest } from '../support/repository.ts'
 import { encrypt, SOPS_TOOLS } from '../support/sops.ts'
 import { suite } from '../support/suite.ts'
 
-const VALUES = ['jibavo', 'zumika', 'vowaju', 'jagixo', 'zobuki', 'vimaxa', 73_114_925]
-const [USER, WORD, ADDED, IN_FILE, IN_ENV, IN_PATCH, PIN] = VALUES
+const VALUES = ['jibavo', 'zumika', 'vowaju', 'jagixo', 'zobuki', 'vimaxa', 'jumoki', 'zawovi', 73_114_925]
+const [USER, WORD, ADDED, IN_FILE, IN_ENV, IN_PATCH, IN_BYTES, MOVED, PIN] = VALUES
 
 const web = (name, ...env) => yaml(deployment(`shop/${name}`, { image: 'shown:1', env }))
 
@@ -60,6 +60,39 @@ suite('a file that SOPS encrypts at only one revision', ['kustomize', ...SOPS_TO
     const { stdout } = await repository.cli('build')
     expect(stdout).toContain('image: shown:1')
     expect(tracesIn(JSON.stringify(plan) + stdout)).toEqual([])
+  })
+
+  it('stays hidden in build as bytes, in another directory, in a patch of any kind, and among ciphertext', async () => {
+    const building = (env) => ({
+      'apps/kustomization.yaml': yaml({
+        namespace: 'shop',
+        resources: ['web.yaml', 'page.yaml'],
+        patches: [{ path: 'patch.yaml', target: { kind: 'Deployment' } }],
+        configMapGenerator: [{ name: 'made', files: ['a.bin'], envs: [env] }],
+      }),
+    })
+    const patch = web('any', { name: 'A', value: IN_PATCH }).replace('Deployment', 'Any')
+    const page = await encrypt('page.yaml', yaml(configMap('shop/page', { a: 'b' })), '--encrypted-regex=^data$')
+    const encrypted = {
+      'apps/page.yaml': page.text,
+      'apps/patch.yaml': (await encrypt('patch.yaml', patch, '--encrypted-regex=^value$')).text,
+      'apps/a.bin': (await encrypt('a.bin', IN_BYTES)).text,
+      'apps/a.env': (await encrypt('a.env', `PASS=${MOVED}\n`)).text,
+    }
+    const repository = await pullRequest(
+      { ...fleet(DECRYPTS), ...building('a.env'), 'apps/web.yaml': web('web'), ...encrypted },
+      {
+        ...building('env/a.env'),
+        'apps/page.yaml': page.text.replace(/^( +)a: /m, `$1typed: ${ADDED}\n$&`),
+        'apps/patch.yaml': patch,
+        'apps/a.bin': Buffer.from(`${IN_BYTES}\xff`, 'latin1'),
+        'apps/a.env': null,
+        'apps/env/a.env': `PASS=${MOVED}\n`,
+      },
+    )
+    const { stdout } = await repository.cli('build')
+    for (const key of ['a.bin', 'PASS', 'value', 'typed']) expect(stdout).toContain(`${key}: "***"`)
+    expect(tracesIn(stdout)).toEqual([])
   })
 
   it('stays hidden when it is encrypted at last', async () => {

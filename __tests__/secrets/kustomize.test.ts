@@ -39,6 +39,12 @@ suite("kustomize's errors", ['kustomize'], () => {
     expect([error.source.line, tracesOf('jibavo', error.message), requests]).toEqual([6, [], []])
   })
 
+  it('give way to the line of a Secret that is not saved as UTF-8', async () => {
+    const text = Buffer.from(yaml(secret('shop/login', { pass: 'jibavoé' })), 'latin1')
+    const [{ message, source }] = await errorsOf({ 'apps/all.yaml': text })
+    expect([source.line, message]).toEqual([7, expect.stringContaining('not saved as UTF-8')])
+  })
+
   it('do not repeat a broken inline patch as a path', async () => {
     const errors = await errorsOf(app({ patchesStrategicMerge: ['kind: Secret\ndata: {a: jibavo'] }))
     expect([errors[0].code, tracesOf('jibavo', errors[0].message)]).toEqual(['invalid-yaml', []])

@@ -81,6 +81,12 @@ describe('a Secret inside another object', () => {
     ['a patch without kind or target', 'patch: "data: {a: kelp}"', 'patch: "data: {a: ***}"'],
     ['a repeated key', 'stringData: {a: kelp}\nstringData: {a: tide}', 'stringData: {a: ***}\nstringData: {a: ***}'],
     [
+      'values that want quotes',
+      'stringData: &all\n  a: !kelp\n  b: &kelp \n  c: {kelp}\n  d:\n  # e: kelp\nsame: *all',
+      'stringData: &all\n  a: ***\n  b: *** \n  c: {***}\n  d:\n  # ***\nsame: *all',
+    ],
+    ['a section of one action', 'stringData:\n  << toYaml "kelp" >>\n', 'stringData:\n  << toYaml "***" >>\n'],
+    [
       "a template's code",
       'stringData:\n  <<- if inputs.on >>\n  a: << inputs.a >>-kelp\n  <<- end >>\n  b: {{ "tide" | b64enc }}{{ include "x" . }}',
       'stringData:\n  <<- if inputs.on >>\n  a: << inputs.a >>***\n  <<- end >>\n  b: {{ "***" | b64enc }}{{ include "x" . }}',

@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer'
 import { documentsOf, type TreeFile, textOf } from '../files/tree.ts'
 import { entriesOf, isMap, type Json, mapAt, textAt } from '../manifest/json.ts'
 import { flattenLists, missingIdentityField } from '../manifest/object.ts'
@@ -78,6 +79,15 @@ function templateErrorIn(file: TreeFile): YamlError | undefined {
   return new YamlError('it holds a template expression, which nothing renders', index < 0 ? undefined : index + 1)
 }
 
+function encodingErrorIn(file: TreeFile): YamlError | undefined {
+  const index = isUtf8(file.read())
+    ? -1
+    : textOf(file)
+        .split('\n')
+        .findIndex((line) => line.includes('\ufffd'))
+  return index < 0 ? undefined : new YamlError('it is not saved as UTF-8', index + 1)
+}
+
 function faultInResource(path: string, file: TreeFile): Failure | undefined {
   for (const { value, line } of placeDocuments(textOf(file))) {
     // Kustomize itself does not mind a missing apiVersion.
@@ -105,7 +115,7 @@ function encryptedPatch(inputs: Inputs): Failure | undefined {
 /** Explains a failed build from its files, which gives a line and quotes nothing. */
 export function faultInInputs(inputs: Inputs): Failure | undefined {
   for (const { path, file, isResource } of manifestFiles(inputs)) {
-    const error = yamlErrorIn(file) ?? templateErrorIn(file)
+    const error = encodingErrorIn(file) ?? yamlErrorIn(file) ?? templateErrorIn(file)
     if (error) return error instanceof YamlLimitError ? overLimit(error, path, file) : invalidYaml(error, path, file)
     const fault = isResource ? faultInResource(path, file) : undefined
     if (fault) return fault
@@ -126,6 +136,8 @@ function causeIn(output: string): string {
     .replace(/\ngoroutine \d+ \[.*/s, '')
     // Each level of bases wraps the cause in a note that it is no plain file.
     .replace(/^.*(must resolve to a file'?|is a directory'): /s, '')
+    // Go's addresses differ from run to run.
+    .replace(/ &\{(?:0x[0-9a-f]+ ?)+\}/g, '')
     .replace(/\b(source|remote-\w{12})\//g, '')
     .replace(/\s+/g, ' ')
     .trim()

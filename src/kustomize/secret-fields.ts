@@ -1,5 +1,5 @@
 import { documentsOf, textOf } from '../files/tree.ts'
-import { type Json, textAt } from '../manifest/json.ts'
+import { type Json, type Scalar, textAt } from '../manifest/json.ts'
 import { copyFinder, fieldsWhere, type SecretFields, type StandInBuild, WHOLE } from '../secrets/copies.ts'
 import { fieldOf, isDecryptedFile, secretFieldsOf } from '../secrets/decrypted-files.ts'
 import { pairsIn } from '../secrets/env-files.ts'
@@ -16,16 +16,19 @@ function decryptedFinder(inputs: Inputs, path: string): FindSecretFields | undef
   if (role === 'other') {
     const isEnvFile = inputs.traits.envFiles.includes(path)
     const pairs = new Set(isEnvFile ? pairsIn(textOf(file)) : [])
-    const content = file.read().toString()
+    const isContent = (value: Scalar, encoding: BufferEncoding): boolean =>
+      Buffer.from(String(value), encoding).equals(file.read())
     return (document) =>
-      fieldsWhere(document, (value, [top, key]) =>
-        top === 'data' && (value === content || pairs.has(`${key}=${value}`)) ? WHOLE : undefined,
-      )
+      fieldsWhere(document, (value, [top, key]) => {
+        if (top === 'binaryData') return isContent(value, 'base64') ? WHOLE : undefined
+        return top === 'data' && (isContent(value, 'utf8') || pairs.has(`${key}=${value}`)) ? WHOLE : undefined
+      })
   }
   const declared = documentsOf(file).map((own) => ({ kind: textAt(own, 'kind'), fields: secretFieldsOf(file, own) }))
   return (document, origin) => {
-    const isReached = role === 'patch' || origin === path || origin === undefined
-    const sources = declared.filter(({ kind }) => isReached && kind === textAt(document, 'kind'))
+    const isDeclared = origin === path || origin === undefined
+    // A patch with a target need not name the kind that it reaches.
+    const sources = declared.filter(({ kind }) => role === 'patch' || (isDeclared && kind === textAt(document, 'kind')))
     if (sources.length === 0) return new Map()
     return fieldsWhere(document, (_, pointer) =>
       sources.some(({ fields }) => fields.has(fieldOf(pointer))) ? WHOLE : undefined,

@@ -17,8 +17,8 @@ import type { KubeObject } from '../manifest/object.ts'
 import { errorFinding, type Finding, uncheckedFinding } from '../plan/finding.ts'
 import { concealEmbedded } from './embedded.ts'
 import { isSecretKind, PUBLIC_SECRET_FIELDS } from './places.ts'
-import { concealCiphertexts, hasCiphertext, isCiphertext, withoutSopsMetadata } from './sops.ts'
-import type { Vault } from './vault.ts'
+import { concealCiphertexts, hasCiphertext, isCiphertext, withoutSopsMetadata, wouldEncrypt } from './sops.ts'
+import { typeOf, type Vault } from './vault.ts'
 
 export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration'
 
@@ -60,6 +60,16 @@ function plaintextAmongCiphertext(object: KubeObject): string | undefined {
     return value
   })
   return found
+}
+
+/** A value that was typed into an encrypted section is as secret as its neighbours. */
+function concealUnencrypted(object: KubeObject, settings: Json | undefined, vault: Vault): KubeObject {
+  if (!textAt(settings, 'encrypted_regex')) return object
+  return mapScalars(object, (value, pointer) =>
+    value && !hasCiphertext(String(value)) && wouldEncrypt(settings, pointer)
+      ? vault.conceal({ secret: true, value: String(value), type: typeOf(value) })
+      : value,
+  ) as KubeObject
 }
 
 class Sealer {
@@ -161,7 +171,7 @@ export function seal(built: KubeObject, vault: Vault, decryption: Decryption): S
   const sealed = secret
     ? sealer.secret(bare)
     : concealEmbedded(
-        mapText(bare, (each) => sealer.text(each)),
+        mapText(concealUnencrypted(bare, object.sops, vault), (each) => sealer.text(each)),
         vault,
       )
   if (

@@ -1,10 +1,10 @@
+import { posix } from 'node:path'
 import { documentsOf, FileTree, isYamlPath, type TreeFile, textOf } from '../files/tree.ts'
-import { goRegExp } from '../lib/go-regexp.ts'
 import { cached, once } from '../lib/memo.ts'
 import type { Sides } from '../lib/sides.ts'
 import { at, isEqual, isMap, type Json, mapAt, mapScalars, type Pointer, textAt } from '../manifest/json.ts'
 import { LimitError } from '../system/errors.ts'
-import { isCiphertext, isSopsFile } from './sops.ts'
+import { isCiphertext, isSopsFile, RULE_FIELDS, wouldEncrypt } from './sops.ts'
 
 /** A file that differs between the revisions. */
 interface ChangedFile extends TreeFile {
@@ -12,13 +12,10 @@ interface ChangedFile extends TreeFile {
   encryptedAs(): TreeFile[]
 }
 
-const RULE_FIELDS = ['encrypted_regex', 'unencrypted_regex', 'encrypted_suffix', 'unencrypted_suffix']
 const IDENTITY = new Set(['apiVersion', 'kind', 'metadata/name', 'metadata/namespace'])
 
-const keysOf = (pointer: Pointer): string[] => pointer.filter((step) => typeof step === 'string')
-
 /** A field without its list indexes, which a patch may shift. */
-export const fieldOf = (pointer: Pointer): string => keysOf(pointer).join('/')
+export const fieldOf = (pointer: Pointer): string => pointer.filter((step) => typeof step === 'string').join('/')
 
 function encryptedFormsOf(file: TreeFile | ChangedFile): TreeFile[] {
   return 'encryptedAs' in file ? file.encryptedAs() : []
@@ -27,16 +24,6 @@ function encryptedFormsOf(file: TreeFile | ChangedFile): TreeFile[] {
 /** Whether SOPS encrypts the file at the other revision: it was committed decrypted, or is about to be encrypted. */
 export function isDecryptedFile(file: TreeFile): boolean {
   return encryptedFormsOf(file).length > 0
-}
-
-/** Whether SOPS, with these settings, encrypts the value below these keys. See `shouldBeEncrypted` in sops.go. */
-function wouldEncrypt(settings: Json | undefined, keys: string[]): boolean {
-  const [only, except, onlySuffix, exceptSuffix] = RULE_FIELDS.map((field) => textAt(settings, field))
-  const anyMatches = (pattern: string): boolean => keys.some((key) => goRegExp(pattern)?.matcher(key).find())
-  if (only) return anyMatches(only)
-  if (except) return !anyMatches(except)
-  if (onlySuffix) return keys.some((key) => key.endsWith(onlySuffix))
-  return exceptSuffix !== undefined && !keys.some((key) => key.endsWith(exceptSuffix))
 }
 
 function fieldNames(document: Json, test: (value: Json, pointer: Pointer) => boolean): string[] {
@@ -58,7 +45,7 @@ export function secretFieldsOf(file: TreeFile, document: Json): Set<string> {
     .filter((other) => isSameKind(other, document))
   const fields = counterparts.flatMap((other) => [
     ...fieldNames(other, (value) => isCiphertext(String(value))),
-    ...fieldNames(document, (_, pointer) => wouldEncrypt(at(other, 'sops'), keysOf(pointer))),
+    ...fieldNames(document, (_, pointer) => wouldEncrypt(at(other, 'sops'), pointer)),
   ])
   return new Set(fields.filter((field) => !IDENTITY.has(field)))
 }
@@ -77,22 +64,23 @@ function isSops(file: TreeFile): boolean {
   }
 }
 
-const withoutMarker = (path: string): string => path.replace(/[._-](sops|enc|encrypted|dec|decrypted)(?=\.|$)/g, '')
+const nameOf = (path: string): string =>
+  posix.basename(path).replace(/[._-](sops|enc|encrypted|dec|decrypted)(?=\.|$)/g, '')
 const idsIn = (file: TreeFile): string[] =>
   documentsOf(file)
     .filter(isMap)
     .map((document) => `${textAt(document, 'kind')}/${textAt(document, 'metadata', 'name')}`)
 const settingsOf = (file: TreeFile): Json => RULE_FIELDS.map((field) => at(documentsOf(file)[0], 'sops', field) ?? null)
 
-/** A file is known again by its path, also without a `.sops` in it, or by an object that it declares. */
+/** A file is known again by its name, also without a `.sops` in it, or by an object that it declares. */
 function isEncryptedForm([path, file]: Entry, [otherPath, other]: Entry): boolean {
   if (isYamlPath(otherPath) && !isSops(other)) return false
-  const isSamePlace = withoutMarker(path) === withoutMarker(otherPath)
-  const mayBeSame = isSamePlace || (isYamlPath(path) && isYamlPath(otherPath))
+  const isNamesake = nameOf(path) === nameOf(otherPath)
+  const mayBeSame = isNamesake || (isYamlPath(path) && isYamlPath(otherPath))
   if (!mayBeSame || !isSops(other)) return false
   // Narrower settings leave some of a file decrypted.
-  if (isSops(file)) return isSamePlace && !isEqual(settingsOf(file), settingsOf(other))
-  return isSamePlace || idsIn(other).some((id) => idsIn(file).includes(id))
+  if (isSops(file)) return isNamesake && !isEqual(settingsOf(file), settingsOf(other))
+  return isNamesake || idsIn(other).some((id) => idsIn(file).includes(id))
 }
 
 function marked(tree: FileTree, other: FileTree): FileTree {

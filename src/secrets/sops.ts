@@ -1,4 +1,5 @@
-import { isMap } from '../manifest/json.ts'
+import { goRegExp } from '../lib/go-regexp.ts'
+import { isMap, type Json, type Pointer, textAt } from '../manifest/json.ts'
 import type { Hidden, Vault } from './vault.ts'
 
 const CIPHERTEXT = /ENC\[AES256_GCM,[^\]\s]*\]/g
@@ -14,6 +15,19 @@ export function isCiphertext(text: string): boolean {
 
 export function isSopsFile(text: string): boolean {
   return hasCiphertext(text) && METADATA_MARKER.test(text)
+}
+
+export const RULE_FIELDS = ['encrypted_regex', 'unencrypted_regex', 'encrypted_suffix', 'unencrypted_suffix']
+
+/** Whether SOPS, with these settings, encrypts the value at this place. See `shouldBeEncrypted` in sops.go. */
+export function wouldEncrypt(settings: Json | undefined, pointer: Pointer): boolean {
+  const keys = pointer.filter((step) => typeof step === 'string')
+  const [only, except, onlySuffix, exceptSuffix] = RULE_FIELDS.map((field) => textAt(settings, field))
+  const anyMatches = (pattern: string): boolean => keys.some((key) => goRegExp(pattern)?.matcher(key).find())
+  if (only) return anyMatches(only)
+  if (except) return !anyMatches(except)
+  if (onlySuffix) return keys.some((key) => key.endsWith(onlySuffix))
+  return exceptSuffix !== undefined && !keys.some((key) => key.endsWith(exceptSuffix))
 }
 
 function withoutJsonMetadata(text: string): string | undefined {

@@ -1,5 +1,5 @@
-import { type Document, isAlias, isScalar, isSeq, isMap as isYamlMap, parseDocument, type Scalar } from 'yaml'
 import { cached } from '../lib/memo.ts'
+import { type Document, isAlias, isNode, isScalar, isSeq, isMap as isYamlMap, parseDocument, type Scalar } from 'yaml'
 import { child, type Json, mapAt } from '../manifest/json.ts'
 import { resolvePlainScalar } from '../manifest/scalars.ts'
 import { type Place, placeOfField, type Span } from './places.ts'
@@ -13,6 +13,8 @@ const DOCUMENT_START = /^(?=---(?:\s|$))/m
 const BASE64_TEXT = /^[A-Za-z0-9+/\s]{40,}[=\s]{0,4}$/
 const BASE64_RUN = /[A-Za-z0-9+/]{40,}(?:\s+[A-Za-z0-9+/]{4,})*/g
 const ESCAPED_LETTER = /\\(x|u00|U000000)[4-7]/
+
+const TRAILING_COMMENTS = /^(?:[ \t]*(?:\r?\n[ \t]*)?#.*)*/
 
 const fromBase64 = (text: string): string => Buffer.from(text, 'base64').toString()
 
@@ -94,22 +96,33 @@ class DocumentSearch {
       for (const merged of isSeq(node) ? node.items : [node]) this.visit(merged, holder, place)
       return
     }
+    // Without quotes, a value in braces reads as a key.
+    if (place.secret && node === null && isScalar(keyNode)) this.#scalar(keyNode, place)
     const inner = placeOfField(mapAt(holder), key, place)
     const known = this.spans.length
     this.visit(node, child(holder, key), inner)
-    if (inner.secret && !place.secret && isScalar(keyNode) && isYamlMap(node))
-      this.#comments(keyNode.range?.[1] ?? 0, node.range?.[2] ?? 0, this.spans.slice(known))
+    if (inner.secret && !place.secret && isScalar(keyNode) && isNode(node))
+      this.#comments(keyNode.range?.[1] ?? 0, node.range?.[1] ?? 0, this.spans.slice(known))
   }
 
-  /** A comment among a Secret's values often holds the previous one. */
+  /** A comment among a Secret's values, or right after them, often holds the previous one. */
   #comments(start: number, end: number, values: Span[]): void {
-    const rest = this.#text.slice(start, end).split('')
+    const trailing = TRAILING_COMMENTS.exec(this.#text.slice(end))?.[0] ?? ''
+    const rest = (this.#text.slice(start, end) + trailing).split('')
     for (const value of values) rest.fill('x', Math.max(0, value.start - start), Math.max(0, value.end - start))
     for (const { index, 0: comment } of rest.join('').matchAll(/(?<=\s#).+/g))
       this.spans.push({ start: start + index, end: start + index + comment.length, uncertain: true })
   }
 
+  /** Without quotes, a value that starts with `!` or `&` reads as the tag or the anchor of an empty one. */
+  #tagOrAnchor(end: number): void {
+    const start = this.#text.lastIndexOf('\n', end - 1) + 1
+    const found = /(?<=:\s+)[!&]\S+\s*$/.exec(this.#text.slice(start, end))
+    if (found) this.spans.push({ start: start + found.index, end, uncertain: true })
+  }
+
   #scalar(node: Scalar, place: Place): void {
+    if (place.secret && node.source === '' && node.type === 'PLAIN') this.#tagOrAnchor(node.range?.[0] ?? 0)
     if (node.value === null) return
     if (place.secret) {
       const uncertain = place.secret === 'maybe' || undefined
