@@ -121,6 +121,8 @@ export interface AppliedObject {
   hasUnknownData?: boolean | undefined
   /** It is deleted and made again whenever its applier acts. */
   isReplaced?: boolean | undefined
+  /** Its applier leaves drift alone, but this time writes it whole, over what was edited in the cluster. */
+  revertsEdits?: boolean | undefined
 }
 
 export interface Rendering {

@@ -1,3 +1,4 @@
+import { uniqueBy } from '../../lib/collections.ts'
 import { escapeRegExp } from '../../lib/glob.ts'
 import { ownerLabels } from '../../manifest/flux.ts'
 import {
@@ -29,36 +30,52 @@ import type { Vault } from '../../secrets/vault.ts'
 import { releaseNamespace } from './inputs.ts'
 import type { RenderedObject } from './render.ts'
 import { keyOfRendered, type Revision } from './upgrade.ts'
-import type { Values } from './values.ts'
 
 // Helm's record of a release holds real secrets, of unknown origin. Nothing leaves here that Git does not show too.
 
-const chartNameIn = (record: Json): string | undefined => textAt(record, 'chart', 'metadata', 'name')
+export const chartNameIn = (record: Json | undefined): string | undefined => textAt(record, 'chart', 'metadata', 'name')
 export const wasAppliedServerSide = (record: Json): boolean => textAt(record, 'apply_method') === 'ssa'
 
-/** A hidden value matches anything. With `isPartial`, the installed values may have more keys. */
-function matches(known: Json | undefined, installed: Json | undefined, isPartial: boolean, vault: Vault): boolean {
-  if (typeof known === 'string' && vault.hasTokens(known)) return true
-  if (Array.isArray(known) && Array.isArray(installed))
-    return (
-      known.length === installed.length &&
-      known.every((item, index) => matches(item, installed[index], isPartial, vault))
-    )
+interface Tolerance {
+  /** The installed value may have more keys. */
+  moreKeys?: boolean
+  /** The items of a list and the words of a text may be in any order, as when a chart walks a map. */
+  anyOrder?: boolean
+}
+
+const sortedWords = (text: string): string => text.split(/\b/).sort().join('')
+
+/** A hidden value matches anything. */
+function matches(
+  known: Json | undefined,
+  installed: Json | undefined,
+  vault: Vault,
+  tolerance: Tolerance = {},
+): boolean {
+  const isAlike = (one: Json | undefined, other: Json | undefined): boolean => matches(one, other, vault, tolerance)
+  if (typeof known === 'string') {
+    if (known === installed || vault.hasTokens(known)) return true
+    return tolerance.anyOrder === true && typeof installed === 'string' && sortedWords(known) === sortedWords(installed)
+  }
+  if (Array.isArray(known) && Array.isArray(installed)) {
+    const isThere = (item: Json, index: number): boolean =>
+      isAlike(item, installed[index]) || (tolerance.anyOrder === true && installed.some((each) => isAlike(item, each)))
+    return known.length === installed.length && known.every(isThere)
+  }
   if (!isMap(known) || !isMap(installed)) return isEqual(known ?? null, installed ?? null)
   const keys = Object.keys(known)
   if (vault.hasTokens(keys)) return true
-  return [...keys, ...(isPartial ? [] : Object.keys(installed))].every((key) =>
-    matches(at(known, key), at(installed, key), isPartial, vault),
-  )
+  const extraKeys = tolerance.moreKeys ? [] : Object.keys(installed).filter((key) => !Object.hasOwn(known, key))
+  return [...keys, ...extraKeys].every((key) => isAlike(at(known, key), at(installed, key)))
 }
 
-/** Whether the installed release has this chart version and these values, as far as Git tells. */
-export function isInStep(record: Json, chartLabel: string, { values, isIncomplete }: Values, vault: Vault): boolean {
-  const withoutBuild = (label: string): string | undefined => label.split('+')[0]
+export function hasChart(record: Json, chartLabel: string): boolean {
   const label = `${chartNameIn(record)} ${textAt(record, 'chart', 'metadata', 'version')}`
-  return (
-    withoutBuild(label) === withoutBuild(chartLabel) && matches(values, mapAt(record, 'config'), isIncomplete, vault)
-  )
+  return label.split('+')[0] === chartLabel.split('+')[0]
+}
+
+export function hasValues(record: Json, values: Json, vault: Vault, tolerance: Tolerance): boolean {
+  return matches(values, mapAt(record, 'config'), vault, tolerance)
 }
 
 /** The installed value in Git's terms: a string shows only if Git has it there, and a hidden field is taken from the base. */
@@ -108,27 +125,55 @@ function finder(objects: readonly RenderedObject[], vault: Vault): (object: Kube
   }
 }
 
-/** The base's objects with the installed manifest in place of the rendered one. */
-export function installedObjects(
+function inGitTerms(
+  installed: KubeObject,
+  before: KubeObject | undefined,
+  after: KubeObject | undefined,
+  vault: Vault,
+): KubeObject {
+  const { apiVersion, kind, metadata } = installed
+  const { name, namespace } = (before ?? after)?.metadata ?? metadata
+  const content = concealed(installed, before, after, vault)
+  const policy = ['metadata', 'annotations', 'helm.sh/resource-policy']
+  const named = { ...mapAt(content), apiVersion, kind, metadata: { ...mapAt(content, 'metadata'), name, namespace } }
+  return at(installed, ...policy) === 'keep' ? withValue(named, policy, 'keep') : named
+}
+
+export interface InstalledManifest {
+  /** The base's objects with the installed manifest in place of the rendered one. */
+  objects: RenderedObject[]
+  /** The base's objects as they are rendered, marked where they are installed so. */
+  rendered: RenderedObject[]
+  differs: boolean
+}
+
+/** A rendered object stands for the installed one wherever the two agree, since it can be shown in full. */
+export function installedManifest(
   record: Json,
   base: Revision,
   head: Revision,
   { vault, isClusterScoped }: { vault: Vault; isClusterScoped: ScopeTest },
-): RenderedObject[] {
+): InstalledManifest {
+  const isInManifest = ({ hook, isBundledCrd }: RenderedObject): boolean => !hook && !isBundledCrd
   const [inBase, inHead] = [finder(base.objects, vault), finder(head.objects, vault)]
-  const manifest = manifestOf(record, base.release, isClusterScoped).map((installed): RenderedObject => {
-    const [before, after] = [inBase(installed)?.object, inHead(installed)?.object]
+  const agreeing = new Map<RenderedObject, RenderedObject>()
+  const manifest = manifestOf(record, base.release, isClusterScoped).map((stored): RenderedObject => {
+    const before = inBase(stored)
     // Sealing moves `stringData` into `data`, as it is in a rendered Secret.
-    const whole = isSecret(installed) ? seal(installed, vault, 'anywhere').object : installed
-    const { apiVersion, kind, metadata } = installed
-    const { name, namespace } = (before ?? after)?.metadata ?? metadata
-    const content = concealed(whole, before, after, vault)
-    const policy = ['metadata', 'annotations', 'helm.sh/resource-policy']
-    const named = { ...mapAt(content), apiVersion, kind, metadata: { ...mapAt(content, 'metadata'), name, namespace } }
-    const object = at(installed, ...policy) === 'keep' ? withValue(named, policy, 'keep') : named
+    const installed = isSecret(stored) ? seal(stored, vault, 'anywhere').object : stored
+    if (before && isInManifest(before) && matches(before.object, installed, vault, { anyOrder: true })) {
+      const marked = { ...before, isAsInstalled: matches(before.object, installed, vault) }
+      agreeing.set(before, marked)
+      return marked
+    }
+    const object = inGitTerms(installed, before?.object, inHead(stored)?.object, vault)
     return { object, hook: undefined, isBundledCrd: false, isRewrittenByUpgrades: false }
   })
   const keys = new Set(manifest.map(keyOfRendered))
-  const others = base.objects.filter((each) => (each.hook || each.isBundledCrd) && !keys.has(keyOfRendered(each)))
-  return [...manifest, ...others]
+  const others = base.objects.filter((each) => !isInManifest(each) && !keys.has(keyOfRendered(each)))
+  return {
+    objects: [...uniqueBy(manifest, keyOfRendered), ...others],
+    rendered: base.objects.map((each) => agreeing.get(each) ?? each),
+    differs: agreeing.size !== keys.size || agreeing.size !== base.objects.filter(isInManifest).length,
+  }
 }

@@ -3,11 +3,17 @@ import { idOf, type KubeObject, refOf } from '../../manifest/object.ts'
 import { type Finding, uncheckedFinding, warning } from '../../plan/finding.ts'
 import type { Rendering } from './render.ts'
 import { isTransient, isWritten, type Revision } from './upgrade.ts'
+import type { Values } from './values.ts'
 
 export const STALE_CHART = warning(
   'chart-not-deployed',
   "Its chart's files change but its version does not, so Flux keeps the old chart.",
   { remedy: 'Raise the version in Chart.yaml, or set reconcileStrategy: Revision.' },
+)
+export const SAME_CHART_VERSION = warning(
+  'chart-not-deployed',
+  'Its new chart has the name and the version of the old one, so Flux deploys it only with the next change of values.',
+  { remedy: 'Give the new chart another version.' },
 )
 export const MOVED = warning(
   'helm-uninstall',
@@ -23,6 +29,11 @@ export const DRIFT_CORRECTED = warning(
   'resumed',
   'Drift detection is switched on, so Flux reverts every edit that was made to its objects in the cluster.',
   { remedy: 'A plan against the cluster lists those that it can read. Exempt fields with driftDetection.ignore.' },
+)
+export const VALUES_RESET = warning(
+  'resumed',
+  'preserveValues is off, so this upgrade drops every value that Git once held and the release has kept since.',
+  { remedy: 'Compare with helm get values, or plan against the cluster.' },
 )
 export const INEXACT_BASE = uncheckedFinding(
   'unknown-value',
@@ -49,6 +60,19 @@ export function asUnknownBase(finding: Finding): Finding {
   if (finding.level !== 'errors') return finding
   const message = `The release does not render at the base, so its objects are not compared: ${finding.message}`
   return { ...finding, level: 'unchecked', code: 'base-build-failed', message }
+}
+
+export function unreadValuesFindings({ unread }: Values): Finding[] {
+  return unread.map(({ where }) =>
+    uncheckedFinding(
+      'unknown-value',
+      `The release was rendered without ${where}, which Git does not show. Objects that it shapes may differ.`,
+    ),
+  )
+}
+
+export function newCollisions(base: Values | undefined, head: Values): Finding[] {
+  return [...head.collisions].filter(([key]) => !base?.collisions.has(key)).map(([, finding]) => finding)
 }
 
 export function steeringFindings(base: Rendering, head: Rendering): Finding[] {

@@ -1,9 +1,10 @@
 import pLimit from 'p-limit'
+import { uniqueBy } from '../../lib/collections.ts'
 import { sha256 } from '../../lib/hash.ts'
 import { cached, once } from '../../lib/memo.ts'
 import { bothSides, onBothSides, type Sides } from '../../lib/sides.ts'
 import { isSuspended } from '../../manifest/flux.ts'
-import { at, isEqual, type Json, mergeDeep, textAt, toJsonText } from '../../manifest/json.ts'
+import { isEqual, type Json, mergeDeep, textAt, toJsonText } from '../../manifest/json.ts'
 import { type KubeObject, namespaceOf } from '../../manifest/object.ts'
 import { asFailure, Failure, type Finding } from '../../plan/finding.ts'
 import { findBinary } from '../../programs/find.ts'
@@ -12,11 +13,12 @@ import type { Capabilities } from './capabilities.ts'
 import { labelOfChart, loadChart, nameOfChart, withDefaultsOf } from './chart.ts'
 import { type PreparedChart, prepareChart } from './chart-files.ts'
 import { chartIdentity, type Release, releaseName, releaseNamespace } from './inputs.ts'
+import { chartNameIn } from './installed.ts'
 import { CHART_RENAMED, MOVED, STALE_CHART } from './release-findings.ts'
 import { type Rendering as ChartRendering, renderRelease } from './render.ts'
 import { capabilitiesOf, groupsOf, noteConditionalDefinitions } from './served-apis.ts'
 import { type Loaded, type RenderedPair, toRenderings } from './transition.ts'
-import { composeValues } from './values.ts'
+import { composeValues, preservesValues } from './values.ts'
 
 type ReleasePair = Partial<Sides<Release>>
 type LoadedPair = Sides<Loaded | Failure | undefined>
@@ -76,22 +78,23 @@ function isStale(base: Loaded, head: Loaded): boolean {
 }
 
 /** Why helm-controller uninstalls the release first, if it does (action/verify.go). */
-function whyReinstalled({ base, head }: ReleasePair, loaded: LoadedPair): Finding | undefined {
+function whyReinstalled({ base, head }: ReleasePair, loaded: LoadedPair, stored: StoredRelease): Finding | undefined {
   if (!base || !head) return undefined
   if (placeOf(base.object) !== placeOf(head.object)) return MOVED
   const [before, after] = [usable(loaded.base), usable(loaded.head)]
   const staysInPlace = textAt(head.object, 'spec', 'upgrade', 'chartNameChangeStrategy') === 'InPlaceUpdate'
-  const isRenamed = before && after && nameOfChart(before.chart.tree) !== nameOfChart(after.chart.tree)
+  const installedName = chartNameIn(stored?.record) ?? (before && nameOfChart(before.chart.tree))
+  const isRenamed = installedName && after && installedName !== nameOfChart(after.chart.tree)
   return isRenamed && !staysInPlace ? CHART_RENAMED : undefined
 }
 
 /** With `preserveValues`, the new values are merged over those of the last release. */
 async function withPreservedValues(base: Loaded, head: Loaded): Promise<Loaded> {
   const values = mergeDeep(base.values.values, head.values.values)
-  const isIncomplete = base.values.isIncomplete || head.values.isIncomplete
+  const unread = uniqueBy([...head.values.unread, ...base.values.unread], ({ where }) => where)
   const isSameChart = base.chart === head.chart
   const chart = isSameChart ? head.chart : await prepareChart(withDefaultsOf(base.chart.tree, head.chart.tree))
-  return { ...head, chart, values: { ...head.values, values, isIncomplete } }
+  return { ...head, chart, values: { ...head.values, values, unread } }
 }
 
 function renderChart(loaded: Loaded, capabilities: Capabilities, isUpgrade: boolean): Promise<ChartRendering> {
@@ -122,11 +125,11 @@ async function renderPair(
 ): Promise<RenderedPair> {
   const loaded = { ...given }
   const [base, head] = [usable(given.base), usable(given.head)]
-  const reinstall = whyReinstalled(pair, given)
+  const reinstall = whyReinstalled(pair, given, stored)
   const isStaleChart = base && head && isStale(base, head)
   if (base && head) {
     const deployed = isStaleChart ? { ...head, chart: base.chart } : head
-    const preserves = !reinstall && at(head.release.object, 'spec', 'upgrade', 'preserveValues') === true
+    const preserves = !reinstall && preservesValues(head.release.object)
     loaded.head = preserves ? await withPreservedValues(base, deployed) : deployed
   }
   const render = (isUpgrade: boolean): Promise<RenderedPair['rendered']> =>

@@ -15,7 +15,7 @@ import { type Renders, withoutNoise } from './noise.ts'
 import { hookOf } from './policy.ts'
 import { type PostRenderTools, postRender, strategyOf } from './post-render.ts'
 import { type RenderJob, renderChart, renderOnce } from './renders.ts'
-import type { Values } from './values.ts'
+import { isIncomplete, type Values } from './values.ts'
 
 export interface RenderedObject {
   object: KubeObject
@@ -25,6 +25,8 @@ export interface RenderedObject {
   isBundledCrd: boolean
   /** It holds a random value, and its template does not look up the old one. */
   isRewrittenByUpgrades: boolean
+  /** The installed release on a live cluster holds it exactly so. */
+  isAsInstalled?: boolean
 }
 
 export interface Rendering {
@@ -48,9 +50,11 @@ export interface RenderTools extends PostRenderTools {
 }
 
 /** Whether a render may have failed only because it did not get the real values. */
-function mayBeStandIn(message: string, { values, isIncomplete }: Values, vault: Vault): boolean {
+function mayBeStandIn(message: string, composed: Values, vault: Vault): boolean {
+  const { values } = composed
   if (/^helm template failed: (parse error at|chart requires kubeVersion)/.test(message)) return false
-  if (isIncomplete || !message.includes('schema(s)')) return isIncomplete || vault.hasTokens(values)
+  if (isIncomplete(composed)) return true
+  if (!message.includes('schema(s)')) return vault.hasTokens(values)
   const paths = [...message.matchAll(/ - (?:at '([^']*)'|(\S+)):/g)].map((match) =>
     (match[1] ?? match[2] ?? '').split(/[/.]/).filter(Boolean),
   )
@@ -149,6 +153,7 @@ export async function renderRelease(
     isUpgrade,
     release,
     values: composed.values,
+    targetPaths: composed.targetPaths,
     kubernetesVersion: capabilities.kubernetesVersion,
     validatesSchema: at(release, 'spec', isUpgrade ? 'upgrade' : 'install', 'disableSchemaValidation') !== true,
     postRendersHooks: strategyOf(release, tools.postRendersHooks) !== 'nohooks',
@@ -162,7 +167,7 @@ export async function renderRelease(
   })
   const { objects, noiseFields } = await finish(renders, release, chart, tools).catch((error: unknown) => {
     const isDoubtful =
-      error instanceof Failure && (composed.isIncomplete || error.message.startsWith('A post-renderer'))
+      error instanceof Failure && (isIncomplete(composed) || error.message.startsWith('A post-renderer'))
     throw isDoubtful ? explained(error, chart, composed, vault) : error
   })
   const copied = new Set(vault.entriesIn(objects.map(({ object }) => object)))

@@ -18,7 +18,8 @@ const STOP: Answers = { random: 'stop', undecidedApis: 'stop' }
 const ABSENT: Answers = { random: 'first', undecidedApis: 'absent' }
 const SERVED: Answers = { random: 'first', undecidedApis: 'served' }
 
-export interface RenderJob extends Pick<TemplateRun, 'helm' | 'release' | 'kubernetesVersion' | 'isUpgrade'> {
+export interface RenderJob
+  extends Pick<TemplateRun, 'helm' | 'release' | 'targetPaths' | 'kubernetesVersion' | 'isUpgrade'> {
   chart: PreparedChart
   /** Holds a token wherever a value is secret or unknown. */
   values: Json

@@ -1,11 +1,12 @@
 import { once } from '../../lib/memo.ts'
-import type { Json } from '../../manifest/json.ts'
+import { at, type Json } from '../../manifest/json.ts'
 import type { KubeObject } from '../../manifest/object.ts'
 import { toFlowYaml } from '../../manifest/yaml.ts'
 import { errorFinding, Failure } from '../../plan/finding.ts'
 import { run, withCore } from '../../system/process.ts'
 import { temporaryDirectory } from '../../system/temp-dirs.ts'
 import { releaseName, releaseNamespace } from './inputs.ts'
+import { parsePath } from './set-value.ts'
 
 export const MEND_CHART = 'Mend the values or the chart.'
 
@@ -16,10 +17,19 @@ export interface TemplateRun {
   chartDirectory: string
   release: KubeObject
   values: Json
+  targetPaths: readonly string[]
   kubernetesVersion: string
   apiVersions: readonly string[]
   isUpgrade: boolean
   timeZone?: string
+}
+
+/** From a file, 123456789012 would be a float, which prints as 1.23456789012e+11 and equals no integer. */
+function integerFlags({ values, targetPaths }: TemplateRun): string[] {
+  return targetPaths.flatMap((path) => {
+    const value = at(values, ...parsePath(path))
+    return Number.isSafeInteger(value) && !/[,=]/.test(path) ? [`--set=${path}=${value}`] : []
+  })
 }
 
 /** What `helm template` prints, with every hook and the definitions in `crds/`. */
@@ -29,6 +39,7 @@ export async function helmTemplate(options: TemplateRun): Promise<string | Failu
     `--namespace=${releaseNamespace(release)}`,
     `--kube-version=${kubernetesVersion}`,
     '--values=-',
+    ...integerFlags(options),
     '--include-crds',
     ...(isUpgrade ? ['--is-upgrade'] : []),
     ...apiVersions.map((version) => `--api-versions=${version}`),

@@ -1,14 +1,13 @@
-import { isDefined } from '../../lib/collections.ts'
 import type { Sides } from '../../lib/sides.ts'
-import { isSuspended } from '../../manifest/flux.ts'
-import { at, isEqual, type Json, listAt } from '../../manifest/json.ts'
+import { isSuspended, ownerLabels } from '../../manifest/flux.ts'
+import { at, isEqual, type Json, listAt, textAt } from '../../manifest/json.ts'
 import { type KubeObject, withMetadata } from '../../manifest/object.ts'
 import { Failure, type Finding } from '../../plan/finding.ts'
 import { failedRendering, type Rendering } from '../kind.ts'
 import { labelOfChart } from './chart.ts'
 import type { PreparedChart } from './chart-files.ts'
 import { type Release, releaseName, releaseNamespace } from './inputs.ts'
-import { installedObjects, isInStep, wasAppliedServerSide } from './installed.ts'
+import { hasChart, hasValues, installedManifest, wasAppliedServerSide } from './installed.ts'
 import { peersOf } from './peers.ts'
 import type { ReleaseObject } from './policy.ts'
 import {
@@ -16,9 +15,13 @@ import {
   correctsDrift,
   DRIFT_CORRECTED,
   INEXACT_BASE,
+  newCollisions,
   notInstalledFinding,
   randomValueFindings,
+  SAME_CHART_VERSION,
   steeringFindings,
+  unreadValuesFindings,
+  VALUES_RESET,
 } from './release-findings.ts'
 import type { Rendering as ChartRendering } from './render.ts'
 import { assumeOneAnswer, evidenceFor, undecidedFinding } from './served-apis.ts'
@@ -31,7 +34,7 @@ import {
   removalHooks,
   standingObjects,
 } from './upgrade.ts'
-import type { Values } from './values.ts'
+import { isIncomplete, preservesValues, type Values } from './values.ts'
 
 /** A release with the chart and the values that Helm is given. */
 export interface Loaded {
@@ -49,45 +52,69 @@ export interface RenderedPair {
   findings: Finding[]
 }
 
+/** What decides the version that helm-controller sees. A HelmChart with `valuesFiles` adds its generation to that. */
+function versionOf({ release: { chart: origin }, chart }: Loaded): Json {
+  const template = 'template' in origin ? origin.template : null
+  const followsContent = textAt(template, 'reconcileStrategy') === 'Content'
+  return [
+    labelOfChart(chart.tree),
+    listAt(template, 'valuesFiles').length > 0 && template,
+    followsContent && chart.digest,
+  ]
+}
+
 /** Other edits to a HelmRelease start no upgrade (helm-controller reconcile/state.go). */
 function startsUpgrade(base: Loaded, head: Loaded): boolean {
-  const inputsOf = ({ release, chart, values }: Loaded): Json => [
-    chart.digest,
-    values.values,
-    ...['postRenderers', 'commonMetadata'].map((field) => at(release.object, 'spec', field) ?? null),
+  const inputsOf = (loaded: Loaded): Json => [
+    versionOf(loaded),
+    loaded.values.values,
+    loaded.values.unread.map(({ where, token }) => [where, token ?? null]),
+    ...['postRenderers', 'commonMetadata'].map((field) => at(loaded.release.object, 'spec', field) ?? null),
   ]
-  const sourcesOf = ({ release }: Loaded): Json | undefined => at(release.object, 'spec', 'valuesFrom')
-  const mayHideEdit =
-    (base.values.isIncomplete || head.values.isIncomplete) && !isEqual(sourcesOf(base), sourcesOf(head))
-  return mayHideEdit || !isEqual(inputsOf(base), inputsOf(head))
+  return !isEqual(inputsOf(base), inputsOf(head))
 }
 
-/** The base as it is installed. Its render stands for that wherever the two agree, since it can be shown in full. */
-function asInstalled(
-  { loaded, stored }: RenderedPair,
-  base: Revision,
-  head: Revision | undefined,
-): { revision: Revision; findings: Finding[] } {
-  if (!stored || !loaded.base) return { revision: base, findings: [] }
+interface Installed {
+  revision: Revision
+  /** It is upgraded even if the head equals the base. */
+  isBehind: boolean
+  findings: Finding[]
+}
+
+/** The base as it is installed, as far as a live cluster tells. */
+function asInstalled({ loaded, stored }: RenderedPair, base: Revision, head: Revision | undefined): Installed {
+  if (!stored || !loaded.base) return { revision: base, isBehind: false, findings: [] }
   const { record, digest } = stored
-  if (record === undefined) return { revision: base, findings: [notInstalledFinding(digest === 'forbidden')] }
+  if (record === undefined)
+    return { revision: base, isBehind: false, findings: [notInstalledFinding(digest === 'forbidden')] }
   const { release, chart, values } = loaded.base
   const { tools } = release.scope
-  if (isInStep(record, labelOfChart(chart.tree), values, tools.vault)) return { revision: base, findings: [] }
-  const isExact = !values.isIncomplete && !tools.vault.hasTokens(values.values) && !chart.calls.looksUp
-  const objects = installedObjects(record, base, head ?? base, tools)
-  return { revision: { ...base, objects }, findings: isExact || !head ? [] : [INEXACT_BASE] }
+  const { objects, rendered, differs } = installedManifest(record, base, head ?? base, tools)
+  // Values that earlier revisions left behind stay, and no render from Git has them.
+  const keepsOldValues =
+    head !== undefined && preservesValues(head.release) && !hasValues(record, values.values, tools.vault, {})
+  const moreKeys = isIncomplete(values) || keepsOldValues
+  const isInStep =
+    hasChart(record, labelOfChart(chart.tree)) && hasValues(record, values.values, tools.vault, { moreKeys })
+  const isExact = !moreKeys && !tools.vault.hasTokens(values.values) && !chart.calls.looksUp
+  if (isInStep && !isExact) return { revision: { ...base, objects: rendered }, isBehind: false, findings: [] }
+  return {
+    revision: { ...base, objects },
+    isBehind: !isInStep || (differs && isSuspended(base.release)),
+    findings: isExact || !head ? [] : [INEXACT_BASE],
+  }
 }
 
-function actionOf({ loaded, isReinstalled }: RenderedPair, isOutOfStep: boolean): Action {
+function actionOf({ loaded, isReinstalled }: RenderedPair, isBehind: boolean): Action {
   if (isReinstalled) return 'reinstall'
   if (!loaded.base || !loaded.head) return 'install'
-  return isOutOfStep || startsUpgrade(loaded.base, loaded.head) ? 'upgrade' : 'none'
+  return isBehind || startsUpgrade(loaded.base, loaded.head) ? 'upgrade' : 'none'
 }
 
 /** Helm marks what belongs to a release's manifest. */
 function withHelmMetadata({ object, hook, crdRule }: ReleaseObject, release: KubeObject): KubeObject {
-  if (hook || crdRule) return object
+  if (hook) return object
+  if (crdRule) return withMetadata(object, 'labels', ownerLabels(release))
   return withMetadata(withMetadata(object, 'labels', { 'app.kubernetes.io/managed-by': 'Helm' }), 'annotations', {
     'meta.helm.sh/release-name': releaseName(release),
     'meta.helm.sh/release-namespace': releaseNamespace(release),
@@ -99,6 +126,42 @@ function gainedOrLost(before: readonly ReleaseObject[], after: readonly ReleaseO
   return [...before, ...after].filter(
     (each) => beforeKeys.has(keyOfRendered(each)) !== afterKeys.has(keyOfRendered(each)),
   )
+}
+
+interface Transition {
+  pair: RenderedPair
+  installed: Installed | undefined
+  head: Revision
+  action: Action
+}
+
+const startsCorrecting = ({ installed, head }: Transition): boolean =>
+  installed !== undefined && correctsDrift(head.release) && !correctsDrift(installed.revision.release)
+
+/** What there is to say of a release that Flux installs or upgrades. */
+function findingsOfAction({ pair, installed, head, action }: Transition): Finding[] {
+  const base = installed?.revision
+  const resetsValues = base && !pair.stored?.record && preservesValues(base.release) && !preservesValues(head.release)
+  return [
+    ...(pair.loaded.head ? unreadValuesFindings(pair.loaded.head.values) : []),
+    ...(action === 'upgrade' && resetsValues ? [VALUES_RESET] : []),
+    ...(action === 'upgrade' ? randomValueFindings(head) : []),
+  ]
+}
+
+function findingsOf(transition: Transition, acts: boolean): Finding[] {
+  const { pair, installed, action } = transition
+  const { base, head } = pair.loaded
+  const wasSuspended = isSuspended(installed?.revision.release)
+  const keepsOldChart = action === 'none' && base?.chart.digest !== head?.chart.digest
+  return [
+    ...pair.findings,
+    ...(keepsOldChart ? [SAME_CHART_VERSION] : []),
+    ...(head ? newCollisions(base?.values, head.values) : []),
+    ...(acts || wasSuspended ? (installed?.findings ?? []) : []),
+    ...(acts ? findingsOfAction(transition) : []),
+    ...(startsCorrecting(transition) && !wasSuspended ? [DRIFT_CORRECTED] : []),
+  ]
 }
 
 /** The two renderings whose difference is what helm-controller does to the cluster. */
@@ -116,30 +179,30 @@ export function toRenderings(
   const base = installed?.revision
   const standing = base ? standingObjects(base) : []
   const common = { failures: [], unread: [] }
+  const installation = isReinstalled ? 'head' : 'base'
   const result: Partial<Sides<Rendering>> = {}
 
   if (rendered.base instanceof Failure)
-    result.base = failedRendering(`${key} base`, [asUnknownBase(rendered.base.finding)])
+    result.base = { ...failedRendering(`${key} base`, [asUnknownBase(rendered.base.finding)]), installation: 'base' }
   if (base) {
-    const peers = releases.head ? undefined : peersOf(base.release, undefined, standing)
-    const onRemoval = removalHooks(base)
     result.base = {
       ...common,
       key: `${key} base`,
       objects: standing,
       findings: [],
       installation: 'base',
-      onRemoval,
-      peers,
+      onRemoval: removalHooks(base),
+      peers: releases.head ? undefined : peersOf(base.release, undefined, standing),
       probe: probeOf(before, loaded.base),
     }
   }
   if (rendered.head instanceof Failure)
-    result.head = { ...failedRendering(`${key} head`, [rendered.head.finding]), findings: pair.findings }
+    result.head = { ...failedRendering(`${key} head`, [rendered.head.finding]), findings: pair.findings, installation }
   if (!head || !releases.head || !after) return result
 
   const { settings, tools } = releases.head.scope
-  const action = actionOf(pair, base !== inGit)
+  const action = actionOf(pair, installed?.isBehind ?? false)
+  const transition = { pair, installed, head, action }
   const record = stored?.record
   const isServerSide = appliesServerSide(
     head.release,
@@ -147,29 +210,23 @@ export function toRenderings(
     settings,
     record ? wasAppliedServerSide(record) : undefined,
   )
-  const applied = objectsAfter(base, head, { action, isServerSide, vault: tools.vault })
-  const startsCorrecting = base !== undefined && correctsDrift(head.release) && !correctsDrift(base.release)
+  const applied = objectsAfter(base, head, { action, isServerSide, isLive: record !== undefined, vault: tools.vault })
   const acts = action !== 'none' && !isSuspended(head.release)
   const undecided = acts ? decisive : undefined
-  const findings = [
-    ...pair.findings,
-    ...(acts ? (loaded.head?.values.findings ?? []) : []),
-    ...(acts || isSuspended(base?.release) ? (installed?.findings ?? []) : []),
-    ...(before ? steeringFindings(before, after) : []),
-    ...(acts && action === 'upgrade' ? randomValueFindings(head) : []),
-    ...(startsCorrecting && !isSuspended(base.release) ? [DRIFT_CORRECTED] : []),
-    undecided && undecidedFinding(undecided),
-  ]
   const policy = {
     dropsUnknownFields: !isServerSide,
-    ...(startsCorrecting && { correctsDrift: true, ignore: driftRules(head.release) }),
+    ...(startsCorrecting(transition) && { correctsDrift: true, ignore: driftRules(head.release) }),
   }
   result.head = {
     ...common,
     key: `${key} head`,
     objects: applied,
-    findings: findings.filter(isDefined),
-    installation: isReinstalled ? 'head' : 'base',
+    findings: [
+      ...findingsOf(transition, acts),
+      ...(before ? steeringFindings(before, after) : []),
+      ...(undecided ? [undecidedFinding(undecided)] : []),
+    ],
+    installation,
     noiseFields: action === 'none' ? 0 : after.noiseFields,
     missing: undecided && evidenceFor(undecided, releases.head),
     peers: peersOf(head.release, undecided, gainedOrLost(standing, applied)),
@@ -180,7 +237,7 @@ export function toRenderings(
 }
 
 const probeOf = (rendering: ChartRendering | undefined, loaded: Loaded | undefined): Rendering['probe'] =>
-  loaded?.values.isIncomplete ? undefined : rendering?.probe
+  loaded && isIncomplete(loaded.values) ? undefined : rendering?.probe
 
 /** The fields and objects that drift detection leaves alone, shaped like a Kustomization's `spec.ignore`. */
 function driftRules(release: KubeObject): Json[] {

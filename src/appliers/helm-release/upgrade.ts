@@ -55,10 +55,12 @@ export function appliesServerSide(
   return wanted === 'auto' ? (installed ?? atInstall) : wanted === 'enabled'
 }
 
-/** Both policies default to `Create`, which under server-side apply also updates (helm-controller action/crds.go). */
+/**
+ * Both policies default to `Create`, which under server-side apply also updates (helm-controller action/crds.go).
+ * The controller no longer reads `install.skipCRDs`.
+ */
 function crdRuleOf(release: KubeObject, step: 'install' | 'upgrade', isServerSide: boolean): ReleaseObject['crdRule'] {
-  const skips = step === 'install' && at(release, 'spec', 'install', 'skipCRDs') === true
-  const policy = textAt(release, 'spec', step, 'crds') ?? (skips ? 'Skip' : 'Create')
+  const policy = textAt(release, 'spec', step, 'crds') ?? 'Create'
   if (policy === 'Skip') return 'skip'
   return policy === 'CreateReplace' || isServerSide ? 'apply' : 'create'
 }
@@ -86,6 +88,8 @@ export function removalHooks({ release, objects }: Revision): ReleaseObject[] {
 export interface Step {
   action: Action
   isServerSide: boolean
+  /** The installed release was read from a live cluster. */
+  isLive: boolean
   vault: Vault
 }
 
@@ -97,7 +101,7 @@ export function isWritten({ hook }: RenderedObject, release: KubeObject, action:
 
 /** What is in the cluster after the action. What is left out here and stands at the base is deleted or kept. */
 export function objectsAfter(base: Revision | undefined, head: Revision, step: Step): ReleaseObject[] {
-  const { action, isServerSide, vault } = step
+  const { action, isServerSide, isLive, vault } = step
   const standing = new Map(base && standingObjects(base).map((each) => [keyOfRendered(each), each]))
   if (action === 'none') {
     const newTests = head.objects.filter(
@@ -106,10 +110,12 @@ export function objectsAfter(base: Revision | undefined, head: Revision, step: S
     return [...standing.values(), ...newTests.map((each) => toApplied(each, undefined))]
   }
   const crdRule = crdRuleOf(head.release, action === 'upgrade' ? 'upgrade' : 'install', isServerSide)
+  const verified = new Set(base?.objects.filter(({ isAsInstalled }) => isAsInstalled).map(keyOfRendered))
 
   const outcomeOf = (each: RenderedObject): ReleaseObject[] => {
     const before = standing.get(keyOfRendered(each))
-    const applied = toApplied(each, crdRule)
+    const isKnown = each.isBundledCrd ? crdRule === 'apply' : isServerSide && verified.has(keyOfRendered(each))
+    const applied = { ...toApplied(each, crdRule), revertsEdits: isLive && action === 'upgrade' && isKnown }
     const wasInManifest = before !== undefined && !before.hook && !before.crdRule
     const leavesManifest = action === 'upgrade' && wasInManifest && (each.hook !== undefined || each.isBundledCrd)
     if (!isWritten(each, head.release, action)) return before?.hook ? [before] : []

@@ -1,6 +1,5 @@
 import {
   at,
-  child,
   isEqual,
   isMap,
   type Json,
@@ -8,66 +7,31 @@ import {
   mapAt,
   mapScalars,
   mergeDeep,
-  type Pointer,
-  type Scalar,
   textAt,
+  toJsonText,
 } from '../../manifest/json.ts'
-import { idOf } from '../../manifest/object.ts'
+import { idOf, type KubeObject } from '../../manifest/object.ts'
 import { parseYaml, YamlError } from '../../manifest/yaml.ts'
-import { type Finding, failed, uncheckedFinding, warning } from '../../plan/finding.ts'
+import { type Finding, failed, warning } from '../../plan/finding.ts'
 import type { Vault } from '../../secrets/vault.ts'
 import { type Release, type ValuesSource, valuesKeyOf } from './inputs.ts'
+import { type Assignment, isBlocked, parseAssignments, parsePath, setInPlace } from './set-value.ts'
 
 export interface Values {
   /** Holds a token wherever a value is secret or unknown. */
   values: JsonMap
-  /** A whole source of values could not be read. */
-  isIncomplete: boolean
-  findings: Finding[]
+  /** The paths that a `targetPath` sets. Helm holds a number there as an integer, and any other as a float. */
+  targetPaths: string[]
+  /** The whole sources of values that could not be read. `token` differs where their ciphertext does. */
+  unread: { where: string; token: string | undefined }[]
+  /** A warning for each value that is set twice, by the path and both values. */
+  collisions: Map<string, Finding>
 }
 
-const LARGEST_INDEX = 65_536
+export const preservesValues = (release: KubeObject): boolean =>
+  at(release, 'spec', 'upgrade', 'preserveValues') === true
 
-function parseTargetPath(path: string): Pointer {
-  const steps = path.match(/\[\d+\]|(?:\\.|[^.[\\])+/g) ?? []
-  const pointer = steps.map((step) => (step.startsWith('[') ? Number(step.slice(1, -1)) : step.replace(/\\(.)/g, '$1')))
-  if (typeof pointer[0] === 'string' && pointer.every((step) => typeof step === 'string' || step <= LARGEST_INDEX))
-    return pointer
-  throw failed('helm-failed', `The targetPath ${path} is not valid.`, { remedy: 'Write it as for helm --set.' })
-}
-
-/** Writes in place, as Helm does, so that it also reaches a map or list that the inline values share. */
-function setInPlace(holder: Json | undefined, [step, ...rest]: Pointer, value: Json): Json {
-  if (step === undefined) return value
-  const inner = setInPlace(child(holder, step), rest, value)
-  if (typeof step === 'string')
-    return Object.defineProperty(mapAt(holder), step, { value: inner, enumerable: true, configurable: true })
-  const list = Array.isArray(holder) ? holder : []
-  if (step < list.length) return Object.assign(list, { [step]: inner })
-  // A list that grows is a new one in Go.
-  return [...list, ...Array.from({ length: step - list.length }, () => null), inner]
-}
-
-function typed(text: string): Scalar {
-  const word = text.toLowerCase()
-  if (word === 'true' || word === 'false') return word === 'true'
-  return word === 'null' ? null : /^(0|[-+]?[1-9]\d{0,14})$/.test(text) ? Number(text) : text.replace(/\\(.)/gs, '$1')
-}
-
-/** A value as `helm --set` reads it. */
-function parseSetValue(text: string, where: string): Json {
-  if (/^(["']).*\1$/s.test(text)) return text.replace(/^["']+|["']+$/g, '')
-  if (/^\{.*\}$/s.test(text))
-    return text
-      .slice(1, -1)
-      .split(/(?<!\\),/)
-      .map(typed)
-  if (/(?<!\\),[^=]+$/s.test(text))
-    throw failed('helm-failed', `${where} holds a comma, at which Helm splits it.`, {
-      remedy: 'Escape it as \\, or set literal: true.',
-    })
-  return typed(text)
-}
+export const isIncomplete = ({ unread }: Values): boolean => unread.length > 0
 
 /** Switches and empty values keep their meaning, since they decide what a chart renders. */
 function concealLeaves(value: Json, vault: Vault): Json {
@@ -107,48 +71,75 @@ function parseValues(text: string, where: string): JsonMap {
   }
 }
 
+const whereIs = (source: ValuesSource): string => `${valuesKeyOf(source)} of ${idOf(source.reference)}`
+
+function assignmentsOf(source: ValuesSource, path: string, text: string | undefined, vault: Vault): Assignment[] {
+  const secret = source.reference.kind === 'Secret'
+  if (text === undefined) return [{ path, value: vault.conceal({ secret, template: `<${whereIs(source)}>` }) }]
+  const isLiteral = at(source.entry, 'literal') === true
+  const assignments = isLiteral ? [{ path, value: text }] : parseAssignments(path, text, whereIs(source))
+  // The further keys in a Secret's text are pieces of that secret, so they are left out.
+  return secret ? [{ path, value: concealLeaves(assignments[0]?.value ?? '', vault) }] : assignments
+}
+
+function assign(values: JsonMap, { path, value }: Assignment): void {
+  const pointer = parsePath(path)
+  if (isBlocked(values, pointer))
+    throw failed('helm-failed', `The targetPath ${path} leads through a value that is no map or list.`, {
+      remedy: 'Remove that value, or mend the path.',
+    })
+  setInPlace(values, pointer, value)
+}
+
+function collisionsOf(targets: Assignment[], inline: JsonMap, merged: JsonMap, values: JsonMap): Map<string, Finding> {
+  const collisions = new Map<string, Finding>()
+  for (const { path, value } of targets) {
+    const [given, assigned, used] = [inline, merged, values].map((each) => at(each, ...parsePath(path)))
+    const isLost = isEqual(assigned, value) && !isEqual(used, value)
+    if (!isLost && given === undefined) continue
+    const winner = isEqual(used, value) ? 'the targetPath' : 'the inline value'
+    const message = `${path} is set both inline and by targetPath, and here Flux uses ${winner}.`
+    collisions.set(
+      toJsonText([path, value, given ?? null]),
+      warning('values-collision', message, { remedy: 'Remove one.' }),
+    )
+  }
+  return collisions
+}
+
 /**
  * Merges `valuesFrom` in order and then the inline values, with a token for everything that comes from a Secret.
  * As in fluxcd/pkg chartutil/values.go, the inline values are also merged in before each `targetPath`. A merge shares
  * what only one side has, so that entry may write into the inline values, and only then does it win over them.
  */
 export function composeValues({ object, valuesFrom }: Pick<Release, 'object' | 'valuesFrom'>, vault: Vault): Values {
-  const inline = mapScalars(mapAt(object, 'spec', 'values'), (scalar) => scalar) as JsonMap
-  const findings: Finding[] = []
-  const targets: { targetPath: string; pointer: Pointer; value: Json }[] = []
+  const given = mapAt(object, 'spec', 'values')
+  const inline = mapScalars(given, (scalar) => scalar) as JsonMap
+  const targets: Assignment[] = []
+  const unread: Values['unread'] = []
   let merged: JsonMap = {}
-  let isIncomplete = false
   for (const source of valuesFrom) {
-    const { entry, reference } = source
-    const where = `${valuesKeyOf(source)} of ${idOf(reference)}`
-    const secret = reference.kind === 'Secret'
-    const guarded = (value: Json): Json => (secret ? concealLeaves(value, vault) : value)
     const text = textOfSource(source, vault)
-    const targetPath = textAt(entry, 'targetPath')
+    const targetPath = textAt(source.entry, 'targetPath')
     if (text === null) continue
     if (targetPath) {
-      const pointer = parseTargetPath(targetPath)
-      const value =
-        text === undefined
-          ? vault.conceal({ secret, template: `<${where}>` })
-          : guarded(at(entry, 'literal') === true ? text : parseSetValue(text, where))
-      merged = setInPlace(mergeDeep(merged, inline), pointer, value) as JsonMap
-      targets.push({ targetPath, pointer, value })
+      const assignments = assignmentsOf(source, targetPath, text, vault)
+      merged = mergeDeep(merged, inline)
+      for (const assignment of assignments) assign(merged, assignment)
+      targets.push(...assignments)
     } else if (text === undefined || vault.entry(text)) {
-      isIncomplete = true
-      const message = `The release was rendered without ${where}, which Git does not show. Objects that it shapes may differ.`
-      findings.push(uncheckedFinding('unknown-value', message))
+      unread.push({ where: whereIs(source), token: text })
     } else {
-      merged = mergeDeep(merged, guarded(parseValues(text, where)) as JsonMap)
+      const parsed = parseValues(text, whereIs(source))
+      merged = mergeDeep(
+        merged,
+        source.reference.kind === 'Secret' ? (concealLeaves(parsed, vault) as JsonMap) : parsed,
+      )
     }
   }
   const values = mergeDeep(merged, inline)
-  for (const { targetPath, pointer, value } of targets) {
-    const isLost = isEqual(at(merged, ...pointer), value) && !isEqual(at(values, ...pointer), value)
-    if (!isLost && at(object, 'spec', 'values', ...pointer) === undefined) continue
-    const winner = isEqual(at(values, ...pointer), value) ? 'the targetPath' : 'the inline value'
-    const message = `${targetPath} is set both inline and by targetPath, and here Flux uses ${winner}.`
-    findings.push(warning('values-collision', message, { remedy: 'Remove one.' }))
-  }
-  return { values, isIncomplete, findings }
+  const targetPaths = targets
+    .filter(({ path, value }) => at(values, ...parsePath(path)) === value)
+    .map(({ path }) => path)
+  return { values, targetPaths, unread, collisions: collisionsOf(targets, given, merged, values) }
 }

@@ -1,6 +1,7 @@
 import type { Declared } from '../../fleet/state.ts'
-import { formatPath, toFieldPath } from '../../manifest/field-path.ts'
+import { formatPath, overlaps, toFieldPath, valueAtPath } from '../../manifest/field-path.ts'
 import { namespaceOf } from '../../manifest/object.ts'
+import type { DraftField } from '../../plan/draft.ts'
 import { errorFinding, uncheckedFinding, warning } from '../../plan/finding.ts'
 import { judgeByGit } from '../git.ts'
 import type { ObjectFinding, ObjectPair, Verdict } from '../target.ts'
@@ -142,6 +143,24 @@ function asSent(objects: ObjectPair): ObjectPair {
   return { ...objects, base: base && sent(base), head: { ...sent(head), applier } }
 }
 
+/** What a release reverts in the cluster. A hidden field was rendered from a stand-in, so it only seems to differ. */
+function withRevertedEdits(byGit: Verdict, live: Verdict, { head }: ObjectPair, { vault }: Server): Verdict {
+  const { ownerLabels } = head.applier.policy
+  const isNoise = (field: DraftField): boolean => head.applier.policy.isNoise?.(field, head.object) ?? false
+  const edited = byGit.fields ?? []
+  if (live.action === 'created')
+    return { action: 'created', cause: edited.every(isNoise) ? 'existing-drift' : 'change' }
+  const reverted = (live.fields ?? []).filter(
+    ({ cause, path }) =>
+      cause === 'existing-drift' &&
+      !Object.hasOwn(ownerLabels, String(path.at(-1))) &&
+      !edited.some((field) => overlaps(field.path, path)) &&
+      !vault.hasTokens(valueAtPath(head.object, path) ?? null),
+  )
+  if (reverted.length === 0) return byGit
+  return { action: 'drifted', cause: byGit.cause ?? 'existing-drift', fields: [...edited, ...reverted] }
+}
+
 /** A release applies the difference between its two renderings, so the server's part is to refuse that or not. */
 async function dryRunOfRelease(server: Server, objects: ObjectPair, variables: LiveVariables): Promise<Verdict> {
   const { base, head } = objects
@@ -149,24 +168,23 @@ async function dryRunOfRelease(server: Server, objects: ObjectPair, variables: L
   const { correctsDrift, isNoise } = sent.head.applier.policy
   const byGit = judgeByGit(objects)
   const isHook = head.applied.hook !== undefined
-  if (!byGit.action) {
-    const isInManifest =
-      head.applier.policy.whyKept(head.applied, 'owner-deleted', undefined) !== 'helm-crd-policy' && !isHook
-    const revertsDrift = correctsDrift && isInManifest && !server.isSeeded && !byGit.untouched
-    return revertsDrift ? askServer(server, sent, variables) : byGit
-  }
+  const isInManifest =
+    head.applier.policy.whyKept(head.applied, 'owner-deleted', undefined) !== 'helm-crd-policy' && !isHook
+  const revertsEdits = base && !server.isSeeded && (head.applied.revertsEdits || (correctsDrift && isInManifest))
+  if (!byGit.action && (byGit.untouched || !revertsEdits)) return byGit
   const verdict = await askServer(server, sent, variables)
   const isReinstalled =
     base?.applier.key === head.applier.key && base.applier.result?.installation !== head.applier.result?.installation
   const isMadeAnew = isHook || head.applied.isReplaced || isReinstalled
-  const isOnlyNoise = byGit.fields?.every((field) => isNoise?.(field, head.object))
+  const isUnedited = base !== undefined && (byGit.fields ?? []).every((field) => isNoise?.(field, head.object))
   const findings = verdict.findings
     ?.filter(({ code }) => !isMadeAnew || code !== 'immutable-field')
-    .filter(({ level }) => !isOnlyNoise || level === 'errors')
+    .filter(({ level }) => !isUnedited || level === 'errors')
   if (isRefused({ findings })) return { findings }
   // Only the cluster knows whether a new object is already there and taken over.
   const isAdopted = !base && !isHook && !server.isSeeded && verdict.action !== 'created' && !isRefused(verdict)
-  return { ...(isAdopted ? verdict : byGit), findings }
+  if (isAdopted) return { ...verdict, findings }
+  return { ...(revertsEdits ? withRevertedEdits(byGit, verdict, objects, server) : byGit), findings }
 }
 
 /** What a server says that applying one object would do. Where it cannot say, Git's verdict stands, marked as such. */
