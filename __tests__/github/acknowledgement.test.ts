@@ -191,10 +191,17 @@ suite('verdict-label', ['kustomize'], () => {
     github.label('dependencies', 'maintainer')
     expect([(await runAction(github)).outputs.verdict, github.labels]).toEqual(['routine', ['dependencies']])
     const options = { inputs: { 'verdict-label': 'true' } }
+    github.definedLabels = ['flux-plan:routine']
     await runAction(github, options)
     await runAction(github, options)
     expect(github.labels).toEqual(['dependencies', 'flux-plan:routine'])
-    expect([(await push(github, DELETE_ONE, options)).outputs.verdict, github.labels]).toEqual([
+    // A label that cannot be made leaves none, and not the old one.
+    expect([(await push(github, DELETE_ONE, options)).stdout, github.labels]).toEqual([
+      expect.stringMatching(/no label flux-plan:destructive. Create it, or grant "issues: write"/),
+      ['dependencies'],
+    ])
+    github.permissions.issues = 'write'
+    expect([(await runAction(github, options)).outputs.verdict, github.labels]).toEqual([
       'destructive',
       ['dependencies', 'flux-plan:destructive'],
     ])

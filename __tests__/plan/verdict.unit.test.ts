@@ -55,6 +55,7 @@ describe('the verdict', () => {
     bump,
     drifted('ConfigMap/shop/other', [field(path, before, after)]),
   ]
+  const tls = drifted('ConfigMap/shop/tls', [field('data.TLS_MIN_VERSION', '1.2', '1.3')])
   const hidden = { ...field(IMAGE, '***/web:1.0.0', '***/web:1.1.0'), masked: true }
   const regenerated = (values: string): Change[] => [
     imageBump('db', '1.2.0', '1.3.0', { release }),
@@ -96,6 +97,13 @@ describe('the verdict', () => {
     ['a bump and more in its patch', 'review', alongside('data.patch', 'a: b\ntag: 2.4.1', 'a: c\ntag: 2.4.2')],
     ['a tag in generated values', 'routine', regenerated('tag: 1.3.0\n')],
     ['more than a tag in generated values', 'review', regenerated('tag: 1.3.0\nroot: true\n')],
+    ['a bump and its variable', 'routine', alongside('spec.postBuild.substitute.WEB', '2.4.1', '2.4.2')],
+    [
+      'a bump and its JSON patch',
+      'routine',
+      alongside('spec.patches[0].patch', 'value: web:2.4.1', 'value: web:2.4.2'),
+    ],
+    ['a short version that moves alike by chance', 'review', [imageBump('web', '1.2', '1.3'), tls]],
     ['a bump and a look-alike', 'review', alongside('data.peer', '10.2.4.1', '10.2.4.2')],
     ['a bump beside a secret that stays', 'routine', [drifted('Deployment/a/b', [{ ...hidden, sameSecret: true }])]],
     ['a bump beside a secret that changes', 'review', [drifted('Deployment/a/b', [hidden])]],

@@ -124,6 +124,13 @@ describe('versions', () => {
   })
 })
 
+describe('a table of versions', () => {
+  it('says in its title what is the same in every row', () => {
+    const plan = planOf([imageBump('web', '1.0.0', '1.1.0'), imageBump('web', '1.0.0', '2.0.0', { cluster: 'test' })])
+    expect(renderMarkdown(plan)).toContain('#### Versions of `r.example:5000/web` from `1.0.0`\n\n| To | Cluster |')
+  })
+})
+
 describe('diffs that only set versions', () => {
   it('collapse into one line under their table, where there are several', () => {
     const bumps = times(3, (index) => imageBump(`app${index}`, '1.0.0', `1.${index + 1}.0`))
@@ -155,6 +162,13 @@ describe('losses', () => {
       expect(text.replace(/<nav.*<\/nav>/s, '')).toMatch(
         /Kustomization\/shop\/wiki.*Claim\/.*HelmRelease\/.*Deployment\//s,
       )
+  })
+
+  it('are one item for a removed directory, which it names', () => {
+    const changes = ['Service', 'Deployment'].map((kind) =>
+      deleted(`${kind}/shop/wiki`, { source: { file: `apps/wiki/${kind}.yaml`, line: 1, side: 'base' } }),
+    )
+    expect(foldLosses(changes).map(({ source }) => source)).toEqual([{ file: 'apps/wiki/', side: 'base' }])
   })
 
   it('go with their Namespace, even if its Kustomization lives in it', () => {
@@ -250,6 +264,11 @@ describe('findings', () => {
 })
 
 describe('the last line', () => {
+  it('says that charts were not rendered', () => {
+    for (const text of everyFormat(planOf([imageBump('web', '1.0.0', '1.0.1')], { helm: false })))
+      expect(text).toContain('charts not rendered')
+  })
+
   it('says that no API server validated the plan, on the Git target only', () => {
     const plan = planOf([imageBump('web', '1.0.0', '2.0.0')])
     const validated = {

@@ -22,7 +22,10 @@ const PLAN = planOf(
       { cluster: MARKUP, risks: [MARKUP], source: { file: MARKUP } },
     ),
   ],
-  { errors: [problem(MARKUP, MARKUP, { cluster: MARKUP, id: MARKUP })] },
+  {
+    errors: [problem(MARKUP, MARKUP, { cluster: MARKUP, id: MARKUP })],
+    unchecked: times(9, (index) => problem('offline', 'It was left out.', { id: `HelmRelease/shop/r${index}` })),
+  },
 )
 
 // The test tools do not include a browser, so this runs wherever one is installed.
@@ -54,7 +57,7 @@ describe.skipIf(!findOnPath('chromium'))('the HTML page, in Chromium', () => {
     )
     expect([...browser.eventsOf('Runtime.exceptionThrown'), ...browser.eventsOf('Log.entryAdded')]).toEqual([])
     expect(await visible('img, #forged')).toEqual([])
-    expect(await visible('.finding')).toEqual([expect.stringContaining(`${MARKUP}: ${MARKUP}`)])
+    expect(await visible('.is-errors')).toEqual([expect.stringContaining(`${MARKUP}: ${MARKUP}`)])
   })
 
   it('searches names and diffs, down to the members of a shared diff', async () => {
@@ -63,6 +66,16 @@ describe.skipIf(!findOnPath('chromium'))('the HTML page, in Chromium', () => {
     expect(await visible('nav summary, nav a')).toEqual(['prod', ...appliedBy, '~ Service/shop/s1'])
     await browser.press('Escape', ...'PIKE7')
     expect(await visible('nav a, output')).toEqual(['1 of 17 changes', '~ ConfigMap/shop/c7'])
+  })
+
+  it('opens a long list for a search, down to the matching entry, and says when nothing matches', async () => {
+    const shown = '.finding [open] li, #nothing'
+    await browser.press('/', ...'shop/r7')
+    expect(await visible(shown)).toEqual(['HelmRelease/shop/r7'])
+    await browser.press('x')
+    expect(await visible(shown)).toEqual([expect.stringContaining('Nothing matches')])
+    await browser.press('Escape')
+    expect(await visible(shown)).toEqual([])
   })
 
   it.each([

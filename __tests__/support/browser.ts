@@ -8,9 +8,14 @@ const KEY_CODES = { Tab: 9, Enter: 13, Escape: 27 }
 export async function openBrowser() {
   const flags = [
     '--headless',
-    '--no-sandbox',
+    // Chromium refuses to start as root with its sandbox.
+    ...(process.getuid?.() === 0 ? ['--no-sandbox'] : []),
     '--disable-gpu',
+    '--disable-quic',
+    '--no-first-run',
     '--disable-background-networking',
+    '--disable-component-update',
+    '--disable-sync',
     '--remote-debugging-pipe',
   ]
   const child = spawn('chromium', [...flags, `--user-data-dir=${newDirectory()}`], {

@@ -34,6 +34,8 @@ export class FakeGitHub {
   /** The pull requests from the branch `change`. Only number 7 takes comments. */
   pulls = [{ number: 7, state: 'open', base: 'main' }]
   labels = []
+  /** The labels that the repository has. Making another takes `issues: write`. */
+  definedLabels = []
   events = []
   #nextId = 1
   #seconds = 0
@@ -138,6 +140,8 @@ export class FakeGitHub {
       'DELETE issues/comments/(\\d+)': (id) => remove(this.comments, id),
       'GET issues/7/events': () => this.events,
       'POST issues/7/labels': () => {
+        if (this.permissions.issues !== 'write' && data.labels.some((name) => !this.definedLabels.includes(name)))
+          throw new Refusal(403, 'You do not have permission to create labels on this repository.')
         for (const name of data.labels) this.label(name)
         return labels()
       },

@@ -44,6 +44,7 @@ export async function planChange(
   return inStableOrder({
     ...emptyPlan(revisions.commits.base, revisions.commits.head),
     uncommitted: revisions.uncommitted || undefined,
+    helm: options.helm ? undefined : false,
     ...fleet,
     ...new Masker(vault).mask({ ...draft, findings: [...findings, ...reserved, ...draft.findings] }),
   })

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini'
 import { VERDICTS, type Verdict } from '../plan/codes.ts'
-import type { GitHub } from './client.ts'
+import { type GitHub, GitHubError } from './client.ts'
 import * as replies from './replies.ts'
 
 const labelFor = (verdict: Verdict): string => `flux-plan:${verdict}`
@@ -16,5 +16,9 @@ export async function keepVerdictLabel(
   const present = VERDICTS.filter((each) => labels?.some(({ name }) => name.toLowerCase() === labelFor(each)))
   for (const old of present.filter((each) => each !== verdict))
     await github.remove(`${path}/${encodeURIComponent(labelFor(old))}`, z.union([reply, replies.noContent]))
-  if (!present.includes(verdict)) await github.request('POST', path, { reply, data: { labels: [labelFor(verdict)] } })
+  if (present.includes(verdict)) return
+  await github.request('POST', path, { reply, data: { labels: [labelFor(verdict)] } }).catch((error: unknown) => {
+    if (!(error instanceof GitHubError && /permission to create labels/.test(error.message))) throw error
+    throw new GitHubError(`the repository has no label ${labelFor(verdict)}. Create it, or grant "issues: write"`)
+  })
 }

@@ -18,7 +18,8 @@ const IMAGE = /(^|\.)(image|imageName|image\.reference)$/
 const IMAGE_VERSION = /(image|\.images(\.[\w-]+|\[[^\]]+\]))\.?(tag|newTag|digest)$/i
 const CHART_VERSION = /^spec\.chart\.spec\.(version|chart)$/
 const SOURCE_VERSION = /^spec\.ref\.(tag|semver|digest|commit|name)$/
-const NAMES_A_VERSION = /version|tag|image/i
+// Whatever these fields do shows as changes to other objects.
+const SHAPES_OTHERS = /^spec\.(postBuild\.substitute|patches|postRenderers|inputs)\b/
 
 function versionFieldOf({ id }: Change, path: string): Bump['of'] | undefined {
   if (id.startsWith('HelmRelease/') && CHART_VERSION.test(path)) return 'chart'
@@ -59,6 +60,13 @@ export function bumpsIn(changes: readonly Change[]): Bump[] {
   return changes.flatMap((change) => ownFields(change).flatMap((field) => bumpIn(change, field) ?? []))
 }
 
+/** A short version, such as a protocol's 1.2 beside an image's, may make the same step by chance. */
+function mayHold(version: string, path: string, line: string): boolean {
+  const text = `${path} ${line}`
+  if (SHAPES_OTHERS.test(path) || /tag|image/i.test(text)) return true
+  return /version/i.test(text) && (path.includes('metadata.labels') || version.split('.').length > 2)
+}
+
 /**
  * Makes a test for fields that only repeat one of these bumps, such as a version label beside an image, or the
  * variable, input or patch that sets its tag.
@@ -75,7 +83,7 @@ export function repeatsOneOf(bumps: readonly Bump[]): (field: FieldChange) => bo
     if (changesSecret(field) || typeof before !== 'string' || typeof after !== 'string') return false
     const [oldLines, lines] = [before.split('\n'), after.split('\n')]
     const isRepeat = (old: string, line: string | undefined): boolean =>
-      NAMES_A_VERSION.test(`${path} ${old}`) && moves.some(({ from, to }) => old.replaceAll(from, () => to) === line)
+      moves.some(({ from, to }) => mayHold(from, path, old) && old.replaceAll(from, () => to) === line)
     return (
       oldLines.length === lines.length &&
       oldLines.every((old, index) => old === lines[index] || isRepeat(old, lines[index]))

@@ -125,6 +125,8 @@ export const planSchema = record({
   /** The number of the pull request that it was made for. */
   pullRequest: z.optional(count),
   config: z.optional(config),
+  /** False if charts were not rendered. */
+  helm: flag,
   clusters: z.array(cluster),
   changes: z.array(change),
   untouched: z.array(untouched),

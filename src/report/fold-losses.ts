@@ -58,11 +58,17 @@ function causeOf({ removedAt, source, release, kustomization }: Change): string 
   return source ? posix.dirname(source.file) : kustomization
 }
 
+/** The line, the file or the directory that they all come from. */
 function sharedSource(roots: Change[]): SourceLocation | undefined {
   const sources = roots.map(({ removedAt, source }) => removedAt ?? source)
   const [first] = sources
-  if (!first || sources.some((source) => source?.file !== first.file)) return undefined
-  return sources.every((source) => source?.line === first.line) ? first : { ...first, line: undefined }
+  if (!first) return undefined
+  const share = (part: (source: SourceLocation) => string): boolean =>
+    sources.every((source) => source && part(source) === part(first))
+  if (share(locationText)) return first
+  if (share(({ file }) => file)) return { ...first, line: undefined }
+  const directoryOf = ({ file }: SourceLocation): string => `${posix.dirname(file)}/`
+  return share(directoryOf) ? { ...first, file: directoryOf(first), line: undefined } : undefined
 }
 
 function lossesAmong(changes: Change[]): Loss[] {

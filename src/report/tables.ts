@@ -19,14 +19,19 @@ const LEAST_ROWS = 3
 
 const varies = ({ cells }: Column): boolean => new Set(cells.map(plainText)).size > 1
 
-export function versionColumns(plan: Plan, rows: readonly VersionRow[]): Column[] {
-  const clusters = { title: 'Cluster', cells: rows.map((row) => clustersOf(plan, row.clusters)) }
-  return [
-    { title: 'Image or chart', cells: rows.map((row) => versionSubject(row, NAMED_IN_CELL)) },
-    { title: 'From', cells: rows.map(({ from }) => [{ name: from }]) },
-    { title: 'To', cells: rows.map((row) => [{ name: row.to }, ...stepNote(row)]) },
-    ...(varies(clusters) ? [clusters] : []),
+/** What is the same in every row is said once, in the title. */
+export function versionTable(plan: Plan, rows: readonly VersionRow[]): { title: Phrase; columns: Column[] } {
+  const moves = [
+    { title: 'Image or chart', word: 'of', cells: rows.map((row) => versionSubject(row, NAMED_IN_CELL)) },
+    { title: 'From', word: 'from', cells: rows.map(({ from }): Phrase => [{ name: from }]) },
+    { title: 'To', word: 'to', cells: rows.map((row): Phrase => [{ name: row.to }, ...stepNote(row)]) },
   ]
+  const all = [...moves, { title: 'Cluster', word: 'in', cells: rows.map((row) => clustersOf(plan, row.clusters)) }]
+  const columns = all.some(varies) ? all.filter(varies) : moves
+  const common = all
+    .filter((column) => !columns.includes(column))
+    .flatMap(({ word, cells: [cell = []] }) => (cell.length > 0 ? [` ${word} `, ...cell] : []))
+  return { title: ['Versions', ...common], columns }
 }
 
 /** The counts by cluster and Kustomization. Places with equal counts share a row. */

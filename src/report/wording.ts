@@ -97,7 +97,7 @@ export function lacksValidation({ clusters, changes }: Plan): boolean {
 }
 
 /** The figures of a plan's last line. */
-export function footnotes({ stats, untouched, changes, files, clusters }: Plan): string[] {
+export function footnotes({ stats, untouched, changes, files, clusters, helm }: Plan): string[] {
   const masked = changes.flatMap((change) => change.fields).filter((field) => field.masked).length
   const idle = files.filter(({ fate }) => fate === 'no-effect' || fate === 'unread').length
   const hidden = stats.hiddenFindings ?? 0
@@ -112,7 +112,8 @@ export function footnotes({ stats, untouched, changes, files, clusters }: Plan):
     [clusters.length - 1, `${affected} of ${plural(clusters.length, 'cluster')} affected`],
     [stats.kustomizations, `${stats.affected} of ${plural(stats.kustomizations, 'Kustomization')} affected`],
   ]
-  return counts.filter(([count]) => count > 0).map(([, text]) => text)
+  const notes = counts.filter(([count]) => count > 0).map(([, text]) => text)
+  return helm === false ? ['charts not rendered', ...notes] : notes
 }
 
 export function pendingConfig({ config }: Plan): Phrase {

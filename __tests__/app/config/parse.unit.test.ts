@@ -52,6 +52,8 @@ rules: [{ code: unread-file, level: off }]`
     ['rules:\n- level: off', 2, /rules\[0\] must say what it applies to/],
     ['rules:\n- level: off\n  kind:', 3, /rules\[0\].kind must be text/],
     ['rules:\n- level: off\n  codes: [offline]', 3, /rules\[0\].codes is an unknown key/],
+    ['rules:\n- level: error\n  kind: Deployment|StatefulSet', 3, /rules\[0\].kind must be one name or glob/],
+    ['rules:\n- level: error\n  namespace: prod-.*', 3, /rules\[0\].namespace must be one name or glob/],
     ['rules:\n- { code: unread-files, level: off }', 2, /must be the code of a finding/],
     ['rules:\n- { code: offline, action: deleted, level: error }', 2, /can never match/],
     ['ignore:\n- paths: [/spec]\n  target: Deployment', 3, /ignore\[0\].target must be a map/],

@@ -58,13 +58,17 @@ const ignoreRule = strictMap(
 )
 export const ignoreRulesSchema = z.array(ignoreRule, 'must be a list of rules, each with paths and an optional target')
 
+/** A list or a regular expression in this place would match nothing, so the rule would guard nothing. */
+const nameOrGlob = (example: string) =>
+  text.check(z.regex(/^([\w*?-]|\[[\w^-]+\])*$/, `must be one name or glob, such as ${example}. Write a rule for each`))
+
 const ruleSchema = strictMap(
   {
     code: described(z.enum(PROBLEM_CODES, 'must be the code of a finding, as the JSON plan gives it'), 'Of a finding'),
     risk: described(oneOf(RISKS), 'Of a change'),
     action: described(oneOf(['created', 'drifted', 'deleted']), 'Of a change'),
-    kind: described(text, "The object's kind, or a glob"),
-    namespace: described(text, "The object's namespace, or a glob"),
+    kind: described(nameOrGlob('Deployment'), "The object's kind, or a glob"),
+    namespace: described(nameOrGlob('preview-*'), "The object's namespace, or a glob"),
     cluster: described(text, "The cluster's path, or a glob"),
     level: oneOf(['off', 'warning', 'error']),
   },

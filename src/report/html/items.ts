@@ -14,7 +14,8 @@ import { escapeHtml, htmlPrinter, link } from './markup.ts'
 import type { Locate } from './owner-tree.ts'
 
 const LINE_TAGS: Record<DiffLine['mark'], string> = { '@': 'b', '+': 'ins', '-': 'del', '!': 'mark', ' ': 'span' }
-const OPEN_REPEATS = 3
+// Longer lists start collapsed, so that they do not push the next item off the screen.
+const OPEN_LIST = { repeats: 3, members: 12 }
 
 function diffLine({ mark, text }: DiffLine): string {
   return `<${LINE_TAGS[mark]}>${escapeHtml(mark === '@' ? text : `${mark} ${text}`)}</${LINE_TAGS[mark]}>`
@@ -79,12 +80,13 @@ export class Items {
     const subject = describe.leadOf(first.problem)
     const clusters = JSON.stringify([...new Set([first, ...others].flatMap((group) => group.clusters))])
     const repeats = others.map((other) => `<li>${this.print(describe.repeatPhrase(this.#plan, other))}</li>`)
-    const open = others.length > OPEN_REPEATS ? '' : ' open'
+    const open = others.length > OPEN_LIST.repeats ? '' : ' open'
     return [
-      `<div class="finding is-${look}" data-clusters="${escapeHtml(clusters)}">`,
+      `<div class="finding is-${look}" data-clusters="${escapeHtml(clusters)}"><div>`,
       subject ? `<b>${this.print([{ name: subject }])}</b>: ` : '',
       escapeHtml(describe.messageOf(first.problem)),
       this.#small(describe.findingContext(this.#plan, first)),
+      '</div>',
       others.length > 0
         ? `<details${open}><summary>${describe.likewise(finding)}</summary><ul>${repeats.join('')}</ul></details>`
         : '',
@@ -112,13 +114,14 @@ export class Items {
     const id = this.#newItem(noted.flatMap(({ changes }) => changes))
     const standsFor = this.#standsFor(members.flatMap(({ changes }) => changes))
     const phrases = needsMemberList(diff) ? memberPhrases(this.#plan, diff) : []
+    const list = this.#list(phrases.map((phrase, index) => ({ phrase, changes: members[index]?.changes ?? [] })))
     const lines = linesOf(blocks).map(diffLine)
     return [
       `<details${isOpen ? ' open' : ''} id="${id}" class="item is-${actionOf(diff)}" ${standsFor}>`,
       `<summary>${this.print(diffTitle(this.#plan, diff, isOpen))}</summary>`,
       lines.length > 0 ? `<pre>${lines.join('')}</pre>` : '',
       this.#small(describe.diffContext(diff)),
-      this.#list(phrases.map((phrase, index) => ({ phrase, changes: members[index]?.changes ?? [] }))),
+      phrases.length > OPEN_LIST.members ? `<details><summary>Which objects</summary>${list}</details>` : list,
       '</details>',
     ].join('')
   }

@@ -6,7 +6,7 @@ import { foldFindings, type RepeatedFinding } from '../fold-findings.ts'
 import { ACTIONS, VERDICT_ICONS } from '../headline.ts'
 import { type Outline, outlineOf } from '../outline.ts'
 import { joined, type Phrase, plainText } from '../phrase.ts'
-import { versionColumns } from '../tables.ts'
+import { versionTable } from '../tables.ts'
 import * as wording from '../wording.ts'
 import { Items } from './items.ts'
 import { escapeHtml } from './markup.ts'
@@ -42,6 +42,7 @@ function sections(plan: Plan, outline: Outline, items: Items): string[] {
   const paragraph = (isWanted: boolean, phrase: Phrase): string[] => (isWanted ? [`<p>${items.print(phrase)}</p>`] : [])
   const line = (phrase: Phrase): string => `<div>${items.print(phrase)}</div>`
   const { unknownFiles, losses, diffs, existingFaults, randomValues } = outline
+  const versions = versionTable(plan, outline.versions)
   const untouched = untouchedPhrases(plan).map(line)
   const files = plan.files.map(({ path, fate }) => line([{ name: path }, ` ${FATE_NAMES[fate]}`]))
   return [
@@ -58,7 +59,7 @@ function sections(plan: Plan, outline: Outline, items: Items): string[] {
       ),
     ]),
     section('⚠️ Warnings', findings(outline.warnings, 'warnings')),
-    section('Versions', items.table(versionColumns(plan, outline.versions))),
+    section(items.print(versions.title), items.table(versions.columns)),
     section('Diffs', [
       ...paragraph(diffs.length > 0 && plan.changes.some(({ blocked }) => blocked), [wording.BLOCKED_EXPLAINED]),
       ...diffs.map((diff) => items.diff(diff, diffs.length <= OPEN_DIFFS)),
@@ -80,7 +81,7 @@ function select(name: string, values: readonly string[], labelOf: (value: string
   const options = [...new Set(values)].map(
     (value) => `<option value="${escapeHtml(value)}">${escapeHtml(labelOf(value))}</option>`,
   )
-  return `<select name="${name}" aria-label="Filter by ${name}"><option value="">Any ${name}</option>${options.join('')}</select>`
+  return `<select name="${name}" aria-label="Filter by ${name}"${options.length > 0 ? '' : ' disabled'}><option value="">Any ${name}</option>${options.join('')}</select>`
 }
 
 function filters(plan: Plan, changes: Change[]): string {
@@ -129,6 +130,7 @@ ${filters(plan, changes)}
 <nav aria-label="Owners"${changes.length > 0 ? '' : ' hidden'}><h2>Owners</h2>${ownerTree(changes, items.locate)}</nav>
 <main id="plan" tabindex="-1">
 ${main}
+<p id="nothing" hidden>Nothing matches. <kbd>Esc</kbd> clears the search and the filters.</p>
 </main>
 </div>
 <script>${SCRIPT}</script>

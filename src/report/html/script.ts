@@ -8,7 +8,9 @@ const form = document.querySelector('form')
 const links = all('nav a')
 const changes = new Map(links.map((link) => [link.dataset.number, link.dataset]))
 const numbersOf = (element) => element.dataset.changes.split(' ')
-const ownText = (item) => (item.querySelector('pre') ?? item.firstElementChild).textContent.toLowerCase()
+const textOf = (element) => element.textContent.toLowerCase()
+const ownText = (item) => textOf(item.querySelector('pre') ?? item.firstElementChild)
+const branches = all('nav details, main details:not(.item)').map((branch) => [branch, branch.open])
 const items = all('.item').map((item) => ({ item, numbers: numbersOf(item), text: ownText(item) }))
 
 function filter() {
@@ -30,15 +32,18 @@ function filter() {
   }
   for (const finding of all('.finding')) {
     const clusters = JSON.parse(finding.dataset.clusters)
-    const text = finding.textContent.toLowerCase()
     const isElsewhere = Boolean(cluster) && clusters.length > 0 && !clusters.includes(cluster)
-    finding.hidden = isElsewhere || !words.every((word) => text.includes(word))
+    const missing = words.filter((word) => !textOf(finding.firstElementChild).includes(word))
+    const repeats = all('li', finding)
+    for (const repeat of repeats) repeat.hidden = !missing.every((word) => textOf(repeat).includes(word))
+    finding.hidden = isElsewhere || (missing.length > 0 && repeats.every((repeat) => repeat.hidden))
   }
   for (const link of links) link.classList.toggle('out', !shown.has(link.dataset.number))
   for (const entry of all('nav li')) entry.hidden = !entry.querySelector('a:not(.out)')
-  if (isFiltered) for (const branch of all('nav details')) branch.open = true
+  for (const [branch, startsOpen] of branches) branch.open = isFiltered || startsOpen
   for (const section of all('main section'))
     section.hidden = isFiltered && !section.querySelector('.item:not([hidden]), .finding:not([hidden])')
+  document.querySelector('#nothing').hidden = !isFiltered || document.querySelector('main section:not([hidden])') !== null
   form.elements.count.value = (isFiltered ? shown.size + ' of ' : '') + changes.size + (changes.size === 1 ? ' change' : ' changes')
 }
 

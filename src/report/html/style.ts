@@ -31,6 +31,7 @@ form {
 input, select, button {
   padding: 4px 8px; border: 1px solid var(--line); border-radius: 6px; background: var(--page); color: inherit; font: inherit;
 }
+select:disabled { color: var(--soft); }
 input { flex: 1 1 220px; }
 select { max-width: 240px; }
 output { margin: 0; }

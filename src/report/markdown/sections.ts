@@ -7,7 +7,7 @@ import { foldFindings, type RepeatedFinding } from '../fold-findings.ts'
 import { restarts } from '../headline.ts'
 import type { Outline } from '../outline.ts'
 import { joined } from '../phrase.ts'
-import { type Column, overviewColumns, versionColumns } from '../tables.ts'
+import { type Column, overviewColumns, versionTable } from '../tables.ts'
 import { BLOCKED_EXPLAINED, RACE_EXPLAINED } from '../wording.ts'
 import { type Piece, piece, RANKS, type Section } from './budget.ts'
 import { inCell } from './escape.ts'
@@ -37,9 +37,11 @@ function table(items: Items, columns: Column[], noun: string, rank: number): Sec
   return { opening: header.map(line).join('\n'), noun, pieces }
 }
 
-function tableSection(items: Items, title: string, columns: Column[], noun: string): Section {
-  const { opening, ...rest } = table(items, columns, noun, RANKS.firstRows)
-  return { ...rest, opening: `#### ${title}\n\n${opening}` }
+function versionSection(plan: Plan, { verdict, versions }: Outline, items: Items): Section {
+  const isToldByHeadline = verdict === 'routine' && versions.length === 1
+  const { title, columns } = versionTable(plan, isToldByHeadline ? [] : versions)
+  const { opening, ...rest } = table(items, columns, 'version bump', RANKS.firstRows)
+  return { ...rest, opening: `#### ${items.print(title)}\n\n${opening}` }
 }
 
 function overviewSection(plan: Plan, items: Items): Section {
@@ -133,7 +135,6 @@ function backgroundSections(plan: Plan, outline: Outline, items: Items): Section
 export function sectionsOf(plan: Plan, outline: Outline, items: Items): Section[] {
   const { errors, unchecked, warnings } = findingSections(outline, items)
   const hasRace = outline.losses.some(({ changes }) => changes[0]?.race)
-  const headlineTellsVersions = outline.verdict === 'routine' && outline.versions.length === 1
   return [
     errors,
     unchecked,
@@ -144,12 +145,7 @@ export function sectionsOf(plan: Plan, outline: Outline, items: Items): Section[
       pieces: outline.losses.map((loss) => items.loss(loss)),
     },
     warnings,
-    tableSection(
-      items,
-      'Versions',
-      versionColumns(plan, headlineTellsVersions ? [] : outline.versions),
-      'version bump',
-    ),
+    versionSection(plan, outline, items),
     ...diffSections(plan, outline, items),
     overviewSection(plan, items),
     ...backgroundSections(plan, outline, items),
