@@ -4,6 +4,7 @@ import { bootstrap, configMap, declare, deployment, kustomization, yaml } from '
 import { Repository } from '../__tests__/support/repository.ts'
 
 export type Files = Record<string, string>
+export type Edit = [path: string, text: string]
 
 /** An app is a Deployment and nine ConfigMaps. */
 export function appObjects(name: string, version: number): object[] {
@@ -27,18 +28,18 @@ export function generatedFleet(apps: number): Files {
 }
 
 /** A new repository with these files, or a copy of this directory, on main. */
-export async function repositoryOf(source: Files | string): Promise<Repository> {
+export async function repositoryOf(source: Files | string, more: Files = {}): Promise<Repository> {
   const repository = new Repository()
   if (typeof source === 'string')
     cpSync(source, repository.directory, { recursive: true, filter: (path) => basename(path) !== '.git' })
   await repository.git('init', '--quiet')
-  await repository.commit(typeof source === 'string' ? {} : source)
+  await repository.commit(typeof source === 'string' ? more : { ...source, ...more })
   await repository.git('checkout', '--quiet', '-b', 'change')
   return repository
 }
 
-/** One real edit for each Kustomization: an annotation on an object that it builds. */
-export async function editsIn(repository: Repository): Promise<[path: string, text: string][]> {
+/** One real edit for each app of the first cluster: an annotation on an object that its Kustomization builds. */
+export async function editsIn(repository: Repository): Promise<Edit[]> {
   const { clusters } = JSON.parse((await repository.cli('list', '--offline', '--format=json')).stdout)
   const tracked = (await repository.git('ls-files')).split('\n')
   return clusters[0].kustomizations.flatMap(({ path }) => {

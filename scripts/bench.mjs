@@ -1,8 +1,8 @@
-// Runs the benchmark. Usage: npm run bench -- [--repo DIR] [--only NAME]... [--runs N]
+// Runs the benchmark. Usage: npm run bench -- [--repo DIR] [--chart DIR] [--only NAME]... [--runs N]
 import { join } from 'node:path'
 import { bundleScript, installFromConda, runIsolated, runOrExit } from './tools.mjs'
 
-const missing = installFromConda(['kustomize', 'flux', 'etcd', 'kube-apiserver', 'kubectl'])
+const missing = installFromConda(['kustomize', 'helm', 'flux', 'etcd', 'kube-apiserver', 'kubectl'])
 if (missing.length > 0) {
   console.error(`The benchmark needs ${missing.join(', ')}. Install them, or install micromamba.`)
   process.exit(1)

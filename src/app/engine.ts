@@ -14,6 +14,7 @@ import { matchesAnyPath } from '../lib/path-globs.ts'
 import { type Draft, emptyDraft, joinDrafts } from '../plan/draft.ts'
 import { asFailure, errorFinding, type Failure, type Finding } from '../plan/finding.ts'
 import type { ClusterSummary, Plan } from '../plan/plan.ts'
+import { takesShortcuts } from '../system/shortcuts.ts'
 import { GIT_TARGET } from '../targets/git.ts'
 import type { Target, Targets } from '../targets/target.ts'
 import { openTargets } from './open-targets.ts'
@@ -25,6 +26,9 @@ interface ClusterResult {
   summary: ClusterSummary
   draft: Draft
 }
+
+/** More edits than this need so many parts of a parent that its whole build is quicker. */
+const FEW_FILES = 8
 
 const withFindings = (findings: readonly Finding[]): Draft => ({ ...emptyDraft(), findings: [...findings] })
 
@@ -103,8 +107,7 @@ function countKustomizations(
 }
 
 /** Expands all clusters together, and compares them one after another, since each may start a server. */
-export async function planFleet(run: Run, clusters: Cluster[]): Promise<FleetResult> {
-  const workspace = createWorkspace(run)
+async function planClusters(run: Run, clusters: Cluster[], workspace: Workspace): Promise<FleetResult> {
   const { targets, findings } = await openTargets(run, workspace, clusters)
   const lines = new ResponsibleLines(run.revisions)
 
@@ -133,4 +136,20 @@ export async function planFleet(run: Run, clusters: Cluster[]): Promise<FleetRes
       noiseFields: draft.noiseFields,
     },
   }
+}
+
+/** Nothing is made or removed, and nothing is reported that may depend on the parts which were not built. */
+function isPlainDrift({ changes, findings }: Draft): boolean {
+  return changes.every(({ action }) => action === 'drifted') && findings.every(({ code }) => code === 'offline')
+}
+
+/** A small change is first planned without building large parents. Unless it is plain drift, they are built after all. */
+export async function planFleet(run: Run, clusters: Cluster[]): Promise<FleetResult> {
+  const { options, revisions } = run
+  const workspace = createWorkspace(run)
+  const isSmall = !options.all && options.target === 'git' && revisions.changedPaths.length <= FEW_FILES
+  if (!isSmall || !takesShortcuts()) return planClusters(run, clusters, workspace)
+  const forecasts = { count: 0 }
+  const result = await planClusters(run, clusters, { ...workspace, forecasts })
+  return forecasts.count === 0 || isPlainDrift(result.draft) ? result : planClusters(run, clusters, workspace)
 }

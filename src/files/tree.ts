@@ -48,9 +48,12 @@ export function ancestorsOf(path: string): string[] {
   return path === '' ? [] : [parentOf(path), ...ancestorsOf(parentOf(path))]
 }
 
+const NOT_NORMAL = /(^|\/)\.{0,2}(\/|$)/
+
 /** Joins paths inside a tree, whose root is ''. As in Flux's `spec.path`, `..` stops at the root. */
 export function joinInside(...parts: string[]): string {
-  return posix.join('/', ...parts).replace(/^\/|\/$/g, '')
+  const joined = parts.join('/')
+  return NOT_NORMAL.test(joined) ? posix.join('/', joined).replace(/^\/|\/$/g, '') : joined
 }
 
 /** The regular files and the directories of a revision or an artifact. */

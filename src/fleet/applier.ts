@@ -1,4 +1,12 @@
-import type { AppliedObject, ApplierInputs, ApplierKind, ApplyPolicy, Mix, Rendering } from '../appliers/kind.ts'
+import type {
+  AppliedObject,
+  ApplierInputs,
+  ApplierKind,
+  ApplyPolicy,
+  ExpectedChild,
+  Mix,
+  Rendering,
+} from '../appliers/kind.ts'
 import type { Features } from '../kustomize/controller-settings.ts'
 import { type Located, toSource } from '../kustomize/locate-object.ts'
 import type { Sides } from '../lib/sides.ts'
@@ -28,6 +36,8 @@ export interface Declaration {
   /** For a mixed state of its own. */
   mix?: Mix
   settings: Features
+  /** Set while its object is only forecast. It is not rendered until that is confirmed. */
+  confirm?: ExpectedChild['confirm'] | undefined
 }
 
 /** One applier at one revision, or in a mixed state. */
@@ -38,6 +48,8 @@ export interface Applier extends Declaration {
   inputs: ApplierInputs
   /** Undefined while nothing needs it. */
   result: Rendering | undefined
+  /** Its children, where these are known without a result. */
+  forecast?: readonly ExpectedChild[]
   /** The change suspends it, but its old spec may meet the new files first. This is that run. */
   isLastRun?: boolean
 }

@@ -18,7 +18,7 @@ import {
 import { type IndexEntry, ObjectIndex } from './object-index.ts'
 import { declarationOfRoot, ownSourceOf, type Root } from './roots/root.ts'
 import { SourceResolver } from './source-resolver.ts'
-import { type Depth, mixesOf, prepare, render } from './visit.ts'
+import { type Depth, forecastOf, mixesOf, prepare, render } from './visit.ts'
 import type { Workspace } from './workspace.ts'
 
 export interface PassSettings {
@@ -49,6 +49,8 @@ export class Pass {
   readonly missingSources = new Map<string, Wanted>()
   /** Chains of appliers that declare their own ancestor. */
   readonly cycles: Applier[][] = []
+  /** The keys of forecast parents of which a part could not be built alone. */
+  readonly indivisible = new Set<string>()
   readonly #settings: PassSettings
   readonly #resolvers = new Map<string | undefined, SourceResolver>()
 
@@ -185,6 +187,19 @@ export class Pass {
   async #visit(declaration: Declaration): Promise<Applier> {
     const { workspace, depths } = this.#settings
     const applier = await prepare(declaration, this.#scope(declaration, this, this))
+    const { key, kind, inputs, confirm, parent } = applier
+    // A source from elsewhere is usually declared beside its user.
+    if (confirm && parent && (depths.has(key) || !inputs.isLocal || kind.mayNest(inputs))) {
+      const confirmed = await confirm()
+      if (!confirmed) {
+        this.indivisible.add(parent.key)
+        return applier
+      }
+      this.index.add(declaration.home, confirmed.rendering, parent)
+      return this.#visit({ ...declaration, object: confirmed.built.object, confirm: undefined })
+    }
+    const forecast = depths.has(key) ? undefined : forecastOf(applier, workspace)
+    if (forecast) return { ...applier, forecast }
     const base = this.#base?.appliers.get(applier.key)
     const mixed = base && applier.policy.suspended ? await this.mixedStates(base, applier) : []
     const lastRun = mixed.find(({ policy }) => !policy.suspended)
@@ -214,7 +229,13 @@ export class Pass {
   }
 
   #childrenOf(parent: Applier): Declaration[] {
-    const { destination: home, settings, policy } = parent
+    const { destination: home, settings, policy, forecast } = parent
+    const declared = (kind: ApplierKind, object: KubeObject, declaredAt: Declaration['declaredAt']): Declaration => {
+      const names = { key: applierKey(home, refOf(object)), id: idOf(refOf(object)), name: qualifiedName(object) }
+      return { ...names, kind, object, home, parent, declaredAt, isOrphaned: parent.isOrphaned, settings }
+    }
+    if (forecast)
+      return forecast.map(({ object, locate, confirm }) => ({ ...declared(parent.kind, object, locate), confirm }))
     return this.#inCluster(parent).flatMap((holder) =>
       this.#appliersIn(holder.result).flatMap(({ applied, kind }): Declaration[] => {
         const key = applierKey(home, refOf(applied.object))
@@ -222,10 +243,7 @@ export class Pass {
         const staysAsItWas =
           this.#settings.side === 'head' && (applied.refusal ?? policy.whySkipped(applied, existing, false))
         const object = staysAsItWas ? existing : applied.object
-        if (!object) return []
-        const names = { key, id: idOf(refOf(object)), name: qualifiedName(object) }
-        const declaredAt = () => locateApplied(holder, applied)
-        return [{ ...names, kind, object, home, parent, declaredAt, isOrphaned: parent.isOrphaned, settings }]
+        return object ? [declared(kind, object, () => locateApplied(holder, applied))] : []
       }),
     )
   }

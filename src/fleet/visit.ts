@@ -1,7 +1,8 @@
-import { failedRendering, type Mix, NEW_SPEC_ON_OLD_FILES, type Scope } from '../appliers/kind.ts'
+import { type ExpectedChild, failedRendering, type Mix, NEW_SPEC_ON_OLD_FILES, type Scope } from '../appliers/kind.ts'
 import { errorFinding } from '../plan/finding.ts'
 import { LIMITS } from '../system/limits.ts'
 import { type Applier, type Declaration, dependenciesOf, lineageOf, sourceOf } from './applier.ts'
+import type { Workspace } from './workspace.ts'
 
 /** `fetch` also reads foreign sources and remote bases. Without either, an applier is rendered only if it may nest. */
 export type Depth = 'fetch' | 'local' | undefined
@@ -16,6 +17,19 @@ export async function prepare(declaration: Declaration, scope: Scope): Promise<A
   const policy = kind.policy(object, settings)
   const inputs = await kind.inputs(object, scope)
   return { ...declaration, policy, destination: policy.destination ?? home, inputs, result: undefined }
+}
+
+/** A root is always built, since it may define itself. So is a parent that reads a changed file. */
+export function forecastOf(
+  applier: Applier,
+  { forecasts, revisions }: Workspace,
+): readonly ExpectedChild[] | undefined {
+  const { kind, inputs, parent, policy } = applier
+  if (!forecasts || !parent || policy.suspended || !kind.mayNest(inputs)) return undefined
+  const isChanged = inputs.files.some(({ file }) => revisions.changedPaths.includes(file.repoPath ?? ''))
+  const forecast = isChanged ? undefined : kind.forecast?.(inputs)
+  if (forecast) forecasts.count++
+  return forecast
 }
 
 export async function render(applier: Applier, depth: Depth): Promise<Applier> {

@@ -134,7 +134,7 @@ function mayHideKind(file: TreeFile): boolean {
 }
 
 /** Our parser refuses it, and it is more than comments. Kustomize may still make something of it. */
-function isUnparsable(file: TreeFile): boolean {
+export function isUnparsable(file: TreeFile): boolean {
   return documentsOf(file).length === 0 && tryParseYaml(`${textOf(file)}\n---\n`).length === 0
 }
 

@@ -120,24 +120,23 @@ export function mayHoldNestingRelease(outline: Outline, revisions: Revisions): b
 }
 
 function mayReadChangedFile(outline: Outline, { paths }: Changed, revisions: Revisions): boolean {
-  if (!localCharts(revisions).hasCharts || !mayReadFiles(outline)) return false
+  if (!localCharts(revisions).hasCharts) return false
   const shapesChart = (path: string): boolean =>
     path.endsWith('.sourceignore') || SIDES.some((side) => isInChart(revisions.trees[side], path))
-  return (
-    paths.some(shapesChart) ||
-    outline.mayHold('valuesFile') ||
-    outline.mayHold('ExternalArtifact') ||
-    outline.mayHold('HelmChart')
-  )
+  const mayReadOthers = ['valuesFile', 'ExternalArtifact', 'HelmChart'].some((word) => outline.mayHold(word))
+  return (mayReadOthers || paths.some(shapesChart)) && mayReadFiles(outline)
+}
+
+function mayNameChangedObject(outline: Outline, { names }: Changed): boolean {
+  if (names.length === 0) return false
+  if (hidesReferences(outline) || outline.inputs.traits.addsAffixes) return true
+  return scalarsOf(referencesIn(outline))
+    .map(String)
+    .some((text) => text.includes('${') || names.some((name) => text.startsWith(name)))
 }
 
 /** Whether a build that is itself unchanged may hold a release whose chart or values change. */
 export function mayHoldReleaseReading(outline: Outline, changed: Changed, revisions: Revisions): boolean {
-  if (!outline.mayYield({ kind: 'HelmRelease' }) && !outline.mayYield({ kind: 'HelmChart' })) return false
-  if (mayReadChangedFile(outline, changed, revisions)) return true
-  if (changed.names.length === 0) return false
-  if (hidesReferences(outline) || outline.inputs.traits.addsAffixes) return true
-  return scalarsOf(referencesIn(outline))
-    .map(String)
-    .some((text) => text.includes('${') || changed.names.some((name) => text.startsWith(name)))
+  const mayRead = mayReadChangedFile(outline, changed, revisions) || mayNameChangedObject(outline, changed)
+  return mayRead && ['HelmRelease', 'HelmChart'].some((kind) => outline.mayYield({ kind }))
 }

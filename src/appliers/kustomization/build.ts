@@ -11,8 +11,9 @@ import {
 } from '../../kustomize/inputs.ts'
 import { locateObject } from '../../kustomize/locate-object.ts'
 import { collectWithRemotes } from '../../kustomize/remote-bases.ts'
+import { sha256 } from '../../lib/hash.ts'
 import { cached, once } from '../../lib/memo.ts'
-import { toJsonText } from '../../manifest/json.ts'
+import { type JsonMap, toJsonText } from '../../manifest/json.ts'
 import { asFailure, type Finding, uncheckedFinding } from '../../plan/finding.ts'
 import type { Network } from '../../sources/remote/network.ts'
 import { takesShortcuts } from '../../system/shortcuts.ts'
@@ -29,6 +30,7 @@ const ROLES: Partial<Record<Role, ReadFile['role']>> = {
 }
 
 const collected = new WeakMap<FileTree, Map<string, Promise<Inputs>>>()
+const specKeys = new WeakMap<JsonMap, string>()
 const readFiles = new WeakMap<Inputs, ReadFile[]>()
 const renderings = new WeakMap<Build, Rendering>()
 
@@ -56,7 +58,9 @@ function walk(tree: FileTree, request: BuildRequest, key: string): Inputs {
 /** What kustomize will read. With a network, remote bases are fetched. */
 export async function inputsIn(tree: FileTree, request: BuildRequest, network?: Network): Promise<Inputs> {
   const known = cached(collected, tree, () => new Map<string, Promise<Inputs>>())
-  const key = toJsonText([request.spec ?? request.path, request.decrypts, { ...request.features }])
+  const { spec, path, decrypts, features, part = null } = request
+  const specKey = spec ? cached(specKeys, spec, () => sha256(toJsonText(spec))) : path
+  const key = toJsonText([specKey, decrypts, { ...features }, part])
   const local = await cached(known, key, async () => walk(tree, request, key))
   if (!network || local.missingRemotes.size === 0) return local
   return cached(known, `${key} remote`, () => collectWithRemotes(tree, request, network))

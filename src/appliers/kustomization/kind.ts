@@ -2,15 +2,17 @@ import { shapingSpec } from '../../kustomize/flux-edits.ts'
 import { type Inputs, isPartial } from '../../kustomize/inputs.ts'
 import { outlineOf } from '../../kustomize/may-yield.ts'
 import { escapeRegExp } from '../../lib/glob.ts'
+import { cached } from '../../lib/memo.ts'
 import { decrypts, isKustomization, sourceRefOf } from '../../manifest/flux.ts'
-import { at, isEqual, toJsonText } from '../../manifest/json.ts'
+import { at, isEqual, type JsonMap, toJsonText } from '../../manifest/json.ts'
 import { idOf, type KubeObject, namespaceOf } from '../../manifest/object.ts'
 import { failed, unknowable } from '../../plan/finding.ts'
 import { withPatchesRevealed } from '../../secrets/embedded.ts'
 import { mayHoldNestingRelease, mayHoldReleaseReading } from '../helm-release/references.ts'
-import { type ApplierInputs, type ApplierKind, OLD_SPEC_ON_NEW_FILES, type Scope } from '../kind.ts'
+import { type ApplierInputs, type ApplierKind, OLD_SPEC_ON_NEW_FILES, type Rendering, type Scope } from '../kind.ts'
 import { blindSpotOf } from './blind-spots.ts'
 import { failedInputs, failuresOf, fileReasons, filesOf, inputsIn, renderingOf } from './build.ts'
+import { forecastChildren } from './forecast.ts'
 import { kustomizationPolicy } from './policy.ts'
 import { specOf } from './spec.ts'
 import { resolveVariables, type Variables } from './variables.ts'
@@ -43,14 +45,17 @@ function checkSpec(kustomization: KubeObject, { tools, settings }: Scope): void 
   }
 }
 
-async function collect(kustomization: KubeObject, scope: Scope, fetch: boolean): Promise<Inputs> {
+const specs = new WeakMap<KubeObject, JsonMap>()
+
+async function collect(kustomization: KubeObject, scope: Scope, fetch: boolean, part?: number): Promise<Inputs> {
   try {
     checkSpec(kustomization, scope)
     const request = {
-      spec: withPatchesRevealed(shapingSpec(kustomization), scope.tools.vault),
+      spec: cached(specs, kustomization, () => withPatchesRevealed(shapingSpec(kustomization), scope.tools.vault)),
       path: specOf(kustomization).path,
       decrypts: decrypts(kustomization),
       features: scope.settings,
+      part,
     }
     const tree = await scope.openSource(sourceRefOf(kustomization), fetch)
     return await inputsIn(tree, request, fetch ? scope.tools.network : undefined)
@@ -79,6 +84,10 @@ function variableReasons(base: KustomizationInputs, head: KustomizationInputs): 
     ...names.sort().map((name) => `the variable ${name} changed`),
     ...(rules(before) !== rules(after) && mayUse('$') ? ['the rules of its substitution changed'] : []),
   ]
+}
+
+async function renderFiles({ object, scope, variables }: KustomizationInputs, files: Inputs): Promise<Rendering> {
+  return renderingOf(keyOf(object, files, variables), files, await scope.tools.builder.build(files, object, variables))
 }
 
 export const KUSTOMIZATION: ApplierKind<KustomizationInputs> = {
@@ -130,12 +139,18 @@ export const KUSTOMIZATION: ApplierKind<KustomizationInputs> = {
     )
   },
 
+  forecast(inputs) {
+    const { object, scope, local } = inputs
+    if (['HelmRelease', 'ResourceSet'].some((kind) => outlineOf(local).mayYield({ kind }))) return undefined
+    const buildPart = async (part: number) => renderFiles(inputs, await collect(object, scope, false, part))
+    return forecastChildren(inputs, scope.tools.vault, buildPart)
+  },
+
   mayRead: ({ local, scope }, changed) => mayHoldReleaseReading(outlineOf(local), changed, scope.tools.revisions),
 
   async render(inputs, fetch) {
-    const { object, scope, local, variables, hasRelatedBase } = inputs
-    const build = async (files: Inputs) =>
-      renderingOf(keyOf(object, files, variables), files, await scope.tools.builder.build(files, object, variables))
+    const { object, scope, local, hasRelatedBase } = inputs
+    const build = (files: Inputs): Promise<Rendering> => renderFiles(inputs, files)
     if (!isPartial(local)) return build(local)
     const withoutRemotes = fetch || hasRelatedBase ? undefined : await build(local)
     // Its children must be found, even at the price of a download.

@@ -1,5 +1,6 @@
 import { ancestorsOf, isWithin, joinInside, parentOf, type TreeFile } from '../../files/tree.ts'
 import type { ControllerArguments } from '../../kustomize/controller-settings.ts'
+import { applyPatches, type Patch } from '../../kustomize/rough-patches.ts'
 import { best, isDefined } from '../../lib/collections.ts'
 import { cached } from '../../lib/memo.ts'
 import { isHelmRelease, isKustomization } from '../../manifest/flux.ts'
@@ -19,7 +20,6 @@ import {
   versionOfController,
 } from './flux-version.ts'
 import { findInstances, instanceSpecIn, templatedInstances } from './instances.ts'
-import { applyPatches, type Patch } from './patches.ts'
 import { isSetAside, specPathOf } from './paths.ts'
 import { type Declared, inlinePatches, Preview } from './preview.ts'
 import { type Reach, reachOf } from './reach.ts'

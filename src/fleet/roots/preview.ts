@@ -1,11 +1,11 @@
 import { documentsOf, joinInside, type TreeFile } from '../../files/tree.ts'
+import { applyPatches, type Patch } from '../../kustomize/rough-patches.ts'
 import { cached, once } from '../../lib/memo.ts'
 import { at, type Json, listAt, textAt, textsAt, withValue } from '../../manifest/json.ts'
 import type { KubeObject } from '../../manifest/object.ts'
 import { tryParseYaml } from '../../manifest/yaml.ts'
 import { LIMITS } from '../../system/limits.ts'
 import { type Directories, readableText } from './directories.ts'
-import { applyPatches, type Patch } from './patches.ts'
 
 /** An object with the file that declares it. */
 export interface Declared {

@@ -4,6 +4,7 @@ import { OVERLAY } from '../../appliers/overlay.ts'
 import { defaultBranch } from '../../git/revisions.ts'
 import { featuresOf } from '../../kustomize/controller-settings.ts'
 import { locateObject } from '../../kustomize/locate-object.ts'
+import { selects } from '../../kustomize/rough-patches.ts'
 import type { Side } from '../../lib/sides.ts'
 import { isKustomization, qualifiedName, type Reference, SOURCE_GROUP, sourceRefOf } from '../../manifest/flux.ts'
 import { at, listAt, textAt, withValue } from '../../manifest/json.ts'
@@ -15,7 +16,6 @@ import { type Applier, applierKey, type Declaration, renderedBy } from '../appli
 import type { Workspace } from '../workspace.ts'
 import type { EntryPoint, FluxEntry, Installation } from './entry-point.ts'
 import { fromDeployments } from './installation.ts'
-import { selects } from './patches.ts'
 
 /** What is known of a cluster's root at one revision. A build of the root may refine it. */
 export interface Root {

@@ -1,6 +1,6 @@
-import { at, entriesOf, isMap, type Json, type JsonMap, textAt, withValue } from '../../manifest/json.ts'
-import { isKubeObject, type KubeObject } from '../../manifest/object.ts'
-import { matchesSelector, SelectorError } from '../../manifest/selector.ts'
+import { at, entriesOf, isMap, type Json, type JsonMap, textAt, withValue } from '../manifest/json.ts'
+import { isKubeObject, type KubeObject } from '../manifest/object.ts'
+import { matchesSelector, SelectorError } from '../manifest/selector.ts'
 
 /** One entry of `patches`. Its documents are parsed only if there is something to apply them to. */
 export interface Patch {
