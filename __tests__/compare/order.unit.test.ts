@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest'
-import { withValue } from '../../src/manifest/json.ts'
+import { type JsonMap, withValue } from '../../src/manifest/json.ts'
 import { errorFinding } from '../../src/plan/finding.ts'
 import { claim, compared, kustomization, marked, page, release } from '../support/state.ts'
 
@@ -94,6 +94,15 @@ describe('an object that passes to another applier', () => {
     ).toEqual(['deleted data (race)', MOVED])
   })
 
+  it('is recreated when its release is renamed', async () => {
+    expect(await compared([release('a', {}, data)], [release('b', {}, data)])).toEqual([
+      'created b',
+      'deleted a',
+      'recreated data (race)',
+      MOVED,
+    ])
+  })
+
   it('is lost if the taker is suspended', async () => {
     expect(await moved({}, { suspend: true })).toEqual(['deleted data', 'untouched data: suspended'])
   })
@@ -128,6 +137,13 @@ describe('a dependency', () => {
   it('that already failed blocks them, and hides no deletion', async () => {
     const first = { ...kustomization('first', {}), failures: [errorFinding('build-failed', 'It fails.')] }
     expect(await edit(first)).toEqual(['deleted data (blocked)', 'drifted a (blocked)', 'warnings: held-up'])
+  })
+
+  it('that is new and nowhere declared may block them', async () => {
+    const from = (spec: JsonMap) =>
+      compared([kustomization('apps', spec, page('a'))], [kustomization('apps', waitingFor('typo'), page('a', 'new'))])
+    expect(await from({})).toEqual(['drifted a (blocked)', 'drifted apps'])
+    expect(await from(waitingFor('typo'))).toEqual(['drifted a'])
   })
 
   it('that is suspended holds them back', async () => {

@@ -2,7 +2,7 @@ import { beforeAll, expect, it } from 'vitest'
 import { ApiServer, SERVER_TOOLS } from '../support/api-server.ts'
 import { changeTo, expectPlan } from '../support/assertions.ts'
 import { liveFleet } from '../support/live-fleet.ts'
-import { configMap, declare, deployment, object } from '../support/manifests.ts'
+import { configMap, declare, definition, deployment, object } from '../support/manifests.ts'
 import { suite } from '../support/suite.ts'
 
 const RBAC = 'rbac.authorization.k8s.io'
@@ -63,6 +63,24 @@ suite('what a live cluster refuses', SERVER_TOOLS, () => {
       head: (ns) => [selecting(ns, 'two'), configMap(`${ns}/bad`, { 'not a key': 'x' })],
     })
     expectPlan(await plan(), 'deleted Deployment/ns/web', 'errors: dry-run-rejected')
+  })
+
+  it('lets force recreate a definition that drops its stored version, without its objects', async () => {
+    const defined = (version) => {
+      const lamps = definition('Lamp', 'light.example.com', {})
+      lamps.spec.versions[0].name = version
+      return lamps
+    }
+    const lamp = (ns, version) => object(`light.example.com/${version}`, 'Lamp', `${ns}/desk`)
+    const { plan } = await liveFleet(server, {
+      spec: () => ({ force: true }),
+      base: (ns) => [defined('v1'), lamp(ns, 'v1')],
+      head: (ns) => [defined('v2'), lamp(ns, 'v2')],
+    })
+    for (const { changes, errors } of [await plan(), await plan('--target', 'git')]) {
+      expect(errors).toEqual([])
+      expect(changes.map(({ risks }) => risks)).toEqual([['data-loss', 'recreate'], ['recreate']])
+    }
   })
 
   it('includes an edit beside an ignored field that Git drops', async () => {

@@ -24,10 +24,12 @@ function makersOf(
     return own !== undefined && !makerOf(own)
   }
 
-  function makes({ applier, applied }: Declared, { hazard }: Deletion): boolean {
+  function makes({ applier, applied }: Declared, { hazard, follows }: Deletion): boolean {
     const { status } = progressOf(applier.key)
     if (status !== 'runs' && status !== 'doubtful') return false
-    if (hazard?.type === 'move' && hazard.to === applier && isBetweenReleases(hazard)) return false
+    // An uninstall starts at once, while a new release first waits for its chart.
+    const isRenamed = follows !== undefined && !state.appliers.get(applier.key)?.base
+    if (hazard?.type === 'move' && hazard.to === applier && isBetweenReleases(hazard) && !isRenamed) return false
     return !applier.policy.whySkipped(applied, undefined, false) && !isGone(applier)
   }
 

@@ -60,9 +60,15 @@ export function progressIn(state: ClusterState, verdicts: Verdicts): ProgressOf 
     return reasons.length > 0 ? { status: 'stopped' } : { status: 'doubtful', heldBy: head }
   }
 
+  /** A new dependency that Git surely lacks. The old spec may still apply the new files. */
+  function isMisnamed({ key, home, object }: Applier, dependency: string): boolean {
+    const isNew = !dependenciesOf(state.appliers.get(key)?.base).includes(dependency)
+    return isNew && state.isComplete('head', home, { kind: object.kind })
+  }
+
   function holdByDependency(dependent: Applier, key: string): Hold {
     const pair = state.appliers.get(key)
-    if (!pair) return FREE
+    if (!pair) return isMisnamed(dependent, key) ? { status: 'doubtful' } : FREE
     if (!pair.head || pair.head.isLastRun) return { status: 'doubtful' }
     const { status, heldBy } = progressOf(key)
     if (status === 'suspended') {

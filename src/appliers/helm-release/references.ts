@@ -55,9 +55,7 @@ function localCharts(revisions: Revisions): { hasCharts: boolean; mayNest: boole
       [...tree.files.keys()].some((path) => isChartManifest(path) || path.endsWith('.tgz')),
     )
     const templates = (hasCharts ? trees : []).flatMap((tree) =>
-      [...tree.files].flatMap(([path, file]) =>
-        /\.(ya?ml|tpl|tgz)$/.test(path) && isInChart(tree, path) ? [file] : [],
-      ),
+      [...tree.files].flatMap(([path, file]) => (!path.endsWith('.md') && isInChart(tree, path) ? [file] : [])),
     )
     return { hasCharts, mayNest: chartMayNest([...new Set(templates)]) }
   })

@@ -65,7 +65,9 @@ async function inMissingNamespace(attempt: Attempt): Promise<Verdict> {
 /** With force, Flux deletes the live object on any 422 or 409, even if the manifest is merely invalid. */
 async function forced(attempt: Attempt, refusal: Refusal): Promise<Verdict> {
   const outcome = await probe(attempt, { name: unusedName(attempt.payload.object.metadata.name) })
-  const isValid = outcome.type === 'accepted' || (outcome.type === 'inconclusive' && refusal.causes.every(isImmutable))
+  // A new object has no status, such as the versions that a definition has stored.
+  const isOnlyAboutTheOld = refusal.causes.every((cause) => isImmutable(cause) || cause.field.startsWith('status.'))
+  const isValid = outcome.type === 'accepted' || (outcome.type === 'inconclusive' && isOnlyAboutTheOld)
   if (isValid)
     return { cause: 'change', ...(await attempt.estimate()), action: 'drifted', untouched: undefined, recreates: true }
   const { causes } = outcome.type === 'refused' ? outcome : refusal
