@@ -1,6 +1,7 @@
 import { expect, it } from 'vitest'
 import { chart, expectFindings, linesOf, release } from '../support/findings.ts'
 import {
+  bootstrap,
   configMap,
   DECRYPTS,
   declare,
@@ -45,6 +46,12 @@ suite('unknown-reference', ['kustomize', 'helm'], () => {
       /^warnings Kustomization\/flux-system\/apps: .*stroage.*Did you mean storage\?/,
     )
     expect(linesOf(plan, 'unknown-reference', head)).toEqual(['- name: legder', '- name: stroage', 'name: charts'])
+  })
+
+  it('finds a source that only the Kustomization which is read from it could declare', async () => {
+    const sourceRef = { kind: 'GitRepository', name: 'flux-sytem' }
+    const head = declare(kustomization('apps'), ...ROOTS, kustomization('more', { sourceRef }))
+    expectFindings(await planOf(base, head), 'unknown-reference', /flux-sytem.*Did you mean flux-system\?/)
   })
 
   it('is silent on the root, on what the base relied on, and on Secrets that may be made by hand', async () => {
@@ -118,5 +125,16 @@ suite('undeclared-namespace', ['kustomize', 'helm'], () => {
       },
     )
     expectFindings(plan, 'undeclared-namespace')
+  })
+})
+
+suite('Kustomizations that declare each other, and the same objects', ['kustomize'], () => {
+  it('are a warning once, and an existing fault from then on', async () => {
+    const page = (key) => ({ 'clusters/prod/a.yaml': yaml(configMap('default/a', { key })) })
+    const single = { ...bootstrap(), ...page('old') }
+    const twin = declare(kustomization('twin', { path: './clusters/prod' }))
+    const codesOf = ({ warnings }) => new Set(warnings.map(({ code }) => code))
+    expect(codesOf(await planOf(single, twin))).toEqual(new Set(['dependency-cycle', 'double-owner']))
+    expect(codesOf(await planOf({ ...single, ...twin }, page('new')))).toEqual(new Set(['existing-fault']))
   })
 })

@@ -44,6 +44,26 @@ suite(CODE, ['kustomize'], () => {
     expectFindings(plan, CODE, /\$\{scratch\} is new.*Unless Secret\/flux-system\/site does, Flux will fail the build/)
   })
 
+  it('is silent on what a source that the change brings in is meant to give', async () => {
+    const base = { ...fleet({}, namespace('shop')), 'apps/a.yaml': yaml(script('a', 'ls')) }
+    const head = {
+      ...fleet(variablesFrom('ConfigMap', 'cluster-info'), namespace('shop')),
+      'apps/a.yaml': yaml(script('a', 'ls ${ACCOUNT}')),
+    }
+    expectFindings(await planOf(base, head), CODE)
+  })
+
+  it('is an error that names the variable, where blanking it leaves no valid object', async () => {
+    const base = { ...fleet({ postBuild: { substitute: { A: 'a' } } }), 'apps/a.yaml': yaml(script('a', 'ls')) }
+    const head = { 'apps/b.yaml': yaml(configMap('shop/${NAME}'), configMap('shop/b', { image: 'app:${TAG}' })) }
+    expectFindings(
+      await planOf(base, head, '--flux-version', '2.8'),
+      'substitution-failed',
+      /nothing defines \$\{NAME\}/,
+      /nothing defines \$\{TAG\}/,
+    )
+  })
+
   it('is silent where Flux does not substitute', async () => {
     const base = { ...fleet({}, namespace('shop')), 'apps/a.yaml': yaml(script('a', 'ls')) }
     expectFindings(await planOf(base, { 'apps/a.yaml': yaml(script('a', 'ls ${scratch}')) }), CODE)

@@ -1,6 +1,6 @@
 import type { ReadFile } from '../appliers/kind.ts'
 import { textOf } from '../files/tree.ts'
-import { type Applier, hasFailed, isPartial } from '../fleet/applier.ts'
+import { type Applier, hasFailed, isPartial, sourceOf } from '../fleet/applier.ts'
 import type { ClusterState, Declared, Need } from '../fleet/state.ts'
 import { toJsonText } from '../manifest/json.ts'
 import { LimitError } from '../system/errors.ts'
@@ -13,6 +13,8 @@ export interface Search {
   namespace: string | undefined
   /** Whether a chart that does not name it may hold it. */
   mayHideIn(release: Applier): boolean
+  /** For a source, its id. Whatever is read from it cannot declare it. */
+  source?: string
 }
 
 /** True for a file that is too large to read. */
@@ -46,7 +48,8 @@ export function unreadAppliers(state: ClusterState, destination: string | undefi
     .filter((head) => head.destination === destination && (!head.result || hasFailed(head) || isPartial(head)))
 }
 
-function mayHold(applier: Applier, { name, namespace, mayHideIn }: Search): boolean {
+function mayHold(applier: Applier, { name, namespace, mayHideIn, source }: Search): boolean {
+  if (source !== undefined && sourceOf(applier) === source) return false
   if (isRelease(applier)) return mayHideIn(applier)
   return !applier.inputs.isLocal || mentions(applier, name) || (namespace !== undefined && mentions(applier, namespace))
 }

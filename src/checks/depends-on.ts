@@ -1,5 +1,6 @@
-import { type Applier, dependenciesOf, whereIs } from '../fleet/applier.ts'
+import { type Applier, dependenciesOf, renderedBy, whereIs } from '../fleet/applier.ts'
 import type { ClusterState } from '../fleet/state.ts'
+import { idOf, refOf } from '../manifest/object.ts'
 import { asExistingFault, errorFinding, type Finding, warning } from '../plan/finding.ts'
 import type { Check } from './check.ts'
 
@@ -44,18 +45,24 @@ function removedDependencies({ appliers }: ClusterState, applier: Applier): Find
   })
 }
 
+function declaringEachOther(state: ClusterState, cycle: readonly Applier[]): Finding {
+  const finding = warning('dependency-cycle', `Kustomizations declare each other: ${arrows(cycle)}.`, {
+    ...whereIs(cycle.at(-1) as Applier),
+    remedy: 'Declare each in one place.',
+  })
+  const declaredNext = ({ key }: Applier, index: number): boolean =>
+    renderedBy(state.appliers.get(key)?.base).some(
+      ({ object }) => idOf(refOf(object)) === cycle[(index + 1) % cycle.length]?.id,
+    )
+  return cycle.every(declaredNext) ? asExistingFault(finding) : finding
+}
+
 /** Flux waits for ever on a dependency that is gone, or that waits in turn. */
 export function dependencyFindings(state: ClusterState): Finding[] {
-  const declaringEachOther = state.cycles.map((cycle) =>
-    warning('dependency-cycle', `Kustomizations declare each other: ${arrows(cycle)}.`, {
-      ...whereIs(cycle.at(-1) as Applier),
-      remedy: 'Declare each in one place.',
-    }),
-  )
   return [
     ...dependencyCycles(state).map((cycle) => ofCycle(state, cycle)),
     ...[...state.appliers.values()].flatMap(({ head }) => (head ? removedDependencies(state, head) : [])),
-    ...declaringEachOther,
+    ...state.cycles.map((cycle) => declaringEachOther(state, cycle)),
   ]
 }
 

@@ -6,10 +6,16 @@ import { cached } from '../lib/memo.ts'
 import { SIDES } from '../lib/sides.ts'
 import { isEqual } from '../manifest/json.ts'
 import { keyOf, refOf } from '../manifest/object.ts'
+import type { Fate } from '../plan/codes.ts'
 import type { Finding } from '../plan/finding.ts'
 import type { FileFate } from '../plan/plan.ts'
 import { noEffectFinding } from './no-effect.ts'
-import { type Account, unreadFiles } from './unread-files.ts'
+import { accountForUnread } from './unread-files.ts'
+
+interface Account {
+  fate: Fate
+  finding?: Finding | undefined
+}
 
 /** The files that declare the objects which differ between the revisions. Undefined stands for any other origin. */
 function originsOfDifferences({ base, head }: ApplierPair): Set<string | undefined> {
@@ -55,7 +61,6 @@ export function accountForFiles(
   const changed = new Set(revisions.changedPaths)
   const readers = readersOf(states, changed)
   const entryFiles = new Set(states.flatMap(({ cluster }) => SIDES.map((side) => cluster.entries[side]?.declaredIn)))
-  const ofUnread = unreadFiles(states, revisions)
   const origins = new Map<ApplierPair, Set<string | undefined>>()
 
   const hasEffect = (pair: ApplierPair, path: string): boolean => {
@@ -69,7 +74,8 @@ export function accountForFiles(
       : differing.size > 0
   }
 
-  const accountFor = (path: string): Account => {
+  /** Undefined for a file that no known applier reads. */
+  const accountFor = (path: string): Account | undefined => {
     const pairs = readers.get(path) ?? []
     const isReadAtHead = pairs.some(({ head }) => head?.inputs.files.some(({ file }) => file.repoPath === path))
     const failures = pairs.flatMap(({ base, head }) =>
@@ -80,14 +86,15 @@ export function accountForFiles(
     const isPlanned = pairs.some((pair) => hasEffect(pair, path) || isPrunedOnTheWay(pair, path))
     const isLeftBehind = !isReadAtHead && revisions.trees.head.files.has(path)
     if (entryFiles.has(path) && pairs.length === 0) return { fate: 'planned' }
-    if (pairs.length === 0 || (isLeftBehind && !isPlanned))
-      return isNotDeployed(path) ? { fate: 'unread' } : ofUnread(path)
+    if (pairs.length === 0 || (isLeftBehind && !isPlanned)) return isNotDeployed(path) ? { fate: 'unread' } : undefined
     return isPlanned ? { fate: 'planned' } : { fate: 'no-effect', finding: noEffectFinding(path, pairs, revisions) }
   }
 
   const accounts = revisions.changedPaths.map((path) => ({ path, ...accountFor(path) }))
+  const unreadPaths = accounts.flatMap(({ path, fate }) => (fate ? [] : [path]))
+  const unread = accountForUnread(unreadPaths, states, revisions)
   return {
-    files: accounts.flatMap(({ path, fate }) => (fate ? [{ path, fate }] : [])),
-    findings: accounts.flatMap(({ finding }) => finding ?? []),
+    files: accounts.flatMap(({ path, fate = unread.fates.get(path) }) => (fate ? [{ path, fate }] : [])),
+    findings: [...accounts.flatMap(({ finding }) => finding ?? []), ...unread.findings],
   }
 }

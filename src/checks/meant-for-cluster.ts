@@ -1,7 +1,10 @@
-import { ancestorsOf, documentsOf, type FileTree, isYamlPath, joinInside } from '../files/tree.ts'
+import { ancestorsOf, documentsOf, type FileTree, isYamlPath, joinInside, parentOf } from '../files/tree.ts'
 import { readableText } from '../fleet/roots/directories.ts'
 import { isSetAside, nameOf } from '../fleet/roots/paths.ts'
+import type { ClusterState } from '../fleet/state.ts'
 import { KUSTOMIZATION_NAMES } from '../kustomize/kustomization-file.ts'
+import { isDefined } from '../lib/collections.ts'
+import { SIDES } from '../lib/sides.ts'
 import { type Json, textAt } from '../manifest/json.ts'
 import { isBuiltInGroup } from '../manifest/kinds.ts'
 import { groupOf, isKubeObject } from '../manifest/object.ts'
@@ -15,7 +18,11 @@ const TOOL_GROUPS = new Set(
 
 /** Where repositories keep what a person or a script applies, before Flux runs or beside it. */
 const APPLIED_BY_HAND =
-  /^(ansible|bootstrap|ci|hack|init|install|opentofu|provision(ing)?|scripts?|setup|talos|terraform|test|tofu|tools)$/i
+  /^(ansible|bootstrap|ci|hack|init|install|opentofu|provision(ing)?|scripts?|setup|talos|terraform|te?mp|test|tofu|tools)$/i
+/** Among apps, an app may well be called talos, backup or tools, but hardly one of these. */
+const NO_APP = /^(\..+|_?archived?|examples?|scripts|templates?)$/i
+/** As in `release.old.yaml` or `job.tmpl.yaml`. */
+const COPY_OR_TEMPLATE = /\.(bak|disabled|example|old|orig|sample|template|tmpl|tpl)\.\w+$/i
 
 function isToolConfiguration(document: Json): boolean {
   const apiVersion = textAt(document, 'apiVersion') ?? ''
@@ -50,31 +57,51 @@ export function isToolFile(tree: FileTree, path: string): boolean {
 
 /** What the known appliers read. */
 export interface ReadParts {
+  paths: ReadonlySet<string>
   /** Every directory above a file that is read. */
   directories: ReadonlySet<string>
   mentions(text: string): boolean
 }
 
+export function readParts(states: readonly ClusterState[]): ReadParts {
+  const pairs = states.flatMap(({ appliers }) => [...appliers.values()])
+  const inputs = pairs.flatMap((pair) => SIDES.flatMap((side) => pair[side]?.inputs.files ?? []))
+  const files = [...new Set(inputs.map(({ file }) => file))]
+  const paths = new Set(files.map(({ repoPath }) => repoPath).filter(isDefined))
+  return {
+    paths,
+    directories: new Set([...new Set([...paths].map(parentOf))].flatMap((each) => [each, ...ancestorsOf(each)])),
+    mentions: (text) => files.some((file) => readableText(file).includes(text)),
+  }
+}
+
+/** The innermost directory around a file, short of the repository's top, that also holds a file which is read. */
+export function nearestBuild(path: string, read: ReadParts): string | undefined {
+  return ancestorsOf(path).find((directory) => directory !== '' && read.directories.has(directory))
+}
+
+export function isBelowReadKustomization(path: string, read: ReadParts): boolean {
+  return ancestorsOf(path).some(
+    (directory) => directory !== '' && KUSTOMIZATION_NAMES.some((name) => read.paths.has(`${directory}/${name}`)),
+  )
+}
+
 /** Whether a file is a manifest, and lies where Flux may be meant to find it. */
 export function isLooseManifest(tree: FileTree, path: string, read: ReadParts): boolean {
   const above = ancestorsOf(path)
+  if (COPY_OR_TEMPLATE.test(path)) return false
   if (above.some((directory) => tree.files.has(joinInside(directory, 'Chart.yaml')))) return false
   const unreadNames = above.filter((directory) => !read.directories.has(directory)).map(nameOf)
-  const nearest = above.find((directory) => read.directories.has(directory)) ?? ''
-  // Among apps, an app may well be called talos or tools.
+  const nearest = nearestBuild(path, read) ?? ''
   const isAmongApps = nearest.includes('/') || nearest === 'apps'
   const isElsewhere = (name: string): boolean =>
-    isAmongApps ? name.startsWith('.') : isSetAside(name) || APPLIED_BY_HAND.test(name)
+    isAmongApps ? NO_APP.test(name) : isSetAside(name) || APPLIED_BY_HAND.test(name)
   return !unreadNames.some(isElsewhere) && manifestGroups(tree, path).length > 0
-}
-
-export function isNearBuild(path: string, read: ReadParts): boolean {
-  return ancestorsOf(path).some((directory) => directory !== '' && read.directories.has(directory))
 }
 
 /** Far from every build, an API that no cluster is known to serve is some tool's configuration. */
 export function usesServedApi(tree: FileTree, path: string, read: ReadParts): boolean {
   const isServed = (group: string): boolean =>
     isBuiltInGroup(group) || group.endsWith('.fluxcd.io') || read.mentions(`${group}/`)
-  return isNearBuild(path, read) || manifestGroups(tree, path).some(isServed)
+  return isDefined(nearestBuild(path, read)) || manifestGroups(tree, path).some(isServed)
 }

@@ -1,4 +1,4 @@
-import { warning } from '../plan/finding.ts'
+import { asExistingFault, warning } from '../plan/finding.ts'
 import type { Check } from './check.ts'
 
 /** Two appliers that declare one object overwrite each other, and either may delete it. */
@@ -9,6 +9,9 @@ export const ownership: Check = {
       if (owners.length < 2) return []
       const names = owners.map(({ applier }) => applier.name).sort()
       const message = `${names.join(' and ')} each declare it, and will overwrite each other.`
-      return [{ ...warning('double-owner', message, { remedy: 'Declare it in one place.' }), subject: entry }]
+      const finding = warning('double-owner', message, { remedy: 'Declare it in one place.' })
+      const former = state.owners('base', entry.destination, entry.ref).map(({ applier }) => applier.key)
+      const isOld = owners.every(({ applier }) => former.includes(applier.key))
+      return [{ ...(isOld ? asExistingFault(finding) : finding), subject: entry }]
     }),
 }

@@ -6,6 +6,7 @@ import type { ClusterState, Declared } from '../fleet/state.ts'
 import { uniqueBy } from '../lib/collections.ts'
 import { nearestName } from '../lib/nearest-name.ts'
 import type { Side } from '../lib/sides.ts'
+import { variableRefsOf } from '../manifest/flux.ts'
 import { toJsonText } from '../manifest/json.ts'
 import { idOf, isKubeObject } from '../manifest/object.ts'
 import { warning } from '../plan/finding.ts'
@@ -30,7 +31,10 @@ function usesVariable(text: string, name: string): boolean {
   })
 }
 
-/** Whether a source that cannot be read probably has the variable: the base relies on it, or its maker names it. */
+/**
+ * Whether a source that cannot be read probably has the variable: the change brings the source in, the base relies on
+ * the variable, or the source's maker names it.
+ */
 function isProbablyDefined(state: ClusterState, applier: Applier, name: string): boolean {
   const sources = applier.inputs.variables?.unknownSources.map((source) => source.name) ?? []
   if (sources.length === 0) return false
@@ -38,9 +42,10 @@ function isProbablyDefined(state: ClusterState, applier: Applier, name: string):
     appliers
       .flatMap(({ inputs }) => (inputs.failures.length > 0 ? [] : inputs.files))
       .filter((file) => fileMentions(file, name))
-  const sharing = appliersAt(state, 'base').filter(({ inputs }) =>
-    inputs.variables?.unknownSources.some((source) => sources.includes(source.name)),
-  )
+  const readersOf = (source: string): Applier[] =>
+    appliersAt(state, 'base').filter(({ object }) => variableRefsOf(object).some((each) => each.name === source))
+  if (sources.some((source) => readersOf(source).length === 0)) return true
+  const sharing = sources.flatMap(readersOf)
   if (filesOf(sharing).some(({ file }) => usesVariable(textOf(file), name))) return true
   return filesOf(appliersAt(state, 'head'))
     .flatMap(({ file }) => documentsOf(file).filter(isKubeObject))

@@ -60,6 +60,7 @@ function searchFor({ holder, ref }: Unmet): Search {
     name: ref.name,
     namespace: undefined,
     mayHideIn: ({ kind, inputs }) => kind.mayNest(inputs),
+    source: idOf(ref),
   }
 }
 

@@ -1,64 +1,34 @@
 import { ancestorsOf, type FileTree, parentOf, type TreeFile } from '../files/tree.ts'
-import { type Applier, type ApplierPair, failuresOf, hasFailed } from '../fleet/applier.ts'
 import { readableText } from '../fleet/roots/directories.ts'
 import { nameOf } from '../fleet/roots/paths.ts'
 import type { ClusterState } from '../fleet/state.ts'
 import type { Revisions } from '../git/revisions.ts'
 import { kustomizationFilesIn } from '../kustomize/flux-edits.ts'
 import { KUSTOMIZATION_NAMES } from '../kustomize/kustomization-file.ts'
-import { isDefined } from '../lib/collections.ts'
+import { groupBy, isDefined } from '../lib/collections.ts'
 import { once } from '../lib/memo.ts'
-import { SIDES } from '../lib/sides.ts'
+import { SIDES, type Sides } from '../lib/sides.ts'
 import type { Fate } from '../plan/codes.ts'
 import { type Finding, uncheckedFinding, warning } from '../plan/finding.ts'
-import { isLooseManifest, isNearBuild, isToolFile, type ReadParts, usesServedApi } from './meant-for-cluster.ts'
-import { bestGuess, guessForFile, sourceRemedy } from './source-guess.ts'
-import { type ForeignSource, foreignSourceOf, isSuspected } from './unread-sources.ts'
+import { BlindSpots, type Doubt } from './blind-spots.ts'
+import {
+  isLooseManifest,
+  isToolFile,
+  nearestBuild,
+  type ReadParts,
+  readParts,
+  usesServedApi,
+} from './meant-for-cluster.ts'
 
-/** What becomes of one changed file. Without a fate, no build could read it. */
-export interface Account {
+/** What becomes of a changed file that no known applier reads. Without a fate, no build could read it. */
+interface Account extends Partial<Doubt> {
+  path: string
   fate?: Fate
-  finding?: Finding | undefined
 }
 
-/** An applier that may read files which it is not seen to read. */
-interface BlindSpot {
-  /** A clause, such as "the source of NAME was not read". */
-  why: string
-  source: ForeignSource | undefined
-}
+const NAMED_FILES = 3
 
 const isData = (path: string): boolean => /\.(ya?ml|json)$/i.test(path)
-
-/** Its children go on reconciling, but no revision shows who they are. */
-function hidesChildren({ base, head }: ApplierPair): boolean {
-  if (!head || failuresOf(head).length === 0 || (base && failuresOf(base).length === 0)) return false
-  return (
-    head.policy.correctsDrift &&
-    head.inputs.isLocal &&
-    ((!head.parent && head.policy.hasInventory) || head.kind.mayNest(head.inputs))
-  )
-}
-
-function blindSpotOf(applier: Applier, state: ClusterState): BlindSpot | undefined {
-  const { kind, inputs, result, name, policy } = applier
-  if (hasFailed(applier) && !policy.correctsDrift && kind.mayNest(inputs))
-    return { why: `${name} was not rendered`, source: undefined }
-  const why = kind.blindSpot?.(inputs, result, name)
-  const source = why === undefined ? undefined : foreignSourceOf(applier, state)
-  return why === undefined || source?.suspectedOn === 'never' ? undefined : { why, source }
-}
-
-function readParts(pairs: readonly ApplierPair[]): ReadParts & { paths: ReadonlySet<string> } {
-  const inputs = pairs.flatMap((pair) => SIDES.flatMap((side) => pair[side]?.inputs.files ?? []))
-  const files = [...new Set(inputs.map(({ file }) => file))]
-  const paths = new Set(files.map(({ repoPath }) => repoPath).filter(isDefined))
-  return {
-    paths,
-    directories: new Set([...new Set([...paths].map(parentOf))].flatMap((each) => [each, ...ancestorsOf(each)])),
-    mentions: (text) => files.some((file) => readableText(file).includes(text)),
-  }
-}
 
 /** A file that is no YAML reaches a build only by being named in a kustomization, or by lying in a chart. */
 function mayBeInput(tree: FileTree, path: string): boolean {
@@ -70,65 +40,81 @@ function mayBeInput(tree: FileTree, path: string): boolean {
   )
 }
 
+/** With `--path`, a cluster that was not found may read any file but one that a planned kustomization would list. */
+function mayBeReadElsewhere(trees: Sides<FileTree>, file: string, read: ReadParts): boolean {
+  const [nearest] = ancestorsOf(file).flatMap((directory) => kustomizationFilesIn(trees.base, directory))
+  const isListed = ([path, other]: [string, TreeFile]): boolean =>
+    KUSTOMIZATION_NAMES.includes(nameOf(path)) &&
+    !read.paths.has(path) &&
+    !file.startsWith(`${parentOf(path)}/`) &&
+    readableText(other).includes(`/${nameOf(file)}`)
+  return nearest === undefined || !read.paths.has(nearest) || [...trees.head.files].some(isListed)
+}
+
+/** Whether the change itself writes, as a comment, an entry that would lead to the file. Its author knows. */
+function isParkedByChange(trees: Sides<FileTree>, file: string): boolean {
+  return ancestorsOf(file).some((directory) => {
+    const [before = [], after = []] = SIDES.map((side) => {
+      const kustomization = trees[side].files.get(kustomizationFilesIn(trees[side], directory)[0] ?? '')
+      const comments = kustomization ? readableText(kustomization).matchAll(/^\s*#\s*-\s+(?:\.\/)?([^\s/]+)/gm) : []
+      return [...comments].map(([, entry]) => entry)
+    })
+    const [next] = file.slice(directory === '' ? 0 : directory.length + 1).split('/')
+    return after.includes(next) && !before.includes(next)
+  })
+}
+
+function remedyFor(tree: FileTree, file: string, read: ReadParts, usesFlux: boolean): string {
+  const folder = ancestorsOf(file).findLast((directory) => directory !== '' && !read.directories.has(directory))
+  const [kustomization] = kustomizationFilesIn(tree, parentOf(folder ?? file))
+  if (folder === undefined) return `If it should, add an entry to ${kustomization ?? 'a kustomization.yaml'}.`
+  if (!usesFlux) return `If Flux applies ${folder} from elsewhere, plan it with --path ${folder}.`
+  return `If it should, list ${folder} in ${kustomization ?? 'a kustomization.yaml'} or point a Kustomization at it.`
+}
+
+/** One finding for all the files that have one cause, such as those of an app that nothing lists. */
+function findingOf(accounts: Account[], { head }: Sides<FileTree>): Finding {
+  const [{ path, why, remedy }] = accounts as [Account]
+  const more = accounts.length - NAMED_FILES
+  const named = accounts.slice(0, NAMED_FILES).map((account) => account.path)
+  const files = `${named.join(', ')}${more > 0 ? ` and ${more} more` : ''}`
+  const details = { source: { file: path, side: head.files.has(path) ? undefined : ('base' as const) }, remedy }
+  if (why === undefined)
+    return warning('unread-file', `No Kustomization reads ${files}, so this edit reaches no cluster.`, details)
+  const them = accounts.length > 1 ? 'them' : 'it'
+  const message = `No planned Kustomization reads ${files}, but ${why}, which might include ${them}.`
+  return uncheckedFinding('unread-file', message, details)
+}
+
 /** Accounts for the changed files that no known applier reads. An edit to one is usually a forgotten entry. */
-export function unreadFiles(states: readonly ClusterState[], { trees }: Revisions): (path: string) => Account {
-  const pairs = states.flatMap(({ appliers }) => [...appliers.values()])
-  const broken = once(() => pairs.find(hidesChildren)?.head)
-  const read = once(() => readParts(pairs))
-  const blindSpots = once(() =>
-    states.flatMap((state) =>
-      [...state.appliers.values()].flatMap(({ head }) => (head && blindSpotOf(head, state)) ?? []),
-    ),
-  )
+export function accountForUnread(
+  paths: readonly string[],
+  states: readonly ClusterState[],
+  { trees }: Revisions,
+): { fates: Map<string, Fate | undefined>; findings: Finding[] } {
+  const read = once(() => readParts(states))
+  const blindSpots = new BlindSpots(states, read)
+  const isNamed = states.some(({ cluster }) => cluster.isNamed)
+  const usesFlux = states.some(({ cluster }) => cluster.flavour === 'flux')
 
-  /** The unread part that most likely includes a file, and how to have it read. */
-  const suspectFor = (tree: FileTree, file: string): { why: string; remedy?: string } | undefined => {
-    const guesses = blindSpots().flatMap(({ why, source }) => {
-      const guess = source && guessForFile(tree, source, file)
-      return guess && isSuspected(guess.source, guess.evidence) ? { ...guess, why } : []
-    })
-    const guess = bestGuess(guesses)
-    if (!guess?.evidence && !isLooseManifest(tree, file, read())) return undefined
-    if (guess) return { why: guess.why, remedy: sourceRemedy(guess) }
-    const { why, source } = blindSpots().find((each) => !each.source || isSuspected(each.source, undefined)) ?? {}
-    const remedy = source && `If that source is a directory of this repository, add --source ${source.id}=DIR.`
-    return why === undefined ? undefined : { why, remedy }
+  const accountFor = (path: string): Account => {
+    const isRemoved = !trees.head.files.has(path)
+    const tree = isRemoved ? trees.base : trees.head
+    if (!mayBeInput(tree, path)) return { path }
+    const doubt = blindSpots.doubtAbout(tree, path)
+    if (doubt) return { path, fate: 'unknown', ...doubt }
+    const isManifest = isLooseManifest(tree, path, read()) && usesServedApi(tree, path, read())
+    if (!isManifest) return isData(path) && isDefined(nearestBuild(path, read())) ? { path, fate: 'unread' } : { path }
+    const isNoSurprise =
+      isRemoved || isParkedByChange(trees, path) || (isNamed && mayBeReadElsewhere(trees, path, read()))
+    return { path, fate: 'unread', remedy: isNoSurprise ? undefined : remedyFor(tree, path, read(), usesFlux) }
   }
 
-  /** With `--path`, a cluster that was not found may read any file but one that a planned kustomization would list. */
-  const mayBeReadElsewhere = (file: string): boolean => {
-    if (!states.some(({ cluster }) => cluster.isNamed)) return false
-    const [nearest] = ancestorsOf(file).flatMap((directory) => kustomizationFilesIn(trees.base, directory))
-    const isListed = ([path, other]: [string, TreeFile]): boolean =>
-      KUSTOMIZATION_NAMES.includes(nameOf(path)) &&
-      !read().paths.has(path) &&
-      !file.startsWith(`${parentOf(path)}/`) &&
-      readableText(other).includes(`/${nameOf(file)}`)
-    return nearest === undefined || !read().paths.has(nearest) || [...trees.head.files].some(isListed)
-  }
-
-  return (file) => {
-    const side = trees.head.files.has(file) ? 'head' : 'base'
-    const tree = trees[side]
-    const source = { file, side: side === 'base' ? ('base' as const) : undefined }
-    const unknown = (why: string, remedy: string | undefined): Account => ({
-      fate: 'unknown',
-      finding: uncheckedFinding('unread-file', `No planned Kustomization reads ${file}, but ${why}.`, {
-        source,
-        remedy,
-      }),
-    })
-    if (!mayBeInput(tree, file)) return {}
-    if (broken())
-      return unknown(`${broken()?.name} does not build, so its children are unknown and might`, 'Mend that first.')
-    const suspect = suspectFor(tree, file)
-    if (suspect) return unknown(`${suspect.why}, which might include it`, suspect.remedy)
-
-    const isManifest = isLooseManifest(tree, file, read()) && usesServedApi(tree, file, read())
-    if (!isManifest) return isData(file) && isNearBuild(file, read()) ? { fate: 'unread' } : {}
-    if (side === 'base' || mayBeReadElsewhere(file)) return { fate: 'unread' }
-    const message = `No Kustomization reads ${file}, so this edit reaches no cluster.`
-    const remedy = 'List it in a kustomization.yaml if it should.'
-    return { fate: 'unread', finding: warning('unread-file', message, { source, remedy }) }
+  const accounts = paths.map(accountFor)
+  const reported = accounts.filter(({ why, remedy }) => why ?? remedy)
+  const byCause = groupBy(reported, ({ why, remedy }) => `${why} ${remedy}`)
+  return {
+    fates: new Map(accounts.map(({ path, fate }) => [path, fate])),
+    findings: [...byCause.values()].map((group) => findingOf(group, trees)),
   }
 }

@@ -1,6 +1,6 @@
 import { joinInside } from '../files/tree.ts'
 import type { Applier } from '../fleet/applier.ts'
-import { directoriesMatching } from '../fleet/roots/paths.ts'
+import { directoriesMatching, nameOf } from '../fleet/roots/paths.ts'
 import type { ClusterState } from '../fleet/state.ts'
 import { isDefined } from '../lib/collections.ts'
 import { SOURCE_GROUP } from '../manifest/flux.ts'
@@ -30,6 +30,10 @@ function gitSuspicion(source: KubeObject | undefined, path: string, state: Clust
   const url = textAt(source, 'spec', 'url') ?? ''
   const isKnown = source && own.length > 0 && !state.workspace.vault.hasTokens(url)
   if (isKnown) return own.includes(repositoryOf(url)) ? 'nothing' : 'never'
+  // Often only the host is a variable, and the repository's name still tells.
+  const name = nameOf(url.replace(/(\.git)?\/*$/, ''))
+  const isNameKnown = source && own.length > 0 && !state.workspace.vault.hasTokens([name, ...own.map(nameOf)])
+  if (isNameKnown && !own.map(nameOf).includes(name.toLowerCase())) return 'never'
   // A Git source holds a whole repository, so it is not this one if this one lacks the path.
   const isHere = directoriesMatching(state.workspace.revisions.trees.head, joinInside(path)).length > 0
   return isHere || state.workspace.vault.hasTokens(path) ? 'nothing' : 'never'

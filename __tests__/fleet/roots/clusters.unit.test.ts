@@ -256,3 +256,8 @@ it('names the likely directories, and the line that selects one, if it finds no 
     },
   ])
 })
+
+it('names the folders of plain manifests, if it finds no Kustomization either', () => {
+  const files = { ...APP, 'docs/a.yaml': manifest('v1', 'ConfigMap', 'a'), 'settings/a.yaml': 'level: 1' }
+  expect(find(files).findings).toMatchObject([{ message: expect.stringContaining('starts from apps.') }])
+})

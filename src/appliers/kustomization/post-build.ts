@@ -127,6 +127,16 @@ function substitutionFault(error: unknown, object: KubeObject, { isStrictAssumed
   }
 }
 
+/** A variable without a value is blanked, which may leave `image: app:` or no name at all. */
+function blankedFault([first, ...others]: string[]): Fault {
+  const more = others.length > 0 ? ` and ${others.length} more` : ''
+  return {
+    message: `Substitution leaves no valid object, since nothing defines \${${first}}${more}.`,
+    remedy: `Define it, or give it a default: \${${first}:=…}.`,
+    hint: `\${${first}`,
+  }
+}
+
 function decryptionOf(inputs: Inputs, owner: KubeObject | undefined): Decryption {
   // Without a Flux Kustomization, nothing says that the files are not decrypted.
   if (!owner) return 'anywhere'
@@ -159,13 +169,19 @@ function finishDocument(text: string, finishing: Finishing, findSecretFields: Fi
   }
   let documents: Json[] = [checked(parsed)]
   let unsetVariables: string[] | undefined
+  const blanked = (): string[] => (variables.unknownSources.length > 0 ? [] : (unsetVariables ?? []))
   if (variables.active && text.includes('$') && !settingsOf(parsed, 'substitute').includes('disabled')) {
     try {
-      documents = parseYaml(substitute(text, variables, vault), { lastKeyWins: true })
+      const substituted = substitute(text, variables, vault)
       unsetVariables = unsetVariablesIn(text, declared, variables)
+      documents = parseYaml(substituted, { lastKeyWins: true })
     } catch (error) {
+      if (error instanceof YamlError && blanked().length > 0)
+        throw fault('substitution-failed', blankedFault(blanked()))
       throw fault('substitution-failed', substitutionFault(error, declared, variables))
     }
+    if (blanked().length > 0 && !flattenLists(documents).every(isKubeObject))
+      throw fault('substitution-failed', blankedFault(blanked()))
   }
   const secretFields = findSecretFields(parsed, origin)
   return flattenLists(documents)

@@ -97,9 +97,21 @@ function widened(survey: Survey, directory: string): string {
   return isPart ? widened(survey, parent) : directory
 }
 
+/** Without any Kustomization, Flux can only have been pointed at a folder of plain manifests. */
+function manifestFolders(survey: Survey): string[] {
+  const isInChart = (path: string): boolean =>
+    ancestorsOf(path).some((directory) => survey.tree.files.has(joinInside(directory, 'Chart.yaml')))
+  const files = survey
+    .filesWhere((text) => text.includes('apiVersion:') && text.includes('metadata:'))
+    .filter((path) => path.includes('/') && !isSetAside(parentOf(path)) && !isInChart(path))
+  const folders = groupBy(files, (path) => path.slice(0, path.indexOf('/')))
+  return [...folders].sort(([, a], [, b]) => b.length - a.length).map(([folder]) => folder)
+}
+
 /** Where a root that Git does not show probably points, the likeliest first. */
 export function likelyDirectories(survey: Survey): string[] {
   const groups = [...outermostKustomizations(survey)].sort(([, a], [, b]) => b.length - a.length)
+  if (groups.length === 0) return manifestFolders(survey)
   const directories = [...new Set(groups.map(([directory]) => widened(survey, directory)))]
   return directories.filter(
     (path) => !directories.some((other) => other !== '' && other !== path && isWithin(path, other)),

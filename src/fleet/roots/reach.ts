@@ -1,12 +1,12 @@
 import { joinInside } from '../../files/tree.ts'
 import type { Patch } from '../../kustomize/rough-patches.ts'
 import { destinationOf, isKustomization, isResourceSet } from '../../manifest/flux.ts'
-import { at, listAt, textAt, textsAt } from '../../manifest/json.ts'
+import { at, listAt, mapAt, textAt, textsAt, toJsonText } from '../../manifest/json.ts'
 import { isKubeObject, type KubeObject } from '../../manifest/object.ts'
 import type { FluxEntry } from './entry-point.ts'
-import { directoriesMatching, specPathOf } from './paths.ts'
+import { directoriesMatching, hasPlaceholder, specPathOf } from './paths.ts'
 import { inlinePatches, patched } from './preview.ts'
-import type { Survey } from './survey.ts'
+import { type Survey, sourceOf } from './survey.ts'
 
 /** Where the Kustomizations below one root lead. It errs towards reaching too much. */
 export interface Reach {
@@ -55,7 +55,10 @@ function directoriesOf(survey: Survey, object: KubeObject, sourceRoot: string): 
   return paths.filter(Boolean).flatMap((path) => directoriesMatching(survey.tree, joinInside(sourceRoot, path)))
 }
 
-export function reachOf(survey: Survey, { path, sourceRoot, kustomization }: FluxEntry): Reach {
+export function reachOf(
+  survey: Survey,
+  { path, sourceRoot, kustomization }: Pick<FluxEntry, 'path' | 'sourceRoot' | 'kustomization'>,
+): Reach {
   const visits = new Map([[path, { applier: kustomization, isRemote: false }]])
   const objects: KubeObject[] = []
   for (const [directory, { applier, isRemote }] of visits) {
@@ -70,4 +73,28 @@ export function reachOf(survey: Survey, { path, sourceRoot, kustomization }: Flu
   }
   const localPaths = [...visits].filter(([, { isRemote }]) => !isRemote).map(([directory]) => directory)
   return { paths: new Set(visits.keys()), localPaths, directories: survey.directories.included(visits.keys()), objects }
+}
+
+/** The directories that the Kustomizations below a Kustomization or a ResourceSet build. Undefined if it may be any. */
+export function directoriesBelow(survey: Survey, applier: KubeObject, sourceRoot: string): string[] | undefined {
+  const pathsFrom = (kustomization: KubeObject): string[] => {
+    const path = joinInside(sourceRoot, specPathOf(kustomization))
+    const components = textsAt(kustomization, 'spec', 'components').map((component) => joinInside(path, component))
+    const { paths, objects } = reachOf(survey, { path, sourceRoot, kustomization })
+    const ofChildren = objects.flatMap((child) =>
+      textsAt(child, 'spec', 'components').map((component) => joinInside(sourceRoot, specPathOf(child), component)),
+    )
+    return [...paths, ...components, ...ofChildren].filter((each) => kustomization !== applier || each !== path)
+  }
+  const starts = isKustomization(applier) ? [applier] : spelledOutKustomizations(applier)
+  return starts && [...survey.directories.included(starts.flatMap(pathsFrom))]
+}
+
+/** The Kustomizations of a ResourceSet, if each has a fixed path in a Git repository. */
+function spelledOutKustomizations(set: KubeObject): KubeObject[] | undefined {
+  const { resources, ...rest } = mapAt(set, 'spec')
+  const children = listAt(resources).filter(isKubeObject).filter(isKustomization)
+  const isFixed = (child: KubeObject): boolean =>
+    sourceOf(child).kind === 'GitRepository' && !hasPlaceholder(specPathOf(child))
+  return children.every(isFixed) && !toJsonText(rest).includes('Kustomization') ? children : undefined
 }
