@@ -67,6 +67,31 @@ describe('diffs', () => {
     ])
   })
 
+  it('tell in their titles what is added or removed, or where several fields lie', () => {
+    const under = (key: string, before?: string, after?: string) => field(`spec.values.ingress${key}`, before, after)
+    const changes = [
+      drifted('HelmRelease/shop/a', [under('.host', undefined, 'x')]),
+      drifted('HelmRelease/shop/b', [under('.class', 'x')]),
+      drifted('HelmRelease/shop/c', [under('["a.b/c"]', 'x', 'y'), under('["a.b/d"]', 'x', 'y')]),
+      drifted('HelmRelease/shop/d', [field('spec.patch', 'a: b\nretries: 2\n', 'a: b\nretries: 3\n')]),
+    ]
+    expect(titles(planOf(changes)).map((title) => title.split(' · ')[1])).toEqual([
+      'spec.values.ingress.host added',
+      'spec.values.ingress.class removed',
+      '2 fields in spec.values.ingress',
+      'spec.patch: retries: 2 → 3',
+    ])
+  })
+
+  it('name a cluster that all share once, and collapse a long tail but for its risks', () => {
+    const edit = (index: number, risks: string[] = []): Change =>
+      drifted(`ConfigMap/shop/c${index}`, [field(`data.k${index}`, 1, 2)], { cluster: 'test', risks })
+    const text = renderMarkdown(planOf([...times(30, (index) => edit(index)), edit(99, ['scale-to-zero'])]))
+    const [loose = '', tail = ''] = text.split('<summary>21 more diffs')
+    expect([count(loose, '<summary>'), count(loose, 'test'), count(tail, '<summary>')]).toEqual([10, 1, 21])
+    expect(loose).toMatch(/#### Diffs in `test`.*c99/s)
+  })
+
   it("fold across containers' names and the objects' own", () => {
     const changes = times(5, (index) =>
       drifted(`Deployment/shop/app${index}`, [field(`spec.containers[name=c${index}].host`, 'old', `app${index}.new`)]),

@@ -14,6 +14,8 @@ const MOST_NOTES = 8
 const LONGEST_VALUE = 32
 // More objects than this are counted in a title, and listed below it.
 const NAMED_IN_TITLE = 2
+const POD_SPEC = /^spec\.template\.spec\./
+const PATH_STEP = /\.?[^.[]+|\[[^\]]*\]/g
 const LOSS_RISKS = ['data-loss', 'recreate']
 
 export const actionOf = ({ members: [{ change }] }: Diff): Action => (change.replaces ? 'drifted' : change.action)
@@ -65,6 +67,14 @@ function shortEdit({ field, lines }: Block): string | undefined {
   return `${before} → ${after.startsWith(key) ? after.slice(key.length) : after}`
 }
 
+/** The deepest path that holds all of these, if it says more than `spec` does. */
+function commonParent(paths: string[]): string | undefined {
+  const [first = [], ...others] = paths.map((path) => path.match(PATH_STEP)?.slice(0, -1) ?? [])
+  const fork = first.findIndex((step, index) => others.some((steps) => steps[index] !== step))
+  const common = fork < 0 ? first : first.slice(0, fork)
+  return common.length > 1 ? common.join('').replace(POD_SPEC, '') : undefined
+}
+
 /** What a collapsed diff holds, so that it need not be opened. */
 function gistOf({ blocks, isOnlyBumps }: Diff): Phrase {
   const crd = blocks.find((block) => block.crd)?.crd
@@ -78,12 +88,19 @@ function gistOf({ blocks, isOnlyBumps }: Diff): Phrase {
       ', ',
     )
   }
-  const [only, ...others] = blocks.filter(({ field }) => field)
+  const ofFields = blocks.filter(({ field }) => field)
+  const [only] = ofFields
   if (!only?.heading || isOnlyBumps) return []
-  if (others.length > 0) return [plural(others.length + 1, 'field')]
-  const path = only.heading.replace(/^spec\.template\.spec\.| \(secret changed\)$/g, '')
+  if (ofFields.length > 1) {
+    const parent = commonParent(ofFields.map(({ heading = '' }) => heading))
+    return [plural(ofFields.length, 'field'), ...(parent ? [' in ', { name: parent }] : [])]
+  }
+  const path = { name: only.heading.replace(POD_SPEC, '').replace(/ \(secret changed\)$/, '') }
   const edit = shortEdit(only)
-  return [{ name: path }, ...(edit ? [': ', { name: edit }] : [])]
+  if (edit) return [path, ': ', { name: edit }]
+  if (only.field?.masked) return [path]
+  if (only.field?.before === undefined) return [path, ' added']
+  return only.field.after === undefined ? [path, ' removed'] : [path]
 }
 
 function subjectOf({ members }: Diff): Phrase {
@@ -95,7 +112,19 @@ function subjectOf({ members }: Diff): Phrase {
     : namesOf(ids)
 }
 
-export function diffTitle(plan: Plan, diff: Diff, isOpen: boolean): Phrase {
+export interface DiffLook {
+  isOpen: boolean
+  /** The heading above it names its clusters. */
+  isPlaced?: boolean
+}
+
+/** The clusters of several diffs, if all have the same. */
+export function commonPlace(plan: Plan, diffs: readonly Diff[]): Phrase {
+  const places = diffs.map(({ members }) => clustersIn(members).sort())
+  return diffs.length > 1 && new Set(places.map(String)).size === 1 ? inClusters(plan, places[0] ?? []) : []
+}
+
+export function diffTitle(plan: Plan, diff: Diff, { isOpen, isPlaced }: DiffLook): Phrase {
   const { members } = diff
   const { id, replaces, action, release } = members[0].change
   const what: Phrase = replaces
@@ -104,7 +133,7 @@ export function diffTitle(plan: Plan, diff: Diff, isOpen: boolean): Phrase {
   const isOfOneChart = release !== undefined && members.every(({ change }) => change.release === release)
   const notes = notesOfDiff(diff).map((note) => [...(note.startsWith('differs from') ? ['⚠️ '] : []), notePart(note)])
   return joined([
-    [...what, ...inClusters(plan, clustersIn(members))],
+    [...what, ...(isPlaced ? [] : inClusters(plan, clustersIn(members)))],
     isOfOneChart ? ['from the chart of ', { name: release }] : [],
     isOpen ? [] : gistOf(diff),
     ...notes,

@@ -118,7 +118,7 @@ export class Items {
     const lines = linesOf(blocks).map(diffLine)
     return [
       `<details${isOpen ? ' open' : ''} id="${id}" class="item is-${actionOf(diff)}" ${standsFor}>`,
-      `<summary>${this.print(diffTitle(this.#plan, diff, isOpen))}</summary>`,
+      `<summary>${this.print(diffTitle(this.#plan, diff, { isOpen }))}</summary>`,
       lines.length > 0 ? `<pre>${lines.join('')}</pre>` : '',
       this.#small(describe.diffContext(diff)),
       phrases.length > OPEN_LIST.members ? `<details><summary>Which objects</summary>${list}</details>` : list,

@@ -3,7 +3,7 @@ import { isDangerous, isOwn, plural } from '../../plan/verdict.ts'
 import { linesOf } from '../blocks.ts'
 import * as describe from '../describe.ts'
 import type { DiffLine } from '../diff-lines.ts'
-import { actionOf, diffTitle, memberPhrases, needsMemberList } from '../diff-title.ts'
+import { actionOf, type DiffLook, diffTitle, memberPhrases, needsMemberList } from '../diff-title.ts'
 import { inline, shortened } from '../escape.ts'
 import { countObjects, type Diff } from '../fold-diffs.ts'
 import type { RepeatedFinding } from '../fold-findings.ts'
@@ -124,8 +124,8 @@ export class Items {
   }
 
   /** Abridged, and whole. */
-  diff(diff: Diff, rank: number, isOpen: boolean): Piece {
-    const summary = `${ICONS[actionOf(diff)]} ${inSummary(diffTitle(this.#plan, diff, isOpen))}`
+  diff(diff: Diff, rank: number, look: DiffLook): Piece {
+    const summary = `${ICONS[actionOf(diff)]} ${inSummary(diffTitle(this.#plan, diff, look))}`
     const context = this.print(describe.diffContext(diff))
     const print = ({ mark, text }: DiffLine): string => inline(mark === '@' ? `@@ ${text} @@` : `${mark} ${text}`)
     const wrap = (lines: string[], members: number): string => {
@@ -134,7 +134,7 @@ export class Items {
         lines.length > 0 && fenced(lines.join('\n'), 'diff'),
         this.#members(diff, members),
       ]
-      return `${details(summary, parts.filter(Boolean).join('\n\n'), isOpen)}\n`
+      return `${details(summary, parts.filter(Boolean).join('\n\n'), look.isOpen)}\n`
     }
     const lines = linesOf(diff.blocks).map(print)
     const hidden = lines.length - ABRIDGED.lines

@@ -2,6 +2,7 @@ import type { Plan, Problem } from '../../plan/plan.ts'
 import { isOwn, plural } from '../../plan/verdict.ts'
 import { isCrd, linesOf } from '../blocks.ts'
 import { existingFaultsTitle, randomValuesTitle, unknownFilesPhrase, untouchedPhrases } from '../describe.ts'
+import { commonPlace } from '../diff-title.ts'
 import { type Diff, isNotable } from '../fold-diffs.ts'
 import { foldFindings, type RepeatedFinding } from '../fold-findings.ts'
 import { restarts } from '../headline.ts'
@@ -22,6 +23,8 @@ const ONE_SCREEN = { diffs: 2, lines: 24 }
 const LOOSE_DIFFS = 4
 // Fewer for those that only repeat the table of versions.
 const LOOSE_BUMPS = 2
+// Of a list more than twice as long, only the first stand loose.
+const FIRST_DIFFS = 10
 
 function collapsed(title: string, noun: string, pieces: Piece[]): Section {
   return { opening: `<details><summary>${title}</summary>\n`, closing: '\n</details>', noun, pieces }
@@ -77,8 +80,10 @@ function diffSections(plan: Plan, { diffs, verdict }: Outline, items: Items): Se
     list.length <= ONE_SCREEN.diffs && list.reduce((sum, diff) => sum + lengthOf(diff), 0) <= ONE_SCREEN.lines
   const outliers = unexplained.filter(({ differsFrom }) => differsFrom !== undefined)
   const opened = new Set([verdict === 'routine' ? diffs : unexplained, outliers].find(fitsOneScreen))
-  const pieces = (list: Diff[]): Piece[] =>
-    list.map((diff) => items.diff(diff, isNotable(diff) ? RANKS.notableDiffs : RANKS.diffs, opened.has(diff)))
+  const pieces = (list: Diff[], isPlaced = false): Piece[] =>
+    list.map((diff) =>
+      items.diff(diff, isNotable(diff) ? RANKS.notableDiffs : RANKS.diffs, { isOpen: opened.has(diff), isPlaced }),
+    )
 
   const loose = new Set(diffs)
   const tuck = (most: number, isOfSort: (diff: Diff) => boolean): Diff[] => {
@@ -88,6 +93,9 @@ function diffSections(plan: Plan, { diffs, verdict }: Outline, items: Items): Se
   const ofBumps = tuck(LOOSE_BUMPS, ({ isOnlyBumps }) => isOnlyBumps)
   const ofCrds = tuck(LOOSE_DIFFS, ({ members }) => members.every(({ change }) => isCrd(change)))
   const ofCharts = tuck(LOOSE_DIFFS, ({ members }) => members.every(({ change }) => change.release))
+  const firstDiffs = new Set([...loose].slice(0, FIRST_DIFFS))
+  const tail = tuck(FIRST_DIFFS, (diff) => !firstDiffs.has(diff))
+  const place = commonPlace(plan, diffs)
   const title = (list: Diff[], what: string): string => {
     const noted = list.flatMap((diff) => diff.noted).map(({ change }) => change)
     return inSummary(joined([[`${list.length} ${what}`], verdict === 'routine' ? [] : restarts(noted)]))
@@ -95,10 +103,11 @@ function diffSections(plan: Plan, { diffs, verdict }: Outline, items: Items): Se
   const hasBlocked = plan.changes.some(({ blocked }) => blocked)
   return [
     {
-      opening: `#### Diffs\n${hasBlocked ? `\n${BLOCKED_EXPLAINED}\n` : ''}`,
+      opening: `#### Diffs${items.print(place)}\n${hasBlocked ? `\n${BLOCKED_EXPLAINED}\n` : ''}`,
       noun: 'diff',
-      pieces: pieces([...loose]),
+      pieces: pieces([...loose], place.length > 0),
     },
+    collapsed(title(tail, 'more diffs'), 'further diff', pieces(tail)),
     collapsed(title(ofBumps, 'diffs that only set these versions'), 'version diff', pieces(ofBumps)),
     collapsed(title(ofCharts, 'more diffs in what charts render'), 'chart diff', pieces(ofCharts)),
     collapsed(title(ofCrds, 'more diffs of CRDs'), 'CRD diff', pieces(ofCrds)),
@@ -115,7 +124,7 @@ function backgroundSections(plan: Plan, outline: Outline, items: Items): Section
     collapsed(
       `Existing drift in ${plural(drifted, 'object')}, not caused by this change`,
       'existing drift',
-      outline.existingDrift.map((diff) => items.diff(diff, RANKS.rest, false)),
+      outline.existingDrift.map((diff) => items.diff(diff, RANKS.rest, { isOpen: false })),
     ),
     collapsed(
       inSummary(existingFaultsTitle(outline.existingFaults)),
