@@ -1,7 +1,6 @@
 import fc from 'fast-check'
 import { beforeAll, describe, expect, it } from 'vitest'
 import { emptyDraft } from '../../src/plan/draft.ts'
-import { FORMATS, renderPlan } from '../../src/report/formats.ts'
 import { seal } from '../../src/secrets/conceal.ts'
 import { Masker } from '../../src/secrets/masker.ts'
 import { redactFragments } from '../../src/secrets/redact.ts'
@@ -9,7 +8,8 @@ import { Vault } from '../../src/secrets/vault.ts'
 import { diffBuilds } from '../../src/targets/git.ts'
 import { ApiServer, SERVER_TOOLS } from '../support/api-server.ts'
 import { expectNoTrace } from '../support/assertions.ts'
-import { secretValue as anySecret, tracesOf } from '../support/hiding-places.ts'
+import { annotated, chart, HERE, page, template } from '../support/charts.ts'
+import { allOutput, secretValue as anySecret, sampling, tracesOf } from '../support/hiding-places.ts'
 import { liveFleet } from '../support/live-fleet.ts'
 import {
   bootstrap,
@@ -18,12 +18,14 @@ import {
   declare,
   deployment,
   fleet,
+  helmRelease,
   kustomization,
   object,
   secret,
   variablesFrom,
   yaml,
 } from '../support/manifests.ts'
+import { newDirectory, output, writeTree } from '../support/programs.ts'
 import { pullRequest } from '../support/repository.ts'
 import { secretBuild } from '../support/secret-builds.ts'
 import { encrypt, encryptData, SOPS_TOOLS } from '../support/sops.ts'
@@ -37,12 +39,6 @@ const samples = (seed, runs, count) =>
     .sample(fc.noBias(fc.uniqueArray(secretValue, { minLength: count, maxLength: count })), { seed, numRuns: runs })
     .map((values) => [values])
 const base64 = (text) => Buffer.from(text).toString('base64')
-
-async function allOutput(repository, ...commands) {
-  const runs = []
-  for (const command of commands) runs.push(await repository.cli(...command))
-  return runs.map(({ stdout, stderr }) => stdout + stderr).join('\n')
-}
 
 describe('the masker', () => {
   const shapes = [
@@ -96,7 +92,7 @@ describe('the masker', () => {
 
 suite('secrets in Git', ['kustomize', ...SERVER_TOOLS], () => {
   it('reach no output, wherever they are written, copied or moved, and whether or not the build works', async () => {
-    const places = fc.sample(fc.tuple(secretBuild, anySecret, anySecret), { seed: 4, numRuns: 30 })
+    const places = fc.sample(fc.tuple(secretBuild, anySecret, anySecret), sampling(4, 30))
     const filesAt = (side) => {
       const builds = places.map(([place, ...values], index) => place.make(`app${index}`, values[side]))
       const owners = builds.map(({ spec }, index) => kustomization(`app${index}`, spec))
@@ -104,8 +100,7 @@ suite('secrets in Git', ['kustomize', ...SERVER_TOOLS], () => {
     }
     const repository = await pullRequest(filesAt(0), filesAt(1))
     const plan = await repository.plan('--all', '--offline')
-    const reports = await Promise.all(FORMATS.map((format) => renderPlan(plan, format, false)))
-    const text = reports.join('\n') + (await allOutput(repository, ['build', '--offline']))
+    const text = await allOutput(repository, plan, ['build', '--offline'])
     const leaks = places.filter(([, ...values]) => values.some((value) => tracesOf(value, text).length > 0))
     expect(
       leaks.map(([{ name }, ...values]) => [name, values.flatMap((value) => tracesOf(value, text)[0] ?? [])]),
@@ -149,14 +144,7 @@ suite('secrets in Git', ['kustomize', ...SERVER_TOOLS], () => {
       { ...fleet(variablesFrom('Secret', 'vars')), ...files(values.slice(0, 6)) },
       files(values.slice(6)),
     )
-    const text = await allOutput(
-      repository,
-      ['diff'],
-      ['diff', '--format=json'],
-      ['diff', '--format=markdown'],
-      ['build'],
-      ['list'],
-    )
+    const text = await allOutput(repository, await repository.plan(), ['build'], ['list'])
     expect(text).toContain('Deployment/shop/web drifted')
     expectNoTrace(text, [...values, ...values.map((value) => value.toLowerCase())])
   })
@@ -167,13 +155,7 @@ suite('secrets in Git', ['kustomize', ...SERVER_TOOLS], () => {
       'apps/a.env': `# comment\nEMPTY=\nKEY=${first}\r\n  ${middle}+/\r\n${last.slice(0, 19)}=\n`,
     })
     const repository = await pullRequest({ ...fleet(), ...files(values.slice(0, 3)) }, files(values.slice(3)))
-    const text = await allOutput(
-      repository,
-      ['diff'],
-      ['diff', '--format=json'],
-      ['build'],
-      ['diff', '--target=sandbox'],
-    )
+    const text = await allOutput(repository, await repository.plan(), ['build'], ['diff', '--target=sandbox'])
     expect(text).toMatch(/EMPTY.*KEY/s)
     expectNoTrace(text, values)
   })
@@ -219,7 +201,7 @@ suite('secrets in Git', ['kustomize', ...SERVER_TOOLS], () => {
   })
 })
 
-suite('secrets in a live cluster', [...SERVER_TOOLS, ...SOPS_TOOLS], () => {
+suite('secrets in a live cluster', [...SERVER_TOOLS, ...SOPS_TOOLS, 'helm'], () => {
   const server = new ApiServer()
   beforeAll(() => server.start())
 
@@ -271,18 +253,33 @@ suite('secrets in a live cluster', [...SERVER_TOOLS, ...SOPS_TOOLS], () => {
       'someone',
     )
     await server.kubectl('apply', '--filename=-', [secret(`${name}/login`, { hand: byHand })])
-    const text = await allOutput(
-      repository,
-      ...['text', 'json', 'markdown'].map((format) => [
-        'diff',
-        '--kubeconfig',
-        server.kubeconfig(),
-        '--format',
-        format,
-      ]),
-    )
+    const text = await allOutput(repository, await repository.plan('--kubeconfig', server.kubeconfig()))
     for (const shown of ['db://${V}@b', 'immutable', 'data.hand', 'adopted drifted']) expect(text).toContain(shown)
     expectNoTrace(text, [...values, variable.toLowerCase()])
+  })
+
+  it("reach no output from Helm's record of a release, whatever an earlier revision installed", async () => {
+    const templates =
+      template('Secret', 'login', 'stringData: {key: {{ .Values.a | quote }} }') +
+      page('{plain: {{ .Values.b | quote }}, encoded: {{ .Values.c | toString | b64enc }} }') +
+      `{{ with .Values.d }}\n${page('{key: {{ quote . }} }', 'gone', annotated('note', '{{ sha256sum (toString .) }}'))}{{ end }}`
+    const values = { a: 'a', b: 'b', c: 'c' }
+    const declared = (spec) => (ns) => [helmRelease(`${ns}/app`, { chart: { spec: HERE }, values, ...spec })]
+    const { name, repository } = await liveFleet(server, { base: declared({ suspend: true }) })
+    await repository.git('checkout', '--quiet', 'main')
+    await repository.commit(chart(templates))
+    await repository.git('checkout', '--quiet', '-B', 'change')
+    await repository.commit({ 'apps/all.yaml': yaml(...declared({})(name)) })
+    const [a, b, c, d] = fc.sample(anySecret, { seed: 6, numRuns: 4 })
+    const cwd = writeTree(newDirectory(), { ...chart(templates), values: yaml({ a, b, c, d }) })
+    const flags = ['--values=values', `--namespace=${name}`, `--kubeconfig=${server.admin}`]
+    await output('helm', ['install', 'app', 'chart', ...flags], { cwd })
+
+    const plan = await repository.plan('--kubeconfig', server.kubeconfig())
+    const changed = plan.changes.filter(({ release }) => release).map(({ id }) => id.split('/').at(-1))
+    expect(changed).toEqual(expect.arrayContaining(['page', 'gone']))
+    const text = await allOutput(repository, plan)
+    expect([a, b, c, d].flatMap((value) => tracesOf(value, text))).toEqual([])
   })
 
   it('stay hidden inside another object, which does not drift for being masked', async () => {

@@ -11,7 +11,7 @@ import { concealEmbedded, withEmbeddedRevealed } from '../../src/secrets/embedde
 import { Masker } from '../../src/secrets/masker.ts'
 import { Vault } from '../../src/secrets/vault.ts'
 import { diff } from '../../src/targets/field-diff.ts'
-import { embedding, secretValue, tracesOf } from '../support/hiding-places.ts'
+import { embedding, sampling, secretValue, tracesOf } from '../support/hiding-places.ts'
 
 const PLACE = { cluster: 'prod', kustomization: 'apps', id: 'Any/any', apiVersion: 'v1', cause: 'change' } as const
 
@@ -45,7 +45,7 @@ describe('a Secret inside another object', () => {
       expect([...tracesOf(old, text), ...tracesOf(current, text)], JSON.stringify(plan.changes[1])).toEqual([])
       expect(plan.changes[0]?.fields).toMatchObject([{ masked: true, sameSecret: undefined }])
     })
-    await fc.assert(property, { seed: 20, numRuns: 250, endOnFailure: true })
+    await fc.assert(property, { ...sampling(20, 250), endOnFailure: true })
   })
 
   it('can be put back exactly', () => {

@@ -1,7 +1,15 @@
 import fc from 'fast-check'
 import { expect, it } from 'vitest'
-import { FORMATS, renderPlan } from '../../src/report/formats.ts'
-import { choiceOf, damage, secretValue, spelling, tracesOf, whole } from '../support/hiding-places.ts'
+import {
+  allOutput,
+  choiceOf,
+  damage,
+  sampling,
+  secretValue,
+  spelling,
+  tracesOf,
+  whole,
+} from '../support/hiding-places.ts'
 import { configMap, fleet, secret, variablesFrom, yaml } from '../support/manifests.ts'
 import { pullRequest } from '../support/repository.ts'
 import { marked, resourceSet, staticProvider } from '../support/resource-sets.ts'
@@ -58,7 +66,7 @@ function objectsOf([from, through, into, written], id, value) {
 suite('secrets in ResourceSets', ['kustomize', 'helm'], () => {
   it('reach no output through an input, a function, a copy or a template, broken or whole', async () => {
     const place = fc.noBias(fc.tuple(origin, pipeline, carrier, form))
-    const places = fc.sample(fc.tuple(place, secretValue, secretValue), { seed: 1, numRuns: 16 })
+    const places = fc.sample(fc.tuple(place, secretValue, secretValue), sampling(1, 16))
     const filesAt = (side) => {
       const values = places.map(([, ...both]) => both[side])
       // Only what a template reads is a variable: the others must be hidden without the help of a known value.
@@ -70,9 +78,7 @@ suite('secrets in ResourceSets', ['kustomize', 'helm'], () => {
     }
     const repository = await pullRequest({ ...fleet(variablesFrom('Secret', 'vars')), ...filesAt(0) }, filesAt(1))
     const plan = await repository.plan()
-    const { stdout, stderr } = await repository.cli('build')
-    const reports = await Promise.all(FORMATS.map((format) => renderPlan(plan, format, false)))
-    const text = [...reports, stdout, stderr].join('\n')
+    const text = await allOutput(repository, plan, ['build'])
     const leaks = places.filter(([, ...values]) => values.some((value) => tracesOf(value, text).length > 0))
     expect(leaks.map(([steps]) => steps.map(({ name }) => name).join(' > '))).toEqual([])
     expect(plan.changes.filter(({ id }) => id.includes('/shop/made')).length).toBeGreaterThan(4)

@@ -1,6 +1,8 @@
 import fc from 'fast-check'
 import { stringify } from 'yaml'
 import type { Json, JsonMap } from '../../src/manifest/json.ts'
+import type { Plan } from '../../src/plan/plan.ts'
+import { FORMATS, renderPlan } from '../../src/report/formats.ts'
 
 /** One choice in a composed hiding place. Its name is all that a failing run prints of it. */
 export type Choice<T> = { name: string; make: T }
@@ -15,13 +17,17 @@ export const base64 = (text: string): string => Buffer.from(text).toString('base
 const run = (letters: string, length: number): fc.Arbitrary<string> =>
   fc.noBias(fc.string({ unit: fc.constantFrom(...letters), minLength: length, maxLength: length }))
 const random = (length: number): fc.Arbitrary<string> => run('bcdfghjklmnprstvwxzBCDFGHJKLMNP23456789', length)
-const word = fc.tuple(run('jvz', 1), run('aiou', 1), run('bgmw', 1), run('aiou', 1), run('jkvx', 1), run('aiou', 1))
+
+/** Too short and too ordinary to be found by searching for it. */
+export const wordLike = fc
+  .tuple(run('jvz', 1), run('aiou', 1), run('bgmw', 1), run('aiou', 1), run('jkvx', 1), run('aiou', 1))
+  .map((letters) => letters.join(''))
 
 /** Made-up secrets. None is spelled like anything that a report says by itself. */
 export const secretValue: fc.Arbitrary<string | number> = fc.noBias(
   fc.oneof(
     random(24).map((text) => `q${text}`),
-    word.map((letters) => letters.join('')),
+    wordLike,
     fc.tuple(run('JQZ', 1), run('jqz', 1), run('23456789', 1), run('JQZ', 1)).map((parts) => parts.join('')),
     fc.integer({ min: 71_000_000, max: 79_999_999 }),
     fc.tuple(random(8), random(8), random(8)).map(([a, b, c]) => `${a} "it's: #${b}\\ ${c}`),
@@ -149,6 +155,26 @@ export const embedding = fc
     }
     return { name, make, [fc.toStringMethod]: () => name }
   })
+
+/** FLUX_PLAN_TEST_SEED tries other hiding places than the usual ones. */
+export const sampling = (seed: number, numRuns: number): { seed: number; numRuns: number } => ({
+  seed: Number(process.env.FLUX_PLAN_TEST_SEED ?? seed),
+  numRuns,
+})
+
+/** A plan in every format, and all that some further commands print. */
+export async function allOutput(
+  repository: { cli(...args: string[]): Promise<{ stdout: string; stderr: string }> },
+  plan: Plan,
+  ...commands: string[][]
+): Promise<string> {
+  const texts = await Promise.all(FORMATS.map((format) => renderPlan(plan, format, false)))
+  for (const command of commands) {
+    const { stdout, stderr } = await repository.cli(...command)
+    texts.push(stdout, stderr)
+  }
+  return texts.join('\n')
+}
 
 const PIECE = 7
 

@@ -55,6 +55,11 @@ function ofOldFiles(applier: Applier, { objects, fate }: Loss): SubjectFinding {
   return warning('ordering-hazard', message, { ...whereIs(applier), remedy })
 }
 
+function ofProviders(applier: Applier, { objects, fate }: Loss): SubjectFinding {
+  const message = `Flux does not take a commit in one step: ${titleOf(applier)} may run while its input providers are only half changed or have yet to run, and that run deletes ${objects}. ${fate}.`
+  return warning('ordering-hazard', message, { ...whereIs(applier), remedy: applier.policy.howToChangeBoth })
+}
+
 function ofMove(from: Applier, to: Applier, { objects, fate, isRace }: Loss, example: Deletion): SubjectFinding {
   const order = isRace ? `If ${from.name} reconciles first, it` : from.name
   const loss = isBetweenReleases(example.hazard)
@@ -88,7 +93,12 @@ export function hazardFindings(
     if (!hazard) return []
     const loss = describeLoss(group, comesBack)
     if (hazard.type === 'move') return ofMove(hazard.from, hazard.to, loss, first)
-    const describe = { 'old-spec': ofOldSpec, 'old-files': ofOldFiles, remediation: ofRemediation }[hazard.type]
+    const describe = {
+      'old-spec': ofOldSpec,
+      'old-files': ofOldFiles,
+      providers: ofProviders,
+      remediation: ofRemediation,
+    }[hazard.type]
     return describe(hazard.applier, loss)
   })
 }

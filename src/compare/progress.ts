@@ -41,6 +41,8 @@ const worstOf = (holds: readonly Hold[]): Hold =>
 const hasNewSpec = ({ base, head }: ApplierPair): boolean => !isEqual(base?.object.spec, head?.object.spec)
 const fileIdsOf = (applier: Applier | undefined): string[] => applier?.inputs.files.map(({ file }) => file.id) ?? []
 
+const unreadParts = (applier: Applier | undefined): number => applier?.result?.unread.length ?? 0
+
 function hasErrors(applier: Applier | undefined): boolean {
   return failuresOf(applier).some(({ level }) => level === 'errors')
 }
@@ -107,6 +109,8 @@ export function progressIn(state: ClusterState, verdicts: Verdicts): ProgressOf 
   function isApplied(pair: ApplierPair, mixed: Applier): boolean {
     const { parent, isHandedDown } = mixed
     if (hasFailed(mixed) || mixed.policy.suspended) return false
+    // What it seems to lack may be in the part that is not known.
+    if (unreadParts(mixed) > unreadParts(pair.base)) return false
     if (parent && isHandedDown && !progressOf(parent.key).mixed.includes(parent)) return false
     const judged = verdicts.judged.get(pair.key) ?? []
     const refused = new Set(

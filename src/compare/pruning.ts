@@ -1,5 +1,13 @@
 import type { ApplyPolicy, Occasion } from '../appliers/kind.ts'
-import { type Applier, type ApplierPair, hasFailed, isPartial, latestOf, lineageOf } from '../fleet/applier.ts'
+import {
+  type Applier,
+  type ApplierPair,
+  hasFailed,
+  isPartial,
+  latestOf,
+  lineageOf,
+  sourceOf,
+} from '../fleet/applier.ts'
 import type { ClusterState, Declared } from '../fleet/state.ts'
 import { runsAfter } from '../fleet/visit.ts'
 import { isNamespace, type KubeObject, refOf } from '../manifest/object.ts'
@@ -12,7 +20,8 @@ import { targetFor, type Verdicts } from './verdicts.ts'
 
 /** Why an object is deleted although the two ends of the change do not call for it. */
 export type Hazard =
-  { type: 'old-spec' | 'old-files' | 'remediation'; applier: Applier } | { type: 'move'; from: Applier; to: Applier }
+  | { type: 'old-spec' | 'old-files' | 'providers' | 'remediation'; applier: Applier }
+  | { type: 'move'; from: Applier; to: Applier }
 
 /** An object is deleted, for good or only for a while. */
 export interface Deletion extends Entry {
@@ -174,6 +183,12 @@ function reinstallRun({ verdicts, progressOf }: PruneContext, { key, base, head 
   }
 }
 
+function hazardOfMix(mixed: Applier): 'old-spec' | 'old-files' | 'providers' {
+  if (!mixed.policy.correctsDrift) return 'old-spec'
+  if (sourceOf(mixed) === undefined) return 'providers'
+  return mixed.mix?.spec === 'head' ? 'old-files' : 'old-spec'
+}
+
 /** What an affected applier prunes, on any way from the base to the head. */
 export async function pruneAffected(context: PruneContext, pair: ApplierPair): Promise<Pruned[]> {
   const { state, progressOf } = context
@@ -189,8 +204,7 @@ export async function pruneAffected(context: PruneContext, pair: ApplierPair): P
   const { mixed, isMixedCertain } = progressOf(pair.key)
   const mixedRuns = mixed.map((applier) => {
     const origin = lineageOf(applier).findLast(({ isHandedDown }) => !isHandedDown) ?? applier
-    const type = origin.mix?.spec === 'head' && origin.policy.correctsDrift ? 'old-files' : 'old-spec'
-    const hazard: Hazard = { type, applier: latestOf(state.appliers.get(origin.key) ?? pair) }
+    const hazard: Hazard = { type: hazardOfMix(origin), applier: latestOf(state.appliers.get(origin.key) ?? pair) }
     const run: Run = {
       policy: applier.policy,
       occasion: 'removed',

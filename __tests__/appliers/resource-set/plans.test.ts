@@ -7,6 +7,7 @@ import {
   fleet,
   kustomization,
   namespace,
+  object,
   secret,
   variablesFrom,
   yaml,
@@ -82,6 +83,16 @@ suite('a ResourceSet', PROGRAMS, () => {
       'data.from': ['a', 'b'],
       'metadata.labels.team': [undefined, 'x'],
     })
+  })
+
+  it('warns of each new Namespace that comes in a later step than what it holds', async () => {
+    const steps = [
+      { name: 'first', resources: [configMap('<< inputs.name >>/page')] },
+      { name: 'second', resources: [object('v1', 'Namespace', '<< inputs.name >>')] },
+    ]
+    const set = (...names) => resourceSet({ inputs: names.map((name) => ({ name })), steps })
+    const { warnings } = await planBetween([set('old')], [set('old', 'new')])
+    expect(warnings).toMatchObject([{ code: 'deadlock', message: expect.stringContaining('ConfigMap/new/page') }])
   })
 
   it('changes nothing while it is suspended', async () => {
@@ -168,6 +179,16 @@ suite('data that a ResourceSet takes from other objects', PROGRAMS, () => {
     expectPlan(await planBetween([], [set]), 'created ResourceSet/flux-system/set', 'created Secret/default/copy')
     const plan = await planBetween([set, secret('default/pull', { a: 'b' })], [set])
     expectPlan(plan, 'deleted Secret/default/pull', 'errors: missing-reference')
+  })
+
+  it('is doubted if it is new, unknown, and either a ConfigMap or nearly the name of another', async () => {
+    const resources = [copy(secret, 'default/pull-logn'), copy(configMap, 'default/elsewhere')]
+    const others = [secret('default/pull-login', { a: 'b' })]
+    const plan = await planBetween(others, [...others, resourceSet({ resources })])
+    expect(plan.warnings).toMatchObject([
+      { code: 'unknown-reference', message: expect.stringContaining('pull-login?') },
+    ])
+    expect(plan.unchecked).toMatchObject([{ code: 'unknown-value', message: expect.stringContaining('elsewhere') }])
   })
 
   it("changes with a kubeconfig's server but not with its token, and shows neither", async () => {

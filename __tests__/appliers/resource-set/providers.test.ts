@@ -53,12 +53,57 @@ suite('input providers', ['kustomize', 'helm'], () => {
     expectPlan(await planBetween([reading(), from('a')], [reading(), from('b')]), PROVIDER)
   })
 
-  it('export nothing at first, so renaming one may delete its objects for a moment', async () => {
-    const state = (name) => [reading(undefined, [{ name }]), staticProvider(name, { name: 'a' })]
-    const plan = await planBetween(state('from'), state('renamed'))
+  const renaming = (name, spec = {}) => [
+    resourceSet({ inputsFrom: [{ name }], resources: [page()], ...spec }),
+    staticProvider(name, { name: 'a' }),
+  ]
+  const labelling = (rota) => [
+    reading(undefined, [{ selector: { matchLabels: { rota } } }]),
+    staticProvider('from', { name: 'a' }, { metadata: { labels: { rota } } }),
+  ]
+  const switching = (key) => [
+    resourceSet({
+      inputsFrom: [{ name: 'from' }],
+      resourcesTemplate: `<< if get inputs "${key}" >>\n${yaml(page())}<< end >>`,
+    }),
+    staticProvider('from', { name: 'a', [key]: true }),
+  ]
+
+  it.each([
+    ['a name', renaming],
+    ['a label', labelling],
+    ['a key', switching],
+  ])('may lose their objects for a moment when %s changes on both sides at once', async (_, state) => {
+    const plan = await planBetween(state('old'), state('new'))
+    expect(changeTo(plan, 'ConfigMap/default/a')).toMatchObject({ action: 'drifted', risks: ['recreate'], race: true })
     expect(plan.warnings).toMatchObject([
-      { code: 'ordering-hazard', message: expect.stringContaining('ConfigMap/default/a') },
+      { code: 'ordering-hazard', message: expect.stringMatching(/input providers.*ConfigMap\/default\/a/) },
     ])
+  })
+
+  it('lose nothing by a new name if the ResourceSet waits for them', async () => {
+    const dependsOn = [
+      {
+        apiVersion: 'fluxcd.controlplane.io/v1',
+        kind: 'ResourceSetInputProvider',
+        name: 'new',
+        namespace: 'flux-system',
+        ready: true,
+      },
+    ]
+    const plan = await planBetween(renaming('old'), renaming('new', { dependsOn }))
+    expect([changeTo(plan, 'ConfigMap/default/a'), plan.warnings]).toEqual([undefined, []])
+  })
+
+  it('export no null field, however deep', async () => {
+    const plan = await planBetween(
+      [],
+      [
+        reading({ a: '<< toJson inputs.quay | quote >>' }),
+        staticProvider('from', { name: 'a', quay: { shed: null, cranes: 1 } }),
+      ],
+    )
+    expect(changeTo(plan, 'ConfigMap/default/a').manifest.data).toEqual({ a: '{"cranes":1}' })
   })
 
   it('find the artifacts of a new directory', async () => {

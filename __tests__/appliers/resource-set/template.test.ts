@@ -41,6 +41,7 @@ const OUTPUTS = [
     '10 12 16 0 [0 1]',
   ],
   ['<< fromJson "[1]" >> << fromJson "nope" >> << (fromJson `{"a":2}`).a >>', '[1] <no value> 2'],
+  ['<< fromJson `1,"w":2` >> << fromJson "1,2" >> << fromJson "" >>', '<no value> <no value> <no value>'],
   ['<< (split " " inputs.town)._1 >> << (toDate "2006-01-02" "2020-03-04").Format "Jan 2" >>', 'Ann Mar 4'],
   [
     '<< $run := 1 >><< $run = 2 >><< $run >> << typeOf inputs.tonnes >> << keys inputs.quay | sortAlpha >>',

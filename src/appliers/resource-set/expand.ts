@@ -1,5 +1,5 @@
 import type { FindObject, Reference } from '../../manifest/flux.ts'
-import { listAt } from '../../manifest/json.ts'
+import { type Json, listAt } from '../../manifest/json.ts'
 import type { KubeObject } from '../../manifest/object.ts'
 import { asFailure } from '../../plan/finding.ts'
 import { findBinary } from '../../programs/find.ts'
@@ -18,6 +18,15 @@ export interface Collected {
   sets: InputSet[]
   unknown: PositionedFinding[]
   failure?: PositionedFinding
+}
+
+/** A ResourceSet at one revision. */
+export interface Revision {
+  object: KubeObject
+  scope: Scope
+  collected: Collected
+  /** What it reads of each other object, by id. */
+  read: ReadonlyMap<string, Json>
 }
 
 export interface Expansion {

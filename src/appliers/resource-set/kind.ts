@@ -3,31 +3,30 @@ import { uniqueBy } from '../../lib/collections.ts'
 import { sha256 } from '../../lib/hash.ts'
 import { isResourceSet, type Reference } from '../../manifest/flux.ts'
 import { at, isEqual, type Json, listAt, toJsonText } from '../../manifest/json.ts'
-import { idOf, type KubeObject, keyOf, namespaceOf, refOf } from '../../manifest/object.ts'
-import { type Finding, uncheckedFinding, warning } from '../../plan/finding.ts'
+import { idOf, type KubeObject, namespaceOf, refOf } from '../../manifest/object.ts'
+import type { Finding } from '../../plan/finding.ts'
 import {
   type ApplierInputs,
   type ApplierKind,
   failedRendering,
+  type Mix,
+  NEW_SPEC_ON_OLD_FILES,
   type Rendering,
   type Scope,
   type Wanted,
 } from '../kind.ts'
 import { DATA_ANNOTATIONS } from './copies.ts'
-import { type Collected, collectInputs, type Expansion, expand } from './expand.ts'
+import { type Collected, collectInputs, expand, type Revision } from './expand.ts'
 import type { PositionedFinding } from './faults.ts'
+import { findingsOf } from './findings.ts'
 import { locateCause, locatePosition } from './lines.ts'
 import { resourceSetPolicy } from './policy.ts'
 import { PROVIDER, readsArtifacts, readsTags } from './providers.ts'
 
-export interface ResourceSetInputs extends ApplierInputs {
-  object: KubeObject
+export interface ResourceSetInputs extends ApplierInputs, Revision {
   scope: Scope<ResourceSetInputs>
-  collected: Collected
   /** Its spec and its input sets. Whatever it yields is spelled in there. */
   text: string
-  /** What it reads of each other object, by id. */
-  read: ReadonlyMap<string, Json>
 }
 
 const APPLIER_KINDS = ['Kustomization', 'HelmRelease', 'ResourceSet', 'FluxInstance']
@@ -91,44 +90,25 @@ function reasons(base: ResourceSetInputs, head: ResourceSetInputs): string[] {
   return changed.length > 0 ? changed.map((id) => `${id} changed`) : ['its inputs changed']
 }
 
-async function expansionOf({ object, scope, collected }: ResourceSetInputs, fetch: boolean): Promise<Expansion> {
-  return expand(object, fetch ? await collectInputs(object, scope, true) : collected, scope)
-}
-
-/** A new provider exports nothing until it first runs, and the ResourceSet may run before it. */
-async function newProviderWarnings(own: ResourceSetInputs, { objects }: Expansion, fetch: boolean): Promise<Finding[]> {
-  const { counterpart, role, findAtBase } = own.scope
-  const isNew = (holder: KubeObject): boolean =>
-    holder.kind === PROVIDER && !findAtBase({ ...refOf(holder), namespace: namespaceOf(holder) ?? '' })
-  const fromNew = objects.filter(({ inputs }) => inputs.length > 0 && inputs.every(({ holder }) => isNew(holder)))
-  if (role === 'base' || !counterpart || fromNew.length === 0) return []
-  const existing = new Set((await expansionOf(counterpart, fetch)).objects.map(({ object }) => keyOf(refOf(object))))
-  const { whyKept } = resourceSetPolicy(own.object)
-  const atRisk = fromNew.filter(
-    ({ object }) => existing.has(keyOf(refOf(object))) && !whyKept({ object }, 'removed', undefined),
-  )
-  const [first] = atRisk
-  if (!first) return []
-  const lost = idOf(refOf(first.object)) + (atRisk.length > 1 ? ` and ${atRisk.length - 1} more` : '')
-  const message = `The new provider ${first.inputs[0]?.holder.metadata.name} exports nothing until it has run once. If the ResourceSet runs first, it deletes ${lost}, and then makes them again without their data.`
+/**
+ * The ResourceSet and its providers are applied one by one, and a provider exports its new inputs only once it has run.
+ * Their exports stand for the files of a mix.
+ */
+function mixes(base: ResourceSetInputs, head: ResourceSetInputs | undefined): Mix[] {
+  const providersOf = ({ collected }: ResourceSetInputs): Json =>
+    collected.providers.map(({ object }) => object ?? null)
+  if (!head || isEqual(providersOf(base), providersOf(head))) return []
+  if (isEqual(base.object.spec, head.object.spec)) return [NEW_SPEC_ON_OLD_FILES]
   return [
-    warning('ordering-hazard', message, {
-      remedy: 'Add the provider in one merge, and move the inputs to it in the next.',
-    }),
+    NEW_SPEC_ON_OLD_FILES,
+    { spec: 'head', data: 'base', files: 'base' },
+    { spec: 'base', data: 'head', files: 'head' },
   ]
-}
-
-/** Selectors that never found a provider in Git would otherwise pass for a ResourceSet that makes nothing. */
-function emptySelectorFindings({ object, collected, scope }: ResourceSetInputs): Finding[] {
-  const isEmpty = [collected, scope.counterpart?.collected].every((each) => !each || each.providers.length === 0)
-  if (!isEmpty || listAt(object, 'spec', 'inputsFrom').length === 0) return []
-  const message = 'No input provider in Git matches its selectors, so the objects made from any other are not planned.'
-  return [uncheckedFinding('provider-unknown', message, { remedy: 'Check the labels and the namespace.' })]
 }
 
 async function render(own: ResourceSetInputs, fetch: boolean): Promise<Rendering> {
   const { object, scope } = own
-  const expansion = await expansionOf(own, fetch)
+  const expansion = await expand(object, fetch ? await collectInputs(object, scope, true) : own.collected, scope)
   const placed = ({ finding, position }: PositionedFinding): Finding => ({
     ...finding,
     source: toSource(locatePosition(scope.locate(object), position)),
@@ -143,7 +123,7 @@ async function render(own: ResourceSetInputs, fetch: boolean): Promise<Rendering
       locate: (): Located | undefined => locateCause(completed, own, scope.counterpart),
     })),
     failures: [],
-    findings: [...emptySelectorFindings(own), ...(await newProviderWarnings(own, expansion, fetch))],
+    findings: (await findingsOf(own, scope.counterpart, expansion)).map(placed),
     unread: expansion.unknown.map(placed),
   }
 }
@@ -155,7 +135,7 @@ export const RESOURCE_SET: ApplierKind<ResourceSetInputs> = {
   policy: resourceSetPolicy,
   inputs,
   reasons,
-  mixes: () => [],
+  mixes,
   mayYield: ({ text }, { kind }) => text.includes(kind),
   mayNest: ({ text }) => APPLIER_KINDS.some((kind) => text.includes(kind)),
   mayRead: () => false,

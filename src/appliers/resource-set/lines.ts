@@ -4,15 +4,9 @@ import { type KubeObject, namespaceOf } from '../../manifest/object.ts'
 import type { Leaf } from '../../manifest/positions.ts'
 import type { Scope } from '../kind.ts'
 import type { Completed } from './copies.ts'
+import type { Revision } from './expand.ts'
 import type { Position } from './faults.ts'
-import type { InputOrigin, InputSet } from './input-sets.ts'
-
-/** A ResourceSet at one revision. */
-interface Revision {
-  object: KubeObject
-  scope: Scope
-  collected: { sets: InputSet[] }
-}
+import type { InputOrigin } from './input-sets.ts'
 
 function leavesUnder(located: Located | undefined, pointer: Pointer): Leaf[] {
   const leaves = located?.document?.leaves() ?? []

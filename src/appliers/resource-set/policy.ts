@@ -45,7 +45,8 @@ export function resourceSetPolicy(resourceSet: KubeObject): ApplyPolicy {
       if (hasMarker(live ?? object, 'prune', 'disabled')) return 'prune-disabled'
       return live && !hasLabels(live, ownerLabels) ? 'other-owner' : undefined
     },
-    howToChangeBoth: 'Change the input provider in one merge, and the ResourceSet in the next.',
+    howToChangeBoth:
+      'Merge in two steps: first add the new provider, label or input beside the old one, then switch over and remove the old one.',
     howToKeep: `annotate it with ${OPERATOR_GROUP}/prune: disabled`,
   }
 }

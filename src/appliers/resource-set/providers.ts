@@ -1,6 +1,6 @@
 import { sortBy, uniqueBy } from '../../lib/collections.ts'
 import type { Reference } from '../../manifest/flux.ts'
-import { at, entriesOf, isEqual, type Json, type JsonMap, listAt, mapAt, textAt } from '../../manifest/json.ts'
+import { at, entriesOf, isEqual, isMap, type Json, type JsonMap, listAt, mapAt, textAt } from '../../manifest/json.ts'
 import { idOf, type KubeObject, namespaceOf, refOf } from '../../manifest/object.ts'
 import { asFailure, errorFinding, type Finding, uncheckedFinding } from '../../plan/finding.ts'
 import type { Scope } from '../kind.ts'
@@ -8,7 +8,7 @@ import { artifactSets } from './artifacts.ts'
 import { dependsOnHidden, ExpansionFailure, type PositionedFinding, refused } from './faults.ts'
 import { checksumId, type Exports, withoutNulls } from './input-sets.ts'
 import { matchesLabelSelector } from './label-selector.ts'
-import { isSuspended } from './policy.ts'
+import { isSuspended, resourceSetPolicy } from './policy.ts'
 import { fetchTagSets } from './tags.ts'
 
 export const PROVIDER = 'ResourceSetInputProvider'
@@ -22,10 +22,20 @@ export interface Chosen {
   object: KubeObject | undefined
   /** The index of the entry of `inputsFrom`. */
   entry: number
+  /** The ResourceSet waits until it is ready. */
+  isAwaited?: boolean
 }
 
 const typeOf = (provider: KubeObject): string => textAt(provider, 'spec', 'type') ?? ''
-const defaultsOf = (provider: KubeObject): JsonMap => withoutNulls(at(provider, 'spec', 'defaultValues'))
+
+/** The inputs reach the provider's status by a merge patch, which drops a null field at any depth. */
+function withoutNullFields(value: Json): Json {
+  if (Array.isArray(value)) return value.map(withoutNullFields)
+  if (!isMap(value)) return value
+  return Object.fromEntries(entriesOf(withoutNulls(value)).map(([key, item]) => [key, withoutNullFields(item)]))
+}
+
+const defaultsOf = (provider: KubeObject): JsonMap => mapAt(withoutNullFields(mapAt(provider, 'spec', 'defaultValues')))
 
 export const readsArtifacts = ({ object }: Chosen): boolean => !!object && typeOf(object) === 'ExternalArtifact'
 export const readsTags = ({ object }: Chosen): boolean => !!object && typeOf(object).endsWith('Tag')
@@ -59,7 +69,11 @@ export function chooseProviders(resourceSet: KubeObject, scope: Scope): Chosen[]
     chosenBy(choice, entry, namespace, scope),
   )
   const nameOf = ({ reference }: Chosen): string => reference.name
-  return sortBy(uniqueBy(all, nameOf), nameOf)
+  const awaited = resourceSetPolicy(resourceSet).dependsOn.map(idOf)
+  return sortBy(uniqueBy(all, nameOf), nameOf).map((each) => ({
+    ...each,
+    isAwaited: awaited.includes(idOf(each.reference)),
+  }))
 }
 
 /** The live status, if it still holds for this provider. The defaults that are mixed into it may be secret, or old. */
@@ -114,7 +128,7 @@ async function exportedBy(
 
 /** Without `fetch`, what only a registry or a Git remote knows stays unknown. */
 export async function exportsOf(
-  { reference, object, entry }: Chosen,
+  { reference, object, entry, isAwaited }: Chosen,
   scope: Scope,
   fetch: boolean,
 ): Promise<Exports | PositionedFinding> {
@@ -126,8 +140,9 @@ export async function exportsOf(
       position,
     }
   }
-  // A suspended provider keeps what it exported before this change, which for a new one is nothing.
-  const running = isSuspended(object) ? scope.findAtBase(reference) : object
+  // Until it runs, a provider keeps what it exported before this change, which for a new one is nothing.
+  const isYetToRun = scope.side !== scope.role && !isAwaited
+  const running = isSuspended(object) || isYetToRun ? scope.findAtBase(reference) : object
   if (!running) return { provider: object, sets: [] }
   const exported = await exportedBy(running, reference, scope, fetch)
   if (!Array.isArray(exported)) return { finding: exported, position }

@@ -14,6 +14,20 @@ function respell(token: string): string {
   return `x${letters.join('')}x`
 }
 
+const WORDS = /[\w+=]+|[\s\S]/g
+
+/** Replaces the stretch from the first to the last word in which two texts differ. */
+function replaceDifference(text: string, other: string, replace: (own: string, other: string) => Json): string {
+  if (text === other) return text
+  const [own, others] = [text.match(WORDS) ?? [], other.match(WORDS) ?? []]
+  const shortest = Math.min(own.length, others.length)
+  let [before, after] = [0, 0]
+  while (before < shortest && own[before] === others[before]) before++
+  while (before + after < shortest && own.at(-1 - after) === others.at(-1 - after)) after++
+  const middleOf = (words: string[]): string => words.slice(before, words.length - after).join('')
+  return own.toSpliced(before, own.length - before - after, String(replace(middleOf(own), middleOf(others)))).join('')
+}
+
 /**
  * Templates get a token for each secret or unknown value, never the value. A second rendering with every token spelled
  * another way shows what was only copied, what was computed from one, and what was decided by one.
@@ -65,7 +79,7 @@ export class StandIns {
   }
 
   /**
-   * Hides each value that differs between the two renderings, line by line. Undefined if they differ in shape.
+   * Hides what differs between the two renderings, and keeps the text around it. Undefined if they differ in shape.
    * `sources` holds the tokens that this rendering was given.
    */
   withDerivedConcealed(documents: Json[], others: Json[], sources: Json): Json[] | undefined {
@@ -79,7 +93,7 @@ export class StandIns {
       if (typeof value !== 'string' || typeof other !== 'string') return conceal(value, other)
       const [lines, otherLines] = [value.split('\n'), other.split('\n')]
       if (lines.length !== otherLines.length) return conceal(value, other)
-      return lines.map((line, index) => conceal(line, otherLines[index])).join('\n')
+      return lines.map((line, index) => replaceDifference(line, otherLines[index] ?? '', conceal)).join('\n')
     }) as Json[]
   }
 }

@@ -80,6 +80,11 @@ const SLUGIFY = `
   {{if gt (len $slug) 63}}{{$slug = regexFind "^.{0,63}-" $slug | trimSuffix "-" | default (trunc 63 $slug)}}{{end}}
   ${result('$slug')}`
 
+/** Helm's own reads only a map, and reports a fault under `Error`. One whole value fits in both a field and a list. */
+const FROM_JSON = `
+  {{$inField := fromJson (printf "{\\"v\\":%s}" $value)}}{{$inList := fromJson (printf "{\\"v\\":[%s]}" $value)}}
+  ${result('get (ternary $inField (dict "v" nil) (and (hasKey $inField "v") (hasKey $inList "v"))) "v"')}`
+
 const TO_YAML = result('printf "%s\\n" (toYaml $value)')
 const MANY = Number.POSITIVE_INFINITY
 
@@ -99,16 +104,7 @@ export const REPLACED: ReadonlyMap<string, readonly [least: number, most: number
   ['toYaml', [1, 1, TO_YAML]],
   ['mustToYaml', [1, 1, TO_YAML]],
   ['slugify', [1, 1, SLUGIFY]],
-  [
-    'fromJson',
-    [
-      1,
-      1,
-      result(
-        'or (and (hasKey (fromJson (printf "{\\"v\\":%s}" (trim $value))) "v") (list (mustFromJson $value))) (list) | first',
-      ),
-    ],
-  ],
+  ['fromJson', [1, 1, FROM_JSON]],
   ['fail', [1, 1, report('fault', 'print "it calls fail: " (trim $value)')]],
   ['randInt', [2, 2, report('unsupported', '"randInt gives another number each time"')]],
   ['ago', [1, 1, report('unsupported', '"ago depends on the time"')]],

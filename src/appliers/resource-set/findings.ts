@@ -1,0 +1,69 @@
+import { uniqueBy } from '../../lib/collections.ts'
+import { nearestName } from '../../lib/nearest-name.ts'
+import type { Reference } from '../../manifest/flux.ts'
+import { listAt } from '../../manifest/json.ts'
+import { idOf, isNamespace, namespaceOf, refOf } from '../../manifest/object.ts'
+import { uncheckedFinding, warning } from '../../plan/finding.ts'
+import type { Scope } from '../kind.ts'
+import { type Expansion, expand, type Revision } from './expand.ts'
+import type { PositionedFinding } from './faults.ts'
+import type { Generated } from './objects.ts'
+
+/** Selectors that never found a provider in Git would otherwise pass for a ResourceSet that makes nothing. */
+const EMPTY_SELECTORS: PositionedFinding = {
+  finding: uncheckedFinding(
+    'provider-unknown',
+    'No input provider in Git matches its selectors, so the objects made from any other are not planned.',
+    { remedy: 'Check the labels and the namespace.' },
+  ),
+  position: { pointer: ['spec', 'inputsFrom'] },
+}
+
+/** For objects that it newly takes data from. A Secret is often made outside Git, so only a likely typo counts. */
+function unknownOriginals(references: readonly Reference[], scope: Scope): PositionedFinding[] {
+  return uniqueBy(references, idOf).flatMap((reference) => {
+    const { kind, namespace, name } = reference
+    if (scope.tools.vault.hasTokens({ ...reference }) || scope.findData(reference)) return []
+    const neighbours = scope
+      .list(kind)
+      .filter((other) => namespaceOf(other) === namespace)
+      .map(({ metadata }) => metadata.name)
+    if (neighbours.includes(name)) return []
+    const meant = nearestName(name, neighbours)
+    const message = `It takes data from ${idOf(reference)}, which nothing in Git declares. Unless the cluster has it, the operator applies and prunes nothing of this ResourceSet.`
+    if (meant) return { finding: warning('unknown-reference', message, { remedy: `Did you mean ${meant}?` }) }
+    const remedy = 'Make sure that it exists in the cluster.'
+    return kind === 'Secret' ? [] : { finding: uncheckedFinding('unknown-value', message, { remedy }) }
+  })
+}
+
+/** The operator ends at a step that fails, so a new Namespace cannot come after what it holds. */
+function lateNamespaces(generated: readonly Generated[], former: readonly Generated[]): PositionedFinding[] {
+  return generated.flatMap(({ object, template: { step } }) => {
+    if (step === 0 || !isNamespace(object)) return []
+    const { name } = object.metadata
+    const early = generated.find((other) => other.template.step < step && namespaceOf(other.object) === name)
+    if (!early || former.some((other) => isNamespace(other.object) && other.object.metadata.name === name)) return []
+    const message = `${idOf(refOf(early.object))} comes in an earlier step than its Namespace. Unless the cluster has that already, neither is ever applied.`
+    const remedy = 'Move the Namespace to the first step.'
+    return { finding: warning('deadlock', message, { remedy }), position: { pointer: early.template.pointer } }
+  })
+}
+
+/** What the author should know of an expansion that succeeds. */
+export async function findingsOf(
+  own: Revision,
+  other: Revision | undefined,
+  { objects, references }: Expansion,
+): Promise<PositionedFinding[]> {
+  const hasNoProvider = [own, other].every((each) => !each || each.collected.providers.length === 0)
+  const selectsNothing = hasNoProvider && listAt(own.object, 'spec', 'inputsFrom').length > 0
+  const hasSteps = objects.some(({ template }) => template.step > 0)
+  const former = hasSteps && other ? (await expand(other.object, other.collected, other.scope)).objects : []
+  const newReferences = references.filter((reference) => !other?.read.has(idOf(reference)))
+  return [
+    ...(selectsNothing ? [EMPTY_SELECTORS] : []),
+    ...unknownOriginals(newReferences, own.scope),
+    ...lateNamespaces(objects, former),
+  ]
+}
