@@ -8,6 +8,7 @@ import {
   fleet,
   kustomization,
   namespace,
+  ORIGIN,
   source,
   variablesFrom,
   yaml,
@@ -86,6 +87,18 @@ suite('missing-reference', ['kustomize', 'helm'], () => {
   it('finds a release in an unchanged Kustomization that depends on a removed one', async () => {
     const plan = await planOf(needing, { 'storage/all.yaml': yaml(configMap('shop/left')) })
     expectFindings(plan, 'missing-reference', /^errors HelmRelease\/shop\/till: It depends on shop\/ledger/)
+  })
+
+  it('finds a source that is pruned, and not one that stays in the cluster', async () => {
+    const own = source('GitRepository', 'twin', { url: ORIGIN, ref: { branch: 'main' } })
+    const withStorage = (spec) => ({
+      ...fleet({ sourceRef: { kind: 'GitRepository', name: 'twin' } }, kustomization('storage', spec)),
+      'apps/note.yaml': base['apps/note.yaml'],
+      'storage/all.yaml': yaml(own),
+    })
+    const head = { 'storage/all.yaml': yaml(configMap('default/left')) }
+    expectFindings(await planOf(withStorage({}), head), 'missing-reference', /^errors flux-system\/apps: .*twin/)
+    expectFindings(await planOf(withStorage({ prune: false }), head), 'missing-reference')
   })
 
   it('is silent when the dependency only moves', async () => {

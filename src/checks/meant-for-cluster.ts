@@ -13,7 +13,8 @@ import { groupOf, isKubeObject } from '../manifest/object.ts'
 const TOOL_GROUPS = new Set(
   `apiserver.k8s.io audit.k8s.io backstage.io chainsaw.kyverno.io cli.kyverno.io clusterctl.cluster.x-k8s.io ctlptl.dev
   eksctl.io k0sctl.k0sproject.io k3d.io kbld.k14s.io kind.sigs.k8s.io kind.x-k8s.io kops.k8s.io kpt.dev ksail.io
-  kubeadm.k8s.io kubeone.k8c.io kuttl.dev scaffolder.backstage.io skaffold vendir.k14s.io`.split(/\s+/),
+  kubeadm.k8s.io kubeone.k8c.io kuttl.dev meta.dev.upbound.io meta.pkg.crossplane.io
+  scaffolder.backstage.io skaffold vendir.k14s.io`.split(/\s+/),
 )
 
 /** Where repositories keep what a person or a script applies, before Flux runs or beside it. */

@@ -11,7 +11,7 @@ import { type Finding, warning } from '../plan/finding.ts'
 import { diff } from '../targets/field-diff.ts'
 
 // Lists that may be reordered or respelled, and metadata that never reaches a cluster.
-const BOOKKEEPING = ['sops', 'apiVersion', 'resources', 'bases', 'components']
+const BOOKKEEPING = ['sops', 'apiVersion', 'resources', 'bases', 'components', 'buildMetadata', 'sortOptions']
 
 function nameOf(document: Json): string {
   return [textAt(document, 'kind'), textAt(document, 'metadata', 'name')].join('/')

@@ -79,18 +79,25 @@ export class Pass {
     return home === undefined ? this.#settings.liveObjects.get(idOf(reference)) : undefined
   }
 
+  /** Whether an object that has left Git stays in the cluster, since its applier does not prune it. */
+  #keeps({ holder: { key }, applied }: IndexEntry): boolean {
+    const holder = this.appliers.get(key) ?? this.#previous?.appliers.get(key)
+    return holder?.policy.whyKept(applied, 'removed', undefined) !== undefined
+  }
+
   #finder(home: string | undefined): FindObject {
     const { root } = this.#settings
     const own = home === undefined && root ? ownSourceOf(root) : undefined
     return (reference: Reference) => {
       const found = this.#entry(home, reference)
       if (own && idOf(reference) === idOf(own)) return root?.source ?? found?.applied.object
-      const before = this.#base?.index.get(home, reference)?.applied.object
+      const former = this.#base?.index.get(home, reference)
+      const before = former?.applied.object
       if (found?.applied.hasUnknownData) return undefined
       if (found)
         return before && found.holder.policy.whySkipped(found.applied, before, false) ? before : found.applied.object
       const isPromised = [this, this.#previous].some((pass) => pass?.index.isPromised(home, reference))
-      if (before && !isPromised) return 'removed'
+      if (former && !isPromised) return this.#keeps(former) ? before : 'removed'
       // What some applier wrote may have had a secret substituted into it.
       const live = this.#findLive(home, reference)
       return live && !hasOwnerLabels(live) ? live : undefined

@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest'
 import { findClusters } from '../../../src/fleet/roots/clusters.ts'
+import { bothSides } from '../../../src/lib/sides.ts'
 import { sourceRefOf } from '../../../src/manifest/flux.ts'
 import { at, type JsonMap } from '../../../src/manifest/json.ts'
 import { type Files, fluxInstance, fluxKustomization, fluxSource, from, manifest, treeOf } from '../../support/trees.ts'
@@ -260,4 +261,43 @@ it('names the likely directories, and the line that selects one, if it finds no 
 it('names the folders of plain manifests, if it finds no Kustomization either', () => {
   const files = { ...APP, 'docs/a.yaml': manifest('v1', 'ConfigMap', 'a'), 'settings/a.yaml': 'level: 1' }
   expect(find(files).findings).toMatchObject([{ message: expect.stringContaining('starts from apps.') }])
+})
+
+describe('less common spellings of a root', () => {
+  const HOME = fluxSource('GitRepository', 'home', URL)
+
+  it('is found in JSON that a kustomization lists', () => {
+    const files = {
+      'flux/kustomization.yaml': 'resources: [root.json]',
+      'flux/root.json': JSON.stringify(fluxKustomization('cluster', './flux', from('home'))),
+    }
+    expect(pathsOf(files)).toEqual(['flux'])
+  })
+
+  it('is found at the top, unless its source is another repository than the origin', () => {
+    const trees = bothSides(() => treeOf({ 'sync.yaml': [HOME, fluxKustomization('cluster', './', from('home'))] }))
+    const pathsFrom = (url: string): string[] =>
+      findClusters({ git: { directory: '/', origin: { url } }, trees, changedPaths: [] }, []).clusters.map(
+        ({ path }) => path,
+      )
+    expect(pathsFrom(`${URL}.git`)).toEqual(['.'])
+    expect(pathsFrom(`${URL}-other`)).toEqual([])
+  })
+
+  it('is found where a replacement gives its path', () => {
+    const site = 'resources: [../../common]\nreplacements: [{ targets: [{ fieldPaths: [spec.path] }] }]'
+    const files = {
+      ...APP,
+      'common/kustomization.yaml': 'resources: [sync.yaml]',
+      'common/sync.yaml': [HOME, fluxKustomization('cluster', './sites/name', from('home')), APPS],
+      'sites/east/kustomization.yaml': site,
+      'sites/west/kustomization.yaml': site,
+    }
+    expect(pathsOf(files)).toEqual(['sites/east', 'sites/west'])
+  })
+
+  it('is not a directory under clusters/ whose paths a script fills in', () => {
+    const skeleton = { 'clusters/skeleton/apps.yaml': fluxKustomization('apps', './apps/{{ cluster }}') }
+    expect(pathsOf({ ...bootstrapped('clusters/prod'), ...skeleton })).toEqual(['clusters/prod'])
+  })
 })

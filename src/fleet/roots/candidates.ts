@@ -59,7 +59,7 @@ export function mayBuildThemselves(survey: Survey): string[] {
     const generated = [file, ...includers].flatMap(ancestorsOf).filter((each) => !directories.kustomized().has(each))
     const builders = [...new Set([...includers, ...generated])].filter(Boolean)
     const texts = [survey.textAt(file), ...patches]
-    if (mayBeTemplate(survey.textAt(file))) return builders
+    if (mayBeTemplate(survey.textAt(file)) || patches.some((text) => text.includes('spec.path'))) return builders
     return builders.filter((directory) => texts.some((text) => mayName(text, directory)))
   })
   // The top of a source has no name to look for.

@@ -9,11 +9,13 @@ import {
   KUSTOMIZE_GROUP,
   OPERATOR_GROUP,
 } from '../../manifest/flux.ts'
-import { at } from '../../manifest/json.ts'
+import { at, textAt } from '../../manifest/json.ts'
+import type { KubeObject } from '../../manifest/object.ts'
+import { repositoryOf } from '../../sources/location.ts'
 import { declaredEntry, mayBeRoot } from './declared-roots.ts'
 import { FLUX_SYSTEM, type FluxEntry } from './entry-point.ts'
 import { followsBranch, impliedRoot } from './implied-root.ts'
-import { isSetAside, specPathOf } from './paths.ts'
+import { isSetAside, isUnfilled, specPathOf } from './paths.ts'
 import type { Declared } from './preview.ts'
 import { reachOf } from './reach.ts'
 import { objectsWhere, type Survey, sourceOf } from './survey.ts'
@@ -32,6 +34,12 @@ function subdirectoriesOf({ tree }: Survey, directory: string): string[] {
   return tree.children(directory).filter((path) => tree.hasDirectory(path))
 }
 
+/** A script fills in what Flux does not, before the directory is a cluster. */
+function isTemplate(survey: Survey, directory: string): boolean {
+  const paths = survey.kustomizationsIn(directory).map(({ object }) => specPathOf(object))
+  return paths.some((path) => isUnfilled(path) && !path.includes('$') && !survey.tree.hasDirectory(path))
+}
+
 /** `clusters/prod` may be a folder of clusters itself, such as `eu` and `us`. */
 function clustersIn(survey: Survey, directory: string): string[] {
   const isFolder = survey.directories.listing(directory).file === undefined && survey.hasDuplicates(directory)
@@ -46,7 +54,7 @@ function clustersIn(survey: Survey, directory: string): string[] {
 export function clusterDirectories(survey: Survey, isTaken: (directory: string) => boolean): string[] {
   const folders = new Set(
     survey
-      .yamlPaths()
+      .manifestPaths()
       .filter((path) => path.includes('clusters/'))
       .flatMap(ancestorsOf)
       .filter((directory) => posix.basename(directory) === 'clusters'),
@@ -55,6 +63,7 @@ export function clusterDirectories(survey: Survey, isTaken: (directory: string) 
     .flatMap((folder) => subdirectoriesOf(survey, folder))
     .filter((directory) => !isTaken(directory))
     .flatMap((directory) => clustersIn(survey, directory))
+    .filter((directory) => !isTemplate(survey, directory))
 }
 
 /** The Kustomizations that no other one leads to, by the directory of their file. */
@@ -82,6 +91,21 @@ export function handAppliedRoots(survey: Survey): FluxEntry[] {
   })
 }
 
+/** Kustomizations that build the top of this very repository, and so themselves, with no kustomization file there. */
+export function rootsAtTop(survey: Survey): FluxEntry[] {
+  const origin = survey.origin()
+  const all = survey.kustomizationsIn('')
+  const isOwn = (source: KubeObject): boolean =>
+    origin === undefined
+      ? all.every(({ object }) => sourceOf(object).name === source.metadata.name)
+      : repositoryOf(origin) === repositoryOf(textAt(source, 'spec', 'url') ?? '')
+  if (survey.hasDuplicates('')) return []
+  return all
+    .filter((declared) => mayBeRoot(declared) && specPathOf(declared.object) === '')
+    .map((declared) => declaredEntry(survey, declared))
+    .filter(({ source }) => source && followsBranch(source) && isOwn(source))
+}
+
 /** A folder such as `flux-system/` or `kustomizations/` is only a part of what a root applies. */
 function widened(survey: Survey, directory: string): string {
   const parent = parentOf(directory)
@@ -104,7 +128,11 @@ function manifestFolders(survey: Survey): string[] {
   const files = survey
     .filesWhere((text) => text.includes('apiVersion:') && text.includes('metadata:'))
     .filter((path) => path.includes('/') && !isSetAside(parentOf(path)) && !isInChart(path))
-  const folders = groupBy(files, (path) => path.slice(0, path.indexOf('/')))
+  const folders = groupBy(files, (path) =>
+    parentOf(path)
+      .split('/', path.startsWith('clusters/') ? 2 : 1)
+      .join('/'),
+  )
   return [...folders].sort(([, a], [, b]) => b.length - a.length).map(([folder]) => folder)
 }
 

@@ -1,5 +1,5 @@
 import { isAbsolute, relative } from 'node:path'
-import { isWithin, isYamlPath, joinInside, parentOf } from '../../files/tree.ts'
+import { type FileTree, isWithin, isYamlPath, joinInside, parentOf } from '../../files/tree.ts'
 import type { Revisions } from '../../git/revisions.ts'
 import { sortBy, uniqueBy } from '../../lib/collections.ts'
 import { bothSides, SIDES, type Sides } from '../../lib/sides.ts'
@@ -153,9 +153,13 @@ function noCluster(survey: Survey): Finding {
     return errorFinding('no-entry-point', message, {
       remedy: `Name the directory that Flux applies with ${selectingLine('DIRECTORY')}.`,
     })
-  return errorFinding('no-entry-point', `${message} Flux probably starts from ${listOf(likely)}.`, {
-    remedy: `Select a directory with ${selectingLine(first)}.`,
-  })
+  return errorFinding(
+    'no-entry-point',
+    `${message} Flux probably starts from ${first === '.' ? "the repository's top" : listOf(likely)}.`,
+    {
+      remedy: `Select a directory with ${selectingLine(first)}.`,
+    },
+  )
 }
 
 function sourceDirectories(assignments: readonly string[], repository: string): SourceDirectories {
@@ -171,15 +175,20 @@ function sourceDirectories(assignments: readonly string[], repository: string): 
 
 /** The clusters of both revisions, with any others that `--path` names. `sources` are the values of `--source`. */
 export function findClusters(
-  { trees, changedPaths, git }: Pick<Revisions, 'trees' | 'changedPaths'> & { git: { directory: string } },
+  {
+    trees,
+    changedPaths,
+    git,
+  }: Pick<Revisions, 'trees' | 'changedPaths'> & { git: { directory: string; origin?: { url: string | undefined } } },
   typedPaths: readonly string[],
   sources: readonly string[] = [],
 ): { clusters: Cluster[]; findings: Finding[] } {
   const mapped = sourceDirectories(sources, git.directory)
-  const head = new Survey(trees.head, mapped)
+  const surveyOf = (tree: FileTree): Survey => new Survey(tree, mapped, () => git.origin?.url)
+  const head = surveyOf(trees.head)
   const isPlainEdit = (path: string): boolean =>
     !MAY_SHAPE_ROOTS.test(path) && SIDES.every((side) => trees[side].hasDirectory(parentOf(path)))
-  const surveys = { head, base: changedPaths.every(isPlainEdit) ? head : new Survey(trees.base, mapped) }
+  const surveys = { head, base: changedPaths.every(isPlainEdit) ? head : surveyOf(trees.base) }
   const found = sortBy(pairUp(surveys), (cluster) => cluster.path)
   const paths = new Set(typedPaths.map((path) => clusterPath(path, git.directory)))
   if (paths.size === 0) return { clusters: found, findings: found.length > 0 ? [] : [noCluster(surveys.head)] }

@@ -2,7 +2,7 @@ import { posix } from 'node:path'
 import { evaluate, namesIn, parseTemplate, SubstitutionError } from '../../appliers/kustomization/envsubst.ts'
 import { joinInside, parentOf } from '../../files/tree.ts'
 import { isKustomization, variableRefsOf } from '../../manifest/flux.ts'
-import { at, listAt, mapAt, textAt, withValue } from '../../manifest/json.ts'
+import { at, listAt, mapAt, textAt, textsAt, withValue } from '../../manifest/json.ts'
 import { type KubeObject, namespaceOf } from '../../manifest/object.ts'
 import { mayBeBootstrapped } from './candidates.ts'
 import { FLUX_SYSTEM, type FluxEntry } from './entry-point.ts'
@@ -64,6 +64,15 @@ function isCompletedBy(survey: Survey, template: KubeObject, sourceRoot: string,
   return mayBeFilled && survey.directories.isTop(directory)
 }
 
+/** Whether a replacement gives a template the path of this directory, in place of a sibling's that does not exist. */
+function isPathReplaced(survey: Survey, path: string, directory: string): boolean {
+  if (survey.tree.hasDirectory(path) || parentOf(path) !== parentOf(directory)) return false
+  const targets = listAt(survey.directories.listing(directory).kustomization, 'replacements').flatMap((replacement) =>
+    listAt(replacement, 'targets'),
+  )
+  return targets.some((target) => textsAt(target, 'fieldPaths').includes('spec.path'))
+}
+
 /** Many Kustomizations build the top of another repository, and a generated kustomization here would list them all. */
 function mayBuildRepositoryRoot(survey: Survey, declared: Declared): boolean {
   if (isBootstrapped(declared)) return true
@@ -81,10 +90,12 @@ export function selfBuildingRootsAt(survey: Survey, directory: string): FluxEntr
       const { object, file } = declared
       const sourceRoot = survey.sourceRootOf(declared)
       const path = joinInside(sourceRoot, specPathOf(object))
-      const isOwnPath = hasPlaceholder(path) ? isCompletedBy(survey, object, sourceRoot, directory) : path === directory
+      const isOwnPath = hasPlaceholder(path)
+        ? isCompletedBy(survey, object, sourceRoot, directory)
+        : path === directory || isPathReplaced(survey, path, directory)
       if (!isOwnPath || (directory === '' && !mayBuildRepositoryRoot(survey, declared))) return []
       const completed = withValue(object, ['spec', 'path'], `./${relativeTo(sourceRoot, directory)}`)
-      return [declaredEntry(survey, { object: hasPlaceholder(path) ? completed : object, file })]
+      return [declaredEntry(survey, { object: path === directory ? object : completed, file })]
     })
 }
 
@@ -110,7 +121,7 @@ export function instanceRoots(survey: Survey): FluxEntry[] {
 export function placeholderRoots(survey: Survey): FluxEntry[] {
   const isEmpty = (path: string): boolean => !survey.preview.inFile(path).some(mayBeRoot)
   return survey
-    .yamlPaths()
+    .manifestPaths()
     .filter((path) => `/${path}`.endsWith(`/${FLUX_SYSTEM}/gotk-sync.yaml`) && isEmpty(path))
     .map((path) => ({ ...impliedRoot(survey, parentOf(parentOf(path))), declaredIn: path }))
 }

@@ -5,7 +5,7 @@ import { cached, once } from '../../lib/memo.ts'
 import { isKustomization } from '../../manifest/flux.ts'
 import type { KubeObject } from '../../manifest/object.ts'
 import { mayBuildThemselves } from './candidates.ts'
-import { clusterDirectories, handAppliedRoots, holdsAppliers } from './cluster-directories.ts'
+import { clusterDirectories, handAppliedRoots, holdsAppliers, rootsAtTop } from './cluster-directories.ts'
 import {
   bootstrappedRoots,
   instanceRoots,
@@ -121,7 +121,7 @@ function fluxRoots(survey: Survey): FluxEntry[] {
 
   const selection = new Selection(survey, certain)
   selection.add([...doubtful, ...implied])
-  if (selection.roots.length === 0) selection.add(handAppliedRoots(survey))
+  if (selection.roots.length === 0) selection.add([...rootsAtTop(survey), ...handAppliedRoots(survey)])
   return withoutCopies(survey, selection.roots, [...certain, ...bootstrapped])
 }
 

@@ -156,7 +156,7 @@ function bootstrapVersion(survey: Survey, preview: Preview, root: string): strin
       .filter(([, text]) => text.includes('fluxcd/flux2'))
       .flatMap(([directory]) => fromRemoteBase(survey, directory).map(({ version }) => ({ file: directory, version }))),
     ...survey
-      .yamlPaths()
+      .manifestPaths()
       .filter((file) => !isBootstrapped(file) || isWithin(file, root))
       .map((file) => ({ file, version: fromObjects(preview.inFile(file))?.version })),
   ]

@@ -38,6 +38,10 @@ function pickFluxObjects(file: TreeFile): KubeObject[] {
   return cached(picked, file, () => objectsWhere(file, mayLeadToDirectories))
 }
 
+/** Most kustomizations mention JSON only as their schema, in a comment. */
+const mayListJson = (text: string): boolean =>
+  text.split('\n').some((line) => line.includes('.json') && !line.trimStart().startsWith('#'))
+
 /** The source of a Kustomization that may not have been given its namespace yet. */
 export function sourceOf(kustomization: KubeObject): Reference {
   const reference = sourceRefOf(kustomization)
@@ -50,20 +54,32 @@ export class Survey {
   readonly directories: Directories
   readonly preview: Preview
   readonly sourceDirectories: SourceDirectories
+  /** The URL that the checkout was cloned from. */
+  readonly origin: () => string | undefined
   readonly #sourcePreviews = new Map<string, Preview>()
 
-  constructor(tree: FileTree, sourceDirectories: SourceDirectories = new Map()) {
+  constructor(
+    tree: FileTree,
+    sourceDirectories: SourceDirectories = new Map(),
+    origin: Survey['origin'] = () => undefined,
+  ) {
     this.tree = tree
     this.directories = new Directories(tree)
     this.preview = new Preview(this.directories, pickFluxObjects)
     this.sourceDirectories = sourceDirectories
+    this.origin = origin
   }
 
-  readonly yamlPaths = once(() => [...this.tree.files.keys()].filter(isYamlPath))
+  /** Flux finds YAML files by itself, and JSON only where a kustomization lists it. */
+  readonly manifestPaths = once(() => {
+    const listers = [...this.directories.kustomized()].filter(([, text]) => mayListJson(text))
+    const listed = listers.flatMap(([directory]) => this.directories.listing(directory).files)
+    return [...[...this.tree.files.keys()].filter(isYamlPath), ...new Set(listed.filter((path) => !isYamlPath(path)))]
+  })
 
-  /** The YAML files whose text passes a quick test. */
+  /** The manifests whose text passes a quick test. */
   filesWhere(test: (text: string, path: string) => boolean): string[] {
-    return this.yamlPaths().filter((path) => test(this.textAt(path), path))
+    return this.manifestPaths().filter((path) => test(this.textAt(path), path))
   }
 
   textAt(path: string): string {
