@@ -246,7 +246,7 @@ suite('the action', ['kustomize'], () => {
     )
     expect(body).toMatch(/4800 created, 0 drifted, 200 deleted.*Cut to fit: .*\d+ diffs/s)
     expect(Buffer.byteLength(summary)).toBeLessThanOrEqual(1024 * 1024)
-    expect(readFileSync(outputs['report-file'], 'utf8').match(/<details>/g)).toHaveLength(4800)
+    expect(readFileSync(outputs['report-file'], 'utf8').match(/<details><summary>🟢/g)).toHaveLength(4800)
     expect([github.reviewComments.length, github.checks[0].annotations.length, github.checks[0].head_sha]).toEqual([
       30,
       200,

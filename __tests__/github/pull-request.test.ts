@@ -1,6 +1,6 @@
-import { readFileSync, writeFileSync } from 'node:fs'
+import { existsSync, readFileSync, writeFileSync } from 'node:fs'
 import { expect, it } from 'vitest'
-import { configMap, fleet, object, yaml } from '../support/manifests.ts'
+import { configMap, fleet, kustomization, object, yaml } from '../support/manifests.ts'
 import { pullRequestEvent, runAction, shallowCheckout } from '../support/runner.ts'
 import { suite } from '../support/suite.ts'
 import { commitTo, githubFor, publishFromWorkflowRun, publishPlan, QUIET } from '../support/workflows.ts'
@@ -124,6 +124,14 @@ suite("GitHub's replies", ['kustomize'], () => {
   })
 })
 
+suite('a full disk on the runner', ['kustomize'], () => {
+  it.skipIf(!existsSync('/dev/full'))('fails the step and says why, and the comment is still renewed', async () => {
+    const github = await githubFor(BASE, page('new'))
+    const { status, stdout } = await runAction(github, { env: { GITHUB_STEP_SUMMARY: '/dev/full' } })
+    expect([status, stdout, github.comments.length]).toEqual([1, expect.stringMatching(/::error::.*disk is full/), 1])
+  })
+})
+
 suite('two runs at once', ['kustomize'], () => {
   /** Holds the first such request until the second has come too. */
   function meeting(on) {
@@ -169,6 +177,25 @@ suite('review comments', ['kustomize'], () => {
     await github.repository.commit(page('echo $${item}'))
     await runAction(github)
     expect(github.reviewComments).toEqual([])
+  })
+
+  it('are one for a removed app, with its volume first', async () => {
+    const app = {
+      'clusters/prod/wiki.yaml': yaml(kustomization('wiki')),
+      'wiki/page.yaml': yaml(configMap('shop/wiki')),
+      'wiki/volume.yaml': yaml(object('v1', 'PersistentVolumeClaim', 'shop/wiki')),
+    }
+    const github = await githubFor(
+      { ...BASE, ...app },
+      Object.fromEntries(Object.keys(app).map((path) => [path, null])),
+    )
+    await runAction(github)
+    expect(github.reviewComments).toMatchObject([
+      {
+        path: 'clusters/prod/wiki.yaml',
+        body: expect.stringMatching(/Kustomization.*will delete.*Claim\/shop\/wiki.*ConfigMap.*data may be lost/),
+      },
+    ])
   })
 
   it('go on the line of every finding that has one in the diff, but not of an existing fault', async () => {

@@ -1,7 +1,10 @@
+import { isDefined } from '../lib/collections.ts'
 import type { Level } from '../plan/finding.ts'
-import type { Plan, SourceLocation } from '../plan/plan.ts'
+import type { Change, Plan, SourceLocation } from '../plan/plan.ts'
 import { isDestructive, isOwn } from '../plan/verdict.ts'
-import { groupChanges, groupProblems } from '../report/groups.ts'
+import { foldLosses, losesData } from '../report/fold-losses.ts'
+import { groupProblems } from '../report/groups.ts'
+import { namesOf, plainText } from '../report/phrase.ts'
 
 /** Something to say at a line, as an annotation or a review comment. */
 export interface Note {
@@ -15,9 +18,38 @@ export interface Note {
   sources: SourceLocation[]
 }
 
+const NAMED_OBJECTS = 10
+
+const sourcesOf = ({ fields, removedAt, source }: Change): SourceLocation[] =>
+  [...fields.map((field) => field.source), removedAt, source].filter(isDefined)
+
+/** About one object in all its clusters, and the objects that it takes along. */
+function lossNote(change: Change, along: Change[], clusters: string[]): Note {
+  const again = change.action === 'deleted' ? '' : ' and create it anew'
+  const names = plainText(
+    namesOf(
+      along.map(({ id }) => id),
+      NAMED_OBJECTS,
+    ),
+  )
+  const sentences = [
+    `Flux ${change.race ? 'may' : 'will'} delete this object${again}.`,
+    ...(names ? [`The same goes for ${names}.`] : []),
+    ...([change, ...along].some(losesData) ? [`${names ? 'Their' : 'Its'} data may be lost.`] : []),
+  ]
+  const sources = [change, ...along].flatMap(sourcesOf)
+  return { level: 'destructive', subject: change.id, message: sentences.join(' '), clusters, sources }
+}
+
+/** One note for an owner with all that it takes along, and one for each other object. Losses of data come first. */
+function lossNotes(plan: Plan): Note[] {
+  return foldLosses(plan.changes.filter(isOwn).filter(isDestructive)).flatMap(({ root, others, changes }) => {
+    const clusters = [...new Set(changes.map(({ cluster }) => cluster))]
+    return root ? [lossNote(root, others, clusters)] : others.map((change) => lossNote(change, [], clusters))
+  })
+}
+
 export function notesOf(plan: Plan): Note[] {
-  const present = (sources: (SourceLocation | undefined)[]): SourceLocation[] =>
-    sources.flatMap((source) => source ?? [])
   const problems = (level: Level): Note[] =>
     groupProblems(plan[level]).map(({ problem, clusters }) => ({
       level,
@@ -25,23 +57,7 @@ export function notesOf(plan: Plan): Note[] {
       subject: problem.id ?? problem.kustomization,
       message: problem.message,
       clusters,
-      sources: present([problem.source]),
+      sources: problem.source ? [problem.source] : [],
     }))
-  const destructive = groupChanges(plan.changes.filter(isOwn).filter(isDestructive)).map(
-    ({ change, clusters }): Note => {
-      const what =
-        change.action === 'deleted'
-          ? 'Flux will delete this object.'
-          : 'Flux will delete this object and create it anew.'
-      const sources = present([...change.fields.map((field) => field.source), change.removedAt, change.source])
-      return {
-        level: 'destructive',
-        subject: change.id,
-        message: change.risks.includes('data-loss') ? `${what} Its data may be lost.` : what,
-        clusters,
-        sources,
-      }
-    },
-  )
-  return [...problems('errors'), ...destructive, ...problems('warnings'), ...problems('unchecked')]
+  return [...problems('errors'), ...lossNotes(plan), ...problems('warnings'), ...problems('unchecked')]
 }

@@ -34,7 +34,7 @@ function belongsInReview({ level, code: findingCode, sources }: Note): boolean {
   return findingCode !== 'existing-fault' && sources.some(({ line }) => line !== undefined)
 }
 
-/** Notes that share a line, such as a deleted Kustomization and its objects, become one comment. */
+/** Notes that share a line, such as objects that one removed entry listed, become one comment. */
 function wantedComments(notes: Note[], files: replies.ChangedFile[], key: string, readLine: ReadLine): Wanted[] {
   const anchored = notes.flatMap((note) => {
     const anchor = note.sources.map((source) => findAnchor(files, source, readLine(source))).find(Boolean)

@@ -1,3 +1,4 @@
+import { groupBy } from '../../lib/collections.ts'
 import type { Change, Problem } from '../../plan/plan.ts'
 
 /** Who gets room first. A few of each kind of finding come before the deletions, so neither crowds out the other. */
@@ -48,7 +49,7 @@ export interface Section {
 
 export interface Fitted {
   text: string
-  /** For each section that lost pieces, how many. */
+  /** How many pieces were cut, by what they are called. */
   cut: [noun: string, count: number][]
   isAbridged: boolean
   /** The entries of the pieces that were cut, and those that the chosen forms omit. */
@@ -79,9 +80,8 @@ export function fitInto(sections: Section[], bytes: number): Fitted {
     .map(({ opening, pieces, closing }) =>
       [opening, ...pieces.flatMap((piece) => chosen.get(piece)?.text ?? []), ...(closing ? [closing] : [])].join('\n'),
     )
-  const cut = sections
-    .map(({ noun, pieces }): [string, number] => [noun, pieces.filter((piece) => !chosen.has(piece)).length])
-    .filter(([, count]) => count > 0)
+  const cutNouns = sections.flatMap(({ noun, pieces }) => pieces.filter((piece) => !chosen.has(piece)).map(() => noun))
+  const cut = [...groupBy(cutNouns, String)].map(([noun, all]): [string, number] => [noun, all.length])
   const omittedOf = (piece: Piece): Entries => (chosen.has(piece) ? chosen.get(piece)?.omits : piece.tells) ?? []
   return {
     text: printed.join('\n\n'),

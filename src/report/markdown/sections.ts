@@ -107,10 +107,10 @@ function diffSections(plan: Plan, { diffs, verdict }: Outline, items: Items): Se
       noun: 'diff',
       pieces: pieces([...loose], place.length > 0),
     },
-    collapsed(title(tail, 'more diffs'), 'further diff', pieces(tail)),
-    collapsed(title(ofBumps, 'diffs that only set these versions'), 'version diff', pieces(ofBumps)),
-    collapsed(title(ofCharts, 'more diffs in what charts render'), 'chart diff', pieces(ofCharts)),
-    collapsed(title(ofCrds, 'more diffs of CRDs'), 'CRD diff', pieces(ofCrds)),
+    collapsed(title(tail, 'more diffs'), 'diff', pieces(tail)),
+    collapsed(title(ofBumps, 'diffs that only set these versions'), 'diff', pieces(ofBumps)),
+    collapsed(title(ofCharts, 'more diffs in what charts render'), 'diff', pieces(ofCharts)),
+    collapsed(title(ofCrds, 'more diffs of CRDs'), 'diff', pieces(ofCrds)),
   ]
 }
 
