@@ -7,7 +7,7 @@ const indexes = Array.from({ length: HELPERS }, (_, index) => index)
 const helper = (index: number): string => `{{- define "common.part${index}" -}}
   {{- $root := .root -}}
   {{- $merged := mergeOverwrite (deepCopy $root.Values.defaults) (deepCopy .item) -}}
-${Array.from({ length: 8 }, (_, field) => `  {{- with get $merged "option${field}" }}\noption${field}: {{ tpl (toYaml .) $root | quote }}\n  {{- end }}`).join('\n')}
+${Array.from({ length: 8 }, (_, field) => `  {{- with get $merged "option${field}" }}\npart${index}-option${field}: {{ tpl (toYaml .) $root | quote }}\n  {{- end }}`).join('\n')}
 part${index}: {{ tpl "{{ .Release.Name }}" $root | quote }}
 {{- end -}}
 `

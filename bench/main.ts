@@ -2,7 +2,7 @@ import { availableParallelism, cpus } from 'node:os'
 import { join, resolve } from 'node:path'
 import { parseArgs } from 'node:util'
 import { ApiServer } from '../__tests__/support/api-server.ts'
-import { HERE } from '../__tests__/support/charts.ts'
+import { HERE, page } from '../__tests__/support/charts.ts'
 import { fleetOfLargeParents, valuesOf } from '../__tests__/support/large-parent.ts'
 import { configMap, fleet, helmRelease, kustomization, namespace, yaml } from '../__tests__/support/manifests.ts'
 import { cleanUp, newDirectory, writeTree } from '../__tests__/support/programs.ts'
@@ -93,6 +93,7 @@ const BENCHMARKS: Record<string, () => Promise<void>> = {
     const start = {
       ...fleet({}, namespace('shop')),
       ...Object.fromEntries(Object.entries(files).map(([path, text]) => [`chart/${path}`, text])),
+      'chart/templates/benchmark.yaml': page('chart: v{{ .Chart.Version }}', '{{ .Release.Name }}-version'),
       ...Object.fromEntries(names.map((name) => [`apps/${name}.yaml`, yaml(release(name))])),
     }
     const [base, head] = [await repositoryOf(start), await repositoryOf(start)]

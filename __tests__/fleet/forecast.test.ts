@@ -11,6 +11,7 @@ import { suite } from '../support/suite.ts'
 const FLEET = fleetOfLargeParents({ main: 24, test: 20 })
 const RELEASE = 'apps/base/app22/release.yaml'
 const BUMP = { [RELEASE]: FLEET[RELEASE].replace('1.0.0', '1.0.1') }
+const USERS = ['a', 'b', 'c', 'd', 'e']
 const HERE = { kind: 'GitRepository', name: 'flux-system', namespace: 'flux-system' }
 
 const edited = (file, from, to) => ({ [file]: FLEET[file].replace(from, to) })
@@ -82,6 +83,19 @@ suite('a large parent that the change leaves alone', ['kustomize'], () => {
     ['an object is removed', {}, edited('apps/base/app22/kustomization.yaml', '  - secret.yaml\n', '')],
     ['the edit breaks a build', {}, { [RELEASE]: 'a: [' }],
     ['nothing reads the edited file', {}, page('forgotten', 'a')],
+    [
+      'many of its parts are needed',
+      {
+        ...Object.fromEntries(
+          USERS.map((name) => [
+            `apps/main/${name}.yaml`,
+            yaml(child(name, { path: './common', targetNamespace: name })),
+          ]),
+        ),
+        ...page('common', 'a'),
+      },
+      page('common', 'b'),
+    ],
     ['a sibling is broken', inParent(child('lost')), BUMP],
     [
       'it declares the edited object too',

@@ -159,7 +159,7 @@ export interface Rendering {
 export interface ExpectedChild {
   object: KubeObject
   locate(): Located | undefined
-  /** Renders the part of the parent that holds it. Undefined if that part does not yield it alone. */
+  /** Renders the part of the parent that holds it. Undefined if the parent is better rendered whole. */
   confirm(): Promise<{ built: AppliedObject; rendering: Rendering } | undefined>
 }
 

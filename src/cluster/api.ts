@@ -1,7 +1,8 @@
 import { cached } from '../lib/memo.ts'
 import { at, isMap, type Json, listAt, textAt } from '../manifest/json.ts'
 import { groupOf, type KubeObject, namespaceOf } from '../manifest/object.ts'
-import { type Answer, type ApiClient, ClusterError } from './client.ts'
+import { ClusterError } from '../system/errors.ts'
+import type { Answer, ApiClient } from './client.ts'
 
 export interface Resource {
   apiVersion: string

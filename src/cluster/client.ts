@@ -4,9 +4,7 @@ import { at, type Json, textAt } from '../manifest/json.ts'
 import { parseJson, toFlowYaml } from '../manifest/yaml.ts'
 import { isBusy, NetworkError, type Reply, send } from '../net/http.ts'
 import { type RetryRule, retrying } from '../net/retry.ts'
-
-/** The cluster as a whole cannot be used. Nothing that it said before may be trusted to be complete. */
-export class ClusterError extends Error {}
+import { ClusterError } from '../system/errors.ts'
 
 export interface Credentials {
   agent: Agent

@@ -8,10 +8,10 @@ import { uniqueBy } from '../lib/collections.ts'
 import { at, type Json, listAt, textAt, textsAt, toJsonText } from '../manifest/json.ts'
 import { parseYaml, tryParseYaml } from '../manifest/yaml.ts'
 import { createAgent, proxyFor } from '../net/proxy.ts'
-import { messageOf, UserError } from '../system/errors.ts'
+import { ClusterError, messageOf, UserError } from '../system/errors.ts'
 import { inherited, run } from '../system/process.ts'
 import { homeDirectory } from '../system/temp-dirs.ts'
-import { ApiClient, ClusterError, type Credentials } from './client.ts'
+import { ApiClient, type Credentials } from './client.ts'
 
 interface Loaded {
   config: KubeConfig

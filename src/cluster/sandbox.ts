@@ -9,9 +9,10 @@ import { once } from '../lib/memo.ts'
 import { send } from '../net/http.ts'
 import { findInstalled, nearestServerVersion, releasedBinary } from '../programs/find.ts'
 import { recordLeftover } from '../system/cleanup.ts'
+import { ClusterError } from '../system/errors.ts'
 import { killGroup, lastLine, run, start } from '../system/process.ts'
 import { removeDirectory, temporaryDirectory } from '../system/temp-dirs.ts'
-import { ApiClient, ClusterError, type Credentials } from './client.ts'
+import { ApiClient, type Credentials } from './client.ts'
 import { ThrowawayApi, type ThrowawayOptions, versionFindings } from './throwaway.ts'
 
 const START_SECONDS = 90

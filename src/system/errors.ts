@@ -4,6 +4,9 @@ export class UserError extends Error {}
 /** Input past one of the stated limits, or a child process that was stopped. */
 export class LimitError extends UserError {}
 
+/** The cluster as a whole cannot be used. Nothing that it said before may be trusted to be complete. */
+export class ClusterError extends Error {}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error)
 }

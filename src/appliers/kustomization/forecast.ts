@@ -12,10 +12,12 @@ import { substitute, type Variables } from './variables.ts'
 
 /** With fewer, a whole build takes hardly longer than that of a part. */
 const FEWEST_CHILDREN = 20
+/** More parts than this take as long as the whole. */
+const MOST_PARTS = 4
 // Flux substitutes in the text of a document, where any other value might change its structure.
 const PLAIN_VALUE = /^[\w./-]*$/
 
-type BuildPart = (part: number) => Promise<Rendering>
+type BuildPart = (part: number) => Promise<Rendering> | undefined
 
 const forecasts = new WeakMap<Inputs, Map<string, ExpectedChild[] | undefined>>()
 
@@ -47,8 +49,8 @@ function toChild({ object, origin, part }: Expected, local: Inputs, buildPart: B
     locate: () => locateObject(local.files.get(origin)?.file, object),
     async confirm() {
       const rendering = await buildPart(part)
-      const built = rendering.objects.find((applied) => keyOf(refOf(applied.object)) === key)
-      return built && !built.refusal && rendering.failures.length === 0 ? { built, rendering } : undefined
+      const built = rendering?.objects.find((applied) => keyOf(refOf(applied.object)) === key)
+      return built && !built.refusal && rendering?.failures.length === 0 ? { built, rendering } : undefined
     },
   }
 }
@@ -63,7 +65,9 @@ export function forecastChildren(
   return cached(known, `${qualifiedName(object)} ${variables.key}`, () => {
     const declared = (!variables.failure && forecastKustomizations(local)) || []
     const expected = declared.length < FEWEST_CHILDREN ? undefined : substituted(declared, variables, vault)
+    const parts = new Set<number>()
+    const buildFew: BuildPart = (part) => (parts.add(part).size > MOST_PARTS ? undefined : buildPart(part))
     const names = new Set(expected?.map((each) => qualifiedName(each.object)))
-    return names.size === expected?.length ? expected.map((each) => toChild(each, local, buildPart)) : undefined
+    return names.size === expected?.length ? expected.map((each) => toChild(each, local, buildFew)) : undefined
   })
 }

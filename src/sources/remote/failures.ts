@@ -11,12 +11,6 @@ export function notFound(what: string): Failure {
   })
 }
 
-export function leftOut(what: string): Failure {
-  return unknowable('offline', `${withoutCredentials(what)} was left out because of --offline.`, {
-    remedy: 'Run without it to plan this part.',
-  })
-}
-
 export function unreachable(
   what: string,
   reason: string,

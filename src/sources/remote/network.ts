@@ -4,8 +4,8 @@ import { unknowable } from '../../plan/finding.ts'
 import type { Vault } from '../../secrets/vault.ts'
 import { withoutCredentials } from '../location.ts'
 import type { Downloads } from './downloads.ts'
-import { leftOut } from './failures.ts'
 import { KnownHosts } from './known-hosts.ts'
+import { leftOut } from './offline.ts'
 
 /** The one door to everything outside the checkout. The code behind it loads on first use. */
 export class Network {

@@ -1,5 +1,6 @@
-import { type Answer, ClusterError } from '../../cluster/client.ts'
+import type { Answer } from '../../cluster/client.ts'
 import type { KubeObject } from '../../manifest/object.ts'
+import { ClusterError } from '../../system/errors.ts'
 import { passesThroughGoType } from './normalise.ts'
 import type { Payload } from './payload.ts'
 import { causesIn, isImmutable, messageOfAnswer, type StatusCause } from './status-causes.ts'

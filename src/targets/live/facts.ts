@@ -1,6 +1,5 @@
 import { KEYS_ONLY } from '../../appliers/kustomization/variables.ts'
 import type { Api } from '../../cluster/api.ts'
-import { ClusterError } from '../../cluster/client.ts'
 import { readStoredRelease } from '../../cluster/helm-storage.ts'
 import { inventoryOf } from '../../cluster/inventory.ts'
 import { type Applier, renderedBy } from '../../fleet/applier.ts'
@@ -10,6 +9,7 @@ import { OPERATOR_GROUP, type Reference } from '../../manifest/flux.ts'
 import { mapAt, textAt } from '../../manifest/json.ts'
 import { groupOf, type KubeObject, keyOf, namespaceOf, refOf, withoutHashSuffix } from '../../manifest/object.ts'
 import type { Vault } from '../../secrets/vault.ts'
+import { ClusterError } from '../../system/errors.ts'
 
 type Connection = { api: Api; isOwnCluster: boolean }
 
