@@ -136,4 +136,33 @@ suite("helm-controller's reading of a render", ['kustomize', 'helm'], () => {
     expectPlan(plan, RELEASE, PAGE, ...findings)
     expect(JSON.parse(fieldsOf(plan, 'ConfigMap/shop/page')['data.all'][1])).toEqual(expected)
   })
+
+  const setTo = (text, values) =>
+    planOf(
+      {
+        ...fleetWith(page('all: {{ toJson .Values | quote }}\n  id: {{ print (.Values.a).id | quote }}')),
+        'apps/id.yaml': yaml(configMap('shop/id', { id: text })),
+      },
+      release({ values, valuesFrom: [{ kind: 'ConfigMap', name: 'id', valuesKey: 'id', targetPath: 'a.id' }] }),
+    )
+
+  it.each([
+    ['x,b=2', { a: { id: 'x' }, b: 2 }],
+    ['"1,b=2"', { a: { id: '1' }, b: '2' }],
+    ['{1,two},b=x\\,y', { a: { id: [1, 'two'] }, b: 'x,y' }],
+  ])('reads the value %s of a targetPath as helm --set does', async (text, expected) => {
+    expect(JSON.parse(fieldsOf(await setTo(text), 'ConfigMap/shop/page')['data.all'][1])).toEqual(expected)
+  })
+
+  it('keeps the number of a targetPath an integer', async () => {
+    expect(fieldsOf(await setTo('123456789012'), 'ConfigMap/shop/page')['data.id'][1]).toBe('123456789012')
+  })
+
+  it.each([
+    ['a comma between quotes', '"1,2"', {}],
+    ['nested braces', '{"a": {"b": 1}}', {}],
+    ['a path through a string', 'x', { a: 'text' }],
+  ])('fails on a targetPath with %s', async (_, text, values) => {
+    expectPlan(await setTo(text, values), RELEASE, 'errors: helm-failed')
+  })
 })

@@ -147,6 +147,27 @@ suite('upgrades on a real API server', [...SERVER_TOOLS, 'helm'], () => {
     expectNoTrace(JSON.stringify(live), ['earlier-Password-1'])
   })
 
+  it('takes the installed manifest for the base where a chart was edited and never deployed', async () => {
+    const base = { templates: page('a: new') }
+    const running = { templates: page('a: old') + page('a: b', 'dropped') }
+    const { name, plan } = await installed({ running, base, head: base })
+    const [before, live] = [await snapshot(name), await plan()]
+    await deploy(name, base, '1.1.0')
+    expect(changesIn(live)).toEqual(changesBetween(before, await snapshot(name)))
+    expect(changesIn(live)).toEqual(['deleted ConfigMap/ns/dropped', 'drifted ConfigMap/ns/page'])
+  })
+
+  it('shows what an upgrade reverts and brings back, as drift that was there before', async () => {
+    const base = { templates: page('a: b', 'edited') + page('a: b', 'removed') + page('a: b', 'same') }
+    const { name, plan } = await installed({ base, head: base })
+    await server.apply([configMap(`${name}/edited`, { a: 'by hand' })], 'kubectl-edit')
+    await server.kubectl('delete', 'configmap', 'removed', `--namespace=${name}`)
+    const [before, live] = [await snapshot(name), await plan()]
+    await deploy(name, base, '1.1.0')
+    expect(changesIn(live)).toEqual(changesBetween(before, await snapshot(name)))
+    expect(live.changes.map(({ cause }) => cause)).toEqual(['existing-drift', 'existing-drift'])
+  })
+
   it('shows the edits that drift detection reverts once it is on', async () => {
     const base = { templates: page('a: b', 'edited') + page('a: b', 'exempt') + page('a: b', 'same') }
     const driftDetection = { mode: 'enabled', ignore: [{ paths: ['/data'], target: { name: 'exempt' } }] }

@@ -123,6 +123,10 @@ export interface AppliedObject {
   isReplaced?: boolean | undefined
   /** Its applier leaves drift alone, but this time writes it whole, over what was edited in the cluster. */
   revertsEdits?: boolean | undefined
+  /** Why it is refused if the cluster already has it from someone else. */
+  refusalToAdopt?: Finding | undefined
+  /** A hook that is deleted before or after each run, and so is never updated. */
+  isShortLived?: boolean | undefined
 }
 
 export interface Rendering {

@@ -1,38 +1,22 @@
 import { type FieldPath, formatPath, valueAtPath } from '../manifest/field-path.ts'
 import { immutableChanges } from '../manifest/immutable-fields.ts'
-import { at, isEqual } from '../manifest/json.ts'
+import { isEqual } from '../manifest/json.ts'
 import { isCrd } from '../manifest/object.ts'
 import { warning } from '../plan/finding.ts'
 import type { Vault } from '../secrets/vault.ts'
-import { isForced, type ObjectPair } from '../targets/target.ts'
+import { isForced, isMadeAnew, mayHaveExpired, type ObjectPair } from '../targets/target.ts'
 import type { Check } from './check.ts'
 import { editsIn, entryOf, hasError, isValidated } from './edits.ts'
 import { placedAt } from './lines.ts'
 
-const SHORT_LIFE_SECONDS = 3600
 const NAMED_FIELDS = 3
 const NOT_SIMPLY_FIXED = new Map([
   ['PersistentVolumeClaim storage', 'A claim cannot shrink'],
   ['CustomResourceDefinition versions', 'A definition cannot drop the version that its objects are stored in'],
 ])
 
-/** A finished Job that Kubernetes deletes is made afresh. Only a Kustomization brings it back in between. */
-function expires({ base, head }: ObjectPair): boolean {
-  const seconds = base?.object.kind === 'Job' ? at(base.object, 'spec', 'ttlSecondsAfterFinished') : undefined
-  return typeof seconds === 'number' && (seconds <= SHORT_LIFE_SECONDS || !head.applier.policy.correctsDrift)
-}
-
-function isMadeAfresh(edit: ObjectPair): boolean {
-  const { pair, head } = edit
-  const isReinstalled = pair.base?.result?.installation !== pair.head?.result?.installation
-  return (
-    head.applied.hook !== undefined ||
-    head.applied.isReplaced ||
-    isReinstalled ||
-    isForced(edit, edit.base?.object) ||
-    expires(edit)
-  )
-}
+const isMadeAfresh = (edit: ObjectPair): boolean =>
+  isMadeAnew(edit) || isForced(edit, edit.base?.object) || mayHaveExpired(edit)
 
 /** An unknown value may equal the one that it replaces. */
 function surelyDiffers({ base, head }: ObjectPair, path: FieldPath, vault: Vault): boolean {

@@ -125,6 +125,7 @@ function toChange(
       recreates,
       restarts,
       takesData: entry.takesData,
+      dropsData: entry.dropsData,
     }),
     blocked: entry.blocked || undefined,
     race: entry.race || undefined,

@@ -6,15 +6,17 @@ import { idOf, refOf } from '../manifest/object.ts'
 import { warning } from '../plan/finding.ts'
 import { plural } from '../plan/verdict.ts'
 import { diffBuilds } from '../targets/git.ts'
+import { isRefused } from '../targets/target.ts'
 import { isContainer, isInside } from './deletions.ts'
 import { type Entry, type Outcome, type SubjectFinding, subjectOf } from './entry.ts'
 import { hazardFindings } from './hazards.ts'
 import { type Deletion, isBetweenReleases, type PruneContext } from './pruning.ts'
 import { holdsData } from './risks.ts'
+import { startsAfresh } from './verdicts.ts'
 
 /** Tells who makes a deleted object again, if anyone does. */
 function makersOf(
-  { state, progressOf }: PruneContext,
+  { state, verdicts, progressOf }: PruneContext,
   deletions: ReadonlyMap<string, Deletion>,
 ): (deletion: Deletion) => Declared | undefined {
   const known = new Map<Deletion, Declared | undefined>()
@@ -24,9 +26,17 @@ function makersOf(
     return own !== undefined && !makerOf(own)
   }
 
-  function makes({ applier, applied }: Declared, { hazard, follows }: Deletion): boolean {
+  /** The install that follows an uninstall goes on past an object that is refused. */
+  function isInstalledAgain(declared: Declared, { pair }: Deletion): boolean {
+    if (pair?.head !== declared.applier || !startsAfresh(verdicts, pair)) return false
+    return verdicts.judged.get(pair.key)?.some(({ head, verdict }) => head === declared && !isRefused(verdict)) ?? false
+  }
+
+  function makes(declared: Declared, deletion: Deletion): boolean {
+    const { applier, applied } = declared
+    const { hazard, follows } = deletion
     const { status } = progressOf(applier.key)
-    if (status !== 'runs' && status !== 'doubtful') return false
+    if (status !== 'runs' && status !== 'doubtful' && !isInstalledAgain(declared, deletion)) return false
     // An uninstall starts at once, while a new release first waits for its chart.
     const isRenamed = follows !== undefined && !state.appliers.get(applier.key)?.base
     if (hazard?.type === 'move' && hazard.to === applier && isBetweenReleases(hazard) && !isRenamed) return false
@@ -94,6 +104,15 @@ function contentsFindings({ state }: PruneContext, container: Deletion): Subject
   return [{ ...warning('contents-deleted', message), subject: container }]
 }
 
+/** A release that is installed afresh loses the data that it holds, and may hold some if it was not rendered. */
+function withReinstallRisk({ state, verdicts }: PruneContext, entry: Entry, deletions: readonly Deletion[]): Entry {
+  const pair = entry.action === 'drifted' && state.appliers.get(applierKey(entry.destination, entry.ref))
+  if (!pair || pair.head?.policy.suspended || !startsAfresh(verdicts, pair)) return entry
+  const own = deletions.filter((each) => each.pair === pair)
+  const losesData = hasFailed(pair.base) || own.some(({ ref, current }) => holdsData(ref.kind, current))
+  return losesData ? { ...entry, dropsData: true } : entry
+}
+
 /** One entry for each object: one that is deleted on the way and is there at the end has been recreated. */
 export function endState(
   context: PruneContext,
@@ -111,7 +130,7 @@ export function endState(
   }
   const goneContainers = all.filter((deletion) => isContainer(deletion) && !makerOf(deletion))
   return {
-    entries: [...entries.values()],
+    entries: [...entries.values()].map((entry) => withReinstallRisk(context, entry, all)),
     findings: [
       ...goneContainers.flatMap((container) => contentsFindings(context, container)),
       ...hazardFindings(all, (deletion) => makerOf(deletion) !== undefined),

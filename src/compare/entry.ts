@@ -38,6 +38,8 @@ export interface Entry extends Subject {
   follows?: Entry | undefined
   /** For an applier that goes: whether data goes with it. Undefined if its objects are not known. */
   takesData?: boolean | undefined
+  /** For an applier that stays: it is installed afresh, and data goes with its objects. */
+  dropsData?: boolean | undefined
 }
 
 /** Without a subject, the finding says by itself where it belongs. */

@@ -13,10 +13,10 @@ import { runsAfter } from '../fleet/visit.ts'
 import { isNamespace, type KubeObject, refOf } from '../manifest/object.ts'
 import type { UntouchedReason } from '../plan/codes.ts'
 import { errorFinding, uncheckedFinding } from '../plan/finding.ts'
-import type { Held, Owner, Target } from '../targets/target.ts'
+import { type Held, isRefused, type Owner, type Target } from '../targets/target.ts'
 import { type Entry, type Outcome, type Ownership, ownershipOf, type Subject, subjectOf } from './entry.ts'
 import type { ProgressOf } from './progress.ts'
-import { targetFor, type Verdicts } from './verdicts.ts'
+import { startsAfresh, targetFor, type Verdicts } from './verdicts.ts'
 
 /** Why an object is deleted although the two ends of the change do not call for it. */
 export type Hazard =
@@ -75,7 +75,11 @@ function takerOf({ state, progressOf }: PruneContext, { pair, destination, ref }
 
 /** A release that has taken an object over does not notice when the other one deletes it, so it may stay deleted. */
 export const isBetweenReleases = (hazard: Hazard | undefined): boolean =>
-  hazard?.type === 'move' && !hazard.from.policy.correctsDrift && !hazard.to.policy.correctsDrift
+  hazard?.type === 'move' &&
+  !hazard.from.policy.correctsDrift &&
+  !hazard.to.policy.correctsDrift &&
+  // Under the same release name, the new one finds itself uninstalled and installs again.
+  hazard.from.result?.installation !== hazard.to.result?.installation
 
 /** The old owner spares an object only if the new one has relabelled it first. Helm does not look at those labels. */
 function asMove(context: PruneContext, deletion: Deletion, giver: Applier, taker: Declared): Pruned {
@@ -168,17 +172,18 @@ function headRun({ verdicts, progressOf }: PruneContext, { key, base, head }: Ap
   }
 }
 
-/** The uninstall that comes before a release is installed afresh. */
-function reinstallRun({ verdicts, progressOf }: PruneContext, { key, base, head }: ApplierPair): Run | undefined {
+/** The uninstall that comes before a release is installed afresh. It does not wait to see whether the install works. */
+function reinstallRun({ verdicts, progressOf }: PruneContext, pair: ApplierPair): Run | undefined {
+  const { key, head } = pair
   const { status } = progressOf(key)
-  if (!base || !head || !verdicts.judged.has(key) || status === 'suspended' || status === 'unreached') return undefined
+  if (!head || !startsAfresh(verdicts, pair) || status === 'suspended' || status === 'unreached') return undefined
+  const installFails = hasFailed(head) || verdicts.judged.get(key)?.some(({ verdict }) => isRefused(verdict))
   const isRemediated = verdicts.remediated.has(key)
-  if (!isRemediated && base.result?.installation === head.result?.installation) return undefined
   return {
     policy: head.policy,
     occasion: 'owner-deleted',
     isCertain: true,
-    blocked: status !== 'runs' && !isRemediated,
+    blocked: status !== 'runs' && !isRemediated && !installFails,
     hazard: isRemediated ? { type: 'remediation', applier: head } : undefined,
   }
 }

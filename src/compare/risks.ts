@@ -16,6 +16,8 @@ export interface RiskSubject {
   restarts: boolean
   /** For an applier: whether data goes with it. Undefined if its objects are not known. */
   takesData: boolean | undefined
+  /** For an applier that stays: data goes with its objects. */
+  dropsData?: boolean | undefined
 }
 
 const HOLDS_DATA = /^(Namespace|CustomResourceDefinition|PersistentVolumeClaim|PersistentVolume)$/
@@ -93,7 +95,7 @@ export function risksOf(subject: RiskSubject): Risk[] {
   const { action, kind, before, after, fields, recreates, restarts, takesData = kind === 'HelmRelease' } = subject
   const isGone = action === 'deleted' || recreates
   const holds: Record<Risk, boolean> = {
-    'data-loss': isGone && (takesData || holdsData(kind, before ?? after)),
+    'data-loss': subject.dropsData || (isGone && (takesData || holdsData(kind, before ?? after))),
     recreate: recreates,
     restart: action === 'drifted' && (restarts || restartsPods(kind, fields) || (recreates && ROLLS_PODS.test(kind))),
     'wider-rbac': widensAccess(subject),

@@ -4,7 +4,16 @@ import { groupBy } from '../lib/collections.ts'
 import { refOf } from '../manifest/object.ts'
 import { type Finding, uncheckedFinding } from '../plan/finding.ts'
 import { changesImmutableField, GIT_TARGET, judgeByGit } from '../targets/git.ts'
-import { isRefused, type ObjectPair, type Target, type Verdict } from '../targets/target.ts'
+import {
+  isMadeAnew,
+  isRefused,
+  isReinstalled,
+  isUninstalled,
+  mayHaveExpired,
+  type ObjectPair,
+  type Target,
+  type Verdict,
+} from '../targets/target.ts'
 import type { SubjectFinding } from './entry.ts'
 
 export interface Judged extends ObjectPair {
@@ -21,6 +30,9 @@ export interface Verdicts {
   findings: readonly Finding[]
 }
 
+export const startsAfresh = ({ remediated }: Verdicts, pair: ApplierPair): boolean =>
+  remediated.has(pair.key) || isReinstalled(pair)
+
 export const targetFor = (target: Target, destination: string | undefined): Target =>
   target.reaches(destination) ? target : GIT_TARGET
 
@@ -36,10 +48,17 @@ export function pairWithBase(state: ClusterState, pair: ApplierPair, head: Decla
   return { pair, head, base: earlier.find(({ applier }) => applier.key === pair.key) ?? earlier[0] }
 }
 
+/** Another applier has the object before and after the change. */
+function isHeldByOther(state: ClusterState, { pair, base, head }: ObjectPair): boolean {
+  const owners = state.owners('head', head.applier.destination, refOf(head.object))
+  return base?.applier.key !== pair.key && owners.some(({ applier }) => applier.key === base?.applier.key)
+}
+
 /** The verdict on an object that needs no target, if it is such a one. */
-function verdictBeforehand(objects: ObjectPair, isSuspended: boolean): Verdict | undefined {
+function verdictBeforehand(state: ClusterState, objects: ObjectPair, isSuspended: boolean): Verdict | undefined {
   if (isSuspended) return judgeByGit(objects).action ? { untouched: 'suspended' } : {}
-  const { refusal } = objects.head.applied
+  const { refusal, refusalToAdopt } = objects.head.applied
+  if (refusalToAdopt && isHeldByOther(state, objects)) return { findings: [refusalToAdopt] }
   if (!refusal) return objects.head.applied.hasUnknownData ? judgeByGit(objects) : undefined
   return refusal.level === 'errors' || judgeByGit(objects).action ? { findings: [refusal] } : {}
 }
@@ -67,14 +86,17 @@ function withForeseen(verdict: Verdict, foreseen: readonly SubjectFinding[]): Ve
 
 function isRemediated({ base, head }: ApplierPair, judged: readonly Judged[]): boolean {
   if (!base || !head?.policy.reinstallsOnRefusal) return false
-  const isRefusedByServer = ({ verdict, head }: Judged): boolean => isRefused(verdict) && !head.applied.refusal
-  return judged.some((each) => isRefusedByServer(each) || (each.verdict.action && changesImmutableField(each)))
+  const isRefusedByServer = ({ verdict, head }: Judged): boolean =>
+    isRefused(verdict) && !head.applied.refusal && !verdict.findings?.some(({ code }) => code === 'helm-failed')
+  const willBeRefused = (each: Judged): boolean =>
+    each.verdict.action === 'drifted' && changesImmutableField(each) && !isMadeAnew(each) && !mayHaveExpired(each)
+  return judged.some((each) => isRefusedByServer(each) || willBeRefused(each))
 }
 
-/** Once the old objects are gone, no field is immutable. */
+/** Once the old object is gone, none of its fields is immutable. */
 function afterReinstall(judged: Judged): Judged {
   const findings = judged.verdict.findings?.filter(({ code }) => code !== 'immutable-field')
-  const isMended = isRefused(judged.verdict) && !isRefused({ findings })
+  const isMended = isUninstalled(judged) && isRefused(judged.verdict) && !isRefused({ findings })
   return isMended ? { ...judged, verdict: { ...judgeByGit(judged), findings } } : judged
 }
 
@@ -95,7 +117,9 @@ export async function judge(
   const areSuspended = await Promise.all(pairs.map((pair) => targetFor(target, pair.head?.home).isSuspended(pair)))
   const suspended = new Set(pairs.filter((_, index) => areSuspended[index]).map(({ key }) => key))
   const all = pairs.flatMap((pair) => state.objectsOf(pair.head).map((head) => pairWithBase(state, pair, head)))
-  const known = new Map(all.map((objects) => [objects, verdictBeforehand(objects, suspended.has(objects.pair.key))]))
+  const known = new Map(
+    all.map((objects) => [objects, verdictBeforehand(state, objects, suspended.has(objects.pair.key))]),
+  )
   const answers = await askTargets(
     all.filter((objects) => !known.get(objects)),
     state,

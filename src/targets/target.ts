@@ -4,6 +4,7 @@ import type { Cluster } from '../fleet/roots/clusters.ts'
 import type { ClusterState, Declared, Need } from '../fleet/state.ts'
 import type { TargetFacts } from '../fleet/workspace.ts'
 import type { FieldPath } from '../manifest/field-path.ts'
+import { at } from '../manifest/json.ts'
 import type { KubeObject, ObjectRef } from '../manifest/object.ts'
 import type { TargetName, UntouchedReason } from '../plan/codes.ts'
 import type { DraftField } from '../plan/draft.ts'
@@ -88,4 +89,29 @@ export const isRefused = ({ findings = [] }: Verdict): boolean =>
 /** An applier's old spec may meet the new files, so force holds if it is on in any state on the way. */
 export function isForced({ pair, head }: ObjectPair, live: KubeObject | undefined): boolean {
   return [head.applier, ...pair.mixed].some(({ policy }) => policy.forces(head.object, live))
+}
+
+/** Its controller removes all that the applier has made, and starts afresh. */
+export function isReinstalled({ base, head }: ApplierPair): boolean {
+  const [before, after] = [base?.result?.installation, head?.result?.installation]
+  return before !== undefined && after !== undefined && before !== after
+}
+
+/** Whether an uninstall removes the object that the head would otherwise update. */
+export function isUninstalled({ pair, base }: ObjectPair): boolean {
+  return base?.applier.key === pair.key && !base.applier.policy.whyKept(base.applied, 'owner-deleted', undefined)
+}
+
+/** The object is gone by the time that the head is applied, so none of its fields is immutable. */
+export function isMadeAnew(objects: ObjectPair): boolean {
+  const { isShortLived, isReplaced } = objects.head.applied
+  return isShortLived === true || isReplaced === true || (isReinstalled(objects.pair) && isUninstalled(objects))
+}
+
+const SHORT_LIFE_SECONDS = 3600
+
+/** A finished Job that Kubernetes deletes is made afresh. Only a Kustomization brings it back in between. */
+export function mayHaveExpired({ base, head }: ObjectPair): boolean {
+  const seconds = base?.object.kind === 'Job' ? at(base.object, 'spec', 'ttlSecondsAfterFinished') : undefined
+  return typeof seconds === 'number' && (seconds <= SHORT_LIFE_SECONDS || !head.applier.policy.correctsDrift)
 }

@@ -53,6 +53,8 @@ export class ChartCalls {
   readonly isRandom: boolean
   readonly asksAboutApis: boolean
   readonly looksUp: boolean
+  /** A template of objects asks whether this is an install. Helpers ask only to choose a value or a message. */
+  readonly asksAboutInstall: boolean
   readonly #parts: Part[] = []
   readonly #actionsInData: string[] = []
   readonly #callsTpl: boolean
@@ -68,6 +70,10 @@ export class ChartCalls {
     this.isRandom = tokens.some(isRandom)
     this.asksAboutApis = tokens.some(isApiQuestion)
     this.looksUp = tokens.includes('lookup')
+    this.asksAboutInstall = this.#parts.some(
+      ({ name, tokens }) =>
+        /\.ya?ml$/.test(name) && [...tokens].some((token) => /\.Release\.Is(Install|Upgrade)$/.test(token)),
+    )
     this.#callsTpl = tokens.includes('tpl')
   }
 

@@ -41,6 +41,18 @@ export function releaseName(release: KubeObject): string {
   return name.length > 53 ? `${name.slice(0, 40)}-${sha256(name).slice(0, 12)}` : name
 }
 
+export const storageNamespace = (release: KubeObject): string =>
+  textAt(release, 'spec', 'storageNamespace') ?? namespaceOf(release) ?? 'default'
+
+/** Equal for two HelmReleases that manage the same Helm release. */
+export const placeOfRelease = (release: KubeObject): string =>
+  [releaseName(release), releaseNamespace(release), storageNamespace(release)].join()
+
+export function publishedName(chart: ChartOrigin): string | undefined {
+  if (chart.type === 'oci') return textAt(chart.source, 'spec', 'url')?.split('/').findLast(Boolean)
+  return chart.type === 'repository' ? textAt(chart.template, 'chart')?.split('/').at(-1) : undefined
+}
+
 /** The chart's directory and those of its `file://` dependencies. */
 function chartDirectories(tree: FileTree, directory: string, found = new Set<string>()): Set<string> {
   if (found.has(directory)) return found

@@ -9,6 +9,8 @@ import { releaseNamespace } from './inputs.ts'
 export interface ReleaseObject extends AppliedObject {
   /** For a definition from `crds/`: what the action may do to it. */
   crdRule?: 'skip' | 'create' | 'apply' | undefined
+  /** The upgrade overwrites its `helm.sh/resource-policy: keep` before it looks at that. */
+  losesKeep?: boolean
 }
 
 const VERSION_LABELS = new Set(['helm.sh/chart', 'chart', 'app.kubernetes.io/version'])
@@ -34,13 +36,14 @@ export const isKeptByUpgrade = (object: KubeObject): boolean => resourcePolicyOf
 
 /** An upgrade spares exactly `keep` on the live object; an uninstall spares any value in its manifest. */
 function whyKept(
-  { object, hook, crdRule }: ReleaseObject,
+  { object, hook, crdRule, losesKeep }: ReleaseObject,
   occasion: Occasion,
   live: KubeObject | undefined,
 ): UntouchedReason | undefined {
   if (crdRule) return 'helm-crd-policy'
   if (hook) return 'helm-hook'
-  const isKept = occasion === 'removed' ? isKeptByUpgrade(live ?? object) : resourcePolicyOf(object) !== undefined
+  const isKept =
+    occasion === 'removed' ? !losesKeep && isKeptByUpgrade(live ?? object) : resourcePolicyOf(object) !== undefined
   return isKept ? 'helm-keep' : undefined
 }
 

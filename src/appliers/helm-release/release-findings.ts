@@ -1,8 +1,9 @@
 import { at, textAt } from '../../manifest/json.ts'
 import { idOf, type KubeObject, refOf } from '../../manifest/object.ts'
 import { type Finding, uncheckedFinding, warning } from '../../plan/finding.ts'
+import { isKeptByUpgrade, type ReleaseObject } from './policy.ts'
 import type { Rendering } from './render.ts'
-import { isTransient, isWritten, type Revision } from './upgrade.ts'
+import { isTransient, isWritten, keyOfRendered, type Revision } from './upgrade.ts'
 import type { Values } from './values.ts'
 
 export const STALE_CHART = warning(
@@ -69,6 +70,26 @@ export function unreadValuesFindings({ unread }: Values): Finding[] {
       `The release was rendered without ${where}, which Git does not show. Objects that it shapes may differ.`,
     ),
   )
+}
+
+export function lostKeepFindings(objects: readonly ReleaseObject[]): Finding[] {
+  const message =
+    'It moves to crds/ or becomes a hook. That copy is written first and lacks helm.sh/resource-policy: keep, so the upgrade then deletes it.'
+  const remedy = 'Keep the annotation on the new copy.'
+  return objects
+    .filter(({ losesKeep }) => losesKeep)
+    .map(({ object }) => warning('object-moved', message, { id: idOf(refOf(object)), remedy }))
+}
+
+/** Git does not show whether a release has been upgraded since it was installed. */
+export function installOnlyFindings(asInstall: Rendering | undefined, ...upgrades: Revision[]): Finding[] {
+  const lasting = new Set(upgrades.flatMap(({ objects }) => objects.map(keyOfRendered)))
+  const message =
+    'Its chart renders it only for an install. If the release was never upgraded, this upgrade deletes it.'
+  const remedy = 'Plan against the cluster to be sure.'
+  return (asInstall?.objects ?? [])
+    .filter((each) => !each.hook && !isKeptByUpgrade(each.object) && !lasting.has(keyOfRendered(each)))
+    .map(({ object }) => uncheckedFinding('not-validated', message, { id: idOf(refOf(object)), remedy }))
 }
 
 export function newCollisions(base: Values | undefined, head: Values): Finding[] {

@@ -5,14 +5,14 @@ import { cached, once } from '../../lib/memo.ts'
 import { bothSides, onBothSides, type Sides } from '../../lib/sides.ts'
 import { isSuspended } from '../../manifest/flux.ts'
 import { isEqual, type Json, mergeDeep, textAt, toJsonText } from '../../manifest/json.ts'
-import { type KubeObject, namespaceOf } from '../../manifest/object.ts'
+import { namespaceOf } from '../../manifest/object.ts'
 import { asFailure, Failure, type Finding } from '../../plan/finding.ts'
 import { findBinary } from '../../programs/find.ts'
 import type { Rendering, ServerFacts, Tools } from '../kind.ts'
 import type { Capabilities } from './capabilities.ts'
 import { labelOfChart, loadChart, nameOfChart, withDefaultsOf } from './chart.ts'
 import { type PreparedChart, prepareChart } from './chart-files.ts'
-import { chartIdentity, type Release, releaseName, releaseNamespace } from './inputs.ts'
+import { chartIdentity, placeOfRelease, publishedName, type Release, releaseName, storageNamespace } from './inputs.ts'
 import { chartNameIn } from './installed.ts'
 import { CHART_RENAMED, MOVED, STALE_CHART } from './release-findings.ts'
 import { type Rendering as ChartRendering, renderRelease } from './render.ts'
@@ -47,12 +47,6 @@ const sharedBy = (tools: Tools): Shared =>
 
 const usable = <T>(each: T | Failure | undefined): T | undefined => (each instanceof Failure ? undefined : each)
 
-const storageNamespace = (release: KubeObject): string =>
-  textAt(release, 'spec', 'storageNamespace') ?? namespaceOf(release) ?? 'default'
-
-const placeOf = (release: KubeObject): string =>
-  [releaseName(release), releaseNamespace(release), storageNamespace(release)].join()
-
 async function load(release: Release): Promise<Loaded> {
   const { chart: origin, scope } = release
   const { network, revisions, vault } = scope.tools
@@ -80,11 +74,15 @@ function isStale(base: Loaded, head: Loaded): boolean {
 /** Why helm-controller uninstalls the release first, if it does (action/verify.go). */
 function whyReinstalled({ base, head }: ReleasePair, loaded: LoadedPair, stored: StoredRelease): Finding | undefined {
   if (!base || !head) return undefined
-  if (placeOf(base.object) !== placeOf(head.object)) return MOVED
-  const [before, after] = [usable(loaded.base), usable(loaded.head)]
+  if (placeOfRelease(base.object) !== placeOfRelease(head.object)) return MOVED
   const staysInPlace = textAt(head.object, 'spec', 'upgrade', 'chartNameChangeStrategy') === 'InPlaceUpdate'
-  const installedName = chartNameIn(stored?.record) ?? (before && nameOfChart(before.chart.tree))
-  const isRenamed = installedName && after && installedName !== nameOfChart(after.chart.tree)
+  const [before, after] = [usable(loaded.base), usable(loaded.head)]
+  // A chart that cannot be fetched is known by the name under which it is published.
+  const [oldName, newName] =
+    before && after
+      ? [chartNameIn(stored?.record) ?? nameOfChart(before.chart.tree), nameOfChart(after.chart.tree)]
+      : [publishedName(base.chart), publishedName(head.chart)]
+  const isRenamed = oldName && newName && oldName !== newName
   return isRenamed && !staysInPlace ? CHART_RENAMED : undefined
 }
 
@@ -125,7 +123,9 @@ async function renderPair(
 ): Promise<RenderedPair> {
   const loaded = { ...given }
   const [base, head] = [usable(given.base), usable(given.head)]
-  const reinstall = whyReinstalled(pair, given, stored)
+  // helm-controller loads the chart and the values before it uninstalls, and renders afterwards.
+  const failsEarly = given.head instanceof Failure && given.head.finding.level === 'errors'
+  const reinstall = failsEarly ? undefined : whyReinstalled(pair, given, stored)
   const isStaleChart = base && head && isStale(base, head)
   if (base && head) {
     const deployed = isStaleChart ? { ...head, chart: base.chart } : head
@@ -140,10 +140,15 @@ async function renderPair(
   const asUpgrade = pair.base && pair.head && !reinstall ? await render(true) : undefined
   // Some charts refuse any upgrade unless they can read the installed release from the cluster.
   const rendered = asUpgrade && !(asUpgrade.base instanceof Failure) ? asUpgrade : await render(false)
+  const mayHoldMore = base?.chart.calls.asksAboutInstall && rendered === asUpgrade && !stored?.record
+  const baseAsInstall = mayHoldMore
+    ? usable(await renderChart(base, capabilities.base, false).catch(asFailure))
+    : undefined
   const findings = [...(isStaleChart ? [STALE_CHART] : []), ...(reinstall ? [reinstall] : [])]
   return {
     loaded: bothSides((side) => usable(loaded[side])),
     rendered,
+    baseAsInstall,
     isReinstalled: Boolean(reinstall),
     stored,
     findings,

@@ -1,4 +1,4 @@
-import type { Sides } from '../../lib/sides.ts'
+import { bothSides, type Sides } from '../../lib/sides.ts'
 import { isSuspended, ownerLabels } from '../../manifest/flux.ts'
 import { at, isEqual, type Json, listAt, textAt } from '../../manifest/json.ts'
 import { type KubeObject, withMetadata } from '../../manifest/object.ts'
@@ -6,7 +6,7 @@ import { Failure, type Finding } from '../../plan/finding.ts'
 import { failedRendering, type Rendering } from '../kind.ts'
 import { labelOfChart } from './chart.ts'
 import type { PreparedChart } from './chart-files.ts'
-import { type Release, releaseName, releaseNamespace } from './inputs.ts'
+import { placeOfRelease, type Release, releaseName, releaseNamespace } from './inputs.ts'
 import { hasChart, hasValues, installedManifest, wasAppliedServerSide } from './installed.ts'
 import { peersOf } from './peers.ts'
 import type { ReleaseObject } from './policy.ts'
@@ -15,6 +15,8 @@ import {
   correctsDrift,
   DRIFT_CORRECTED,
   INEXACT_BASE,
+  installOnlyFindings,
+  lostKeepFindings,
   newCollisions,
   notInstalledFinding,
   randomValueFindings,
@@ -28,8 +30,8 @@ import { assumeOneAnswer, evidenceFor, undecidedFinding } from './served-apis.ts
 import {
   type Action,
   appliesServerSide,
+  effectOf,
   keyOfRendered,
-  objectsAfter,
   type Revision,
   removalHooks,
   standingObjects,
@@ -46,6 +48,8 @@ export interface Loaded {
 export interface RenderedPair {
   loaded: Sides<Loaded | undefined>
   rendered: Sides<ChartRendering | Failure | undefined>
+  /** Where it may differ from the base's render, which is that of an upgrade. */
+  baseAsInstall: ChartRendering | undefined
   isReinstalled: boolean
   /** What a live cluster was asked for. Without a record, the digest is `missing` or `forbidden`. */
   stored: { digest: string; record?: Json } | undefined
@@ -145,6 +149,7 @@ function findingsOfAction({ pair, installed, head, action }: Transition): Findin
   return [
     ...(pair.loaded.head ? unreadValuesFindings(pair.loaded.head.values) : []),
     ...(action === 'upgrade' && resetsValues ? [VALUES_RESET] : []),
+    ...(action === 'upgrade' && base ? installOnlyFindings(pair.baseAsInstall, base, head) : []),
     ...(action === 'upgrade' ? randomValueFindings(head) : []),
   ]
 }
@@ -179,18 +184,22 @@ export function toRenderings(
   const base = installed?.revision
   const standing = base ? standingObjects(base) : []
   const common = { failures: [], unread: [] }
-  const installation = isReinstalled ? 'head' : 'base'
+  const place = bothSides((side) => releases[side] && placeOfRelease(releases[side].object))
+  const installation = isReinstalled ? `${place.head} anew` : (place.base ?? place.head)
   const result: Partial<Sides<Rendering>> = {}
 
   if (rendered.base instanceof Failure)
-    result.base = { ...failedRendering(`${key} base`, [asUnknownBase(rendered.base.finding)]), installation: 'base' }
+    result.base = {
+      ...failedRendering(`${key} base`, [asUnknownBase(rendered.base.finding)]),
+      installation: place.base,
+    }
   if (base) {
     result.base = {
       ...common,
       key: `${key} base`,
       objects: standing,
       findings: [],
-      installation: 'base',
+      installation: place.base,
       onRemoval: removalHooks(base),
       peers: releases.head ? undefined : peersOf(base.release, undefined, standing),
       probe: probeOf(before, loaded.base),
@@ -210,7 +219,8 @@ export function toRenderings(
     settings,
     record ? wasAppliedServerSide(record) : undefined,
   )
-  const applied = objectsAfter(base, head, { action, isServerSide, isLive: record !== undefined, vault: tools.vault })
+  const effect = effectOf(base, head, { action, isServerSide, isLive: record !== undefined, vault: tools.vault })
+  if (base && result.base) result.base = { ...result.base, objects: effect.before }
   const acts = action !== 'none' && !isSuspended(head.release)
   const undecided = acts ? decisive : undefined
   const policy = {
@@ -220,16 +230,17 @@ export function toRenderings(
   result.head = {
     ...common,
     key: `${key} head`,
-    objects: applied,
+    objects: effect.after,
     findings: [
       ...findingsOf(transition, acts),
+      ...(acts ? lostKeepFindings(effect.before) : []),
       ...(before ? steeringFindings(before, after) : []),
       ...(undecided ? [undecidedFinding(undecided)] : []),
     ],
     installation,
     noiseFields: action === 'none' ? 0 : after.noiseFields,
     missing: undecided && evidenceFor(undecided, releases.head),
-    peers: peersOf(head.release, undecided, gainedOrLost(standing, applied)),
+    peers: peersOf(head.release, undecided, gainedOrLost(effect.before, effect.after)),
     sending: { policy, asSent: (each) => withHelmMetadata(each, head.release) },
     probe: probeOf(after, loaded.head),
   }

@@ -1,6 +1,7 @@
 import type { Features } from '../../kustomize/controller-settings.ts'
 import { at, isEqual, textAt } from '../../manifest/json.ts'
 import { isCrd, type KubeObject, keyOf, refOf } from '../../manifest/object.ts'
+import { errorFinding } from '../../plan/finding.ts'
 import type { Vault } from '../../secrets/vault.ts'
 import { isGenerated } from './noise.ts'
 import { isKeptByUpgrade, type ReleaseObject } from './policy.ts'
@@ -17,6 +18,12 @@ export interface Revision {
 
 const LOSES_DATA = /^(PersistentVolumeClaim|PersistentVolume|Namespace)$/
 
+const NOT_ADOPTED = errorFinding(
+  'helm-failed',
+  'It exists and belongs to someone else, and disableTakeOwnership is set, so the release fails.',
+  { remedy: 'Give it another name, or remove disableTakeOwnership so that this release takes it over.' },
+)
+
 export const keyOfRendered = ({ object }: { object: KubeObject }): string => keyOf(refOf(object))
 
 const wordsOf = (text: string | undefined): string[] => text?.split(',').map((word) => word.trim().toLowerCase()) ?? []
@@ -26,6 +33,10 @@ const deletePolicyOf = ({ object }: RenderedObject): string[] =>
 
 export const isTransient = (each: RenderedObject): boolean =>
   each.hook !== undefined && deletePolicyOf(each).includes('hook-succeeded')
+
+/** Helm never deletes a definition that is a hook. */
+const isDeletedFirst = (each: RenderedObject): boolean =>
+  each.hook !== undefined && !isCrd(each.object) && deletePolicyOf(each).includes('before-hook-creation')
 
 function runsOn(
   step: 'install' | 'upgrade' | 'uninstall' | 'test',
@@ -67,7 +78,8 @@ function crdRuleOf(release: KubeObject, step: 'install' | 'upgrade', isServerSid
 
 function toApplied(each: RenderedObject, crdRule: ReleaseObject['crdRule']): ReleaseObject {
   const { object, refusal, hook, isBundledCrd } = each
-  return { object, refusal, hook, crdRule: isBundledCrd ? crdRule : undefined }
+  const isShortLived = isDeletedFirst(each) || isTransient(each)
+  return { object, refusal, hook, isShortLived, crdRule: isBundledCrd ? crdRule : undefined }
 }
 
 function hasRun({ hook }: RenderedObject, release: KubeObject): boolean {
@@ -99,39 +111,76 @@ export function isWritten({ hook }: RenderedObject, release: KubeObject, action:
   return !hook || runsOn(step, hook, release) || runsOn('test', hook, release)
 }
 
-/** What is in the cluster after the action. What is left out here and stands at the base is deleted or kept. */
-export function objectsAfter(base: Revision | undefined, head: Revision, step: Step): ReleaseObject[] {
+const isInManifest = (each: ReleaseObject | undefined): boolean => each !== undefined && !each.hook && !each.crdRule
+
+/**
+ * An upgrade applies `crds/` and runs the pre-upgrade hooks, and then deletes what has left the manifest. So where one
+ * of those has written the object again, its new annotations decide whether it is kept.
+ */
+function isDeletedByUpgrade(before: ReleaseObject, after: ReleaseObject, release: KubeObject): boolean {
+  const isEarlyHook = wordsOf(after.hook).includes('pre-upgrade') && runsOn('upgrade', after.hook, release)
+  return !isKeptByUpgrade(isEarlyHook || after.crdRule === 'apply' ? after.object : before.object)
+}
+
+/** Whether an install or upgrade that writes it leaves another object than was there, in a way that matters. */
+function isReplaced(each: RenderedObject, before: ReleaseObject | undefined, vault: Vault): boolean {
+  const holdsData = LOSES_DATA.test(each.object.kind)
+  if (each.hook) return holdsData && isDeletedFirst(each) && (isInManifest(before) || !isTransient(each))
+  const hasNewName = each.isRewrittenByUpgrades && isGenerated(each.object.metadata.name, vault)
+  return hasNewName && (holdsData || !isEqual(before?.object.spec, each.object.spec))
+}
+
+/** What is in the cluster before and after an action. What only `before` has is deleted or kept. */
+export interface Effect {
+  before: ReleaseObject[]
+  after: ReleaseObject[]
+}
+
+function effectOfNoAction(before: ReleaseObject[], head: Revision): Effect {
+  const standing = new Set(before.map(keyOfRendered))
+  const newTests = head.objects.filter(
+    (each) => runsOn('test', each.hook, head.release) && !standing.has(keyOfRendered(each)),
+  )
+  return { before, after: [...before, ...newTests.map((each) => toApplied(each, undefined))] }
+}
+
+export function effectOf(base: Revision | undefined, head: Revision, step: Step): Effect {
   const { action, isServerSide, isLive, vault } = step
+  const { release } = head
   const standing = new Map(base && standingObjects(base).map((each) => [keyOfRendered(each), each]))
-  if (action === 'none') {
-    const newTests = head.objects.filter(
-      (each) => runsOn('test', each.hook, head.release) && !standing.has(keyOfRendered(each)),
-    )
-    return [...standing.values(), ...newTests.map((each) => toApplied(each, undefined))]
-  }
-  const crdRule = crdRuleOf(head.release, action === 'upgrade' ? 'upgrade' : 'install', isServerSide)
+  if (action === 'none') return effectOfNoAction([...standing.values()], head)
+  const isUpgrade = action === 'upgrade'
+  const section = isUpgrade ? 'upgrade' : 'install'
+  const crdRule = crdRuleOf(release, section, isServerSide)
+  const takesOwnership = at(release, 'spec', section, 'disableTakeOwnership') !== true
   const verified = new Set(base?.objects.filter(({ isAsInstalled }) => isAsInstalled).map(keyOfRendered))
 
-  const outcomeOf = (each: RenderedObject): ReleaseObject[] => {
-    const before = standing.get(keyOfRendered(each))
-    const isKnown = each.isBundledCrd ? crdRule === 'apply' : isServerSide && verified.has(keyOfRendered(each))
-    const applied = { ...toApplied(each, crdRule), revertsEdits: isLive && action === 'upgrade' && isKnown }
-    const wasInManifest = before !== undefined && !before.hook && !before.crdRule
-    const leavesManifest = action === 'upgrade' && wasInManifest && (each.hook !== undefined || each.isBundledCrd)
-    if (!isWritten(each, head.release, action)) return before?.hook ? [before] : []
-    // The upgrade deletes what has left the manifest after it has applied crds/ and run the pre-upgrade hooks.
-    if (leavesManifest && !isKeptByUpgrade(before.object))
-      return wordsOf(each.hook).includes('post-upgrade') ? [{ ...applied, isReplaced: true }] : []
-    const isDeletedFirst = each.hook && !isCrd(each.object) && deletePolicyOf(each).includes('before-hook-creation')
-    const losesData = isDeletedFirst && LOSES_DATA.test(each.object.kind) && (wasInManifest || !isTransient(each))
-    // An object with a random name is a new one after each upgrade.
-    const hasNewName = !each.hook && each.isRewrittenByUpgrades && isGenerated(each.object.metadata.name, vault)
-    const isNewObject =
-      hasNewName && (LOSES_DATA.test(each.object.kind) || !isEqual(before?.object.spec, each.object.spec))
-    return [losesData || isNewObject ? { ...applied, isReplaced: true } : applied]
+  const after = new Map<string, ReleaseObject>()
+  for (const each of head.objects) {
+    const key = keyOfRendered(each)
+    const before = standing.get(key)
+    if (!isWritten(each, release, action)) {
+      if (before?.hook) after.set(key, before)
+      continue
+    }
+    const applied = toApplied(each, crdRule)
+    const leavesManifest = isUpgrade && isInManifest(before) && !isInManifest(applied)
+    if (before && leavesManifest && isDeletedByUpgrade(before, applied, release)) {
+      if (isKeptByUpgrade(before.object)) standing.set(key, { ...before, losesKeep: true })
+      if (wordsOf(each.hook).includes('post-upgrade')) after.set(key, { ...applied, isReplaced: true })
+      continue
+    }
+    const isWrittenWhole = each.isBundledCrd ? crdRule === 'apply' : isServerSide && verified.has(key)
+    after.set(key, {
+      ...applied,
+      isReplaced: isReplaced(each, before, vault),
+      revertsEdits: isLive && isUpgrade && isWrittenWhole,
+      refusalToAdopt: !takesOwnership && !before && isInManifest(applied) ? NOT_ADOPTED : undefined,
+    })
   }
-  const objects = head.objects.flatMap(outcomeOf)
-  if (action !== 'reinstall' || !base) return objects
-  const keys = new Set(objects.map(keyOfRendered))
-  return [...objects, ...removalHooks(base).filter((each) => !keys.has(keyOfRendered(each)))]
+  const uninstallHooks = action === 'reinstall' && base ? removalHooks(base) : []
+  return {
+    before: [...standing.values()],
+    after: [...after.values(), ...uninstallHooks.filter((each) => !after.has(keyOfRendered(each)))],
+  }
 }

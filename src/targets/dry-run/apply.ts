@@ -5,7 +5,7 @@ import type { DraftField } from '../../plan/draft.ts'
 import { errorFinding, uncheckedFinding, warning } from '../../plan/finding.ts'
 import { judgeByGit } from '../git.ts'
 import type { ObjectFinding, ObjectPair, Verdict } from '../target.ts'
-import { isRefused, type Owner } from '../target.ts'
+import { isMadeAnew, isRefused, type Owner } from '../target.ts'
 import { Attempt, type Server } from './attempt.ts'
 import { notValidated, TRY_THE_SANDBOX, throughGit, withCaveat, withFinding } from './caveats.ts'
 import { realText } from './payload.ts'
@@ -173,17 +173,18 @@ async function dryRunOfRelease(server: Server, objects: ObjectPair, variables: L
   const revertsEdits = base && !server.isSeeded && (head.applied.revertsEdits || (correctsDrift && isInManifest))
   if (!byGit.action && (byGit.untouched || !revertsEdits)) return byGit
   const verdict = await askServer(server, sent, variables)
-  const isReinstalled =
-    base?.applier.key === head.applier.key && base.applier.result?.installation !== head.applier.result?.installation
-  const isMadeAnew = isHook || head.applied.isReplaced || isReinstalled
   const isUnedited = base !== undefined && (byGit.fields ?? []).every((field) => isNoise?.(field, head.object))
   const findings = verdict.findings
-    ?.filter(({ code }) => !isMadeAnew || code !== 'immutable-field')
+    ?.filter(({ code }) => !isMadeAnew(objects) || code !== 'immutable-field')
     .filter(({ level }) => !isUnedited || level === 'errors')
   if (isRefused({ findings })) return { findings }
   // Only the cluster knows whether a new object is already there and taken over.
   const isAdopted = !base && !isHook && !server.isSeeded && verdict.action !== 'created' && !isRefused(verdict)
-  if (isAdopted) return { ...verdict, findings }
+  if (isAdopted) {
+    const { refusalToAdopt } = head.applied
+    const isForeign = verdict.fields?.some(({ path }) => /^(annotations|meta\.helm\.sh\/.*)$/.test(String(path.at(-1))))
+    return refusalToAdopt && isForeign ? { findings: [refusalToAdopt] } : { ...verdict, findings }
+  }
   return { ...(revertsEdits ? withRevertedEdits(byGit, verdict, objects, server) : byGit), findings }
 }
 
