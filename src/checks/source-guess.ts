@@ -65,7 +65,11 @@ export function guessDirectory(tree: FileTree, source: UnreadSource): SourceGues
     ? ['']
     : new Set([...tree.files.keys()].filter(isYamlPath).flatMap(ancestorsOf))
   const candidates = [...all].filter((each) => !isSetAside(each) && tree.hasDirectory(joinInside(each, source.path)))
-  const guesses = candidates.sort((a, b) => a.length - b.length).map((directory) => guessOf(source, directory))
+  // A path such as `./staging` names an environment, and so is also found among the clusters.
+  const guesses = candidates
+    .filter((each) => posix.basename(each) !== 'clusters' || likeness(source, each) > 0)
+    .sort((a, b) => a.length - b.length)
+    .map((directory) => guessOf(source, directory))
   return bestGuess(guesses.filter(({ evidence }) => evidence))
 }
 

@@ -95,6 +95,17 @@ suite('a ResourceSet', PROGRAMS, () => {
     expect(warnings).toMatchObject([{ code: 'deadlock', message: expect.stringContaining('ConfigMap/new/page') }])
   })
 
+  it.each([
+    [undefined, true],
+    ['status.observedGeneration >= 0', undefined],
+  ])('behind a Kustomization that fails, with the readyExpr %s, is blocked: %s', async (readyExpr, blocked) => {
+    const { apiVersion, kind, metadata } = kustomization('absent')
+    const dependsOn = [{ apiVersion, kind, ...metadata, ready: true, readyExpr }]
+    const set = (name) => resourceSet({ dependsOn, inputs: [{ name }], resources: [page()] })
+    const plan = await planBetween([set('old')], [set('new'), kustomization('absent')])
+    expect(changeTo(plan, 'ConfigMap/default/new').blocked).toBe(blocked)
+  })
+
   it('changes nothing while it is suspended', async () => {
     const set = (name) => resourceSet({ inputs: [{ name }], resources: [page()] }, marked({ reconcile: 'Disabled' }))
     const plan = await planBetween([set('a')], [set('b')])
@@ -183,7 +194,15 @@ suite('data that a ResourceSet takes from other objects', PROGRAMS, () => {
 
   it('is doubted if it is new, unknown, and either a ConfigMap or nearly the name of another', async () => {
     const resources = [copy(secret, 'default/pull-logn'), copy(configMap, 'default/elsewhere')]
-    const others = [secret('default/pull-login', { a: 'b' })]
+    resources.push(configMap('default/also', undefined, marked({ copyFrom: 'flux-system/outside' })))
+    const others = [
+      secret('default/pull-login', { a: 'b' }),
+      resourceSet(
+        { resources: [configMap('default/other', undefined, marked({ copyFrom: 'flux-system/outside' }))] },
+        {},
+        'flux-system/other',
+      ),
+    ]
     const plan = await planBetween(others, [...others, resourceSet({ resources })])
     expect(plan.warnings).toMatchObject([
       { code: 'unknown-reference', message: expect.stringContaining('pull-login?') },
@@ -222,7 +241,7 @@ suite('hidden values in a ResourceSet', PROGRAMS, () => {
     )
 
   it('stay hidden through any function, and still count as changes', async () => {
-    const calls = ['quote', 'upper', 'b64enc', 'trunc 9', 'trunc 2', 'sha256sum', 'list | toJson | b32enc | lower']
+    const calls = ['quote', 'upper', 'b64enc', 'trunc 9', 'trunc 1', 'sha256sum', 'list | toJson | b32enc | lower']
     const data = Object.fromEntries(calls.map((call, index) => [`k${index}`, `v << inputs.word | ${call} >>`]))
     const plan = await rotate(page({ ...data, same: '<< if inputs.word >>set<< end >>' }))
     const { fields } = changeTo(plan, 'ConfigMap/default/a')

@@ -1,10 +1,9 @@
 import { uniqueBy } from '../../lib/collections.ts'
 import { nearestName } from '../../lib/nearest-name.ts'
 import type { Reference } from '../../manifest/flux.ts'
-import { listAt } from '../../manifest/json.ts'
-import { idOf, isNamespace, namespaceOf, refOf } from '../../manifest/object.ts'
+import { listAt, scalarsOf } from '../../manifest/json.ts'
+import { idOf, isNamespace, keyOf, namespaceOf, refOf } from '../../manifest/object.ts'
 import { uncheckedFinding, warning } from '../../plan/finding.ts'
-import type { Scope } from '../kind.ts'
 import { type Expansion, expand, type Revision } from './expand.ts'
 import type { PositionedFinding } from './faults.ts'
 import type { Generated } from './objects.ts'
@@ -19,8 +18,17 @@ const EMPTY_SELECTORS: PositionedFinding = {
   position: { pointer: ['spec', 'inputsFrom'] },
 }
 
+/** Whether another applier relies on the same name, which then is probably made outside Git. */
+function isUsedByOthers(name: string, { object, scope }: Revision): boolean {
+  const others = [...scope.list('ResourceSet'), ...scope.list('Kustomization')].filter(
+    (other) => keyOf(refOf(other)) !== keyOf(refOf(object)),
+  )
+  return others.some(({ spec = null }) => scalarsOf(spec).some((value) => String(value).split('/').at(-1) === name))
+}
+
 /** For objects that it newly takes data from. A Secret is often made outside Git, so only a likely typo counts. */
-function unknownOriginals(references: readonly Reference[], scope: Scope): PositionedFinding[] {
+function unknownOriginals(references: readonly Reference[], own: Revision): PositionedFinding[] {
+  const { scope } = own
   return uniqueBy(references, idOf).flatMap((reference) => {
     const { kind, namespace, name } = reference
     if (scope.tools.vault.hasTokens({ ...reference }) || scope.findData(reference)) return []
@@ -28,7 +36,7 @@ function unknownOriginals(references: readonly Reference[], scope: Scope): Posit
       .list(kind)
       .filter((other) => namespaceOf(other) === namespace)
       .map(({ metadata }) => metadata.name)
-    if (neighbours.includes(name)) return []
+    if (neighbours.includes(name) || isUsedByOthers(name, own)) return []
     const meant = nearestName(name, neighbours)
     const message = `It takes data from ${idOf(reference)}, which nothing in Git declares. Unless the cluster has it, the operator applies and prunes nothing of this ResourceSet.`
     if (meant) return { finding: warning('unknown-reference', message, { remedy: `Did you mean ${meant}?` }) }
@@ -63,7 +71,7 @@ export async function findingsOf(
   const newReferences = references.filter((reference) => !other?.read.has(idOf(reference)))
   return [
     ...(selectsNothing ? [EMPTY_SELECTORS] : []),
-    ...unknownOriginals(newReferences, own.scope),
+    ...unknownOriginals(newReferences, own),
     ...lateNamespaces(objects, former),
   ]
 }

@@ -1,6 +1,6 @@
 import type { Located } from '../../kustomize/locate-object.ts'
 import { at, isEqual, type Json, type Pointer } from '../../manifest/json.ts'
-import { type KubeObject, namespaceOf } from '../../manifest/object.ts'
+import { idOf, type KubeObject, namespaceOf, refOf } from '../../manifest/object.ts'
 import type { Leaf } from '../../manifest/positions.ts'
 import type { Scope } from '../kind.ts'
 import type { Completed } from './copies.ts'
@@ -37,10 +37,11 @@ export function locateCause(completed: Completed, own: Revision, other: Revision
   const { object, template, inputs, original } = completed
   const otherInputs = other?.collected.sets.flatMap(({ origins }) => origins.map(writtenAt))
   const newInput = otherInputs && inputs.find((origin) => !otherInputs.some((each) => isEqual(each, writtenAt(origin))))
-  const isSameSpec = other && isEqual(own.object.spec, other.object.spec)
+  const id = original ? idOf(refOf(original)) : ''
+  const hasNewOriginal = other?.read.has(id) && !isEqual(own.read.get(id), other.read.get(id))
   const elsewhere = newInput
     ? locateInput(newInput, object, own.scope)
-    : isSameSpec && original && own.scope.locate(original)
+    : hasNewOriginal && original && own.scope.locate(original)
   if (elsewhere) return elsewhere
   const located = own.scope.locate(own.object)
   const leaves = leavesUnder(located, template.pointer)

@@ -1,5 +1,5 @@
 import { hasLabels, OPERATOR_GROUP, referenceIn } from '../../manifest/flux.ts'
-import { at, listAt, textAt } from '../../manifest/json.ts'
+import { at, type Json, listAt, textAt } from '../../manifest/json.ts'
 import type { KubeObject } from '../../manifest/object.ts'
 import type { ApplyPolicy } from '../kind.ts'
 import { operatorAnnotation, ownerLabelsOf } from './objects.ts'
@@ -15,6 +15,11 @@ function hasMarker(object: KubeObject | undefined, name: string, value: string):
   )
 }
 
+/** A `readyExpr` replaces the test, and often asks only whether the object has been seen. */
+function waitsUntilReady(dependency: Json): boolean {
+  return at(dependency, 'ready') === true && (textAt(dependency, 'readyExpr')?.includes('Ready') ?? true)
+}
+
 /** The markers of kustomize-controller mean nothing to the operator, and it always prunes. */
 export function resourceSetPolicy(resourceSet: KubeObject): ApplyPolicy {
   const suspended = isSuspended(resourceSet)
@@ -25,7 +30,7 @@ export function resourceSetPolicy(resourceSet: KubeObject): ApplyPolicy {
     destination: undefined,
     serviceAccount: textAt(resourceSet, 'spec', 'serviceAccountName'),
     dependsOn: listAt(resourceSet, 'spec', 'dependsOn')
-      .filter((entry) => at(entry, 'ready') === true)
+      .filter(waitsUntilReady)
       .map((entry) => referenceIn(resourceSet, entry)),
     ignore: [],
     fieldManager: 'flux-operator',

@@ -7,6 +7,7 @@ import type { Job, Uses } from './template/run.ts'
 
 // No token has any of these letters, so whatever is cut out of a stand-in differs between the two spellings.
 const OTHER_LETTERS = 'ghijklmnoprstuvw'
+const TELLING_LENGTH = 8
 const OTHER_SPELLING = new RegExp(`x[${OTHER_LETTERS}]{18}x`, 'g')
 
 function respell(token: string): string {
@@ -86,8 +87,12 @@ export class StandIns {
     const shapeOf = (value: Json): string => toJsonText(mapScalars(value, () => null))
     if (shapeOf(documents) !== shapeOf(others)) return undefined
     const hidden = this.#vault.hasSecrets(sources) ? { secret: true } : { secret: false, template: '<unknown>' }
-    const conceal = (own: Json, other: Json | undefined): Json =>
-      own === other ? own : this.#vault.conceal(hidden, toJsonText([own, other ?? null]))
+    const conceal = (own: Json, other: Json = null): Json => {
+      if (own === other) return own
+      // A short piece of two stand-ins may be equal by chance, so it changes with any of them.
+      const tokens = String(other).length < TELLING_LENGTH ? this.#vault.tokensIn(sources) : []
+      return this.#vault.conceal(hidden, toJsonText([own, other, ...new Set(tokens)]))
+    }
     return mapScalars(documents, (value, pointer) => {
       const other = at(others, ...pointer)
       if (typeof value !== 'string' || typeof other !== 'string') return conceal(value, other)
