@@ -9,6 +9,7 @@ import { expandCluster } from '../fleet/expand.ts'
 import type { Cluster } from '../fleet/roots/clusters.ts'
 import type { ClusterState } from '../fleet/state.ts'
 import type { Workspace } from '../fleet/workspace.ts'
+import { once } from '../lib/memo.ts'
 import { matchesAnyPath } from '../lib/path-globs.ts'
 import { type Draft, emptyDraft, joinDrafts } from '../plan/draft.ts'
 import { asFailure, errorFinding, type Failure, type Finding } from '../plan/finding.ts'
@@ -22,6 +23,11 @@ import { createWorkspace, type Run } from './settings.ts'
 
 export type FleetResult = Pick<Plan, 'clusters' | 'files' | 'stats'> & { draft: Draft }
 
+interface Expanded {
+  cluster: Cluster
+  state: ClusterState | Failure
+}
+
 interface ClusterResult {
   summary: ClusterSummary
   draft: Draft
@@ -29,6 +35,12 @@ interface ClusterResult {
 
 /** More edits than this need so many parts of a parent that its whole build is quicker. */
 const FEW_FILES = 8
+
+const isSmallChange = ({ options, revisions }: Run): boolean =>
+  takesShortcuts() && !options.all && options.target === 'git' && revisions.changedPaths.length <= FEW_FILES
+
+const statesOf = (expanded: readonly Expanded[]): ClusterState[] =>
+  expanded.flatMap(({ state }) => ('finding' in state ? [] : [state]))
 
 const withFindings = (findings: readonly Finding[]): Draft => ({ ...emptyDraft(), findings: [...findings] })
 
@@ -106,28 +118,54 @@ function countKustomizations(
   return pairs.filter((pair) => latestOf(pair).kind.placeField === 'kustomization').length
 }
 
-/** Expands all clusters together, and compares them one after another, since each may start a server. */
-async function planClusters(run: Run, clusters: Cluster[], workspace: Workspace): Promise<FleetResult> {
+const restsOnForecast = (state: ClusterState | Failure): boolean =>
+  'appliers' in state && [...state.appliers.values()].some(({ head }) => head?.forecast)
+
+/** Nothing is made or removed, and nothing is reported that may depend on a part which was not built. */
+function isPlainDrift({ changes, findings }: Draft): boolean {
+  return changes.every(({ action }) => action === 'drifted') && findings.every(({ code }) => code === 'offline')
+}
+
+function accountsOf(expanded: readonly Expanded[], { revisions, options }: Run): ReturnType<typeof accountForFiles> {
+  const states = statesOf(expanded)
+  if (states.length === 0) return { files: [], findings: [] }
+  return accountForFiles(states, revisions, matchesAnyPath(options.notDeployed))
+}
+
+/**
+ * Expands all clusters together, and compares them one after another, since each may start a server. A forecast stands
+ * only if every changed file has a reader and the cluster's result is plain drift. Otherwise its parent is built after all.
+ */
+export async function planFleet(run: Run, clusters: Cluster[]): Promise<FleetResult> {
+  const workspace = createWorkspace(run)
   const { targets, findings } = await openTargets(run, workspace, clusters)
   const lines = new ResponsibleLines(run.revisions)
 
-  const expanded = await Promise.all(
-    clusters.map(async (cluster) => ({ cluster, state: await expand(cluster, workspace, targets) })),
-  )
-  const results: ClusterResult[] = []
-  for (const { cluster, state } of expanded) results.push(await planCluster(cluster, state, run, targets, lines))
-  const states = expanded.flatMap(({ state }) => ('finding' in state ? [] : [state]))
-  const accounts =
-    states.length > 0 ? accountForFiles(states, run.revisions, matchesAnyPath(run.options.notDeployed)) : undefined
+  const expandOne = async (cluster: Cluster) => ({ cluster, state: await expand(cluster, workspace, targets) })
+  const plan = ({ cluster, state }: Expanded) => planCluster(cluster, state, run, targets, lines)
+
+  workspace.mayForecast = isSmallChange(run)
+  const first = await Promise.all(clusters.map(expandOne))
+  workspace.mayForecast = false
+  const isAllRead = once(() => accountsOf(first, run).files.every(({ fate }) => /^(planned|no-effect)$/.test(fate)))
+  const results: (Expanded & ClusterResult)[] = []
+  for (const each of first) {
+    const isDoubtful = restsOnForecast(each.state)
+    const result = isDoubtful && !isAllRead() ? undefined : await plan(each)
+    const stands = result && (!isDoubtful || isPlainDrift(result.draft))
+    const expanded = stands ? each : await expandOne(each.cluster)
+    results.push({ ...expanded, ...(stands ? result : await plan(expanded)) })
+  }
+  const [states, accounts] = [statesOf(results), accountsOf(results, run)]
 
   const draft = joinDrafts([
     ...results.map((result) => result.draft),
-    withFindings([...findings, ...workspace.builder.kustomize.warnings, ...(accounts?.findings ?? [])]),
+    withFindings([...findings, ...workspace.builder.kustomize.warnings, ...accounts.findings]),
   ])
   return {
     draft,
     clusters: results.map(({ summary }) => summary),
-    files: accounts?.files ?? [],
+    files: accounts.files,
     stats: {
       kustomizations: countKustomizations(states, ({ appliers }) => appliers.values()),
       affected: countKustomizations(states, ({ affected }) => affected),
@@ -136,20 +174,4 @@ async function planClusters(run: Run, clusters: Cluster[], workspace: Workspace)
       noiseFields: draft.noiseFields,
     },
   }
-}
-
-/** Nothing is made or removed, and nothing is reported that may depend on the parts which were not built. */
-function isPlainDrift({ changes, findings }: Draft): boolean {
-  return changes.every(({ action }) => action === 'drifted') && findings.every(({ code }) => code === 'offline')
-}
-
-/** A small change is first planned without building large parents. Unless it is plain drift, they are built after all. */
-export async function planFleet(run: Run, clusters: Cluster[]): Promise<FleetResult> {
-  const { options, revisions } = run
-  const workspace = createWorkspace(run)
-  const isSmall = !options.all && options.target === 'git' && revisions.changedPaths.length <= FEW_FILES
-  if (!isSmall || !takesShortcuts()) return planClusters(run, clusters, workspace)
-  const forecasts = { count: 0 }
-  const result = await planClusters(run, clusters, { ...workspace, forecasts })
-  return forecasts.count === 0 || isPlainDrift(result.draft) ? result : planClusters(run, clusters, workspace)
 }

@@ -22,14 +22,12 @@ export async function prepare(declaration: Declaration, scope: Scope): Promise<A
 /** A root is always built, since it may define itself. So is a parent that reads a changed file. */
 export function forecastOf(
   applier: Applier,
-  { forecasts, revisions }: Workspace,
+  { mayForecast, revisions }: Workspace,
 ): readonly ExpectedChild[] | undefined {
   const { kind, inputs, parent, policy } = applier
-  if (!forecasts || !parent || policy.suspended || !kind.mayNest(inputs)) return undefined
+  if (!mayForecast || !parent || policy.suspended || !kind.mayNest(inputs)) return undefined
   const isChanged = inputs.files.some(({ file }) => revisions.changedPaths.includes(file.repoPath ?? ''))
-  const forecast = isChanged ? undefined : kind.forecast?.(inputs)
-  if (forecast) forecasts.count++
-  return forecast
+  return isChanged ? undefined : kind.forecast?.(inputs)
 }
 
 export async function render(applier: Applier, depth: Depth): Promise<Applier> {

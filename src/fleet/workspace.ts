@@ -9,8 +9,8 @@ import type { Applier } from './applier.ts'
 export interface Workspace extends Tools {
   kinds: { followed: readonly ApplierKind[]; skipped: readonly ApplierKind[] }
   all: boolean
-  /** With this, the children of a large parent may be forecast, to spare its build. It counts how often they are. */
-  forecasts?: { count: number }
+  /** While this is set, the children of a large parent may be forecast, to spare its build. */
+  mayForecast?: boolean
   checksImages: boolean
   fluxVersion: string | undefined
   /** What the options say of the servers. */

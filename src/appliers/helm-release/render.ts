@@ -1,7 +1,8 @@
 import { documentsOf, type FileTree } from '../../files/tree.ts'
 import { checkCount } from '../../kustomize/limits.ts'
 import { sortBy, uniqueBy } from '../../lib/collections.ts'
-import { at, type JsonMap, mapScalars, withValue } from '../../manifest/json.ts'
+import { cached } from '../../lib/memo.ts'
+import { at, type JsonMap, mapScalars, toJsonText, withValue } from '../../manifest/json.ts'
 import { type ScopeTest, withDefinitions } from '../../manifest/kinds.ts'
 import { isCrd, isKubeObject, type KubeObject, keyOf, namespaceOf, refOf } from '../../manifest/object.ts'
 import { asFailure, Failure, type Finding, unknowable } from '../../plan/finding.ts'
@@ -172,10 +173,11 @@ export async function renderRelease(
   })
   const copied = new Set(vault.entriesIn(objects.map(({ object }) => object)))
   const steeringInputs = vault.tokensIn(composed.values).filter((token) => !copied.has(vault.entry(token) as Hidden))
+  const probed = new Map<string, Promise<KubeObject[] | undefined>>()
   const probe = {
     values: composed.values,
     chart: chart.tree,
-    render: (values: JsonMap) => renderOnce({ ...job, values }),
+    render: (values: JsonMap) => cached(probed, toJsonText(values), () => renderOnce({ ...job, values })),
   }
   const rendering = { objects, noiseFields, steeringInputs, probe }
   if (!otherwise) return rendering

@@ -3,6 +3,7 @@ import type { Json } from '../../manifest/json.ts'
 import type { KubeObject } from '../../manifest/object.ts'
 import { asFailure, Failure } from '../../plan/finding.ts'
 import type { Vault } from '../../secrets/vault.ts'
+import { takesShortcuts } from '../../system/shortcuts.ts'
 import type { ServedApis } from './capabilities.ts'
 import type { PreparedChart } from './chart-files.ts'
 import { generatedToken, type Renders, withStandIns } from './noise.ts'
@@ -101,7 +102,7 @@ class Renderer {
 
   async render(): Promise<Outcome> {
     const { chart, apis } = this.#job
-    const useShortcuts = process.env.FLUX_PLAN_SHORTCUTS !== 'off'
+    const useShortcuts = takesShortcuts()
     const mayBeRandom = !useShortcuts || chart.calls.isRandom || this.#tokensInData.some(isRandom)
     const asks = chart.calls.asksAboutApis || this.#tokensInData.some(isApiQuestion)
     const mayAsk = !useShortcuts || (asks && !apis.isComplete)
