@@ -24,11 +24,13 @@ const isInChart = (tree: FileTree, path: string): boolean =>
 
 const namesAnApplier = (text: string): boolean => APPLIER_GROUPS.some((group) => text.includes(group))
 
+const nestingTemplates = new WeakMap<TreeFile, boolean>()
+
 /** A template is not YAML yet, so its text is all there is to go by. The answer only chooses what to render. */
 export function chartMayNest(files: readonly TreeFile[]): boolean {
   return files.some((file) => {
     const isPacked = file.repoPath?.endsWith('.tgz') && !/\/charts\/.*\/charts\//.test(`/${file.repoPath}`)
-    return isPacked || namesAnApplier(file.read().toString('latin1'))
+    return isPacked || cached(nestingTemplates, file, () => namesAnApplier(file.read().toString('latin1')))
   })
 }
 

@@ -1,4 +1,5 @@
 import { type FileTree, textOf } from '../../files/tree.ts'
+import { cached } from '../../lib/memo.ts'
 import { at, child, isEqual, isMap, type Json, type JsonMap, mapAt, mergeDeep } from '../../manifest/json.ts'
 import { tryParseYaml } from '../../manifest/yaml.ts'
 
@@ -19,6 +20,7 @@ function defaultsOf(chart: FileTree): JsonMap {
 export class ChartKeys {
   readonly #defaults: JsonMap
   readonly #templates: { text: string; isDoubtful: boolean }[]
+  readonly #namings = new Map<string, { isDoubtful: boolean }[]>()
 
   constructor(chart: FileTree) {
     this.#defaults = defaultsOf(chart)
@@ -28,7 +30,9 @@ export class ChartKeys {
   }
 
   #naming(key: string): { isDoubtful: boolean }[] {
-    return this.#templates.filter(({ text }) => text.includes(`.${key}`) || text.includes(`"${key}"`))
+    return cached(this.#namings, key, () =>
+      this.#templates.filter(({ text }) => text.includes(`.${key}`) || text.includes(`"${key}"`)),
+    )
   }
 
   /** Whether the path leaves the keys that the chart's defaults list, and no template spells it out. */
@@ -64,3 +68,8 @@ export class ChartKeys {
     ])
   }
 }
+
+const known = new WeakMap<FileTree, ChartKeys>()
+
+/** Many releases share a chart. */
+export const keysOf = (chart: FileTree): ChartKeys => cached(known, chart, () => new ChartKeys(chart))

@@ -16,7 +16,7 @@ import {
   withValue,
 } from '../../manifest/json.ts'
 import type { KubeObject } from '../../manifest/object.ts'
-import { ChartKeys, type ValuePath } from './chart-keys.ts'
+import { type ChartKeys, keysOf, type ValuePath } from './chart-keys.ts'
 
 /** A release as it was rendered, and a way to render it with other values. */
 export interface Rendered {
@@ -56,7 +56,7 @@ function another(scalar: Scalar): Json {
 
 class Probe {
   readonly release: Rendered
-  readonly keys = once(() => new ChartKeys(this.release.chart))
+  readonly keys = once(() => keysOf(this.release.chart))
   readonly #text = once(() => toJsonText([...this.release.objects]))
   readonly #output = once(() => this.release.render(this.release.values))
 
