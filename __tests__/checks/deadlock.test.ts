@@ -107,3 +107,35 @@ suite('deadlock on a variable', ['kustomize'], () => {
     expectFindings(found, 'deadlock', /^errors .*substituteFrom needs ConfigMap\/flux-system\/site/)
   })
 })
+
+suite('deadlock on readiness', ['kustomize'], () => {
+  const child = (spec) => ({
+    'apps/child.yaml': yaml(kustomization('child', spec)),
+    'child/a.yaml': yaml(configMap('shop/a')),
+  })
+  const healthChecks = [{ apiVersion: 'kustomize.toolkit.fluxcd.io/v1', kind: 'Kustomization', name: 'child' }]
+
+  it.each([
+    ['waits for all', base({}, { wait: true }), child(on('apps'))],
+    ['checks its health', base({}, { healthChecks }), child(on('apps'))],
+    ['waits, by way of a third', base(on('apps'), { wait: true }), child(on('other'))],
+  ])('finds a child that depends on a parent which %s', async (_, files, head) => {
+    expectFindings(
+      await planOf(files, head),
+      'deadlock',
+      /^warnings flux-system\/child: It depends on flux-system\/apps/,
+    )
+  })
+
+  it.each([
+    ['the parent does not wait', base(), child(on('apps'))],
+    ['the child depends on another', base({}, { wait: true }), child(on('other'))],
+    [
+      'the base had it',
+      { ...base({}, { wait: true }), ...child(on('apps')) },
+      child({ ...on('apps'), interval: '1h' }),
+    ],
+  ])('is silent if %s', async (_, files, head) => {
+    expectFindings(await planOf(files, head), 'deadlock')
+  })
+})

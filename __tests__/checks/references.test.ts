@@ -89,6 +89,33 @@ suite('missing-reference', ['kustomize', 'helm'], () => {
     expectFindings(plan, 'missing-reference', /^errors HelmRelease\/shop\/till: It depends on shop\/ledger/)
   })
 
+  it.each([
+    ['--offline', [/valuesFrom names ConfigMap\/shop\/values/, /It depends on shop\/ledger/]],
+    ['--no-helm', [/dependsOn names HelmRelease\/shop\/ledger/, /valuesFrom names ConfigMap\/shop\/values/]],
+  ])('finds what a release names, though %s leaves it unrendered', async (flag, expected) => {
+    const charts = source('HelmRepository', 'charts', { url: 'https://charts.example.invalid' })
+    const till = release('shop/till', 'till', {
+      ...on('ledger'),
+      chart: {
+        spec: { chart: 'till', sourceRef: { kind: 'HelmRepository', name: 'charts', namespace: 'flux-system' } },
+      },
+      valuesFrom: ['values', 'extra', 'kept'].map((name) => ({ kind: 'ConfigMap', name, optional: name === 'extra' })),
+    })
+    const values = (name) => configMap(`shop/${name}`, { 'values.yaml': 'a: 1' })
+    const files = {
+      ...base,
+      'apps/till.yaml': yaml(till),
+      'storage/values.yaml': yaml(...['values', 'extra', 'kept'].map(values)),
+    }
+    const plan = await planOf(
+      files,
+      { 'storage/all.yaml': yaml(charts, values('kept')), 'storage/values.yaml': null },
+      flag,
+    )
+    expect(plan.errors.map(({ code }) => code)).toEqual(['missing-reference', 'missing-reference'])
+    for (const pattern of expected) expect(plan.errors.map(({ message }) => message).join()).toMatch(pattern)
+  })
+
   it('finds a source that is pruned, and not one that stays in the cluster', async () => {
     const own = source('GitRepository', 'twin', { url: ORIGIN, ref: { branch: 'main' } })
     const withStorage = (spec) => ({
@@ -124,6 +151,11 @@ suite('undeclared-namespace', ['kustomize', 'helm'], () => {
       /ConfigMap\/shpo\/a: .*Did you mean shop\?/,
     )
     expect(linesOf(plan, 'undeclared-namespace', head)).toEqual(['namespace: shpo', 'targetNamespace: depot'])
+  })
+
+  it('stands at the line that sets it from outside the manifest', async () => {
+    const head = declare(kustomization('apps', { targetNamespace: 'shpo' }), ...ROOTS)
+    expect(linesOf(await planOf(base, head), 'undeclared-namespace', head)).toEqual(['targetNamespace: shpo'])
   })
 
   it('is silent on one that is declared or used elsewhere, built in, or created by Helm', async () => {

@@ -139,6 +139,17 @@ suite('version-not-served', ['kustomize', 'helm'], () => {
     )
   })
 
+  it('warns of a new object in a version that was gone before, unless the base relies on it', async () => {
+    const gone = { ...fleet({}, namespace('shop')), 'apps/crd.yaml': beacons(false)['crds/beacons.yaml'] }
+    const head = { 'apps/new.yaml': yaml(beacon('shop/north', 'v1beta1'), beacon('shop/south', 'v1')) }
+    expectFindings(
+      await planOf(gone, head),
+      'version-not-served',
+      /^warnings Beacon\/shop\/north: .*in harbour.example\/v1\./,
+    )
+    expectFindings(await planOf({ ...gone, ...apps(beacon('shop/old', 'v1beta1')) }, head), 'version-not-served')
+  })
+
   it('is silent when the objects move on with it, or are of another kind', async () => {
     const other = object('harbour.example/v1beta1', 'Buoy', 'shop/red')
     const plan = await planOf(

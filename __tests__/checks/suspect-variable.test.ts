@@ -64,6 +64,20 @@ suite(CODE, ['kustomize'], () => {
     )
   })
 
+  it("stands at the line of a generator's file", async () => {
+    const base = { ...fleet({ postBuild: { substitute: { A: 'a' } } }), 'apps/a.yaml': yaml(script('a', 'ls')) }
+    const head = {
+      'apps/board.json': '{\n  "datasource": "${source}"\n}\n',
+      'apps/kustomization.yaml': yaml({
+        namespace: 'shop',
+        configMapGenerator: [{ name: 'b', files: ['board.json'] }],
+      }),
+    }
+    expect(linesOf(await planOf(base, head, '--flux-version', '2.8'), CODE, head)).toEqual([
+      '"datasource": "${source}"',
+    ])
+  })
+
   it('is silent where Flux does not substitute', async () => {
     const base = { ...fleet({}, namespace('shop')), 'apps/a.yaml': yaml(script('a', 'ls')) }
     expectFindings(await planOf(base, { 'apps/a.yaml': yaml(script('a', 'ls ${scratch}')) }), CODE)

@@ -7,8 +7,10 @@ import { dependents } from './depends-on.ts'
 import { exportedObject } from './exported-object.ts'
 import { imageNotFound } from './image-not-found.ts'
 import { likelyImmutable } from './likely-immutable.ts'
+import { missingReference } from './missing-reference.ts'
 import { ownership } from './ownership.ts'
 import { peers } from './peers.ts'
+import { readinessDeadlock } from './readiness-deadlock.ts'
 import { sopsEditedByHand } from './sops-edited-by-hand.ts'
 import { suspectVariable } from './suspect-variable.ts'
 import { undeclaredNamespace } from './undeclared-namespace.ts'
@@ -25,6 +27,7 @@ export const CHECKS: readonly Check[] = [
   decryptedSecrets,
   changedDefinitions,
   dependents,
+  missingReference,
   versionNotServed,
   unknownReference,
   danglingReference,
@@ -32,6 +35,7 @@ export const CHECKS: readonly Check[] = [
   unknownField,
   deadlock,
   variableDeadlock,
+  readinessDeadlock,
   exportedObject,
   sopsEditedByHand,
   undeclaredNamespace,

@@ -20,6 +20,13 @@ export function minorOf({ roots }: ClusterState, side: Side): number | undefined
 /** What the change's upgrade of Flux withdraws. The Flux Operator installs definitions that Git does not show. */
 export function withdrawnByUpgrade(state: ClusterState): string[] {
   const [from = Infinity, to = -Infinity] = [minorOf(state, 'base'), minorOf(state, 'head')]
+  return withdrawnBetween(from, to)
+}
+
+/** What the Flux that the head pins does not serve. */
+export const withdrawnAtHead = (state: ClusterState): string[] => withdrawnBetween(0, minorOf(state, 'head') ?? 0)
+
+function withdrawnBetween(from: number, to: number): string[] {
   return WITHDRAWN.filter(([minor]) => from < minor && minor <= to)
     .flatMap(([, apis]) => apis)
     .map((api) => api.replace('/', '.toolkit.fluxcd.io/'))

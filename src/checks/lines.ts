@@ -1,8 +1,10 @@
 import { type SubjectFinding, subjectOf } from '../compare/entry.ts'
-import { locateApplied } from '../fleet/applier.ts'
+import { type Applier, locateApplied } from '../fleet/applier.ts'
+import { readableText } from '../fleet/roots/directories.ts'
 import type { ClusterState, Declared } from '../fleet/state.ts'
 import { toSource } from '../kustomize/locate-object.ts'
 import { best } from '../lib/collections.ts'
+import { SIDES } from '../lib/sides.ts'
 import { type FieldPath, keysIn, valueAtPath } from '../manifest/field-path.ts'
 import type { Leaf, PlacedDocument } from '../manifest/positions.ts'
 import type { Finding } from '../plan/finding.ts'
@@ -45,6 +47,38 @@ function declaredLine(
   return line ? { file, line } : undefined
 }
 
+/** A line that the change adds to a kustomization, a patch, a generator's file or the applier's spec, if one matches. */
+function addedLine(
+  { workspace: { revisions } }: ClusterState,
+  applier: Applier,
+  matches: (line: string) => boolean,
+): SourceLocation | undefined {
+  const shaping = applier.inputs.files.flatMap(({ file, role }) => (role === 'manifest' ? [] : file.repoPath))
+  const candidates = new Set([...shaping, applier.declaredAt()?.file])
+  for (const path of revisions.changedPaths.filter((each) => candidates.has(each))) {
+    const [before = [], after = []] = SIDES.map((side) => {
+      const file = revisions.trees[side].files.get(path)
+      return file ? readableText(file).split('\n') : []
+    })
+    const index = after.findIndex((line) => matches(line) && !before.includes(line))
+    if (index >= 0) return { file: path, line: index + 1 }
+  }
+  return undefined
+}
+
+/** For a value that the object's own declaration does not hold. */
+function indirectLine(
+  state: ClusterState,
+  declared: Declared,
+  path: FieldPath,
+  part?: string,
+): SourceLocation | undefined {
+  const value = valueAtPath(declared.object, path)
+  if (part !== undefined) return addedLine(state, declared.applier, (line) => line.includes(part))
+  if (typeof value !== 'string') return undefined
+  return addedLine(state, declared.applier, (line) => line.split(/[\s"',{}]+/).includes(value))
+}
+
 /** Puts a finding at an object of the head: at a field's line, or at the line that holds `part` of a value. */
 export function placedAt(
   state: ClusterState,
@@ -54,7 +88,8 @@ export function placedAt(
   part?: string,
 ): SubjectFinding {
   const subject = subjectOf(state.appliers.get(declared.applier.key), undefined, declared)
-  const source = finding.source ?? (path && declaredLine(declared, path, part))
+  const source =
+    finding.source ?? (path && (declaredLine(declared, path, part) ?? indirectLine(state, declared, path, part)))
   return { ...finding, subject, path: path?.length ? path : undefined, source }
 }
 

@@ -34,7 +34,10 @@ function editedKeys(path: string, { trees }: Revisions): string[] {
 /** The line of a patch, a kustomization or the applier's spec that sets one of these keys. */
 function overridingLine(applier: Applier, path: string, keys: readonly string[]): string | undefined {
   const sets = ({ pointer, text }: Leaf): boolean =>
-    keys.some((key) => pointer.at(-1) === key || (pointer.at(-1) === 'path' && text.endsWith(`/${key}`)))
+    keys.some(
+      (key) =>
+        pointer.at(-1) === key || pointer.at(-3) === key || (pointer.at(-1) === 'path' && text.endsWith(`/${key}`)),
+    )
   const declared = applier.declaredAt()
   const inSpec = declared?.document?.leaves().find((leaf) => leaf.pointer.includes('patch') && sets(leaf))
   if (inSpec) return `${declared?.file}:${inSpec.line}`

@@ -46,7 +46,7 @@ async function findingsOf(state: ClusterState, target: Target, { base, head }: O
     .filter(({ pointer }) => !state.workspace.vault.hasTokens([...pointer]))
     .map(({ pointer, meant }) => {
       const path = toFieldPath(object, pointer)
-      const message = `A ${object.kind} has no field ${formatPath(path)}, so the API server will refuse it and ${applier.id} will fail.`
+      const message = `The kind ${object.kind} has no field ${formatPath(path)}, so the API server will refuse it and ${applier.id} will fail.`
       const remedy = meant ? `Did you mean ${meant}?` : 'Remove it, or check its indentation.'
       return { ...placedAt(state, head, warning('unknown-field', message, { remedy }), path), refuses: true }
     })

@@ -1,12 +1,14 @@
+import type { Outcome, SubjectFinding } from '../compare/entry.ts'
 import type { ClusterState, Declared } from '../fleet/state.ts'
 import { textAt } from '../manifest/json.ts'
 import { servedVersions } from '../manifest/kinds.ts'
-import { idOf, isCrd, refOf } from '../manifest/object.ts'
-import { errorFinding } from '../plan/finding.ts'
+import { idOf, isCrd, type KubeObject, refOf } from '../manifest/object.ts'
+import { errorFinding, warning } from '../plan/finding.ts'
+import type { Target } from '../targets/target.ts'
 import { isRelease, mentions, needAll, unreadAppliers } from './absence.ts'
 import type { Check } from './check.ts'
-import { editsIn, hasError } from './edits.ts'
-import { minorOf, withdrawnByUpgrade } from './flux-versions.ts'
+import { editsIn, hasError, isValidated } from './edits.ts'
+import { minorOf, withdrawnAtHead, withdrawnByUpgrade } from './flux-versions.ts'
 import { placedAt } from './lines.ts'
 
 interface Withdrawal {
@@ -33,6 +35,9 @@ function withdrawalsIn(state: ClusterState): Withdrawal[] {
   return [...ofDefinitions, ...ofFlux]
 }
 
+const causeOf = (state: ClusterState, definition: KubeObject | undefined): string =>
+  definition ? idOf(refOf(definition)) : `Flux 2.${minorOf(state, 'head')}`
+
 function usersOf(state: ClusterState, { apiVersion, destination, definition }: Withdrawal): Declared[] {
   const isOfKind = ({ object }: Declared): boolean =>
     definition
@@ -42,6 +47,40 @@ function usersOf(state: ClusterState, { apiVersion, destination, definition }: W
     .landingOn('head', destination)
     .filter((user) => user.object.apiVersion === apiVersion && isOfKind(user))
     .filter(({ applier, applied }) => !applier.policy.whySkipped(applied, undefined, false))
+}
+
+/** An object that the change writes in a version which was gone before, as one copied from an old example is. */
+function staleFindings(state: ClusterState, outcome: Outcome, target: Target): SubjectFinding[] {
+  const withdrawn = withdrawalsIn(state).map(({ apiVersion }) => apiVersion)
+  return editsIn(state).flatMap(({ base, head }) => {
+    const { applier, object } = head
+    const { apiVersion, kind } = object
+    if (base?.object.apiVersion === apiVersion || withdrawn.includes(apiVersion)) return []
+    if (isValidated(head, target) || hasError(outcome, head)) return []
+    const definitions = state.definitions('head', applier.destination)
+    const definition = definitions.of(object)
+    const isGone = definition
+      ? !definitions.serves(object)
+      : applier.destination === undefined && withdrawnAtHead(state).includes(apiVersion)
+    // If the base relies on it too, the cluster has another definition than Git shows.
+    const isAlike = (other: Declared): boolean => other.object.apiVersion === apiVersion && other.object.kind === kind
+    if (!isGone || state.landingOn('base', applier.destination).some(isAlike)) return []
+    const message = `${causeOf(state, definition)} does not serve ${apiVersion}, so ${applier.id} will fail.`
+    const remedy = `Write it in ${servedVersions(definition ?? null).at(-1) ?? 'a newer API version'}.`
+    return [placedAt(state, head, warning('version-not-served', message, { remedy }), ['apiVersion'])]
+  })
+}
+
+function withdrawalFindings(state: ClusterState, outcome: Outcome, withdrawal: Withdrawal): SubjectFinding[] {
+  const { apiVersion, definition } = withdrawal
+  const successor = definition && servedVersions(definition.object).at(-1)
+  return usersOf(state, withdrawal)
+    .filter((user) => !hasError(outcome, user))
+    .map((user) => {
+      const message = `${idOf(refOf(user.object))} uses ${apiVersion}, which ${causeOf(state, definition?.object)} no longer serves, so ${user.applier.id} will fail.`
+      const remedy = `Move it to ${successor ?? 'a newer API version'}, best in a change before this one.`
+      return placedAt(state, user, errorFinding('version-not-served', message, { remedy }), ['apiVersion'])
+    })
 }
 
 export const versionNotServed: Check = {
@@ -56,16 +95,8 @@ export const versionNotServed: Check = {
       ),
     ]),
 
-  run: (state, outcome) =>
-    withdrawalsIn(state).flatMap((withdrawal) => {
-      const { apiVersion, definition } = withdrawal
-      const users = usersOf(state, withdrawal).filter((user) => !hasError(outcome, user))
-      const cause = definition ? idOf(refOf(definition.object)) : `Flux 2.${minorOf(state, 'head')}`
-      const successor = definition && servedVersions(definition.object).at(-1)
-      return users.map((user) => {
-        const message = `${idOf(refOf(user.object))} uses ${apiVersion}, which ${cause} no longer serves, so ${user.applier.id} will fail.`
-        const remedy = `Move it to ${successor ?? 'a newer API version'}, best in a change before this one.`
-        return placedAt(state, user, errorFinding('version-not-served', message, { remedy }), ['apiVersion'])
-      })
-    }),
+  run: (state, outcome, target) => [
+    ...withdrawalsIn(state).flatMap((withdrawal) => withdrawalFindings(state, outcome, withdrawal)),
+    ...staleFindings(state, outcome, target),
+  ],
 }

@@ -187,7 +187,8 @@ export function findClusters(
   const surveyOf = (tree: FileTree): Survey => new Survey(tree, mapped, () => git.origin?.url)
   const head = surveyOf(trees.head)
   const isPlainEdit = (path: string): boolean =>
-    !MAY_SHAPE_ROOTS.test(path) && SIDES.every((side) => trees[side].hasDirectory(parentOf(path)))
+    path.startsWith('.github/workflows/') ||
+    (!MAY_SHAPE_ROOTS.test(path) && SIDES.every((side) => trees[side].hasDirectory(parentOf(path))))
   const surveys = { head, base: changedPaths.every(isPlainEdit) ? head : surveyOf(trees.base) }
   const found = sortBy(pairUp(surveys), (cluster) => cluster.path)
   const paths = new Set(typedPaths.map((path) => clusterPath(path, git.directory)))

@@ -1,0 +1,37 @@
+import { type Applier, applierKey, dependenciesOf, whereIs } from '../fleet/applier.ts'
+import type { ClusterState } from '../fleet/state.ts'
+import type { Side } from '../lib/sides.ts'
+import { isKustomization, referenceIn } from '../manifest/flux.ts'
+import { at, type Json, listAt } from '../manifest/json.ts'
+import { warning } from '../plan/finding.ts'
+import type { Check } from './check.ts'
+import { hasKnownBase } from './edits.ts'
+
+/** Whether a Kustomization is ready only once its child is. */
+function awaitsHealthOf({ object, destination }: Applier, child: Applier): boolean {
+  const isChild = (check: Json): boolean => applierKey(destination, referenceIn(object, check)) === child.key
+  return (
+    isKustomization(object) &&
+    (at(object, 'spec', 'wait') === true || listAt(object, 'spec', 'healthChecks').some(isChild))
+  )
+}
+
+/** Whether a child depends, directly or not, on a parent that waits for it. */
+function isLocked({ appliers }: ClusterState, side: Side, child: Applier | undefined): boolean {
+  if (!child?.parent || child.policy.suspended || !awaitsHealthOf(child.parent, child)) return false
+  const awaited = new Set(dependenciesOf(child))
+  for (const key of awaited) for (const next of dependenciesOf(appliers.get(key)?.[side])) awaited.add(next)
+  return awaited.has(child.parent.key)
+}
+
+export const readinessDeadlock: Check = {
+  run: (state) =>
+    [...state.appliers.values()].flatMap((pair) => {
+      const { base, head } = pair
+      if (!head?.parent || !isLocked(state, 'head', head) || isLocked(state, 'base', base)) return []
+      if (!hasKnownBase(state, pair)) return []
+      const message = `It depends on ${head.parent.name}, which declares it and waits until it is ready. Neither ever is.`
+      const remedy = `Remove that dependency, or the wait of ${head.parent.name}.`
+      return warning('deadlock', message, { ...whereIs(head, 'dependsOn'), remedy })
+    }),
+}
