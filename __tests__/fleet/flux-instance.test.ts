@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest'
 import { expectPlan, fieldsOf } from '../support/assertions.ts'
-import { configMap, kustomization, ORIGIN, object, yaml } from '../support/manifests.ts'
+import { bootstrap, configMap, kustomization, ORIGIN, object, yaml } from '../support/manifests.ts'
 import { planOf } from '../support/repository.ts'
 import { suite } from '../support/suite.ts'
 
@@ -41,6 +41,22 @@ suite('an edit to a FluxInstance', ['kustomize'], () => {
       { 'setup/instance.yaml': instance(syncing('sites/next')) },
     )
     expect(changesOf(plan)).toEqual(['created ConfigMap/default/new', ...OF_OLD_PATH].sort())
+  })
+
+  it('prunes by a new sync.path although a leftover of flux bootstrap names the old one', async () => {
+    const plan = await planOf(
+      { ...BASE, ...bootstrap() },
+      {
+        'clusters/prod/instance.yaml': instance(syncing('clusters/next')),
+        'clusters/next/instance.yaml': instance(syncing('clusters/next')),
+      },
+    )
+    expect(changesOf(plan)).toEqual(expect.arrayContaining(OF_OLD_PATH))
+  })
+
+  it('warns that deleting it uninstalls Flux', async () => {
+    const plan = await planOf(BASE, { 'clusters/prod/instance.yaml': null })
+    expectPlan(plan, 'deleted FluxInstance/flux-system/flux', 'warnings: cluster-removed')
   })
 
   it('prunes everything once sync is removed', async () => {

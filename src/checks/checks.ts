@@ -14,6 +14,7 @@ import { readinessDeadlock } from './readiness-deadlock.ts'
 import { sopsEditedByHand } from './sops-edited-by-hand.ts'
 import { suspectVariable } from './suspect-variable.ts'
 import { undeclaredNamespace } from './undeclared-namespace.ts'
+import { uninstalledFlux } from './uninstalled-flux.ts'
 import { unknownField } from './unknown-field.ts'
 import { unknownReference } from './unknown-reference.ts'
 import { unusedValue } from './unused-value.ts'
@@ -42,4 +43,5 @@ export const CHECKS: readonly Check[] = [
   suspectVariable,
   unusedValue,
   imageNotFound,
+  uninstalledFlux,
 ]

@@ -74,7 +74,12 @@ function toCluster(base: EntryPoint | undefined, head: EntryPoint | undefined, s
 function pairUp(surveys: Sides<Survey>): Cluster[] {
   const atHead = findEntryPoints(surveys.head)
   const found = { head: atHead, base: surveys.base === surveys.head ? atHead : findEntryPoints(surveys.base) }
-  const paired = uniqueBy(found.base, (entry) => entry.path).map((base) => {
+  // The operator overrules what `flux bootstrap` left in Git, which shows once its instance leaves that path.
+  const leavesPath = ({ instance, declaredIn, path }: EntryPoint): boolean =>
+    instance !== undefined &&
+    found.head.some((head) => head.instance && head.declaredIn === declaredIn && head.path !== path) &&
+    !found.head.some((head) => head.instance && head.path === path)
+  const paired = uniqueBy([...found.base.filter(leavesPath), ...found.base], (entry) => entry.path).map((base) => {
     const declaredAlike = (entry: EntryPoint): boolean =>
       entry.declaredIn !== undefined && entry.declaredIn === base.declaredIn
     const samePath = found.head.filter((head) => head.path === base.path)
