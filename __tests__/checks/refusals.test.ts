@@ -81,13 +81,23 @@ suite('unknown-field', ['kustomize', 'helm'], () => {
     expect(linesOf(plan, 'unknown-field', head)).toEqual(['retries: 3', 'vaules:'])
   })
 
-  it('is silent on free-form maps, recent fields, and versions whose schema it lacks', async () => {
+  const inBeta = (spec) => ({ ...release('shop/old', 'till', spec), apiVersion: 'helm.toolkit.fluxcd.io/v2beta1' })
+
+  it('finds one in a withdrawn version', async () => {
+    expectFindings(
+      await planOf(base, { 'apps/old.yaml': yaml(inBeta({ vaules: {} })) }),
+      'unknown-field',
+      /spec.values/,
+    )
+  })
+
+  it('is silent on free-form maps, recent fields, and the fields that only a beta version had', async () => {
     const spec = {
       values: { keep: true, vaules: {} },
       postRenderStrategy: 'combined',
       commonMetadata: { labels: { any: 'a' } },
     }
-    const old = { ...release('shop/old', 'till', { any: 1 }), apiVersion: 'helm.toolkit.fluxcd.io/v2beta1' }
+    const old = inBeta({ postRenderers: [{ kustomize: { patchesStrategicMerge: [] } }] })
     expectFindings(await planOf(base, apps(release('shop/till', 'till', spec), old)), 'unknown-field')
   })
 

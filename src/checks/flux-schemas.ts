@@ -13,6 +13,11 @@ const NEWER_FIELDS = new Set([
   'Receiver spec.resources.filter',
 ])
 
+/** The withdrawn beta versions had no field that today's lack, but for these. */
+const BETA_VERSION = /^(source|kustomize|helm)\.toolkit\.fluxcd\.io\/v[12]beta[12]$/
+const BETA_FIELD =
+  /^spec\.(.+\.)?(accessFrom|gitImplementation|patchesJson6902|patchesStrategicMerge|validation|valuesFile)$/
+
 const METADATA_FIELDS =
   `annotations creationTimestamp deletionGracePeriodSeconds deletionTimestamp finalizers generateName
   generation labels managedFields name namespace ownerReferences resourceVersion selfLink uid`.split(/\s+/)
@@ -77,7 +82,10 @@ export function unknownFields(object: KubeObject, definitions: readonly Json[]):
 /** By the definitions of the newest Flux that flux-plan knows. They are large, so they load on first use. */
 export async function unknownToNewestFlux(object: KubeObject): Promise<UnknownField[]> {
   const { default: definitions } = await import('../targets/throwaway/flux-crds.json', { with: { type: 'json' } })
-  return unknownFields(object, definitions as Json[]).filter(
-    ({ pointer }) => !NEWER_FIELDS.has(`${object.kind} ${dotted(pointer)}`),
-  )
+  const isBeta = BETA_VERSION.test(object.apiVersion)
+  const current = isBeta ? { ...object, apiVersion: object.apiVersion.replace(/beta\d$/, '') } : object
+  return unknownFields(current, definitions as Json[]).filter(({ pointer }) => {
+    const field = dotted(pointer)
+    return !NEWER_FIELDS.has(`${object.kind} ${field}`) && !(isBeta && BETA_FIELD.test(field))
+  })
 }
