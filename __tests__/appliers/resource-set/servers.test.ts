@@ -108,7 +108,7 @@ suite('a ResourceSet on a live cluster', PROGRAMS, () => {
       'flux-operator',
     )
     const found = await plan()
-    expectPlan(found, 'drifted ResourceSet/ns/set', 'created ConfigMap/ns/copy')
+    expectPlan(found, 'drifted ResourceSet/ns/set', 'created ConfigMap/ns/copy', 'unchecked: unknown-value')
     expectNoTrace(JSON.stringify(found), ['marlin-spike'])
     expect(server.auditLog().filter(({ objectRef }) => objectRef?.name === 'private')).toEqual([])
   })
