@@ -116,6 +116,31 @@ suite('the way from the base to the head', ['kustomize', 'helm'], () => {
   })
 })
 
+suite('a Kustomization that is suspended beside an edit', ['kustomize', 'helm'], () => {
+  const files = { 'apps/a.yaml': yaml(configMap('shop/a')) }
+  const suspended = (spec = {}, ...others) => declare(kustomization('apps', { suspend: true, ...spec }), ...others)
+
+  it('may still apply it, and so may its releases', async () => {
+    const plan = await planOf(fleetWith(page('a: "{{ .Values.a }}"')), {
+      ...release({ values: { a: 1 } }),
+      ...suspended(),
+    })
+    expectPlan(plan, SPEC, RELEASE, 'drifted ConfigMap/shop/page')
+    expect(plan.changes.filter(({ race }) => race).length).toBe(2)
+  })
+
+  it('does nothing if its old path is gone', async () => {
+    const moved = { 'apps/a.yaml': null, 'new/a.yaml': files['apps/a.yaml'] }
+    expectPlan(await planOf({ ...fleet(), ...files }, { ...moved, ...suspended({ path: './new' }) }), SPEC)
+  })
+
+  it('holds up what depends on it', async () => {
+    const dependent = kustomization('web', { dependsOn: [{ name: 'apps' }] })
+    const base = { ...fleet({}, dependent), ...files, 'web/b.yaml': yaml(configMap('shop/b')) }
+    expectPlan(await planOf(base, suspended({}, dependent)), SPEC, 'warnings: held-up')
+  })
+})
+
 suite('a source', ['kustomize'], () => {
   const files = { 'apps/a.yaml': yaml(configMap('shop/a')) }
   const readingFrom = (spec) => ({

@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest'
 import { type JsonMap, withValue } from '../../src/manifest/json.ts'
+import type { KubeObject } from '../../src/manifest/object.ts'
 import { errorFinding } from '../../src/plan/finding.ts'
 import { claim, compared, kustomization, marked, page, release } from '../support/state.ts'
 
@@ -151,6 +152,25 @@ describe('a dependency', () => {
       'untouched a: suspended',
       'untouched data: suspended',
       'warnings: held-up',
+    ])
+  })
+})
+
+describe('a manifest that Flux was told not to apply', () => {
+  const frozen = (object: KubeObject) => marked(object, 'reconcile', 'disabled')
+
+  it('changes no field by losing that marker, but brings what had piled up', async () => {
+    expect(await compared([frozen(page('a'))], [page('a')])).toEqual(['warnings: resumed'])
+    expect(await compared([frozen(page('a'))], [page('a', 'new')])).toEqual(['drifted a', 'warnings: resumed'])
+  })
+
+  it('is not protected by its suspension either', async () => {
+    const web = release('web', { suspend: true }, data)
+    expect(await compared([web], [])).toEqual(['deleted web', 'untouched data: suspended'])
+    expect(await compared([{ ...web, object: frozen(web.object) }], [])).toEqual([
+      'deleted data',
+      'deleted web',
+      'warnings: marker-not-applied',
     ])
   })
 })

@@ -70,7 +70,14 @@ function appliersIn(tree: Tree, parent?: Applier): Applier[] {
     isOrphaned: false,
     declaredAt: () => undefined,
     inputs: { key, files: [], missing: [], failures: [], isLocal: true },
-    result: { key, objects: objects.map((each) => ({ object: each })), failures, findings: [], unread: [] },
+    result: {
+      key,
+      objects: objects.map((each) => ({ object: each })),
+      failures,
+      findings: [],
+      unread: [],
+      installation: object.metadata.name,
+    },
   }
   return [applier, ...renders.filter(isTree).flatMap((child) => appliersIn(child, applier))]
 }

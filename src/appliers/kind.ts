@@ -233,6 +233,8 @@ export interface ApplierKind<Inputs extends ApplierInputs = ApplierInputs> {
   addsNoSecrets?: boolean
   matches(object: KubeObject): boolean
   policy(object: KubeObject, settings: Features): ApplyPolicy
+  /** The same object, not suspended. */
+  resumed?(object: KubeObject): KubeObject
   inputs(object: KubeObject, scope: Scope<Inputs>): Promise<Inputs>
   /** Why it must be planned, given equal specs. Empty if its rendering cannot differ. */
   reasons(base: Inputs, head: Inputs): string[]

@@ -1,5 +1,6 @@
-import { type ApplierPair, latestOf, whereIs } from '../fleet/applier.ts'
+import { type Applier, type ApplierPair, latestOf, sourceOf, whereIs } from '../fleet/applier.ts'
 import type { ClusterState } from '../fleet/state.ts'
+import { runsAfter } from '../fleet/visit.ts'
 import { sortBy, uniqueBy } from '../lib/collections.ts'
 import { refOf } from '../manifest/object.ts'
 import { warning } from '../plan/finding.ts'
@@ -9,12 +10,16 @@ import type { Progress, ProgressOf } from './progress.ts'
 import { restartsPods } from './risks.ts'
 import { type Judged, pairWithBase, type Verdicts } from './verdicts.ts'
 
-function outcomeOf({ pair, base, head, verdict }: Judged, { status }: Progress): Partial<Outcome> {
+function outcomeOf({ pair, base, head, verdict }: Judged, { status, isRace }: Progress): Partial<Outcome> {
   const subject = subjectOf(pair, base, head)
   const { action, cause = 'change', fields = [], untouched } = verdict
   if (status === 'suspended')
     return action || untouched ? { untouched: [{ subject, reason: untouched ?? 'suspended' }] } : {}
-  const findings = verdict.findings?.map((finding) => ({ ...finding, subject }))
+  // A run that is refused just before a suspension leaves nothing failing.
+  const findings = verdict.findings?.map((finding): SubjectFinding => {
+    const isPassing = head.applier.isLastRun && finding.level === 'errors'
+    return { ...finding, subject, level: isPassing ? 'warnings' : finding.level }
+  })
   if (untouched) return { findings, untouched: [{ subject, reason: untouched }] }
   const isReplaced = base !== undefined && head.applied.isReplaced === true
   if (!action && !isReplaced) return { findings }
@@ -27,7 +32,7 @@ function outcomeOf({ pair, base, head, verdict }: Judged, { status }: Progress):
     fields,
     recreates: verdict.recreates || isRenamed || isReplaced,
     blocked: status !== 'runs',
-    race: head.applier.isLastRun,
+    race: isRace,
   }
   return { findings, entries: [entry] }
 }
@@ -75,6 +80,21 @@ function holdFindings(
   return [warning('resumed', message, { ...whereIs(head), remedy: 'Plan against the cluster to see that.' })]
 }
 
+/** Dependents on the same source wait for a revision that a suspended Kustomization never applies. */
+function suspensionFindings(state: ClusterState, { key, base, head }: ApplierPair): SubjectFinding[] {
+  if (!base || !head || base.policy.suspended || !(head.policy.suspended || head.isLastRun)) return []
+  const heads = [...state.appliers.values()].flatMap((pair) => pair.head ?? [])
+  const isHeld = (other: Applier): boolean =>
+    !other.policy.suspended && !other.isLastRun && runsAfter(other, key, (each) => state.appliers.get(each)?.head)
+  const [first, ...rest] = sourceOf(head) ? heads.filter(isHeld) : []
+  if (!first) return []
+  const held = rest.length > 0 ? `${first.name} and ${rest.length} more, which depend` : `${first.name}, which depends`
+  const message = `Suspending it also keeps new commits from ${held} on it.`
+  return [
+    warning('held-up', message, { ...whereIs(head, 'suspend'), remedy: 'Resume it soon, or drop that dependsOn.' }),
+  ]
+}
+
 function outcomeOfApplier(
   state: ClusterState,
   pair: ApplierPair,
@@ -85,7 +105,7 @@ function outcomeOfApplier(
     progress.status === 'unreached' ? [] : (judged ?? []).map((each) => outcomeOf(each, progress)),
   )
   const hasChanges = ofHead.entries.length + ofHead.untouched.length > 0 || pair.base?.result !== pair.head?.result
-  const findings = judged ? holdFindings(pair, progress, hasChanges) : []
+  const findings = judged ? [...holdFindings(pair, progress, hasChanges), ...suspensionFindings(state, pair)] : []
   return joinOutcomes([{ entries: lastingMixedEntries(state, pair, progress), findings }, ofHead])
 }
 

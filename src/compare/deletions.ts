@@ -1,5 +1,5 @@
 import { stageOf } from '../appliers/stages.ts'
-import { applierKey, latestOf } from '../fleet/applier.ts'
+import { applierKey, asInCluster, latestOf } from '../fleet/applier.ts'
 import type { Declared } from '../fleet/state.ts'
 import { sortBy } from '../lib/collections.ts'
 import { qualifiedName } from '../manifest/flux.ts'
@@ -76,7 +76,9 @@ async function consequencesOf(context: PruneContext, deletion: Deletion): Promis
   const isHandedOver = state.roots.head?.entry.instance !== undefined && pair?.head && !pair.head.parent
   const [root] = state.appliers.values()
   if (!kind || !root || isHandedOver) return []
-  const policy = kind.policy(current, latestOf(root).settings)
+  const { base } = deletion
+  const object = current === base?.object ? asInCluster(kind, base.applier.policy, base.applied) : current
+  const policy = kind.policy(object, latestOf(root).settings)
   const name = qualifiedName({ ...current, metadata: { name: ref.name, namespace: ref.namespace } })
   const ownership: Ownership = pair?.base
     ? ownershipOf(pair, pair.base)

@@ -1,4 +1,4 @@
-import { type Applier, type ApplierPair, dependenciesOf, failuresOf, hasFailed, sourceOf } from '../fleet/applier.ts'
+import { type Applier, type ApplierPair, dependenciesOf, hasErrors, hasFailed, sourceOf } from '../fleet/applier.ts'
 import { reservedNameFinding } from '../fleet/reserved-names.ts'
 import type { ClusterState } from '../fleet/state.ts'
 import { isEqual } from '../manifest/json.ts'
@@ -26,6 +26,8 @@ export interface Progress {
   mixed: readonly Applier[]
   /** No order of the controllers passes the mixed states by. */
   isMixedCertain: boolean
+  /** Its head runs only if it, or the parent that brings its change, gets one more run before it is suspended. */
+  isRace: boolean
 }
 
 export type ProgressOf = (key: string) => Progress
@@ -33,6 +35,7 @@ export type ProgressOf = (key: string) => Progress
 type Hold = Pick<Progress, 'status' | 'heldBy'>
 
 const FREE: Hold = { status: 'runs' }
+const UNHINDERED: Progress = { ...FREE, mixed: [], isMixedCertain: false, isRace: false }
 const SEVERITY: readonly Status[] = ['runs', 'doubtful', 'stopped', 'suspended', 'unreached']
 
 const worstOf = (holds: readonly Hold[]): Hold =>
@@ -41,11 +44,11 @@ const worstOf = (holds: readonly Hold[]): Hold =>
 const hasNewSpec = ({ base, head }: ApplierPair): boolean => !isEqual(base?.object.spec, head?.object.spec)
 const fileIdsOf = (applier: Applier | undefined): string[] => applier?.inputs.files.map(({ file }) => file.id) ?? []
 
-const unreadParts = (applier: Applier | undefined): number => applier?.result?.unread.length ?? 0
+/** Whether variables or values bring its change, and not files alone. */
+const comesFromObjects = ({ base, head, mixed }: ApplierPair): boolean =>
+  mixed.length > 0 || isEqual(fileIdsOf(base), fileIdsOf(head))
 
-function hasErrors(applier: Applier | undefined): boolean {
-  return failuresOf(applier).some(({ level }) => level === 'errors')
-}
+const unreadParts = (applier: Applier | undefined): number => applier?.result?.unread.length ?? 0
 
 /** Works out what holds each applier up: itself, its parent, or what it depends on. */
 export function progressIn(state: ClusterState, verdicts: Verdicts): ProgressOf {
@@ -90,16 +93,15 @@ export function progressIn(state: ClusterState, verdicts: Verdicts): ProgressOf 
 
   /** A child goes on by the spec that it has, so its parent holds up only what comes with a new spec or new data. */
   function holdByParent(pair: ApplierPair): Hold {
-    const { head, mixed } = pair
+    const { head } = pair
     if (!head?.parent) return FREE
     const own = verdicts.judged
       .get(head.parent.key)
       ?.find((each) => keyOf(refOf(each.head.object)) === keyOf(refOf(head.object)))
     const { status } = progressOf(head.parent.key)
     if (!hasNewSpec(pair)) {
-      const comesFromObjects = mixed.length > 0 || isEqual(fileIdsOf(pair.base), fileIdsOf(head))
       const isParentHeld = status === 'stopped' && pair.reasons.length > 0
-      return isParentHeld && comesFromObjects && !state.workspace.all ? { status: 'doubtful' } : FREE
+      return isParentHeld && comesFromObjects(pair) && !state.workspace.all ? { status: 'doubtful' } : FREE
     }
     if (own && (own.verdict.untouched || isRefused(own.verdict))) return { status: 'unreached' }
     return { status: status === 'suspended' ? 'unreached' : status }
@@ -148,17 +150,20 @@ export function progressIn(state: ClusterState, verdicts: Verdicts): ProgressOf 
     const mixed = pair.mixed.filter((each) => !isHeld(each) && isApplied(pair, each))
     const isRoot = pair.base !== undefined && !pair.base.parent
     const staysMixed = byParent.status === 'stopped' || byParent.status === 'unreached'
-    return { ...hold, mixed, isMixedCertain: isRoot || staysMixed }
+    const { head } = pair
+    const isParentsRace = head?.parent !== undefined && progressOf(head.parent.key).isRace
+    const isRace = head?.isLastRun || (isParentsRace && (hasNewSpec(pair) || comesFromObjects(pair)))
+    return { ...hold, mixed, isMixedCertain: isRoot || staysMixed, isRace }
   }
 
   function progressOf(key: string): Progress {
     const pair = state.appliers.get(key)
     if (pair && !known.has(key)) {
       // Appliers that wait for each other are reported by a check.
-      known.set(key, { ...FREE, mixed: [], isMixedCertain: false })
+      known.set(key, UNHINDERED)
       known.set(key, work(pair))
     }
-    return known.get(key) ?? { ...FREE, mixed: [], isMixedCertain: false }
+    return known.get(key) ?? UNHINDERED
   }
 
   return progressOf

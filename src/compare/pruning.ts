@@ -161,12 +161,12 @@ async function prune(
 function headRun({ verdicts, progressOf }: PruneContext, { key, base, head }: ApplierPair): Run | undefined {
   // A removed applier prunes when its parent deletes it (see pruneDeleted). A root has no parent, so it is pruned here.
   if (!head) return base && !base.parent ? { policy: base.policy, occasion: 'removed', isCertain: true } : undefined
-  const { status } = progressOf(key)
+  const { status, isRace } = progressOf(key)
   if (!verdicts.judged.has(key) || status === 'stopped' || status === 'unreached') return undefined
   return {
     policy: status === 'suspended' ? SUSPENDED : head.policy,
     occasion: 'removed',
-    isCertain: !head.isLastRun,
+    isCertain: !isRace,
     blocked: status === 'doubtful',
     hazard: head.isLastRun ? { type: 'old-spec', applier: head } : undefined,
   }
@@ -175,14 +175,14 @@ function headRun({ verdicts, progressOf }: PruneContext, { key, base, head }: Ap
 /** The uninstall that comes before a release is installed afresh. It does not wait to see whether the install works. */
 function reinstallRun({ verdicts, progressOf }: PruneContext, pair: ApplierPair): Run | undefined {
   const { key, head } = pair
-  const { status } = progressOf(key)
+  const { status, isRace } = progressOf(key)
   if (!head || !startsAfresh(verdicts, pair) || status === 'suspended' || status === 'unreached') return undefined
   const installFails = hasFailed(head) || verdicts.judged.get(key)?.some(({ verdict }) => isRefused(verdict))
   const isRemediated = verdicts.remediated.has(key)
   return {
     policy: head.policy,
     occasion: 'owner-deleted',
-    isCertain: true,
+    isCertain: !isRace,
     blocked: status !== 'runs' && !isRemediated && !installFails,
     hazard: isRemediated ? { type: 'remediation', applier: head } : undefined,
   }

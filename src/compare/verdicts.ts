@@ -15,6 +15,7 @@ import {
   type Verdict,
 } from '../targets/target.ts'
 import type { SubjectFinding } from './entry.ts'
+import { withoutSkipMarker } from './skip-markers.ts'
 
 export interface Judged extends ObjectPair {
   verdict: Verdict
@@ -71,8 +72,12 @@ async function askTargets(
   const verdicts = new Map<ObjectPair, Verdict>()
   // One at a time, since each destination may start a cluster of its own.
   for (const [destination, landing] of groupBy(objects, ({ head }) => head.applier.destination)) {
-    const answers = await targetFor(target, destination).apply(landing, state)
-    for (const [index, each] of landing.entries()) verdicts.set(each, answers[index] ?? {})
+    const asked = targetFor(target, destination)
+    const answers = await asked.apply(landing, state)
+    for (const [index, each] of landing.entries()) {
+      const answer = answers[index] ?? {}
+      verdicts.set(each, asked.isLive ? answer : withoutSkipMarker(each, answer))
+    }
   }
   return verdicts
 }

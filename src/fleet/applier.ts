@@ -78,6 +78,16 @@ export function failuresOf(applier: Applier | undefined): readonly Finding[] {
   return applier?.result?.failures ?? applier?.inputs.failures ?? []
 }
 
+export function hasErrors(applier: Applier | undefined): boolean {
+  return failuresOf(applier).some(({ level }) => level === 'errors')
+}
+
+/** A suspension in a manifest that its owner does not update may never have reached the cluster. */
+export function asInCluster(kind: ApplierKind, owner: ApplyPolicy, applied: AppliedObject): KubeObject {
+  const { object } = applied
+  return (owner.whySkipped(applied, object, false) && kind.resumed?.(object)) || object
+}
+
 /** The keys of the appliers that it waits for. */
 export function dependenciesOf(applier: Applier | undefined): string[] {
   return applier?.policy.dependsOn.map((reference: Reference) => applierKey(applier.home, reference)) ?? []

@@ -9,7 +9,9 @@ import { isThirdParty } from '../sources/location.ts'
 import {
   type Applier,
   applierKey,
+  asInCluster,
   type Declaration,
+  hasErrors,
   hasFailed,
   lineageOf,
   locateApplied,
@@ -211,7 +213,10 @@ export class Pass {
     const mixed = base && applier.policy.suspended ? await this.mixedStates(base, applier) : []
     const lastRun = mixed.find(({ policy }) => !policy.suspended)
     const isPlanned = workspace.all && applier.policy.correctsDrift
-    return render(lastRun ? { ...lastRun, isLastRun: true } : applier, isPlanned ? 'fetch' : depths.get(applier.key))
+    const depth = isPlanned ? 'fetch' : depths.get(applier.key)
+    const rendered = lastRun && (await render({ ...lastRun, isLastRun: true }, depth))
+    // A last run that fails does nothing, like one that never happens.
+    return rendered && !hasErrors(rendered) ? rendered : render(applier, depth)
   }
 
   /** The renderings that stand for what an applier has in the cluster, best first. */
@@ -249,7 +254,7 @@ export class Pass {
         const existing = this.#base?.appliers.get(key)?.object
         const staysAsItWas =
           this.#settings.side === 'head' && (applied.refusal ?? policy.whySkipped(applied, existing, false))
-        const object = staysAsItWas ? existing : applied.object
+        const object = staysAsItWas ? existing : asInCluster(kind, policy, applied)
         return object ? [declared(kind, object, () => locateApplied(holder, applied))] : []
       }),
     )

@@ -1,4 +1,4 @@
-import { at, entriesOf, type Json, type JsonMap, listAt, mapAt, textAt } from './json.ts'
+import { at, entriesOf, type Json, type JsonMap, listAt, mapAt, textAt, withValue } from './json.ts'
 import { groupOf, isKind, type KubeObject, namespaceOf, withMetadata } from './object.ts'
 
 export const KUSTOMIZE_GROUP = 'kustomize.toolkit.fluxcd.io'
@@ -56,6 +56,7 @@ export function variableRefsOf(kustomization: KubeObject): (Reference & { option
 }
 
 export const decrypts = (kustomization: Json): boolean => at(kustomization, 'spec', 'decryption', 'provider') === 'sops'
+export const resumed = (object: KubeObject): KubeObject => withValue(object, ['spec', 'suspend'], undefined)
 export const isSuspended = (object: Json | undefined): boolean => at(object, 'spec', 'suspend') === true
 
 /** Names the remote cluster that a Kustomization or HelmRelease applies to. Undefined for its own. */

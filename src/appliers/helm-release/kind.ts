@@ -1,4 +1,4 @@
-import { isHelmRelease, referenceIn } from '../../manifest/flux.ts'
+import { isHelmRelease, referenceIn, resumed } from '../../manifest/flux.ts'
 import { at, isEqual, textAt } from '../../manifest/json.ts'
 import { idOf } from '../../manifest/object.ts'
 import { type ApplierKind, type Mix, NEW_SPEC_ON_OLD_FILES, OLD_SPEC_ON_NEW_FILES } from '../kind.ts'
@@ -40,6 +40,7 @@ export const HELM_RELEASE: ApplierKind<Release> = {
   placeField: 'release',
   matches: isHelmRelease,
   policy: releasePolicy,
+  resumed,
   inputs: describeRelease,
   reasons: (base, head) =>
     base.key !== head.key && isEqual(base.object.spec, head.object.spec) ? ['its chart or values changed'] : [],

@@ -3,7 +3,7 @@ import { type Inputs, isPartial } from '../../kustomize/inputs.ts'
 import { outlineOf } from '../../kustomize/may-yield.ts'
 import { escapeRegExp } from '../../lib/glob.ts'
 import { cached } from '../../lib/memo.ts'
-import { decrypts, isKustomization, sourceRefOf } from '../../manifest/flux.ts'
+import { decrypts, isKustomization, resumed, sourceRefOf } from '../../manifest/flux.ts'
 import { at, isEqual, type JsonMap, toJsonText } from '../../manifest/json.ts'
 import { idOf, type KubeObject, namespaceOf } from '../../manifest/object.ts'
 import { failed, unknowable } from '../../plan/finding.ts'
@@ -94,6 +94,7 @@ export const KUSTOMIZATION: ApplierKind<KustomizationInputs> = {
   placeField: 'kustomization',
   matches: isKustomization,
   policy: kustomizationPolicy,
+  resumed,
 
   async inputs(object, scope) {
     const { findData, tools, settings, isThirdParty } = scope

@@ -20,7 +20,7 @@ import { type Collected, collectInputs, expand, type Revision } from './expand.t
 import type { PositionedFinding } from './faults.ts'
 import { findingsOf } from './findings.ts'
 import { locateCause, locatePosition } from './lines.ts'
-import { resourceSetPolicy } from './policy.ts'
+import { resourceSetPolicy, resumed } from './policy.ts'
 import { PROVIDER, readsArtifacts, readsTags } from './providers.ts'
 
 export interface ResourceSetInputs extends ApplierInputs, Revision {
@@ -133,6 +133,7 @@ export const RESOURCE_SET: ApplierKind<ResourceSetInputs> = {
   addsNoSecrets: true,
   matches: isResourceSet,
   policy: resourceSetPolicy,
+  resumed,
   inputs,
   reasons,
   mixes,

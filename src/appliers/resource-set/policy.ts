@@ -1,8 +1,11 @@
 import { hasLabels, OPERATOR_GROUP, referenceIn } from '../../manifest/flux.ts'
-import { at, type Json, listAt, textAt } from '../../manifest/json.ts'
+import { at, type Json, listAt, textAt, withValue } from '../../manifest/json.ts'
 import type { KubeObject } from '../../manifest/object.ts'
 import type { ApplyPolicy } from '../kind.ts'
 import { operatorAnnotation, ownerLabelsOf } from './objects.ts'
+
+export const resumed = (object: KubeObject): KubeObject =>
+  withValue(object, ['metadata', 'annotations', `${OPERATOR_GROUP}/reconcile`], undefined)
 
 /** The operator's only way to suspend a ResourceSet or a provider. */
 export function isSuspended(object: KubeObject): boolean {

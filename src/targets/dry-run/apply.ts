@@ -86,7 +86,7 @@ async function apply(attempt: Attempt): Promise<Verdict> {
   const { objects, live, payload } = attempt
   const { object } = objects.head
   const byGit = judgeByGit(objects)
-  const skipped = attempt.policy.whySkipped(objects.head.applied, live, true)
+  const skipped = attempt.policy.whySkipped(objects.head.applied, live, !attempt.server.isSeeded)
   if (skipped) return byGit.action || byGit.untouched ? { untouched: skipped } : {}
   if (payload.hasUnknownKeys && live && !attempt.server.isSeeded)
     return withCaveat(byGit, throughGit('one of its keys holds an unknown variable', PASS_A_VALUE, 'unknown-value'))
