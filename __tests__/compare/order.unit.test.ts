@@ -50,6 +50,14 @@ describe('an old spec that meets the new files', () => {
     ])
   })
 
+  it('may take the protecting marker off an object just before its Kustomization is renamed', async () => {
+    const kept = marked(data, 'prune', 'disabled')
+    const renamed = (later: KubeObject) =>
+      compared([kustomization('old', {}, kept)], [kustomization('new', {}, later)], [kustomization('old', {}, later)])
+    expect(await renamed(kept)).toEqual(['created new', 'deleted old', 'drifted data'])
+    expect(await renamed(data)).toEqual(['created new', 'deleted old', 'recreated data (race)', MOVED])
+  })
+
   it('forces although the same commit switches force off', async () => {
     const [old, current] = [claim('data', { storageClassName: 'a' }), claim('data', { storageClassName: 'b' })]
     const on = { force: true }

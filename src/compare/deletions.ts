@@ -7,7 +7,8 @@ import { definedKind, groupKindOf } from '../manifest/kinds.ts'
 import { isCrd, isNamespace, type KubeObject, namespaceOf } from '../manifest/object.ts'
 import { isRefused } from '../targets/target.ts'
 import { type Entry, joinOutcomes, type Outcome, type Ownership, ownershipOf, subjectOf } from './entry.ts'
-import { type Deletion, type PruneContext, type Pruned, pruneAffected, pruneDeleted } from './pruning.ts'
+import type { Deletion, PruneContext, Pruned } from './object-fate.ts'
+import { pruneAffected, pruneDeleted } from './pruning.ts'
 
 export interface Deletions extends Omit<Outcome, 'entries'> {
   /** By the object's identity. */

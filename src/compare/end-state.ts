@@ -10,7 +10,7 @@ import { isRefused } from '../targets/target.ts'
 import { isContainer, isInside } from './deletions.ts'
 import { type Entry, type Outcome, type SubjectFinding, subjectOf } from './entry.ts'
 import { hazardFindings } from './hazards.ts'
-import { type Deletion, isBetweenReleases, type PruneContext } from './pruning.ts'
+import { type Deletion, isBetweenReleases, type PruneContext } from './object-fate.ts'
 import { holdsData } from './risks.ts'
 import { startsAfresh } from './verdicts.ts'
 

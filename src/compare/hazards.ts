@@ -4,7 +4,7 @@ import { idOf } from '../manifest/object.ts'
 import { warning } from '../plan/finding.ts'
 import { plural } from '../plan/verdict.ts'
 import type { SubjectFinding } from './entry.ts'
-import { type Deletion, type Hazard, isBetweenReleases } from './pruning.ts'
+import { type Deletion, type Hazard, isBetweenReleases } from './object-fate.ts'
 import { holdsData } from './risks.ts'
 
 /** What one cause deletes. */
@@ -66,7 +66,7 @@ function ofMove(from: Applier, to: Applier, { objects, fate, isRace }: Loss, exa
     ? `${from.name} deletes ${objects}, and for good if ${to.name} has run first`
     : `${order} deletes ${objects}. ${fate}`
   const message = `This change moves objects from ${titleOf(from)} to ${titleOf(to)}. ${loss}.`
-  const remedy = `Merge in two steps: for each object that moves, first ${from.policy.howToKeep}, then move it.`
+  const remedy = `Merge in two steps: for each object that moves, first ${from.policy.howToKeep}, then move it with that annotation.`
   return { ...warning('object-moved', message, { remedy }), subject: example }
 }
 

@@ -1,7 +1,7 @@
 import type { ClusterState } from '../fleet/state.ts'
 import { refOf } from '../manifest/object.ts'
 import { type Entry, type Outcome, subjectOf } from './entry.ts'
-import type { Deletion } from './pruning.ts'
+import type { Deletion } from './object-fate.ts'
 
 /** What the appliers that are deleted make on their way out. */
 export function removalHooks(state: ClusterState, deletions: ReadonlyMap<string, Deletion>): Partial<Outcome> {
