@@ -1,6 +1,7 @@
 import { expect, it } from 'vitest'
 import { changeTo, expectPlan, fieldsOf } from '../support/assertions.ts'
 import { annotated, chart, fleetWith, page, RELEASE, release } from '../support/charts.ts'
+import { deploymentTemplate } from '../support/generated-charts.ts'
 import { configMap, yaml } from '../support/manifests.ts'
 import { planOf, pullRequest } from '../support/repository.ts'
 import { suite } from '../support/suite.ts'
@@ -108,6 +109,12 @@ suite("helm-controller's reading of a render", ['kustomize', 'helm'], () => {
       'data.a': ['b', 'no'],
       'data.on': [undefined, '2024-01-31T00:00:00Z'],
     })
+  })
+
+  it('sees no change in a field that a template leaves blank', async () => {
+    const web = deploymentTemplate('app')
+    const blanks = ['env:', 'args: []', 'resources: {}'].map((line) => `          ${line}\n`).join('')
+    expectPlan(await planOf(fleetWith(web), chart(web + blanks, '1.0.1')))
   })
 
   it('answers about built-in APIs as that version of Kubernetes does', async () => {

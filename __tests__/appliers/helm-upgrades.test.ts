@@ -2,11 +2,12 @@ import { isDeepStrictEqual } from 'node:util'
 import { beforeAll, expect, it } from 'vitest'
 import { ApiServer, SERVER_TOOLS } from '../support/api-server.ts'
 import { changeTo, expectNoTrace, expectPlan, fieldsOf } from '../support/assertions.ts'
-import { annotated, chart, HERE, page } from '../support/charts.ts'
+import { annotated, chart, fleetWith, HERE, page } from '../support/charts.ts'
 import { deploymentTemplate, generatedUpgrades } from '../support/generated-charts.ts'
 import { liveFleet } from '../support/live-fleet.ts'
 import { configMap, definition, helmRelease, object, yaml } from '../support/manifests.ts'
 import { execute, newDirectory, writeTree } from '../support/programs.ts'
+import { pullRequest } from '../support/repository.ts'
 import { suite } from '../support/suite.ts'
 
 const KINDS = 'configmaps,secrets,persistentvolumeclaims,deployments,customresourcedefinitions'
@@ -187,6 +188,40 @@ suite('upgrades on a real API server', [...SERVER_TOOLS, 'helm'], () => {
     const { name, plan } = await installed({ base, head, flags: ['--server-side=false', '--force-conflicts=false'] })
     expectPlan(await plan(), 'drifted Deployment/ns/web', 'warnings: dropped-field')
     expect(await deploy(name, head, '1.1.0', '--force-conflicts=false')).toMatchObject({ status: 0 })
+  })
+
+  const withContainer = (line) => ({ templates: `${deploymentTemplate('app')}          ${line}\n` })
+  const OTHER_PROBE = ['livenessProbe: {httpGet: {port: 80}}', 'livenessProbe: {tcpSocket: {port: 80}}']
+  const REPEATED = ['b', 'c'].map((value) => `env: [{name: A, value: a}, {name: A, value: ${value}}]`)
+
+  it.each([
+    ['another kind of probe', OTHER_PROBE],
+    ['a repeated variable', REPEATED],
+  ])('takes %s where a client-side apply does', async (_, lines) => {
+    const [base, head] = lines.map(withContainer)
+    const { name, plan } = await installed({ base, head, flags: ['--server-side=false', '--force-conflicts=false'] })
+    expectPlan(await plan(), 'drifted Deployment/ns/web')
+    expect(await deploy(name, head, '1.1.0', '--force-conflicts=false')).toMatchObject({ status: 0 })
+  })
+
+  it('lets a release remove its own fields in the sandbox', async () => {
+    const [base, head] = OTHER_PROBE.map(withContainer)
+    const repository = await pullRequest(fleetWith(base.templates), chart(head.templates, '1.1.0'))
+    expectPlan(await repository.plan('--target=sandbox'), 'drifted Deployment/shop/web')
+  })
+
+  it('sees no change in a default that the chart spells out', async () => {
+    const base = { templates: deploymentTemplate('app') }
+    const { plan } = await installed({ base, head: withContainer('imagePullPolicy: IfNotPresent') })
+    expect((await plan()).changes.flatMap(({ risks }) => risks)).toEqual([])
+  })
+
+  it('foresees that a definition and an object of its kind cannot arrive in one manifest', async () => {
+    const templates = yaml(definition('Quay', 'quays.example', {}), object('quays.example/v1', 'Quay', 'one'))
+    const { name, plan, inGit } = await installed({ base: { templates: page('a: b') }, head: { templates } })
+    expect((await plan()).errors).toMatchObject([{ code: 'deadlock', id: 'Quay/ns/one' }])
+    expect((await inGit()).warnings).toMatchObject([{ code: 'deadlock' }])
+    expect((await deploy(name, { templates }, '1.1.0')).stderr).toContain('ensure CRDs are installed first')
   })
 
   it('says so where the installed release may not be read', async () => {

@@ -190,6 +190,10 @@ export interface ApplyPolicy {
   hasInventory: boolean
   /** It passes built-in kinds through their Go types, which drops unknown fields without a word. */
   dropsUnknownFields: boolean
+  /** It sends patches, from which the server drops the unknown fields of any kind. */
+  appliesClientSide?: boolean
+  /** It removes the fields that an earlier client-side apply wrote, which a server-side dry-run leaves. */
+  removesFormerFields?: boolean
   /** It may have put a secret into any live string. */
   readsSecrets: boolean
   /** After a refused apply it removes all its objects and starts afresh. */

@@ -34,8 +34,16 @@ function bringerOf(state: ClusterState, { applier, object }: Declared): Applier 
   return own?.head ?? applier
 }
 
+/** Helm looks up the kind of every object of a manifest before it applies any. Hooks and `crds/` are not part of it. */
+function isInSameManifest(definition: Declared, user: Declared): boolean {
+  const { applier, applied } = definition
+  const isBundled = applier.policy.whyKept(applied, 'removed', undefined) === 'helm-crd-policy'
+  return applier === user.applier && !isBundled && !applied.hook && !user.applied.hook
+}
+
 /** Flux applies definitions and Namespaces first, so those of the Kustomization itself come in time. */
 function blockedBringer(state: ClusterState, user: Declared, providers: readonly Declared[]): Applier | undefined {
+  if (isRelease(user.applier)) return providers.every((each) => isInSameManifest(each, user)) ? user.applier : undefined
   const bringers = providers.map((provider) => bringerOf(state, provider))
   const isBlocked = (bringer: Applier, index: number): boolean => {
     const bringsIt = (mixed: Applier): boolean =>
@@ -105,10 +113,13 @@ function onNamespace(state: ClusterState, user: Declared): Deadlock | undefined 
 
 function deadlocksIn(state: ClusterState): Deadlock[] {
   const users = editsIn(state)
-    .filter(({ base, head }) => !isRelease(head.applier) && base?.object.apiVersion !== head.object.apiVersion)
+    .filter(({ base, head }) => base?.object.apiVersion !== head.object.apiVersion)
     .map(({ head }) => head)
   const byKind = uniqueBy(users, ({ applier, object }) => [applier.key, object.apiVersion, object.kind].join())
-  const byNamespace = uniqueBy(users, ({ applier, object }) => [applier.key, namespaceOf(object)].join())
+  const byNamespace = uniqueBy(
+    users.filter(({ applier }) => !isRelease(applier)),
+    ({ applier, object }) => [applier.key, namespaceOf(object)].join(),
+  )
   return [
     ...byKind.map((user) => onDefinition(state, user)),
     ...byNamespace.map((user) => onNamespace(state, user)),
@@ -119,8 +130,15 @@ async function findingOf(state: ClusterState, target: Target, deadlock: Deadlock
   const { user, bringer, what, path } = deadlock
   const isInCluster = user.applier.destination === undefined ? await deadlock.isInCluster(target) : undefined
   if (isInCluster) return []
-  const circle = `${what} comes only with ${bringer.id}, which waits for ${user.applier.id}, and that fails on this object.`
-  const remedy = `Move this ${user.object.kind} to a Kustomization that nothing waits for, or add it in a later change.`
+  const [circle, remedy] = isRelease(user.applier)
+    ? [
+        `${what} is a template of the same release, and Helm looks up every kind before it applies anything.`,
+        `Add this ${user.object.kind} in a later change, or move the definition to crds/.`,
+      ]
+    : [
+        `${what} comes only with ${bringer.id}, which waits for ${user.applier.id}, and that fails on this object.`,
+        `Move this ${user.object.kind} to a Kustomization that nothing waits for, or add it in a later change.`,
+      ]
   const finding =
     isInCluster === false
       ? errorFinding('deadlock', `${circle} Neither is ever applied.`, { remedy })

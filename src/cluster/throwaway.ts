@@ -32,8 +32,8 @@ export class ThrowawayApi extends Api {
     this.#remove = remove
   }
 
-  apply(resource: Resource, object: KubeObject): Promise<Answer> {
-    return this.patch(resource, object, '')
+  apply(resource: Resource, object: KubeObject, fieldManager?: string): Promise<Answer> {
+    return this.patch(resource, object, '', { fieldManager })
   }
 
   setStatus(resource: Resource, object: KubeObject, status: KubeObject[string]): Promise<Answer> {

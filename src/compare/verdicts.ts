@@ -89,10 +89,18 @@ function withForeseen(verdict: Verdict, foreseen: readonly SubjectFinding[]): Ve
   return { ...verdict, findings: [...(verdict.findings ?? []), ...foreseen] }
 }
 
+/** An upgrade that fails earlier, as on a kind that the server lacks, leaves nothing to remediate. */
+const FAILS_WHILE_APPLYING: readonly string[] = [
+  'immutable-field',
+  'dry-run-rejected',
+  'forbidden',
+  'missing-namespace',
+]
+
 function isRemediated({ base, head }: ApplierPair, judged: readonly Judged[]): boolean {
   if (!base || !head?.policy.reinstallsOnRefusal) return false
-  const isRefusedByServer = ({ verdict, head }: Judged): boolean =>
-    isRefused(verdict) && !head.applied.refusal && !verdict.findings?.some(({ code }) => code === 'helm-failed')
+  const isRefusedByServer = ({ verdict }: Judged): boolean =>
+    verdict.findings?.some(({ level, code }) => level === 'errors' && FAILS_WHILE_APPLYING.includes(code)) ?? false
   const willBeRefused = (each: Judged): boolean =>
     each.verdict.action === 'drifted' && changesImmutableField(each) && !isMadeAnew(each) && !mayHaveExpired(each)
   return judged.some((each) => isRefusedByServer(each) || willBeRefused(each))

@@ -20,14 +20,13 @@ import {
   isSecret,
   type KubeObject,
   keyOf,
-  namespaceOf,
   refOf,
   withMetadata,
 } from '../../manifest/object.ts'
 import { splitDocuments, tryParseYaml } from '../../manifest/yaml.ts'
 import { seal } from '../../secrets/conceal.ts'
 import type { Vault } from '../../secrets/vault.ts'
-import { releaseNamespace } from './inputs.ts'
+import { placed } from './placed.ts'
 import type { RenderedObject } from './render.ts'
 import { keyOfRendered, type Revision } from './upgrade.ts'
 
@@ -107,10 +106,7 @@ function manifestOf(record: Json, release: KubeObject, isClusterScoped: ScopeTes
   const documents = splitDocuments(textAt(record, 'manifest') ?? '').flatMap(tryParseYaml)
   return flattenLists(documents)
     .filter(isKubeObject)
-    .map((object) => {
-      const namespace = isClusterScoped(object) ? undefined : (namespaceOf(object) ?? releaseNamespace(release))
-      return withMetadata(withValue(object, ['metadata', 'namespace'], namespace), 'labels', ownerLabels(release))
-    })
+    .map((object) => withMetadata(placed(object, release, isClusterScoped), 'labels', ownerLabels(release)))
 }
 
 /** Finds the rendered object of a real name. A hidden part of a rendered name matches anything. */

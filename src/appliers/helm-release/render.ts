@@ -2,17 +2,17 @@ import { documentsOf, type FileTree } from '../../files/tree.ts'
 import { checkCount } from '../../kustomize/limits.ts'
 import { sortBy, uniqueBy } from '../../lib/collections.ts'
 import { cached } from '../../lib/memo.ts'
-import { at, type JsonMap, mapScalars, toJsonText, withValue } from '../../manifest/json.ts'
+import { at, type JsonMap, mapScalars, toJsonText } from '../../manifest/json.ts'
 import { type ScopeTest, withDefinitions } from '../../manifest/kinds.ts'
-import { isCrd, isKubeObject, type KubeObject, keyOf, namespaceOf, refOf } from '../../manifest/object.ts'
+import { isCrd, isKubeObject, type KubeObject, keyOf, refOf } from '../../manifest/object.ts'
 import { asFailure, Failure, type Finding, unknowable } from '../../plan/finding.ts'
 import { seal } from '../../secrets/conceal.ts'
 import type { Hidden, Vault } from '../../secrets/vault.ts'
 import { type Capabilities, isUndecided, servedApis, withApisOf } from './capabilities.ts'
 import { isBundledCrd, isTemplate } from './chart-calls.ts'
 import type { PreparedChart } from './chart-files.ts'
-import { releaseNamespace } from './inputs.ts'
 import { type Renders, withoutNoise } from './noise.ts'
+import { placed } from './placed.ts'
 import { hookOf } from './policy.ts'
 import { type PostRenderTools, postRender, strategyOf } from './post-render.ts'
 import { type RenderJob, renderChart, renderOnce } from './renders.ts'
@@ -110,10 +110,8 @@ async function finish(
     all.map(({ object }) => object),
   )
   const objects = all.map(({ object, template, randomFields }): RenderedObject => {
-    const namespace = isClusterScoped(object) ? undefined : (namespaceOf(object) ?? releaseNamespace(release))
-    const placed = withValue(object, ['metadata', 'namespace'], namespace)
     return {
-      ...seal(concealChecksums(placed, vault), vault, 'anywhere'),
+      ...seal(concealChecksums(placed(object, release, isClusterScoped), vault), vault, 'anywhere'),
       hook: hookOf(object),
       isBundledCrd: isBundledCrd(template),
       isRewrittenByUpgrades: randomFields > 0 && !chart.calls.readsCluster(template),

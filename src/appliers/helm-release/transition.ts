@@ -1,12 +1,11 @@
 import { bothSides, type Sides } from '../../lib/sides.ts'
-import { isSuspended, ownerLabels } from '../../manifest/flux.ts'
+import { isSuspended } from '../../manifest/flux.ts'
 import { at, isEqual, type Json, listAt, textAt } from '../../manifest/json.ts'
-import { type KubeObject, withMetadata } from '../../manifest/object.ts'
 import { Failure, type Finding } from '../../plan/finding.ts'
 import { failedRendering, type Rendering } from '../kind.ts'
 import { labelOfChart } from './chart.ts'
 import type { PreparedChart } from './chart-files.ts'
-import { placeOfRelease, type Release, releaseName, releaseNamespace } from './inputs.ts'
+import { placeOfRelease, type Release } from './inputs.ts'
 import { hasChart, hasValues, installedManifest, wasAppliedServerSide } from './installed.ts'
 import { peersOf } from './peers.ts'
 import type { ReleaseObject } from './policy.ts'
@@ -26,6 +25,7 @@ import {
   VALUES_RESET,
 } from './release-findings.ts'
 import type { Rendering as ChartRendering } from './render.ts'
+import { sendingOf } from './sending.ts'
 import { assumeOneAnswer, evidenceFor, undecidedFinding } from './served-apis.ts'
 import {
   type Action,
@@ -113,16 +113,6 @@ function actionOf({ loaded, isReinstalled }: RenderedPair, isBehind: boolean): A
   if (isReinstalled) return 'reinstall'
   if (!loaded.base || !loaded.head) return 'install'
   return isBehind || startsUpgrade(loaded.base, loaded.head) ? 'upgrade' : 'none'
-}
-
-/** Helm marks what belongs to a release's manifest. */
-function withHelmMetadata({ object, hook, crdRule }: ReleaseObject, release: KubeObject): KubeObject {
-  if (hook) return object
-  if (crdRule) return withMetadata(object, 'labels', ownerLabels(release))
-  return withMetadata(withMetadata(object, 'labels', { 'app.kubernetes.io/managed-by': 'Helm' }), 'annotations', {
-    'meta.helm.sh/release-name': releaseName(release),
-    'meta.helm.sh/release-namespace': releaseNamespace(release),
-  })
 }
 
 function gainedOrLost(before: readonly ReleaseObject[], after: readonly ReleaseObject[]): ReleaseObject[] {
@@ -223,10 +213,9 @@ export function toRenderings(
   if (base && result.base) result.base = { ...result.base, objects: effect.before }
   const acts = action !== 'none' && !isSuspended(head.release)
   const undecided = acts ? decisive : undefined
-  const policy = {
-    dropsUnknownFields: !isServerSide,
-    ...(startsCorrecting(transition) && { correctsDrift: true, ignore: driftRules(head.release) }),
-  }
+  const wasServerSide = record
+    ? wasAppliedServerSide(record)
+    : !base || appliesServerSide(base.release, 'upgrade', settings)
   result.head = {
     ...common,
     key: `${key} head`,
@@ -241,7 +230,7 @@ export function toRenderings(
     noiseFields: action === 'none' ? 0 : after.noiseFields,
     missing: undecided && evidenceFor(undecided, releases.head),
     peers: peersOf(head.release, undecided, gainedOrLost(effect.before, effect.after)),
-    sending: { policy, asSent: (each) => withHelmMetadata(each, head.release) },
+    sending: sendingOf(head.release, { isServerSide, wasServerSide, startsCorrecting: startsCorrecting(transition) }),
     probe: probeOf(after, loaded.head),
   }
   return result
@@ -249,13 +238,3 @@ export function toRenderings(
 
 const probeOf = (rendering: ChartRendering | undefined, loaded: Loaded | undefined): Rendering['probe'] =>
   loaded && isIncomplete(loaded.values) ? undefined : rendering?.probe
-
-/** The fields and objects that drift detection leaves alone, shaped like a Kustomization's `spec.ignore`. */
-function driftRules(release: KubeObject): Json[] {
-  const exempt = 'helm.toolkit.fluxcd.io/driftDetection=disabled'
-  return [
-    ...listAt(release, 'spec', 'driftDetection', 'ignore'),
-    { paths: [''], target: { labelSelector: exempt } },
-    { paths: [''], target: { annotationSelector: exempt } },
-  ]
-}

@@ -1,15 +1,13 @@
-import type { Declared } from '../../fleet/state.ts'
-import { formatPath, overlaps, toFieldPath, valueAtPath } from '../../manifest/field-path.ts'
+import { formatPath, toFieldPath } from '../../manifest/field-path.ts'
 import { namespaceOf } from '../../manifest/object.ts'
-import type { DraftField } from '../../plan/draft.ts'
 import { errorFinding, uncheckedFinding, warning } from '../../plan/finding.ts'
 import { judgeByGit } from '../git.ts'
-import type { ObjectFinding, ObjectPair, Verdict } from '../target.ts'
-import { isMadeAnew, isRefused, type Owner } from '../target.ts'
+import type { ObjectFinding, ObjectPair, Owner, Verdict } from '../target.ts'
 import { Attempt, type Server } from './attempt.ts'
 import { notValidated, TRY_THE_SANDBOX, throughGit, withCaveat, withFinding } from './caveats.ts'
 import { realText } from './payload.ts'
 import { interpretRefusal, LACKS_PERMISSION, unvalidated } from './refusals.ts'
+import { dryRunOfRelease } from './release.ts'
 import type { Outcome } from './send.ts'
 import { messageOfAnswer } from './status-causes.ts'
 import type { LiveVariables } from './variables.ts'
@@ -130,66 +128,8 @@ async function askServer(server: Server, objects: ObjectPair, variables: LiveVar
     : apply(new Attempt(server, objects, resource, live, variables))
 }
 
-/** The pair as its controller sends it this time. */
-function asSent(objects: ObjectPair): ObjectPair {
-  const { base, head } = objects
-  const sending = head.applier.result?.sending
-  if (!sending) return objects
-  const sent = (declared: Declared): Declared => ({
-    ...declared,
-    object: sending.asSent({ ...declared.applied, object: declared.object }),
-  })
-  const applier = { ...head.applier, policy: { ...head.applier.policy, ...sending.policy } }
-  return { ...objects, base: base && sent(base), head: { ...sent(head), applier } }
-}
-
-/** What a release reverts in the cluster. A hidden field was rendered from a stand-in, so it only seems to differ. */
-function withRevertedEdits(byGit: Verdict, live: Verdict, { head }: ObjectPair, { vault }: Server): Verdict {
-  const { ownerLabels } = head.applier.policy
-  const isNoise = (field: DraftField): boolean => head.applier.policy.isNoise?.(field, head.object) ?? false
-  const edited = byGit.fields ?? []
-  if (live.action === 'created')
-    return { action: 'created', cause: edited.every(isNoise) ? 'existing-drift' : 'change' }
-  const reverted = (live.fields ?? []).filter(
-    ({ cause, path }) =>
-      cause === 'existing-drift' &&
-      !Object.hasOwn(ownerLabels, String(path.at(-1))) &&
-      !edited.some((field) => overlaps(field.path, path)) &&
-      !vault.hasTokens(valueAtPath(head.object, path) ?? null),
-  )
-  if (reverted.length === 0) return byGit
-  return { action: 'drifted', cause: byGit.cause ?? 'existing-drift', fields: [...edited, ...reverted] }
-}
-
-/** A release applies the difference between its two renderings, so the server's part is to refuse that or not. */
-async function dryRunOfRelease(server: Server, objects: ObjectPair, variables: LiveVariables): Promise<Verdict> {
-  const { base, head } = objects
-  const sent = asSent(objects)
-  const { correctsDrift, isNoise } = sent.head.applier.policy
-  const byGit = judgeByGit(objects)
-  const isHook = head.applied.hook !== undefined
-  const isInManifest =
-    head.applier.policy.whyKept(head.applied, 'owner-deleted', undefined) !== 'helm-crd-policy' && !isHook
-  const revertsEdits = base && !server.isSeeded && (head.applied.revertsEdits || (correctsDrift && isInManifest))
-  if (!byGit.action && (byGit.untouched || !revertsEdits)) return byGit
-  const verdict = await askServer(server, sent, variables)
-  const isUnedited = base !== undefined && (byGit.fields ?? []).every((field) => isNoise?.(field, head.object))
-  const findings = verdict.findings
-    ?.filter(({ code }) => !isMadeAnew(objects) || code !== 'immutable-field')
-    .filter(({ level }) => !isUnedited || level === 'errors')
-  if (isRefused({ findings })) return { findings }
-  // Only the cluster knows whether a new object is already there and taken over.
-  const isAdopted = !base && !isHook && !server.isSeeded && verdict.action !== 'created' && !isRefused(verdict)
-  if (isAdopted) {
-    const { refusalToAdopt } = head.applied
-    const isForeign = verdict.fields?.some(({ path }) => /^(annotations|meta\.helm\.sh\/.*)$/.test(String(path.at(-1))))
-    return refusalToAdopt && isForeign ? { findings: [refusalToAdopt] } : { ...verdict, findings }
-  }
-  return { ...(revertsEdits ? withRevertedEdits(byGit, verdict, objects, server) : byGit), findings }
-}
-
 /** What a server says that applying one object would do. Where it cannot say, Git's verdict stands, marked as such. */
 export function dryRun(server: Server, objects: ObjectPair, variables: LiveVariables): Promise<Verdict> {
-  const ask = objects.head.applier.policy.correctsDrift ? askServer : dryRunOfRelease
-  return ask(server, objects, variables)
+  const ask = (sent: ObjectPair): Promise<Verdict> => askServer(server, sent, variables)
+  return objects.head.applier.policy.correctsDrift ? ask(objects) : dryRunOfRelease(server, objects, ask)
 }

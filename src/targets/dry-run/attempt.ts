@@ -16,6 +16,7 @@ import { judgeByGit, pointersIgnoredBy, warnOfDroppedField } from '../git.ts'
 import type { ObjectPair, Verdict } from '../target.ts'
 import { compareWithLive } from './drift-cause.ts'
 import { estimateApply } from './estimate.ts'
+import { passesThroughGoType } from './normalise.ts'
 import { Payload } from './payload.ts'
 import type { PendingObjects } from './pending-objects.ts'
 import { type Outcome, submit } from './send.ts'
@@ -94,10 +95,10 @@ export class Attempt {
   }
 
   submit(alter: (object: KubeObject) => KubeObject = (object) => object, payload = this.payload): Promise<Outcome> {
-    const { fieldManager, dropsUnknownFields } = this.policy
+    const { fieldManager, dropsUnknownFields, appliesClientSide = false } = this.policy
     const send = (object: KubeObject) =>
       this.server.api.dryRun(this.resource, alter(object), { fieldManager, as: this.as })
-    return submit(payload, send, dropsUnknownFields)
+    return submit(payload, send, (object) => appliesClientSide || (dropsUnknownFields && passesThroughGoType(object)))
   }
 
   #basePayload(): Payload | undefined {

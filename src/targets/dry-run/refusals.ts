@@ -1,6 +1,7 @@
 import { textAt, withValue } from '../../manifest/json.ts'
 import { namespaceOf } from '../../manifest/object.ts'
 import { errorFinding } from '../../plan/finding.ts'
+import { judgeByGit } from '../git.ts'
 import type { Verdict } from '../target.ts'
 import { isForced } from '../target.ts'
 import type { Attempt } from './attempt.ts'
@@ -13,6 +14,8 @@ type Refusal = Extract<Outcome, { type: 'refused' }>
 export const LACKS_PERMISSION = /cannot (patch|create) resource|attempting to grant RBAC permissions/
 const DEPENDS_ON_THE_CLUSTER =
   /not in the (valid )?range|is not configured on this cluster|provided (IP|port)|only dynamically provisioned|error looking up service account|no PriorityClass with name|RuntimeClass .* not found/
+const EXCLUDE_EACH_OTHER =
+  /may not (specify more than|be specified when|be used when)|(must not|cannot) be specified|(at most|exactly) one/
 const MEND = 'Mend the manifest.'
 
 export async function unvalidated(attempt: Attempt, because: string, remedy: string): Promise<Verdict> {
@@ -79,6 +82,13 @@ async function forced(attempt: Attempt, refusal: Refusal): Promise<Verdict> {
   )
 }
 
+/** Our dry-run leaves in place what a client-side apply wrote, while the controller removes it, as one probe handler. */
+async function clashesWithFormerFields(attempt: Attempt, { causes }: Refusal): Promise<boolean> {
+  if (!attempt.live || !attempt.policy.removesFormerFields) return false
+  if (!causes.every(({ detail }) => EXCLUDE_EACH_OTHER.test(detail))) return false
+  return (await probe(attempt, { name: unusedName(attempt.payload.object.metadata.name) })).type !== 'refused'
+}
+
 /** Why a refusal says nothing about what Flux would meet, if it does not. */
 function excuse(
   { server, objects, as }: Attempt,
@@ -111,6 +121,7 @@ export async function interpretRefusal(attempt: Attempt, refusal: Refusal): Prom
       'Its service account may not bind a role that does not exist yet, and Flux tries both before it applies either'
     return attempt.error('forbidden', causes, lead, 'Merge the role first, or grant the account the verb bind.')
   }
+  if (await clashesWithFormerFields(attempt, refusal)) return judgeByGit(attempt.objects)
   const immutable = causes.some(isImmutable)
   const forces = isForced(attempt.objects, attempt.live)
   if (attempt.live && forces && (immutable || answer.status === 422 || answer.status === 409))

@@ -1,7 +1,6 @@
 import type { Answer } from '../../cluster/client.ts'
 import type { KubeObject } from '../../manifest/object.ts'
 import { ClusterError } from '../../system/errors.ts'
-import { passesThroughGoType } from './normalise.ts'
 import type { Payload } from './payload.ts'
 import { causesIn, isImmutable, messageOfAnswer, type StatusCause } from './status-causes.ts'
 
@@ -19,7 +18,7 @@ const ABOUT_THE_OBJECT = /typed|convert|decod|unmarshal|webhook|merge|field|prun
 export async function submit(
   payload: Payload,
   send: (object: KubeObject) => Promise<Answer>,
-  dropsUnknownFields = true,
+  dropsUnknownFields: (object: KubeObject) => boolean,
 ): Promise<Outcome> {
   let unplacedMessage: string | undefined
   for (let round = 0; round < ROUNDS; round++) {
@@ -35,7 +34,7 @@ export async function submit(
     const unknown = causes.flatMap(({ detail, pointer }) =>
       pointer && detail.includes('field not declared in schema') ? [pointer] : [],
     )
-    if (dropsUnknownFields && passesThroughGoType(object) && unknown.length > 0) {
+    if (dropsUnknownFields(object) && unknown.length > 0) {
       payload.dropped.push(...unknown)
       continue
     }

@@ -28,8 +28,8 @@ export class Seeder {
     this.#vault = vault
   }
 
-  /** False if it was not stored. */
-  async store(object: KubeObject): Promise<boolean> {
+  /** False if it was not stored. A later apply removes a field only if it has the same manager. */
+  async store(object: KubeObject, fieldManager?: string): Promise<boolean> {
     const resource = mayBeStored(object) ? await this.#api.resource(object.apiVersion, object.kind) : undefined
     if (!resource) return false
     const payload = new Payload(
@@ -39,7 +39,11 @@ export class Seeder {
       this.#vault,
       NOTHING_LIVE.resolve,
     )
-    const outcome = await submit(payload, (sent) => this.#api.apply(resource, sent))
+    const outcome = await submit(
+      payload,
+      (sent) => this.#api.apply(resource, sent, fieldManager),
+      () => true,
+    )
     // A claim that is not bound may not even grow, and a real one is bound.
     if (outcome.type === 'accepted' && object.kind === 'PersistentVolumeClaim') {
       await this.#api.setStatus(resource, outcome.result, {

@@ -7,6 +7,7 @@ import { asExistingFault, type Finding } from '../../plan/finding.ts'
 import { dryRun } from '../dry-run/apply.ts'
 import { notValidated, withCaveat } from '../dry-run/caveats.ts'
 import { PendingObjects } from '../dry-run/pending-objects.ts'
+import { asSent } from '../dry-run/release.ts'
 import { NOTHING_LIVE } from '../dry-run/variables.ts'
 import { diffBuilds, GIT_TARGET, judgeByGit } from '../git.ts'
 import { isRefused, type ObjectPair, type Target, type Verdict } from '../target.ts'
@@ -65,8 +66,9 @@ async function seedAndAsk(
   const verdicts = new Map<ObjectPair, Verdict>(all.map((objects) => [objects, {}]))
   const seed = async (objects: ObjectPair): Promise<void> => {
     const { base, head } = objects
-    if (base && diffBuilds(base.object, head.object).length > 0 && (await seeder.store(base.object)))
-      seeded.add(objects)
+    if (!base || diffBuilds(base.object, head.object).length === 0) return
+    const { object } = asSent(objects).base ?? base
+    if (await seeder.store(object, head.applier.policy.fieldManager)) seeded.add(objects)
   }
   const ask = async (objects: ObjectPair): Promise<void> => {
     const verdict = await dryRun(server, objects, NOTHING_LIVE)

@@ -1,0 +1,85 @@
+import type { Declared } from '../../fleet/state.ts'
+import { overlaps, valueAtPath } from '../../manifest/field-path.ts'
+import type { Vault } from '../../secrets/vault.ts'
+import type { Difference } from '../field-diff.ts'
+import { judgeByGit } from '../git.ts'
+import { isMadeAnew, isRefused, type ObjectPair, type Verdict } from '../target.ts'
+import type { Server } from './attempt.ts'
+
+/** The pair as its controller sends it this time. */
+export function asSent(objects: ObjectPair): ObjectPair {
+  const { base, head } = objects
+  const sending = head.applier.result?.sending
+  if (!sending) return objects
+  const sent = (declared: Declared): Declared => ({
+    ...declared,
+    object: sending.asSent({ ...declared.applied, object: declared.object }),
+  })
+  const applier = { ...head.applier, policy: { ...head.applier.policy, ...sending.policy } }
+  return { ...objects, base: base && sent(base), head: { ...sent(head), applier } }
+}
+
+const isNoiseIn =
+  ({ applier, object }: Declared) =>
+  (field: Difference): boolean =>
+    applier.policy.isNoise?.(field, object) ?? false
+
+/** What a release reverts in the cluster. A hidden field was rendered from a stand-in, so it only seems to differ. */
+function withRevertedEdits(byGit: Verdict, live: Verdict, head: Declared, vault: Vault): Verdict {
+  const edited = byGit.fields ?? []
+  if (live.action === 'created')
+    return { action: 'created', cause: edited.every(isNoiseIn(head)) ? 'existing-drift' : 'change' }
+  const reverted = (live.fields ?? []).filter(
+    ({ cause, path }) =>
+      cause === 'existing-drift' &&
+      !Object.hasOwn(head.applier.policy.ownerLabels, String(path.at(-1))) &&
+      !edited.some((field) => overlaps(field.path, path)) &&
+      !vault.hasTokens(valueAtPath(head.object, path) ?? null),
+  )
+  if (reverted.length === 0) return byGit
+  return { action: 'drifted', cause: byGit.cause ?? 'existing-drift', fields: [...edited, ...reverted] }
+}
+
+/** A default that the chart now spells out, or a quantity in other units, changes nothing on the server. */
+function withoutSpelling(byGit: Verdict, server: Verdict, objects: ObjectPair): Verdict {
+  const isNoise = isNoiseIn(objects.head)
+  const isUnchanged = server.action !== 'created' && !server.untouched && (server.fields ?? []).every(isNoise)
+  if (!byGit.fields || !isUnchanged || server.findings?.length || isMadeAnew(objects)) return byGit
+  // A dry-run does not show the removal of a field that another manager holds, and it compares no other metadata.
+  const mayBeUnseen = ({ path, before, after }: Difference): boolean =>
+    path[0] === 'metadata' || path[0] === 'apiVersion' || after === undefined || typeof before === 'object'
+  const fields = byGit.fields.filter((field) => isNoise(field) || mayBeUnseen(field))
+  return fields.length > 0 ? { ...byGit, fields } : {}
+}
+
+const marksAnotherOwner = ({ path }: Difference): boolean => String(path.at(-1)).startsWith('meta.helm.sh/')
+
+/** A release applies the difference between its two renderings, so the server's main part is to refuse that or not. */
+export async function dryRunOfRelease(
+  { isSeeded, vault }: Server,
+  objects: ObjectPair,
+  ask: (sent: ObjectPair) => Promise<Verdict>,
+): Promise<Verdict> {
+  const { base, head } = objects
+  const { hook, refusalToAdopt, revertsEdits } = head.applied
+  const sent = asSent(objects)
+  const byGit = judgeByGit(objects)
+  const isInManifest = !hook && head.applier.policy.whyKept(head.applied, 'removed', undefined) !== 'helm-crd-policy'
+  const reverts = base && !isSeeded && (revertsEdits || (sent.head.applier.policy.correctsDrift && isInManifest))
+  if (!byGit.action && (byGit.untouched || !reverts)) return byGit
+
+  const verdict = await ask(sent)
+  const isUnedited = base !== undefined && (byGit.fields ?? []).every(isNoiseIn(head))
+  const findings = verdict.findings
+    ?.filter(({ code }) => !isMadeAnew(objects) || code !== 'immutable-field')
+    .filter(({ level }) => !isUnedited || level === 'errors')
+  if (isRefused({ findings })) return { findings }
+  // Only the cluster knows whether a new object is already there and taken over.
+  const isAdopted = !base && !hook && !isSeeded && verdict.action !== 'created' && !isRefused(verdict)
+  if (isAdopted)
+    return refusalToAdopt && verdict.fields?.some(marksAnotherOwner)
+      ? { findings: [refusalToAdopt] }
+      : { ...verdict, findings }
+  const changed = hook ? byGit : withoutSpelling(byGit, verdict, objects)
+  return { ...(reverts ? withRevertedEdits(changed, verdict, head, vault) : changed), findings }
+}
