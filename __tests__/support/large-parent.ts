@@ -1,4 +1,4 @@
-import { configMap, helmRelease, kustomization, namespace, object, variablesFrom, yaml } from './manifests.ts'
+import { configMap, helmRelease, kustomization, namespace, ORIGIN, object, variablesFrom, yaml } from './manifests.ts'
 
 const CHILDREN = { group: 'kustomize.toolkit.fluxcd.io', kind: 'Kustomization' }
 const RELEASES = { group: 'helm.toolkit.fluxcd.io', kind: 'HelmRelease' }
@@ -86,12 +86,16 @@ function clusterFiles(cluster, count) {
     patches: [{ target: CHILDREN, patch: DEFAULTS }],
     ...variablesFrom('ConfigMap', 'cluster'),
   })
+  const sync = { kind: 'GitRepository', url: ORIGIN, ref: 'refs/heads/main', path: `clusters/${cluster}` }
+  const instance = object('fluxcd.controlplane.io/v1', 'FluxInstance', 'flux-system/flux', {
+    spec: { distribution: { version: '2.8.x', registry: 'ghcr.io/fluxcd' }, sync },
+  })
   const apps = Array.from({ length: count }, (_, index) => `app${index}`)
   const namespaces = Array.from({ length: Math.ceil(count / 8) }, (_, index) =>
     namespaceFiles(`apps/${cluster}/team${index}`, `team${index}`, apps.slice(8 * index, 8 * index + 8)),
   )
   const root = {
-    [`clusters/${cluster}/apps.yaml`]: yaml(parent, configMap('flux-system/cluster', { CLUSTER: cluster })),
+    [`clusters/${cluster}/apps.yaml`]: yaml(instance, parent, configMap('flux-system/cluster', { CLUSTER: cluster })),
   }
   return Object.assign(root, ...namespaces, ...apps.map(appFiles))
 }

@@ -1,4 +1,3 @@
-import { setFlagsFromString } from 'node:v8'
 import { mayAffectBuilds } from '../fleet/may-affect.ts'
 import { reservedNameFinding } from '../fleet/reserved-names.ts'
 import { findClusters } from '../fleet/roots/clusters.ts'
@@ -8,6 +7,7 @@ import { inStableOrder } from '../plan/order.ts'
 import { emptyPlan, type Plan } from '../plan/plan.ts'
 import { Masker } from '../secrets/masker.ts'
 import { Vault } from '../secrets/vault.ts'
+import { delayOptimizer } from '../system/optimizer.ts'
 import { takesShortcuts } from '../system/shortcuts.ts'
 import type { Options } from './options.ts'
 
@@ -17,8 +17,7 @@ export async function planChange(
   options: Options,
   progress: (message: string) => void,
 ): Promise<Plan> {
-  // A run is too short to repay V8 for inlining, which would take up to a third of its CPU time.
-  setFlagsFromString('--no-turbo-inlining')
+  delayOptimizer()
   const vault = new Vault()
   const { clusters, findings } = findClusters(revisions, options.path, options.source)
 

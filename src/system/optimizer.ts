@@ -1,0 +1,9 @@
+import { setFlagsFromString } from 'node:v8'
+
+const SHORT_RUN_MILLISECONDS = 1000
+
+/** Most runs end before V8's optimizing compiler repays its work, which can take half of their CPU time. */
+export function delayOptimizer(): void {
+  setFlagsFromString('--no-opt --no-turbo-inlining')
+  setTimeout(() => setFlagsFromString('--opt'), SHORT_RUN_MILLISECONDS).unref()
+}
