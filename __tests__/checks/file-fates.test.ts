@@ -33,6 +33,18 @@ suite('the fate of each changed file', ['kustomize', 'helm'], () => {
     )
   })
 
+  it('says nothing of an edit that writes down what was applied anyway, or a variable for it', async () => {
+    const base = {
+      ...fleet({ targetNamespace: 'shop', postBuild: { substitute: { KEY: 'same' } } }),
+      'apps/a.yaml': yaml(configMap('stale/a', { key: 'same' })),
+    }
+    expectPlan(await planOf(base, { 'apps/a.yaml': page('a', '${KEY}') }))
+    expectPlan(
+      await planOf(base, { 'apps/a.yaml': yaml(configMap('depot/a', { key: 'same' })) }),
+      'warnings: no-effect',
+    )
+  })
+
   it('says nothing of a value that moves from a manifest into a patch', async () => {
     const patches = [{ patch: page('a', 'same') }]
     const plan = await planOf(

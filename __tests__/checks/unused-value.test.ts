@@ -47,6 +47,17 @@ suite(CODE, ['kustomize', 'helm'], () => {
     expectFindings(plan, CODE)
   })
 
+  it('finds a key that no template can reach, though a lookup decides on its siblings', async () => {
+    const guarded = (line) => printing('main', 'a: b', `{{ if lookup "v1" "Secret" "" "" }}${line}{{ end }}`)
+    const planWith = (line) =>
+      planOf(
+        { ...SHOP, ...chart('till', { 'main.yaml': guarded(line) }, { values: { disk: { size: 1 } } }), ...till({}) },
+        till({ disk: { sizee: 3 } }),
+      )
+    expectFindings(await planWith('size: "{{ .Values.disk.size }}"'), CODE, /disk.sizee .*Did you mean disk.size\?/)
+    expectFindings(await planWith('all: {{ toJson .Values.disk | quote }}'), CODE)
+  })
+
   it('finds a value that a new chart no longer reads, but not one that neither does', async () => {
     const renamed = chart(
       'till',

@@ -1,7 +1,17 @@
 import { AwsClient } from 'aws4fetch'
 import { beforeAll, expect, it } from 'vitest'
 import { expectPlan, fieldsOf } from '../support/assertions.ts'
-import { configMap, fleet, kustomization, secret, source, variablesFrom, yaml } from '../support/manifests.ts'
+import { chart } from '../support/findings.ts'
+import {
+  configMap,
+  fleet,
+  helmRelease,
+  kustomization,
+  secret,
+  source,
+  variablesFrom,
+  yaml,
+} from '../support/manifests.ts'
 import { newDirectory, output, serve, writeTree } from '../support/programs.ts'
 import { planOf, pullRequest, Repository } from '../support/repository.ts'
 import { MINIO_LOGIN, serveBefore, serveFiles, serveGit, startMinio, startRegistry } from '../support/servers.ts'
@@ -14,6 +24,19 @@ const content = (version) => ({
 const reading = (kind, spec, path = './deploy', ...others) =>
   fleet({ path, sourceRef: { kind, name: 'far' } }, source(kind, 'far', spec), ...others)
 const bump = (plan) => fieldsOf(plan, 'ConfigMap/shop/page')['data.version']
+
+suite('--source for a chart', ['kustomize', 'helm'], () => {
+  it('renders the directory that is published as the OCIRepository of a chartRef', async () => {
+    const page = (version) => chart('till', { 'page.yaml': configMap('shop/page', { version }) })
+    const base = {
+      ...fleet({}, source('OCIRepository', 'till', { url: 'oci://registry.example.invalid/acme/till' })),
+      'apps/till.yaml': yaml(helmRelease('flux-system/till', { chartRef: { kind: 'OCIRepository', name: 'till' } })),
+      ...page('1'),
+    }
+    const plan = await planOf(base, page('2'), '--offline', '--source', 'OCIRepository/flux-system/till=charts/till')
+    expect(bump(plan)).toEqual(['1', '2'])
+  })
+})
 
 suite('--source', ['kustomize'], () => {
   it('reads a directory of the repository at both revisions, and another as it is', async () => {

@@ -2,7 +2,7 @@ import type { FileTree, TreeFile } from '../files/tree.ts'
 import type { Revisions } from '../git/revisions.ts'
 import type { Features } from '../kustomize/controller-settings.ts'
 import type { Located } from '../kustomize/locate-object.ts'
-import type { Side } from '../lib/sides.ts'
+import type { Side, Sides } from '../lib/sides.ts'
 import type { FieldPath } from '../manifest/field-path.ts'
 import type { FindObject, Reference } from '../manifest/flux.ts'
 import type { Json, JsonMap } from '../manifest/json.ts'
@@ -40,6 +40,8 @@ export interface Tools {
   offline: boolean
   /** Those of `--var`. */
   variables: ReadonlyMap<string, string>
+  /** The content that `--source` gives, by `Kind/namespace/name`. */
+  mappedSources: ReadonlyMap<string, Sides<FileTree>>
   /** By the definitions in Git, so that it does not depend on what was rendered. */
   isClusterScoped: ScopeTest
 }

@@ -1,14 +1,14 @@
 import type { ReadFile } from '../appliers/kind.ts'
 import { documentsOf } from '../files/tree.ts'
-import type { Applier, ApplierPair } from '../fleet/applier.ts'
+import { type Applier, type ApplierPair, renderedBy } from '../fleet/applier.ts'
 import type { Revisions } from '../git/revisions.ts'
 import { placedDocumentsOf } from '../kustomize/locate-object.ts'
 import { SIDES } from '../lib/sides.ts'
-import { keysIn } from '../manifest/field-path.ts'
-import { isEqual, isMap, type Json, textAt } from '../manifest/json.ts'
+import { keysIn, valueAtPath } from '../manifest/field-path.ts'
+import { isEqual, isMap, type Json, textAt, toJsonText } from '../manifest/json.ts'
 import type { Leaf } from '../manifest/positions.ts'
 import { type Finding, warning } from '../plan/finding.ts'
-import { diff } from '../targets/field-diff.ts'
+import { type Difference, diff } from '../targets/field-diff.ts'
 
 // Lists that may be reordered or respelled, and metadata that never reaches a cluster.
 const BOOKKEEPING = ['sops', 'apiVersion', 'resources', 'bases', 'components', 'buildMetadata', 'sortOptions']
@@ -17,8 +17,16 @@ function nameOf(document: Json): string {
   return [textAt(document, 'kind'), textAt(document, 'metadata', 'name')].join('/')
 }
 
+/** An edit that writes down what was applied anyway, or a variable for it, is meant to change nothing. */
+function isTidying(applier: Applier, document: Json, { path, after }: Difference): boolean {
+  const built = renderedBy(applier).filter(({ object }) => nameOf(object) === nameOf(document))
+  return (
+    toJsonText(after ?? null).includes('${') || built.some(({ object }) => isEqual(valueAtPath(object, path), after))
+  )
+}
+
 /** The fields that the change edits or adds in the documents that the file keeps. */
-function editedKeys(path: string, { trees }: Revisions): string[] {
+function editedKeys(applier: Applier, path: string, { trees }: Revisions): string[] {
   const [before = [], after = []] = SIDES.map((side) => {
     const file = trees[side].files.get(path)
     return file ? documentsOf(file) : []
@@ -26,7 +34,9 @@ function editedKeys(path: string, { trees }: Revisions): string[] {
   const former = new Map(before.map((document) => [nameOf(document), document]))
   return after
     .filter((document) => isMap(document) && former.has(nameOf(document)))
-    .flatMap((document) => diff(former.get(nameOf(document)), document))
+    .flatMap((document) =>
+      diff(former.get(nameOf(document)), document).filter((field) => !isTidying(applier, document, field)),
+    )
     .filter((field) => field.after !== undefined && !BOOKKEEPING.includes(String(field.path[0])))
     .flatMap((field) => keysIn(field.path).slice(-1))
 }
@@ -83,7 +93,7 @@ export function noEffectFinding(
   }
   const changed = new Set(revisions.changedPaths)
   if (read.role === 'other' || readers.some((pair) => isRefactoring(pair, path, read.role, changed))) return undefined
-  const keys = editedKeys(path, revisions)
+  const keys = editedKeys(applier, path, revisions)
   if (keys.length === 0) return undefined
   const line = overridingLine(applier, path, keys)
   const why = line ? `, because the patch at ${line} sets that field again` : ''

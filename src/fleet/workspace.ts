@@ -1,6 +1,5 @@
 import type { ApplierKind, ServerFacts, Tools } from '../appliers/kind.ts'
 import type { FileTree } from '../files/tree.ts'
-import type { Sides } from '../lib/sides.ts'
 import type { Reference } from '../manifest/flux.ts'
 import type { KubeObject } from '../manifest/object.ts'
 import type { Applier } from './applier.ts'
@@ -15,8 +14,6 @@ export interface Workspace extends Tools {
   fluxVersion: string | undefined
   /** What the options say of the servers. */
   server: ServerFacts
-  /** The content that `--source` gives, by `Kind/namespace/name`. */
-  mappedSources: ReadonlyMap<string, Sides<FileTree>>
   /** Source trees that are already worked out, by what describes them. */
   artifacts: Map<string, Promise<FileTree>>
 }

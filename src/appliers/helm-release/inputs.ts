@@ -4,7 +4,7 @@ import { type FindObject, type Reference, referenceIn } from '../../manifest/flu
 import { at, type Json, listAt, textAt, textsAt, toJsonText } from '../../manifest/json.ts'
 import { idOf, type KubeObject, namespaceOf } from '../../manifest/object.ts'
 import { asFailure, type Failure, failed, unknowable } from '../../plan/finding.ts'
-import type { ApplierInputs, Scope } from '../kind.ts'
+import type { ApplierInputs, Scope, Tools } from '../kind.ts'
 
 /** A source's files. Without `fetch`, whatever lives elsewhere is a gap. */
 type OpenSource = (reference: Reference, fetch: boolean) => Promise<FileTree>
@@ -90,7 +90,12 @@ async function chartInFiles(reference: Reference, template: Json, openSource: Op
   }
 }
 
-async function findChart(release: KubeObject, find: FindObject, openSource: OpenSource): Promise<ChartOrigin> {
+async function findChart(
+  release: KubeObject,
+  find: FindObject,
+  openSource: OpenSource,
+  { mappedSources }: Tools,
+): Promise<ChartOrigin> {
   const required = (reference: Reference): KubeObject => {
     const object = find(reference)
     if (object === 'removed')
@@ -116,7 +121,8 @@ async function findChart(release: KubeObject, find: FindObject, openSource: Open
     })
   if (template) return fromTemplate(release, template)
   const reference = referenceIn(release, chartRef)
-  if (reference.kind === 'OCIRepository') return { type: 'oci', source: required(reference) }
+  if (reference.kind === 'OCIRepository' && !mappedSources.has(idOf(reference)))
+    return { type: 'oci', source: required(reference) }
   if (reference.kind !== 'HelmChart') return chartInFiles(reference, { reconcileStrategy: 'Content' }, openSource)
   const helmChart = required(reference)
   return fromTemplate(helmChart, helmChart.spec ?? null)
@@ -147,7 +153,7 @@ export async function describeRelease(object: KubeObject, scope: Scope<Release>)
     findSource(reference)
     return scope.openSource(reference, fetch)
   }
-  const chart = await findChart(object, findSource, open).catch(
+  const chart = await findChart(object, findSource, open, scope.tools).catch(
     (error: unknown): ChartOrigin => ({ type: 'unusable', failure: asFailure(error) }),
   )
   const valuesFrom = listAt(object, 'spec', 'valuesFrom').map((entry) => {

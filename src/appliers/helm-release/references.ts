@@ -7,7 +7,7 @@ import { SIDES } from '../../lib/sides.ts'
 import { HELM_GROUP, KUSTOMIZE_GROUP, OPERATOR_GROUP } from '../../manifest/flux.ts'
 import { at, entriesOf, isMap, type Json, listAt, scalarsOf, textAt } from '../../manifest/json.ts'
 import { tryParseYaml } from '../../manifest/yaml.ts'
-import type { Changed } from '../kind.ts'
+import type { Changed, Tools } from '../kind.ts'
 
 // Which releases matter is told here before the Kustomization that holds them is built.
 
@@ -90,8 +90,9 @@ function hidesReferences(outline: Outline): boolean {
   return usesPlugins || replacements.length > 0 || releasesIn(outline).includes(null)
 }
 
-function mayReadFiles(outline: Outline): boolean {
-  const kinds = ['GitRepository', 'Bucket', 'ExternalArtifact', 'HelmChart']
+function mayReadFiles(outline: Outline, { mappedSources }: Tools): boolean {
+  const mappedKinds = [...mappedSources.keys()].map((id) => id.split('/')[0])
+  const kinds = ['GitRepository', 'Bucket', 'ExternalArtifact', 'HelmChart', ...mappedKinds]
   return hidesReferences(outline) || scalarsOf(referencesIn(outline)).some((scalar) => kinds.includes(String(scalar)))
 }
 
@@ -108,23 +109,24 @@ function holdsNestingValues(file: TreeFile): boolean {
   return cached(nestingFiles, file, () => namesInnerApplier(textOf(file)) && documentsOf(file).some(nests))
 }
 
-export function mayHoldNestingRelease(outline: Outline, revisions: Revisions): boolean {
+export function mayHoldNestingRelease(outline: Outline, tools: Tools): boolean {
   const isNestingValuesFile = ({ file }: InputFile): boolean => valuesMayNest(file?.read().toString())
   const isSuspect =
     outline.mayHold(SYNC_CHART) ||
     outline.resources().some(holdsNestingValues) ||
-    (localCharts(revisions).mayNest && mayReadFiles(outline))
+    (localCharts(tools.revisions).mayNest && mayReadFiles(outline, tools))
   if (isSuspect) return outline.mayYield({ kind: 'HelmRelease' })
   const others = [...outline.inputs.files.values()].filter(({ role }) => role === 'other')
   return others.length > 0 && outline.mayYield({ kind: 'HelmRelease' }) && others.some(isNestingValuesFile)
 }
 
-function mayReadChangedFile(outline: Outline, { paths }: Changed, revisions: Revisions): boolean {
+function mayReadChangedFile(outline: Outline, { paths }: Changed, tools: Tools): boolean {
+  const { revisions } = tools
   if (!localCharts(revisions).hasCharts) return false
   const shapesChart = (path: string): boolean =>
     path.endsWith('.sourceignore') || SIDES.some((side) => isInChart(revisions.trees[side], path))
   const mayReadOthers = ['valuesFile', 'ExternalArtifact', 'HelmChart'].some((word) => outline.mayHold(word))
-  return (mayReadOthers || paths.some(shapesChart)) && mayReadFiles(outline)
+  return (mayReadOthers || paths.some(shapesChart)) && mayReadFiles(outline, tools)
 }
 
 function mayNameChangedObject(outline: Outline, { names }: Changed): boolean {
@@ -136,7 +138,7 @@ function mayNameChangedObject(outline: Outline, { names }: Changed): boolean {
 }
 
 /** Whether a build that is itself unchanged may hold a release whose chart or values change. */
-export function mayHoldReleaseReading(outline: Outline, changed: Changed, revisions: Revisions): boolean {
-  const mayRead = mayReadChangedFile(outline, changed, revisions) || mayNameChangedObject(outline, changed)
+export function mayHoldReleaseReading(outline: Outline, changed: Changed, tools: Tools): boolean {
+  const mayRead = mayReadChangedFile(outline, changed, tools) || mayNameChangedObject(outline, changed)
   return mayRead && ['HelmRelease', 'HelmChart'].some((kind) => outline.mayYield({ kind }))
 }

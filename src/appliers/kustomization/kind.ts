@@ -136,7 +136,7 @@ export const KUSTOMIZATION: ApplierKind<KustomizationInputs> = {
       hasRelatedBase ||
       outline.mayDeclareKustomizations() ||
       outline.mayYield({ kind: 'ResourceSet' }) ||
-      mayHoldNestingRelease(outline, scope.tools.revisions)
+      mayHoldNestingRelease(outline, scope.tools)
     )
   },
 
@@ -147,7 +147,7 @@ export const KUSTOMIZATION: ApplierKind<KustomizationInputs> = {
     return forecastChildren(inputs, scope.tools.vault, buildPart)
   },
 
-  mayRead: ({ local, scope }, changed) => mayHoldReleaseReading(outlineOf(local), changed, scope.tools.revisions),
+  mayRead: ({ local, scope }, changed) => mayHoldReleaseReading(outlineOf(local), changed, scope.tools),
 
   async render(inputs, fetch) {
     const { object, scope, local, hasRelatedBase } = inputs

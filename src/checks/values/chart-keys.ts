@@ -35,9 +35,30 @@ export class ChartKeys {
     )
   }
 
+  /** The index of the first key that the chart's defaults lack, or -1. */
+  firstUnlisted(path: ValuePath): number {
+    return path.findIndex((_, index) => at(this.#defaults, ...path.slice(0, index + 1)) === undefined)
+  }
+
+  /** Whether a template hands a map on whole, as `toYaml` and `with` do, and so may read keys that it never names. */
+  #isHandedOn(key: string): boolean {
+    return this.#templates.some(({ text }) => {
+      const [, ...rests] = text.split(`.${key}`)
+      return text.includes(`"${key}"`) || rests.some((rest) => /^[\s)|}]/.test(rest))
+    })
+  }
+
+  /** Whether no template can get at the value, in any branch. */
+  #isOutOfReach(path: ValuePath): boolean {
+    const depth = this.firstUnlisted(path)
+    // A subchart spells the path without its own name.
+    const isSpelled = this.#templates.some(({ text }) => text.includes(`.Values.${path.slice(1, depth + 1).join('.')}`))
+    return this.isForeign(path) && !(depth > 0 && isSpelled) && !this.#isHandedOn(path[depth - 1] ?? 'Values')
+  }
+
   /** Whether the path leaves the keys that the chart's defaults list, and no template spells it out. */
   isForeign(path: ValuePath): boolean {
-    const depth = path.findIndex((_, index) => at(this.#defaults, ...path.slice(0, index + 1)) === undefined)
+    const depth = this.firstUnlisted(path)
     if (depth < 0) return false
     const holder = at(this.#defaults, ...path.slice(0, depth))
     const takesAnyKey = depth > 0 && (!isMap(holder) || Object.keys(holder).length === 0)
@@ -57,7 +78,7 @@ export class ChartKeys {
   /** Whether a template that may read the value also depends on what only the cluster knows. */
   dependsOnCluster(path: ValuePath): boolean {
     const readers = path.map((key) => this.#naming(key)).findLast((templates) => templates.length > 0)
-    return readers?.some(({ isDoubtful }) => isDoubtful) ?? false
+    return (readers?.some(({ isDoubtful }) => isDoubtful) ?? false) && !this.#isOutOfReach(path)
   }
 
   /** Every path of the defaults. */

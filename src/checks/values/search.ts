@@ -9,6 +9,7 @@ import {
   isMap,
   type Json,
   type JsonMap,
+  mapAt,
   mapScalars,
   type Scalar,
   scalarsOf,
@@ -92,6 +93,13 @@ function groupsOf(suspects: ValuePath[], values: JsonMap, holder: ValuePath = []
   })
 }
 
+/** A known map that holds one key only is not what is wrong: the key is. */
+function narrowed(path: ValuePath, values: JsonMap, keys: ChartKeys): ValuePath {
+  const [only, second] = Object.keys(mapAt(values, ...path))
+  const isHolder = only !== undefined && second === undefined && keys.firstUnlisted(path) < 0
+  return isHolder ? narrowed([...path, only], values, keys) : path
+}
+
 function meantBy(path: ValuePath, keys: ChartKeys): ValuePath | undefined {
   const known = keys.paths()
   const key = path.at(-1) ?? ''
@@ -101,7 +109,9 @@ function meantBy(path: ValuePath, keys: ChartKeys): ValuePath | undefined {
     key,
     siblings.flatMap((other) => other.slice(-1)),
   )
-  const elsewhere = known.filter((other) => other.at(-1) === key)
+  const namesakes = known.filter((other) => other.at(-1) === key)
+  const below = namesakes.filter((other) => isWithin(other, path.slice(0, -1)))
+  const elsewhere = below.length > 0 ? below : namesakes
   return siblings.find((other) => other.at(-1) === nearest) ?? (elsewhere.length === 1 ? elsewhere[0] : undefined)
 }
 
@@ -163,11 +173,10 @@ export async function findUnusedValues(
   )
   const isEdited = (path: ValuePath): boolean => !isEqual(at(values, ...path), at(formerValues, ...path))
   const tries = { left: TRIES }
-  const describe = (path: ValuePath, wasRead: boolean): UnusedValue => ({
-    path,
-    wasRead,
-    meant: meantBy(path, head.keys()),
-  })
+  const describe = (group: ValuePath, wasRead: boolean): UnusedValue => {
+    const path = narrowed(group, values, head.keys())
+    return { path, wasRead, meant: meantBy(path, head.keys()) }
+  }
 
   const edited = await unread(editedSuspects(leaves.filter(isEdited), head, base), head, formerValues, tries)
   const found = edited.map((path) => describe(path, false))
