@@ -179,7 +179,7 @@ suite('upgrades on a real API server', [...SERVER_TOOLS, 'helm'], () => {
     )
     const live = await plan()
     expect(changesIn(live)).toEqual(['drifted ConfigMap/ns/edited'])
-    expect(fieldsOf(live, 'ConfigMap/ns/edited')).toEqual({ 'data.a': ['***', 'b'] })
+    expect(fieldsOf(live, 'ConfigMap/ns/edited')).toEqual({ 'data.a': ['***', '***'] })
   })
 
   it('only warns of an unknown field in a release that was installed by client-side apply', async () => {

@@ -21,7 +21,8 @@ function withoutRepeats(value: Json, ownKey = ''): Json {
   const items = value.map((item) => withoutRepeats(item))
   const keys = LIST_KEYS.get(ownKey)
   if (!keys || !items.every((item) => keys.some((key) => key !== 'protocol' && at(item, key)))) return items
-  return uniqueBy(items, (item) => toJsonText(keys.map((key) => at(item, key) ?? (key === 'protocol' && 'TCP'))))
+  const identity = (item: Json): string => toJsonText(keys.map((key) => at(item, key) ?? (key === 'protocol' && 'TCP')))
+  return uniqueBy(items.toReversed(), identity).reverse()
 }
 
 /** Helm marks what belongs to a release's manifest, and helm-controller the definitions from `crds/`. */

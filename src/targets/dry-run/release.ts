@@ -24,6 +24,10 @@ const isNoiseIn =
   (field: Difference): boolean =>
     applier.policy.isNoise?.(field, object) ?? false
 
+/** A release that helm itself installed lacks these. */
+const isOwnerLabel = ({ path }: Pick<Difference, 'path'>, { applier }: Declared): boolean =>
+  Object.hasOwn(applier.policy.ownerLabels, String(path.at(-1)))
+
 /** What a release reverts in the cluster. A hidden field was rendered from a stand-in, so it only seems to differ. */
 function withRevertedEdits(byGit: Verdict, live: Verdict, head: Declared, vault: Vault): Verdict {
   const edited = byGit.fields ?? []
@@ -32,7 +36,7 @@ function withRevertedEdits(byGit: Verdict, live: Verdict, head: Declared, vault:
   const reverted = (live.fields ?? []).filter(
     ({ cause, path }) =>
       cause === 'existing-drift' &&
-      !Object.hasOwn(head.applier.policy.ownerLabels, String(path.at(-1))) &&
+      !isOwnerLabel({ path }, head) &&
       !edited.some((field) => overlaps(field.path, path)) &&
       !vault.hasTokens(valueAtPath(head.object, path) ?? null),
   )
@@ -41,13 +45,18 @@ function withRevertedEdits(byGit: Verdict, live: Verdict, head: Declared, vault:
 }
 
 /** A default that the chart now spells out, or a quantity in other units, changes nothing on the server. */
-function withoutSpelling(byGit: Verdict, server: Verdict, objects: ObjectPair): Verdict {
-  const isNoise = isNoiseIn(objects.head)
-  const isUnchanged = server.action !== 'created' && !server.untouched && (server.fields ?? []).every(isNoise)
-  if (!byGit.fields || !isUnchanged || server.findings?.length || isMadeAnew(objects)) return byGit
-  // A dry-run does not show the removal of a field that another manager holds, and it compares no other metadata.
+function withoutSpelling(byGit: Verdict, server: Verdict, sent: ObjectPair): Verdict {
+  const { head } = sent
+  const isNoise = isNoiseIn(head)
+  const isExact = !head.applier.policy.removesFormerFields && !isMadeAnew(sent) && !server.findings?.length
+  const isUnchanged =
+    server.action !== 'created' && (server.fields ?? []).every((field) => isNoise(field) || isOwnerLabel(field, head))
+  if (!byGit.fields || !isExact || !isUnchanged || server.untouched) return byGit
+  // A dry-run does not show that a field of another manager is removed or emptied, and it compares no other metadata.
   const mayBeUnseen = ({ path, before, after }: Difference): boolean =>
-    path[0] === 'metadata' || path[0] === 'apiVersion' || after === undefined || typeof before === 'object'
+    path[0] === 'metadata' ||
+    path[0] === 'apiVersion' ||
+    (before !== undefined && (!after || typeof before === 'object'))
   const fields = byGit.fields.filter((field) => isNoise(field) || mayBeUnseen(field))
   return fields.length > 0 ? { ...byGit, fields } : {}
 }
@@ -80,6 +89,6 @@ export async function dryRunOfRelease(
     return refusalToAdopt && verdict.fields?.some(marksAnotherOwner)
       ? { findings: [refusalToAdopt] }
       : { ...verdict, findings }
-  const changed = hook ? byGit : withoutSpelling(byGit, verdict, objects)
+  const changed = hook ? byGit : withoutSpelling(byGit, verdict, sent)
   return { ...(reverts ? withRevertedEdits(changed, verdict, head, vault) : changed), findings }
 }
