@@ -335,6 +335,20 @@ suite('charts from servers', ['kustomize', 'helm', 'crane'], () => {
     ])
   })
 
+  it('takes a short tag before the range of that name, which an OCIRepository may not name', async () => {
+    await output('crane', ['tag', '--insecure', `${hosts.oci}/charts/app:1.0.0`, '1'])
+    const [, inRepository] = WAYS[1]
+    const plan = await planOf({ ...fleet(), ...inRepository('2.0.0') }, inRepository('1'))
+    expect(fieldsOf(plan, 'ConfigMap/shop/page')).toEqual({ 'data.of': ['2.0.0', '1.0.0'] })
+
+    await output('crane', ['tag', '--insecure', `${hosts.oci}/charts/app:1.1.0`, '1'])
+    const tagged = (tag) => byChartRef('OCIRepository', { url: `oci://${hosts.oci}/charts/app`, ref: { tag } })
+    const { errors } = await planOf({ ...fleet(), ...tagged('1.0.0') }, tagged('1'))
+    expect(errors).toMatchObject([
+      { code: 'helm-failed', message: expect.stringContaining('The tag 1 holds app 1.1.0') },
+    ])
+  })
+
   it.each(WAYS.slice(0, 2))('gives the objects of helm template for %s', async (_, at) => {
     const plan = await planOf({ ...fleet(), 'apps/a.yaml': '# none' }, at('2.0.0'))
     const theirs = await output('helm', [

@@ -7,7 +7,7 @@ import { createSchema, parseYaml, toFlowYaml, YamlError } from '../../manifest/y
 import { ArchiveError, unpack } from '../../net/archive.ts'
 import { failed, unknowable } from '../../plan/finding.ts'
 import type { Network } from '../../sources/remote/network.ts'
-import { isInRange } from '../../sources/remote/versions.ts'
+import { areOtherVersions, isInRange } from '../../sources/remote/versions.ts'
 import { type ChartOrigin, chartIdentity } from './inputs.ts'
 
 const DEPENDENCY_DEPTH = 10
@@ -140,7 +140,16 @@ export async function loadChart(origin: ChartOrigin, network: Network, revision:
       toFlowYaml(chartIdentity(origin)),
     )
     const layer = await downloads.ociLayer(origin.source)
-    return withBuildMetadata(await fromArchive(layer.content), layer.manifestDigest)
+    const chart = await fromArchive(layer.content)
+    if (areOtherVersions(layer.reference.replaceAll('_', '+'), versionOfChart(chart) ?? ''))
+      throw failed(
+        'helm-failed',
+        `The tag ${layer.reference} holds ${labelOfChart(chart)}, and helm-controller refuses a chart whose version is not its tag.`,
+        {
+          remedy: 'Use the tag that is the full version of the chart.',
+        },
+      )
+    return withBuildMetadata(chart, layer.manifestDigest)
   }
   const { template } = origin
   const name = textAt(template, 'chart') ?? ''

@@ -36,6 +36,14 @@ function matching(tags: string[], filter: string | undefined): string[] {
   return tags.filter((tag) => pattern.test(tag))
 }
 
+interface LayerChoice {
+  /** A tag or a digest. Without it, the newest tag in the range is taken. */
+  reference?: string
+  range?: string
+  filter?: string
+  mediaType?: string
+}
+
 /** Everything that a run fetches. Each thing is fetched once, so a semver range means the same at both revisions. */
 export class Downloads {
   readonly #hosts: KnownHosts
@@ -179,24 +187,24 @@ export class Downloads {
     return this.#askRegistry(url, false, ['has', reference], (registry) => registry.has(reference))
   }
 
-  async #newestTag(url: string, insecure: boolean, range: string, filter: string | undefined): Promise<string> {
-    const tag = newestMatching(matching(await this.registryTags(url, insecure), filter), range)
-    if (!tag) throw notFound(`A version ${range} of ${url}`)
-    return tag
+  /** The tag of a chart spells build metadata with `_`. */
+  async #newestTag(url: string, insecure: boolean, { range = '*', filter, mediaType }: LayerChoice): Promise<string> {
+    const tags = matching(await this.registryTags(url, insecure), filter)
+    const versions = mediaType === CHART_LAYER ? tags.map((tag) => tag.replaceAll('_', '+')) : tags
+    const version = newestMatching(versions, range)
+    if (!version) throw notFound(`A version ${range} of ${url}`)
+    return version.replaceAll('+', '_')
   }
 
-  async #layer(
-    url: string,
-    insecure: boolean,
-    choose: { reference?: string; range?: string; filter?: string; mediaType?: string },
-  ): Promise<Layer> {
-    const { range = '*', filter, mediaType } = choose
-    const reference = choose.reference ?? (await this.#newestTag(url, insecure, range, filter))
+  async #layer(url: string, insecure: boolean, choice: LayerChoice): Promise<Layer & { reference: string }> {
+    const { mediaType } = choice
+    const reference = choice.reference ?? (await this.#newestTag(url, insecure, choice))
     const key = ['layer', reference, mediaType ?? null]
-    return this.#askRegistry(url, insecure, key, (registry) => registry.layer(reference, mediaType))
+    const layer = await this.#askRegistry(url, insecure, key, (registry) => registry.layer(reference, mediaType))
+    return { ...layer, reference }
   }
 
-  ociLayer(source: KubeObject): Promise<Layer> {
+  ociLayer(source: KubeObject): Promise<Layer & { reference: string }> {
     const [digest, range, filter, tag] = ['digest', 'semver', 'semverFilter', 'tag'].map((field) =>
       textAt(source, 'spec', 'ref', field),
     )
@@ -217,10 +225,11 @@ export class Downloads {
   /** A chart archive from an HTTP or OCI repository. */
   async chart(repository: string, name: string, range: string, insecure: boolean): Promise<Buffer> {
     if (repository.startsWith('oci://')) {
-      const choice = isExactVersion(range) ? { reference: range.replace('+', '_') } : { range }
-      return (
-        await this.#layer(`${repository.replace(/\/+$/, '')}/${name}`, insecure, { ...choice, mediaType: CHART_LAYER })
-      ).content
+      const url = `${repository.replace(/\/+$/, '')}/${name}`
+      // A tag such as `1.5` is taken before the range of that name.
+      const isTag = isExactVersion(range) || (await this.registryTags(url, insecure)).includes(range)
+      const choice = isTag ? { reference: range.replace('+', '_') } : { range }
+      return (await this.#layer(url, insecure, { ...choice, mediaType: CHART_LAYER })).content
     }
     const index = await this.#once(repository, 'index', () => this.#limit(() => fetchChartIndex(repository)))
     return this.#once(repository, ['chart', name, range], async () => {

@@ -106,12 +106,17 @@ export function isInRange(text: string, range: string): boolean {
   return version !== undefined && parseRange(range)(version)
 }
 
+/** Whether both are versions, and differ in more than build metadata. A missing part is zero. */
+export function areOtherVersions(one: string, other: string): boolean {
+  const [a, b] = [one, other].map(parseVersion)
+  return a !== undefined && b !== undefined && compare(a, b) !== 0
+}
+
 /** The highest tag inside a range, and the last among equals. */
 export function newestMatching(tags: readonly string[], range: string): string | undefined {
   const meets = parseRange(range)
   const candidates = tags.flatMap((tag) => {
-    // Registries spell build metadata with `_`.
-    const version = parseTag(tag.replace('_', '+'))
+    const version = parseTag(tag)
     return version && meets(version) ? [{ tag, version }] : []
   })
   return candidates.sort((a, b) => compare(a.version, b.version)).at(-1)?.tag
