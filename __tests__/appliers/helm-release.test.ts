@@ -60,7 +60,7 @@ suite('charts in the repository', ['kustomize', 'helm'], () => {
   it('names the release, post-renders, and marks hooks', async () => {
     const templates =
       page('kube: {{ .Capabilities.KubeVersion.Minor | quote }}', '{{ .Release.Name }}') +
-      page('a: b', 'hook', '  annotations: {helm.sh/hook: pre-upgrade}\n') +
+      page('a: b', 'hook', '  annotations: {helm.sh/hook: pre-install}\n') +
       page('a: b', 'test', '  annotations: {helm.sh/hook: test}\n')
     const postRenderers = [
       {
@@ -70,7 +70,7 @@ suite('charts in the repository', ['kustomize', 'helm'], () => {
       },
     ]
     const plan = await planOf(
-      { ...fleet(), ...chart(templates), 'apps/a.yaml': yaml(namespace('web')) },
+      { ...fleet(), ...chart(templates), 'apps/a.yaml': yaml(namespace('shop'), namespace('web')) },
       release({ targetNamespace: 'web', postRenderers, commonMetadata: { labels: { team: 'a' } } }),
       '--kubernetes-version',
       '1.31',
@@ -80,7 +80,7 @@ suite('charts in the repository', ['kustomize', 'helm'], () => {
       release: 'shop/app',
       manifest: { metadata: { labels: { team: 'a' } }, data: { kube: '31', patched: 'yes' } },
     })
-    expect(changeTo(plan, 'ConfigMap/web/hook').hook).toBe('pre-upgrade')
+    expect(changeTo(plan, 'ConfigMap/web/hook').hook).toBe('pre-install')
   })
 
   it('uninstalls with the HelmRelease, sparing what Helm keeps', async () => {
@@ -150,7 +150,15 @@ suite('charts in the repository', ['kustomize', 'helm'], () => {
       { ...chart(templates, '1.1.0'), ...release({ values: { text: 'new' } }) },
     )
     const plan = await repository.plan()
-    expectPlan(plan, RELEASE, 'drifted ConfigMap/shop/page', 'drifted Deployment/shop/web')
+    const rewritten = ['job-<generated>', 'noisy', 'page'].map((name) => `ConfigMap/shop/${name}`)
+    expectPlan(
+      plan,
+      RELEASE,
+      'drifted ConfigMap/shop/page',
+      'drifted Deployment/shop/web',
+      ...rewritten.map(() => 'warnings: random-values'),
+    )
+    expect(plan.warnings.map(({ id }) => id)).toEqual(rewritten)
     expect([fieldsOf(plan, 'ConfigMap/shop/page'), plan.stats.noiseFields]).toEqual([
       { 'data.text': ['old <generated>', 'new <generated>'] },
       6,
@@ -165,7 +173,7 @@ suite('charts in the repository', ['kustomize', 'helm'], () => {
     const base = { ...fleet(), ...chart(web), ...release({ values: { count: 1 } }) }
     const bump = (values) => planOf(base, { ...chart(web, '1.1.0'), ...release({ values }) })
     const [quiet, scaled] = [await bump({ count: 1, unused: true }), await bump({ count: 2 })]
-    expectPlan(quiet, RELEASE)
+    expectPlan(quiet, RELEASE, 'warnings: unused-value')
     expect(quiet.changes[0].risks).toEqual(['restart'])
     expect(changeTo(scaled, 'Deployment/shop/web')).toMatchObject({
       risks: ['restart'],
@@ -216,8 +224,9 @@ suite('charts in the repository', ['kustomize', 'helm'], () => {
       'an undeclared source',
       { chart: { spec: { chart: 'app', sourceRef: { kind: 'HelmRepository', name: 'elsewhere' } } } },
       'unchecked: source-unknown',
+      'warnings: unknown-reference',
     ],
-  ])("reports %s at the HelmRelease's line, and still prunes", async (_, spec, problem) => {
+  ])("reports %s at the HelmRelease's line, and still prunes", async (_, spec, ...problems) => {
     const failing =
       '{{ if or (eq (toString .Values.text) "fail") (and .Release.IsUpgrade (eq (toString .Values.text) "upgrade")) }}{{ fail "no" }}{{ end }}'
     const schema = {
@@ -229,7 +238,7 @@ suite('charts in the repository', ['kustomize', 'helm'], () => {
       { ...fleet(), ...chart(failing + TEXT), ...schema, ...release(), 'apps/old.yaml': yaml(configMap('shop/old')) },
       { ...release(spec), 'apps/old.yaml': null },
     )
-    expectPlan(plan, RELEASE, 'deleted ConfigMap/shop/old', problem)
+    expectPlan(plan, RELEASE, 'deleted ConfigMap/shop/old', ...problems)
     expect([...plan.errors, ...plan.unchecked]).toMatchObject([
       { id: 'HelmRelease/shop/app', source: { file: 'apps/app.yaml', line: 1 } },
     ])
