@@ -30,6 +30,7 @@ const FOLLOWED = {
   nothing: {},
   'a namespace': { namespace: 'other' },
   'a merge patch': patch(merge({ postBuild: { substitute: { A: 'b' } }, prune: null, components: ['../c'] })),
+  'a list of named items': patch(merge({ dependsOn: [{ name: 'other' }] })),
   'a patch by name': patch(merge({ path: './moved' }), { name: 'o.*' }),
   'a patch by label': patch(merge({ path: './labelled' }), { labelSelector: 'tier in (front)' }),
   'a patch from a file': { patches: [{ path: '../patch.yaml', target: ALL }] },
@@ -47,6 +48,7 @@ const DOUBTED = {
   'a patch without a target': { patches: [{ patch: yaml(kustomization('one', { path: './moved' })) }] },
   'a deleting patch': patch(`$patch: delete\n${merge({})}`),
   'a renaming patch': patch(merge({}), { name: 'one' }, { options: { allowNameChange: true } }),
+  'a patch that fails': operation('add', '/spec/images/-', { value: { name: 'app' } }),
   'a copying patch': operation('copy', '/spec/path', { from: '/metadata/name' }),
   'a replacement of the path': fromNamespace('spec.path'),
   'an old patch': { patchesStrategicMerge: ['../patch.yaml'] },
@@ -55,7 +57,7 @@ const DOUBTED = {
 
 /** The edits are those of the top kustomization, of one of its directories, and of that directory's component. */
 function inputsOf([top = {}, inner = {}, component = {}]: object[], part?: number) {
-  const child = (name, rest = {}) => kustomization(name, { components: ['../a'] }, rest)
+  const child = (name, rest = {}) => kustomization(name, { components: ['../a'], dependsOn: [{ name: 'first' }] }, rest)
   const files = {
     'top/kustomization.yaml': yaml({ resources: ['../inner', 'two.yaml'], ...top }),
     'top/two.yaml': yaml(child('two'), configMap('shop/page')),

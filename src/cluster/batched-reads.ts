@@ -2,6 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises'
 import { cached } from '../lib/memo.ts'
 import { isMap, listAt } from '../manifest/json.ts'
 import type { KubeObject } from '../manifest/object.ts'
+import { takesShortcuts } from '../system/shortcuts.ts'
 import type { Api, Read, Resource } from './api.ts'
 
 export type ReadObject = (resource: Resource, namespace: string, name: string) => Promise<Read>
@@ -23,7 +24,7 @@ export function batchedReads(api: Api): ReadObject {
 
   async function list(resource: Resource, path: string, wanted: number): Promise<Map<string, KubeObject>> {
     // A list would fetch Secrets that the plan has no need of.
-    if (wanted < WORTH_A_LIST || resource.plural === 'secrets') return new Map()
+    if (wanted < WORTH_A_LIST || resource.plural === 'secrets' || !takesShortcuts()) return new Map()
     const { status, body } = await api.client.request(`${path}?limit=${Math.min(2 * wanted, LONGEST_LIST)}`)
     const items = status === 200 ? (listAt(body, 'items').filter(isMap) as KubeObject[]) : []
     const type = { apiVersion: resource.apiVersion, kind: resource.kind }

@@ -49,7 +49,7 @@ export interface Applier extends Declaration {
   /** Undefined while nothing needs it. */
   result: Rendering | undefined
   /** Its children, where these are known without a result. */
-  forecast?: readonly ExpectedChild[]
+  forecast?: readonly ExpectedChild[] | undefined
   /** The change suspends it, but its old spec may meet the new files first. This is that run. */
   isLastRun?: boolean
 }

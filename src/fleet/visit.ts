@@ -16,7 +16,8 @@ export async function prepare(declaration: Declaration, scope: Scope): Promise<A
   const { kind, object, settings, home } = declaration
   const policy = kind.policy(object, settings)
   const inputs = await kind.inputs(object, scope)
-  return { ...declaration, policy, destination: policy.destination ?? home, inputs, result: undefined }
+  const destination = policy.destination ?? home
+  return { ...declaration, policy, destination, inputs, result: undefined, forecast: undefined }
 }
 
 /** A root is always built, since it may define itself. So is a parent that reads a changed file. */

@@ -111,7 +111,14 @@ class Forecast {
     if (!target && documents.length > 0 && documents.every(namesOtherKind)) return objects
     insist(isMap(target) && hasOnly(target, SELECTOR_FIELDS) && at(entry, 'options') === undefined)
     insist(documents.length === 1 && documents.every(editsOnlySpec))
-    return objects.map((object) => applyPatches(object, [{ target, documents: () => documents }]) ?? object)
+    const steps = documents.flatMap((patch): Json[] => (Array.isArray(patch) ? patch.map((each) => [each]) : [patch]))
+    const apply = (object: KubeObject, step: Json): KubeObject => {
+      const result = applyPatches(object, [{ target, documents: () => [step] }])
+      // An operation that does nothing here makes kustomize fail.
+      insist(result !== undefined && result !== object)
+      return result
+    }
+    return objects.map((object) => (selects(target, object) ? steps.reduce(apply, object) : object))
   }
 
   /** One replacement is common: the name of the Namespace, which `namespace` has just set, as every `targetNamespace`. */

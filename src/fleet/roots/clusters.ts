@@ -4,6 +4,7 @@ import type { Revisions } from '../../git/revisions.ts'
 import { sortBy, uniqueBy } from '../../lib/collections.ts'
 import { bothSides, SIDES, type Sides } from '../../lib/sides.ts'
 import { errorFinding, type Finding, warning } from '../../plan/finding.ts'
+import { takesShortcuts } from '../../system/shortcuts.ts'
 import { likelyDirectories } from './cluster-directories.ts'
 import { selfBuildingRootsAt } from './declared-roots.ts'
 import { type EntryPoint, plainEntry } from './entry-point.ts'
@@ -194,7 +195,7 @@ export function findClusters(
   const isPlainEdit = (path: string): boolean =>
     path.startsWith('.github/workflows/') ||
     (!MAY_SHAPE_ROOTS.test(path) && SIDES.every((side) => trees[side].hasDirectory(parentOf(path))))
-  const surveys = { head, base: changedPaths.every(isPlainEdit) ? head : surveyOf(trees.base) }
+  const surveys = { head, base: takesShortcuts() && changedPaths.every(isPlainEdit) ? head : surveyOf(trees.base) }
   const found = sortBy(pairUp(surveys), (cluster) => cluster.path)
   const paths = new Set(typedPaths.map((path) => clusterPath(path, git.directory)))
   if (paths.size === 0) return { clusters: found, findings: found.length > 0 ? [] : [noCluster(surveys.head)] }
