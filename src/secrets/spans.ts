@@ -1,5 +1,5 @@
-import { cached } from '../lib/memo.ts'
 import { type Document, isAlias, isNode, isScalar, isSeq, isMap as isYamlMap, parseDocument, type Scalar } from 'yaml'
+import { cached } from '../lib/memo.ts'
 import { child, type Json, mapAt } from '../manifest/json.ts'
 import { resolvePlainScalar } from '../manifest/scalars.ts'
 import { type Place, placeOfField, type Span } from './places.ts'
@@ -9,9 +9,10 @@ import { typeOf } from './vault.ts'
 
 const DEEPEST_TEXT = 8
 const SHORTEST_TEXT = 'stringData: x'.length
+const WORTH_REMEMBERING = 100
 const DOCUMENT_START = /^(?=---(?:\s|$))/m
 const BASE64_TEXT = /^[A-Za-z0-9+/\s]{40,}[=\s]{0,4}$/
-const BASE64_RUN = /[A-Za-z0-9+/]{40,}(?:\s+[A-Za-z0-9+/]{4,})*/g
+const BASE64_RUN = /(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{40,}(?:\s+[A-Za-z0-9+/]{4,})*/g
 const ESCAPED_LETTER = /\\(x|u00|U000000)[4-7]/
 
 const TRAILING_COMMENTS = /^(?:[ \t]*(?:\r?\n[ \t]*)?#.*)*/
@@ -192,13 +193,14 @@ function spansAt(text: string, place: Place, depth: number): Span[] {
   return byLine(spans, text)
 }
 
-const searched = new Map<string, Span[]>()
+const searched = new Map<string, Map<string, Span[]>>()
 
 /** Where a text that is YAML or JSON holds a Secret's values, at any depth of text within text. */
 export function secretSpansIn(text: string, place: Place = {}): Span[] {
-  if (!isWorthParsing(text, place)) return []
-  // A parent hands the same patch to each of its children.
-  return cached(searched, JSON.stringify([place, text]), () => spansAt(text, place, 0))
+  if (text.length < WORTH_REMEMBERING) return spansAt(text, place, 0)
+  // A parent hands the same patch to each of its children, and most texts are the same at both revisions.
+  const byPlace = cached(searched, text, () => new Map<string, Span[]>())
+  return cached(byPlace, JSON.stringify(place), () => spansAt(text, place, 0))
 }
 
 /** The spans must be in order, and not overlap. */
