@@ -13,7 +13,7 @@ import type { Check } from './check.ts'
 import { editsIn } from './edits.ts'
 import { placedAt } from './lines.ts'
 import { existsAtBase, makesNamespace } from './undeclared-namespace.ts'
-import { waitsFor } from './waiting.ts'
+import { isStuckBehind } from './waiting.ts'
 
 /** An object that cannot pass its dry-run until something comes that itself waits for that dry-run. */
 interface Deadlock {
@@ -54,7 +54,7 @@ function blockedBringer(state: ClusterState, user: Declared, providers: readonly
             isEqual(object.spec, providers[index]?.object.spec) &&
             object.metadata.name === providers[index]?.object.metadata.name,
         )
-    return bringer.key !== user.applier.key && waitsFor(state, bringer, user.applier, bringsIt)
+    return bringer.key !== user.applier.key && isStuckBehind(state, bringer, user.applier, bringsIt)
   }
   return bringers.every(isBlocked) ? bringers[0] : undefined
 }

@@ -10,7 +10,7 @@ import type { Target } from '../targets/target.ts'
 import type { Check } from './check.ts'
 import { hasKnownBase } from './edits.ts'
 import { placedAt } from './lines.ts'
-import { waitsFor } from './waiting.ts'
+import { isStuckBehind } from './waiting.ts'
 
 /** The sources of an applier's variables that cannot be updated while it fails. */
 function blockedSources(state: ClusterState, reader: Applier): Declared[] {
@@ -19,7 +19,7 @@ function blockedSources(state: ClusterState, reader: Applier): Declared[] {
     const isBlocked = ({ applier, object }: Declared): boolean => {
       const bringsIt = (mixed: Applier): boolean =>
         state.objectsOf(mixed).some((each) => isEqual(each.object.data, object.data))
-      return applier.key === reader.key || waitsFor(state, applier, reader, bringsIt)
+      return applier.key === reader.key || isStuckBehind(state, applier, reader, bringsIt)
     }
     return owners.every(isBlocked) ? owners.slice(0, 1) : []
   })

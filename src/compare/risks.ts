@@ -1,6 +1,7 @@
 import { overlaps } from '../manifest/field-path.ts'
 import { at, isEqual, type Json, listAt, scalarsOf, textAt, textsAt, toJsonText } from '../manifest/json.ts'
 import { groupOf, type KubeObject } from '../manifest/object.ts'
+import { ROLLS_PODS } from '../manifest/workloads.ts'
 import { RISKS, type Risk } from '../plan/codes.ts'
 import type { Action } from '../plan/plan.ts'
 import type { Difference } from '../targets/field-diff.ts'
@@ -21,7 +22,6 @@ export interface RiskSubject {
 }
 
 const HOLDS_DATA = /^(Namespace|CustomResourceDefinition|PersistentVolumeClaim|PersistentVolume)$/
-const ROLLS_PODS = /^(Deployment|StatefulSet|DaemonSet|Rollout)$/
 const ROUTES = /^(Ingress|IngressRoute|Route|Gateway|(HTTP|GRPC|TCP|TLS|UDP)Route)$/
 
 function covers(rule: Json, wanted: Json): boolean {

@@ -1,6 +1,6 @@
 import { posix } from 'node:path'
 import { LimitError, UserError } from '../system/errors.ts'
-import { inMiB, LIMITS } from '../system/limits.ts'
+import { inMiB, LIMITS, MIB } from '../system/limits.ts'
 
 export interface BlobEntry {
   id: string
@@ -16,7 +16,6 @@ export interface BlobSource {
   fetch(entries: BlobEntry[]): Map<string, number>
 }
 
-const MIB = 1024 * 1024
 const MANIFEST = /(\.ya?ml|(^|\/)(Kustomization|\.sourceignore))$/
 const MANIFEST_BATCH_BYTES = 64 * MIB
 // Other files may never be asked for, so fewer are taken, and no large ones.

@@ -16,7 +16,8 @@ const POD_SPECS: Record<string, Pointer> = {
   'StatefulSet.apps': IN_TEMPLATE,
 }
 
-export const WORKLOAD_KINDS = Object.keys(POD_SPECS).map((key) => key.slice(0, key.indexOf('.')))
+/** The kinds that replace their pods when the pod template changes. */
+export const ROLLS_PODS = /^(Deployment|StatefulSet|DaemonSet|Rollout)$/
 export const NEEDED_KINDS = ['Secret', 'ConfigMap', 'PersistentVolumeClaim', 'ServiceAccount'] as const
 export type NeededKind = (typeof NEEDED_KINDS)[number]
 

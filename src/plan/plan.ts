@@ -147,7 +147,6 @@ export type ProblemData = z.output<typeof problem>
 export type ClusterSummary = z.output<typeof cluster>
 export type FileFate = z.output<typeof file>
 /** What planning counts, before any rule is applied. */
-export type Stats = Omit<z.output<typeof stats>, 'hiddenFindings'>
 export type Action = ChangeData['action']
 export type Cause = ChangeData['cause']
 

@@ -3,7 +3,7 @@ import type { Change, Place, Plan } from '../plan/plan.ts'
 import { isOwn, plural } from '../plan/verdict.ts'
 import { joined, namesOf, type Part, type Phrase } from './phrase.ts'
 
-const NAMED_CLUSTERS = 4
+export const NAMED_CLUSTERS = 4
 
 const RISK_NAMES: Record<Risk, string> = {
   'data-loss': 'data loss',

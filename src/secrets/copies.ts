@@ -24,7 +24,7 @@ export interface PublicEnds {
 export type SecretFields = Map<string, PublicEnds>
 
 export const WHOLE: PublicEnds = { prefix: '', suffix: '' }
-export const keyOfPointer = (pointer: Pointer): string => JSON.stringify(pointer)
+const keyOfPointer = (pointer: Pointer): string => JSON.stringify(pointer)
 
 /** A generated Secret's name, and every reference to it, ends in a hash of its values. */
 const withoutHashes = (text: string): string => text.replace(/-[2456789bcdfghkmt]{10}\b/g, '')

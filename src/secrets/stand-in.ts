@@ -4,7 +4,7 @@ import { MASK } from './vault.ts'
 // Twelve characters that are valid base64, and all digits for a number, so that a build takes them for the real value.
 const WORD = 'zzsecr'
 const NUMBER = '970793'
-const toBase64 = (text: string): string => Buffer.from(text).toString('base64')
+export const toBase64 = (text: string): string => Buffer.from(text).toString('base64')
 
 /** A stand-in, as it is or as a generator encodes it. */
 export const STAND_IN = new RegExp(`(?:${WORD}|${NUMBER})\\d{6}|(?:${toBase64(WORD)}|${toBase64(NUMBER)})\\w{8}`, 'g')

@@ -1,4 +1,4 @@
-const MIB = 1024 * 1024
+export const MIB = 1024 * 1024
 
 /** docs/limits.md explains each of these. */
 export const LIMITS = {

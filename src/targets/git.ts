@@ -48,7 +48,7 @@ function judgeWithoutServer(objects: ObjectPair): Verdict {
   return recreates ? { ...verdict, recreates: true } : verdict
 }
 
-export function heldByGit(declared: Declared): Held {
+function heldByGit(declared: Declared): Held {
   return { ref: refOf(declared.object), apiVersion: declared.object.apiVersion, declared, current: async () => ({}) }
 }
 

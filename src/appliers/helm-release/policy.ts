@@ -2,6 +2,7 @@ import type { Features } from '../../kustomize/controller-settings.ts'
 import { destinationOf, isSuspended, ownerLabels, referenceIn } from '../../manifest/flux.ts'
 import { at, type Json, listAt, textAt } from '../../manifest/json.ts'
 import type { KubeObject } from '../../manifest/object.ts'
+import { ROLLS_PODS } from '../../manifest/workloads.ts'
 import type { UntouchedReason } from '../../plan/codes.ts'
 import type { AppliedObject, ApplyPolicy, Occasion } from '../kind.ts'
 import { releaseNamespace } from './inputs.ts'
@@ -14,7 +15,6 @@ export interface ReleaseObject extends AppliedObject {
 }
 
 const VERSION_LABELS = new Set(['helm.sh/chart', 'chart', 'app.kubernetes.io/version'])
-const ROLLS_PODS = /^(Deployment|StatefulSet|DaemonSet|Rollout)$/
 
 /**
  * A chart-version label is noise only where it has no effect, or where the plan tells of the restart that it causes.

@@ -11,11 +11,11 @@ import { type Loss, losesData } from '../fold-losses.ts'
 import { urlOf } from '../links.ts'
 import { countByKind } from '../objects.ts'
 import { listOf, locationText, namesOf, type Phrase, type Printer, printPhrase } from '../phrase.ts'
+import { NAMED_CLUSTERS } from '../wording.ts'
 import { type Form, type Piece, RANKS } from './budget.ts'
 import { code, fenced, htmlCode, prose } from './escape.ts'
 
 const ABRIDGED = { lines: 30, width: 240, members: 30 }
-const NAMED_CLUSTERS = 4
 // Longer lists are collapsed.
 const OPEN_LIST = { repeats: 3, members: 6, losses: 20 }
 // How many of its objects a loss names, as room allows.

@@ -1,12 +1,10 @@
 import { posix } from 'node:path'
 import { documentsOf, type FileTree, textOf } from '../../files/tree.ts'
+import { OPERATOR_GROUP, SOURCE_GROUP } from '../../manifest/flux.ts'
 import { at, type Json, listAt, textAt, textsAt } from '../../manifest/json.ts'
 import { groupOf } from '../../manifest/object.ts'
 import { asGitUrl } from '../location.ts'
 import { isRemoteAddress, parseGitBase } from './base-address.ts'
-
-const SOURCE_GROUP = 'source.toolkit.fluxcd.io'
-const OPERATOR_GROUP = 'fluxcd.controlplane.io'
 
 const isKustomizationPath = (path: string): boolean =>
   /^(kustomization\.ya?ml|Kustomization)$/.test(posix.basename(path))

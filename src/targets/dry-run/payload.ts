@@ -11,6 +11,7 @@ import {
 } from '../../manifest/json.ts'
 import type { KubeObject } from '../../manifest/object.ts'
 import { tryParseYaml } from '../../manifest/yaml.ts'
+import { toBase64 } from '../../secrets/stand-in.ts'
 import type { Hidden, Vault } from '../../secrets/vault.ts'
 import { normalise } from './normalise.ts'
 
@@ -25,8 +26,6 @@ interface StandIn {
 }
 
 const GUESSES: Json[] = [1, true, '1', '192.0.2.1', '192.0.2.0/24', '0 0 * * *', '1m', 'https://example.invalid']
-
-const toBase64 = (text: string): string => Buffer.from(text).toString('base64')
 
 /** Text with its tokens filled in, or undefined if one of them is unknown. */
 export function realText(
