@@ -174,7 +174,7 @@ class Expansion {
     const isNeeded = ({ key, result, forecast }: Applier): boolean =>
       Boolean(result ?? forecast) || this.#depths.has(key)
     return [
-      ...SIDES.flatMap((side) => [...passes[side].missingSources.values()]),
+      ...SIDES.flatMap((side) => [...passes[side].lookup.missingSources.values()]),
       ...appliers.filter(isNeeded).flatMap(({ inputs, result }) => [...inputs.missing, ...(result?.missing ?? [])]),
     ]
   }
@@ -196,7 +196,7 @@ class Expansion {
   #findReaders({ base, head }: Sides<Pass>): boolean {
     const { changedPaths } = this.#workspace.revisions
     if (changedPaths.length === 0) return false
-    const changed = whatChanged({ base: base.index, head: head.index }, changedPaths)
+    const changed = whatChanged({ base: base.lookup.index, head: head.lookup.index }, changedPaths)
     return this.#renderWhere(({ kind, inputs }) => kind.mayRead(inputs, changed))
   }
 

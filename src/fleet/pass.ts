@@ -1,11 +1,9 @@
-import type { AppliedObject, ApplierKind, Mix, Rendering, Scope, ServerFacts, Wanted } from '../appliers/kind.ts'
+import type { AppliedObject, ApplierKind, Mix, Rendering } from '../appliers/kind.ts'
 import { uniqueBy } from '../lib/collections.ts'
 import { cached } from '../lib/memo.ts'
-import type { Side, Sides } from '../lib/sides.ts'
-import { type FindObject, hasOwnerLabels, qualifiedName, type Reference } from '../manifest/flux.ts'
+import { type FindObject, qualifiedName } from '../manifest/flux.ts'
 import { isEqual } from '../manifest/json.ts'
-import { idOf, type KubeObject, namespaceOf, refOf } from '../manifest/object.ts'
-import { isThirdParty } from '../sources/location.ts'
+import { idOf, type KubeObject, refOf } from '../manifest/object.ts'
 import {
   type Applier,
   applierKey,
@@ -17,25 +15,14 @@ import {
   locateApplied,
   renderedBy,
 } from './applier.ts'
-import { type IndexEntry, ObjectIndex } from './object-index.ts'
-import { declarationOfRoot, ownSourceOf, type Root } from './roots/root.ts'
-import { SourceResolver } from './source-resolver.ts'
+import { Lookup, type LookupSettings } from './lookup.ts'
+import { declarationOfRoot } from './roots/root.ts'
 import { type Depth, forecastOf, mixesOf, prepare, render } from './visit.ts'
-import type { Workspace } from './workspace.ts'
 
-export interface PassSettings {
-  workspace: Workspace
-  side: Side
-  root: Root | undefined
-  ownLocations: readonly string[]
+export interface PassSettings extends LookupSettings {
   /** How far each applier is to be rendered, by its key. */
   depths: ReadonlyMap<string, Depth>
-  /** What has been read from the live cluster, by id. */
-  liveObjects: ReadonlyMap<string, KubeObject | undefined>
   liveVersion: string | undefined
-  server(destination: string | undefined): Promise<ServerFacts>
-  /** The latest finished passes. While this one runs, these are the ones before it. */
-  latest(): Partial<Sides<Pass>>
 }
 
 const children = new WeakMap<Rendering, { applied: AppliedObject; kind: ApplierKind }[]>()
@@ -45,131 +32,29 @@ const children = new WeakMap<Rendering, { applied: AppliedObject; kind: ApplierK
  * the pass, so each pass also draws on the one before; they are repeated until nothing changes.
  */
 export class Pass {
-  readonly appliers = new Map<string, Applier>()
-  readonly index = new ObjectIndex()
-  /** The sources that were named and not found. */
-  readonly missingSources = new Map<string, Wanted>()
+  readonly lookup: Lookup
   /** Chains of appliers that declare their own ancestor. */
   readonly cycles: Applier[][] = []
   /** The keys of forecast parents of which a part could not be built alone. */
   readonly indivisible = new Set<string>()
   readonly #settings: PassSettings
-  readonly #resolvers = new Map<string | undefined, SourceResolver>()
 
   constructor(settings: PassSettings) {
     this.#settings = settings
+    this.lookup = new Lookup(settings)
   }
 
-  get #previous(): Pass | undefined {
-    return this.#settings.latest()[this.#settings.side]
-  }
-
-  /** Undefined for the base itself. */
-  get #base(): Pass | undefined {
-    return this.#settings.side === 'head' ? this.#settings.latest().base : undefined
-  }
-
-  #counterpart(key: string, side = this.#settings.side): Applier | undefined {
-    return this.#settings.latest()[side === 'base' ? 'head' : 'base']?.appliers.get(key)
-  }
-
-  #entry(home: string | undefined, reference: Reference): IndexEntry | undefined {
-    return this.index.get(home, reference) ?? this.#previous?.index.get(home, reference)
-  }
-
-  #findLive(home: string | undefined, reference: Reference): KubeObject | undefined {
-    return home === undefined ? this.#settings.liveObjects.get(idOf(reference)) : undefined
-  }
-
-  /** Whether an object that has left Git stays in the cluster, since its applier does not prune it. */
-  #keeps({ holder: { key }, applied }: IndexEntry): boolean {
-    const holder = this.appliers.get(key) ?? this.#previous?.appliers.get(key)
-    return holder?.policy.whyKept(applied, 'removed', undefined) !== undefined
-  }
-
-  #finder(home: string | undefined): FindObject {
-    const { root } = this.#settings
-    const own = home === undefined && root ? ownSourceOf(root) : undefined
-    return (reference: Reference) => {
-      const found = this.#entry(home, reference)
-      if (own && idOf(reference) === idOf(own)) return root?.source ?? found?.applied.object
-      const former = this.#base?.index.get(home, reference)
-      const before = former?.applied.object
-      if (found?.applied.hasUnknownData) return undefined
-      if (found)
-        return before && found.holder.policy.whySkipped(found.applied, before, false) ? before : found.applied.object
-      const isPromised = [this, this.#previous].some((pass) => pass?.index.isPromised(home, reference))
-      if (former && !isPromised) return this.#keeps(former) ? before : 'removed'
-      // What some applier wrote may have had a secret substituted into it.
-      const live = this.#findLive(home, reference)
-      return live && !hasOwnerLabels(live) ? live : undefined
-    }
-  }
-
-  #list(home: string | undefined, kind?: string): KubeObject[] {
-    const objects = [this, this.#previous].flatMap((pass) => pass?.index.list(home, kind) ?? [])
-    return uniqueBy(objects, (object) => `${idOf(refOf(object))} ${object.apiVersion}`)
-  }
-
-  #sources(home: string | undefined): SourceResolver {
-    const { workspace, side, root, ownLocations } = this.#settings
-    return cached(
-      this.#resolvers,
-      home,
-      () =>
-        new SourceResolver({
-          workspace,
-          side,
-          sourceRoot: root?.entry.sourceRoot ?? '',
-          ownReference: home === undefined && root ? ownSourceOf(root) : undefined,
-          ownLocations,
-          find: this.#finder(home),
-          findAtBase: (reference) => (this.#base ?? this).#finder(home)(reference),
-          generators: () => this.#list(home, 'ArtifactGenerator'),
-          onMissing: (kind, name) => void this.missingSources.set(`${kind}/${name}`, { kind, name }),
-        }),
-    )
-  }
-
-  /** What an applier sees. Its data and its files may come from different passes. */
-  #scope({ key, home, settings, kind, object, declaredAt }: Declaration, data: Pass, files: Pass): Scope {
-    const { workspace, side, ownLocations, server } = this.#settings
-    const counterpart = (): Applier | undefined => this.#counterpart(key)
-    const own = ownLocations.map((location) => `https://${location.split(' ')[0]}`)
-    return {
-      tools: workspace,
-      settings,
-      side: files.#settings.side,
-      role: side,
-      get counterpart() {
-        return counterpart()?.inputs
-      },
-      findData: data.#finder(home),
-      findAtBase: (reference) => {
-        const found = (this.#base ?? this).#finder(home)(reference)
-        return found === 'removed' ? undefined : found
-      },
-      findLive: (reference) => this.#findLive(home, reference),
-      locate: (other) => {
-        if (other === object) return declaredAt()
-        const found = data.#entry(home, { ...refOf(other), namespace: namespaceOf(other) ?? '' })
-        return found && locateApplied(found.holder, found.applied)
-      },
-      findSource: files.#finder(home),
-      openSource: (reference, fetch) => files.#sources(home).open(reference, fetch),
-      list: (wanted) => data.#list(home, wanted),
-      isThirdParty: (address) => isThirdParty(address, own),
-      server: () => server(kind.policy(object, settings).destination ?? home),
-    }
+  get appliers(): Map<string, Applier> {
+    return this.lookup.appliers
   }
 
   /** For the head's pass: the mixed states of an applier, not yet rendered. One that equals an end is left out. */
   async mixedStates(base: Applier, head: Applier | undefined): Promise<Applier[]> {
-    const passes = { base: this.#base, head: this }
+    const passes = { base: this.lookup.base, head: this.lookup }
     const prepareMix = (mix: Mix): Promise<Applier> => {
       const { spec, data, files } = mix
       const declaration = { ...(head ?? base), mix, object: (spec === 'head' && head ? head : base).object }
-      return prepare(declaration, this.#scope(declaration, passes[data] ?? this, passes[files] ?? this))
+      return prepare(declaration, this.lookup.scopeOf(declaration, passes[data], passes[files]))
     }
     const mixes = mixesOf(base, head, (key) => passes.base?.appliers.get(key))
     const isAnEnd = ({ inputs, mix }: Applier): boolean =>
@@ -180,11 +65,11 @@ export class Pass {
   /** For the head's pass: the children to which a mixed state hands a spec that neither revision has, not yet rendered. */
   statesHandedDown(mixed: Applier): Promise<Applier[]> {
     const isOfNeitherEnd = ({ key, object }: Declaration): boolean => {
-      const [base, head] = [this.#base, this].map((pass) => pass?.appliers.get(key))
+      const [base, head] = [this.lookup.base, this].map((pass) => pass?.appliers.get(key))
       return base?.parent !== undefined && [base, head].every((end) => !isEqual(end?.object.spec, object.spec))
     }
     const prepareChild = (child: Declaration): Promise<Applier> => {
-      const scope = this.#scope(child, this, this)
+      const scope = this.lookup.scopeOf(child)
       const findData: FindObject = (reference) =>
         renderedBy(mixed).find(({ object }) => idOf(refOf(object)) === idOf(reference))?.object ??
         scope.findData(reference)
@@ -195,7 +80,7 @@ export class Pass {
 
   async #visit(declaration: Declaration): Promise<Applier> {
     const { workspace, depths } = this.#settings
-    const applier = await prepare(declaration, this.#scope(declaration, this, this))
+    const applier = await prepare(declaration, this.lookup.scopeOf(declaration))
     const { key, kind, inputs, confirm, parent } = applier
     // A source from elsewhere is usually declared beside its user.
     if (confirm && parent && (depths.has(key) || !inputs.isLocal || kind.mayNest(inputs))) {
@@ -204,12 +89,12 @@ export class Pass {
         this.indivisible.add(parent.key)
         return applier
       }
-      this.index.add(declaration.home, confirmed.rendering, parent)
+      this.lookup.index.add(declaration.home, confirmed.rendering, parent)
       return this.#visit({ ...declaration, object: confirmed.built.object, confirm: undefined })
     }
     const forecast = depths.has(key) ? undefined : forecastOf(applier, workspace)
     if (forecast) return { ...applier, forecast }
-    const base = this.#base?.appliers.get(applier.key)
+    const base = this.lookup.base?.appliers.get(applier.key)
     const mixed = base && applier.policy.suspended ? await this.mixedStates(base, applier) : []
     const lastRun = mixed.find(({ policy }) => !policy.suspended)
     const isPlanned = workspace.all && applier.policy.correctsDrift
@@ -221,7 +106,7 @@ export class Pass {
 
   /** The renderings that stand for what an applier has in the cluster, best first. */
   #inCluster(applier: Applier): (Applier & { result: Rendering })[] {
-    const other = this.#counterpart(applier.key)
+    const other = this.lookup.counterpart(applier.key)
     const isHead = this.#settings.side === 'head'
     let candidates = [applier]
     if (isHead && applier.policy.suspended) candidates = other ? [other] : []
@@ -251,7 +136,7 @@ export class Pass {
     return this.#inCluster(parent).flatMap((holder) =>
       this.#appliersIn(holder.result).flatMap(({ applied, kind }): Declaration[] => {
         const key = applierKey(home, refOf(applied.object))
-        const existing = this.#base?.appliers.get(key)?.object
+        const existing = this.lookup.base?.appliers.get(key)?.object
         const staysAsItWas =
           this.#settings.side === 'head' && (applied.refusal ?? policy.whySkipped(applied, existing, false))
         const object = staysAsItWas ? existing : asInCluster(kind, policy, applied)
@@ -274,7 +159,7 @@ export class Pass {
       const appliers = await Promise.all(fresh.map((declaration) => this.#visit(declaration)))
       for (const applier of appliers) {
         this.appliers.set(applier.key, applier)
-        for (const holder of this.#inCluster(applier)) this.index.add(applier.destination, holder.result, holder)
+        for (const holder of this.#inCluster(applier)) this.lookup.index.add(applier.destination, holder.result, holder)
       }
       level = appliers.flatMap((applier) => this.#childrenOf(applier))
     }
@@ -283,7 +168,7 @@ export class Pass {
   /** An applier that leaves Git without being pruned goes on applying the new revision. */
   async #keepOrphans(): Promise<void> {
     const deleted = new Set<string>()
-    for (const former of this.#base?.appliers.values() ?? []) {
+    for (const former of this.lookup.base?.appliers.values() ?? []) {
       if (this.appliers.has(former.key) || !former.parent) continue
       const parent = this.appliers.get(former.parent.key)
       // Until its parent is rendered here too, nothing says that it has left.
