@@ -42,10 +42,12 @@ function isProbablyDefined(state: ClusterState, applier: Applier, name: string):
     appliers
       .flatMap(({ inputs }) => (inputs.failures.length > 0 ? [] : inputs.files))
       .filter((file) => fileMentions(file, name))
-  const readersOf = (source: string): Applier[] =>
-    appliersAt(state, 'base').filter(({ object }) => variableRefsOf(object).some((each) => each.name === source))
-  if (sources.some((source) => readersOf(source).length === 0)) return true
-  const sharing = sources.flatMap(readersOf)
+  const reads = ({ object }: Applier, source: string): boolean =>
+    variableRefsOf(object).some((each) => each.name === source)
+  const sharing = appliersAt(state, 'base').filter((other) => sources.some((source) => reads(other, source)))
+  const former = state.appliers.get(applier.key)?.base
+  const isBroughtIn = (source: string): boolean => !(former ? [former] : sharing).some((each) => reads(each, source))
+  if (sources.some(isBroughtIn)) return true
   if (filesOf(sharing).some(({ file }) => usesVariable(textOf(file), name))) return true
   return filesOf(appliersAt(state, 'head'))
     .flatMap(({ file }) => documentsOf(file).filter(isKubeObject))

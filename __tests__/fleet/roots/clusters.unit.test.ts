@@ -296,8 +296,12 @@ describe('less common spellings of a root', () => {
     expect(pathsOf(files)).toEqual(['sites/east', 'sites/west'])
   })
 
-  it('is not a directory under clusters/ whose paths a script fills in', () => {
+  it('is not a directory under clusters/ whose paths a script fills in, but one with replacements', () => {
     const skeleton = { 'clusters/skeleton/apps.yaml': fluxKustomization('apps', './apps/{{ cluster }}') }
     expect(pathsOf({ ...bootstrapped('clusters/prod'), ...skeleton })).toEqual(['clusters/prod'])
+    const replacing = {
+      'clusters/skeleton/kustomization.yaml': 'resources: [apps.yaml]\nreplacements: [{ path: r.yaml }]',
+    }
+    expect(pathsOf({ ...bootstrapped('clusters/prod'), ...skeleton, ...replacing })).toHaveLength(2)
   })
 })

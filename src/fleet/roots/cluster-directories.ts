@@ -34,10 +34,15 @@ function subdirectoriesOf({ tree }: Survey, directory: string): string[] {
   return tree.children(directory).filter((path) => tree.hasDirectory(path))
 }
 
-/** A script fills in what Flux does not, before the directory is a cluster. */
-function isTemplate(survey: Survey, directory: string): boolean {
+/** Whether a path in it has a placeholder that neither Flux nor a replacement fills, so that a script must. */
+export function isSkeleton(survey: Survey, directory: string): boolean {
+  const { directories, tree } = survey
   const paths = survey.kustomizationsIn(directory).map(({ object }) => specPathOf(object))
-  return paths.some((path) => isUnfilled(path) && !path.includes('$') && !survey.tree.hasDirectory(path))
+  const replaces = (each: string): boolean => directories.listing(each).kustomization.replacements !== undefined
+  return (
+    paths.some((path) => isUnfilled(path) && !path.includes('$') && !tree.hasDirectory(path)) &&
+    ![...directories.included([directory])].some(replaces)
+  )
 }
 
 /** `clusters/prod` may be a folder of clusters itself, such as `eu` and `us`. */
@@ -63,7 +68,6 @@ export function clusterDirectories(survey: Survey, isTaken: (directory: string) 
     .flatMap((folder) => subdirectoriesOf(survey, folder))
     .filter((directory) => !isTaken(directory))
     .flatMap((directory) => clustersIn(survey, directory))
-    .filter((directory) => !isTemplate(survey, directory))
 }
 
 /** The Kustomizations that no other one leads to, by the directory of their file. */

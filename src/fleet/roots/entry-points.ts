@@ -5,7 +5,7 @@ import { cached, once } from '../../lib/memo.ts'
 import { isKustomization } from '../../manifest/flux.ts'
 import type { KubeObject } from '../../manifest/object.ts'
 import { mayBuildThemselves } from './candidates.ts'
-import { clusterDirectories, handAppliedRoots, holdsAppliers, rootsAtTop } from './cluster-directories.ts'
+import { clusterDirectories, handAppliedRoots, holdsAppliers, isSkeleton, rootsAtTop } from './cluster-directories.ts'
 import {
   bootstrappedRoots,
   instanceRoots,
@@ -91,6 +91,7 @@ function withoutCopies(survey: Survey, roots: FluxEntry[], bootstrapped: FluxEnt
   const isAside = (entry: FluxEntry): boolean => {
     if (!exists(entry)) return isSetAside(parentOf(entry.declaredIn ?? ''))
     if (bootstrapped.includes(entry)) return isSetAside(entry.sourceRoot)
+    if (entry.declaredIn === undefined && isSkeleton(survey, entry.path)) return true
     // A cluster may have any name, so only the way to its folder counts.
     const [way = ''] = `${parentOf(entry.path)}/`.split('clusters/')
     return isSetAside(way) || entry.path.endsWith('/template')
