@@ -158,6 +158,13 @@ describe('a directory under clusters/', () => {
     expect(pathsOf(files)).toEqual(['clusters/prod'])
   })
 
+  it('is none if a hub builds the overlays in it', () => {
+    const hub = { ...bootstrapped('hub'), 'hub/edge.yaml': fluxKustomization('edge', './clusters/edge/apps') }
+    const overlay = { 'clusters/edge/apps/kustomization.yaml': { resources: ['../../../deploy'] } }
+    const base = { 'deploy/kustomization.yaml': { resources: ['apps.yaml'] }, 'deploy/apps.yaml': APPS }
+    expect(pathsOf({ ...hub, ...overlay, ...base })).toEqual(['hub'])
+  })
+
   it('is a folder of clusters if they declare the same Kustomization', () => {
     const files = { 'clusters/prod/eu/apps.yaml': APPS, 'clusters/prod/us/apps.yaml': APPS, ...APP }
     expect(pathsOf(files)).toEqual(['clusters/prod/eu', 'clusters/prod/us'])

@@ -58,8 +58,11 @@ class Selection {
     const { directories, paths } = this.#reach(root)
     const above = ancestorsOf(path).filter((directory) => !isWithin(root.path, directory))
     if ([path, ...above].some((directory) => directories.has(directory))) return true
-    const files = [...this.#survey.directories.resourceFiles(paths)]
-    return files.some((file) => isWithin(file, path) && holdsAppliers(this.#survey, file))
+    const filesOf = (built: Iterable<string>): string[] => [...this.#survey.directories.resourceFiles(built)]
+    // An overlay inside it counts too, though its appliers come from a base elsewhere.
+    const overlays = [...paths].filter((built) => isWithin(built, path))
+    const files = [...filesOf(paths).filter((file) => isWithin(file, path)), ...filesOf(overlays)]
+    return files.some((file) => holdsAppliers(this.#survey, file))
   }
 
   /** An app that keeps its Kustomization in its own directory, and that was taken off its parent's list. */
