@@ -48,11 +48,13 @@ export function ancestorsOf(path: string): string[] {
   return path === '' ? [] : [parentOf(path), ...ancestorsOf(parentOf(path))]
 }
 
+// Most paths need nothing else removed, and a general join is slow.
+const EMPTY_STEPS = /^(\.?\/)+|(?<=\/)\.\//g
 const NOT_NORMAL = /(^|\/)\.{0,2}(\/|$)/
 
 /** Joins paths inside a tree, whose root is ''. As in Flux's `spec.path`, `..` stops at the root. */
 export function joinInside(...parts: string[]): string {
-  const joined = parts.join('/')
+  const joined = parts.join('/').replace(EMPTY_STEPS, '')
   return NOT_NORMAL.test(joined) ? posix.join('/', joined).replace(/^\/|\/$/g, '') : joined
 }
 

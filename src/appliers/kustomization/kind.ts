@@ -45,6 +45,7 @@ function checkSpec(kustomization: KubeObject, { tools, settings }: Scope): void 
   }
 }
 
+const nesting = new WeakMap<Inputs, boolean>()
 const specs = new WeakMap<KubeObject, JsonMap>()
 
 async function collect(kustomization: KubeObject, scope: Scope, fetch: boolean, part?: number): Promise<Inputs> {
@@ -132,12 +133,11 @@ export const KUSTOMIZATION: ApplierKind<KustomizationInputs> = {
 
   mayNest({ local, scope, hasRelatedBase }) {
     const outline = outlineOf(local)
-    return (
-      hasRelatedBase ||
+    const mayHoldAppliers = (): boolean =>
       outline.mayDeclareKustomizations() ||
       outline.mayYield({ kind: 'ResourceSet' }) ||
       mayHoldNestingRelease(outline, scope.tools)
-    )
+    return hasRelatedBase || cached(nesting, local, mayHoldAppliers)
   },
 
   forecast(inputs) {
