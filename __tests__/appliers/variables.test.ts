@@ -29,6 +29,18 @@ suite('variables', ['kustomize'], () => {
     expect(plan.stats).toMatchObject({ affected: 1, builds: 4 })
   })
 
+  it('takes a quote by default for syntax, and an unknown one for no error', async () => {
+    const base = {
+      ...fleet({ postBuild: { ...variablesFrom('Secret', 'site').postBuild, substitute: { MAP: 'a: b' } } }),
+      ...user('old'),
+    }
+    const plan = await planOf(base, user('${quote:="}${MAP}${quote:="}'))
+    expect(fieldsOf(plan, 'ConfigMap/shop/user')).toEqual({ 'data.text': ['old', 'a: b'] })
+    const unknown = await planOf(base, user('${quote}${MAP}${quote}'))
+    expectPlan(unknown, 'unchecked: unknown-value')
+    expectPlan(await planOf(base, user('${MAP}')), 'errors: substitution-failed')
+  })
+
   it('shows a field that a Secret feeds as its template', async () => {
     const base = { ...withSettings(variablesFrom('Secret', 'vars')), ...user('db://${PASS:0:9}@host') }
     const plan = await planOf(
@@ -89,7 +101,7 @@ suite('variables', ['kustomize'], () => {
         source: { file: 'apps/user.yaml', line: 7 },
       },
     ])
-    expectPlan(await planWith(controller('v2.8.1')), 'drifted ConfigMap/shop/user')
+    expectPlan(await planWith(controller('v2.8.1')), 'drifted ConfigMap/shop/user', 'warnings: suspect-variable')
     expectPlan(
       await planWith(controller('v2.8.1', '--feature-gates=StrictPostBuildSubstitutions=true')),
       'errors: substitution-failed',

@@ -291,6 +291,17 @@ describe('less common spellings of a root', () => {
     expect(pathsFrom(`${URL}-other`)).toEqual([])
   })
 
+  it('is found in a subdirectory of a cluster, with its source declared elsewhere', () => {
+    const files = {
+      ...APP,
+      'clusters/main/env.yaml': 'DOMAIN: shop.example',
+      'clusters/main/kubernetes/entry.yaml': fluxKustomization('entry', './clusters/main/kubernetes', from('home')),
+      'clusters/main/kubernetes/apps.yaml': fluxKustomization('apps', './apps', from('home')),
+      'repositories/home.yaml': HOME,
+    }
+    expect(pathsOf(files)).toEqual(['clusters/main/kubernetes'])
+  })
+
   it('is found where a replacement gives its path', () => {
     const site = 'resources: [../../common]\nreplacements: [{ targets: [{ fieldPaths: [spec.path] }] }]'
     const files = {

@@ -21,7 +21,7 @@ import {
   withoutMetadata,
 } from '../../manifest/object.ts'
 import { parseYaml, tryParseYaml, YamlError, YamlLimitError } from '../../manifest/yaml.ts'
-import { asFailure, type Failure, type Finding, failed } from '../../plan/finding.ts'
+import { asFailure, Failure, type Finding, failed } from '../../plan/finding.ts'
 import { type Decryption, type Sealed, seal } from '../../secrets/conceal.ts'
 import { concealFields, type StandInBuild } from '../../secrets/copies.ts'
 import { replaceEmbedded } from '../../secrets/embedded.ts'
@@ -127,6 +127,11 @@ function substitutionFault(error: unknown, object: KubeObject, { isStrictAssumed
   }
 }
 
+const UNKNOWN_SYNTAX: Fault = {
+  message: 'Whether the text is valid YAML after substitution depends on a variable whose value is not known.',
+  remedy: 'If that only holds a quote, give it as an inline substitute.',
+}
+
 /** A variable without a value is blanked, which may leave `image: app:` or no name at all. */
 function blankedFault([first, ...others]: string[]): Fault {
   const more = others.length > 0 ? ` and ${others.length} more` : ''
@@ -152,7 +157,7 @@ function finishDocument(text: string, finishing: Finishing, findSecretFields: Fi
     kind: textAt(parsed, 'kind') ?? '',
     metadata: { ...mapAt(parsed, 'metadata'), name: textAt(parsed, 'metadata', 'name') ?? '' },
   } as KubeObject
-  const fault = (code: 'invalid-manifest' | 'substitution-failed', { message, remedy, hint }: Fault): Failure => {
+  const fault = (code: Finding['code'], { message, remedy, hint }: Fault): Failure => {
     const source = toSource(locateObject(inputs.files.get(origin ?? '')?.file, declared), hint)
     return failed(code, message, {
       id: idOf({ kind: declared.kind, namespace: namespaceOf(declared), name: declared.metadata.name }),
@@ -171,11 +176,15 @@ function finishDocument(text: string, finishing: Finishing, findSecretFields: Fi
   let unsetVariables: string[] | undefined
   const blanked = (): string[] => (variables.unknownSources.length > 0 ? [] : (unsetVariables ?? []))
   if (variables.active && text.includes('$') && !settingsOf(parsed, 'substitute').includes('disabled')) {
+    let substituted = ''
     try {
-      const substituted = substitute(text, variables, vault)
+      substituted = substitute(text, variables, vault)
       unsetVariables = unsetVariablesIn(text, declared, variables)
       documents = parseYaml(substituted, { lastKeyWins: true })
     } catch (error) {
+      const faultyLine = error instanceof YamlError && error.line ? substituted.split('\n')[error.line - 1] : undefined
+      if (vault.entriesIn(faultyLine).some(({ value }) => value === undefined))
+        throw new Failure({ ...fault('unknown-value', UNKNOWN_SYNTAX).finding, level: 'unchecked' })
       if (error instanceof YamlError && blanked().length > 0)
         throw fault('substitution-failed', blankedFault(blanked()))
       throw fault('substitution-failed', substitutionFault(error, declared, variables))

@@ -126,6 +126,8 @@ function expand(expression: Expression, { values, unknownSources, strict }: Vari
   // Evaluated even when the result is of no use, since an undefined variable must still fail.
   const value = evaluate(expression, (name) => values.get(name)?.text, isOpen ? 'off' : strict)
   if (!isUnknown && !secret) return value
+  // `${quote:="}` is YAML's syntax, smuggled past kustomize. No source is meant to define it.
+  if (used.every((variable) => variable === undefined) && ['"', "'"].includes(value)) return value
   const [own] = used
   const readsAsTemplate =
     own?.secret === false && own.text !== '' && vault.tokensIn(own.text).every((token) => vault.entry(token)?.template)

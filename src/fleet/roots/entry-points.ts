@@ -116,9 +116,15 @@ function fluxRoots(survey: Survey): FluxEntry[] {
   const isKnown = ({ path }: FluxEntry): boolean => certain.some((root) => root.path === path)
   const doubtful = [...selfBuilding, ...bootstrapped].filter((entry) => !isTemplate(entry) && !isKnown(entry))
 
+  // An app may hold its own Kustomization too, but not the source, nor all other Kustomizations of the directory.
+  const isRootInside = ({ path, source }: FluxEntry, directory: string): boolean => {
+    if (!isWithin(path, directory)) return false
+    const [inside = 0, all] = [path, directory].map((each) => survey.kustomizationsIn(each).length)
+    return source !== undefined || (inside > 1 && inside === all)
+  }
   const isTaken = (directory: string): boolean =>
     certain.some(({ path }) => isWithin(path, directory)) ||
-    doubtful.some(({ path, source }) => path === directory || (source && isWithin(path, directory))) ||
+    doubtful.some((entry) => entry.path === directory || isRootInside(entry, directory)) ||
     // Its own root points elsewhere, so it is a template or a leftover.
     bootstrapped.some(({ declaredIn = '', path }) => isWithin(declaredIn, directory) && !isWithin(path, directory))
   const implied = clusterDirectories(survey, isTaken).map((directory) => impliedRoot(survey, directory))
