@@ -32,6 +32,8 @@ suite('what helm-controller does', ['kustomize', 'helm'], () => {
     expect(plan.changes[0].risks).toEqual(['data-loss', 'recreate'])
     const inPlace = { upgrade: { chartNameChangeStrategy: 'InPlaceUpdate' } }
     expectPlan(await planOf(fleetWith(claim('data'), inPlace), renamed))
+    const tooLate = await planOf(fleetWith(claim('data')), { ...renamed, ...release(inPlace) })
+    expectPlan(tooLate, RELEASE, 'drifted PersistentVolumeClaim/shop/data', 'warnings: helm-uninstall')
   })
 
   it.each([

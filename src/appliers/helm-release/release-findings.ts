@@ -24,7 +24,10 @@ export const MOVED = warning(
 export const CHART_RENAMED = warning(
   'helm-uninstall',
   'The name of its chart changes, so Flux uninstalls the release and installs it afresh.',
-  { remedy: 'From Flux 2.9, set upgrade.chartNameChangeStrategy to InPlaceUpdate to keep it.' },
+  {
+    remedy:
+      'From Flux 2.9, keep it by first setting upgrade.chartNameChangeStrategy to InPlaceUpdate, in a merge of its own.',
+  },
 )
 export const DRIFT_CORRECTED = warning(
   'resumed',

@@ -4,8 +4,8 @@ import { sha256 } from '../../lib/hash.ts'
 import { cached, once } from '../../lib/memo.ts'
 import { bothSides, onBothSides, type Sides } from '../../lib/sides.ts'
 import { isSuspended } from '../../manifest/flux.ts'
-import { isEqual, type Json, mergeDeep, textAt, toJsonText } from '../../manifest/json.ts'
-import { namespaceOf } from '../../manifest/object.ts'
+import { at, isEqual, type Json, mergeDeep, textAt, toJsonText } from '../../manifest/json.ts'
+import { type KubeObject, namespaceOf } from '../../manifest/object.ts'
 import { asFailure, Failure, type Finding } from '../../plan/finding.ts'
 import { findBinary } from '../../programs/find.ts'
 import type { Rendering, ServerFacts, Tools } from '../kind.ts'
@@ -71,11 +71,21 @@ function isStale(base: Loaded, head: Loaded): boolean {
   return labelOfChart(base.chart.tree) === labelOfChart(head.chart.tree)
 }
 
+/** Unless the HelmRelease itself names another chart, the renamed one can arrive while the old spec is still in force. */
+function staysInPlace(base: KubeObject, head: KubeObject): boolean {
+  const allows = (release: KubeObject): boolean =>
+    textAt(release, 'spec', 'upgrade', 'chartNameChangeStrategy') === 'InPlaceUpdate'
+  const chartOf = (release: KubeObject): Json => [
+    at(release, 'spec', 'chartRef') ?? null,
+    ...['chart', 'sourceRef'].map((field) => at(release, 'spec', 'chart', 'spec', field) ?? null),
+  ]
+  return allows(head) && (allows(base) || !isEqual(chartOf(base), chartOf(head)))
+}
+
 /** Why helm-controller uninstalls the release first, if it does (action/verify.go). */
 function whyReinstalled({ base, head }: ReleasePair, loaded: LoadedPair, stored: StoredRelease): Finding | undefined {
   if (!base || !head) return undefined
   if (placeOfRelease(base.object) !== placeOfRelease(head.object)) return MOVED
-  const staysInPlace = textAt(head.object, 'spec', 'upgrade', 'chartNameChangeStrategy') === 'InPlaceUpdate'
   const [before, after] = [usable(loaded.base), usable(loaded.head)]
   // A chart that cannot be fetched is known by the name under which it is published.
   const [oldName, newName] =
@@ -83,7 +93,7 @@ function whyReinstalled({ base, head }: ReleasePair, loaded: LoadedPair, stored:
       ? [chartNameIn(stored?.record) ?? nameOfChart(before.chart.tree), nameOfChart(after.chart.tree)]
       : [publishedName(base.chart), publishedName(head.chart)]
   const isRenamed = oldName && newName && oldName !== newName
-  return isRenamed && !staysInPlace ? CHART_RENAMED : undefined
+  return isRenamed && !staysInPlace(base.object, head.object) ? CHART_RENAMED : undefined
 }
 
 /** With `preserveValues`, the new values are merged over those of the last release. */
