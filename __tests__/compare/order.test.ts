@@ -40,6 +40,7 @@ suite('the way from the base to the head', ['kustomize', 'helm'], () => {
     expectPlan(plan, SPEC, `drifted ${CLAIM}`, 'warnings: ordering-hazard')
     expect(changeTo(plan, CLAIM)).toMatchObject({ race: true, risks: ['data-loss', 'recreate'] })
     expect(plan.warnings[0].message).toContain('suspend')
+    expect(plan.files.map(({ fate }) => fate)).toEqual(['planned', 'planned'])
   })
 
   it('loses nothing if the Kustomization was suspended first, or waits for its parent', async () => {

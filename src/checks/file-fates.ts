@@ -1,4 +1,3 @@
-import type { AppliedObject } from '../appliers/kind.ts'
 import { type ApplierPair, hasFailed, renderedBy } from '../fleet/applier.ts'
 import type { ClusterState } from '../fleet/state.ts'
 import type { Revisions } from '../git/revisions.ts'
@@ -32,13 +31,18 @@ function originsOfDifferences({ base, head }: ApplierPair): Set<string | undefin
   )
 }
 
-/** Whether an old spec still reads the edited file, and misses an object that it declared. */
-function isPrunedOnTheWay({ base, mixed }: ApplierPair, path: string): boolean {
-  return mixed.some((state) => {
+function isManifestOf({ base, head }: ApplierPair, path: string): boolean {
+  return [head, base].some((each) =>
+    each?.inputs.files.some(({ file, role }) => file.repoPath === path && role === 'manifest'),
+  )
+}
+
+/** Whether the edit makes an old spec miss an object, even if both ends have it. */
+function isPrunedOnTheWay(pair: ApplierPair, path: string): boolean {
+  return pair.mixed.some((state) => {
     const kept = new Set(renderedBy(state).map(({ object }) => keyOf(refOf(object))))
-    const isLost = ({ object, locate }: AppliedObject): boolean =>
-      !kept.has(keyOf(refOf(object))) && locate?.()?.file === path
-    return !hasFailed(state) && renderedBy(base).some(isLost)
+    const lost = hasFailed(state) ? [] : renderedBy(pair.base).filter(({ object }) => !kept.has(keyOf(refOf(object))))
+    return lost.some(({ locate }) => !isManifestOf(pair, path) || locate?.()?.file === path)
   })
 }
 
@@ -65,11 +69,8 @@ export function accountForFiles(
 
   const hasEffect = (pair: ApplierPair, path: string): boolean => {
     const differing = cached(origins, pair, () => originsOfDifferences(pair))
-    const isManifest = [pair.head, pair.base].some((each) =>
-      each?.inputs.files.some(({ file, role }) => file.repoPath === path && role === 'manifest'),
-    )
     // A manifest shapes other objects only through replacements, which shows as a difference that no edit explains.
-    return isManifest
+    return isManifestOf(pair, path)
       ? differing.has(path) || [...differing].some((origin) => !changed.has(origin ?? ''))
       : differing.size > 0
   }
