@@ -217,9 +217,8 @@ suite('immutable fields, held against an API server', ['etcd', 'kube-apiserver']
 
   async function outcomeOf(resource, before, after) {
     const { status, body } = await api.dryRun(resource, after)
-    const isAboutTheUpdate = /immutable|forbidden|may not (be )?change|cannot change|can ?not be less/i.test(
-      body.message,
-    )
+    const isAboutTheUpdate =
+      /immutable|forbidden|may not (be )?change|cannot change|can ?not be less|must remain/i.test(body.message)
     const refusal = isAboutTheUpdate ? 'refused' : body.message
     return {
       server: status === 200 ? 'accepted' : refusal,
