@@ -124,6 +124,7 @@ suite('the sandbox', ['kustomize', 'etcd', 'kube-apiserver', 'helm', ...SOPS_TOO
       'drifted Secret/shop/pull',
       'drifted PersistentVolumeClaim/shop/data',
       'created Service/shop/lb',
+      'warnings: suspect-variable',
     )
     expect(plan.changes.map(({ fields }) => fields.length)).toEqual([1, 1, 1, 0])
   })
