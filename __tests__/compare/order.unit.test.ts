@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest'
 import { type JsonMap, withValue } from '../../src/manifest/json.ts'
 import type { KubeObject } from '../../src/manifest/object.ts'
 import { errorFinding } from '../../src/plan/finding.ts'
-import { claim, compared, kustomization, marked, page, release } from '../support/state.ts'
+import { claim, compared, kustomization, marked, named, page, release } from '../support/state.ts'
 
 const data = claim('data')
 const HAZARD = 'warnings: ordering-hazard'
@@ -109,6 +109,18 @@ describe('an object that passes to another applier', () => {
       'deleted a',
       'recreated data (race)',
       MOVED,
+    ])
+  })
+
+  it('is plainly deleted if the taker goes with its Namespace', async () => {
+    const home = named('v1', 'Namespace', 'flux')
+    const [a, b] = [kustomization('a', {}, data), kustomization('b', {}, data)]
+    expect(await compared([home, a, b], [a, b])).toEqual([
+      'deleted a',
+      'deleted b',
+      'deleted data',
+      'deleted flux',
+      'warnings: contents-deleted',
     ])
   })
 

@@ -14,11 +14,11 @@ import { type Deletion, isBetweenReleases, type PruneContext } from './object-fa
 import { holdsData } from './risks.ts'
 import { startsAfresh } from './verdicts.ts'
 
-/** Tells who makes a deleted object again, if anyone does. */
+/** Tells who makes a deleted object again, if anyone does, and which appliers are deleted for good. */
 function makersOf(
   { state, verdicts, progressOf }: PruneContext,
   deletions: ReadonlyMap<string, Deletion>,
-): (deletion: Deletion) => Declared | undefined {
+): { makerOf(deletion: Deletion): Declared | undefined; isGone(applier: Applier): boolean } {
   const known = new Map<Deletion, Declared | undefined>()
 
   function isGone(applier: Applier): boolean {
@@ -55,7 +55,7 @@ function makersOf(
     return maker
   }
 
-  return makerOf
+  return { makerOf, isGone }
 }
 
 /** Tells whether a deleted applier takes data along. Undefined for any other object, and if its objects are not known. */
@@ -120,12 +120,18 @@ export function endState(
   deletions: ReadonlyMap<string, Deletion>,
 ): Pick<Outcome, 'entries' | 'findings'> {
   const all = [...deletions.values()]
-  const makerOf = makersOf(context, deletions)
+  const { makerOf, isGone } = makersOf(context, deletions)
+  // An object does not move to an applier that is itself deleted: it goes in every order.
+  const hasNoTaker = ({ hazard }: Deletion): boolean => hazard?.type === 'move' && isGone(hazard.to)
+  const isRace = (deletion: Deletion | undefined): boolean | undefined =>
+    deletion && (hasNoTaker(deletion) ? isRace(deletion.follows) : deletion.race)
   const takesData = dataLossOf(context, all)
   const entries = new Map(applied.map((entry) => [context.state.identity(entry.destination, entry.ref), entry]))
   for (const [identity, deletion] of deletions) {
     const maker = makerOf(deletion)
-    const entry = maker ? asRecreation(context, deletion, maker, entries.get(identity)) : deletion
+    const entry = maker
+      ? asRecreation(context, deletion, maker, entries.get(identity))
+      : { ...deletion, race: isRace(deletion) }
     entries.set(identity, { ...entry, takesData: takesData(deletion) })
   }
   const goneContainers = all.filter((deletion) => isContainer(deletion) && !makerOf(deletion))
@@ -133,7 +139,10 @@ export function endState(
     entries: [...entries.values()].map((entry) => withReinstallRisk(context, entry, all)),
     findings: [
       ...goneContainers.flatMap((container) => contentsFindings(context, container)),
-      ...hazardFindings(all, (deletion) => makerOf(deletion) !== undefined),
+      ...hazardFindings(
+        all.filter((deletion) => !hasNoTaker(deletion)),
+        (deletion) => makerOf(deletion) !== undefined,
+      ),
     ],
   }
 }

@@ -60,12 +60,19 @@ function ofProviders(applier: Applier, { objects, fate }: Loss): SubjectFinding 
   return warning('ordering-hazard', message, { ...whereIs(applier), remedy: applier.policy.howToChangeBoth })
 }
 
-function ofMove(from: Applier, to: Applier, { objects, fate, isRace }: Loss, example: Deletion): SubjectFinding {
+function ofMove(
+  { from, to, wasShared }: Hazard & { type: 'move' },
+  { objects, fate, isRace }: Loss,
+  example: Deletion,
+): SubjectFinding {
   const order = isRace ? `If ${from.name} reconciles first, it` : from.name
   const loss = isBetweenReleases(example.hazard)
     ? `${from.name} deletes ${objects}, and for good if ${to.name} has run first`
     : `${order} deletes ${objects}. ${fate}`
-  const message = `This change moves objects from ${titleOf(from)} to ${titleOf(to)}. ${loss}.`
+  const cause = wasShared
+    ? `takes objects out of ${titleOf(from)} that ${titleOf(to)} declares too`
+    : `moves objects from ${titleOf(from)} to ${titleOf(to)}`
+  const message = `This change ${cause}. ${loss}.`
   const remedy = `Merge in two steps: for each object that moves, first ${from.policy.howToKeep}, then move it with that annotation.`
   return { ...warning('object-moved', message, { remedy }), subject: example }
 }
@@ -92,7 +99,7 @@ export function hazardFindings(
     const { hazard } = first
     if (!hazard) return []
     const loss = describeLoss(group, comesBack)
-    if (hazard.type === 'move') return ofMove(hazard.from, hazard.to, loss, first)
+    if (hazard.type === 'move') return ofMove(hazard, loss, first)
     const describe = {
       'old-spec': ofOldSpec,
       'old-files': ofOldFiles,

@@ -13,7 +13,7 @@ import type { Verdicts } from './verdicts.ts'
 /** Why an object is deleted although the two ends of the change do not call for it. */
 export type Hazard =
   | { type: 'old-spec' | 'old-files' | 'providers' | 'remediation'; applier: Applier }
-  | { type: 'move'; from: Applier; to: Applier }
+  | { type: 'move'; from: Applier; to: Applier; wasShared: boolean }
 
 /** An object is deleted, for good or only for a while. */
 export interface Deletion extends Entry {
@@ -79,7 +79,9 @@ function asMove(context: PruneContext, deletion: Deletion, giver: Applier, taker
   const isAbsorbed = deletion.follows?.pair?.key === taker.applier.key && !deletion.follows.hazard
   if (sparesAdopted && isAbsorbed && context.progressOf(giver.key).mixed.length === 0) return {}
   const isGiverFirst = !sparesAdopted || (!deletion.follows && runsAfter(taker.applier, giver.key, at('head')))
-  const hazard: Hazard = { type: 'move', from: giver, to: taker.applier }
+  const former = state.owners('base', deletion.destination, deletion.ref)
+  const wasShared = former.some(({ applier }) => applier.key === taker.applier.key)
+  const hazard: Hazard = { type: 'move', from: giver, to: taker.applier, wasShared }
   return { deletions: [{ ...deletion, race: deletion.race || !isGiverFirst || isBetweenReleases(hazard), hazard }] }
 }
 
