@@ -65,7 +65,8 @@ function isParkedByChange(trees: Sides<FileTree>, file: string): boolean {
 }
 
 function remedyFor(tree: FileTree, file: string, read: ReadParts, usesFlux: boolean): string {
-  const folder = ancestorsOf(file).findLast((directory) => directory !== '' && !read.directories.has(directory))
+  const unread = ancestorsOf(file).findLast((directory) => directory !== '' && !read.directories.has(directory))
+  const folder = unread ?? (KUSTOMIZATION_NAMES.includes(nameOf(file)) ? parentOf(file) || undefined : undefined)
   const [kustomization] = kustomizationFilesIn(tree, parentOf(folder ?? file))
   if (folder === undefined) return `If it should, add an entry to ${kustomization ?? 'a kustomization.yaml'}.`
   if (!usesFlux) return `If Flux applies ${folder} from elsewhere, plan it with --path ${folder}.`
