@@ -144,9 +144,9 @@ suite('an OCIRepository', ['kustomize', 'crane', 'flux'], () => {
     expectPlan(
       await planOf(
         { ...at({ tag: '1.0.0' }, host), 'clusters/prod/a.yaml': '# none' },
-        { 'clusters/prod/a.yaml': yaml(configMap('shop/a')) },
+        { 'clusters/prod/a.yaml': yaml(configMap('default/a')) },
       ),
-      'created ConfigMap/shop/a',
+      'created ConfigMap/default/a',
     )
     const hidden = yaml(
       source('OCIRepository', 'far', { url: `oci://${host}/\${TOKEN}`, insecure: true }),

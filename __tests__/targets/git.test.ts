@@ -105,12 +105,14 @@ suite('deletions', ['kustomize'], () => {
   })
 
   it('takes neither a new API version nor a stamped namespace for a deletion', async () => {
+    const docks = definition('Dock', 'acme.example', {}, 'Cluster')
+    docks.spec.versions.push({ ...docks.spec.versions[0], name: 'v2', storage: false })
     const base = {
-      ...fleet({ targetNamespace: 'one' }, definition('Dock', 'acme.example', {}, 'Cluster')),
+      ...fleet({ targetNamespace: 'one' }, docks),
       'apps/a.yaml': yaml(object('acme.example/v1', 'Dock', 'dock')),
     }
     const head = {
-      ...fleet({ targetNamespace: 'two' }, definition('Dock', 'acme.example', {}, 'Cluster')),
+      ...fleet({ targetNamespace: 'two' }, docks),
       'apps/a.yaml': yaml(object('acme.example/v2', 'Dock', 'dock')),
     }
     expectPlan(await planOf(base, head), 'drifted Kustomization/flux-system/apps', 'drifted Dock/dock')
