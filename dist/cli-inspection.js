@@ -1,9 +1,0 @@
-"use strict";const require_print=require("./cli-print.js"),require_cli=require("./cli.js"),require_escape=require("./cli-escape.js");function columnsOf({name,path,source,foreign,destination,reasons}){return[destination?`${name} → ${destination}`:name,`${source??`this repository`}${foreign?` (elsewhere)`:``}`,path,reasons.join(`; `)||`-`]}exports.renderListing=function({items,...problems},format){if(format===`json`)return require_cli.mn({clusters:items,...problems});let header=[`KUSTOMIZATION`,`SOURCE`,`PATH`,`AFFECTED BECAUSE`];return items.map(({path,affected,kustomizations})=>{let rows=kustomizations.map(columnsOf);if(format===`markdown`)return[`### ${require_escape.t(path)}
-`,...[header,header.map(()=>`---`),...rows.map(row=>row.map(require_escape.t))].map(row=>`| ${row.join(` | `)} |`)];let widths=header.map((title,column)=>rows.reduce((widest,row)=>Math.max(widest,row[column]?.length??0),title.length)),aligned=[header,...rows].map(row=>`  ${row.map((text,column)=>text.padEnd(widths[column]??0)).join(`  `)}`.trimEnd());return[`${path}${affected?` (affected)`:``}`,...aligned].map(require_cli.hn)}).map(lines=>`${lines.join(`
-`)}
-`).join(`
-`)},exports.renderManifests=function({items,...problems},format){if(format===`json`)return require_cli.mn({objects:items,...problems});let yaml=items.map(({cluster,kustomization,manifest})=>`---
-# ${require_cli.hn(`${cluster} › ${kustomization}`)}
-${function(value){let yaml=require_print.t(value);return yaml.split(`
-`).every(line=>require_cli.hn(line)===line)?yaml:require_cli.mn(value)}(manifest)}`).join(``);return format===`markdown`?`${require_escape.r(yaml.trimEnd(),`yaml`)}
-`:yaml};

@@ -1,1 +1,0 @@
-"use strict";const require_cli=require("./cli.js");function matchesAnyPath(globs){let matchers=globs.map(glob=>require_cli.tt(glob.split(`/`).filter(part=>part!==``&&part!==`.`)));return path=>matchers.some(matchedLengths=>matchedLengths(path.split(`/`)).length>0)}Object.defineProperty(exports,"t",{enumerable:!0,get:function(){return matchesAnyPath}});

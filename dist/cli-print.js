@@ -1,1 +1,0 @@
-"use strict";var import_dist=require("./cli-dist2.js").t();function toYaml(value){return(0,import_dist.stringify)(value,{compat:`yaml-1.1`,lineWidth:0,aliasDuplicateObjects:!1})}Object.defineProperty(exports,"t",{enumerable:!0,get:function(){return toYaml}});
