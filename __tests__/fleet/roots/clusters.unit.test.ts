@@ -56,7 +56,7 @@ describe('a root that builds itself', () => {
   it('is the one of two at a path whose source the others use', () => {
     const twin = { 'site/a-private.yaml': fluxKustomization('private', './site', from('private')) }
     const [cluster, second] = find({ ...twin, ...selfBuilding('site') }).clusters
-    expect(cluster?.entries.head?.kustomization.metadata.name).toBe('cluster')
+    expect(cluster?.entries.head).toMatchObject({ kustomization: { metadata: { name: 'cluster' } } })
     expect(second).toBeUndefined()
   })
 
@@ -177,7 +177,10 @@ describe('a directory under clusters/', () => {
     }
     const entry = find(files).clusters[0]?.entries.head
     expect(entry?.sourceRoot).toBe('k8s')
-    expect(entry && sourceRefOf(entry.kustomization)).toMatchObject({ kind: 'OCIRepository', name: 'fleet' })
+    expect(entry?.flavour === 'flux' && sourceRefOf(entry.kustomization)).toMatchObject({
+      kind: 'OCIRepository',
+      name: 'fleet',
+    })
   })
 
   it('takes the FluxInstance whose path a variable fills', () => {
@@ -245,7 +248,9 @@ describe('--path', () => {
 
   it('takes the spec of a root that was passed over', () => {
     const { clusters } = find({ ...two, ...selfBuilding('examples/site', 'site') }, { paths: ['examples/site'] })
-    expect(clusters.find(({ selected }) => selected)?.entries.head?.kustomization.metadata.name).toBe('site')
+    expect(clusters.find(({ selected }) => selected)?.entries.head).toMatchObject({
+      kustomization: { metadata: { name: 'site' } },
+    })
   })
 })
 
