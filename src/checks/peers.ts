@@ -1,18 +1,11 @@
-import { type Applier, dependenciesOf, latestOf, lineageOf } from '../fleet/applier.ts'
+import { type Applier, awaitedBy, latestOf, lineageOf } from '../fleet/applier.ts'
 import type { ClusterState, Need } from '../fleet/state.ts'
 import type { Check } from './check.ts'
-
-/** The keys of all that an applier or one of its owners waits for, directly or not. */
-function awaitedBy(applier: Applier, { appliers }: ClusterState): Set<string> {
-  const awaited = new Set(lineageOf(applier).flatMap(dependenciesOf))
-  for (const key of awaited) for (const next of dependenciesOf(appliers.get(key)?.head)) awaited.add(next)
-  return awaited
-}
 
 function peersOf(applier: Applier, state: ClusterState): Need[] {
   const { peers } = applier.result ?? {}
   if (!peers) return []
-  const awaited = awaitedBy(applier, state)
+  const awaited = awaitedBy(lineageOf(applier), (key) => state.appliers.get(key)?.head)
   const others = [...state.appliers.values()].map(latestOf).filter((other) => {
     const relation = {
       isSibling: other.parent?.key === applier.parent?.key,

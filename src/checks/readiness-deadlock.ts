@@ -1,4 +1,4 @@
-import { type Applier, applierKey, dependenciesOf, whereIs } from '../fleet/applier.ts'
+import { type Applier, applierKey, awaitedBy, whereIs } from '../fleet/applier.ts'
 import type { ClusterState } from '../fleet/state.ts'
 import type { Side } from '../lib/sides.ts'
 import { isKustomization, referenceIn } from '../manifest/flux.ts'
@@ -19,9 +19,7 @@ function awaitsHealthOf({ object, destination }: Applier, child: Applier): boole
 /** Whether a child depends, directly or not, on a parent that waits for it. */
 function isLocked({ appliers }: ClusterState, side: Side, child: Applier | undefined): boolean {
   if (!child?.parent || child.policy.suspended || !awaitsHealthOf(child.parent, child)) return false
-  const awaited = new Set(dependenciesOf(child))
-  for (const key of awaited) for (const next of dependenciesOf(appliers.get(key)?.[side])) awaited.add(next)
-  return awaited.has(child.parent.key)
+  return awaitedBy([child], (key) => appliers.get(key)?.[side]).has(child.parent.key)
 }
 
 export const readinessDeadlock: Check = {

@@ -93,6 +93,13 @@ export function dependenciesOf(applier: Applier | undefined): string[] {
   return applier?.policy.dependsOn.map((reference: Reference) => applierKey(applier.home, reference)) ?? []
 }
 
+/** The keys of all that some appliers wait for, directly or not. */
+export function awaitedBy(appliers: readonly Applier[], find: (key: string) => Applier | undefined): Set<string> {
+  const awaited = new Set(appliers.flatMap(dependenciesOf))
+  for (const key of awaited) for (const next of dependenciesOf(find(key))) awaited.add(next)
+  return awaited
+}
+
 /** Its owners from the root down, and itself. */
 export function lineageOf(applier: Applier | undefined): Applier[] {
   return applier ? [...lineageOf(applier.parent), applier] : []

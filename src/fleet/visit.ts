@@ -1,7 +1,7 @@
 import { type ExpectedChild, failedRendering, type Mix, NEW_SPEC_ON_OLD_FILES, type Scope } from '../appliers/kind.ts'
 import { errorFinding } from '../plan/finding.ts'
 import { LIMITS } from '../system/limits.ts'
-import { type Applier, type Declaration, dependenciesOf, lineageOf, sourceOf } from './applier.ts'
+import { type Applier, awaitedBy, type Declaration, lineageOf, sourceOf } from './applier.ts'
 import type { Workspace } from './workspace.ts'
 
 /** `fetch` also reads foreign sources and remote bases. Without either, an applier is rendered only if it may nest. */
@@ -43,9 +43,7 @@ type Others = (key: string) => Applier | undefined
 
 /** Whether it waits for another, directly or not. */
 export function waitsFor(applier: Applier, key: string, others: Others): boolean {
-  const awaited = new Set(dependenciesOf(applier))
-  for (const each of awaited) for (const next of dependenciesOf(others(each))) awaited.add(next)
-  return awaited.has(key) && others(key) !== undefined
+  return awaitedBy([applier], others).has(key) && others(key) !== undefined
 }
 
 /** Whether it waits until another has applied the new revision. A dependency on another source need only be ready. */
