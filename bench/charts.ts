@@ -32,7 +32,10 @@ spec:
       annotations:
 ${indexes
   .slice(0, 10)
-  .map((index) => `        {{- include "common.part${index}" (dict "root" $ "item" $controller) | nindent 8 }}`)
+  .map(
+    (index) =>
+      `        {{- include "common.part${index}" (dict "root" $ "item" $controller) | nindent 8 }}`,
+  )
   .join('\n')}
     spec:
       containers:
@@ -64,8 +67,12 @@ export const generatedChart = (): Files => ({
   'templates/all.yaml': '{{ include "common.all" . }}\n',
   'charts/common/Chart.yaml': 'apiVersion: v2\nname: common\nversion: 1.0.0\ntype: library\n',
   'charts/common/templates/_loader.tpl': LOADER,
-  ...Object.fromEntries(indexes.map((index) => [`charts/common/templates/_part${index}.tpl`, helper(index)])),
+  ...Object.fromEntries(
+    indexes.map((index) => [`charts/common/templates/_part${index}.tpl`, helper(index)]),
+  ),
 })
 
 export const chartIn = (directory: string): Files =>
-  Object.fromEntries([...readDirectory(directory).files].map(([path, file]) => [path, file.read().toString()]))
+  Object.fromEntries(
+    [...readDirectory(directory).files].map(([path, file]) => [path, file.read().toString()]),
+  )

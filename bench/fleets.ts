@@ -1,6 +1,13 @@
 import { cpSync, readFileSync } from 'node:fs'
 import { basename, join } from 'node:path'
-import { bootstrap, configMap, declare, deployment, kustomization, yaml } from '../__tests__/support/manifests.ts'
+import {
+  bootstrap,
+  configMap,
+  declare,
+  deployment,
+  kustomization,
+  yaml,
+} from '../__tests__/support/manifests.ts'
 import { Repository } from '../__tests__/support/repository.ts'
 
 export type Files = Record<string, string>
@@ -24,14 +31,21 @@ export function generatedFleet(apps: number): Files {
       [`${name}/pages.yaml`, yaml(...pages)],
     ]
   })
-  return { ...bootstrap(), ...declare(...names.map((name) => kustomization(name))), ...Object.fromEntries(files) }
+  return {
+    ...bootstrap(),
+    ...declare(...names.map((name) => kustomization(name))),
+    ...Object.fromEntries(files),
+  }
 }
 
 /** A new repository with these files, or a copy of this directory, on main. */
 export async function repositoryOf(source: Files | string, more: Files = {}): Promise<Repository> {
   const repository = new Repository()
   if (typeof source === 'string')
-    cpSync(source, repository.directory, { recursive: true, filter: (path) => basename(path) !== '.git' })
+    cpSync(source, repository.directory, {
+      recursive: true,
+      filter: (path) => basename(path) !== '.git',
+    })
   await repository.git('init', '--quiet')
   await repository.commit(typeof source === 'string' ? more : { ...source, ...more })
   await repository.git('checkout', '--quiet', '-b', 'change')
@@ -40,16 +54,26 @@ export async function repositoryOf(source: Files | string, more: Files = {}): Pr
 
 /** One real edit for each app of the first cluster: an annotation on an object that its Kustomization builds. */
 export async function editsIn(repository: Repository): Promise<Edit[]> {
-  const { clusters } = JSON.parse((await repository.cli('list', '--offline', '--format=json')).stdout)
+  const { clusters } = JSON.parse(
+    (await repository.cli('list', '--offline', '--format=json')).stdout,
+  )
   const tracked = (await repository.git('ls-files')).split('\n')
   return clusters[0].kustomizations.flatMap(({ path }) => {
-    const inside = tracked.filter((file) => file.startsWith(`${join(path)}/`) && /\.ya?ml$/.test(file))
-    const candidates = inside.map((file) => [file, readFileSync(join(repository.directory, file), 'utf8')])
+    const inside = tracked.filter(
+      (file) => file.startsWith(`${join(path)}/`) && /\.ya?ml$/.test(file),
+    )
+    const candidates = inside.map((file) => [
+      file,
+      readFileSync(join(repository.directory, file), 'utf8'),
+    ])
     const [file, text] =
       candidates.find(
         ([, content]) =>
-          /^metadata:\n/m.test(content) && !/^ {2}annotations:|^kind: (Kustomization|Component)/m.test(content),
+          /^metadata:\n/m.test(content) &&
+          !/^ {2}annotations:|^kind: (Kustomization|Component)/m.test(content),
       ) ?? []
-    return file ? [[file, text.replace(/^metadata:\n/m, 'metadata:\n  annotations: {benchmark: edited}\n')]] : []
+    return file
+      ? [[file, text.replace(/^metadata:\n/m, 'metadata:\n  annotations: {benchmark: edited}\n')]]
+      : []
   })
 }

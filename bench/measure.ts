@@ -35,16 +35,25 @@ const TIMED = '"$@"; status=$?; times >&2; exit $status'
 const CHILD_TIMES = /(\d+)m([\d.]+)s (\d+)m([\d.]+)s\n$/
 
 const sum = (numbers: number[]): number => numbers.reduce((total, each) => total + each, 0)
-const median = (numbers: number[]): number => numbers.toSorted((a, b) => a - b)[Math.floor(numbers.length / 2)]
+const median = (numbers: number[]): number =>
+  numbers.toSorted((a, b) => a - b)[Math.floor(numbers.length / 2)]
 
-async function runTimed({ program, args, cwd, status, mayStop }: Command): Promise<Omit<Cost, 'seconds'>> {
+async function runTimed({
+  program,
+  args,
+  cwd,
+  status,
+  mayStop,
+}: Command): Promise<Omit<Cost, 'seconds'>> {
   const result = await launch('bash', ['-c', TIMED, 'bash', program, ...args], { cwd }).done
   const hasStopped = result.status !== status
   if (hasStopped && !mayStop)
     throw new Error(
       `${program} ${args.join(' ')} exited ${result.status}: ${result.stderr}${result.stdout.slice(-2000)}`,
     )
-  const [, userMinutes, user, systemMinutes, system] = (CHILD_TIMES.exec(result.stderr) ?? []).map(Number)
+  const [, userMinutes, user, systemMinutes, system] = (CHILD_TIMES.exec(result.stderr) ?? []).map(
+    Number,
+  )
   return { cpuSeconds: 60 * (userMinutes + systemMinutes) + user + system, hasStopped }
 }
 
@@ -64,7 +73,9 @@ async function peakMegabytes({ program, args, cwd }: Command): Promise<number | 
   let peak: number | undefined
   const timer = setInterval(() => {
     try {
-      peak = Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${child.pid}/status`, 'utf8'))?.[1]) / 1024 || peak
+      peak =
+        Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${child.pid}/status`, 'utf8'))?.[1]) /
+          1024 || peak
     } catch {
       // It has ended.
     }
@@ -77,7 +88,8 @@ async function peakMegabytes({ program, args, cwd }: Command): Promise<number | 
 export async function race(contenders: Contender[], runs: number): Promise<Measurement[]> {
   const costs = contenders.map((): Cost[] => [])
   for (let run = 0; run < runs; run++)
-    for (const [index, contender] of contenders.entries()) costs[index].push(await costOf(contender))
+    for (const [index, contender] of contenders.entries())
+      costs[index].push(await costOf(contender))
   const results: Measurement[] = []
   for (const [index, { commands }] of contenders.entries()) {
     results.push({

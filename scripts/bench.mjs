@@ -8,4 +8,8 @@ if (missing.length > 0) {
   process.exit(1)
 }
 runOrExit(process.execPath, ['scripts/build.mjs'])
-runIsolated([process.execPath, await bundleScript(join('bench', 'main.ts')), ...process.argv.slice(2)])
+runIsolated([
+  process.execPath,
+  await bundleScript(join('bench', 'main.ts')),
+  ...process.argv.slice(2),
+])

@@ -1,5 +1,13 @@
 // Bundles src/ into dist/, or into the directory that is given.
-import { chmodSync, copyFileSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import {
+  chmodSync,
+  copyFileSync,
+  existsSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs'
 import { isAbsolute, join, relative } from 'node:path'
 import { build } from 'rolldown'
 
@@ -35,7 +43,10 @@ for (const [name, input] of Object.entries(ENTRIES)) {
     platform: 'node',
     checks: { ineffectiveDynamicImport: false },
     // The Kubernetes client's dependencies load Node's own punycode, which prints a warning from Node 21 on.
-    resolve: { mainFields: ['module', 'main'], alias: { punycode: join(root, 'node_modules/punycode/punycode.js') } },
+    resolve: {
+      mainFields: ['module', 'main'],
+      alias: { punycode: join(root, 'node_modules/punycode/punycode.js') },
+    },
     transform: { target: 'node20.20' },
     output: {
       dir: outdir,
@@ -51,13 +62,20 @@ for (const [name, input] of Object.entries(ENTRIES)) {
   })
   output.push(...bundle.output)
 }
-copyFileSync(join(root, 'node_modules/minijinja-js/dist/web/minijinja_js_bg.wasm'), join(outdir, 'minijinja.wasm'))
+copyFileSync(
+  join(root, 'node_modules/minijinja-js/dist/web/minijinja_js_bg.wasm'),
+  join(outdir, 'minijinja.wasm'),
+)
 writeFileSync(join(outdir, 'package.json'), '{ "type": "commonjs" }\n')
 chmodSync(join(outdir, 'cli.js'), 0o755)
 
 function noticeOf(folder) {
-  const { name, version, license, repository } = JSON.parse(readFileSync(join(root, folder, 'package.json'), 'utf8'))
-  const files = readdirSync(join(root, folder)).filter((file) => /^(licen[sc]e|notice|copying)/i.test(file))
+  const { name, version, license, repository } = JSON.parse(
+    readFileSync(join(root, folder, 'package.json'), 'utf8'),
+  )
+  const files = readdirSync(join(root, folder)).filter((file) =>
+    /^(licen[sc]e|notice|copying)/i.test(file),
+  )
   const texts = files.sort().map((file) =>
     readFileSync(join(root, folder, file), 'utf8')
       .trim()
@@ -67,8 +85,12 @@ function noticeOf(folder) {
   return `${name} ${version} (${license})\n\n${texts.join('\n\n') || fallback}\n`
 }
 
-const bundled = output.flatMap(({ moduleIds = [] }) => moduleIds.filter(isAbsolute).map((id) => relative(root, id)))
-const folders = new Set(bundled.flatMap((path) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []))
+const bundled = output.flatMap(({ moduleIds = [] }) =>
+  moduleIds.filter(isAbsolute).map((id) => relative(root, id)),
+)
+const folders = new Set(
+  bundled.flatMap((path) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []),
+)
 const notices = [...folders]
   .filter((folder) => existsSync(join(root, folder, 'package.json')))
   .sort()

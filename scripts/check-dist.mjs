@@ -15,7 +15,9 @@ const stale = [...new Set([...built.keys(), ...committed.keys()])].filter(
   (name) => !built.get(name)?.equals(committed.get(name) ?? Buffer.alloc(0)),
 )
 if (stale.length > 0) {
-  console.error(`dist/ differs from a fresh build in ${stale.join(', ')}. Run "npm run bundle" and commit the result.`)
+  console.error(
+    `dist/ differs from a fresh build in ${stale.join(', ')}. Run "npm run bundle" and commit the result.`,
+  )
   process.exit(1)
 }
 console.log('dist/ equals a fresh build.')

@@ -12,7 +12,15 @@ const repository = mkdtempSync(join(tmpdir(), 'flux-plan-demo-'))
 const git = (...args) =>
   execFileSync(
     'git',
-    ['-c', 'user.name=demo', '-c', 'user.email=demo@example.invalid', '-c', 'commit.gpgSign=false', ...args],
+    [
+      '-c',
+      'user.name=demo',
+      '-c',
+      'user.email=demo@example.invalid',
+      '-c',
+      'commit.gpgSign=false',
+      ...args,
+    ],
     { cwd: repository },
   )
 function commit(folder, branch) {
@@ -26,7 +34,15 @@ try {
   git('init', '--quiet')
   commit('fleet', 'main')
   commit('pull-request', 'change')
-  const args = [join(ROOT, 'dist/cli.js'), 'diff', '--repo', repository, '--base', 'main', ...process.argv.slice(2)]
+  const args = [
+    join(ROOT, 'dist/cli.js'),
+    'diff',
+    '--repo',
+    repository,
+    '--base',
+    'main',
+    ...process.argv.slice(2),
+  ]
   // Status 1 means "there are changes", which is what the demo is for.
   process.exitCode = spawnSync(process.execPath, args, { stdio: 'inherit' }).status === 1 ? 0 : 2
 } finally {

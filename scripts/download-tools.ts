@@ -14,7 +14,9 @@ const RELEASES = {
 
 const [folder = '', ...programs] = process.argv.slice(2)
 mkdirSync(folder, { recursive: true })
-for (const [program, tool] of Object.entries(RELEASES).filter(([name]) => programs.includes(name))) {
+for (const [program, tool] of Object.entries(RELEASES).filter(([name]) =>
+  programs.includes(name),
+)) {
   try {
     const binary = join(dirname(await releasedBinary(tool, false)), program)
     rmSync(join(folder, program), { force: true })

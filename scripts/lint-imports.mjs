@@ -14,7 +14,11 @@ const folderOf = (path) => relative(source, path).split(sep)[0]
 function isAllowed(from, to) {
   const [own, other] = [FOLDERS.indexOf(from), FOLDERS.indexOf(to)]
   if (own < 0 || other < own) return false
-  return !SEE_ONLY_THE_PLAN.includes(from) || SEE_ONLY_THE_PLAN.includes(to) || other >= FOLDERS.indexOf('plan')
+  return (
+    !SEE_ONLY_THE_PLAN.includes(from) ||
+    SEE_ONLY_THE_PLAN.includes(to) ||
+    other >= FOLDERS.indexOf('plan')
+  )
 }
 
 const faults = readdirSync(source, { recursive: true })
@@ -23,7 +27,9 @@ const faults = readdirSync(source, { recursive: true })
     const file = join(source, name)
     return [...readFileSync(file, 'utf8').matchAll(/(?:from |import\(|import )'(\.[^']*\.ts)'/g)]
       .filter(([, path]) => !isAllowed(folderOf(file), folderOf(join(dirname(file), path))))
-      .map(([, path]) => `src/${name} may not import ${path}. See the table in docs/architecture.md.`)
+      .map(
+        ([, path]) => `src/${name} may not import ${path}. See the table in docs/architecture.md.`,
+      )
   })
 for (const fault of faults) console.error(fault)
 process.exitCode = faults.length > 0 ? 1 : 0

@@ -24,7 +24,9 @@ export const PACKAGES = {
   minio: 'minio-server',
 }
 
-process.env.PATH = [join(TOOLS, 'conda', 'bin'), join(TOOLS, 'bin'), process.env.PATH].join(delimiter)
+process.env.PATH = [join(TOOLS, 'conda', 'bin'), join(TOOLS, 'bin'), process.env.PATH].join(
+  delimiter,
+)
 
 export const isInstalled = (program) =>
   process.env.PATH.split(delimiter).some((directory) => existsSync(join(directory, program)))

@@ -3,7 +3,16 @@ import { join } from 'node:path'
 import { expect, it } from 'vitest'
 import { parseAllDocuments } from 'yaml'
 import { changeTo, expectPlan, fieldsOf } from '../support/assertions.ts'
-import { configMap, definition, deployment, fleet, kustomization, object, secret, yaml } from '../support/manifests.ts'
+import {
+  configMap,
+  definition,
+  deployment,
+  fleet,
+  kustomization,
+  object,
+  secret,
+  yaml,
+} from '../support/manifests.ts'
 import { execute, newDirectory, output, pathWith, ROOT, writeTree } from '../support/programs.ts'
 import { CLI, pullRequest } from '../support/repository.ts'
 import { suite } from '../support/suite.ts'
@@ -38,7 +47,9 @@ suite('the command line', ['kustomize'], () => {
     expect(changeTo(plan, 'Secret/shop/login').fields).toMatchObject([
       { path: 'data.password', before: '***', after: '***', masked: true },
     ])
-    expect(changeTo(plan, 'ConfigMap/shop/new').manifest).toEqual(configMap('shop/new', { opens: 'dawn' }))
+    expect(changeTo(plan, 'ConfigMap/shop/new').manifest).toEqual(
+      configMap('shop/new', { opens: 'dawn' }),
+    )
     expect(JSON.stringify(await repository.plan())).toBe(JSON.stringify(plan))
   })
 
@@ -78,7 +89,9 @@ suite('the command line', ['kustomize'], () => {
     const base = {
       ...fleet(),
       'apps/kustomization.yaml': yaml({
-        configMapGenerator: [{ name: 'page', files: ['page.md'], options: { disableNameSuffixHash: true } }],
+        configMapGenerator: [
+          { name: 'page', files: ['page.md'], options: { disableNameSuffixHash: true } },
+        ],
       }),
       'apps/page.md': 'a',
       'clusters/prod/flux-system/gotk-components.yaml': yaml(
@@ -93,14 +106,25 @@ suite('the command line', ['kustomize'], () => {
       clusters: [{ path: 'clusters/prod', affected: false }],
       stats: { builds: 0 },
     })
-    expectPlan(await (await pullRequest(base, { 'apps/page.md': 'b' })).plan(), 'drifted ConfigMap/page')
+    expectPlan(
+      await (await pullRequest(base, { 'apps/page.md': 'b' })).plan(),
+      'drifted ConfigMap/page',
+    )
   })
 
   it.each([
     ['a generator that is configured in JSON', 'page.md', 'generators: [made.json]'],
     ['an escaped name', 'page.md', 'configMapGenerator: [{name: page, files: ["p\\x61ge.md"]}]'],
-    ['a folded name', 'my page.md', 'configMapGenerator:\n- name: page\n  files:\n  - page=my\n    page.md'],
-    ['a quote in a name', "it's.md", "configMapGenerator: [{name: page, files: ['page=it''s.md']}]"],
+    [
+      'a folded name',
+      'my page.md',
+      'configMapGenerator:\n- name: page\n  files:\n  - page=my\n    page.md',
+    ],
+    [
+      'a quote in a name',
+      "it's.md",
+      "configMapGenerator: [{name: page, files: ['page=it''s.md']}]",
+    ],
   ])('finds the reader of a file through %s', async (_, file, entries) => {
     const options = { disableNameSuffixHash: true }
     const base = {
@@ -111,7 +135,10 @@ suite('the command line', ['kustomize'], () => {
       ),
       [`apps/${file}`]: 'a',
     }
-    expectPlan(await (await pullRequest(base, { [`apps/${file}`]: 'b' })).plan(), 'drifted ConfigMap/page')
+    expectPlan(
+      await (await pullRequest(base, { [`apps/${file}`]: 'b' })).plan(),
+      'drifted ConfigMap/page',
+    )
   })
 
   it('prints masked builds, and lists why each Kustomization is affected', async () => {
@@ -121,11 +148,16 @@ suite('the command line', ['kustomize'], () => {
     )
     const built = await repository.cli('build', 'flux-system/apps')
     const objects = parseAllDocuments(built.stdout).map((document) => document.toJS())
-    expect([built.status, objects.map(({ metadata }) => metadata.name).sort()]).toEqual([0, ['api', 'login', 'new']])
+    expect([built.status, objects.map(({ metadata }) => metadata.name).sort()]).toEqual([
+      0,
+      ['api', 'login', 'new'],
+    ])
     expect(objects.find(({ kind }) => kind === 'Secret').data).toEqual({ password: '***' })
     const listed = await repository.cli('list')
     expect(listed.stdout).toMatch(/flux-system\/apps .*apps\/api.yaml changed/)
-    expect(listed.stdout).toMatch(/flux-system\/idle +GitRepository\/flux-system\/flux-system +\.\/idle +-\n/)
+    expect(listed.stdout).toMatch(
+      /flux-system\/idle +GitRepository\/flux-system\/flux-system +\.\/idle +-\n/,
+    )
   })
 
   it.each([
@@ -144,7 +176,11 @@ suite('the command line', ['kustomize'], () => {
     [['render', 'apps/api.yaml'], /apps\/api.yaml is not a flux-plan plan/],
   ])('answers %j with one clear line and status 2', async (args, message) => {
     const { status, stdout, stderr } = await (await pullRequest(BASE, HEAD)).cli(...args)
-    expect([status, stdout, stderr.trim().split('\n')]).toEqual([2, '', [expect.stringMatching(message)]])
+    expect([status, stdout, stderr.trim().split('\n')]).toEqual([
+      2,
+      '',
+      [expect.stringMatching(message)],
+    ])
   })
 
   it('says what to do when kustomize is missing', async () => {
@@ -168,15 +204,31 @@ suite('the last resort for kustomize', ['kubectl'], () => {
 suite('an installation', ['kustomize', 'helm', 'npm'], () => {
   it('from npm pack plans a change outside the checkout', async () => {
     const [prefix, repository] = [newDirectory(), await pullRequest(BASE, HEAD)]
-    const tarball = (await output('npm', ['pack', '--silent', '--pack-destination', prefix], { cwd: ROOT })).trim()
-    await output('npm', ['install', '--global', '--offline', '--prefix', prefix, join(prefix, tarball)])
-    const { status, stdout } = await execute(join(prefix, 'bin/flux-plan'), ['diff'], { cwd: repository.directory })
+    const tarball = (
+      await output('npm', ['pack', '--silent', '--pack-destination', prefix], { cwd: ROOT })
+    ).trim()
+    await output('npm', [
+      'install',
+      '--global',
+      '--offline',
+      '--prefix',
+      prefix,
+      join(prefix, tarball),
+    ])
+    const { status, stdout } = await execute(join(prefix, 'bin/flux-plan'), ['diff'], {
+      cwd: repository.directory,
+    })
     expect([status, stdout]).toEqual([1, expect.stringContaining('Deployment/shop/api drifted')])
   })
 
   it('runs the demo, with its chart bump and its deletion', async () => {
-    const plan = JSON.parse(await output(process.execPath, [join(ROOT, 'scripts/demo.mjs'), '--format', 'json']))
-    expect(plan.clusters.map(({ path }) => path)).toEqual(['clusters/production', 'clusters/staging'])
+    const plan = JSON.parse(
+      await output(process.execPath, [join(ROOT, 'scripts/demo.mjs'), '--format', 'json']),
+    )
+    expect(plan.clusters.map(({ path }) => path)).toEqual([
+      'clusters/production',
+      'clusters/staging',
+    ])
     expect(changeTo(plan, 'Deployment/shop/cache').release).toBe('shop/cache')
     expect(changeTo(plan, 'PersistentVolumeClaim/shop/uploads')).toMatchObject({
       action: 'deleted',
@@ -186,7 +238,9 @@ suite('an installation', ['kustomize', 'helm', 'npm'], () => {
   })
 
   it('prints its help and version', async () => {
-    expect(await output(process.execPath, [CLI, 'diff', '--help'])).toContain('--kubernetes-version <VERSION>')
+    expect(await output(process.execPath, [CLI, 'diff', '--help'])).toContain(
+      '--kubernetes-version <VERSION>',
+    )
     expect(await output(process.execPath, [CLI, '--version'])).toMatch(/^\d+\.\d+\.\d+\n$/)
   })
 })

@@ -10,7 +10,10 @@ const SAVED = join(ROOT, '__tests__/fixtures/plan-v1.json')
 /** Runs a shell line in which `plan` is the command. */
 function shell(line) {
   const env = { NODE: process.execPath, CLI, SAVED }
-  return execute('bash', ['-c', `plan() { "$NODE" "$CLI" "$@"; }; ${line}`], { cwd: newDirectory(), env })
+  return execute('bash', ['-c', `plan() { "$NODE" "$CLI" "$@"; }; ${line}`], {
+    cwd: newDirectory(),
+    env,
+  })
 }
 
 describe("the command's output", () => {
@@ -19,14 +22,18 @@ describe("the command's output", () => {
     async (args) => {
       expect(await shell(`plan ${args} > /dev/full`)).toMatchObject({
         status: 2,
-        stderr: expect.stringMatching(/^flux-plan: The output could not be written whole: the disk is full.*\n$/),
+        stderr: expect.stringMatching(
+          /^flux-plan: The output could not be written whole: the disk is full.*\n$/,
+        ),
       })
       expect((await shell(`plan ${args} > /dev/full 2>&1`)).status).toBe(2)
     },
   )
 
   it('is an error where a file takes only its beginning', async () => {
-    expect(await shell('ulimit -f 1; plan render "$SAVED" --format json > plan.json')).toMatchObject({
+    expect(
+      await shell('ulimit -f 1; plan render "$SAVED" --format json > plan.json'),
+    ).toMatchObject({
       status: 2,
       stderr: expect.stringContaining('could not be written whole'),
     })
@@ -37,7 +44,11 @@ describe("the command's output", () => {
       'plan render "$SAVED" --format json > plan.json; echo $?; plan render plan.json >/dev/null',
     )
     expect(saved).toEqual({ status: 1, stdout: '1\n', stderr: '' })
-    expect(await shell('set -o pipefail; plan render "$SAVED" | true')).toEqual({ status: 1, stdout: '', stderr: '' })
+    expect(await shell('set -o pipefail; plan render "$SAVED" | true')).toEqual({
+      status: 1,
+      stdout: '',
+      stderr: '',
+    })
   })
 
   it('is a page with --format html, for plans alone', async () => {
@@ -51,7 +62,10 @@ describe("the command's output", () => {
   it('of merged plans gives each file the fate that says most', async () => {
     const saved = JSON.parse(readFileSync(SAVED, 'utf8'))
     const withFates = (...fates) =>
-      JSON.stringify({ ...saved, files: fates.map((fate, index) => ({ path: `${index}.yaml`, fate })) })
+      JSON.stringify({
+        ...saved,
+        files: fates.map((fate, index) => ({ path: `${index}.yaml`, fate })),
+      })
     const plans = writeTree(newDirectory(), {
       'a.json': withFates('unread', 'unknown'),
       'b.json': withFates('planned', 'no-effect', 'unread'),
@@ -66,6 +80,12 @@ describe("the command's output", () => {
       [...help.matchAll(/^ {2}--(\S+) .*default: (.+)\)$/gm)].map((match) => match.slice(1)),
     )
     expect(Object.keys(defaults)).toEqual(Object.keys(PLAN_OPTIONS))
-    expect(defaults).toMatchObject({ config: '.flux-plan.yaml', format: 'text', helm: 'on', all: 'off', var: 'none' })
+    expect(defaults).toMatchObject({
+      config: '.flux-plan.yaml',
+      format: 'text',
+      helm: 'on',
+      all: 'off',
+      var: 'none',
+    })
   })
 })

@@ -1,6 +1,10 @@
 import fc from 'fast-check'
 import { describe, expect, it } from 'vitest'
-import { evaluate, parseTemplate, SubstitutionError } from '../../src/appliers/kustomization/envsubst.ts'
+import {
+  evaluate,
+  parseTemplate,
+  SubstitutionError,
+} from '../../src/appliers/kustomization/envsubst.ts'
 import { execute } from '../support/programs.ts'
 import { suite } from '../support/suite.ts'
 
@@ -67,22 +71,31 @@ suite('substitution beside flux envsubst', ['flux'], () => {
     }
   })
   const template = fc
-    .array(fc.oneof({ weight: 4, arbitrary: expression }, fc.constantFrom('$', '$$', '$V', '\\', '}', '${W^^}')), {
-      minLength: 1,
-      maxLength: 2,
-    })
+    .array(
+      fc.oneof(
+        { weight: 4, arbitrary: expression },
+        fc.constantFrom('$', '$$', '$V', '\\', '}', '${W^^}'),
+      ),
+      {
+        minLength: 1,
+        maxLength: 2,
+      },
+    )
     .map((parts) => parts.join(''))
 
   it('agrees on generated templates, and on which ones fail', async () => {
     const real = async (input) => {
-      const { status, stdout } = await execute('flux', ['envsubst'], { input: `${input}\n`, env: VARIABLES })
+      const { status, stdout } = await execute('flux', ['envsubst'], {
+        input: `${input}\n`,
+        env: VARIABLES,
+      })
       return status === 0 ? stdout.slice(0, -1) : 'fails'
     }
     const templates = fc.sample(template, { seed: 7, numRuns: 1500 })
     const valid = templates.filter((text) => substitute(text) !== 'fails')
-    expect((await real(valid.join('\n'))).split('\n').map((result, index) => [valid[index], result])).toEqual(
-      valid.map((text) => [text, substitute(text)]),
-    )
+    expect(
+      (await real(valid.join('\n'))).split('\n').map((result, index) => [valid[index], result]),
+    ).toEqual(valid.map((text) => [text, substitute(text)]))
     for (const text of templates.filter((each) => !valid.includes(each)).slice(0, 40))
       expect([text, await real(text)]).toEqual([text, 'fails'])
   })

@@ -33,7 +33,10 @@ suite('charts in the repository', ['kustomize', 'helm'], () => {
     ]
     const settings = (word) => ({
       'settings/a.yaml': yaml(
-        configMap('shop/values', { 'values.yaml': `map: {from: ${word}, inline: loses}`, port: '80' }),
+        configMap('shop/values', {
+          'values.yaml': `map: {from: ${word}, inline: loses}`,
+          port: '80',
+        }),
       ),
     })
     const files = {
@@ -45,7 +48,10 @@ suite('charts in the repository', ['kustomize', 'helm'], () => {
       {
         ...fleet({}, kustomization('settings')),
         ...files,
-        ...release({ valuesFrom, values: { map: { inline: 'wins' } } }, { valuesFiles: ['other.yaml'] }),
+        ...release(
+          { valuesFrom, values: { map: { inline: 'wins' } } },
+          { valuesFiles: ['other.yaml'] },
+        ),
         ...settings('old'),
       },
       settings('new'),
@@ -65,7 +71,12 @@ suite('charts in the repository', ['kustomize', 'helm'], () => {
     const postRenderers = [
       {
         kustomize: {
-          patches: [{ target: { name: 'web-app' }, patch: yaml([{ op: 'add', path: '/data/patched', value: 'yes' }]) }],
+          patches: [
+            {
+              target: { name: 'web-app' },
+              patch: yaml([{ op: 'add', path: '/data/patched', value: 'yes' }]),
+            },
+          ],
         },
       },
     ]
@@ -75,7 +86,12 @@ suite('charts in the repository', ['kustomize', 'helm'], () => {
       '--kubernetes-version',
       '1.31',
     )
-    expectPlan(plan, 'created HelmRelease/shop/app', 'created ConfigMap/web/web-app', 'created ConfigMap/web/hook')
+    expectPlan(
+      plan,
+      'created HelmRelease/shop/app',
+      'created ConfigMap/web/web-app',
+      'created ConfigMap/web/hook',
+    )
     expect(changeTo(plan, 'ConfigMap/web/web-app')).toMatchObject({
       release: 'shop/app',
       manifest: { metadata: { labels: { team: 'a' } }, data: { kube: '31', patched: 'yes' } },
@@ -114,7 +130,10 @@ suite('charts in the repository', ['kustomize', 'helm'], () => {
       'drifted ConfigMap/shop/page',
     )
     expectPlan(
-      await planOf({ ...fleet(), ...chart(TEXT), ...release({}, { reconcileStrategy: 'Revision' }) }, edited('1.0.0')),
+      await planOf(
+        { ...fleet(), ...chart(TEXT), ...release({}, { reconcileStrategy: 'Revision' }) },
+        edited('1.0.0'),
+      ),
       'drifted ConfigMap/shop/page',
     )
   })
@@ -126,7 +145,11 @@ suite('charts in the repository', ['kustomize', 'helm'], () => {
     })
     const base = {
       ...fleet(),
-      ...chart(TEXT, '1.0.0', 'dependencies: [{name: lib, version: 1.x, repository: "file://../lib"}]'),
+      ...chart(
+        TEXT,
+        '1.0.0',
+        'dependencies: [{name: lib, version: 1.x, repository: "file://../lib"}]',
+      ),
       ...library('1.0.0', 'old'),
       ...release({}, { reconcileStrategy: 'Revision' }),
     }
@@ -169,7 +192,10 @@ suite('charts in the repository', ['kustomize', 'helm'], () => {
   it('tells that a hidden chart-version label restarts pods', async () => {
     const web = yaml(deployment('web', {}, { replicas: 'COUNT' }))
       .replace('COUNT', '{{ .Values.count }}')
-      .replace('      labels:\n', '      labels:\n        helm.sh/chart: app-{{ .Chart.Version }}\n')
+      .replace(
+        '      labels:\n',
+        '      labels:\n        helm.sh/chart: app-{{ .Chart.Version }}\n',
+      )
     const base = { ...fleet(), ...chart(web), ...release({ values: { count: 1 } }) }
     const bump = (values) => planOf(base, { ...chart(web, '1.1.0'), ...release({ values }) })
     const [quiet, scaled] = [await bump({ count: 1, unused: true }), await bump({ count: 2 })]
@@ -184,9 +210,12 @@ suite('charts in the repository', ['kustomize', 'helm'], () => {
   it('shows neither a value from a Secret, nor what a chart computes from it, nor a rendered Secret', async () => {
     const values = ['first-Token-123', 'second-Token-456', 'inline-Password-789']
     const templates =
-      page('raw: {{ .Values.token }}\n  derived: {{ printf "u:%s" .Values.token | upper | b64enc }}\n  open: same') +
-      template('Secret', 'made', 'stringData: {a: {{ .Values.inline | quote }} }')
-    const token = (value) => ({ 'apps/values.yaml': yaml(secret('shop/values', { 'values.yaml': `token: ${value}` })) })
+      page(
+        'raw: {{ .Values.token }}\n  derived: {{ printf "u:%s" .Values.token | upper | b64enc }}\n  open: same',
+      ) + template('Secret', 'made', 'stringData: {a: {{ .Values.inline | quote }} }')
+    const token = (value) => ({
+      'apps/values.yaml': yaml(secret('shop/values', { 'values.yaml': `token: ${value}` })),
+    })
     const valuesFrom = [{ kind: 'Secret', name: 'values' }]
     const plan = await planOf(
       { ...fleet(), ...chart(templates), ...release({ valuesFrom }), ...token(values[0]) },
@@ -196,19 +225,27 @@ suite('charts in the repository', ['kustomize', 'helm'], () => {
       'data.derived': ['***', '***'],
       'data.raw': ['***', '***'],
     })
-    expect(changeTo(plan, 'Secret/shop/made').fields).toMatchObject([{ path: 'data.a', masked: true }])
+    expect(changeTo(plan, 'Secret/shop/made').fields).toMatchObject([
+      { path: 'data.a', masked: true },
+    ])
     expectNoTrace(JSON.stringify(plan), values)
   })
 
   it('says so when a changed secret value may switch objects on or off', async () => {
-    const mode = (value) => ({ 'apps/values.yaml': yaml(secret('shop/values', { 'values.yaml': `mode: ${value}` })) })
+    const mode = (value) => ({
+      'apps/values.yaml': yaml(secret('shop/values', { 'values.yaml': `mode: ${value}` })),
+    })
     const base = {
       ...fleet(),
       ...chart(`{{ if eq .Values.mode "ha" }}${TEXT}{{ end }}`),
       ...release({ valuesFrom: [{ kind: 'Secret', name: 'values' }] }),
       ...mode('ha'),
     }
-    expectPlan(await planOf(base, mode('single')), 'drifted Secret/shop/values', 'unchecked: unknown-value')
+    expectPlan(
+      await planOf(base, mode('single')),
+      'drifted Secret/shop/values',
+      'unchecked: unknown-value',
+    )
   })
 
   it.each([
@@ -222,7 +259,9 @@ suite('charts in the repository', ['kustomize', 'helm'], () => {
     ],
     [
       'an undeclared source',
-      { chart: { spec: { chart: 'app', sourceRef: { kind: 'HelmRepository', name: 'elsewhere' } } } },
+      {
+        chart: { spec: { chart: 'app', sourceRef: { kind: 'HelmRepository', name: 'elsewhere' } } },
+      },
       'unchecked: source-unknown',
       'warnings: unknown-reference',
     ],
@@ -231,11 +270,21 @@ suite('charts in the repository', ['kustomize', 'helm'], () => {
       '{{ if or (eq (toString .Values.text) "fail") (and .Release.IsUpgrade (eq (toString .Values.text) "upgrade")) }}{{ fail "no" }}{{ end }}'
     const schema = {
       'chart/values.schema.json': JSON.stringify({
-        properties: { text: { type: 'string' }, port: { type: 'integer' }, far: { $ref: 'file:///nonexistent' } },
+        properties: {
+          text: { type: 'string' },
+          port: { type: 'integer' },
+          far: { $ref: 'file:///nonexistent' },
+        },
       }),
     }
     const plan = await planOf(
-      { ...fleet(), ...chart(failing + TEXT), ...schema, ...release(), 'apps/old.yaml': yaml(configMap('shop/old')) },
+      {
+        ...fleet(),
+        ...chart(failing + TEXT),
+        ...schema,
+        ...release(),
+        'apps/old.yaml': yaml(configMap('shop/old')),
+      },
       { ...release(spec), 'apps/old.yaml': null },
     )
     expectPlan(plan, RELEASE, 'deleted ConfigMap/shop/old', ...problems)
@@ -262,7 +311,11 @@ suite('charts in the repository', ['kustomize', 'helm'], () => {
 
   it('renders nothing with --no-helm', async () => {
     expectPlan(
-      await planOf({ ...fleet(), ...chart(TEXT), ...release() }, release({ values: { text: 'new' } }), '--no-helm'),
+      await planOf(
+        { ...fleet(), ...chart(TEXT), ...release() },
+        release({ values: { text: 'new' } }),
+        '--no-helm',
+      ),
       RELEASE,
     )
   })
@@ -312,37 +365,49 @@ suite('charts from servers', ['kustomize', 'helm', 'crane'], () => {
   const byChartRef = (kind, spec) => ({
     'apps/app.yaml': yaml(
       source(kind, 'app', spec),
-      helmRelease('shop/app', { values: { text: 'hello' }, chartRef: { kind, name: 'app', namespace: 'flux-system' } }),
+      helmRelease('shop/app', {
+        values: { text: 'hello' },
+        chartRef: { kind, name: 'app', namespace: 'flux-system' },
+      }),
     ),
   })
   const WAYS = [
     ['an HTTP repository', (version) => fromRepository(hosts.http.url, version)],
     [
       'an OCI repository',
-      (version) => fromRepository(`oci://${hosts.oci}/charts`, version, { type: 'oci', insecure: true }),
+      (version) =>
+        fromRepository(`oci://${hosts.oci}/charts`, version, { type: 'oci', insecure: true }),
     ],
     [
       'an OCIRepository',
-      (semver) => byChartRef('OCIRepository', { url: `oci://${hosts.oci}/charts/app`, ref: { semver } }),
+      (semver) =>
+        byChartRef('OCIRepository', { url: `oci://${hosts.oci}/charts/app`, ref: { semver } }),
     ],
     [
       'a HelmChart',
       (version) => ({
-        ...byChartRef('HelmChart', { chart: 'app', version, sourceRef: { kind: 'HelmRepository', name: 'charts' } }),
+        ...byChartRef('HelmChart', {
+          chart: 'app',
+          version,
+          sourceRef: { kind: 'HelmRepository', name: 'charts' },
+        }),
         'apps/source.yaml': yaml(source('HelmRepository', 'charts', { url: hosts.http.url })),
       }),
     ],
   ]
 
-  it.each(WAYS)('plans a bump, and fails on a version that does not exist, in %s', async (_, at) => {
-    const base = { ...fleet(), ...at('1.0.0') }
-    expect(fieldsOf(await planOf(base, at('>=1.0.0, <2.0.0')), 'ConfigMap/shop/page')).toEqual({
-      'data.of': ['1.0.0', '1.1.0'],
-    })
-    expect((await planOf(base, at('9.0.0'))).errors).toMatchObject([
-      { code: 'version-not-found', id: 'HelmRelease/shop/app' },
-    ])
-  })
+  it.each(WAYS)(
+    'plans a bump, and fails on a version that does not exist, in %s',
+    async (_, at) => {
+      const base = { ...fleet(), ...at('1.0.0') }
+      expect(fieldsOf(await planOf(base, at('>=1.0.0, <2.0.0')), 'ConfigMap/shop/page')).toEqual({
+        'data.of': ['1.0.0', '1.1.0'],
+      })
+      expect((await planOf(base, at('9.0.0'))).errors).toMatchObject([
+        { code: 'version-not-found', id: 'HelmRelease/shop/app' },
+      ])
+    },
+  )
 
   it('takes a short tag before the range of that name, which an OCIRepository may not name', async () => {
     await output('crane', ['tag', '--insecure', `${hosts.oci}/charts/app:1.0.0`, '1'])
@@ -351,7 +416,8 @@ suite('charts from servers', ['kustomize', 'helm', 'crane'], () => {
     expect(fieldsOf(plan, 'ConfigMap/shop/page')).toEqual({ 'data.of': ['2.0.0', '1.0.0'] })
 
     await output('crane', ['tag', '--insecure', `${hosts.oci}/charts/app:1.1.0`, '1'])
-    const tagged = (tag) => byChartRef('OCIRepository', { url: `oci://${hosts.oci}/charts/app`, ref: { tag } })
+    const tagged = (tag) =>
+      byChartRef('OCIRepository', { url: `oci://${hosts.oci}/charts/app`, ref: { tag } })
     const { errors } = await planOf({ ...fleet(), ...tagged('1.0.0') }, tagged('1'))
     expect(errors).toMatchObject([
       { code: 'helm-failed', message: expect.stringContaining('The tag 1 holds app 1.1.0') },
@@ -369,8 +435,12 @@ suite('charts from servers', ['kustomize', 'helm', 'crane'], () => {
     ])
     const placed = parseAllDocuments(theirs)
       .map((document) => document.toJS())
-      .map(({ apiVersion, kind, metadata, ...rest }) => object(apiVersion, kind, `shop/${metadata.name}`, rest))
-    expect(plan.changes.filter((change) => change.release).map(({ manifest }) => manifest)).toEqual(placed)
+      .map(({ apiVersion, kind, metadata, ...rest }) =>
+        object(apiVersion, kind, `shop/${metadata.name}`, rest),
+      )
+    expect(plan.changes.filter((change) => change.release).map(({ manifest }) => manifest)).toEqual(
+      placed,
+    )
   })
 
   it('keeps charts by their digest, and fetches none for a release that does not change', async () => {
@@ -399,12 +469,18 @@ suite('charts from servers', ['kustomize', 'helm', 'crane'], () => {
     const index = readFileSync(join(stale, 'index.yaml'), 'utf8')
     writeTree(stale, { 'index.yaml': index.replace(/digest: \w+/g, `digest: ${'a'.repeat(64)}`) })
     const { url } = await serveFiles(stale)
-    const plan = await planOf({ ...fleet(), ...fromRepository(url, '1.0.0') }, fromRepository(url, '1.1.0'))
+    const plan = await planOf(
+      { ...fleet(), ...fromRepository(url, '1.0.0') },
+      fromRepository(url, '1.1.0'),
+    )
     expectPlan(plan, RELEASE, 'drifted ConfigMap/shop/page')
   })
 
   it("is unchecked without a login or a server, and uses the user's own login", async () => {
-    const server = await serveFiles(packages, ({ headers }) => headers.authorization === `Basic ${btoa('user:pass')}`)
+    const server = await serveFiles(
+      packages,
+      ({ headers }) => headers.authorization === `Basic ${btoa('user:pass')}`,
+    )
     const repository = await pullRequest(
       { ...fleet(), ...fromRepository(server.url, '1.0.0') },
       fromRepository(server.url, '1.1.0'),
@@ -413,7 +489,9 @@ suite('charts from servers', ['kustomize', 'helm', 'crane'], () => {
     expectPlan(await repository.plan('--offline'), RELEASE, 'unchecked: offline')
     repository.env = {
       HELM_CONFIG_HOME: writeTree(newDirectory(), {
-        'repositories.yaml': yaml({ repositories: [{ url: server.url, username: 'user', password: 'pass' }] }),
+        'repositories.yaml': yaml({
+          repositories: [{ url: server.url, username: 'user', password: 'pass' }],
+        }),
       }),
     }
     expectPlan(await repository.plan(), RELEASE, 'drifted ConfigMap/shop/page')

@@ -23,7 +23,11 @@ suite('what varies between renders', ['kustomize', 'helm'], () => {
     'literal: {{ "keys now" | quote }} {{/* randInt */}}',
   ].join('\n  ')
   const templates = `${page(VARYING)}{{ range keys .Values.ports }}\n${page('port: "{{ get $.Values.ports . }}"', '{{ . }}')}{{ end }}`
-  const values = (text, cedar) => ({ text, nested: '{{ randInt 0 2 }}', ports: { amber: 1, birch: 2, cedar } })
+  const values = (text, cedar) => ({
+    text,
+    nested: '{{ randInt 0 2 }}',
+    ports: { amber: 1, birch: 2, cedar },
+  })
 
   it('gives the same bytes with and without shortcuts, and hides no edit', async () => {
     const repository = await pullRequest(
@@ -33,7 +37,10 @@ suite('what varies between renders', ['kustomize', 'helm'], () => {
     const plan = await repository.plan()
     expect(changesOf(plan)).toEqual(['drifted ConfigMap/shop/cedar', PAGE, RELEASE])
     expect(fieldsOf(plan, 'ConfigMap/shop/page')).toEqual({
-      'data.coin': ['<generated> <generated> <generated> old', '<generated> <generated> <generated> new'],
+      'data.coin': [
+        '<generated> <generated> <generated> old',
+        '<generated> <generated> <generated> new',
+      ],
       'data.login': ['admin:<generated>', 'admin:<generated>'],
       'data.ports': ['[1,2,3]', '[1,2,4]'],
     })
@@ -43,7 +50,9 @@ suite('what varies between renders', ['kustomize', 'helm'], () => {
   })
 
   it('leaves alone text that only looks like a call, and tells random names apart', async () => {
-    const jobs = ['a', 'b'].map((text) => page(`text: ${text}`, 'job-{{ randAlpha 1 | lower }}')).join('')
+    const jobs = ['a', 'b']
+      .map((text) => page(`text: ${text}`, 'job-{{ randAlpha 1 | lower }}'))
+      .join('')
     const plan = await planOf(
       { ...fleetWith(templates + jobs), 'apps/app.yaml': '# none' },
       release({ values: values('new', 3) }),
@@ -60,7 +69,9 @@ suite('what varies between renders', ['kustomize', 'helm'], () => {
   })
 
   it('plans a chart alike with and without shortcuts where it reaches nothing random', async () => {
-    const unreached = page('text: {{ if .Values.text }}{{ .Values.text }}{{ else }}{{ randAlpha 1 }}{{ end }}')
+    const unreached = page(
+      'text: {{ if .Values.text }}{{ .Values.text }}{{ else }}{{ randAlpha 1 }}{{ end }}',
+    )
     const repository = await pullRequest(
       fleetWith(unreached, { values: { text: 'old' } }),
       release({ values: { text: 'new' } }),
@@ -75,7 +86,10 @@ suite('what varies between renders', ['kustomize', 'helm'], () => {
     const reloaded = page(
       '{{ $ca := genCA "a" 1 }}cert: {{ (buildCustomCert (b64enc $ca.Cert) (b64enc $ca.Key)).Cert | quote }}\n  text: {{ .Values.text }}',
     )
-    const plan = await planOf(fleetWith(reloaded, { values: { text: 'old' } }), release({ values: { text: 'new' } }))
+    const plan = await planOf(
+      fleetWith(reloaded, { values: { text: 'old' } }),
+      release({ values: { text: 'new' } }),
+    )
     expect(fieldsOf(plan, 'ConfigMap/shop/page')).toEqual({ 'data.text': ['old', 'new'] })
   })
 })
@@ -104,7 +118,10 @@ suite("helm-controller's reading of a render", ['kustomize', 'helm'], () => {
   })
 
   it('reads unquoted words and dates as kustomize does', async () => {
-    const plan = await planOf(fleetWith(page('a: b')), chart(page('a: no\n  on: 2024-01-31'), '1.0.1'))
+    const plan = await planOf(
+      fleetWith(page('a: b')),
+      chart(page('a: no\n  on: 2024-01-31'), '1.0.1'),
+    )
     expect(fieldsOf(plan, 'ConfigMap/shop/page')).toEqual({
       'data.a': ['b', 'no'],
       'data.on': [undefined, '2024-01-31T00:00:00Z'],
@@ -113,24 +130,56 @@ suite("helm-controller's reading of a render", ['kustomize', 'helm'], () => {
 
   it('sees no change in a field that a template leaves blank', async () => {
     const web = deploymentTemplate('app')
-    const blanks = ['env:', 'args: []', 'resources: {}'].map((line) => `          ${line}\n`).join('')
+    const blanks = ['env:', 'args: []', 'resources: {}']
+      .map((line) => `          ${line}\n`)
+      .join('')
     expectPlan(await planOf(fleetWith(web), chart(web + blanks, '1.0.1')))
   })
 
   it('answers about built-in APIs as that version of Kubernetes does', async () => {
-    const asked = ['policy/v1beta1', 'policy/v1/PodDisruptionBudget', 'v1', 'security.openshift.io/v1']
-    const answers = page(`has: ${asked.map((api) => `{{ .Capabilities.APIVersions.Has "${api}" }}`).join(' ')}`)
+    const asked = [
+      'policy/v1beta1',
+      'policy/v1/PodDisruptionBudget',
+      'v1',
+      'security.openshift.io/v1',
+    ]
+    const answers = page(
+      `has: ${asked.map((api) => `{{ .Capabilities.APIVersions.Has "${api}" }}`).join(' ')}`,
+    )
     const repository = await pullRequest(fleetWith(page('has: unknown')), chart(answers, '1.0.1'))
     const answerOf = async (version) =>
-      fieldsOf(await repository.plan('--kubernetes-version', version), 'ConfigMap/shop/page')['data.has'][1]
-    expect([await answerOf('1.24'), await answerOf('1.31')]).toEqual(['true true true false', 'false true true false'])
+      fieldsOf(await repository.plan('--kubernetes-version', version), 'ConfigMap/shop/page')[
+        'data.has'
+      ][1]
+    expect([await answerOf('1.24'), await answerOf('1.31')]).toEqual([
+      'true true true false',
+      'false true true false',
+    ])
   })
 
   it.each([
-    ['an item of an inline list', 'list[0].port', { list: [{ name: 'a' }] }, { list: [{ name: 'a', port: 80 }] }, []],
-    ['an inline map', 'map.port', { map: { port: 1 } }, { map: { port: 80 } }, ['warnings: values-collision']],
+    [
+      'an item of an inline list',
+      'list[0].port',
+      { list: [{ name: 'a' }] },
+      { list: [{ name: 'a', port: 80 }] },
+      [],
+    ],
+    [
+      'an inline map',
+      'map.port',
+      { map: { port: 1 } },
+      { map: { port: 80 } },
+      ['warnings: values-collision'],
+    ],
     ['a top-level inline value', 'port', { port: 1 }, { port: 1 }, ['warnings: values-collision']],
-    ['the end of an inline list', 'list[1]', { list: [1] }, { list: [1] }, ['warnings: values-collision']],
+    [
+      'the end of an inline list',
+      'list[1]',
+      { list: [1] },
+      { list: [1] },
+      ['warnings: values-collision'],
+    ],
   ])('follows a targetPath into %s', async (_, targetPath, values, expected, findings) => {
     const valuesFrom = [{ kind: 'ConfigMap', name: 'port', valuesKey: 'port', targetPath }]
     const plan = await planOf(
@@ -147,10 +196,15 @@ suite("helm-controller's reading of a render", ['kustomize', 'helm'], () => {
   const setTo = (text, values) =>
     planOf(
       {
-        ...fleetWith(page('all: {{ toJson .Values | quote }}\n  id: {{ print (.Values.a).id | quote }}')),
+        ...fleetWith(
+          page('all: {{ toJson .Values | quote }}\n  id: {{ print (.Values.a).id | quote }}'),
+        ),
         'apps/id.yaml': yaml(configMap('shop/id', { id: text })),
       },
-      release({ values, valuesFrom: [{ kind: 'ConfigMap', name: 'id', valuesKey: 'id', targetPath: 'a.id' }] }),
+      release({
+        values,
+        valuesFrom: [{ kind: 'ConfigMap', name: 'id', valuesKey: 'id', targetPath: 'a.id' }],
+      }),
     )
 
   it.each([
@@ -158,11 +212,15 @@ suite("helm-controller's reading of a render", ['kustomize', 'helm'], () => {
     ['"1,b=2"', { a: { id: '1' }, b: '2' }],
     ['{1,two},b=x\\,y', { a: { id: [1, 'two'] }, b: 'x,y' }],
   ])('reads the value %s of a targetPath as helm --set does', async (text, expected) => {
-    expect(JSON.parse(fieldsOf(await setTo(text), 'ConfigMap/shop/page')['data.all'][1])).toEqual(expected)
+    expect(JSON.parse(fieldsOf(await setTo(text), 'ConfigMap/shop/page')['data.all'][1])).toEqual(
+      expected,
+    )
   })
 
   it('keeps the number of a targetPath an integer', async () => {
-    expect(fieldsOf(await setTo('123456789012'), 'ConfigMap/shop/page')['data.id'][1]).toBe('123456789012')
+    expect(fieldsOf(await setTo('123456789012'), 'ConfigMap/shop/page')['data.id'][1]).toBe(
+      '123456789012',
+    )
   })
 
   it.each([

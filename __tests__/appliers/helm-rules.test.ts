@@ -1,6 +1,16 @@
 import { expect, it } from 'vitest'
 import { changeTo, expectPlan, fieldsOf } from '../support/assertions.ts'
-import { annotated, chart, claim, fleetWith, HERE, page, RELEASE, release, template } from '../support/charts.ts'
+import {
+  annotated,
+  chart,
+  claim,
+  fleetWith,
+  HERE,
+  page,
+  RELEASE,
+  release,
+  template,
+} from '../support/charts.ts'
 import { deploymentTemplate } from '../support/generated-charts.ts'
 import {
   configMap,
@@ -20,7 +30,8 @@ import { suite } from '../support/suite.ts'
 
 const TEXT = page('text: {{ .Values.text | quote }}')
 const PAGE = 'drifted ConfigMap/shop/page'
-const hook = (name, events) => page('text: {{ .Values.text | quote }}', name, annotated('hook', events))
+const hook = (name, events) =>
+  page('text: {{ .Values.text | quote }}', name, annotated('hook', events))
 const berths = (properties = {}) => yaml(definition('Berth', 'acme.example', properties))
 const BERTHS = 'CustomResourceDefinition/berths.acme.example'
 
@@ -33,13 +44,22 @@ suite('what helm-controller does', ['kustomize', 'helm'], () => {
     const inPlace = { upgrade: { chartNameChangeStrategy: 'InPlaceUpdate' } }
     expectPlan(await planOf(fleetWith(claim('data'), inPlace), renamed))
     const tooLate = await planOf(fleetWith(claim('data')), { ...renamed, ...release(inPlace) })
-    expectPlan(tooLate, RELEASE, 'drifted PersistentVolumeClaim/shop/data', 'warnings: helm-uninstall')
+    expectPlan(
+      tooLate,
+      RELEASE,
+      'drifted PersistentVolumeClaim/shop/data',
+      'warnings: helm-uninstall',
+    )
   })
 
   it.each([
     ['by default', {}, `drifted ${BERTHS}`],
     ['not with Skip', { upgrade: { crds: 'Skip' } }, `untouched ${BERTHS}: helm-crd-policy`],
-    ['not by client-side apply', { install: { serverSideApply: false } }, `untouched ${BERTHS}: helm-crd-policy`],
+    [
+      'not by client-side apply',
+      { install: { serverSideApply: false } },
+      `untouched ${BERTHS}: helm-crd-policy`,
+    ],
   ])('updates crds/ on an upgrade %s', async (_, spec, expected) => {
     const plan = await planOf(
       { ...fleetWith(TEXT, spec), 'chart/crds/a.yaml': berths() },
@@ -50,15 +70,28 @@ suite('what helm-controller does', ['kustomize', 'helm'], () => {
 
   it.each([
     ['deletes', {}, [`deleted ${BERTHS}`, 'warnings: object-moved']],
-    ['spares by client-side apply', { install: { serverSideApply: false } }, [`untouched ${BERTHS}: helm-crd-policy`]],
-  ])('%s a kept definition that moves to crds/ without its annotation', async (_, spec, expected) => {
-    const metadata = { name: 'berths.acme.example', annotations: { 'helm.sh/resource-policy': 'keep' } }
-    const kept = yaml({ ...definition('Berth', 'acme.example', {}), metadata })
-    expectPlan(
-      await planOf(fleetWith(kept, spec), { ...chart('', '1.1.0'), 'chart/crds/a.yaml': berths() }),
-      ...expected,
-    )
-  })
+    [
+      'spares by client-side apply',
+      { install: { serverSideApply: false } },
+      [`untouched ${BERTHS}: helm-crd-policy`],
+    ],
+  ])(
+    '%s a kept definition that moves to crds/ without its annotation',
+    async (_, spec, expected) => {
+      const metadata = {
+        name: 'berths.acme.example',
+        annotations: { 'helm.sh/resource-policy': 'keep' },
+      }
+      const kept = yaml({ ...definition('Berth', 'acme.example', {}), metadata })
+      expectPlan(
+        await planOf(fleetWith(kept, spec), {
+          ...chart('', '1.1.0'),
+          'chart/crds/a.yaml': berths(),
+        }),
+        ...expected,
+      )
+    },
+  )
 
   it('says that an object which only an install renders may be deleted', async () => {
     const base = fleetWith(`${TEXT}{{ if .Release.IsInstall }}\n${claim('data')}{{ end }}`)
@@ -77,10 +110,21 @@ suite('what helm-controller does', ['kustomize', 'helm'], () => {
     ].join('')
     const base = { ...fleetWith(templates), 'apps/other.yaml': '# none' }
     const upgraded = await planOf(base, release({ values: { text: 'new' } }))
-    expectPlan(upgraded, RELEASE, 'drifted ConfigMap/shop/each', 'drifted PersistentVolumeClaim/shop/cache')
-    expect(changeTo(upgraded, 'PersistentVolumeClaim/shop/cache').risks).toEqual(['data-loss', 'recreate'])
+    expectPlan(
+      upgraded,
+      RELEASE,
+      'drifted ConfigMap/shop/each',
+      'drifted PersistentVolumeClaim/shop/cache',
+    )
+    expect(changeTo(upgraded, 'PersistentVolumeClaim/shop/cache').risks).toEqual([
+      'data-loss',
+      'recreate',
+    ])
     expectPlan(await planOf(base, release({ interval: '5m' })), RELEASE)
-    expectPlan(await planOf(base, release({ values: { text: 'new' }, upgrade: { disableHooks: true } })), RELEASE)
+    expectPlan(
+      await planOf(base, release({ values: { text: 'new' }, upgrade: { disableHooks: true } })),
+      RELEASE,
+    )
     const removed = await planOf(base, { 'apps/app.yaml': null })
     expect(removed.changes.map(({ action, id }) => `${action} ${id}`).sort()).toEqual([
       'created ConfigMap/shop/last',
@@ -89,7 +133,10 @@ suite('what helm-controller does', ['kustomize', 'helm'], () => {
   })
 
   it('spares any resource policy on an uninstall, and only keep on an upgrade', async () => {
-    const base = { ...fleetWith(claim('data', annotated('resource-policy', 'Keep'))), 'apps/other.yaml': '# none' }
+    const base = {
+      ...fleetWith(claim('data', annotated('resource-policy', 'Keep'))),
+      'apps/other.yaml': '# none',
+    }
     expectPlan(await planOf(base, chart('', '1.1.0')), 'deleted PersistentVolumeClaim/shop/data')
     expectPlan(
       await planOf(base, { 'apps/app.yaml': null }),
@@ -107,7 +154,9 @@ suite('what helm-controller does', ['kustomize', 'helm'], () => {
     const web = deployment('web', {}, {}, { metadata: { labels } })
     const plan = await planOf(fleetWith(yaml(job, web)), chart(yaml(job, web), '1.1.0'))
     expectPlan(plan, 'drifted Job/shop/once', 'warnings: likely-immutable')
-    expect(Object.keys(fieldsOf(plan, 'Job/shop/once'))).toEqual(['spec.template.metadata.labels.chart'])
+    expect(Object.keys(fieldsOf(plan, 'Job/shop/once'))).toEqual([
+      'spec.template.metadata.labels.chart',
+    ])
   })
 
   it('names the objects whose random values an upgrade rewrites, unless the chart looks the old ones up', async () => {
@@ -133,14 +182,21 @@ suite('what helm-controller does', ['kustomize', 'helm'], () => {
   it('finds the release in another Kustomization that renders the same object', async () => {
     const second = { 'other/a.yaml': yaml(helmRelease('shop/second', { chart: { spec: HERE } })) }
     const plan = await planOf(
-      { ...fleetWith(TEXT), ...declare(kustomization('apps'), kustomization('other')), 'other/a.yaml': '# none' },
+      {
+        ...fleetWith(TEXT),
+        ...declare(kustomization('apps'), kustomization('other')),
+        'other/a.yaml': '# none',
+      },
       second,
     )
     expectPlan(plan, 'created HelmRelease/shop/second', PAGE, 'warnings: double-owner')
   })
 
   it('fails a second release that may not take the object over', async () => {
-    const second = helmRelease('shop/second', { chart: { spec: HERE }, install: { disableTakeOwnership: true } })
+    const second = helmRelease('shop/second', {
+      chart: { spec: HERE },
+      install: { disableTakeOwnership: true },
+    })
     const plan = await planOf(fleetWith(TEXT), { 'apps/second.yaml': yaml(second) })
     expectPlan(plan, 'created HelmRelease/shop/second', 'errors: helm-failed')
   })
@@ -157,14 +213,19 @@ suite('the APIs that a chart asks about', ['kustomize', 'helm'], () => {
   const switchedOn = release({ values: { berth: true } })
   const CREATED = 'created Berth/shop/own'
   const supplier = {
-    'other/a.yaml': yaml(helmRelease('infra/operator', { chart: { spec: { ...HERE, chart: './operator' } } })),
+    'other/a.yaml': yaml(
+      helmRelease('infra/operator', { chart: { spec: { ...HERE, chart: './operator' } } }),
+    ),
     'operator/Chart.yaml': 'apiVersion: v2\nname: operator\nversion: 1.0.0\n',
     'operator/crds/a.yaml': berths(),
   }
 
   it.each([
     ['a definition in Git', { 'other/a.yaml': berths() }],
-    ['an object of that group in Git', { 'other/a.yaml': yaml(object('acme.example/v1', 'Buoy', 'shop/a')) }],
+    [
+      'an object of that group in Git',
+      { 'other/a.yaml': yaml(object('acme.example/v1', 'Buoy', 'shop/a')) },
+    ],
     ['another chart', supplier],
   ])('are known from %s', async (_, files) => {
     expectPlan(await planOf({ ...base, ...files }, switchedOn), RELEASE, CREATED)
@@ -179,7 +240,10 @@ suite('the APIs that a chart asks about', ['kustomize', 'helm'], () => {
   })
 
   it('do not matter where the change is the same under either answer', async () => {
-    const plan = await planOf({ ...base, ...switchedOn }, release({ values: { berth: true, text: 'new' } }))
+    const plan = await planOf(
+      { ...base, ...switchedOn },
+      release({ values: { berth: true, text: 'new' } }),
+    )
     expectPlan(plan, RELEASE, PAGE)
   })
 
@@ -193,7 +257,11 @@ suite('the APIs that a chart asks about', ['kustomize', 'helm'], () => {
 
   it('settle where a chart brings a definition only while its API is absent', async () => {
     const guarded = `${TEXT}{{ if not (.Capabilities.APIVersions.Has "acme.example/v1") }}\n---\n${berths()}{{ end }}`
-    expectPlan(await planOf(fleetWith(guarded), release({ values: { text: 'new' } })), RELEASE, PAGE)
+    expectPlan(
+      await planOf(fleetWith(guarded), release({ values: { text: 'new' } })),
+      RELEASE,
+      PAGE,
+    )
   })
 })
 
@@ -223,7 +291,12 @@ suite('a release that is installed afresh', ['kustomize', 'helm'], () => {
       `${annotated('resource-policy', 'keep')}spec:`,
     )
     const plan = await planOf(fleetWith(spared), RENAMED)
-    expectPlan(plan, 'drifted Deployment/shop/web', 'warnings: helm-uninstall', 'warnings: likely-immutable')
+    expectPlan(
+      plan,
+      'drifted Deployment/shop/web',
+      'warnings: helm-uninstall',
+      'warnings: likely-immutable',
+    )
   })
 
   it('risks data if it holds some, or if its chart cannot be fetched', async () => {
@@ -232,7 +305,8 @@ suite('a release that is installed afresh', ['kustomize', 'helm'], () => {
     expect(risksOf(await planOf(fleetWith(claim('data')), moved))).toEqual(['data-loss'])
     expect(risksOf(await planOf(fleetWith(TEXT), moved))).toEqual([])
 
-    const from = (name) => release({}, { chart: name, sourceRef: { kind: 'HelmRepository', name: 'unknown' } })
+    const from = (name) =>
+      release({}, { chart: name, sourceRef: { kind: 'HelmRepository', name: 'unknown' } })
     const source = object('source.toolkit.fluxcd.io/v1', 'HelmRepository', 'shop/unknown', {
       spec: { url: 'https://charts.example.invalid' },
     })
@@ -245,7 +319,10 @@ suite('a release that is installed afresh', ['kustomize', 'helm'], () => {
   it('is certain when a HelmRelease is renamed and keeps its release name', async () => {
     const renamed = helmRelease('shop/second', { chart: { spec: HERE }, releaseName: 'app' })
     const plan = await planOf(fleetWith(claim('data')), { 'apps/app.yaml': yaml(renamed) })
-    expect(changeTo(plan, CLAIM)).toMatchObject({ action: 'drifted', risks: ['data-loss', 'recreate'] })
+    expect(changeTo(plan, CLAIM)).toMatchObject({
+      action: 'drifted',
+      risks: ['data-loss', 'recreate'],
+    })
     expect(changeTo(plan, CLAIM).race).toBeUndefined()
   })
 
@@ -258,8 +335,12 @@ suite('a release that is installed afresh', ['kustomize', 'helm'], () => {
     ],
   ])('%s', async (_, deletion, expected) => {
     const job = object('batch/v1', 'Job', 'migrate', {
-      metadata: { annotations: { 'helm.sh/hook': 'pre-upgrade', 'helm.sh/hook-delete-policy': deletion } },
-      spec: { template: { spec: { containers: [{ name: 'main', image: 'app:{{ .Chart.Version }}' }] } } },
+      metadata: {
+        annotations: { 'helm.sh/hook': 'pre-upgrade', 'helm.sh/hook-delete-policy': deletion },
+      },
+      spec: {
+        template: { spec: { containers: [{ name: 'main', image: 'app:{{ .Chart.Version }}' }] } },
+      },
     })
     const templates = yaml(job) + claim('data')
     expectPlan(
@@ -272,7 +353,10 @@ suite('a release that is installed afresh', ['kustomize', 'helm'], () => {
 
 suite('what starts an upgrade', ['kustomize', 'helm', ...SOPS_TOOLS], () => {
   it('is not another chart of the same name and version', async () => {
-    const twin = { 'twin/Chart.yaml': chart('')['chart/Chart.yaml'], 'twin/templates/a.yaml': page('a: b', 'twin') }
+    const twin = {
+      'twin/Chart.yaml': chart('')['chart/Chart.yaml'],
+      'twin/templates/a.yaml': page('a: b', 'twin'),
+    }
     const plan = await planOf({ ...fleetWith(TEXT), ...twin }, release({}, { chart: './twin' }))
     expectPlan(plan, RELEASE, 'warnings: chart-not-deployed')
   })
@@ -292,6 +376,11 @@ suite('what starts an upgrade', ['kustomize', 'helm', ...SOPS_TOOLS], () => {
 
   it('drops the values that were preserved, once that is switched off', async () => {
     const base = fleetWith(TEXT, { values: { text: 'old' }, upgrade: { preserveValues: true } })
-    expectPlan(await planOf(base, release({ values: { text: 'new' } })), RELEASE, PAGE, 'warnings: resumed')
+    expectPlan(
+      await planOf(base, release({ values: { text: 'new' } })),
+      RELEASE,
+      PAGE,
+      'warnings: resumed',
+    )
   })
 })

@@ -1,6 +1,10 @@
 import fc from 'fast-check'
 import { expect, it } from 'vitest'
-import { type Replace, rewriteTemplate, tokensOf } from '../../src/appliers/helm-release/template-actions.ts'
+import {
+  type Replace,
+  rewriteTemplate,
+  tokensOf,
+} from '../../src/appliers/helm-release/template-actions.ts'
 
 const sorted: Replace = (token) => (token === 'keys' ? { token, pipedTo: 'sort' } : undefined)
 
@@ -26,7 +30,24 @@ it.each([
 })
 
 it('loses no character of any text', () => {
-  const piece = fc.constantFrom('{{', '}}', '-', ' ', '\r\n', '"', '`', "'", '\\', '/*', '*/', '(', ')', '|', 'é', '😀')
+  const piece = fc.constantFrom(
+    '{{',
+    '}}',
+    '-',
+    ' ',
+    '\r\n',
+    '"',
+    '`',
+    "'",
+    '\\',
+    '/*',
+    '*/',
+    '(',
+    ')',
+    '|',
+    'é',
+    '😀',
+  )
   const property = fc.property(fc.string({ unit: piece, maxLength: 30 }), (text) => {
     expect(tokensOf(text).join('')).toBe(text)
     expect(rewriteTemplate(text, (token) => ({ token }))).toBe(text)

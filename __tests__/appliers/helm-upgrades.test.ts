@@ -20,14 +20,29 @@ suite('upgrades on a real API server', [...SERVER_TOOLS, 'helm'], () => {
 
   /** Installs or upgrades with the flags that helm-controller sets. */
   function deploy(namespace, revision, version, ...flags) {
-    const cwd = writeTree(newDirectory(), { ...filesOf(revision, version), values: yaml(revision.values ?? {}) })
-    const fixed = ['--install', '--take-ownership', '--force-conflicts', '--values=values', `--namespace=${namespace}`]
-    return execute('helm', ['upgrade', 'app', 'chart', ...fixed, '--kubeconfig', server.admin, ...flags], { cwd })
+    const cwd = writeTree(newDirectory(), {
+      ...filesOf(revision, version),
+      values: yaml(revision.values ?? {}),
+    })
+    const fixed = [
+      '--install',
+      '--take-ownership',
+      '--force-conflicts',
+      '--values=values',
+      `--namespace=${namespace}`,
+    ]
+    return execute(
+      'helm',
+      ['upgrade', 'app', 'chart', ...fixed, '--kubeconfig', server.admin, ...flags],
+      { cwd },
+    )
   }
 
   /** What the server holds, without what the plan counts as noise. */
   async function snapshot(namespace) {
-    const { items } = JSON.parse(await server.kubectl('get', KINDS, `--namespace=${namespace}`, '--output=json'))
+    const { items } = JSON.parse(
+      await server.kubectl('get', KINDS, `--namespace=${namespace}`, '--output=json'),
+    )
     const isOurs = ({ kind, type, metadata, spec }) =>
       !metadata.deletionTimestamp &&
       type !== 'helm.sh/release.v1' &&
@@ -72,7 +87,8 @@ suite('upgrades on a real API server', [...SERVER_TOOLS, 'helm'], () => {
       'apps/all.yaml': yaml(...declared(head)(name)),
     })
     expect(await deploy(name, running, '1.0.0', ...flags)).toMatchObject({ status: 0 })
-    const inGit = async () => JSON.parse(JSON.stringify(await repository.plan('--target=git')).replaceAll(name, 'ns'))
+    const inGit = async () =>
+      JSON.parse(JSON.stringify(await repository.plan('--target=git')).replaceAll(name, 'ns'))
     return { ...fleet, inGit }
   }
 
@@ -93,7 +109,9 @@ suite('upgrades on a real API server', [...SERVER_TOOLS, 'helm'], () => {
     'preserved values and defaults': {
       base: {
         templates:
-          page('a: "{{ .Values.a }}"', 'a') + page('b: "{{ .Values.b }}"', 'b') + page('c: "{{ .Values.c }}"', 'c'),
+          page('a: "{{ .Values.a }}"', 'a') +
+          page('b: "{{ .Values.b }}"', 'b') +
+          page('c: "{{ .Values.c }}"', 'c'),
         files: { 'chart/values.yaml': 'c: old' },
         values: { a: 'stays', b: 'old' },
         spec: { upgrade: { preserveValues: true } },
@@ -106,28 +124,38 @@ suite('upgrades on a real API server', [...SERVER_TOOLS, 'helm'], () => {
   }
   const GENERATED = generatedUpgrades(Number(process.env.FLUX_PLAN_TEST_CHARTS ?? 3), 1)
 
-  it.each([...Object.entries(WRITTEN), ...GENERATED.map((each, index) => [`generated chart ${index}`, each])])(
-    'names exactly what changes with %s',
-    async (_, upgrade) => {
-      const { name, plan, inGit } = await installed(upgrade)
-      const [before, live, git] = [await snapshot(name), await plan(), await inGit()]
-      const result = await deploy(name, upgrade.head, '1.1.0', upgrade.valuesFlag ?? '--reset-values')
-      expect(result).toMatchObject({ status: 0 })
-      const happened = changesBetween(before, await snapshot(name))
-      expect(happened).not.toEqual([])
-      expect({ git: changesIn(git), live: changesIn(live) }).toEqual({ git: happened, live: happened })
-      expect([...git.errors, ...live.errors, ...live.unchecked]).toEqual([])
-    },
-  )
+  it.each([
+    ...Object.entries(WRITTEN),
+    ...GENERATED.map((each, index) => [`generated chart ${index}`, each]),
+  ])('names exactly what changes with %s', async (_, upgrade) => {
+    const { name, plan, inGit } = await installed(upgrade)
+    const [before, live, git] = [await snapshot(name), await plan(), await inGit()]
+    const result = await deploy(name, upgrade.head, '1.1.0', upgrade.valuesFlag ?? '--reset-values')
+    expect(result).toMatchObject({ status: 0 })
+    const happened = changesBetween(before, await snapshot(name))
+    expect(happened).not.toEqual([])
+    expect({ git: changesIn(git), live: changesIn(live) }).toEqual({
+      git: happened,
+      live: happened,
+    })
+    expect([...git.errors, ...live.errors, ...live.unchecked]).toEqual([])
+  })
 
   it.each([
     ['an immutable field', deploymentTemplate('other'), 'immutable-field', /selector/],
-    ['an unknown field', `${deploymentTemplate('app')}      readOnly: true\n`, 'dry-run-rejected', /readOnly/],
+    [
+      'an unknown field',
+      `${deploymentTemplate('app')}      readOnly: true\n`,
+      'dry-run-rejected',
+      /readOnly/,
+    ],
   ])('foresees that %s fails the upgrade', async (_, templates, code, cause) => {
     const head = { templates, spec: { upgrade: { force: true } } }
     const { name, plan } = await installed({ base: { templates: deploymentTemplate('app') }, head })
     const { errors } = await plan()
-    expect(errors).toMatchObject([{ code, id: 'Deployment/ns/web', message: expect.stringMatching(cause) }])
+    expect(errors).toMatchObject([
+      { code, id: 'Deployment/ns/web', message: expect.stringMatching(cause) },
+    ])
     expect(errors[0].message).not.toContain('kustomize.toolkit.fluxcd.io')
     expect((await deploy(name, head, '1.1.0')).stderr).toMatch(cause)
   })
@@ -159,7 +187,9 @@ suite('upgrades on a real API server', [...SERVER_TOOLS, 'helm'], () => {
   })
 
   it('shows what an upgrade reverts and brings back, as drift that was there before', async () => {
-    const base = { templates: page('a: b', 'edited') + page('a: b', 'removed') + page('a: b', 'same') }
+    const base = {
+      templates: page('a: b', 'edited') + page('a: b', 'removed') + page('a: b', 'same'),
+    }
     const { name, plan } = await installed({ base, head: base })
     await server.apply([configMap(`${name}/edited`, { a: 'by hand' })], 'kubectl-edit')
     await server.kubectl('delete', 'configmap', 'removed', `--namespace=${name}`)
@@ -170,9 +200,17 @@ suite('upgrades on a real API server', [...SERVER_TOOLS, 'helm'], () => {
   })
 
   it('shows the edits that drift detection reverts once it is on', async () => {
-    const base = { templates: page('a: b', 'edited') + page('a: b', 'exempt') + page('a: b', 'same') }
-    const driftDetection = { mode: 'enabled', ignore: [{ paths: ['/data'], target: { name: 'exempt' } }] }
-    const { name, plan } = await installed({ base, head: { ...base, version: '1.0.0', spec: { driftDetection } } })
+    const base = {
+      templates: page('a: b', 'edited') + page('a: b', 'exempt') + page('a: b', 'same'),
+    }
+    const driftDetection = {
+      mode: 'enabled',
+      ignore: [{ paths: ['/data'], target: { name: 'exempt' } }],
+    }
+    const { name, plan } = await installed({
+      base,
+      head: { ...base, version: '1.0.0', spec: { driftDetection } },
+    })
     await server.apply(
       ['edited', 'exempt'].map((each) => configMap(`${name}/${each}`, { a: 'by hand' })),
       'kubectl-edit',
@@ -185,23 +223,40 @@ suite('upgrades on a real API server', [...SERVER_TOOLS, 'helm'], () => {
   it('only warns of an unknown field in a release that was installed by client-side apply', async () => {
     const head = { templates: `${deploymentTemplate('app')}      readOnly: true\n` }
     const base = { templates: deploymentTemplate('app') }
-    const { name, plan } = await installed({ base, head, flags: ['--server-side=false', '--force-conflicts=false'] })
+    const { name, plan } = await installed({
+      base,
+      head,
+      flags: ['--server-side=false', '--force-conflicts=false'],
+    })
     expectPlan(await plan(), 'drifted Deployment/ns/web', 'warnings: dropped-field')
-    expect(await deploy(name, head, '1.1.0', '--force-conflicts=false')).toMatchObject({ status: 0 })
+    expect(await deploy(name, head, '1.1.0', '--force-conflicts=false')).toMatchObject({
+      status: 0,
+    })
   })
 
   const withContainer = (line) => ({ templates: `${deploymentTemplate('app')}          ${line}\n` })
-  const OTHER_PROBE = ['livenessProbe: {httpGet: {port: 80}}', 'livenessProbe: {tcpSocket: {port: 80}}']
-  const REPEATED = ['b', 'c'].map((value) => `env: [{name: A, value: a}, {name: A, value: ${value}}]`)
+  const OTHER_PROBE = [
+    'livenessProbe: {httpGet: {port: 80}}',
+    'livenessProbe: {tcpSocket: {port: 80}}',
+  ]
+  const REPEATED = ['b', 'c'].map(
+    (value) => `env: [{name: A, value: a}, {name: A, value: ${value}}]`,
+  )
 
   it.each([
     ['another kind of probe', OTHER_PROBE],
     ['a repeated variable', REPEATED],
   ])('takes %s where a client-side apply does', async (_, lines) => {
     const [base, head] = lines.map(withContainer)
-    const { name, plan } = await installed({ base, head, flags: ['--server-side=false', '--force-conflicts=false'] })
+    const { name, plan } = await installed({
+      base,
+      head,
+      flags: ['--server-side=false', '--force-conflicts=false'],
+    })
     expectPlan(await plan(), 'drifted Deployment/ns/web')
-    expect(await deploy(name, head, '1.1.0', '--force-conflicts=false')).toMatchObject({ status: 0 })
+    expect(await deploy(name, head, '1.1.0', '--force-conflicts=false')).toMatchObject({
+      status: 0,
+    })
   })
 
   it('lets a release remove its own fields in the sandbox', async () => {
@@ -217,20 +272,43 @@ suite('upgrades on a real API server', [...SERVER_TOOLS, 'helm'], () => {
   })
 
   it('foresees that a definition and an object of its kind cannot arrive in one manifest', async () => {
-    const templates = yaml(definition('Quay', 'quays.example', {}), object('quays.example/v1', 'Quay', 'one'))
-    const { name, plan, inGit } = await installed({ base: { templates: page('a: b') }, head: { templates } })
+    const templates = yaml(
+      definition('Quay', 'quays.example', {}),
+      object('quays.example/v1', 'Quay', 'one'),
+    )
+    const { name, plan, inGit } = await installed({
+      base: { templates: page('a: b') },
+      head: { templates },
+    })
     expect((await plan()).errors).toMatchObject([{ code: 'deadlock', id: 'Quay/ns/one' }])
     expect((await inGit()).warnings).toMatchObject([{ code: 'deadlock' }])
-    expect((await deploy(name, { templates }, '1.1.0')).stderr).toContain('ensure CRDs are installed first')
+    expect((await deploy(name, { templates }, '1.1.0')).stderr).toContain(
+      'ensure CRDs are installed first',
+    )
   })
 
   it('says so where the installed release may not be read', async () => {
-    const { plan } = await installed({ base: { templates: page('a: b') }, head: { templates: page('a: c') } })
+    const { plan } = await installed({
+      base: { templates: page('a: b') },
+      head: { templates: page('a: c') },
+    })
     const rules = [
-      { apiGroups: ['*'], resources: ['configmaps', 'namespaces', 'helmreleases', 'kustomizations'], verbs: ['*'] },
+      {
+        apiGroups: ['*'],
+        resources: ['configmaps', 'namespaces', 'helmreleases', 'kustomizations'],
+        verbs: ['*'],
+      },
     ]
-    await server.apply([object('rbac.authorization.k8s.io/v1', 'ClusterRole', 'no-secrets', { rules })])
-    await server.kubectl('create', 'clusterrolebinding', 'limited', '--clusterrole=no-secrets', '--user=limited')
+    await server.apply([
+      object('rbac.authorization.k8s.io/v1', 'ClusterRole', 'no-secrets', { rules }),
+    ])
+    await server.kubectl(
+      'create',
+      'clusterrolebinding',
+      'limited',
+      '--clusterrole=no-secrets',
+      '--user=limited',
+    )
     const live = await plan('--kubeconfig', server.kubeconfig({ token: 'limited-token' }))
     expectPlan(live, 'drifted ConfigMap/ns/page', 'unchecked: not-validated')
     expect(live.unchecked[0].message).toContain('installed release may not be read')

@@ -12,7 +12,12 @@ const named = (name, rest = {}, parameters = {}) =>
   config({ id: name, substitution_parameters: { name, ...parameters }, ...rest })
 
 async function build(files) {
-  const { status, stdout, stderr } = await (await pullRequest(files)).cli('build', 'envs/qa', '--format', 'json')
+  const { status, stdout, stderr } = await (await pullRequest(files)).cli(
+    'build',
+    'envs/qa',
+    '--format',
+    'json',
+  )
   expect(status, stderr).toBe(0)
   return JSON.parse(stdout).objects.map(({ manifest }) => manifest)
 }
@@ -37,11 +42,9 @@ describe('nmanifest environments', () => {
       named('first', {}, { m: { a: 1, b: 1, c: 1 } }),
       named('second', {}, { m: { b: 2 } }),
     )
-    expect((await build({ ...template('data: {{ m }}'), ...all })).map(({ data }) => data)).toEqual([
-      { a: 1, b: 2, c: 3 },
-      { a: 1, b: 1, c: 1 },
-      { b: 2 },
-    ])
+    expect((await build({ ...template('data: {{ m }}'), ...all })).map(({ data }) => data)).toEqual(
+      [{ a: 1, b: 2, c: 3 }, { a: 1, b: 1, c: 1 }, { b: 2 }],
+    )
   })
 
   it('prints values as Python does, with macros, includes and maps in their written order', async () => {
@@ -51,7 +54,8 @@ describe('nmanifest environments', () => {
       '{{ list }} {{ map }}': "['a', 1, None] {'z': '<b>', 'a': False}",
       '{% for key, value in map.items() %}{{ key }}={{ value }};{% endfor %}{% for key in map %}{{ key }}{% endfor %}':
         'z=<b>;a=False;za',
-      '{% import "macros.j2" as m %}{{ m.twice(name) | upper }} {% raw %}{{ raw }}{% endraw %}': 'ADAADA {{ raw }}',
+      '{% import "macros.j2" as m %}{{ m.twice(name) | upper }} {% raw %}{{ raw }}{% endraw %}':
+        'ADAADA {{ raw }}',
       '{{ "%s-%03d" | format(name, 7) }} {{ "x" | int(3) }} {{ map | tojson }} {{ "y" if [] else "n" }} a {{- "b" -}} c':
         'ada-007 3 {"a": false, "z": "\\u003cb\\u003e"} n abc',
     }
@@ -63,7 +67,8 @@ describe('nmanifest environments', () => {
           .map((line) => `    ${line}\n`)
           .join('')}`,
       ),
-      'envs/qa/templates/shop/macros.j2': '{% macro twice(word) %}{{ word }}{{ word }}{% endmacro %}',
+      'envs/qa/templates/shop/macros.j2':
+        '{% macro twice(word) %}{{ word }}{{ word }}{% endmacro %}',
       'envs/qa/generatorconfigs/a.yml': `generatorconfigversion: 1\ntemplateset: shop\nsubstitution_parameters: {${parameters}}\n`,
     }
     expect((await build(files))[0].data.text.trimEnd().split('\n')).toEqual(Object.values(lines))
@@ -78,16 +83,32 @@ describe('nmanifest environments', () => {
       ),
       /cycle: a → b → a/,
     ],
-    ['an unknown set', configs(named('a', { templateset: 'nope' })), /template set nope does not exist/],
+    [
+      'an unknown set',
+      configs(named('a', { templateset: 'nope' })),
+      /template set nope does not exist/,
+    ],
     [
       'an override that matches nothing',
       configs(
-        named('a', { overrides: [{ manifest: { kind: 'Secret', namespace: null, name: 'a' }, values: { a: 1 } }] }),
+        named('a', {
+          overrides: [
+            { manifest: { kind: 'Secret', namespace: null, name: 'a' }, values: { a: 1 } },
+          ],
+        }),
       ),
       /override 1 names .*Secret/,
     ],
-    ['an attribute of an undefined name', template('data: {a: {{ no.such }} }'), /page.yaml.*undefined/],
-    ['a reach for the host', template("data: {a: {{ ''.constructor.constructor('return process')() }} }"), /page.yaml/],
+    [
+      'an attribute of an undefined name',
+      template('data: {a: {{ no.such }} }'),
+      /page.yaml.*undefined/,
+    ],
+    [
+      'a reach for the host',
+      template("data: {a: {{ ''.constructor.constructor('return process')() }} }"),
+      /page.yaml/,
+    ],
     [
       'an endless loop',
       template('{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}'),

@@ -14,13 +14,19 @@ import { planOf, pullRequest } from '../support/repository.ts'
 import { suite } from '../support/suite.ts'
 
 const user = (text) => ({ 'apps/user.yaml': yaml(configMap('shop/user', { text })) })
-const settings = (...objects) => ({ 'settings/all.yaml': yaml(configMap('flux-system/filler'), ...objects) })
+const settings = (...objects) => ({
+  'settings/all.yaml': yaml(configMap('flux-system/filler'), ...objects),
+})
 const withSettings = (spec) => fleet(spec, kustomization('settings'))
 
 suite('variables', ['kustomize'], () => {
   it('builds an unaffected Kustomization for its variables, and no other', async () => {
     const base = {
-      ...fleet(variablesFrom('ConfigMap', 'vars'), kustomization('settings'), kustomization('idle')),
+      ...fleet(
+        variablesFrom('ConfigMap', 'vars'),
+        kustomization('settings'),
+        kustomization('idle'),
+      ),
       ...settings(configMap('flux-system/vars', { ZONE: 'north' })),
       'idle/a.yaml': yaml(configMap('shop/idle')),
     }
@@ -31,7 +37,9 @@ suite('variables', ['kustomize'], () => {
 
   it('takes a quote by default for syntax, and an unknown one for no error', async () => {
     const base = {
-      ...fleet({ postBuild: { ...variablesFrom('Secret', 'site').postBuild, substitute: { MAP: 'a: b' } } }),
+      ...fleet({
+        postBuild: { ...variablesFrom('Secret', 'site').postBuild, substitute: { MAP: 'a: b' } },
+      }),
       ...user('old'),
     }
     const plan = await planOf(base, user('${quote:="}${MAP}${quote:="}'))
@@ -42,7 +50,10 @@ suite('variables', ['kustomize'], () => {
   })
 
   it('shows a field that a Secret feeds as its template', async () => {
-    const base = { ...withSettings(variablesFrom('Secret', 'vars')), ...user('db://${PASS:0:9}@host') }
+    const base = {
+      ...withSettings(variablesFrom('Secret', 'vars')),
+      ...user('db://${PASS:0:9}@host'),
+    }
     const plan = await planOf(
       { ...base, ...settings(secret('flux-system/vars', { PASS: 'one-Secret-1' })) },
       settings(secret('flux-system/vars', { PASS: 'two-Secret-2' })),
@@ -77,11 +88,13 @@ suite('variables', ['kustomize'], () => {
       { ...fleet(variablesFrom('ConfigMap', 'elsewhere')), ...user('a') },
       user('${ZONE:=none}'),
     )
-    expect(fieldsOf(await repository.plan(), 'ConfigMap/shop/user')['data.text']).toEqual(['a', '${ZONE:=none}'])
-    expect(fieldsOf(await repository.plan('--var', 'ZONE=x=y'), 'ConfigMap/shop/user')['data.text']).toEqual([
+    expect(fieldsOf(await repository.plan(), 'ConfigMap/shop/user')['data.text']).toEqual([
       'a',
-      'x=y',
+      '${ZONE:=none}',
     ])
+    expect(
+      fieldsOf(await repository.plan('--var', 'ZONE=x=y'), 'ConfigMap/shop/user')['data.text'],
+    ).toEqual(['a', 'x=y'])
   })
 
   it('is strict by the version and the flags of the controller in the repository', async () => {
@@ -93,7 +106,10 @@ suite('variables', ['kustomize'], () => {
         { metadata: { labels: { 'app.kubernetes.io/version': version } } },
       )
     const planWith = (...others) =>
-      planOf({ ...fleet({ postBuild: { substitute: { A: 'a' } } }, ...others), ...user('a') }, user('b${TYPO}'))
+      planOf(
+        { ...fleet({ postBuild: { substitute: { A: 'a' } } }, ...others), ...user('a') },
+        user('b${TYPO}'),
+      )
     expect((await planWith()).errors).toMatchObject([
       {
         code: 'substitution-failed',
@@ -101,7 +117,11 @@ suite('variables', ['kustomize'], () => {
         source: { file: 'apps/user.yaml', line: 7 },
       },
     ])
-    expectPlan(await planWith(controller('v2.8.1')), 'drifted ConfigMap/shop/user', 'warnings: suspect-variable')
+    expectPlan(
+      await planWith(controller('v2.8.1')),
+      'drifted ConfigMap/shop/user',
+      'warnings: suspect-variable',
+    )
     expectPlan(
       await planWith(controller('v2.8.1', '--feature-gates=StrictPostBuildSubstitutions=true')),
       'errors: substitution-failed',
@@ -114,8 +134,15 @@ suite('variables', ['kustomize'], () => {
       ...settings(secret('flux-system/vars', { A: 'a' })),
       ...user('plain'),
     }
-    expectPlan(await planOf(base, settings()), 'deleted Secret/flux-system/vars', 'errors: missing-reference')
-    const plan = await planOf(base, settings(object('external-secrets.io/v1', 'ExternalSecret', 'flux-system/vars')))
+    expectPlan(
+      await planOf(base, settings()),
+      'deleted Secret/flux-system/vars',
+      'errors: missing-reference',
+    )
+    const plan = await planOf(
+      base,
+      settings(object('external-secrets.io/v1', 'ExternalSecret', 'flux-system/vars')),
+    )
     expect(plan.errors).toEqual([])
   })
 

@@ -31,7 +31,10 @@ suite(CODE, ['kustomize', 'helm'], () => {
       'apps/web.yaml': yaml(reading('shop/web', 'db-login', 'db-logn')),
       'apps/till.yaml': yaml(release('shop/till', 'till', { values: { login: 'elsewhere' } })),
     }
-    const plan = await planOf(base(externalSecret('shop/db-login'), secret('default/elsewhere', {})), head)
+    const plan = await planOf(
+      base(externalSecret('shop/db-login'), secret('default/elsewhere', {})),
+      head,
+    )
     expectFindings(
       plan,
       CODE,
@@ -60,13 +63,19 @@ suite(CODE, ['kustomize', 'helm'], () => {
       source('HelmRepository', 'far', { url: 'https://charts.example.invalid' }),
       helmRelease('shop/far', { chart: { spec: { chart: 'far', sourceRef } } }),
     ]
-    const plan = await planOf(base(...others), { 'apps/web.yaml': yaml(reading('shop/web', 'login')) }, '--offline')
+    const plan = await planOf(
+      base(...others),
+      { 'apps/web.yaml': yaml(reading('shop/web', 'login')) },
+      '--offline',
+    )
     expectFindings(plan, CODE)
     expect(plan.unchecked).toEqual([])
   })
 
   it('finds what is deleted and still needed elsewhere, but not what is replaced or stays', async () => {
-    const certificate = object('cert-manager.io/v1', 'Certificate', 'shop/tls', { spec: { secretName: 'tls' } })
+    const certificate = object('cert-manager.io/v1', 'Certificate', 'shop/tls', {
+      spec: { secretName: 'tls' },
+    })
     const before = {
       ...base(reading('shop/web', 'gone', 'synced', 'replaced', 'tls')),
       'apps/secrets.yaml': yaml(
@@ -77,8 +86,15 @@ suite(CODE, ['kustomize', 'helm'], () => {
         certificate,
       ),
     }
-    const plan = await planOf(before, { 'apps/secrets.yaml': yaml(externalSecret('shop/replaced')) })
-    expectFindings(plan, CODE, /shop\/web still needs Secret\/shop\/gone/, /shop\/web still needs Secret\/shop\/synced/)
+    const plan = await planOf(before, {
+      'apps/secrets.yaml': yaml(externalSecret('shop/replaced')),
+    })
+    expectFindings(
+      plan,
+      CODE,
+      /shop\/web still needs Secret\/shop\/gone/,
+      /shop\/web still needs Secret\/shop\/synced/,
+    )
     expect(linesOf(plan, CODE, before)).toEqual(['name: gone', 'name: synced'])
   })
 })

@@ -26,8 +26,13 @@ const base = (other = {}, spec = {}) => ({
 
 suite('deadlock on a definition or a namespace', ['kustomize', 'helm'], () => {
   it('finds what only its own release brings', async () => {
-    const creating = release('shop/kiosk', 'kiosk', { targetNamespace: 'depot', install: { createNamespace: true } })
-    const head = { 'apps/new.yaml': yaml(creating, ticket('a'), ticket('b'), configMap('depot/settings')) }
+    const creating = release('shop/kiosk', 'kiosk', {
+      targetNamespace: 'depot',
+      install: { createNamespace: true },
+    })
+    const head = {
+      'apps/new.yaml': yaml(creating, ticket('a'), ticket('b'), configMap('depot/settings')),
+    }
     const plan = await planOf(base(), head)
     expectFindings(
       plan,
@@ -41,7 +46,11 @@ suite('deadlock on a definition or a namespace', ['kustomize', 'helm'], () => {
   const apart = { 'apps/new.yaml': yaml(ticket('a')), 'other/new.yaml': yaml(TICKETS) }
 
   it('finds what only a dependent brings', async () => {
-    expectFindings(await planOf(base(on('apps')), apart), 'deadlock', /only with Kustomization\/flux-system\/other/)
+    expectFindings(
+      await planOf(base(on('apps')), apart),
+      'deadlock',
+      /only with Kustomization\/flux-system\/other/,
+    )
   })
 
   it.each([
@@ -113,7 +122,9 @@ suite('deadlock on readiness', ['kustomize'], () => {
     'apps/child.yaml': yaml(kustomization('child', spec)),
     'child/a.yaml': yaml(configMap('shop/a')),
   })
-  const healthChecks = [{ apiVersion: 'kustomize.toolkit.fluxcd.io/v1', kind: 'Kustomization', name: 'child' }]
+  const healthChecks = [
+    { apiVersion: 'kustomize.toolkit.fluxcd.io/v1', kind: 'Kustomization', name: 'child' },
+  ]
 
   it.each([
     ['waits for all', base({}, { wait: true }), child(on('apps'))],

@@ -1,6 +1,14 @@
 import { expect, it } from 'vitest'
 import { expectPlan } from '../support/assertions.ts'
-import { bootstrap, configMap, fleet, helmRelease, kustomization, source, yaml } from '../support/manifests.ts'
+import {
+  bootstrap,
+  configMap,
+  fleet,
+  helmRelease,
+  kustomization,
+  source,
+  yaml,
+} from '../support/manifests.ts'
 import { planOf } from '../support/repository.ts'
 import { suite } from '../support/suite.ts'
 
@@ -12,7 +20,9 @@ suite('the fate of each changed file', ['kustomize', 'helm'], () => {
     const patch = yaml([{ op: 'add', path: '/data/key', value: 'fixed' }])
     const base = {
       ...fleet({ patches: [{ target: { name: 'b' }, patch }] }),
-      ...Object.fromEntries(['a', 'b', 'c'].map((name) => [`apps/${name}.yaml`, page(name, 'old')])),
+      ...Object.fromEntries(
+        ['a', 'b', 'c'].map((name) => [`apps/${name}.yaml`, page(name, 'old')]),
+      ),
     }
     const plan = await planOf(base, {
       'apps/a.yaml': page('a', 'new'),
@@ -48,8 +58,15 @@ suite('the fate of each changed file', ['kustomize', 'helm'], () => {
   it('says nothing of a value that moves from a manifest into a patch', async () => {
     const patches = [{ patch: page('a', 'same') }]
     const plan = await planOf(
-      { ...fleet(), 'apps/a.yaml': page('a', 'same'), 'apps/kustomization.yaml': yaml({ resources: ['a.yaml'] }) },
-      { 'apps/a.yaml': page('a', 'unset'), 'apps/kustomization.yaml': yaml({ resources: ['a.yaml'], patches }) },
+      {
+        ...fleet(),
+        'apps/a.yaml': page('a', 'same'),
+        'apps/kustomization.yaml': yaml({ resources: ['a.yaml'] }),
+      },
+      {
+        'apps/a.yaml': page('a', 'unset'),
+        'apps/kustomization.yaml': yaml({ resources: ['a.yaml'], patches }),
+      },
     )
     expectPlan(plan)
   })
@@ -59,7 +76,9 @@ suite('the fate of each changed file', ['kustomize', 'helm'], () => {
       'a remote base that was not read',
       {
         ...fleet(),
-        'apps/kustomization.yaml': yaml({ resources: ['https://git.example.invalid/acme/more//a?ref=v1'] }),
+        'apps/kustomization.yaml': yaml({
+          resources: ['https://git.example.invalid/acme/more//a?ref=v1'],
+        }),
       },
       [],
     ],
@@ -84,7 +103,9 @@ suite('the fate of each changed file', ['kustomize', 'helm'], () => {
   })
 
   it('follows a Kustomization that a chart renders', async () => {
-    const chart = { spec: { chart: './chart', sourceRef: { kind: 'GitRepository', name: 'flux-system' } } }
+    const chart = {
+      spec: { chart: './chart', sourceRef: { kind: 'GitRepository', name: 'flux-system' } },
+    }
     const base = {
       ...fleet(),
       'apps/tenant.yaml': yaml(helmRelease('flux-system/tenant', { chart })),

@@ -11,16 +11,19 @@ const codesOf = async (...revisions: Parameters<typeof stateOf>): Promise<string
 
 describe('dependsOn', () => {
   it('fails on a dependency that the change removes, for releases too', async () => {
-    const [apps, web] = [kustomization('apps', waitingFor('first')), release('web', waitingFor('db'))]
+    const [apps, web] = [
+      kustomization('apps', waitingFor('first')),
+      release('web', waitingFor('db')),
+    ]
     expect(await codesOf([kustomization('first', {}), apps], [apps])).toEqual(['missing-reference'])
     expect(await codesOf([release('db', {}), web], [web])).toEqual(['missing-reference'])
   })
 
   it('fails on a new cycle, and only mentions an old one', async () => {
     const cycle = [kustomization('a', waitingFor('b')), kustomization('b', waitingFor('a'))]
-    expect(await codesOf([kustomization('a', waitingFor('b')), kustomization('b', {})], cycle)).toEqual([
-      'dependency-cycle',
-    ])
+    expect(
+      await codesOf([kustomization('a', waitingFor('b')), kustomization('b', {})], cycle),
+    ).toEqual(['dependency-cycle'])
     expect(await codesOf(cycle, cycle)).toEqual(['existing-fault'])
   })
 })
@@ -31,7 +34,13 @@ describe('an object with two owners', () => {
       [kustomization('apps', {}, page('a'))],
       [kustomization('apps', {}, page('a')), release('web', {}, page('a'))],
     )
-    const findings = await ownership.run?.(state, await compareCluster(state, GIT_TARGET), GIT_TARGET)
-    expect(findings?.map(({ message }) => message)).toEqual([expect.stringContaining('flux/apps and shop/web')])
+    const findings = await ownership.run?.(
+      state,
+      await compareCluster(state, GIT_TARGET),
+      GIT_TARGET,
+    )
+    expect(findings?.map(({ message }) => message)).toEqual([
+      expect.stringContaining('flux/apps and shop/web'),
+    ])
   })
 })

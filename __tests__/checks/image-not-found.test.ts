@@ -25,7 +25,13 @@ suite(CODE, ['kustomize', 'crane', 'tar'], () => {
     const host = await startRegistry()
     const cwd = writeTree(newDirectory(), { file: 'content' })
     await output('tar', ['cf', 'layer.tar', 'file'], { cwd })
-    await output('crane', ['append', '--new_layer', join(cwd, 'layer.tar'), '--new_tag', `${host}/web:1`])
+    await output('crane', [
+      'append',
+      '--new_layer',
+      join(cwd, 'layer.tar'),
+      '--new_tag',
+      `${host}/web:1`,
+    ])
     const locked = await serve((_, response) => response.writeHead(403).end())
     const old = deployment('shop/old', { image: `${host}/gone:1` })
     const head = {
@@ -37,7 +43,10 @@ suite(CODE, ['kustomize', 'crane', 'tar'], () => {
         deployment('shop/private', { image: `${locked.host}/web:1` }),
       ),
     }
-    const repository = await pullRequest({ ...fleet({}, namespace('shop')), 'apps/all.yaml': yaml(old) }, head)
+    const repository = await pullRequest(
+      { ...fleet({}, namespace('shop')), 'apps/all.yaml': yaml(old) },
+      head,
+    )
 
     expectFindings(await repository.plan(), CODE)
     expect(locked.requests).toEqual([])
@@ -45,6 +54,8 @@ suite(CODE, ['kustomize', 'crane', 'tar'], () => {
     const plan = await repository.plan('--check-images')
     expectFindings(plan, CODE, /^errors Deployment\/shop\/bad: The registry has no image .*web:2/)
     expect(linesOf(plan, CODE, head)).toEqual([`image: ${host}/web:2`])
-    expect(findingsOf(plan, 'fetch-failed')).toMatchObject([{ level: 'unchecked', id: 'Deployment/shop/private' }])
+    expect(findingsOf(plan, 'fetch-failed')).toMatchObject([
+      { level: 'unchecked', id: 'Deployment/shop/private' },
+    ])
   })
 })

@@ -2,7 +2,13 @@ import { beforeAll, it } from 'vitest'
 import { ApiServer, SERVER_TOOLS } from '../support/api-server.ts'
 import { expectFindings } from '../support/findings.ts'
 import { liveFleet } from '../support/live-fleet.ts'
-import { configMap, deployment, kustomization, secret, variablesFrom } from '../support/manifests.ts'
+import {
+  configMap,
+  deployment,
+  kustomization,
+  secret,
+  variablesFrom,
+} from '../support/manifests.ts'
 import { suite } from '../support/suite.ts'
 
 suite('checks on a live cluster', SERVER_TOOLS, () => {
@@ -13,7 +19,11 @@ suite('checks on a live cluster', SERVER_TOOLS, () => {
     const note = (namespace) => configMap(`${namespace}/note`)
     const envFrom = ['by-hand', 'absent'].map((name) => ({ secretRef: { name } }))
     const dependsOn = [{ name: 'by-hand' }, { name: 'absent' }]
-    const child = kustomization('child', { path: './child', dependsOn, ...variablesFrom('Secret', 'unset') })
+    const child = kustomization('child', {
+      path: './child',
+      dependsOn,
+      ...variablesFrom('Secret', 'unset'),
+    })
     const { name, plan } = await liveFleet(server, {
       base: (namespace) => [note(namespace)],
       head: (namespace) => [note(namespace), deployment(`${namespace}/web`, { envFrom }), child],

@@ -46,13 +46,21 @@ suite('unknown-reference', ['kustomize', 'helm'], () => {
       /^warnings HelmRelease\/shop\/till: .*shop\/legder.*wait for ever. Did you mean ledger\?/,
       /^warnings Kustomization\/flux-system\/apps: .*stroage.*Did you mean storage\?/,
     )
-    expect(linesOf(plan, 'unknown-reference', head)).toEqual(['- name: legder', '- name: stroage', 'name: charts'])
+    expect(linesOf(plan, 'unknown-reference', head)).toEqual([
+      '- name: legder',
+      '- name: stroage',
+      'name: charts',
+    ])
   })
 
   it('finds a source that only the Kustomization which is read from it could declare', async () => {
     const sourceRef = { kind: 'GitRepository', name: 'flux-sytem' }
     const head = declare(kustomization('apps'), ...ROOTS, kustomization('more', { sourceRef }))
-    expectFindings(await planOf(base, head), 'unknown-reference', /flux-sytem.*Did you mean flux-system\?/)
+    expectFindings(
+      await planOf(base, head),
+      'unknown-reference',
+      /flux-sytem.*Did you mean flux-system\?/,
+    )
   })
 
   it('is silent on the root, on what the base relied on, and on Secrets that may be made by hand', async () => {
@@ -86,20 +94,34 @@ suite('missing-reference', ['kustomize', 'helm'], () => {
 
   it('finds a release in an unchanged Kustomization that depends on a removed one', async () => {
     const plan = await planOf(needing, { 'storage/all.yaml': yaml(configMap('shop/left')) })
-    expectFindings(plan, 'missing-reference', /^errors HelmRelease\/shop\/till: It depends on shop\/ledger/)
+    expectFindings(
+      plan,
+      'missing-reference',
+      /^errors HelmRelease\/shop\/till: It depends on shop\/ledger/,
+    )
   })
 
   it.each([
     ['--offline', [/valuesFrom names ConfigMap\/shop\/values/, /It depends on shop\/ledger/]],
-    ['--no-helm', [/dependsOn names HelmRelease\/shop\/ledger/, /valuesFrom names ConfigMap\/shop\/values/]],
+    [
+      '--no-helm',
+      [/dependsOn names HelmRelease\/shop\/ledger/, /valuesFrom names ConfigMap\/shop\/values/],
+    ],
   ])('finds what a release names, though %s leaves it unrendered', async (flag, expected) => {
     const charts = source('HelmRepository', 'charts', { url: 'https://charts.example.invalid' })
     const till = release('shop/till', 'till', {
       ...on('ledger'),
       chart: {
-        spec: { chart: 'till', sourceRef: { kind: 'HelmRepository', name: 'charts', namespace: 'flux-system' } },
+        spec: {
+          chart: 'till',
+          sourceRef: { kind: 'HelmRepository', name: 'charts', namespace: 'flux-system' },
+        },
       },
-      valuesFrom: ['values', 'extra', 'kept'].map((name) => ({ kind: 'ConfigMap', name, optional: name === 'extra' })),
+      valuesFrom: ['values', 'extra', 'kept'].map((name) => ({
+        kind: 'ConfigMap',
+        name,
+        optional: name === 'extra',
+      })),
     })
     const values = (name) => configMap(`shop/${name}`, { 'values.yaml': 'a: 1' })
     const files = {
@@ -113,18 +135,26 @@ suite('missing-reference', ['kustomize', 'helm'], () => {
       flag,
     )
     expect(plan.errors.map(({ code }) => code)).toEqual(['missing-reference', 'missing-reference'])
-    for (const pattern of expected) expect(plan.errors.map(({ message }) => message).join()).toMatch(pattern)
+    for (const pattern of expected)
+      expect(plan.errors.map(({ message }) => message).join()).toMatch(pattern)
   })
 
   it('finds a source that is pruned, and not one that stays in the cluster', async () => {
     const own = source('GitRepository', 'twin', { url: ORIGIN, ref: { branch: 'main' } })
     const withStorage = (spec) => ({
-      ...fleet({ sourceRef: { kind: 'GitRepository', name: 'twin' } }, kustomization('storage', spec)),
+      ...fleet(
+        { sourceRef: { kind: 'GitRepository', name: 'twin' } },
+        kustomization('storage', spec),
+      ),
       'apps/note.yaml': base['apps/note.yaml'],
       'storage/all.yaml': yaml(own),
     })
     const head = { 'storage/all.yaml': yaml(configMap('default/left')) }
-    expectFindings(await planOf(withStorage({}), head), 'missing-reference', /^errors flux-system\/apps: .*twin/)
+    expectFindings(
+      await planOf(withStorage({}), head),
+      'missing-reference',
+      /^errors flux-system\/apps: .*twin/,
+    )
     expectFindings(await planOf(withStorage({ prune: false }), head), 'missing-reference')
   })
 
@@ -150,21 +180,31 @@ suite('undeclared-namespace', ['kustomize', 'helm'], () => {
       /ConfigMap\/depot\/depot-till: .*depot/,
       /ConfigMap\/shpo\/a: .*Did you mean shop\?/,
     )
-    expect(linesOf(plan, 'undeclared-namespace', head)).toEqual(['namespace: shpo', 'targetNamespace: depot'])
+    expect(linesOf(plan, 'undeclared-namespace', head)).toEqual([
+      'namespace: shpo',
+      'targetNamespace: depot',
+    ])
   })
 
   it('stands at the line that sets it from outside the manifest', async () => {
     const head = declare(kustomization('apps', { targetNamespace: 'shpo' }), ...ROOTS)
-    expect(linesOf(await planOf(base, head), 'undeclared-namespace', head)).toEqual(['targetNamespace: shpo'])
+    expect(linesOf(await planOf(base, head), 'undeclared-namespace', head)).toEqual([
+      'targetNamespace: shpo',
+    ])
   })
 
   it('is silent on one that is declared or used elsewhere, built in, or created by Helm', async () => {
-    const creating = release('shop/till', 'till', { targetNamespace: 'depot', install: { createNamespace: true } })
+    const creating = release('shop/till', 'till', {
+      targetNamespace: 'depot',
+      install: { createNamespace: true },
+    })
     const plan = await planOf(
       { ...base, 'storage/more.yaml': yaml(namespace('declared'), configMap('used/old')) },
       {
         'apps/new.yaml': yaml(
-          ...['declared', 'used', 'kube-system', 'flux-system'].map((name) => configMap(`${name}/a`)),
+          ...['declared', 'used', 'kube-system', 'flux-system'].map((name) =>
+            configMap(`${name}/a`),
+          ),
           creating,
         ),
       },
@@ -179,7 +219,11 @@ suite('Kustomizations that declare each other, and the same objects', ['kustomiz
     const single = { ...bootstrap(), ...page('old') }
     const twin = declare(kustomization('twin', { path: './clusters/prod' }))
     const codesOf = ({ warnings }) => new Set(warnings.map(({ code }) => code))
-    expect(codesOf(await planOf(single, twin))).toEqual(new Set(['dependency-cycle', 'double-owner']))
-    expect(codesOf(await planOf({ ...single, ...twin }, page('new')))).toEqual(new Set(['existing-fault']))
+    expect(codesOf(await planOf(single, twin))).toEqual(
+      new Set(['dependency-cycle', 'double-owner']),
+    )
+    expect(codesOf(await planOf({ ...single, ...twin }, page('new')))).toEqual(
+      new Set(['existing-fault']),
+    )
   })
 })

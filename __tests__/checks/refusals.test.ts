@@ -20,7 +20,9 @@ import { suite } from '../support/suite.ts'
 const SHOP = fleet({}, namespace('shop'))
 const apps = (...objects) => ({ 'apps/all.yaml': yaml(...objects) })
 const claim = (name, storage, spec = {}) =>
-  object('v1', 'PersistentVolumeClaim', name, { spec: { resources: { requests: { storage } }, ...spec } })
+  object('v1', 'PersistentVolumeClaim', name, {
+    spec: { resources: { requests: { storage } }, ...spec },
+  })
 const job = (name, image, spec = {}, rest = {}) =>
   object('batch/v1', 'Job', name, {
     spec: { template: { spec: { containers: [{ name: 'main', image }] } }, ...spec },
@@ -29,10 +31,15 @@ const job = (name, image, spec = {}, rest = {}) =>
 
 suite('likely-immutable', ['kustomize', 'helm'], () => {
   it('finds an immutable field, and a claim that a chart shrinks', async () => {
-    const state = (image, size) => apps(job('shop/migrate', image), release('shop/till', 'till', { values: { size } }))
+    const state = (image, size) =>
+      apps(job('shop/migrate', image), release('shop/till', 'till', { values: { size } }))
     const head = state('app:2', '1Gi')
     const plan = await planOf(
-      { ...SHOP, ...chart('till', { 'a.yaml': claim('books', '{{ .Values.size }}') }), ...state('app:1', '2Gi') },
+      {
+        ...SHOP,
+        ...chart('till', { 'a.yaml': claim('books', '{{ .Values.size }}') }),
+        ...state('app:1', '2Gi'),
+      },
       head,
     )
     expectFindings(
@@ -53,7 +60,10 @@ suite('likely-immutable', ['kustomize', 'helm'], () => {
         deployment('shop/web', { image }),
         claim('shop/books', size, { storageClassName }),
       )
-    const base = { ...fleet(variablesFrom('ConfigMap', 'site'), namespace('shop')), ...state('app:1', '1Gi', 'fast') }
+    const base = {
+      ...fleet(variablesFrom('ConfigMap', 'site'), namespace('shop')),
+      ...state('app:1', '1Gi', 'fast'),
+    }
     const plan = await planOf(base, state('app:2', '2Gi', '${CLASS}'))
     expectFindings(plan, 'likely-immutable')
     expect(plan.changes.find(({ id }) => id === 'Job/shop/forced').risks).toContain('recreate')
@@ -64,7 +74,9 @@ suite('unknown-field', ['kustomize', 'helm'], () => {
   const values = { keep: true }
   const base = {
     ...SHOP,
-    ...chart('till', { 'a.yaml': `{{ if .Values.keep }}\n${yaml(claim('books', '1Gi'))}{{ end }}\n` }),
+    ...chart('till', {
+      'a.yaml': `{{ if .Values.keep }}\n${yaml(claim('books', '1Gi'))}{{ end }}\n`,
+    }),
     ...apps(release('shop/till', 'till', { values })),
   }
 
@@ -77,11 +89,19 @@ suite('unknown-field', ['kustomize', 'helm'], () => {
       /no field spec.install.retries.*Did you mean spec.install.remediation.retries\?/,
       /no field spec.vaules.*Did you mean spec.values\?/,
     )
-    expectPlan(plan, 'drifted HelmRelease/shop/till', 'warnings: unknown-field', 'warnings: unknown-field')
+    expectPlan(
+      plan,
+      'drifted HelmRelease/shop/till',
+      'warnings: unknown-field',
+      'warnings: unknown-field',
+    )
     expect(linesOf(plan, 'unknown-field', head)).toEqual(['retries: 3', 'vaules:'])
   })
 
-  const inBeta = (spec) => ({ ...release('shop/old', 'till', spec), apiVersion: 'helm.toolkit.fluxcd.io/v2beta1' })
+  const inBeta = (spec) => ({
+    ...release('shop/old', 'till', spec),
+    apiVersion: 'helm.toolkit.fluxcd.io/v2beta1',
+  })
 
   it('finds one in a withdrawn version', async () => {
     expectFindings(
@@ -98,15 +118,23 @@ suite('unknown-field', ['kustomize', 'helm'], () => {
       commonMetadata: { labels: { any: 'a' } },
     }
     const old = inBeta({ postRenderers: [{ kustomize: { patchesStrategicMerge: [] } }] })
-    expectFindings(await planOf(base, apps(release('shop/till', 'till', spec), old)), 'unknown-field')
+    expectFindings(
+      await planOf(base, apps(release('shop/till', 'till', spec), old)),
+      'unknown-field',
+    )
   })
 
   it("goes by the repository's own definition", async () => {
-    const own = definition('Receiver', 'notification.toolkit.fluxcd.io', { future: { type: 'string' } })
+    const own = definition('Receiver', 'notification.toolkit.fluxcd.io', {
+      future: { type: 'string' },
+    })
     const receiver = object('notification.toolkit.fluxcd.io/v1', 'Receiver', 'shop/hook', {
       spec: { future: 'a', type: 'generic' },
     })
-    const plan = await planOf({ ...base, ...fleet({}, namespace('shop'), own) }, { 'apps/hook.yaml': yaml(receiver) })
+    const plan = await planOf(
+      { ...base, ...fleet({}, namespace('shop'), own) },
+      { 'apps/hook.yaml': yaml(receiver) },
+    )
     expectFindings(plan, 'unknown-field', /no field spec.type/)
   })
 })
@@ -117,10 +145,18 @@ suite('exported-object', ['kustomize'], () => {
     const head = apps(
       marked('old', { uid: 'a' }, { key: 'edited' }),
       marked('new', { resourceVersion: '12', uid: 'b' }),
-      marked('clean', { resourceVersion: '', creationTimestamp: null, ownerReferences: [{ uid: 'c' }] }),
+      marked('clean', {
+        resourceVersion: '',
+        creationTimestamp: null,
+        ownerReferences: [{ uid: 'c' }],
+      }),
     )
     const plan = await planOf({ ...SHOP, ...apps(marked('old', { uid: 'a' })) }, head)
-    expectFindings(plan, 'exported-object', /^warnings ConfigMap\/shop\/new: .*resourceVersion and uid/)
+    expectFindings(
+      plan,
+      'exported-object',
+      /^warnings ConfigMap\/shop\/new: .*resourceVersion and uid/,
+    )
     expect(linesOf(plan, 'exported-object', head)).toEqual(['resourceVersion: "12"'])
   })
 })
@@ -139,7 +175,11 @@ suite('version-not-served', ['kustomize', 'helm'], () => {
   }
 
   it('finds each unchanged object that uses a withdrawn version, in a chart too', async () => {
-    const users = apps(beacon('shop/north', 'v1beta1'), beacon('shop/south', 'v1'), release('shop/light', 'light'))
+    const users = apps(
+      beacon('shop/north', 'v1beta1'),
+      beacon('shop/south', 'v1'),
+      release('shop/light', 'light'),
+    )
     const plan = await planOf({ ...base, ...users }, beacons(false))
     expectFindings(
       plan,
@@ -150,14 +190,22 @@ suite('version-not-served', ['kustomize', 'helm'], () => {
   })
 
   it('warns of a new object in a version that was gone before, unless the base relies on it', async () => {
-    const gone = { ...fleet({}, namespace('shop')), 'apps/crd.yaml': beacons(false)['crds/beacons.yaml'] }
-    const head = { 'apps/new.yaml': yaml(beacon('shop/north', 'v1beta1'), beacon('shop/south', 'v1')) }
+    const gone = {
+      ...fleet({}, namespace('shop')),
+      'apps/crd.yaml': beacons(false)['crds/beacons.yaml'],
+    }
+    const head = {
+      'apps/new.yaml': yaml(beacon('shop/north', 'v1beta1'), beacon('shop/south', 'v1')),
+    }
     expectFindings(
       await planOf(gone, head),
       'version-not-served',
       /^warnings Beacon\/shop\/north: .*in harbour.example\/v1\./,
     )
-    expectFindings(await planOf({ ...gone, ...apps(beacon('shop/old', 'v1beta1')) }, head), 'version-not-served')
+    expectFindings(
+      await planOf({ ...gone, ...apps(beacon('shop/old', 'v1beta1')) }, head),
+      'version-not-served',
+    )
   })
 
   it('is silent when the objects move on with it, or are of another kind', async () => {
@@ -198,9 +246,12 @@ suite('version-not-served', ['kustomize', 'helm'], () => {
 suite('a changed definition', ['kustomize', 'etcd', 'kube-apiserver'], () => {
   it('has the unchanged objects of its kind validated', async () => {
     const crds = (maximum) => ({
-      'crds/a.yaml': yaml(definition('Berth', 'harbour.example', { length: { type: 'integer', maximum } })),
+      'crds/a.yaml': yaml(
+        definition('Berth', 'harbour.example', { length: { type: 'integer', maximum } }),
+      ),
     })
-    const berth = (name, length) => object('harbour.example/v1', 'Berth', `shop/${name}`, { spec: { length } })
+    const berth = (name, length) =>
+      object('harbour.example/v1', 'Berth', `shop/${name}`, { spec: { length } })
     const base = {
       ...fleet({}, namespace('shop'), kustomization('crds')),
       ...crds(90),

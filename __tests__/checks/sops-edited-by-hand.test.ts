@@ -11,9 +11,16 @@ const login = () => encryptData(yaml(secret('shop/login', { user: 'clerk', paswo
 
 suite(CODE, ['kustomize', ...SOPS_TOOLS], () => {
   it('finds a renamed key in a manifest that also moves, and in an env file', async () => {
-    const [manifest, env] = [(await login()).text, (await encrypt('a.env', 'TOKN=a\nUSER=b\n')).text]
+    const [manifest, env] = [
+      (await login()).text,
+      (await encrypt('a.env', 'TOKN=a\nUSER=b\n')).text,
+    ]
     const listing = (file) =>
-      yaml({ namespace: 'shop', resources: [file], secretGenerator: [{ name: 'env', envs: ['a.env'] }] })
+      yaml({
+        namespace: 'shop',
+        resources: [file],
+        secretGenerator: [{ name: 'env', envs: ['a.env'] }],
+      })
     const head = {
       'apps/kustomization.yaml': listing('new.yaml'),
       'apps/old.yaml': null,
@@ -21,7 +28,12 @@ suite(CODE, ['kustomize', ...SOPS_TOOLS], () => {
       'apps/a.env': env.replace('TOKN', 'TOKEN'),
     }
     const plan = await planOf(
-      { ...SHOP, 'apps/kustomization.yaml': listing('old.yaml'), 'apps/old.yaml': manifest, 'apps/a.env': env },
+      {
+        ...SHOP,
+        'apps/kustomization.yaml': listing('old.yaml'),
+        'apps/old.yaml': manifest,
+        'apps/a.env': env,
+      },
       head,
     )
     expectFindings(
@@ -30,7 +42,10 @@ suite(CODE, ['kustomize', ...SOPS_TOOLS], () => {
       /^errors .*TOKEN was encrypted for the key TOKN/,
       /^errors .*stringData.password was encrypted for the key stringData.pasword/,
     )
-    expect(linesOf(plan, CODE, head).map((line) => line.split('ENC')[0])).toEqual(['TOKEN=', 'password: '])
+    expect(linesOf(plan, CODE, head).map((line) => line.split('ENC')[0])).toEqual([
+      'TOKEN=',
+      'password: ',
+    ])
     expect(JSON.stringify(plan)).not.toContain('ENC[')
   })
 

@@ -1,11 +1,20 @@
 import { expect, it } from 'vitest'
 import { expectFindings, externalSecret, linesOf } from '../support/findings.ts'
-import { configMap, fleet, kustomization, namespace, policy, variablesFrom, yaml } from '../support/manifests.ts'
+import {
+  configMap,
+  fleet,
+  kustomization,
+  namespace,
+  policy,
+  variablesFrom,
+  yaml,
+} from '../support/manifests.ts'
 import { planOf } from '../support/repository.ts'
 import { suite } from '../support/suite.ts'
 
 const CODE = 'suspect-variable'
-const script = (name, text, rest) => configMap(`shop/${name}`, { 'run.sh': `set -e\n${text}\n` }, rest)
+const script = (name, text, rest) =>
+  configMap(`shop/${name}`, { 'run.sh': `set -e\n${text}\n` }, rest)
 
 suite(CODE, ['kustomize'], () => {
   it('finds what Flux blanks, and not what is escaped, has a default, is exempt or was blank before', async () => {
@@ -40,8 +49,14 @@ suite(CODE, ['kustomize'], () => {
         externalSecret('flux-system/site', { data: [{ secretKey: 'TOKEN' }] }),
       ),
     }
-    const plan = await planOf(base, { 'apps/new.yaml': yaml(script('a', 'echo ${DOMAIN} ${TOKEN} ${scratch}')) })
-    expectFindings(plan, CODE, /\$\{scratch\} is new.*Unless Secret\/flux-system\/site does, Flux will fail the build/)
+    const plan = await planOf(base, {
+      'apps/new.yaml': yaml(script('a', 'echo ${DOMAIN} ${TOKEN} ${scratch}')),
+    })
+    expectFindings(
+      plan,
+      CODE,
+      /\$\{scratch\} is new.*Unless Secret\/flux-system\/site does, Flux will fail the build/,
+    )
   })
 
   it('is silent on what a source that the change brings in is meant to give', async () => {
@@ -54,8 +69,13 @@ suite(CODE, ['kustomize'], () => {
   })
 
   it('is an error that names the variable, where blanking it leaves no valid object', async () => {
-    const base = { ...fleet({ postBuild: { substitute: { A: 'a' } } }), 'apps/a.yaml': yaml(script('a', 'ls')) }
-    const head = { 'apps/b.yaml': yaml(configMap('shop/${NAME}'), configMap('shop/b', { image: 'app:${TAG}' })) }
+    const base = {
+      ...fleet({ postBuild: { substitute: { A: 'a' } } }),
+      'apps/a.yaml': yaml(script('a', 'ls')),
+    }
+    const head = {
+      'apps/b.yaml': yaml(configMap('shop/${NAME}'), configMap('shop/b', { image: 'app:${TAG}' })),
+    }
     expectFindings(
       await planOf(base, head, '--flux-version', '2.8'),
       'substitution-failed',
@@ -65,7 +85,10 @@ suite(CODE, ['kustomize'], () => {
   })
 
   it("stands at the line of a generator's file", async () => {
-    const base = { ...fleet({ postBuild: { substitute: { A: 'a' } } }), 'apps/a.yaml': yaml(script('a', 'ls')) }
+    const base = {
+      ...fleet({ postBuild: { substitute: { A: 'a' } } }),
+      'apps/a.yaml': yaml(script('a', 'ls')),
+    }
     const head = {
       'apps/board.json': '{\n  "datasource": "${source}"\n}\n',
       'apps/kustomization.yaml': yaml({

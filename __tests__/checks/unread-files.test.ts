@@ -1,6 +1,14 @@
 import { expect, it } from 'vitest'
 import { expectPlan } from '../support/assertions.ts'
-import { configMap, declare, fleet, kustomization, object, source, yaml } from '../support/manifests.ts'
+import {
+  configMap,
+  declare,
+  fleet,
+  kustomization,
+  object,
+  source,
+  yaml,
+} from '../support/manifests.ts'
 import { planOf } from '../support/repository.ts'
 import { suite } from '../support/suite.ts'
 
@@ -17,7 +25,9 @@ suite('a file that nothing reads', ['kustomize'], () => {
   it('shares one warning with the others of its app, which says where the entry is missing', async () => {
     const plan = await planOf(base, NEW_APP)
     expectPlan(plan, 'warnings: unread-file')
-    expect(plan.warnings[0].message).toMatch(/d.yaml and 1 more.* list apps\/till in apps\/kustomization.yaml/)
+    expect(plan.warnings[0].message).toMatch(
+      /d.yaml and 1 more.* list apps\/till in apps\/kustomization.yaml/,
+    )
     expect(plan.files.map(({ fate }) => fate)).toEqual(Array(4).fill('unread'))
   })
 
@@ -52,11 +62,20 @@ suite('a file that nothing reads', ['kustomize'], () => {
           resources: [kustomization('pull-<< inputs.id >>', { path })],
         },
       })
-    const pulls = object('fluxcd.controlplane.io/v1', 'ResourceSetInputProvider', 'flux-system/pulls', {
-      spec: { type: 'GitHubPullRequest', url: 'https://git.example.invalid/acme/fleet' },
-    })
+    const pulls = object(
+      'fluxcd.controlplane.io/v1',
+      'ResourceSetInputProvider',
+      'flux-system/pulls',
+      {
+        spec: { type: 'GitHubPullRequest', url: 'https://git.example.invalid/acme/fleet' },
+      },
+    )
     const planWith = (path) =>
-      planOf({ ...base, ...fleet({}, pulls, previews(path)), 'preview/a.yaml': page('p') }, NEW_APP, '--offline')
+      planOf(
+        { ...base, ...fleet({}, pulls, previews(path)), 'preview/a.yaml': page('p') },
+        NEW_APP,
+        '--offline',
+      )
     expectPlan(await planWith('./apps/till'), 'unchecked: unread-file')
     expectPlan(await planWith('./<< inputs.path >>'), 'unchecked: unread-file')
     expectPlan(await planWith('./preview'), 'warnings: unread-file')
@@ -68,9 +87,13 @@ suite('a file that nothing reads', ['kustomize'], () => {
       ...declare(
         kustomization('apps'),
         kustomization('far', { path: './apps/till', ...from('GitRepository', 'far') }),
-        kustomization('sources', { postBuild: { substituteFrom: [{ kind: 'Secret', name: 'site' }] } }),
+        kustomization('sources', {
+          postBuild: { substituteFrom: [{ kind: 'Secret', name: 'site' }] },
+        }),
       ),
-      'sources/far.yaml': yaml(source('GitRepository', 'far', { url: `ssh://git@\${HOST}/acme/${name}.git` })),
+      'sources/far.yaml': yaml(
+        source('GitRepository', 'far', { url: `ssh://git@\${HOST}/acme/${name}.git` }),
+      ),
     })
     expectPlan(await planOf(via('fleet'), NEW_APP, '--offline'), 'unchecked: unread-file')
     expectPlan(await planOf(via('other'), NEW_APP, '--offline'), 'warnings: unread-file')

@@ -17,16 +17,27 @@ const TILL = chart(
       'fast: "{{ eq .Values.mode "fast" }}"',
       '{{ if .Values.ingress.enabled }}host: {{ .Values.ingress.host }}{{ end }}',
     ),
-    'live.yaml': printing('live', 'a: b', '{{ if lookup "v1" "Secret" "" "" }}reuse: "{{ .Values.reuse }}"{{ end }}'),
+    'live.yaml': printing(
+      'live',
+      'a: b',
+      '{{ if lookup "v1" "Secret" "" "" }}reuse: "{{ .Values.reuse }}"{{ end }}',
+    ),
   },
   { values: { server: { replicas: 1 }, mode: 'slow', ingress: { enabled: true } } },
 )
 const SHOP = fleet({}, namespace('shop'))
-const till = (values, spec) => ({ 'apps/till.yaml': yaml(release('shop/till', 'till', { values, ...spec })) })
+const till = (values, spec) => ({
+  'apps/till.yaml': yaml(release('shop/till', 'till', { values, ...spec })),
+})
 
 suite(CODE, ['kustomize', 'helm'], () => {
   it('finds the ignored values among those that work, each at its key', async () => {
-    const head = till({ replicas: 3, sever: { port: 80, tls: true }, ingress: { host: 'shop.example' }, debug: true })
+    const head = till({
+      replicas: 3,
+      sever: { port: 80, tls: true },
+      ingress: { host: 'shop.example' },
+      debug: true,
+    })
     const plan = await planOf({ ...SHOP, ...TILL, ...till({ stale: 1 }) }, head)
     expectFindings(
       plan,
@@ -38,7 +49,14 @@ suite(CODE, ['kustomize', 'helm'], () => {
   })
 
   it('is silent on a default spelled out, a feature switched off, what a lookup decides, and what was ignored before', async () => {
-    const values = { stale: 1, server: { replicas: 1 }, debug: false, mode: 'slow', reuse: true, empty: {} }
+    const values = {
+      stale: 1,
+      server: { replicas: 1 },
+      debug: false,
+      mode: 'slow',
+      reuse: true,
+      empty: {},
+    }
     const off = (host) => ({ ingress: { enabled: false, host } })
     const plan = await planOf(
       { ...SHOP, ...TILL, ...till({ stale: 1, ...off('a.example') }) },
@@ -48,13 +66,22 @@ suite(CODE, ['kustomize', 'helm'], () => {
   })
 
   it('finds a key that no template can reach, though a lookup decides on its siblings', async () => {
-    const guarded = (line) => printing('main', 'a: b', `{{ if lookup "v1" "Secret" "" "" }}${line}{{ end }}`)
+    const guarded = (line) =>
+      printing('main', 'a: b', `{{ if lookup "v1" "Secret" "" "" }}${line}{{ end }}`)
     const planWith = (line) =>
       planOf(
-        { ...SHOP, ...chart('till', { 'main.yaml': guarded(line) }, { values: { disk: { size: 1 } } }), ...till({}) },
+        {
+          ...SHOP,
+          ...chart('till', { 'main.yaml': guarded(line) }, { values: { disk: { size: 1 } } }),
+          ...till({}),
+        },
         till({ disk: { sizee: 3 } }),
       )
-    expectFindings(await planWith('size: "{{ .Values.disk.size }}"'), CODE, /disk.sizee .*Did you mean disk.size\?/)
+    expectFindings(
+      await planWith('size: "{{ .Values.disk.size }}"'),
+      CODE,
+      /disk.sizee .*Did you mean disk.size\?/,
+    )
     expectFindings(await planWith('all: {{ toJson .Values.disk | quote }}'), CODE)
   })
 
@@ -64,12 +91,17 @@ suite(CODE, ['kustomize', 'helm'], () => {
       { 'main.yaml': printing('main', 'replicas: "{{ .Values.web.replicas }}"') },
       { version: '1.0.0', values: { web: { replicas: 1 } } },
     )
-    const plan = await planOf({ ...SHOP, ...TILL, ...till({ server: { replicas: 3 }, stale: 1 }) }, renamed)
+    const plan = await planOf(
+      { ...SHOP, ...TILL, ...till({ server: { replicas: 3 }, stale: 1 }) },
+      renamed,
+    )
     expectFindings(plan, CODE, /The new chart ignores the value server, which the old one used/)
   })
 
   it('names no key from a Secret', async () => {
-    const values = (text) => ({ 'apps/values.yaml': yaml(secret('shop/values', { 'values.yaml': text })) })
+    const values = (text) => ({
+      'apps/values.yaml': yaml(secret('shop/values', { 'values.yaml': text })),
+    })
     const base = {
       ...SHOP,
       ...TILL,

@@ -20,15 +20,21 @@ const targetsOf = (plan) => plan.clusters.map(({ target }) => target)
 suite('reaching clusters', SERVER_TOOLS, () => {
   const [prod, bare] = [new ApiServer(), new ApiServer()]
   const repositories = {}
-  const planWith = (kubeconfig, ...args) => repositories.one.plan('--kubeconfig', kubeconfig, ...args)
+  const planWith = (kubeconfig, ...args) =>
+    repositories.one.plan('--kubeconfig', kubeconfig, ...args)
 
   beforeAll(async () => {
     await Promise.all([prod.start(), bare.start({ withFlux: false })])
     await prod.reconcile('flux-system', Object.values(cluster('prod')))
     await prod.reconcile('apps', [configMap('shop/a')])
-    const [before, after] = ['value', 'new'].map((key) => ({ 'apps/a.yaml': yaml(configMap('shop/a', { key })) }))
+    const [before, after] = ['value', 'new'].map((key) => ({
+      'apps/a.yaml': yaml(configMap('shop/a', { key })),
+    }))
     repositories.one = await pullRequest({ ...cluster('prod'), ...before }, after)
-    repositories.two = await pullRequest({ ...cluster('prod'), ...cluster('staging'), ...before }, after)
+    repositories.two = await pullRequest(
+      { ...cluster('prod'), ...cluster('staging'), ...before },
+      after,
+    )
     repositories.other = await pullRequest({ ...cluster('staging'), ...before }, after)
   })
 
@@ -36,12 +42,20 @@ suite('reaching clusters', SERVER_TOOLS, () => {
   async function behindFront(intercept) {
     const front = await serve((request, response, body) => {
       if (intercept(request, response)) return
-      const options = { method: request.method, headers: request.headers, rejectUnauthorized: false }
+      const options = {
+        method: request.method,
+        headers: request.headers,
+        rejectUnauthorized: false,
+      }
       forwardOverTls(`https://${prod.host}${request.url}`, options, (answer) =>
         answer.pipe(response.writeHead(answer.statusCode, answer.headers)),
       ).end(body)
     })
-    return writeKubeconfig({ name: 'front', cluster: { server: front.url }, user: { token: 'planner-token' } })
+    return writeKubeconfig({
+      name: 'front',
+      cluster: { server: front.url },
+      user: { token: 'planner-token' },
+    })
   }
 
   it('logs in with a certificate', async () => {
@@ -73,7 +87,9 @@ suite('reaching clusters', SERVER_TOOLS, () => {
     const [proxy, tunnels] = [await serve(() => {}), []]
     proxy.server.on('connect', (request, socket) => {
       tunnels.push(request.url)
-      const upstream = connect(prod.host.split(':')[1], '127.0.0.1', () => socket.write('HTTP/1.1 200 OK\r\n\r\n'))
+      const upstream = connect(prod.host.split(':')[1], '127.0.0.1', () =>
+        socket.write('HTTP/1.1 200 OK\r\n\r\n'),
+      )
       socket
         .on('error', () => {})
         .pipe(upstream.on('error', () => {}))
@@ -90,7 +106,9 @@ suite('reaching clusters', SERVER_TOOLS, () => {
     ]
     expectPlan(
       await planWith(
-        await behindFront((request, response) => request.method === 'PATCH' && faults.shift()?.(response)),
+        await behindFront(
+          (request, response) => request.method === 'PATCH' && faults.shift()?.(response),
+        ),
       ),
       EDIT,
     )
@@ -98,16 +116,21 @@ suite('reaching clusters', SERVER_TOOLS, () => {
   })
 
   it.each([
-    ['drops every dry-run', (request, response) => request.method === 'PATCH' && response.destroy()],
+    [
+      'drops every dry-run',
+      (request, response) => request.method === 'PATCH' && response.destroy(),
+    ],
     [
       'fails every dry-run',
       (request, response) =>
-        request.method === 'PATCH' && response.writeHead(500).end('{"message":"etcdserver: no leader"}'),
+        request.method === 'PATCH' &&
+        response.writeHead(500).end('{"message":"etcdserver: no leader"}'),
     ],
     ['stops answering', (request) => request.url.includes('/configmaps/')],
     [
       "answers with a proxy's 404",
-      (request, response) => request.url.includes('/configmaps/') && response.writeHead(404).end('<html>'),
+      (request, response) =>
+        request.url.includes('/configmaps/') && response.writeHead(404).end('<html>'),
     ],
   ])('is an error, with the changes that Git shows, if the server %s', async (_, intercept) => {
     repositories.one.env = { FLUX_PLAN_REQUEST_TIMEOUT: '5' }
@@ -124,7 +147,9 @@ suite('reaching clusters', SERVER_TOOLS, () => {
       EDIT,
       'errors: cluster-unreachable',
     )
-    expect((await planWith(prod.kubeconfig({ token: 'expired' }))).errors[0].message).toContain('401')
+    expect((await planWith(prod.kubeconfig({ token: 'expired' }))).errors[0].message).toContain(
+      '401',
+    )
   })
 
   it('matches an entry point by the live root, in any context, and compares the others through Git', async () => {
@@ -139,7 +164,11 @@ suite('reaching clusters', SERVER_TOOLS, () => {
   })
 
   it("never compares with another cluster's server", async () => {
-    expectPlan(await repositories.other.plan('--kubeconfig', prod.kubeconfig()), EDIT, 'errors: cluster-unmatched')
+    expectPlan(
+      await repositories.other.plan('--kubeconfig', prod.kubeconfig()),
+      EDIT,
+      'errors: cluster-unmatched',
+    )
     const plan = await repositories.two.plan(
       '--kubeconfig',
       prod.kubeconfig(),

@@ -44,7 +44,12 @@ suite('a kubeconfig that works in kubectl', SERVER_TOOLS, () => {
   }
 
   function forward(request, response, body) {
-    const options = { method: request.method, headers: request.headers, rejectUnauthorized: false, servername: '' }
+    const options = {
+      method: request.method,
+      headers: request.headers,
+      rejectUnauthorized: false,
+      servername: '',
+    }
     forwardOverTls(`https://${server.host}${request.url}`, options, (answer) =>
       answer.pipe(response.writeHead(answer.statusCode, answer.headers)),
     ).end(body)
@@ -78,14 +83,19 @@ suite('a kubeconfig that works in kubectl', SERVER_TOOLS, () => {
     const proxy = { 'proxy-url': `socks5://127.0.0.1:${await listen(socks)}` }
     const named = { ...proxy, server: 'https://api.invalid' }
     await expectBothWork({ KUBECONFIG: server.kubeconfig(undefined, proxy) })
-    await expectBothWork({ KUBECONFIG: server.kubeconfig(undefined, { ...named, 'tls-server-name': 'kubernetes' }) })
+    await expectBothWork({
+      KUBECONFIG: server.kubeconfig(undefined, { ...named, 'tls-server-name': 'kubernetes' }),
+    })
     await expectBothRefuse({ KUBECONFIG: server.kubeconfig(undefined, named) })
   })
 
   it('may go through a proxy that is named without a scheme', async () => {
     const proxy = await serve(() => {})
     proxy.server.on('connect', (_, socket) => tunnel(socket, 'HTTP/1.1 200 OK\r\n\r\n'))
-    const KUBECONFIG = server.kubeconfig(undefined, { server: 'https://api.invalid', 'tls-server-name': 'kubernetes' })
+    const KUBECONFIG = server.kubeconfig(undefined, {
+      server: 'https://api.invalid',
+      'tls-server-name': 'kubernetes',
+    })
     await expectBothWork({ KUBECONFIG, HTTPS_PROXY: proxy.host })
   })
 
@@ -96,7 +106,9 @@ suite('a kubeconfig that works in kubectl', SERVER_TOOLS, () => {
       const signer = issuer ? ` -CA ${issuer}.crt -CAkey ${issuer}.key` : ''
       return output(
         'openssl',
-        `req -x509 ${key} -out ${name}.crt -subj /CN=${name} -addext ${extension}${signer}`.split(' '),
+        `req -x509 ${key} -out ${name}.crt -subj /CN=${name} -addext ${extension}${signer}`.split(
+          ' ',
+        ),
         { cwd },
       )
     }
@@ -110,7 +122,10 @@ suite('a kubeconfig that works in kubectl', SERVER_TOOLS, () => {
     )
     const address = `https://127.0.0.1:${await listen(front)}`
     const trusting = (name) => ({
-      KUBECONFIG: server.kubeconfig(undefined, { server: address, 'certificate-authority': join(cwd, `${name}.crt`) }),
+      KUBECONFIG: server.kubeconfig(undefined, {
+        server: address,
+        'certificate-authority': join(cwd, `${name}.crt`),
+      }),
     })
     await expectBothWork(trusting('intermediate'))
     await expectBothRefuse(trusting('other'))
@@ -120,18 +135,32 @@ suite('a kubeconfig that works in kubectl', SERVER_TOOLS, () => {
     const config = parse(readFileSync(server.kubeconfig(), 'utf8'))
     config.contexts.unshift({ name: 'unfinished', context: { cluster: '', user: '' } })
     config.clusters.unshift({ name: 'unfinished', cluster: { server: '' } })
-    const folder = writeTree(newDirectory(), { empty: '', comment: '# none\n', config: yaml(config) })
+    const folder = writeTree(newDirectory(), {
+      empty: '',
+      comment: '# none\n',
+      config: yaml(config),
+    })
     await expectBothWork({
-      KUBECONFIG: ['empty', 'comment', 'absent', 'config'].map((name) => join(folder, name)).join(':'),
+      KUBECONFIG: ['empty', 'comment', 'absent', 'config']
+        .map((name) => join(folder, name))
+        .join(':'),
     })
   })
 
   it.each([
-    ['an exec plugin', (command) => ({ exec: { apiVersion: 'client.authentication.k8s.io/v1', command } })],
-    ['an auth-provider', (command) => ({ 'auth-provider': { name: 'gcp', config: { 'cmd-path': command } } })],
+    [
+      'an exec plugin',
+      (command) => ({ exec: { apiVersion: 'client.authentication.k8s.io/v1', command } }),
+    ],
+    [
+      'an auth-provider',
+      (command) => ({ 'auth-provider': { name: 'gcp', config: { 'cmd-path': command } } }),
+    ],
   ])('never has the output of %s quoted', async (_, user) => {
     const token = 'k8s-aws-v1.aHR0cHM6Ly9zdHM'
-    const folder = writeTree(newDirectory(), { login: `#!/bin/sh\necho ${token}\necho ${token} >&2\nexit 1\n` })
+    const folder = writeTree(newDirectory(), {
+      login: `#!/bin/sh\necho ${token}\necho ${token} >&2\nexit 1\n`,
+    })
     fleet.repository.env = { KUBECONFIG: server.kubeconfig(user(join(folder, 'login'))) }
     const { stdout, stderr } = await fleet.repository.cli('diff', '--target', 'cluster')
     expect(stdout).toContain('Logging in to the context test failed')
@@ -143,15 +172,22 @@ suite('a kubeconfig that works in kubectl', SERVER_TOOLS, () => {
     ['the Kustomizations', /\/kustomizations/, '{}'],
     ['discovery', /^\/api\/v1$/, '{}'],
     ['the object', /\/configmaps\/gone/, '{"kind":"Status","metadata":{}}'],
-  ])('loses no deletion if a read of %s is answered with 200 and nothing', async (_, path, answer) => {
-    const front = await serve((request, response, body) =>
-      path.test(request.url) ? response.end(answer) : forward(request, response, body),
-    )
-    const KUBECONFIG = writeKubeconfig({
-      name: 'front',
-      cluster: { server: front.url },
-      user: { token: 'planner-token' },
-    })
-    expectPlan(await planWith({ KUBECONFIG }), `deleted ConfigMap/${fleet.name}/gone`, 'errors: cluster-unreachable')
-  })
+  ])(
+    'loses no deletion if a read of %s is answered with 200 and nothing',
+    async (_, path, answer) => {
+      const front = await serve((request, response, body) =>
+        path.test(request.url) ? response.end(answer) : forward(request, response, body),
+      )
+      const KUBECONFIG = writeKubeconfig({
+        name: 'front',
+        cluster: { server: front.url },
+        user: { token: 'planner-token' },
+      })
+      expectPlan(
+        await planWith({ KUBECONFIG }),
+        `deleted ConfigMap/${fleet.name}/gone`,
+        'errors: cluster-unreachable',
+      )
+    },
+  )
 })

@@ -14,7 +14,9 @@ const anEdit = () => pullRequest({ ...fleet(), ...page('old') }, page('new'))
 
 suite('the sandbox', SERVER_TOOLS, () => {
   it('takes the nearest release of the minor version that is asked for, and says so', async () => {
-    const [, minor, patch] = /v(\d+\.\d+)\.(\d+)/.exec(await output('kube-apiserver', ['--version']))
+    const [, minor, patch] = /v(\d+\.\d+)\.(\d+)/.exec(
+      await output('kube-apiserver', ['--version']),
+    )
     const asked = ['--target', 'sandbox', '--offline', '--kubernetes-version', `${minor}.99`]
     const plan = await (await anEdit()).plan(...asked)
     expectPlan(plan, EDIT, 'warnings: nearest-version')
@@ -37,7 +39,10 @@ suite('kind, with a stand-in for its command', SERVER_TOOLS, () => {
     repository.env = { PATH: `${home}/bin:${process.env.PATH}`, KIND_STAND_IN: home }
     const plan = await repository.plan('--target', 'kind', ...args)
     const calls = readFileSync(join(home, 'calls'), 'utf8').trim().split('\n')
-    return { plan, images: calls.flatMap((line) => JSON.parse(line).image?.replace('kindest/node:v', '') ?? []) }
+    return {
+      plan,
+      images: calls.flatMap((line) => JSON.parse(line).image?.replace('kindest/node:v', '') ?? []),
+    }
   }
 
   it.each([
@@ -57,11 +62,18 @@ suite('kind, with a stand-in for its command', SERVER_TOOLS, () => {
         {},
         {
           selector: { matchLabels: labels },
-          template: { metadata: { labels }, spec: { containers: [{ name: 'coredns', image: 'coredns:1' }] } },
+          template: {
+            metadata: { labels },
+            spec: { containers: [{ name: 'coredns', image: 'coredns:1' }] },
+          },
         },
       )
-    const storage = (provisioner) => object('storage.k8s.io/v1', 'StorageClass', 'standard', { provisioner })
-    await server.apply([dns({ 'k8s-app': 'kube-dns' }), storage('rancher.io/local-path')], 'kubeadm')
+    const storage = (provisioner) =>
+      object('storage.k8s.io/v1', 'StorageClass', 'standard', { provisioner })
+    await server.apply(
+      [dns({ 'k8s-app': 'kube-dns' }), storage('rancher.io/local-path')],
+      'kubeadm',
+    )
     const repository = await pullRequest(
       { ...fleet(), ...page('old') },
       { 'apps/own.yaml': yaml(dns({ app: 'dns' }), storage('ebs.csi.aws.com')) },

@@ -16,10 +16,15 @@ import { suite } from '../support/suite.ts'
 
 suite('deletions on the sandbox', ['kustomize', 'etcd', 'kube-apiserver'], () => {
   it('stay when the definition of a kind is looked for in the charts of a dependency', async () => {
-    const lamp = (watts) => yaml(object('light.example.com/v1', 'Lamp', 'shop/desk', { spec: { watts } }))
+    const lamp = (watts) =>
+      yaml(object('light.example.com/v1', 'Lamp', 'shop/desk', { spec: { watts } }))
     const chart = { spec: { chart: 'lamps', sourceRef: { kind: 'HelmRepository', name: 'lamps' } } }
     const base = {
-      ...fleet({ dependsOn: [{ name: 'operators' }] }, kustomization('operators'), namespace('shop')),
+      ...fleet(
+        { dependsOn: [{ name: 'operators' }] },
+        kustomization('operators'),
+        namespace('shop'),
+      ),
       'operators/lamps.yaml': yaml(
         source('HelmRepository', 'lamps', { url: 'https://charts.example.invalid' }),
         helmRelease('flux-system/lamps', { chart }),
@@ -72,6 +77,10 @@ suite('deletions that Git seems to rule out', ['kustomize'], () => {
       'apps/kept.yaml': yaml(configMap('shop/kept')),
       'apps/old.yaml': yaml(configMap('shop/old', {}, marker)),
     }
-    expectPlan(await planOf(base, removal), 'deleted ConfigMap/shop/old', 'warnings: marker-not-applied')
+    expectPlan(
+      await planOf(base, removal),
+      'deleted ConfigMap/shop/old',
+      'warnings: marker-not-applied',
+    )
   })
 })

@@ -52,12 +52,20 @@ suite('the way from the base to the head', ['kustomize', 'helm'], () => {
   it('loses it behind a parent whose own spec brings the component', async () => {
     const patch = yaml([{ op: 'add', path: '/spec/components', value: components }])
     const parent = (spec) => declare(namespace('shop'), kustomization('parent', spec))
-    const child = { 'parent/apps.yaml': yaml(kustomization('apps', { dependsOn: [{ name: 'parent' }] })) }
+    const child = {
+      'parent/apps.yaml': yaml(kustomization('apps', { dependsOn: [{ name: 'parent' }] })),
+    }
     const plan = await planOf(
       { ...base(), ...parent({}), ...child },
       { ...file(), ...parent({ patches: [{ patch, target: { kind: 'Kustomization' } }] }) },
     )
-    expectPlan(plan, SPEC, 'drifted Kustomization/flux-system/parent', `drifted ${CLAIM}`, 'warnings: ordering-hazard')
+    expectPlan(
+      plan,
+      SPEC,
+      'drifted Kustomization/flux-system/parent',
+      `drifted ${CLAIM}`,
+      'warnings: ordering-hazard',
+    )
   })
 
   it('loses it the other way round only if the files come from a source of their own', async () => {
@@ -77,7 +85,11 @@ suite('the way from the base to the head', ['kustomize', 'helm'], () => {
     const both = `${page('a: b', 'a', '  namespace: shop\n')}${claim('data', '  namespace: shop\n')}`
     const plan = await planOf(
       { ...bootstrap(), ...apps({}), 'apps/all.yaml': both },
-      { ...apps({ path: './new' }), 'apps/all.yaml': page('a: b', 'a', '  namespace: shop\n'), 'new/all.yaml': both },
+      {
+        ...apps({ path: './new' }),
+        'apps/all.yaml': page('a: b', 'a', '  namespace: shop\n'),
+        'new/all.yaml': both,
+      },
     )
     expectPlan(plan, SPEC, `drifted ${CLAIM}`, 'warnings: ordering-hazard')
   })
@@ -109,17 +121,25 @@ suite('the way from the base to the head', ['kustomize', 'helm'], () => {
   })
 
   it('upgrades a release with the old values on the new chart, unless both spellings are there', async () => {
-    const keyed = (key, version) => chart(`${page('a: b')}{{ if .Values.${key} }}\n${claim('data')}{{ end }}`, version)
+    const keyed = (key, version) =>
+      chart(`${page('a: b')}{{ if .Values.${key} }}\n${claim('data')}{{ end }}`, version)
     const head = { ...keyed('storage', '1.1.0'), ...release({ values: { storage: true } }) }
-    const from = (values) => planOf({ ...fleet(), ...keyed('persistent', '1.0.0'), ...release({ values }) }, head)
-    expectPlan(await from({ persistent: true }), RELEASE, `drifted ${CLAIM}`, 'warnings: ordering-hazard')
+    const from = (values) =>
+      planOf({ ...fleet(), ...keyed('persistent', '1.0.0'), ...release({ values }) }, head)
+    expectPlan(
+      await from({ persistent: true }),
+      RELEASE,
+      `drifted ${CLAIM}`,
+      'warnings: ordering-hazard',
+    )
     expectPlan(await from({ persistent: true, storage: true }), RELEASE)
   })
 })
 
 suite('a Kustomization that is suspended beside an edit', ['kustomize', 'helm'], () => {
   const files = { 'apps/a.yaml': yaml(configMap('shop/a')) }
-  const suspended = (spec = {}, ...others) => declare(kustomization('apps', { suspend: true, ...spec }), ...others)
+  const suspended = (spec = {}, ...others) =>
+    declare(kustomization('apps', { suspend: true, ...spec }), ...others)
 
   it('may still apply it, and so may its releases', async () => {
     const plan = await planOf(fleetWith(page('a: "{{ .Values.a }}"')), {
@@ -132,7 +152,10 @@ suite('a Kustomization that is suspended beside an edit', ['kustomize', 'helm'],
 
   it('does nothing if its old path is gone', async () => {
     const moved = { 'apps/a.yaml': null, 'new/a.yaml': files['apps/a.yaml'] }
-    expectPlan(await planOf({ ...fleet(), ...files }, { ...moved, ...suspended({ path: './new' }) }), SPEC)
+    expectPlan(
+      await planOf({ ...fleet(), ...files }, { ...moved, ...suspended({ path: './new' }) }),
+      SPEC,
+    )
   })
 
   it('holds up what depends on it', async () => {

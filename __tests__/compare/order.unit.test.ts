@@ -22,44 +22,64 @@ describe('an old spec that meets the new files', () => {
   })
 
   it('is harmless if it does not build, or if the server would refuse it', async () => {
-    const broken = { ...kustomization('apps', {}), failures: [errorFinding('path-not-found', 'It is gone.')] }
-    const homeless = kustomization('apps', {}, withValue(data, ['metadata', 'namespace'], undefined))
+    const broken = {
+      ...kustomization('apps', {}),
+      failures: [errorFinding('path-not-found', 'It is gone.')],
+    }
+    const homeless = kustomization(
+      'apps',
+      {},
+      withValue(data, ['metadata', 'namespace'], undefined),
+    )
     expect(await compared(base, head, [broken])).toEqual(['drifted apps'])
     expect(await compared(base, head, [homeless])).toEqual(['drifted apps'])
   })
 
   it('prunes although the same commit switches prune off', async () => {
-    expect(await compared(base, [kustomization('apps', { prune: false })], [kustomization('apps', {})])).toEqual([
-      'deleted data (race)',
-      'drifted apps',
-      HAZARD,
-    ])
+    expect(
+      await compared(base, [kustomization('apps', { prune: false })], [kustomization('apps', {})]),
+    ).toEqual(['deleted data (race)', 'drifted apps', HAZARD])
   })
 
   it('may leave behind what the same commit means to prune, which loses nothing', async () => {
     const off = { prune: false }
     expect(
-      await compared([kustomization('apps', off, data)], [kustomization('apps', {})], [kustomization('apps', off)]),
+      await compared(
+        [kustomization('apps', off, data)],
+        [kustomization('apps', {})],
+        [kustomization('apps', off)],
+      ),
     ).toEqual(['deleted data (race)', 'drifted apps'])
   })
 
   it('adds nothing to a deletion that the head makes too', async () => {
-    expect(await compared(base, [kustomization('apps', { wait: true })], [kustomization('apps', {})])).toEqual([
-      'deleted data',
-      'drifted apps',
-    ])
+    expect(
+      await compared(base, [kustomization('apps', { wait: true })], [kustomization('apps', {})]),
+    ).toEqual(['deleted data', 'drifted apps'])
   })
 
   it('may take the protecting marker off an object just before its Kustomization is renamed', async () => {
     const kept = marked(data, 'prune', 'disabled')
     const renamed = (later: KubeObject) =>
-      compared([kustomization('old', {}, kept)], [kustomization('new', {}, later)], [kustomization('old', {}, later)])
+      compared(
+        [kustomization('old', {}, kept)],
+        [kustomization('new', {}, later)],
+        [kustomization('old', {}, later)],
+      )
     expect(await renamed(kept)).toEqual(['created new', 'deleted old', 'drifted data'])
-    expect(await renamed(data)).toEqual(['created new', 'deleted old', 'recreated data (race)', MOVED])
+    expect(await renamed(data)).toEqual([
+      'created new',
+      'deleted old',
+      'recreated data (race)',
+      MOVED,
+    ])
   })
 
   it('forces although the same commit switches force off', async () => {
-    const [old, current] = [claim('data', { storageClassName: 'a' }), claim('data', { storageClassName: 'b' })]
+    const [old, current] = [
+      claim('data', { storageClassName: 'a' }),
+      claim('data', { storageClassName: 'b' }),
+    ]
     const on = { force: true }
     expect(
       await compared(
@@ -92,14 +112,17 @@ describe('an object that passes to another applier', () => {
   it('is safe if a parent takes it from the child that it removes, unless that child still runs', async () => {
     const child = kustomization('child', {}, data)
     expect(await compared([child], [data])).toEqual(['deleted child', 'drifted data'])
-    expect(await compared([child], [data], [kustomization('child', {}, data, page('a'))])).toContain(
-      'recreated data (race)',
-    )
+    expect(
+      await compared([child], [data], [kustomization('child', {}, data, page('a'))]),
+    ).toContain('recreated data (race)')
   })
 
   it('may be lost for good between two releases', async () => {
     expect(
-      await compared([release('a', {}, data), release('b', {})], [release('a', {}), release('b', {}, data)]),
+      await compared(
+        [release('a', {}, data), release('b', {})],
+        [release('a', {}), release('b', {}, data)],
+      ),
     ).toEqual(['deleted data (race)', MOVED])
   })
 
@@ -125,12 +148,17 @@ describe('an object that passes to another applier', () => {
   })
 
   it('is lost if the taker is suspended', async () => {
-    expect(await moved({}, { suspend: true })).toEqual(['deleted data', 'untouched data: suspended'])
+    expect(await moved({}, { suspend: true })).toEqual([
+      'deleted data',
+      'untouched data: suspended',
+    ])
   })
 
   it('reinstalls a release, with one warning for all that a rename moves', async () => {
     const items = [release('web', {}, data), page('a')]
-    expect(await compared([kustomization('old', {}, ...items)], [kustomization('new', {}, ...items)])).toEqual([
+    expect(
+      await compared([kustomization('old', {}, ...items)], [kustomization('new', {}, ...items)]),
+    ).toEqual([
       'created new',
       'deleted old',
       'recreated a (race)',
@@ -150,19 +178,29 @@ describe('a dependency', () => {
 
   it('that now fails blocks the changes of its dependents, and their pruning', async () => {
     const first = kustomization('first', {})
-    expect(await edit(first, { ...first, failures: [errorFinding('build-failed', 'It fails.')] })).toEqual([
-      'drifted a (blocked)',
-    ])
+    expect(
+      await edit(first, { ...first, failures: [errorFinding('build-failed', 'It fails.')] }),
+    ).toEqual(['drifted a (blocked)'])
   })
 
   it('that already failed blocks them, and hides no deletion', async () => {
-    const first = { ...kustomization('first', {}), failures: [errorFinding('build-failed', 'It fails.')] }
-    expect(await edit(first)).toEqual(['deleted data (blocked)', 'drifted a (blocked)', 'warnings: held-up'])
+    const first = {
+      ...kustomization('first', {}),
+      failures: [errorFinding('build-failed', 'It fails.')],
+    }
+    expect(await edit(first)).toEqual([
+      'deleted data (blocked)',
+      'drifted a (blocked)',
+      'warnings: held-up',
+    ])
   })
 
   it('that is new and nowhere declared may block them', async () => {
     const from = (spec: JsonMap) =>
-      compared([kustomization('apps', spec, page('a'))], [kustomization('apps', waitingFor('typo'), page('a', 'new'))])
+      compared(
+        [kustomization('apps', spec, page('a'))],
+        [kustomization('apps', waitingFor('typo'), page('a', 'new'))],
+      )
     expect(await from({})).toEqual(['drifted a (blocked)', 'drifted apps'])
     expect(await from(waitingFor('typo'))).toEqual(['drifted a'])
   })
@@ -181,7 +219,10 @@ describe('a manifest that Flux was told not to apply', () => {
 
   it('changes no field by losing that marker, but brings what had piled up', async () => {
     expect(await compared([frozen(page('a'))], [page('a')])).toEqual(['warnings: resumed'])
-    expect(await compared([frozen(page('a'))], [page('a', 'new')])).toEqual(['drifted a', 'warnings: resumed'])
+    expect(await compared([frozen(page('a'))], [page('a', 'new')])).toEqual([
+      'drifted a',
+      'warnings: resumed',
+    ])
   })
 
   it('is not protected by its suspension either', async () => {

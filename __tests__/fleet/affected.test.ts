@@ -17,7 +17,11 @@ import { serveFiles } from '../support/servers.ts'
 import { suite } from '../support/suite.ts'
 
 const children = (...names) =>
-  yaml(...names.map((name) => kustomization(name, { path: `./leaves/${name}`, ...variablesFrom('ConfigMap', 'vars') })))
+  yaml(
+    ...names.map((name) =>
+      kustomization(name, { path: `./leaves/${name}`, ...variablesFrom('ConfigMap', 'vars') }),
+    ),
+  )
 
 const release = (name, values) =>
   helmRelease(`shop/${name}`, {
@@ -76,13 +80,24 @@ const FLEET = {
 const WORD = /\bvalue\b|\bred\b(?!-)|"1"|two-/
 const editable = Object.keys(FLEET).filter((file) => !file.startsWith('clusters/'))
 const path = fc.constantFrom(...editable)
-const directory = fc.constantFrom('plain', 'plain/deep', 'settings', 'leaves/one', 'leaves/three', 'parent')
+const directory = fc.constantFrom(
+  'plain',
+  'plain/deep',
+  'settings',
+  'leaves/one',
+  'leaves/three',
+  'parent',
+)
 const wordEdit = (file) => ({ [file]: FLEET[file].replace(WORD, 'edited') })
 const edit = fc.oneof(
   path.map(wordEdit),
   path.map((file) => ({ [file]: null })),
-  path.map((file) => ({ [file]: file.endsWith('.yaml') ? `# A comment.\n${FLEET[file]}` : FLEET[file] })),
-  fc.tuple(path, directory).map(([file, to]) => ({ [file]: null, [`${to}/moved.yaml`]: FLEET[file] })),
+  path.map((file) => ({
+    [file]: file.endsWith('.yaml') ? `# A comment.\n${FLEET[file]}` : FLEET[file],
+  })),
+  fc
+    .tuple(path, directory)
+    .map(([file, to]) => ({ [file]: null, [`${to}/moved.yaml`]: FLEET[file] })),
   fc
     .tuple(directory, fc.constantFrom('new', 'plain', 'two-page', 'site'))
     .map(([to, name]) => ({ [`${to}/added.yaml`]: yaml(configMap(`shop/${name}`, { from: to })) })),
@@ -143,7 +158,9 @@ suite('building only what is affected', ['kustomize', 'helm'], () => {
   })
 
   it('has made edits of which many change something, and some nothing', () => {
-    expect(verdicts.filter((verdict) => verdict === 'changes').length).toBeGreaterThan(heads.length / 3)
+    expect(verdicts.filter((verdict) => verdict === 'changes').length).toBeGreaterThan(
+      heads.length / 3,
+    )
     expect(verdicts).toContain('none')
   })
 })

@@ -5,7 +5,9 @@ import { planOf } from '../support/repository.ts'
 import { suite } from '../support/suite.ts'
 
 const INSTANCE = 'drifted FluxInstance/flux-system/flux'
-const syncing = (path) => ({ sync: { kind: 'GitRepository', url: ORIGIN, ref: 'refs/heads/main', path } })
+const syncing = (path) => ({
+  sync: { kind: 'GitRepository', url: ORIGIN, ref: 'refs/heads/main', path },
+})
 const instance = (spec) =>
   yaml(
     object('fluxcd.controlplane.io/v1', 'FluxInstance', 'flux-system/flux', {
@@ -15,12 +17,17 @@ const instance = (spec) =>
 
 const BASE = {
   'clusters/prod/instance.yaml': instance(syncing('clusters/prod')),
-  'clusters/prod/apps.yaml': yaml(kustomization('apps'), configMap('default/site', { host: '${HOST}' })),
+  'clusters/prod/apps.yaml': yaml(
+    kustomization('apps'),
+    configMap('default/site', { host: '${HOST}' }),
+  ),
   'apps/page.yaml': yaml(configMap('default/page')),
 }
-const OF_OLD_PATH = ['ConfigMap/default/site', 'Kustomization/flux-system/apps', 'ConfigMap/default/page'].map(
-  (id) => `deleted ${id}`,
-)
+const OF_OLD_PATH = [
+  'ConfigMap/default/site',
+  'Kustomization/flux-system/apps',
+  'ConfigMap/default/page',
+].map((id) => `deleted ${id}`)
 const changesOf = ({ changes }) => changes.map(({ action, id }) => `${action} ${id}`).sort()
 
 suite('an edit to a FluxInstance', ['kustomize'], () => {
@@ -31,13 +38,19 @@ suite('an edit to a FluxInstance', ['kustomize'], () => {
       'clusters/next/instance.yaml': moved,
       'clusters/next/new.yaml': yaml(configMap('default/new')),
     })
-    expect(changesOf(plan)).toEqual([INSTANCE, 'created ConfigMap/default/new', ...OF_OLD_PATH].sort())
+    expect(changesOf(plan)).toEqual(
+      [INSTANCE, 'created ConfigMap/default/new', ...OF_OLD_PATH].sort(),
+    )
   })
 
   it('prunes by a new sync.path also where no cluster applies the instance', async () => {
     const { 'clusters/prod/instance.yaml': old, ...rest } = BASE
     const plan = await planOf(
-      { ...rest, 'setup/instance.yaml': old, 'sites/next/new.yaml': yaml(configMap('default/new')) },
+      {
+        ...rest,
+        'setup/instance.yaml': old,
+        'sites/next/new.yaml': yaml(configMap('default/new')),
+      },
       { 'setup/instance.yaml': instance(syncing('sites/next')) },
     )
     expect(changesOf(plan)).toEqual(['created ConfigMap/default/new', ...OF_OLD_PATH].sort())
@@ -61,7 +74,9 @@ suite('an edit to a FluxInstance', ['kustomize'], () => {
 
   it('prunes everything once sync is removed', async () => {
     const plan = await planOf(BASE, { 'clusters/prod/instance.yaml': instance({}) })
-    expect(changesOf(plan)).toEqual(['deleted FluxInstance/flux-system/flux', ...OF_OLD_PATH].sort())
+    expect(changesOf(plan)).toEqual(
+      ['deleted FluxInstance/flux-system/flux', ...OF_OLD_PATH].sort(),
+    )
     expect(plan.warnings).toMatchObject([{ code: 'cluster-removed' }])
   })
 
@@ -69,7 +84,10 @@ suite('an edit to a FluxInstance', ['kustomize'], () => {
     const patch = yaml([{ op: 'replace', path: '/spec/prune', value: false }])
     const kustomize = { patches: [{ target: { kind: 'Kustomization' }, patch }] }
     const plan = await planOf(
-      { ...BASE, 'clusters/prod/instance.yaml': instance({ ...syncing('clusters/prod'), kustomize }) },
+      {
+        ...BASE,
+        'clusters/prod/instance.yaml': instance({ ...syncing('clusters/prod'), kustomize }),
+      },
       { 'clusters/prod/instance.yaml': instance({}) },
     )
     expect(plan.changes.filter(({ action }) => action === 'deleted')).toEqual([])
@@ -79,8 +97,13 @@ suite('an edit to a FluxInstance', ['kustomize'], () => {
     ['its kind', { kind: 'Kustomization' }],
     ['a group alone', { group: 'kustomize.toolkit.fluxcd.io' }],
   ])('reaches the root with a patch that names %s', async (_, target) => {
-    const patch = yaml([{ op: 'add', path: '/spec/postBuild', value: { substitute: { HOST: 'quay' } } }])
-    const patched = instance({ ...syncing('clusters/prod'), kustomize: { patches: [{ target, patch }] } })
+    const patch = yaml([
+      { op: 'add', path: '/spec/postBuild', value: { substitute: { HOST: 'quay' } } },
+    ])
+    const patched = instance({
+      ...syncing('clusters/prod'),
+      kustomize: { patches: [{ target, patch }] },
+    })
     const plan = await planOf(BASE, { 'clusters/prod/instance.yaml': patched })
     expectPlan(plan, INSTANCE, 'drifted ConfigMap/default/site')
     expect(fieldsOf(plan, 'ConfigMap/default/site')).toEqual({ 'data.host': ['${HOST}', 'quay'] })

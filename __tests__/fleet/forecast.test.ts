@@ -20,7 +20,9 @@ const inParent = (...objects) => ({
   'apps/main/team0/app0.yaml': `${FLEET['apps/main/team0/app0.yaml']}---\n${yaml(...objects)}`,
 })
 const child = (name, spec = {}) => kustomization(name, { sourceRef: HERE, ...spec })
-const page = (directory, text) => ({ [`${directory}/page.yaml`]: yaml(configMap(directory, { text })) })
+const page = (directory, text) => ({
+  [`${directory}/page.yaml`]: yaml(configMap(directory, { text })),
+})
 
 /** Plans with and without shortcuts, and tells whether the former built the whole of the main cluster's parent. */
 async function planBothWays(base, head) {
@@ -34,7 +36,9 @@ async function planBothWays(base, head) {
   const plain = await repository.plan('--no-helm', '--offline')
   expect({ ...plan, stats: { ...plan.stats, builds: plain.stats.builds } }).toEqual(plain)
   const output = readFileSync(log, 'utf8')
-  const isWhole = [0, 1, 2].every((team) => output.includes(`path: team${team}/app${8 * team + 5}.yaml`))
+  const isWhole = [0, 1, 2].every((team) =>
+    output.includes(`path: team${team}/app${8 * team + 5}.yaml`),
+  )
   return { isWhole, plan, changed: plan.changes.map(({ id }) => id) }
 }
 
@@ -50,7 +54,11 @@ suite('a large parent that the change leaves alone', ['kustomize'], () => {
     ],
     [
       'a grandchild',
-      { ...inParent(child('middle')), 'middle/inner.yaml': yaml(child('inner')), ...page('inner', 'a') },
+      {
+        ...inParent(child('middle')),
+        'middle/inner.yaml': yaml(child('inner')),
+        ...page('inner', 'a'),
+      },
       page('inner', 'b'),
       ['ConfigMap/inner'],
     ],
@@ -67,7 +75,10 @@ suite('a large parent that the change leaves alone', ['kustomize'], () => {
     [
       'a release beside a source from elsewhere',
       inParent(
-        source('GitRepository', 'far', { url: 'https://git.example.invalid/other/far', ref: { tag: 'v1' } }),
+        source('GitRepository', 'far', {
+          url: 'https://git.example.invalid/other/far',
+          ref: { tag: 'v1' },
+        }),
         child('far', { sourceRef: { kind: 'GitRepository', name: 'far' } }),
       ),
       BUMP,
@@ -79,8 +90,16 @@ suite('a large parent that the change leaves alone', ['kustomize'], () => {
   })
 
   it.each([
-    ['it gets another variable', {}, edited('clusters/main/apps.yaml', 'CLUSTER: main', 'CLUSTER: new')],
-    ['an object is removed', {}, edited('apps/base/app22/kustomization.yaml', '  - secret.yaml\n', '')],
+    [
+      'it gets another variable',
+      {},
+      edited('clusters/main/apps.yaml', 'CLUSTER: main', 'CLUSTER: new'),
+    ],
+    [
+      'an object is removed',
+      {},
+      edited('apps/base/app22/kustomization.yaml', '  - secret.yaml\n', ''),
+    ],
     ['the edit breaks a build', {}, { [RELEASE]: 'a: [' }],
     ['nothing reads the edited file', {}, page('forgotten', 'a')],
     [

@@ -4,7 +4,11 @@ import { pullRequest } from '../support/repository.ts'
 import { suite } from '../support/suite.ts'
 
 const WORKFLOW = '.github/workflows/release.yaml'
-const APPS = { ...fleet(), 'apps/release.yaml': yaml(configMap('shop/page')), [WORKFLOW]: 'on: push\n' }
+const APPS = {
+  ...fleet(),
+  'apps/release.yaml': yaml(configMap('shop/page')),
+  [WORKFLOW]: 'on: push\n',
+}
 // One rule of the user's switches off Flux's default list, which leaves out .github/.
 const OWN_RULES = { '.sourceignore': '*.md\n' }
 
@@ -21,7 +25,10 @@ async function planBothWays(base, head = { [WORKFLOW]: 'on: pull_request\n' }) {
 suite('a change that no build can read', ['kustomize'], () => {
   it.each([
     ['an edited workflow', { [WORKFLOW]: 'on: pull_request\n' }],
-    ['a new workflow and a note', { '.github/workflows/lint.yml': 'on: push\n', 'NOTES.md': 'Text' }],
+    [
+      'a new workflow and a note',
+      { '.github/workflows/lint.yml': 'on: push\n', 'NOTES.md': 'Text' },
+    ],
   ])('builds nothing for %s', async (_, head) => {
     const listed = { 'apps/kustomization.yaml': yaml({ resources: ['release.yaml'] }) }
     const plan = await planBothWays({ ...APPS, ...listed }, head)
@@ -29,7 +36,9 @@ suite('a change that no build can read', ['kustomize'], () => {
   })
 
   it('sees a workflow that a generator reads', async () => {
-    const generator = yaml({ configMapGenerator: [{ name: 'ci', namespace: 'shop', files: [`../${WORKFLOW}`] }] })
+    const generator = yaml({
+      configMapGenerator: [{ name: 'ci', namespace: 'shop', files: [`../${WORKFLOW}`] }],
+    })
     const plan = await planBothWays({ ...APPS, ...OWN_RULES, 'apps/kustomization.yaml': generator })
     expect(plan.changes).not.toEqual([])
   })
@@ -38,7 +47,12 @@ suite('a change that no build can read', ['kustomize'], () => {
     ['a Kustomization', fleet({}, kustomization('top', { path: undefined }))],
     ['the root', { 'flux-system/gotk-sync.yaml': bootstrap('.')['./flux-system/gotk-sync.yaml'] }],
   ])('sees a workflow that breaks %s which scans the whole repository', async (_, files) => {
-    const base = { ...files, ...OWN_RULES, 'apps/a.yaml': yaml(configMap('shop/a')), '.github/workflows/README': '' }
+    const base = {
+      ...files,
+      ...OWN_RULES,
+      'apps/a.yaml': yaml(configMap('shop/a')),
+      '.github/workflows/README': '',
+    }
     const plan = await planBothWays(base, { [WORKFLOW]: 'on: push\n' })
     expect(plan.errors).not.toEqual([])
   })

@@ -20,7 +20,9 @@ const after = { 'apps/a.yaml': yaml(configMap('shop/a', { key: 'new' })) }
 const EDIT = 'drifted ConfigMap/shop/a'
 const sync = { kind: 'GitRepository', url: ORIGIN, ref: 'refs/heads/main', path: 'clusters/prod' }
 const instance = (spec) => ({
-  'setup/instance.yaml': yaml(object('fluxcd.controlplane.io/v1', 'FluxInstance', 'flux-system/flux', { spec })),
+  'setup/instance.yaml': yaml(
+    object('fluxcd.controlplane.io/v1', 'FluxInstance', 'flux-system/flux', { spec }),
+  ),
 })
 
 suite('finding clusters', ['kustomize'], () => {
@@ -28,7 +30,11 @@ suite('finding clusters', ['kustomize'], () => {
     ['a FluxInstance', instance({ sync })],
     [
       'inline Helm values',
-      { 'setup/flux.yaml': yaml(helmRelease('flux-system/flux', { values: { instance: { sync } } })) },
+      {
+        'setup/flux.yaml': yaml(
+          helmRelease('flux-system/flux', { values: { instance: { sync } } }),
+        ),
+      },
     ],
     ['a values file', { 'setup/values.yaml': yaml({ instance: { sync } }) }],
     ['a placeholder', { 'clusters/prod/flux-system/gotk-sync.yaml': '# to be generated\n' }],
@@ -36,7 +42,9 @@ suite('finding clusters', ['kustomize'], () => {
   ])('finds a root declared by %s', async (_, root) => {
     const plan = await planOf({ ...root, ...declare(kustomization('apps')), ...before }, after)
     expectPlan(plan, EDIT)
-    expect(plan.clusters).toEqual([{ path: 'clusters/prod', affected: true, planned: true, target: 'git' }])
+    expect(plan.clusters).toEqual([
+      { path: 'clusters/prod', affected: true, planned: true, target: 'git' },
+    ])
   })
 
   it("applies the operator's patches to its root", async () => {
@@ -65,8 +73,16 @@ suite('finding clusters', ['kustomize'], () => {
   })
 
   it('lists every cluster, but plans only those of --path', async () => {
-    const staging = { ...bootstrap('clusters/staging'), 'clusters/staging/apps.yaml': yaml(kustomization('apps')) }
-    const plan = await planOf({ ...fleet(), ...staging, ...before }, after, '--path', './clusters/staging/')
+    const staging = {
+      ...bootstrap('clusters/staging'),
+      'clusters/staging/apps.yaml': yaml(kustomization('apps')),
+    }
+    const plan = await planOf(
+      { ...fleet(), ...staging, ...before },
+      after,
+      '--path',
+      './clusters/staging/',
+    )
     expect(plan.clusters.map(({ affected, planned }) => [affected, planned])).toEqual([
       [true, false],
       [true, true],
@@ -75,9 +91,15 @@ suite('finding clusters', ['kustomize'], () => {
   })
 
   it('warns of a removed cluster, and fails if its root still points at it', async () => {
-    expectPlan(await planOf({ ...fleet(), ...before }, { clusters: null }), 'warnings: cluster-removed')
     expectPlan(
-      await planOf({ ...instance({ sync }), ...declare(kustomization('apps')), ...before }, { clusters: null }),
+      await planOf({ ...fleet(), ...before }, { clusters: null }),
+      'warnings: cluster-removed',
+    )
+    expectPlan(
+      await planOf(
+        { ...instance({ sync }), ...declare(kustomization('apps')), ...before },
+        { clusters: null },
+      ),
       'errors: path-not-found',
     )
   })
@@ -90,7 +112,10 @@ suite('finding clusters', ['kustomize'], () => {
     const via = (branch) => ({
       ...fleet(
         { sourceRef: { kind: 'GitRepository', name: 'twin' } },
-        source('GitRepository', 'twin', { url: 'ssh://git@git.example.invalid/acme/fleet.git', ref: { branch } }),
+        source('GitRepository', 'twin', {
+          url: 'ssh://git@git.example.invalid/acme/fleet.git',
+          ref: { branch },
+        }),
       ),
       ...before,
     })
@@ -99,19 +124,37 @@ suite('finding clusters', ['kustomize'], () => {
   })
 
   it("says so when the root's source is pointed elsewhere", async () => {
-    const plan = await planOf({ ...fleet(), ...before }, bootstrap('clusters/prod', { ref: { branch: 'next' } }))
-    expectPlan(plan, 'drifted GitRepository/flux-system/flux-system', 'unchecked: root-source-changed')
+    const plan = await planOf(
+      { ...fleet(), ...before },
+      bootstrap('clusters/prod', { ref: { branch: 'next' } }),
+    )
+    expectPlan(
+      plan,
+      'drifted GitRepository/flux-system/flux-system',
+      'unchecked: root-source-changed',
+    )
   })
 
   it('tells the same object on two remote clusters apart', async () => {
-    const spoke = (name) => kustomization(name, { path: './apps', kubeConfig: { secretRef: { name } } })
-    const plan = await planOf({ ...bootstrap(), ...declare(spoke('east'), spoke('west')), ...before }, after)
+    const spoke = (name) =>
+      kustomization(name, { path: './apps', kubeConfig: { secretRef: { name } } })
+    const plan = await planOf(
+      { ...bootstrap(), ...declare(spoke('east'), spoke('west')), ...before },
+      after,
+    )
     expectPlan(plan, EDIT, EDIT)
-    expect(plan.changes.map(({ destination }) => destination)).toEqual(['flux-system/east', 'flux-system/west'])
+    expect(plan.changes.map(({ destination }) => destination)).toEqual([
+      'flux-system/east',
+      'flux-system/west',
+    ])
   })
 
   it('warns of an edited manifest that nothing reads, and of a fault that was already there', async () => {
-    const base = { ...fleet({}, kustomization('gone')), ...before, 'apps/kustomization.yaml': 'resources: [a.yaml]' }
+    const base = {
+      ...fleet({}, kustomization('gone')),
+      ...before,
+      'apps/kustomization.yaml': 'resources: [a.yaml]',
+    }
     expectPlan(
       await planOf(base, { 'apps/forgotten.yaml': yaml(configMap('shop/b')) }),
       'warnings: unread-file',
@@ -128,7 +171,10 @@ suite('finding clusters', ['kustomize'], () => {
     }
     const cyclic = await planOf(
       base,
-      fleet({ dependsOn: [{ name: 'db' }] }, kustomization('db', { dependsOn: [{ name: 'apps' }] })),
+      fleet(
+        { dependsOn: [{ name: 'db' }] },
+        kustomization('db', { dependsOn: [{ name: 'apps' }] }),
+      ),
     )
     expect(cyclic.errors).toMatchObject([
       {

@@ -4,7 +4,15 @@ import { beforeAll, expect, it } from 'vitest'
 import { findOnPath } from '../../src/programs/path.ts'
 import { expectPlan, fieldsOf } from '../support/assertions.ts'
 import { FakeGitHub, TOKEN } from '../support/fake-github.ts'
-import { bootstrap, configMap, declare, fleet, kustomization, source, yaml } from '../support/manifests.ts'
+import {
+  bootstrap,
+  configMap,
+  declare,
+  fleet,
+  kustomization,
+  source,
+  yaml,
+} from '../support/manifests.ts'
 import { newDirectory, output, writeTree } from '../support/programs.ts'
 import { pullRequest, Repository } from '../support/repository.ts'
 import { pullRequestEvent, runAction, shallowCheckout } from '../support/runner.ts'
@@ -14,12 +22,19 @@ import { suite } from '../support/suite.ts'
 const JOB_AUTHORIZATION = `Basic ${btoa(`x-access-token:${TOKEN}`)}`
 const EDIT = 'drifted ConfigMap/shop/page'
 const page = (key) => ({ 'apps/page.yaml': yaml(configMap('shop/page', { key })) })
-const many = (count, entry) => Object.fromEntries(Array.from({ length: count }, (_, index) => entry(index)))
+const many = (count, entry) =>
+  Object.fromEntries(Array.from({ length: count }, (_, index) => entry(index)))
 const at = (directory) => Object.assign(new Repository(), { directory })
 
 /** 40 manifests, and 40 other files that a generator reads, each in a folder of its own. */
-const DASHBOARDS = many(40, (index) => [`apps/boards/${index}/board-${index}.json`, `{"id":${index}}`])
-const MANIFESTS = many(40, (index) => [`apps/more/${index}.yaml`, yaml(configMap(`shop/more-${index}`))])
+const DASHBOARDS = many(40, (index) => [
+  `apps/boards/${index}/board-${index}.json`,
+  `{"id":${index}}`,
+])
+const MANIFESTS = many(40, (index) => [
+  `apps/more/${index}.yaml`,
+  yaml(configMap(`shop/more-${index}`)),
+])
 const inApps = (files) => Object.keys(files).map((path) => path.slice('apps/'.length))
 const LARGE = {
   ...fleet(),
@@ -35,7 +50,9 @@ const LARGE = {
 
 /** A PATH whose git runs some shell first. */
 function pathWithGitAfter(shell) {
-  const bin = writeTree(newDirectory(), { git: `#!/bin/sh\n${shell}\nexec ${findOnPath('git')} "$@"\n` })
+  const bin = writeTree(newDirectory(), {
+    git: `#!/bin/sh\n${shell}\nexec ${findOnPath('git')} "$@"\n`,
+  })
   return `${bin}:${process.env.PATH}`
 }
 
@@ -78,7 +95,13 @@ suite('a partial clone', ['kustomize'], () => {
 
   async function clone(...flags) {
     const directory = newDirectory()
-    await output('git', ['clone', '--quiet', ...flags, `${origin.server.url}/acme/fleet`, directory])
+    await output('git', [
+      'clone',
+      '--quiet',
+      ...flags,
+      `${origin.server.url}/acme/fleet`,
+      directory,
+    ])
     origin.server.requests.length = 0
     return at(directory)
   }
@@ -91,7 +114,10 @@ suite('a partial clone', ['kustomize'], () => {
     const checkout = await clone(...flags)
     const before = gitFiles(checkout.directory)
     const offline = await checkout.cli('diff', '--base', 'origin/main', '--offline')
-    expect([offline.status, offline.stderr]).toEqual([2, expect.stringContaining('--offline forbids fetching')])
+    expect([offline.status, offline.stderr]).toEqual([
+      2,
+      expect.stringContaining('--offline forbids fetching'),
+    ])
     expect(origin.server.requests).toEqual([])
 
     expectPlan(await checkout.plan('--base', 'origin/main'), EDIT)
@@ -108,7 +134,12 @@ suite('a partial clone', ['kustomize'], () => {
   })
 
   it('works as the shallow, sparse checkout of a workflow', async () => {
-    const { directory } = await clone('--filter=blob:none', '--sparse', '--depth=1', '--branch=merge')
+    const { directory } = await clone(
+      '--filter=blob:none',
+      '--sparse',
+      '--depth=1',
+      '--branch=merge',
+    )
     const before = gitFiles(directory)
     const github = await new FakeGitHub().start(origin.repository)
     expectPlan(await planOfAction(github, { payload: origin.payload, workspace: directory }), EDIT)
@@ -140,7 +171,8 @@ suite("a workflow's checkout of a private repository", ['kustomize'], () => {
     const workspace = await shallowCheckout(repository, 'merge')
     await output('git', ['-C', workspace, 'remote', 'set-url', 'origin', url])
     const github = await new FakeGitHub().start(repository)
-    const plan = (env) => planOfAction(github, { payload, workspace, env: { GITHUB_SERVER_URL: server.url, ...env } })
+    const plan = (env) =>
+      planOfAction(github, { payload, workspace, env: { GITHUB_SERVER_URL: server.url, ...env } })
     return { repository, server, workspace, plan }
   }
   const PROMOTED = [EDIT, 'drifted GitRepository/flux-system/released']
@@ -150,7 +182,11 @@ suite("a workflow's checkout of a private repository", ['kustomize'], () => {
     const promoted = await plan()
     expectPlan(promoted, ...PROMOTED)
     expect(fieldsOf(promoted, 'ConfigMap/shop/page')['data.key']).toEqual(['one', 'two'])
-    await at(workspace).git('config', `http.${server.url}/.extraheader`, `AUTHORIZATION: ${JOB_AUTHORIZATION}`)
+    await at(workspace).git(
+      'config',
+      `http.${server.url}/.extraheader`,
+      `AUTHORIZATION: ${JOB_AUTHORIZATION}`,
+    )
     expectPlan(await plan({ GITHUB_SERVER_URL: 'https://elsewhere.invalid' }), ...PROMOTED)
   })
 
@@ -178,8 +214,16 @@ suite("a workflow's checkout of a private repository", ['kustomize'], () => {
     const github = `#!/bin/sh\n[ -f "$2" ] || exit 255\nexec git upload-pack ${repository.directory}\n`
     const ssh = join(writeTree(newDirectory(), { ssh: github }), 'ssh')
     await checkout.git('remote', 'set-url', 'origin', 'git@127.0.0.1:acme/fleet.git')
-    await checkout.git('config', 'core.sshCommand', `"${ssh}" -i "$RUNNER_TEMP/event" -o StrictHostKeyChecking=yes`)
-    const options = { payload, workspace: checkout.directory, env: { GITHUB_SERVER_URL: server.url } }
+    await checkout.git(
+      'config',
+      'core.sshCommand',
+      `"${ssh}" -i "$RUNNER_TEMP/event" -o StrictHostKeyChecking=yes`,
+    )
+    const options = {
+      payload,
+      workspace: checkout.directory,
+      env: { GITHUB_SERVER_URL: server.url },
+    }
     expectPlan(await planOfAction(await new FakeGitHub().start(repository), options), EDIT)
     expect(server.requests).toEqual([])
 
@@ -187,7 +231,10 @@ suite("a workflow's checkout of a private repository", ['kustomize'], () => {
     // Should the address not be rewritten, no real SSH is tried.
     const PATH = `${writeTree(newDirectory(), { ssh: '#!/bin/sh\nexit 255\n' })}:${process.env.PATH}`
     expectPlan(
-      await planOfAction(await new FakeGitHub().start(repository), { ...options, env: { ...options.env, PATH } }),
+      await planOfAction(await new FakeGitHub().start(repository), {
+        ...options,
+        env: { ...options.env, PATH },
+      }),
       EDIT,
     )
   })

@@ -12,10 +12,15 @@ import {
 } from '../support/workflows.ts'
 
 const LABEL = 'Intended loss'
-const claim = (name) => ({ [`apps/${name}.yaml`]: yaml(object('v1', 'PersistentVolumeClaim', `shop/${name}`)) })
+const claim = (name) => ({
+  [`apps/${name}.yaml`]: yaml(object('v1', 'PersistentVolumeClaim', `shop/${name}`)),
+})
 const page = (key) => ({ 'apps/page.yaml': yaml(configMap('shop/page', { key })) })
 const FILES = { ...fleet(), ...claim('one'), ...claim('two'), ...page('old') }
-const configured = (config) => ({ ...FILES, '.flux-plan.yaml': yaml({ 'acknowledge-label': LABEL, ...config }) })
+const configured = (config) => ({
+  ...FILES,
+  '.flux-plan.yaml': yaml({ 'acknowledge-label': LABEL, ...config }),
+})
 const BASE = configured({ 'fail-on': ['data-loss'] })
 const DELETE_ONE = { 'apps/one.yaml': null }
 const DELETE_TWO = { 'apps/two.yaml': null }
@@ -34,28 +39,48 @@ suite('acknowledge-label', ['kustomize'], () => {
   it('lets through what the comment showed, until a push adds to it or the label comes off', async () => {
     const github = await githubFor(BASE, DELETE_ONE)
     const outcome = ({ status }) => [status, github.comments[0].body]
-    expect(outcome(await runAction(github))).toEqual([1, expect.stringContaining('put the label `Intended loss` on')])
+    expect(outcome(await runAction(github))).toEqual([
+      1,
+      expect.stringContaining('put the label `Intended loss` on'),
+    ])
 
     github.label(LABEL, 'maintainer')
     const acknowledged = await runAction(github, { inputs: { 'check-name': 'Plan' } })
-    expect(outcome(acknowledged)).toEqual([0, expect.stringContaining('`maintainer` acknowledged 1 data-loss risk')])
-    expect([acknowledged.outputs.verdict, github.checks[0].conclusion]).toEqual(['destructive', 'success'])
+    expect(outcome(acknowledged)).toEqual([
+      0,
+      expect.stringContaining('`maintainer` acknowledged 1 data-loss risk'),
+    ])
+    expect([acknowledged.outputs.verdict, github.checks[0].conclusion]).toEqual([
+      'destructive',
+      'success',
+    ])
 
     // Neither another error nor a run that breaks off is let through, and neither costs the acknowledgement.
     expect((await push(github, { 'apps/broken.yaml': 'a: [' })).status).toBe(1)
     expect((await runAction(github, { inputs: { helm: 'broken' } })).status).toBe(1)
     expect((await push(github, { 'apps/broken.yaml': null, ...page('new') })).status).toBe(0)
 
-    const why = /did not show 1 data-loss risk \(`?PersistentVolumeClaim\/shop\/two`?\).*put it on again/
+    const why =
+      /did not show 1 data-loss risk \(`?PersistentVolumeClaim\/shop\/two`?\).*put it on again/
     const added = await push(github, DELETE_TWO)
-    expect([...outcome(added), added.stdout]).toEqual([1, expect.stringMatching(why), expect.stringMatching(why)])
+    expect([...outcome(added), added.stdout]).toEqual([
+      1,
+      expect.stringMatching(why),
+      expect.stringMatching(why),
+    ])
     // The comment shows the second claim by now, but did not when the label went on.
     expect((await runAction(github)).status).toBe(1)
 
     relabel(github, 'owner')
-    expect(outcome(await runAction(github))).toEqual([0, expect.stringContaining('`owner` acknowledged 2')])
+    expect(outcome(await runAction(github))).toEqual([
+      0,
+      expect.stringContaining('`owner` acknowledged 2'),
+    ])
     github.unlabel(LABEL, 'owner')
-    expect(outcome(await runAction(github))).toEqual([1, expect.not.stringContaining('acknowledged')])
+    expect(outcome(await runAction(github))).toEqual([
+      1,
+      expect.not.stringContaining('acknowledged'),
+    ])
   })
 
   it('covers nothing that came before the comment, and heeds no copy of the comment by someone else', async () => {
@@ -74,14 +99,21 @@ suite('acknowledge-label', ['kustomize'], () => {
     expect([(await runAction(github)).status, (await runAction(github)).status]).toEqual([1, 0])
 
     github.faults = [{ on: /PATCH .*comments/, before: () => relabel(github, 'maintainer') }]
-    expect([(await push(github, DELETE_TWO)).status, (await runAction(github)).status]).toEqual([1, 1])
+    expect([(await push(github, DELETE_TWO)).status, (await runAction(github)).status]).toEqual([
+      1, 1,
+    ])
   })
 
   it("lets a rule's error through only for the values that were shown", async () => {
-    const github = await githubFor(configured({ rules: [{ kind: 'ConfigMap', level: 'error' }] }), page('new'))
+    const github = await githubFor(
+      configured({ rules: [{ kind: 'ConfigMap', level: 'error' }] }),
+      page('new'),
+    )
     await runAction(github)
     github.label(LABEL.toUpperCase(), 'maintainer')
-    const moved = await push(github, { 'apps/page.yaml': `# moved down\n${page('new')['apps/page.yaml']}` })
+    const moved = await push(github, {
+      'apps/page.yaml': `# moved down\n${page('new')['apps/page.yaml']}`,
+    })
     expect([moved.status, moved.outputs.verdict]).toEqual([0, 'error'])
     expect((await push(github, page('other'))).status).toBe(1)
   })
@@ -110,7 +142,9 @@ suite('acknowledge-label', ['kustomize'], () => {
     expect(await bothWorkflows()).toEqual([1, 1])
     github.label(LABEL, 'maintainer')
     expect(await bothWorkflows()).toEqual([0, 0])
-    expect(github.comments).toMatchObject([{ body: expect.stringContaining('`maintainer` acknowledged') }])
+    expect(github.comments).toMatchObject([
+      { body: expect.stringContaining('`maintainer` acknowledged') },
+    ])
     await github.repository.commit(DELETE_TWO)
     expect(await bothWorkflows()).toEqual([1, 1])
     expect(github.comments[0].body).toContain('did not show 1 data-loss risk')
@@ -168,28 +202,45 @@ describe('acknowledge-label on a saved plan', () => {
   }
 
   it('lets an immutable field through', async () => {
-    const error = { ...place, id: 'Job/shop/migrate', code: 'immutable-field', message: 'It cannot change.' }
+    const error = {
+      ...place,
+      id: 'Job/shop/migrate',
+      code: 'immutable-field',
+      message: 'It cannot change.',
+    }
     expect((await labelled({ errors: [error] })).status).toBe(0)
   })
 
   it('covers more deletions than it can list one by one, as long as they stay the same', async () => {
     const { github, status } = await labelled({ changes: deletions(600, 'a') })
-    const other = await publishPlan(github, { changes: [...deletions(599, 'a'), ...deletions(1, 'b')] }, inputs)
+    const other = await publishPlan(
+      github,
+      { changes: [...deletions(599, 'a'), ...deletions(1, 'b')] },
+      inputs,
+    )
     expect([status, other.status]).toEqual([0, 1])
   })
 
   it('does not cover what was cut from the comment', async () => {
     const { github, status } = await labelled({ changes: deletions(400, 'long'.repeat(60)) })
-    expect([status, github.comments[0].body]).toEqual([1, expect.stringContaining('split the pull request')])
+    expect([status, github.comments[0].body]).toEqual([
+      1,
+      expect.stringContaining('split the pull request'),
+    ])
   })
 })
 
 suite('verdict-label', ['kustomize'], () => {
   it('keeps one label with the verdict, and touches no other', async () => {
-    const web = (tag) => ({ 'apps/web.yaml': yaml(deployment('shop/web', { image: `web:${tag}` })) })
+    const web = (tag) => ({
+      'apps/web.yaml': yaml(deployment('shop/web', { image: `web:${tag}` })),
+    })
     const github = await githubFor({ ...FILES, ...web('2.4.1') }, web('2.4.2'))
     github.label('dependencies', 'maintainer')
-    expect([(await runAction(github)).outputs.verdict, github.labels]).toEqual(['routine', ['dependencies']])
+    expect([(await runAction(github)).outputs.verdict, github.labels]).toEqual([
+      'routine',
+      ['dependencies'],
+    ])
     const options = { inputs: { 'verdict-label': 'true' } }
     github.definedLabels = ['flux-plan:routine']
     await runAction(github, options)

@@ -19,7 +19,10 @@ suite('the action under act', ['kustomize', 'act'], () => {
     const workflow = yaml({
       on: 'pull_request',
       jobs: {
-        plan: { 'runs-on': 'ubuntu-latest', steps: [{ uses: 'actions/checkout@v6' }, { uses: './.flux-plan' }] },
+        plan: {
+          'runs-on': 'ubuntu-latest',
+          steps: [{ uses: 'actions/checkout@v6' }, { uses: './.flux-plan' }],
+        },
       },
     })
     const github = await githubWith(page('first'))
@@ -57,14 +60,24 @@ suite('the action', ['kustomize'], () => {
     const { status, outputs, summary, workspace } = await runAction(github)
     expect([status, outputs]).toMatchObject([
       0,
-      { 'has-changes': 'true', created: '0', drifted: '1', deleted: '1', errors: '0', clusters: '["clusters/prod"]' },
+      {
+        'has-changes': 'true',
+        created: '0',
+        drifted: '1',
+        deleted: '1',
+        errors: '0',
+        clusters: '["clusters/prod"]',
+      },
     ])
     expect(readFileSync(outputs['report-file'], 'utf8')).toBe(summary)
     expect(github.comments[0].body).toContain(summary)
     expect(readFileSync(outputs['html-file'], 'utf8')).toMatch(/^<!doctype html>.*shop\/data/is)
     expect(
-      (await execute('git', ['cat-file', '-e', await github.repository.git('rev-parse', 'main')], { cwd: workspace }))
-        .status,
+      (
+        await execute('git', ['cat-file', '-e', await github.repository.git('rev-parse', 'main')], {
+          cwd: workspace,
+        })
+      ).status,
     ).not.toBe(0)
   })
 
@@ -76,7 +89,9 @@ suite('the action', ['kustomize'], () => {
       await github.repository.git('checkout', '--quiet', 'main')
       await github.repository.commit({ 'apps/later.yaml': yaml(configMap('shop/later')) })
       const fresh = await pullRequestEvent(github.repository)
-      expect((await runAction(github, { payload: branch === 'merge' ? stale : fresh, branch })).outputs).toMatchObject({
+      expect(
+        (await runAction(github, { payload: branch === 'merge' ? stale : fresh, branch })).outputs,
+      ).toMatchObject({
         created: '0',
         drifted: '1',
         deleted: '0',
@@ -86,7 +101,9 @@ suite('the action', ['kustomize'], () => {
 
   it('fails, and says so in the comment, when the checkout is not the pull request or an input is wrong', async () => {
     const github = await githubWith(page('new'))
-    expect((await runAction(github, { name: 'pull_request_target', branch: 'main' })).status).toBe(1)
+    expect((await runAction(github, { name: 'pull_request_target', branch: 'main' })).status).toBe(
+      1,
+    )
     expect(github.comments[0].body).toContain('neither the head of this pull request nor its merge')
     expect((await runAction(github, { inputs: { helm: 'perhaps' } })).stdout).toContain(
       'The input helm must be true or false',
@@ -113,14 +130,17 @@ suite('the action', ['kustomize'], () => {
     ['destructive', { 'apps/data.yaml': null }, 1],
     ['unchecked\nchanges', page('new'), 1],
   ])('with fail-on %j', async (reasons, head, status) => {
-    expect((await runAction(await githubWith(head), { inputs: { 'fail-on': reasons } })).status).toBe(status)
+    expect(
+      (await runAction(await githubWith(head), { inputs: { 'fail-on': reasons } })).status,
+    ).toBe(status)
   })
 
   it('opens no comment when nothing changes, but brings an existing one up to date', async () => {
     const github = await githubWith({ 'README.md': 'text' })
     await runAction(github)
     expect(github.comments).toEqual([])
-    for (const key of ['new', 'old']) await github.repository.commit(page(key)).then(() => runAction(github))
+    for (const key of ['new', 'old'])
+      await github.repository.commit(page(key)).then(() => runAction(github))
     expect(github.comments).toMatchObject([{ body: expect.stringContaining('No changes') }])
   })
 
@@ -138,14 +158,17 @@ suite('the action', ['kustomize'], () => {
         { login: 'other[bot]', type: 'Bot' },
       ])
         github.add(github.comments, { body, user })
-      for (let count = 0; count < 130; count++) github.add(github.comments, { body: `quoting ${body}` })
+      for (let count = 0; count < 130; count++)
+        github.add(github.comments, { body: `quoting ${body}` })
       const own = github.add(github.comments, { body })
       await runAction(github, {
         inputs: { 'comment-key': 'my-key' },
         env: { GITHUB_SERVER_URL: 'https://ghe.example' },
       })
       expect(
-        github.comments.filter((comment) => comment.body.includes('https://ghe.example/acme/fleet/blob/')),
+        github.comments.filter((comment) =>
+          comment.body.includes('https://ghe.example/acme/fleet/blob/'),
+        ),
       ).toEqual([own])
     },
   )
@@ -163,7 +186,9 @@ suite('the action', ['kustomize'], () => {
 
   it('degrades to the summary and annotations with a read-only token', async () => {
     const github = Object.assign(await githubWith({ 'apps/data.yaml': null }), { permissions: {} })
-    const { status, stdout, summary } = await runAction(github, { inputs: { 'check-name': 'Plan' } })
+    const { status, stdout, summary } = await runAction(github, {
+      inputs: { 'check-name': 'Plan' },
+    })
     expect([status, summary]).toEqual([0, expect.stringContaining('1 deleted')])
     expect(stdout).toMatch(/::warning .*file=apps\/data.yaml.*pull-requests: write.*checks: write/s)
   })
@@ -171,14 +196,27 @@ suite('the action', ['kustomize'], () => {
   it('waits out rate limits, and makes no duplicate when an answer is lost', async () => {
     const github = await githubWith({ 'apps/data.yaml': null })
     github.faults = [
-      { on: /GET .*issues/, status: 403, message: 'secondary rate limit', headers: { 'retry-after': '1' } },
-      { on: /GET .*files/, status: 429, headers: { 'x-ratelimit-remaining': '0', 'x-ratelimit-reset': '0' } },
-      ...[/POST .*comments/, /POST .*reviews/, /POST .*check-runs/].map((on) => ({ on, status: 502, after: true })),
+      {
+        on: /GET .*issues/,
+        status: 403,
+        message: 'secondary rate limit',
+        headers: { 'retry-after': '1' },
+      },
+      {
+        on: /GET .*files/,
+        status: 429,
+        headers: { 'x-ratelimit-remaining': '0', 'x-ratelimit-reset': '0' },
+      },
+      ...[/POST .*comments/, /POST .*reviews/, /POST .*check-runs/].map((on) => ({
+        on,
+        status: 502,
+        after: true,
+      })),
     ]
     await runAction(github, { inputs: { 'check-name': 'Plan' } })
-    expect([github.faults, github.comments, github.reviews, github.checks].map(({ length }) => length)).toEqual([
-      0, 1, 1, 1,
-    ])
+    expect(
+      [github.faults, github.comments, github.reviews, github.checks].map(({ length }) => length),
+    ).toEqual([0, 1, 1, 1])
   })
 
   it('comments on the responsible lines in one review, once, and removes what is fixed unless answered', async () => {
@@ -192,7 +230,11 @@ suite('the action', ['kustomize'], () => {
       'third/c.yaml': yaml(configMap('shop/c')),
     }
     const github = await githubWith(
-      { 'apps/data.yaml': null, ...listed('a.yaml'), 'third/c.yaml': `${base['third/c.yaml']}  key: again\n` },
+      {
+        'apps/data.yaml': null,
+        ...listed('a.yaml'),
+        'third/c.yaml': `${base['third/c.yaml']}  key: again\n`,
+      },
       base,
     )
     // The base moves the lines of the test merge away from those of the pull request.
@@ -203,7 +245,10 @@ suite('the action', ['kustomize'], () => {
     expect([
       github.reviews.length,
       github.reviewComments.map(({ path, side, line }) => `${path} ${side} ${line}`),
-    ]).toEqual([1, ['third/c.yaml RIGHT 8', 'apps/data.yaml LEFT 1', 'other/kustomization.yaml LEFT 3']])
+    ]).toEqual([
+      1,
+      ['third/c.yaml RIGHT 8', 'apps/data.yaml LEFT 1', 'other/kustomization.yaml LEFT 3'],
+    ])
 
     const answered = github.reviewComments[1]
     const reply = github.add(github.reviewComments, {
@@ -234,53 +279,73 @@ suite('the action', ['kustomize'], () => {
       {
         'apps/claims.yaml': null,
         ...Object.fromEntries(
-          parts.map((part) => [`part${part}/a.yaml`, yaml(...dashboards.slice(part * 100, part * 100 + 100))]),
+          parts.map((part) => [
+            `part${part}/a.yaml`,
+            yaml(...dashboards.slice(part * 100, part * 100 + 100)),
+          ]),
         ),
       },
       base,
     )
     const { outputs, summary } = await runAction(github, { inputs: { 'check-name': 'Plan' } })
     const [{ body }] = github.comments
-    expect(claims.filter(({ metadata }) => !body.includes(`\`PersistentVolumeClaim/zone/${metadata.name}\``))).toEqual(
-      [],
-    )
+    expect(
+      claims.filter(
+        ({ metadata }) => !body.includes(`\`PersistentVolumeClaim/zone/${metadata.name}\``),
+      ),
+    ).toEqual([])
     expect(body).toMatch(/4800 created, 0 drifted, 200 deleted.*Cut to fit: .*\d+ diffs/s)
     expect(Buffer.byteLength(summary)).toBeLessThanOrEqual(1024 * 1024)
-    expect(readFileSync(outputs['report-file'], 'utf8').match(/<details><summary>🟢/g)).toHaveLength(4800)
-    expect([github.reviewComments.length, github.checks[0].annotations.length, github.checks[0].head_sha]).toEqual([
-      30,
-      200,
-      github.head,
-    ])
+    expect(
+      readFileSync(outputs['report-file'], 'utf8').match(/<details><summary>🟢/g),
+    ).toHaveLength(4800)
+    expect([
+      github.reviewComments.length,
+      github.checks[0].annotations.length,
+      github.checks[0].head_sha,
+    ]).toEqual([30, 200, github.head])
   })
 
   it('lets no text of the repository act in the log or the comment', async () => {
-    const hostile = '```\n::error::forged\n  ::add-mask::x\n##[group]x\n</details><img src=x> @someone #12\n\u001b[2J'
+    const hostile =
+      '```\n::error::forged\n  ::add-mask::x\n##[group]x\n</details><img src=x> @someone #12\n\u001b[2J'
     const name = 'a`b|<i>@someone\n::error::forged'
     const github = await githubWith({
       ...page(hostile),
       'apps/data.yaml': null,
-      'apps/`##[x] @someone.yaml': yaml({ ...configMap('shop/x', { [hostile]: hostile }), metadata: { name } }),
+      'apps/`##[x] @someone.yaml': yaml({
+        ...configMap('shop/x', { [hostile]: hostile }),
+        metadata: { name },
+      }),
     })
     const { stdout } = await runAction(github, { env: { NO_COLOR: '1' } })
     expect(
-      stdout.split('\n').filter((line) => /^\s*::(?!warning )|##\[/.test(line) || line.includes('\u001b')),
+      stdout
+        .split('\n')
+        .filter((line) => /^\s*::(?!warning )|##\[/.test(line) || line.includes('\u001b')),
     ).toEqual([])
     const { marked } = await import('marked')
-    const outsideCode = marked.parse(github.comments[0].body).replace(/<code.*?<\/code>|href="[^"]*"/gs, '')
+    const outsideCode = marked
+      .parse(github.comments[0].body)
+      .replace(/<code.*?<\/code>|href="[^"]*"/gs, '')
     expect(outsideCode).not.toMatch(/someone|forged|<img|<i>|#12/)
     expect(outsideCode.match(/<\/details>/g)).toHaveLength(2)
   })
 })
 
 suite('saved plans', ['kustomize'], () => {
-  const STAGING = { ...bootstrap('clusters/staging'), 'clusters/staging/apps.yaml': yaml(kustomization('apps')) }
+  const STAGING = {
+    ...bootstrap('clusters/staging'),
+    'clusters/staging/apps.yaml': yaml(kustomization('apps')),
+  }
   async function matrix() {
     const github = await githubWith(page('new'), { ...BASE, ...STAGING })
     const quiet = { comment: 'false', 'review-comments': 'false' }
     const payload = await pullRequestEvent(github.repository)
     const plans = newDirectory()
-    for (const path of JSON.parse((await runAction(github, { payload, inputs: quiet })).outputs.clusters)) {
+    for (const path of JSON.parse(
+      (await runAction(github, { payload, inputs: quiet })).outputs.clusters,
+    )) {
       cpSync(
         (await runAction(github, { payload, inputs: { ...quiet, path } })).outputs['plan-file'],
         join(plans, path, 'plan.json'),
@@ -289,7 +354,8 @@ suite('saved plans', ['kustomize'], () => {
     return {
       github,
       plans,
-      publish: (inputs, options) => runAction(github, { payload, workspace: newDirectory(), inputs, ...options }),
+      publish: (inputs, options) =>
+        runAction(github, { payload, workspace: newDirectory(), inputs, ...options }),
     }
   }
 
@@ -300,7 +366,9 @@ suite('saved plans', ['kustomize'], () => {
     expect(github.comments[0].body.match(/\+ new/g)).toHaveLength(1)
     expect((await publish({ plans: `${plans}/**/prod/*.json` })).status).toBe(1)
     expect(github.comments).toMatchObject([
-      { body: expect.stringMatching(/clusters\/staging.* is affected, but no saved plan covers it/) },
+      {
+        body: expect.stringMatching(/clusters\/staging.* is affected, but no saved plan covers it/),
+      },
     ])
     expect((await publish({ plans: join(plans, 'absent') })).status).toBe(1)
   })
@@ -330,7 +398,8 @@ suite('saved plans', ['kustomize'], () => {
 
   it('of format 1 open whole, and do not merge across revisions', async () => {
     const saved = join(ROOT, '__tests__/fixtures/plan-v1.json')
-    const render = (...args) => execute(process.execPath, [join(ROOT, 'dist/cli.js'), 'render', ...args])
+    const render = (...args) =>
+      execute(process.execPath, [join(ROOT, 'dist/cli.js'), 'render', ...args])
     const { status, stdout } = await render(saved, '--format', 'json')
     expect([status, JSON.parse(stdout)]).toEqual([
       1,

@@ -12,7 +12,9 @@ suite('the input kubeconfig', SERVER_TOOLS, () => {
     const kubeconfig = JSON.stringify(JSON.parse(view))
     const page = (key) => ({ 'apps/page.yaml': yaml(configMap('flux-system/page', { key })) })
     const github = await githubFor({ ...fleet(), ...page('old') }, page('new'))
-    const { stdout, summary, outputs } = await runAction(github, { inputs: { kubeconfig, format: 'json' } })
+    const { stdout, summary, outputs } = await runAction(github, {
+      inputs: { kubeconfig, format: 'json' },
+    })
     expect([outputs.errors, stdout]).toEqual(['0', expect.stringContaining('"target": "cluster"')])
     expect(kubeconfig).toContain('admin-token')
     expect(stdout + summary).not.toContain('admin-token')

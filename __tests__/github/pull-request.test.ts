@@ -3,7 +3,13 @@ import { expect, it } from 'vitest'
 import { configMap, fleet, kustomization, object, yaml } from '../support/manifests.ts'
 import { pullRequestEvent, runAction, shallowCheckout } from '../support/runner.ts'
 import { suite } from '../support/suite.ts'
-import { commitTo, githubFor, publishFromWorkflowRun, publishPlan, QUIET } from '../support/workflows.ts'
+import {
+  commitTo,
+  githubFor,
+  publishFromWorkflowRun,
+  publishPlan,
+  QUIET,
+} from '../support/workflows.ts'
 
 const page = (key) => ({ 'apps/page.yaml': yaml(configMap('shop/page', { key })) })
 const CLAIM = { 'apps/data.yaml': yaml(object('v1', 'PersistentVolumeClaim', 'shop/data')) }
@@ -50,7 +56,10 @@ suite('a retargeted pull request', ['kustomize'], () => {
     payload.pull_request.base.sha = await commitTo(github.repository, 'main', DELETION)
     const { outputs } = await runAction(github, { payload })
     const plan = JSON.parse(readFileSync(outputs['plan-file'], 'utf8'))
-    expect([plan.head, outputs.created]).toEqual([await github.repository.git('rev-parse', 'merge'), '0'])
+    expect([plan.head, outputs.created]).toEqual([
+      await github.repository.git('rev-parse', 'merge'),
+      '0',
+    ])
   })
 })
 
@@ -62,7 +71,11 @@ suite('a closed pull request', ['kustomize'], () => {
     const before = structuredClone([github.comments, github.reviewComments])
     github.pulls[0].state = 'closed'
     await commitTo(github.repository, 'main', DELETION)
-    const edited = { ...payload, action: 'edited', pull_request: { ...payload.pull_request, state: 'closed' } }
+    const edited = {
+      ...payload,
+      action: 'edited',
+      pull_request: { ...payload.pull_request, state: 'closed' },
+    }
     expect((await runAction(github, { payload: edited, branch: 'main' })).status).toBe(0)
     await runAction(github, { payload, branch: 'main' })
     expect([github.comments, github.reviewComments]).toEqual(before)
@@ -79,7 +92,9 @@ suite('workflow_run for a branch with two pull requests', ['kustomize'], () => {
     // The fake takes comments on number 7 alone, and counts any other attempt as a violation.
     const commentsAfter = async (changes) => {
       writeFileSync(file, JSON.stringify({ ...plan, ...changes }))
-      const { stdout } = await publishFromWorkflowRun(github, file, { pull_requests: [{ number: 8 }, { number: 7 }] })
+      const { stdout } = await publishFromWorkflowRun(github, file, {
+        pull_requests: [{ number: 8 }, { number: 7 }],
+      })
       return [github.comments.splice(0).length, /several are open/.test(stdout)]
     }
     expect(await commentsAfter({})).toEqual([1, false])
@@ -91,7 +106,8 @@ suite('workflow_run for a branch with two pull requests', ['kustomize'], () => {
 })
 
 suite("GitHub's replies", ['kustomize'], () => {
-  const answer = (type, text) => (response) => response.writeHead(200, { 'content-type': type }).end(text)
+  const answer = (type, text) => (response) =>
+    response.writeHead(200, { 'content-type': type }).end(text)
   const cutShort = (response, text) => {
     response.writeHead(200, { 'content-type': 'application/json', 'content-length': text.length })
     response.write(text.slice(0, -1), () => response.destroy())
@@ -109,7 +125,11 @@ suite("GitHub's replies", ['kustomize'], () => {
       { on: /GET .*pulls\/7\/comments/, reply: answer('application/json', '{}') },
     ]
     const { stdout } = await runAction(github)
-    expect([github.faults, github.comments.length, github.reviewComments]).toEqual([[], 1, reviewComments])
+    expect([github.faults, github.comments.length, github.reviewComments]).toEqual([
+      [],
+      1,
+      reviewComments,
+    ])
     expect(stdout).not.toContain('Could not')
   })
 
@@ -119,17 +139,28 @@ suite("GitHub's replies", ['kustomize'], () => {
       ...Array(4).fill({ on: /POST .*issues/, reply: signInPage }),
       { on: /POST .*reviews/, reply: answer('application/json', '{}') },
     ]
-    expect((await runAction(github)).stdout).toMatch(/::warning::Could not comment: .*not the expected JSON/)
+    expect((await runAction(github)).stdout).toMatch(
+      /::warning::Could not comment: .*not the expected JSON/,
+    )
     expect([github.comments.length, github.reviewComments.length]).toEqual([0, 1])
   })
 })
 
 suite('a full disk on the runner', ['kustomize'], () => {
-  it.skipIf(!existsSync('/dev/full'))('fails the step and says why, and the comment is still renewed', async () => {
-    const github = await githubFor(BASE, page('new'))
-    const { status, stdout } = await runAction(github, { env: { GITHUB_STEP_SUMMARY: '/dev/full' } })
-    expect([status, stdout, github.comments.length]).toEqual([1, expect.stringMatching(/::error::.*disk is full/), 1])
-  })
+  it.skipIf(!existsSync('/dev/full'))(
+    'fails the step and says why, and the comment is still renewed',
+    async () => {
+      const github = await githubFor(BASE, page('new'))
+      const { status, stdout } = await runAction(github, {
+        env: { GITHUB_STEP_SUMMARY: '/dev/full' },
+      })
+      expect([status, stdout, github.comments.length]).toEqual([
+        1,
+        expect.stringMatching(/::error::.*disk is full/),
+        1,
+      ])
+    },
+  )
 })
 
 suite('two runs at once', ['kustomize'], () => {
@@ -154,10 +185,14 @@ suite('two runs at once', ['kustomize'], () => {
     const workspace = await shallowCheckout(github.repository, 'merge')
     github.faults = meeting(write)
     await Promise.all(
-      ['1', '2'].map((id) => runAction(github, { payload, workspace, inputs, env: { GITHUB_RUN_ID: id } })),
+      ['1', '2'].map((id) =>
+        runAction(github, { payload, workspace, inputs, env: { GITHUB_RUN_ID: id } }),
+      ),
     )
     expect([github.faults, github.reviewComments.length]).toEqual([[], 1])
-    expect(github.comments).toMatchObject(inputs.comment ? [] : [{ body: expect.stringContaining('run 2.1') }])
+    expect(github.comments).toMatchObject(
+      inputs.comment ? [] : [{ body: expect.stringContaining('run 2.1') }],
+    )
   })
 })
 
@@ -193,7 +228,9 @@ suite('review comments', ['kustomize'], () => {
     expect(github.reviewComments).toMatchObject([
       {
         path: 'clusters/prod/wiki.yaml',
-        body: expect.stringMatching(/Kustomization.*will delete.*Claim\/shop\/wiki.*ConfigMap.*data may be lost/),
+        body: expect.stringMatching(
+          /Kustomization.*will delete.*Claim\/shop\/wiki.*ConfigMap.*data may be lost/,
+        ),
       },
     ])
   })
@@ -215,7 +252,11 @@ suite('review comments', ['kustomize'], () => {
       unchecked: [finding('offline', 4)],
     })
     expect(github.reviewComments).toMatchObject([
-      { path: 'apps/new.yaml', line: 7, body: expect.stringContaining('⚠️ It is suspect-variable.') },
+      {
+        path: 'apps/new.yaml',
+        line: 7,
+        body: expect.stringContaining('⚠️ It is suspect-variable.'),
+      },
       { path: 'apps/new.yaml', line: 4, body: expect.stringContaining('It is offline.') },
     ])
   })

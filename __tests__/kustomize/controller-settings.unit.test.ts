@@ -24,7 +24,10 @@ it('assumes the newest Flux, and says so, unless the gate is set', () => {
 
 it.each([
   [['--feature-gates=A=true, StrictPostBuildSubstitutions=true'], { strict: 'bare' }],
-  [['--feature-gates', 'StrictPostBuildSubstitutions=1', '--feature-gates=A=false'], { strict: 'bare' }],
+  [
+    ['--feature-gates', 'StrictPostBuildSubstitutions=1', '--feature-gates=A=false'],
+    { strict: 'bare' },
+  ],
   [['--no-remote-bases'], { remoteBases: false }],
   [['--no-remote-bases=true', '--no-remote-bases=False'], { remoteBases: true }],
   [['--log-level=--no-cross-namespace-refs'], { crossNamespaceRefs: true }],
@@ -36,5 +39,9 @@ it.each([
 it('knows when helm-controller applies server-side', () => {
   const helm = ['--feature-gates=UseHelm3Defaults=true']
   const settings = [featuresOf('2.7'), featuresOf('2.8'), featuresOf('2.8', { helm })]
-  expect(settings.map(({ helmAppliesServerSide }) => helmAppliesServerSide)).toEqual([false, true, false])
+  expect(settings.map(({ helmAppliesServerSide }) => helmAppliesServerSide)).toEqual([
+    false,
+    true,
+    false,
+  ])
 })

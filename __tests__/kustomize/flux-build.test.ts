@@ -23,9 +23,14 @@ import { pullRequest } from '../support/repository.ts'
 import { suite } from '../support/suite.ts'
 
 const some = (fields) =>
-  fc.record(Object.fromEntries(Object.entries(fields).map(([name, choices]) => [name, fc.constantFrom(...choices)])), {
-    requiredKeys: [],
-  })
+  fc.record(
+    Object.fromEntries(
+      Object.entries(fields).map(([name, choices]) => [name, fc.constantFrom(...choices)]),
+    ),
+    {
+      requiredKeys: [],
+    },
+  )
 const replicas = (count) => ({
   patch: yaml([{ op: 'add', path: '/spec/replicas', value: count }]),
   target: { kind: 'Deployment' },
@@ -34,7 +39,10 @@ const releasePatch = {
   patch: yaml(helmRelease('web', { values: { list: [{ name: 'b' }] } })),
   target: { kind: 'HelmRelease' },
 }
-const containerPatch = { patch: yaml(deployment('web', { name: 'side' })), target: { kind: 'Deployment' } }
+const containerPatch = {
+  patch: yaml(deployment('web', { name: 'side' })),
+  target: { kind: 'Deployment' },
+}
 
 const FILES = {
   'apps/web.yaml': yaml(
@@ -95,10 +103,21 @@ suite('our build beside flux build', ['kustomize', 'flux'], () => {
       ...(file && { 'apps/kustomization.yaml': yaml(file) }),
     })
     const ours = await repository.cli('build', 'flux-system/apps', '--flux-version', '2.8')
-    const definition = join(writeTree(newDirectory(), { 'apps.yaml': yaml(kustomization('apps', spec)) }), 'apps.yaml')
+    const definition = join(
+      writeTree(newDirectory(), { 'apps.yaml': yaml(kustomization('apps', spec)) }),
+      'apps.yaml',
+    )
     const theirs = await execute(
       'flux',
-      ['build', 'kustomization', 'apps', '--dry-run', '--path=apps', '--kustomization-file', definition],
+      [
+        'build',
+        'kustomization',
+        'apps',
+        '--dry-run',
+        '--path=apps',
+        '--kustomization-file',
+        definition,
+      ],
       { cwd: repository.directory },
     )
     expect([ours.status, theirs.status], ours.stderr + theirs.stderr).toEqual([0, 0])
@@ -132,6 +151,8 @@ suite('the empty-schema shortcut', ['kustomize'], () => {
       features: featuresOf(undefined),
     })
     expect(needsNoSchema(inputs)).toBe(applies)
-    expect(await new Kustomize(true).build(inputs)).toEqual(await new Kustomize(true, false).build(inputs))
+    expect(await new Kustomize(true).build(inputs)).toEqual(
+      await new Kustomize(true, false).build(inputs),
+    )
   })
 })

@@ -13,8 +13,11 @@ import { configMap, kustomization, namespace, yaml } from '../support/manifests.
 import { suite } from '../support/suite.ts'
 
 const ALL = { kind: 'Kustomization', group: 'kustomize.toolkit.fluxcd.io' }
-const merge = (spec, metadata = {}) => yaml({ ...kustomization('any'), metadata: { name: 'any', ...metadata }, spec })
-const patch = (text, target: object = ALL, rest = {}) => ({ patches: [{ patch: text, target, ...rest }] })
+const merge = (spec, metadata = {}) =>
+  yaml({ ...kustomization('any'), metadata: { name: 'any', ...metadata }, spec })
+const patch = (text, target: object = ALL, rest = {}) => ({
+  patches: [{ patch: text, target, ...rest }],
+})
 const operation = (op, path, rest = {}) => patch(yaml([{ op, path, ...rest }]))
 const fromNamespace = (fieldPath) => ({
   namespace: 'shop',
@@ -29,46 +32,77 @@ const fromNamespace = (fieldPath) => ({
 const FOLLOWED = {
   nothing: {},
   'a namespace': { namespace: 'other' },
-  'a merge patch': patch(merge({ postBuild: { substitute: { A: 'b' } }, prune: null, components: ['../c'] })),
+  'a merge patch': patch(
+    merge({ postBuild: { substitute: { A: 'b' } }, prune: null, components: ['../c'] }),
+  ),
   'a list of named items': patch(merge({ dependsOn: [{ name: 'other' }] })),
   'a patch by name': patch(merge({ path: './moved' }), { name: 'o.*' }),
   'a patch by label': patch(merge({ path: './labelled' }), { labelSelector: 'tier in (front)' }),
   'a patch from a file': { patches: [{ path: '../patch.yaml', target: ALL }] },
-  'a patch of another kind': patch(yaml([{ op: 'add', path: '/metadata/labels', value: {} }]), { kind: 'ConfigMap' }),
+  'a patch of another kind': patch(yaml([{ op: 'add', path: '/metadata/labels', value: {} }]), {
+    kind: 'ConfigMap',
+  }),
   'an added list item': operation('add', '/spec/components/-', { value: '../d' }),
   'a replaced path': operation('replace', '/spec/path', { value: './replaced' }),
   'a target namespace': fromNamespace('spec.targetNamespace'),
-  'a generator': { generatorOptions: { labels: { tier: 'front' } }, images: [{ name: 'app', newTag: '2' }] },
+  'a generator': {
+    generatorOptions: { labels: { tier: 'front' } },
+    images: [{ name: 'app', newTag: '2' }],
+  },
 }
 const DOUBTED = {
   'a prefix': { namePrefix: 'my-' },
   labels: { labels: [{ pairs: { tier: 'front' } }] },
   'a patch of labels': patch(merge({}, { labels: { tier: 'front' } })),
   'a patch by namespace': patch(merge({ path: './moved' }), { namespace: 'flux-system' }),
-  'a patch without a target': { patches: [{ patch: yaml(kustomization('one', { path: './moved' })) }] },
+  'a patch without a target': {
+    patches: [{ patch: yaml(kustomization('one', { path: './moved' })) }],
+  },
   'a deleting patch': patch(`$patch: delete\n${merge({})}`),
   'a renaming patch': patch(merge({}), { name: 'one' }, { options: { allowNameChange: true } }),
   'a patch that fails': operation('add', '/spec/images/-', { value: { name: 'app' } }),
   'a copying patch': operation('copy', '/spec/path', { from: '/metadata/name' }),
   'a replacement of the path': fromNamespace('spec.path'),
   'an old patch': { patchesStrategicMerge: ['../patch.yaml'] },
-  'a plugin': { transformers: [yaml({ apiVersion: 'builtin', kind: 'PrefixTransformer', metadata: { name: 'p' } })] },
+  'a plugin': {
+    transformers: [
+      yaml({ apiVersion: 'builtin', kind: 'PrefixTransformer', metadata: { name: 'p' } }),
+    ],
+  },
 }
 
 /** The edits are those of the top kustomization, of one of its directories, and of that directory's component. */
 function inputsOf([top = {}, inner = {}, component = {}]: object[], part?: number) {
-  const child = (name, rest = {}) => kustomization(name, { components: ['../a'], dependsOn: [{ name: 'first' }] }, rest)
+  const child = (name, rest = {}) =>
+    kustomization(name, { components: ['../a'], dependsOn: [{ name: 'first' }] }, rest)
   const files = {
     'top/kustomization.yaml': yaml({ resources: ['../inner', 'two.yaml'], ...top }),
     'top/two.yaml': yaml(child('two'), configMap('shop/page')),
-    'inner/kustomization.yaml': yaml({ resources: ['one.yaml'], components: ['../component'], ...inner }),
-    'inner/one.yaml': yaml(child('one'), child('front', { metadata: { labels: { tier: 'front' } } })),
-    'component/kustomization.yaml': yaml({ kind: 'Component', resources: ['shared.yaml'], ...component }),
+    'inner/kustomization.yaml': yaml({
+      resources: ['one.yaml'],
+      components: ['../component'],
+      ...inner,
+    }),
+    'inner/one.yaml': yaml(
+      child('one'),
+      child('front', { metadata: { labels: { tier: 'front' } } }),
+    ),
+    'component/kustomization.yaml': yaml({
+      kind: 'Component',
+      resources: ['shared.yaml'],
+      ...component,
+    }),
     'component/shared.yaml': yaml(namespace('any'), child('shared')),
     'patch.yaml': merge({ sourceRef: { name: 'other' } }),
   }
   const tree = memoryTree(Object.entries(files).map(([path, text]) => [path, Buffer.from(text)]))
-  return collectInputs(tree, { spec: {}, path: 'top', decrypts: false, features: featuresOf(undefined), part })
+  return collectInputs(tree, {
+    spec: {},
+    path: 'top',
+    decrypts: false,
+    features: featuresOf(undefined),
+    part,
+  })
 }
 
 async function built(inputs) {
@@ -77,7 +111,8 @@ async function built(inputs) {
   return children.map((object) => withoutMetadata(object, 'annotations', ORIGIN))
 }
 
-const byName = (objects) => sortBy(objects, (object: { metadata: { name: string } }) => object.metadata.name)
+const byName = (objects) =>
+  sortBy(objects, (object: { metadata: { name: string } }) => object.metadata.name)
 
 suite('the forecast of a build', ['kustomize'], () => {
   const name = fc.constantFrom(...Object.keys(FOLLOWED))
@@ -104,6 +139,10 @@ suite('the forecast of a build', ['kustomize'], () => {
 
   it.each(Object.keys(DOUBTED))('is not made with %s, at any level', (each) => {
     const placings = [[DOUBTED[each]], [{}, DOUBTED[each]], [{}, {}, DOUBTED[each]]]
-    expect(placings.map((edits) => forecastKustomizations(inputsOf(edits)))).toEqual([undefined, undefined, undefined])
+    expect(placings.map((edits) => forecastKustomizations(inputsOf(edits)))).toEqual([
+      undefined,
+      undefined,
+      undefined,
+    ])
   })
 })

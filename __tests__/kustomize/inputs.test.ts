@@ -1,7 +1,16 @@
 import { join } from 'node:path'
 import { expect, it } from 'vitest'
 import { changeTo, expectPlan, fieldsOf } from '../support/assertions.ts'
-import { bootstrap, configMap, declare, deployment, fleet, kustomization, object, yaml } from '../support/manifests.ts'
+import {
+  bootstrap,
+  configMap,
+  declare,
+  deployment,
+  fleet,
+  kustomization,
+  object,
+  yaml,
+} from '../support/manifests.ts'
 import { newDirectory, pathWith, writeTree } from '../support/programs.ts'
 import { planOf, pullRequest } from '../support/repository.ts'
 import { suite } from '../support/suite.ts'
@@ -11,11 +20,14 @@ const listing = (content) => ({ 'apps/kustomization.yaml': yaml(content) })
 
 suite('what a build reads', ['kustomize'], () => {
   const outside = join(
-    writeTree(newDirectory(), { 'private.yaml': yaml(configMap('shop/private', { text: 'from-outside' })) }),
+    writeTree(newDirectory(), {
+      'private.yaml': yaml(configMap('shop/private', { text: 'from-outside' })),
+    }),
     'private.yaml',
   )
   const climbing = `${'../'.repeat(12)}${outside.slice(1)}`
-  const plugin = (kind, rest) => yaml({ apiVersion: 'builtin', kind, metadata: { name: 'plugin' }, ...rest })
+  const plugin = (kind, rest) =>
+    yaml({ apiVersion: 'builtin', kind, metadata: { name: 'plugin' }, ...rest })
 
   it.each([
     ['an absolute resource', listing({ resources: [outside] }), 'outside-source'],
@@ -26,7 +38,9 @@ suite('what a build reads', ['kustomize'], () => {
       'a key in another case',
       {
         ...listing({ resources: ['in'] }),
-        'apps/in/kustomization.yaml': yaml({ configMapGenerator: [{ name: 'x', FILEſ: [outside] }] }),
+        'apps/in/kustomization.yaml': yaml({
+          configMapGenerator: [{ name: 'x', FILEſ: [outside] }],
+        }),
       },
       'outside-source',
     ],
@@ -37,10 +51,17 @@ suite('what a build reads', ['kustomize'], () => {
     ],
     [
       'a plugin file',
-      { ...listing({ generators: ['g.yaml'] }), 'apps/g.yaml': plugin('ConfigMapGenerator', { envs: [climbing] }) },
+      {
+        ...listing({ generators: ['g.yaml'] }),
+        'apps/g.yaml': plugin('ConfigMapGenerator', { envs: [climbing] }),
+      },
       'outside-source',
     ],
-    ['a link', { ...listing({ resources: ['link.yaml'] }), 'apps/link.yaml': { linkTo: outside } }, 'path-not-found'],
+    [
+      'a link',
+      { ...listing({ resources: ['link.yaml'] }), 'apps/link.yaml': { linkTo: outside } },
+      'path-not-found',
+    ],
   ])('never leaves the source by %s', async (_, head, code) => {
     const plan = await planOf({ ...fleet(), 'apps/a.yaml': A }, head)
     expectPlan(plan, `errors: ${code}`)
@@ -58,7 +79,10 @@ suite('what a build reads', ['kustomize'], () => {
     ],
   ])('takes a manifest saved with %s for the clean one', async (_, saved) => {
     expectPlan(
-      await planOf({ ...fleet(), 'apps/a.yaml': A }, { 'apps/a.yaml': null, 'apps/zwei wörter/ä #1.yaml': saved }),
+      await planOf(
+        { ...fleet(), 'apps/a.yaml': A },
+        { 'apps/a.yaml': null, 'apps/zwei wörter/ä #1.yaml': saved },
+      ),
     )
   })
 
@@ -79,12 +103,22 @@ suite('what a build reads', ['kustomize'], () => {
       'limit-exceeded',
       undefined,
     ],
-  ])('names the file and line of %s, deletes nothing, and still shows other changes', async (_, text, code, line) => {
-    const base = { ...fleet({}, kustomization('other')), 'apps/a.yaml': A, 'other/b.yaml': yaml(configMap('shop/b')) }
-    const plan = await planOf(base, { 'apps/a.yaml': text, 'other/b.yaml': yaml(configMap('shop/b', { key: 'new' })) })
-    expectPlan(plan, `errors: ${code}`, 'drifted ConfigMap/shop/b')
-    expect(plan.errors[0].source).toEqual({ file: 'apps/a.yaml', line })
-  })
+  ])(
+    'names the file and line of %s, deletes nothing, and still shows other changes',
+    async (_, text, code, line) => {
+      const base = {
+        ...fleet({}, kustomization('other')),
+        'apps/a.yaml': A,
+        'other/b.yaml': yaml(configMap('shop/b')),
+      }
+      const plan = await planOf(base, {
+        'apps/a.yaml': text,
+        'other/b.yaml': yaml(configMap('shop/b', { key: 'new' })),
+      })
+      expectPlan(plan, `errors: ${code}`, 'drifted ConfigMap/shop/b')
+      expect(plan.errors[0].source).toEqual({ file: 'apps/a.yaml', line })
+    },
+  )
 
   it('follows plugin files, and paths in them from the kustomization that lists them', async () => {
     const patch = (value) => yaml([{ op: 'add', path: '/data/text', value }])
@@ -96,10 +130,16 @@ suite('what a build reads', ['kustomize'], () => {
     }
     const plugins = {
       'plugins/kustomization.yaml': 'resources: [t.yaml]',
-      'plugins/t.yaml': plugin('PatchTransformer', { path: 'patch.yaml', target: { kind: 'ConfigMap' } }),
+      'plugins/t.yaml': plugin('PatchTransformer', {
+        path: 'patch.yaml',
+        target: { kind: 'ConfigMap' },
+      }),
     }
     expect(
-      fieldsOf(await planOf({ ...base, ...plugins }, { 'apps/patch.yaml': patch('2') }), 'ConfigMap/shop/a'),
+      fieldsOf(
+        await planOf({ ...base, ...plugins }, { 'apps/patch.yaml': patch('2') }),
+        'ConfigMap/shop/a',
+      ),
     ).toEqual({ 'data.text': ['1', '2'] })
   })
 
@@ -120,8 +160,12 @@ suite('what a build reads', ['kustomize'], () => {
       'apps/d.yaml': yaml(deployment('shop/d')),
     }
     const repository = await pullRequest(base, fleet({ images: [{ name: 'app', newTag: '2' }] }))
-    const image = async (...args) => changeTo(await repository.plan(...args), 'Deployment/shop/d').fields[0].after
-    expect([await image(), await image('--flux-version', '2.9.2')]).toEqual(['mirror/app:2', 'app:2'])
+    const image = async (...args) =>
+      changeTo(await repository.plan(...args), 'Deployment/shop/d').fields[0].after
+    expect([await image(), await image('--flux-version', '2.9.2')]).toEqual([
+      'mirror/app:2',
+      'app:2',
+    ])
   })
 
   it('reports a crash of kustomize without its stack', async () => {
@@ -148,8 +192,14 @@ suite('what a build reads', ['kustomize'], () => {
     ['killed', '#!/bin/sh\nkill -9 $$\n', /killed by SIGKILL/],
     ['hanging', '#!/bin/sh\nwhile :; do :; done\n', /did not finish in 3 s/],
   ])('takes a %s kustomize for an error, never for an empty build', async (_, script, message) => {
-    const repository = await pullRequest({ ...fleet(), 'apps/a.yaml': A }, { 'apps/a.yaml': `${A}# edit\n` })
-    repository.env = { PATH: writeTree(pathWith('git'), { kustomize: script }), FLUX_PLAN_PROCESS_TIMEOUT: '3' }
+    const repository = await pullRequest(
+      { ...fleet(), 'apps/a.yaml': A },
+      { 'apps/a.yaml': `${A}# edit\n` },
+    )
+    repository.env = {
+      PATH: writeTree(pathWith('git'), { kustomize: script }),
+      FLUX_PLAN_PROCESS_TIMEOUT: '3',
+    }
     expect(await repository.plan('--all')).toMatchObject({
       changes: [],
       errors: [{ code: 'limit-exceeded', message: expect.stringMatching(message) }],
@@ -158,10 +208,16 @@ suite('what a build reads', ['kustomize'], () => {
 })
 
 suite('names that a shell would act on', ['kustomize'], () => {
-  it.each(["it's $(echo a) `echo b`; \\", "'\nexit\n'", '-Ábç * "$HOME"'])('builds the directory %j', async (name) => {
-    const base = { ...fleet({ path: `./${name}` }), [`${name}/a.yaml`]: A }
-    expectPlan(await planOf(base, { [`${name}/b.yaml`]: yaml(configMap('shop/b')) }), 'created ConfigMap/shop/b')
-  })
+  it.each(["it's $(echo a) `echo b`; \\", "'\nexit\n'", '-Ábç * "$HOME"'])(
+    'builds the directory %j',
+    async (name) => {
+      const base = { ...fleet({ path: `./${name}` }), [`${name}/a.yaml`]: A }
+      expectPlan(
+        await planOf(base, { [`${name}/b.yaml`]: yaml(configMap('shop/b')) }),
+        'created ConfigMap/shop/b',
+      )
+    },
+  )
 })
 
 suite('the source as the controller sees it', ['kustomize'], () => {
@@ -204,12 +260,20 @@ suite('the source as the controller sees it', ['kustomize'], () => {
       pathPattern: '@repo/sites/{site}',
       artifacts: [{ name: 'site-{site}', copy }],
     }
-    const generator = object('source.extensions.fluxcd.io/v1beta1', 'ArtifactGenerator', 'flux-system/all', { spec })
+    const generator = object(
+      'source.extensions.fluxcd.io/v1beta1',
+      'ArtifactGenerator',
+      'flux-system/all',
+      { spec },
+    )
     const base = {
       ...bootstrap(),
       ...declare(
         generator,
-        kustomization('apps', { path: './', sourceRef: { kind: 'ExternalArtifact', name: 'site-north' } }),
+        kustomization('apps', {
+          path: './',
+          sourceRef: { kind: 'ExternalArtifact', name: 'site-north' },
+        }),
       ),
       ...files,
       'sites/north/a.yaml': 'data: {site: one}',
@@ -220,6 +284,10 @@ suite('the source as the controller sees it', ['kustomize'], () => {
       'apps/trial/c.yaml': null,
     })
     expectPlan(plan, 'drifted ConfigMap/shop/a', 'deleted ConfigMap/shop/b')
-    expect(changeTo(plan, 'ConfigMap/shop/b').source).toEqual({ file: 'apps/trial/b.yaml', line: 1, side: 'base' })
+    expect(changeTo(plan, 'ConfigMap/shop/b').source).toEqual({
+      file: 'apps/trial/b.yaml',
+      line: 1,
+      side: 'base',
+    })
   })
 })

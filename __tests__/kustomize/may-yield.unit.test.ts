@@ -7,9 +7,19 @@ import { type Outline, outlineOf } from '../../src/kustomize/may-yield.ts'
 const PLAIN = 'apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: vars\n'
 
 function outline(resource: string, kustomization = ''): Outline {
-  const files = { 'a.yaml': resource, 'kustomization.yaml': `resources: [a.yaml]\n${kustomization}` }
+  const files = {
+    'a.yaml': resource,
+    'kustomization.yaml': `resources: [a.yaml]\n${kustomization}`,
+  }
   const tree = memoryTree(Object.entries(files).map(([path, text]) => [path, Buffer.from(text)]))
-  return outlineOf(collectInputs(tree, { spec: undefined, path: '', decrypts: false, features: featuresOf(undefined) }))
+  return outlineOf(
+    collectInputs(tree, {
+      spec: undefined,
+      path: '',
+      decrypts: false,
+      features: featuresOf(undefined),
+    }),
+  )
 }
 
 const patched = (patch: string): Outline =>
@@ -21,7 +31,10 @@ describe('what a build may yield', () => {
     ['quoted', '"apiVersion": "v1"\n"kind": "ConfigMap"\n"metadata": {"name": "vars"}\n'],
     ['JSON', '{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"vars"}}'],
     ['escaped', PLAIN.replace('ConfigMap', '"Config\\x4dap"')],
-    ['in a List', 'apiVersion: v1\nkind: List\nitems:\n- {apiVersion: v1, kind: ConfigMap, metadata: {name: vars}}\n'],
+    [
+      'in a List',
+      'apiVersion: v1\nkind: List\nitems:\n- {apiVersion: v1, kind: ConfigMap, metadata: {name: vars}}\n',
+    ],
     ['saved on Windows', `\uFEFF${PLAIN.replaceAll('\n', '\r\n')}`],
   ])('is read from a manifest that is %s', (_, text) => {
     expect(outline(text).mayYield({ kind: 'ConfigMap', name: 'vars' })).toBe(true)
@@ -60,11 +73,18 @@ describe('what a build may yield', () => {
     [{ allowKindChange: false }, [false, false]],
   ])('may be renamed, or of another kind, as far as the options %j allow', (options, expected) => {
     const patch = PLAIN.replace('ConfigMap', 'Secret').replace('vars', 'other')
-    const built = outline(PLAIN, `patches: ${JSON.stringify([{ patch, target: { kind: 'ConfigMap' }, options }])}`)
-    expect(['ConfigMap', 'Secret'].map((kind) => built.mayYield({ kind, name: 'other' }))).toEqual(expected)
+    const built = outline(
+      PLAIN,
+      `patches: ${JSON.stringify([{ patch, target: { kind: 'ConfigMap' }, options }])}`,
+    )
+    expect(['ConfigMap', 'Secret'].map((kind) => built.mayYield({ kind, name: 'other' }))).toEqual(
+      expected,
+    )
   })
 
   it('may be of another kind after a patch of the kind', () => {
-    expect(patched('[{op: replace, path: /kind, value: Secret}]').mayYield({ kind: 'Secret' })).toBe(true)
+    expect(
+      patched('[{op: replace, path: /kind, value: Secret}]').mayYield({ kind: 'Secret' }),
+    ).toBe(true)
   })
 })

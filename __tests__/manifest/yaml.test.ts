@@ -4,7 +4,13 @@ import { toJsonText } from '../../src/manifest/json.ts'
 import { placeDocuments } from '../../src/manifest/positions.ts'
 import { toYaml } from '../../src/manifest/print.ts'
 import { matchesSelector } from '../../src/manifest/selector.ts'
-import { parseJson, parseYaml, toFlowYaml, YamlError, YamlLimitError } from '../../src/manifest/yaml.ts'
+import {
+  parseJson,
+  parseYaml,
+  toFlowYaml,
+  YamlError,
+  YamlLimitError,
+} from '../../src/manifest/yaml.ts'
 import { deployment } from '../support/manifests.ts'
 
 const SEED = { seed: 2026, numRuns: 300 }
@@ -47,7 +53,10 @@ describe('YAML as Kubernetes reads it', () => {
     fc.assert(
       fc.property(
         values,
-        (value) => void expect(toJsonText(parseYaml(toFlowYaml({ value }))[0])).toBe(JSON.stringify({ value })),
+        (value) =>
+          void expect(toJsonText(parseYaml(toFlowYaml({ value }))[0])).toBe(
+            JSON.stringify({ value }),
+          ),
       ),
       SEED,
     )
@@ -62,7 +71,22 @@ describe('YAML as Kubernetes reads it', () => {
 
   it('fails only with errors that quote nothing', () => {
     const noise = fc.array(
-      fc.constantFrom('a: ', '- ', '\n', ' ', '*', '&', '!', '"', '[', '{', '|', '%', '<<: ', 'hunter2'),
+      fc.constantFrom(
+        'a: ',
+        '- ',
+        '\n',
+        ' ',
+        '*',
+        '&',
+        '!',
+        '"',
+        '[',
+        '{',
+        '|',
+        '%',
+        '<<: ',
+        'hunter2',
+      ),
       { maxLength: 12 },
     )
     const check = (parts) => {
@@ -86,7 +110,9 @@ describe('YAML as Kubernetes reads it', () => {
   })
 
   it('knows the line of each document and value, inside patches too', () => {
-    const [, second] = placeDocuments('a: 1\n---\n# note\npatches:\n  - patch: |\n      spec:\n        replicas: 3\n')
+    const [, second] = placeDocuments(
+      'a: 1\n---\n# note\npatches:\n  - patch: |\n      spec:\n        replicas: 3\n',
+    )
     expect([second.line, second.leaves()]).toEqual([
       4,
       [{ pointer: ['patches', 0, 'patch', 'spec', 'replicas'], text: '3', line: 7 }],
@@ -95,7 +121,12 @@ describe('YAML as Kubernetes reads it', () => {
 })
 
 describe('selectors', () => {
-  const subject = deployment('shop/api', {}, {}, { metadata: { labels: { tier: 'web', size: '3' } } })
+  const subject = deployment(
+    'shop/api',
+    {},
+    {},
+    { metadata: { labels: { tier: 'web', size: '3' } } },
+  )
   it.each([
     [{ kind: 'Deploy' }, false],
     [{ kind: 'Deploy.*', group: 'apps', version: 'v1', namespace: 'shop|other' }, true],
@@ -103,5 +134,7 @@ describe('selectors', () => {
     [{ labelSelector: 'tier notin (web)' }, false],
     [{ labelSelector: 'other!=x,tier==web' }, true],
     [{ annotationSelector: 'tier' }, false],
-  ])('%j matches: %s', (selector, matches) => expect(matchesSelector(selector, subject)).toBe(matches))
+  ])('%j matches: %s', (selector, matches) =>
+    expect(matchesSelector(selector, subject)).toBe(matches),
+  )
 })

@@ -3,7 +3,11 @@ import { proxyFor } from '../../src/net/proxy.ts'
 
 afterEach(() => vi.unstubAllEnvs())
 
-function proxyWith(address: string, exemptions: string, proxy = 'http://proxy.invalid:3128'): string | undefined {
+function proxyWith(
+  address: string,
+  exemptions: string,
+  proxy = 'http://proxy.invalid:3128',
+): string | undefined {
   for (const name of ['https_proxy', 'no_proxy']) vi.stubEnv(name, '')
   vi.stubEnv('HTTPS_PROXY', proxy)
   vi.stubEnv('NO_PROXY', exemptions)
@@ -36,5 +40,7 @@ it.each([
 })
 
 it('speaks plain HTTP to a proxy without a scheme', () => {
-  expect(proxyWith('https://example.org', '', 'proxy.invalid:3128')).toBe('http://proxy.invalid:3128')
+  expect(proxyWith('https://example.org', '', 'proxy.invalid:3128')).toBe(
+    'http://proxy.invalid:3128',
+  )
 })

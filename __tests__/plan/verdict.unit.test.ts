@@ -4,7 +4,16 @@ import type { Change, Plan, Untouched } from '../../src/plan/plan.ts'
 import { verdictOf } from '../../src/plan/verdict.ts'
 import { type Step, stepBetween } from '../../src/plan/version-step.ts'
 import { renderJson } from '../../src/report/formats.ts'
-import { created, deleted, drifted, field, IMAGE, imageBump, planOf, problem } from '../support/plans.ts'
+import {
+  created,
+  deleted,
+  drifted,
+  field,
+  IMAGE,
+  imageBump,
+  planOf,
+  problem,
+} from '../support/plans.ts'
 
 const digest = (digit: string): string => `sha256:${digit.repeat(64)}`
 
@@ -46,7 +55,9 @@ describe('a step between versions', () => {
 describe('the verdict', () => {
   const bump = imageBump('web', '2.4.1', '2.4.2')
   const edit = drifted('ConfigMap/shop/settings', [field('data.level', 'info', 'debug')])
-  const chartBump = drifted('HelmRelease/shop/db', [field('spec.chart.spec.version', '1.2.0', '1.3.0')])
+  const chartBump = drifted('HelmRelease/shop/db', [
+    field('spec.chart.spec.version', '1.2.0', '1.3.0'),
+  ])
   const sourceBump = drifted('OCIRepository/shop/db', [field('spec.ref.tag', '1.2.0', '1.3.0')])
   const tagBump = drifted('HelmRelease/shop/db', [field('spec.values.image.tag', '1.2.0', '1.3.0')])
   const release = 'shop/db'
@@ -70,11 +81,26 @@ describe('the verdict', () => {
       field('spec.valuesFrom[name=values-a]', { kind: 'ConfigMap', name: 'values-a' }, undefined),
     ]),
   ]
-  const suspended = { cluster: 'prod', kustomization: 'a/b', id: 'Service/shop/x', reason: 'suspended' } as Untouched
+  const suspended = {
+    cluster: 'prod',
+    kustomization: 'a/b',
+    id: 'Service/shop/x',
+    reason: 'suspended',
+  } as Untouched
 
   it.each<[string, Verdict, Change[], Partial<Plan>?]>([
-    ['an error beside a deletion', 'error', [deleted('Service/a/b')], { errors: [problem('fatal', '')] }],
-    ['a deletion beside a gap', 'destructive', [deleted('Service/a/b')], { unchecked: [problem('offline', '')] }],
+    [
+      'an error beside a deletion',
+      'error',
+      [deleted('Service/a/b')],
+      { errors: [problem('fatal', '')] },
+    ],
+    [
+      'a deletion beside a gap',
+      'destructive',
+      [deleted('Service/a/b')],
+      { unchecked: [problem('offline', '')] },
+    ],
     ['a bump that recreates', 'destructive', [{ ...bump, risks: ['recreate'] }]],
     ['data at risk', 'destructive', [{ ...edit, risks: ['data-loss'] }]],
     ['a bump beside a gap', 'incomplete', [bump], { unchecked: [problem('offline', '')] }],
@@ -84,20 +110,45 @@ describe('the verdict', () => {
     ['an old fault', 'none', [], { warnings: [problem('existing-fault', '')] }],
     ['a warning alone', 'review', [], { warnings: [problem('unread-file', '')] }],
     ['a bump', 'routine', [bump]],
-    ['a bump of a chart with random values', 'routine', [chartBump], { warnings: [problem('random-values', '')] }],
+    [
+      'a bump of a chart with random values',
+      'routine',
+      [chartBump],
+      { warnings: [problem('random-values', '')] },
+    ],
     ['a bump with a new warning', 'review', [bump], { warnings: [problem('no-effect', '')] }],
     ['a bump and an edit', 'review', [bump, edit]],
     ['a bump and a new object', 'review', [bump, created('Service/a/b', {})]],
     ['a bump and an edit that waits for a resume', 'review', [bump], { untouched: [suspended] }],
     ['a bump and a major one', 'review', [bump, imageBump('api', '1.0.0', '2.0.0')]],
     ['a downgrade', 'review', [imageBump('api', '1.1.0', '1.0.0')]],
-    ['another image', 'review', [drifted('Deployment/a/b', [field(IMAGE, 'good/web:1.0.0', 'evil/web:1.0.1')])]],
-    ['a bump and its label', 'routine', alongside('metadata.labels["app.kubernetes.io/version"]', 'v2.4.1', 'v2.4.2')],
-    ['a bump and its patch', 'routine', alongside('data.patch', 'a: b\ntag: 2.4.1', 'a: b\ntag: 2.4.2')],
-    ['a bump and more in its patch', 'review', alongside('data.patch', 'a: b\ntag: 2.4.1', 'a: c\ntag: 2.4.2')],
+    [
+      'another image',
+      'review',
+      [drifted('Deployment/a/b', [field(IMAGE, 'good/web:1.0.0', 'evil/web:1.0.1')])],
+    ],
+    [
+      'a bump and its label',
+      'routine',
+      alongside('metadata.labels["app.kubernetes.io/version"]', 'v2.4.1', 'v2.4.2'),
+    ],
+    [
+      'a bump and its patch',
+      'routine',
+      alongside('data.patch', 'a: b\ntag: 2.4.1', 'a: b\ntag: 2.4.2'),
+    ],
+    [
+      'a bump and more in its patch',
+      'review',
+      alongside('data.patch', 'a: b\ntag: 2.4.1', 'a: c\ntag: 2.4.2'),
+    ],
     ['a tag in generated values', 'routine', regenerated('tag: 1.3.0\n')],
     ['more than a tag in generated values', 'review', regenerated('tag: 1.3.0\nroot: true\n')],
-    ['a bump and its variable', 'routine', alongside('spec.postBuild.substitute.WEB', '2.4.1', '2.4.2')],
+    [
+      'a bump and its variable',
+      'routine',
+      alongside('spec.postBuild.substitute.WEB', '2.4.1', '2.4.2'),
+    ],
     [
       'a bump and its JSON patch',
       'routine',
@@ -105,16 +156,44 @@ describe('the verdict', () => {
     ],
     ['a short version that moves alike by chance', 'review', [imageBump('web', '1.2', '1.3'), tls]],
     ['a bump and a look-alike', 'review', alongside('data.peer', '10.2.4.1', '10.2.4.2')],
-    ['a bump beside a secret that stays', 'routine', [drifted('Deployment/a/b', [{ ...hidden, sameSecret: true }])]],
+    [
+      'a bump beside a secret that stays',
+      'routine',
+      [drifted('Deployment/a/b', [{ ...hidden, sameSecret: true }])],
+    ],
     ['a bump beside a secret that changes', 'review', [drifted('Deployment/a/b', [hidden])]],
-    ['what a bumped chart renders', 'routine', [chartBump, rendered(), created('Service/a/b', {}, { release })]],
+    [
+      'what a bumped chart renders',
+      'routine',
+      [chartBump, rendered(), created('Service/a/b', {}, { release })],
+    ],
     ['a chart that widens access', 'review', [chartBump, rendered({ risks: ['wider-rbac'] })]],
-    ['a major version inside a chart', 'review', [chartBump, imageBump('db', '15.1', '16.0', { release })]],
-    ['what a bumped source renders', 'routine', [sourceBump, rendered({ chartSource: sourceBump.id })]],
-    ['what a packaged chart makes of a tag', 'routine', [tagBump, rendered({ chartSource: 'HelmRepository/a/b' })]],
-    ['an edited chart and its tag', 'review', [tagBump, rendered({ chartSource: 'GitRepository/a/b' })]],
+    [
+      'a major version inside a chart',
+      'review',
+      [chartBump, imageBump('db', '15.1', '16.0', { release })],
+    ],
+    [
+      'what a bumped source renders',
+      'routine',
+      [sourceBump, rendered({ chartSource: sourceBump.id })],
+    ],
+    [
+      'what a packaged chart makes of a tag',
+      'routine',
+      [tagBump, rendered({ chartSource: 'HelmRepository/a/b' })],
+    ],
+    [
+      'an edited chart and its tag',
+      'review',
+      [tagBump, rendered({ chartSource: 'GitRepository/a/b' })],
+    ],
     ['an edited chart beside a bump', 'review', [bump, rendered()]],
-    ['an edited chart beside a bumped source', 'review', [sourceBump, rendered({ chartSource: 'GitRepository/a/b' })]],
+    [
+      'an edited chart beside a bumped source',
+      'review',
+      [sourceBump, rendered({ chartSource: 'GitRepository/a/b' })],
+    ],
   ])('on %s is %s', (_, verdict, changes, rest) => {
     expect(verdictOf(planOf(changes, rest))).toBe(verdict)
   })

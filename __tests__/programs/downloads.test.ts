@@ -39,7 +39,10 @@ describe('downloading a program', () => {
   it('finds the newest patch of a Kubernetes version, verifies it, and keeps it', async () => {
     const release = releaseOf('etcd', 'v1.33.2')
     const content = archive(
-      Object.values(release.members).map((path) => ({ path, content: `#!/bin/sh\necho ${path}\n` })),
+      Object.values(release.members).map((path) => ({
+        path,
+        content: `#!/bin/sh\necho ${path}\n`,
+      })),
     )
     const index = `releases:\n  v1.33.0:\n    ${releaseOf('etcd', 'v1.33.0').name}.tar.gz:\n      hash: 0\n  v1.33.2:\n    ${release.name}.tar.gz:\n      hash: ${hashOf('sha512', content)}\n`
     const mirror = await mirrorOf({ [release.url]: content, [release.checksumUrl]: index })
@@ -50,7 +53,9 @@ describe('downloading a program', () => {
       '1.33.0',
     ])
     await expect(nearest('1.20.1')).rejects.toThrow(/1\.20\.1 .* no envtest release/)
-    expect(await output(await releasedBinary('etcd', false, '1.33.2'), [])).toBe('controller-tools/envtest/etcd\n')
+    expect(await output(await releasedBinary('etcd', false, '1.33.2'), [])).toBe(
+      'controller-tools/envtest/etcd\n',
+    )
     await mirror.close()
     expect([await nearest('1.33', true), await nearest('1.33.5')]).toEqual(['1.33.2', '1.33.2'])
     expect(existsSync(await releasedBinary('kube-apiserver', true, '1.33.2'))).toBe(true)
@@ -62,7 +67,9 @@ describe('downloading a program', () => {
     ['kind', (hash, file) => `${hash}  ${file}\n`],
   ])('reads the published checksum of %s where none is pinned', async (tool, listing) => {
     const release = { ...releaseOf(tool), pinnedHash: undefined }
-    const content = release.members ? archive([{ path: release.members[tool], content: 'program' }]) : 'program'
+    const content = release.members
+      ? archive([{ path: release.members[tool], content: 'program' }])
+      : 'program'
     await mirrorOf({
       [release.url]: content,
       [release.checksumUrl]: listing(hashOf('sha256', content), release.url.split('/').at(-1)),
@@ -74,7 +81,9 @@ describe('downloading a program', () => {
 
   it('refuses a download that differs from the pinned checksum, whatever the server says, and keeps nothing', async () => {
     const release = releaseOf('etcd')
-    const content = archive(Object.values(release.members).map((path) => ({ path, content: 'tampered' })))
+    const content = archive(
+      Object.values(release.members).map((path) => ({ path, content: 'tampered' })),
+    )
     await mirrorOf({
       [release.url]: content,
       [release.checksumUrl]: `${release.name}.tar.gz:\n hash: ${hashOf('sha512', content)}`,
@@ -100,14 +109,16 @@ describe('addresses from a pull request', () => {
   it('refuses a redirect to a file, and takes no header to another origin', async () => {
     const other = await serve((_, response) => response.end('there'))
     const first = await serve((request, response) =>
-      response.writeHead(302, { location: request.url === '/file' ? 'file:///nonexistent' : other.url }).end(),
+      response
+        .writeHead(302, { location: request.url === '/file' ? 'file:///nonexistent' : other.url })
+        .end(),
     )
     await expect(download(`${first.url}/file`)).rejects.toThrow(RefusedAddress)
     expect(String((await download(first.url, { authorization: 'mine' })).body)).toBe('there')
-    expect([first.requests[1].headers.authorization, other.requests[0].headers.authorization]).toEqual([
-      'mine',
-      undefined,
-    ])
+    expect([
+      first.requests[1].headers.authorization,
+      other.requests[0].headers.authorization,
+    ]).toEqual(['mine', undefined])
   })
 })
 
@@ -128,12 +139,12 @@ describe('unpacking', () => {
   })
 
   it('refuses an archive that is cut short, too large or of too many files', async () => {
-    await expect(unpack(archive([{ path: 'a', content: 'x'.repeat(5000) }]).subarray(0, -12))).rejects.toThrow(
-      /cut short/,
-    )
-    await expect(unpack(Buffer.concat(Array(600).fill(gzipSync(Buffer.alloc(1 << 20)))))).rejects.toThrow(
-      /more than 512 MiB/,
-    )
+    await expect(
+      unpack(archive([{ path: 'a', content: 'x'.repeat(5000) }]).subarray(0, -12)),
+    ).rejects.toThrow(/cut short/)
+    await expect(
+      unpack(Buffer.concat(Array(600).fill(gzipSync(Buffer.alloc(1 << 20))))),
+    ).rejects.toThrow(/more than 512 MiB/)
     await expect(
       unpack(archive(Array.from({ length: 100_001 }, (_, index) => ({ path: `f${index}` })))),
     ).rejects.toThrow(/more than 100000 files/)

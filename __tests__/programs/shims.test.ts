@@ -25,7 +25,10 @@ const BASE = {
   'apps/web.yaml': yaml(helmRelease('shop/web', { chart })),
 }
 const forBoth = (entry) => Object.fromEntries(['kustomize', 'helm'].map(entry))
-const configMaps = (plan) => ({ ...plan, changes: plan.changes.filter(({ id }) => id.startsWith('ConfigMap')) })
+const configMaps = (plan) => ({
+  ...plan,
+  changes: plan.changes.filter(({ id }) => id.startsWith('ConfigMap')),
+})
 
 /** A pull request whose own settings name a program of its own, which leaves a mark if it runs. */
 async function withOwnProgram(home, ...path) {
@@ -42,7 +45,10 @@ async function withOwnProgram(home, ...path) {
 suite('programs behind the shims of mise', ['kustomize', 'helm', 'mise'], () => {
   const { os, arch } = platform()
   it.each([
-    ['a global version', { '.config/mise/config.toml': '[tools]\nkustomize = "5.0.0"\nhelm = "5.0.0"\n' }],
+    [
+      'a global version',
+      { '.config/mise/config.toml': '[tools]\nkustomize = "5.0.0"\nhelm = "5.0.0"\n' },
+    ],
     ['only an installed one', {}],
   ])('are found with %s, and never chosen by the repository', async (_, settings) => {
     const home = writeTree(newDirectory(), {
@@ -66,7 +72,11 @@ suite('programs behind other shims', ['kustomize', 'helm'], () => {
   const installs = () => forBoth((name) => [`installs/${name}`, { linkTo: findOnPath(name) }])
 
   it.each([
-    ['asdf', (name) => `#!/usr/bin/env bash\n# asdf-plugin: ${name} 5.0.0\nexec asdf exec "${name}" "$@"\n`],
+    [
+      'asdf',
+      (name) =>
+        `#!/usr/bin/env bash\n# asdf-plugin: ${name} 5.0.0\nexec asdf exec "${name}" "$@"\n`,
+    ],
     ['aqua', () => ({ linkTo: 'aqua-proxy' })],
   ])('are found by asking %s', async (name, shim) => {
     const home = writeTree(newDirectory(), {
@@ -87,7 +97,10 @@ suite('programs behind other shims', ['kustomize', 'helm'], () => {
     })
     const { repository } = await withOwnProgram(home, join(home, 'bin'))
     const { status, stderr } = await repository.cli('diff', '--offline')
-    expect([status, stderr]).toEqual([2, expect.stringContaining(`${home}/bin/kustomize is a shim`)])
+    expect([status, stderr]).toEqual([
+      2,
+      expect.stringContaining(`${home}/bin/kustomize is a shim`),
+    ])
     repository.env.PATH += `:${home}/installs`
     expectPlan(configMaps(await repository.plan('--offline')), ...EDITS)
   })

@@ -11,7 +11,11 @@ import { fitMarkdown, renderMarkdown } from '../../src/report/markdown/render.ts
 import { renderText } from '../../src/report/text.ts'
 import { deleted, drifted, field, imageBump, planOf, problem, times } from '../support/plans.ts'
 
-const everyFormat = (plan: Plan): string[] => [renderText(plan, false), renderMarkdown(plan), renderHtml(plan)]
+const everyFormat = (plan: Plan): string[] => [
+  renderText(plan, false),
+  renderMarkdown(plan),
+  renderHtml(plan),
+]
 const count = (text: string, part: string): number => text.split(part).length - 1
 const titles = (plan: Plan): string[] =>
   [...renderMarkdown(plan).matchAll(/<summary>[🟢🟡🔴] (.*)<\/summary>/gu)].map(([, title = '']) =>
@@ -20,33 +24,46 @@ const titles = (plan: Plan): string[] =>
 
 describe('the headline', () => {
   it('is all that shows of a routine bump', () => {
-    const values = drifted('HelmRelease/shop/web', [field('spec.values.image.tag', '2.4.1', '2.4.2')])
+    const values = drifted('HelmRelease/shop/web', [
+      field('spec.values.image.tag', '2.4.1', '2.4.2'),
+    ])
     const plan = planOf([values, imageBump('web', '2.4.1', '2.4.2', { release: 'shop/web' })])
     expect(headline(plan)).toBe('Routine · web 2.4.1 → 2.4.2 · 1 Deployment restarts')
-    expect(renderMarkdown(plan)).toMatch(/^### 🟢 [^\n]*\n\n<details><summary>Details.*<\/details>\n$/s)
+    expect(renderMarkdown(plan)).toMatch(
+      /^### 🟢 [^\n]*\n\n<details><summary>Details.*<\/details>\n$/s,
+    )
     expect(renderText(plan, true)).toContain('\u001b[32mRoutine')
   })
 
   it('names major versions and downgrades', () => {
     const plan = planOf([imageBump('web', '1.9.0', '2.0.0'), imageBump('api', '1.5.0', '1.4.0')])
-    expect(headline(plan)).toMatch(/^Needs review · major version web 1.9.0 → 2.0.0 · downgrade api 1.5.0 → 1.4.0 · 0/)
+    expect(headline(plan)).toMatch(
+      /^Needs review · major version web 1.9.0 → 2.0.0 · downgrade api 1.5.0 → 1.4.0 · 0/,
+    )
     const several = planOf([imageBump('web', '1.9.0', '2.0.0'), imageBump('api', '0.4.0', '0.5.0')])
     expect(headline(several)).toMatch(/^Needs review · 2 major versions · 0/)
-    for (const text of everyFormat(plan)) expect(text).toMatch(/2\.0\.0.*major version.*\n?.*1\.4\.0.*downgrade/)
+    for (const text of everyFormat(plan))
+      expect(text).toMatch(/2\.0\.0.*major version.*\n?.*1\.4\.0.*downgrade/)
   })
 
   it('does not say "No changes" while the fate of a file is unknown', () => {
-    for (const text of everyFormat(planOf([], { files: [{ path: 'apps/new.yaml', fate: 'unknown' }] }))) {
+    for (const text of everyFormat(
+      planOf([], { files: [{ path: 'apps/new.yaml', fate: 'unknown' }] }),
+    )) {
       expect(text).toContain('apps/new.yaml')
       expect(text).not.toMatch(/no changes/i)
     }
-    expect(headline(planOf([], { files: [{ path: 'a.yaml', fate: 'no-effect' }] }))).toBe('No changes')
+    expect(headline(planOf([], { files: [{ path: 'a.yaml', fate: 'no-effect' }] }))).toBe(
+      'No changes',
+    )
   })
 })
 
 describe('diffs', () => {
   const retries = (index: number, after = 3): Change =>
-    drifted(`HelmRelease/shop/app${index}`, [field('spec.retries', 2, after)], { kustomization: `shop/app${index}` })
+    drifted(`HelmRelease/shop/app${index}`, [field('spec.retries', 2, after)], {
+      kustomization: `shop/app${index}`,
+    })
 
   it('are shown once for the same field in many objects, with the outlier on top', () => {
     const plan = planOf([...times(60, (index) => retries(index)), retries(60, 9)])
@@ -59,8 +76,15 @@ describe('diffs', () => {
 
   it('keep what only one object has, with its risk', () => {
     const label = field('metadata.labels.team', 'a', 'b')
-    const wider = drifted('Role/shop/x', [label, field('rules[0].verbs', ['get'], ['*'])], { risks: ['wider-rbac'] })
-    const plan = planOf([wider, drifted('Service/shop/x', [label]), drifted('Service/shop/y', [label]), retries(1)])
+    const wider = drifted('Role/shop/x', [label, field('rules[0].verbs', ['get'], ['*'])], {
+      risks: ['wider-rbac'],
+    })
+    const plan = planOf([
+      wider,
+      drifted('Service/shop/x', [label]),
+      drifted('Service/shop/y', [label]),
+      retries(1),
+    ])
     expect(titles(plan).slice(0, 2)).toEqual([
       'Role/shop/x drifted · rules&#91;0&#93;.verbs · wider RBAC',
       '3 objects drifted · metadata.labels.team: a → b',
@@ -68,12 +92,15 @@ describe('diffs', () => {
   })
 
   it('tell in their titles what is added or removed, or where several fields lie', () => {
-    const under = (key: string, before?: string, after?: string) => field(`spec.values.ingress${key}`, before, after)
+    const under = (key: string, before?: string, after?: string) =>
+      field(`spec.values.ingress${key}`, before, after)
     const changes = [
       drifted('HelmRelease/shop/a', [under('.host', undefined, 'x')]),
       drifted('HelmRelease/shop/b', [under('.class', 'x')]),
       drifted('HelmRelease/shop/c', [under('["a.b/c"]', 'x', 'y'), under('["a.b/d"]', 'x', 'y')]),
-      drifted('HelmRelease/shop/d', [field('spec.patch', 'a: b\nretries: 2\n', 'a: b\nretries: 3\n')]),
+      drifted('HelmRelease/shop/d', [
+        field('spec.patch', 'a: b\nretries: 2\n', 'a: b\nretries: 3\n'),
+      ]),
     ]
     expect(titles(planOf(changes)).map((title) => title.split(' · ')[1])).toEqual([
       'spec.values.ingress.host added',
@@ -85,18 +112,29 @@ describe('diffs', () => {
 
   it('name a cluster that all share once, and collapse a long tail but for its risks', () => {
     const edit = (index: number, risks: string[] = []): Change =>
-      drifted(`ConfigMap/shop/c${index}`, [field(`data.k${index}`, 1, 2)], { cluster: 'test', risks })
-    const text = renderMarkdown(planOf([...times(30, (index) => edit(index)), edit(99, ['scale-to-zero'])]))
+      drifted(`ConfigMap/shop/c${index}`, [field(`data.k${index}`, 1, 2)], {
+        cluster: 'test',
+        risks,
+      })
+    const text = renderMarkdown(
+      planOf([...times(30, (index) => edit(index)), edit(99, ['scale-to-zero'])]),
+    )
     const [loose = '', tail = ''] = text.split('<summary>21 more diffs')
-    expect([count(loose, '<summary>'), count(loose, 'test'), count(tail, '<summary>')]).toEqual([10, 1, 21])
+    expect([count(loose, '<summary>'), count(loose, 'test'), count(tail, '<summary>')]).toEqual([
+      10, 1, 21,
+    ])
     expect(loose).toMatch(/#### Diffs in `test`.*c99/s)
   })
 
   it("fold across containers' names and the objects' own", () => {
     const changes = times(5, (index) =>
-      drifted(`Deployment/shop/app${index}`, [field(`spec.containers[name=c${index}].host`, 'old', `app${index}.new`)]),
+      drifted(`Deployment/shop/app${index}`, [
+        field(`spec.containers[name=c${index}].host`, 'old', `app${index}.new`),
+      ]),
     )
-    expect(renderText(planOf(changes), false)).toMatch(/5 Deployments.*containers\[\*\]\.host.*\+ ‹name›\.new/s)
+    expect(renderText(planOf(changes), false)).toMatch(
+      /5 Deployments.*containers\[\*\]\.host.*\+ ‹name›\.new/s,
+    )
   })
 
   it('lose no field, and give none to an object that lacks it', () => {
@@ -111,7 +149,9 @@ describe('diffs', () => {
       )
       const diffs = foldDiffs(groupChanges(changes))
       for (const change of changes) {
-        const own = diffs.filter(({ members }) => members.some((group) => group.changes.includes(change)))
+        const own = diffs.filter(({ members }) =>
+          members.some((group) => group.changes.includes(change)),
+        )
         const told = own.flatMap(({ blocks }) =>
           blocks.map((block) =>
             linesOf([block])
@@ -119,10 +159,15 @@ describe('diffs', () => {
               .join('='),
           ),
         )
-        expect(told.sort()).toEqual(change.fields.map(({ path, after }) => `${path}=${after}`).sort())
+        expect(told.sort()).toEqual(
+          change.fields.map(({ path, after }) => `${path}=${after}`).sort(),
+        )
       }
     }
-    fc.assert(fc.property(fc.array(values, { maxLength: 16, size: 'max' }), check), { seed: 1, numRuns: 200 })
+    fc.assert(fc.property(fc.array(values, { maxLength: 16, size: 'max' }), check), {
+      seed: 1,
+      numRuns: 200,
+    })
   })
 
   it('say "secret changed" only if one did', () => {
@@ -130,16 +175,21 @@ describe('diffs', () => {
     const withField = (sameSecret: boolean): string[] =>
       everyFormat(planOf([drifted('Secret/a/b', [{ ...cut, sameSecret }])]))
     for (const text of withField(false)) expect(text).toContain('secret changed')
-    for (const text of withField(true)) expect(text).toMatch(/^(?!.*secret changed).*\+ https:..\*\*\*.b/s)
+    for (const text of withField(true))
+      expect(text).toMatch(/^(?!.*secret changed).*\+ https:..\*\*\*.b/s)
   })
 })
 
 describe('versions', () => {
   it('take one row for a chart in many releases, and no column for one cluster', () => {
     const changes = times(20, (index) =>
-      drifted(`HelmRelease/shop/app${index}`, [field('spec.chart.spec.version', '3.7.3', '4.0.0')], {
-        chart: 'common',
-      }),
+      drifted(
+        `HelmRelease/shop/app${index}`,
+        [field('spec.chart.spec.version', '3.7.3', '4.0.0')],
+        {
+          chart: 'common',
+        },
+      ),
     )
     expect(renderMarkdown(planOf(changes)).match(/^\|.*/gm)).toEqual([
       '| Image or chart | From | To |',
@@ -151,15 +201,22 @@ describe('versions', () => {
 
 describe('a table of versions', () => {
   it('says in its title what is the same in every row', () => {
-    const plan = planOf([imageBump('web', '1.0.0', '1.1.0'), imageBump('web', '1.0.0', '2.0.0', { cluster: 'test' })])
-    expect(renderMarkdown(plan)).toContain('#### Versions of `r.example:5000/web` from `1.0.0`\n\n| To | Cluster |')
+    const plan = planOf([
+      imageBump('web', '1.0.0', '1.1.0'),
+      imageBump('web', '1.0.0', '2.0.0', { cluster: 'test' }),
+    ])
+    expect(renderMarkdown(plan)).toContain(
+      '#### Versions of `r.example:5000/web` from `1.0.0`\n\n| To | Cluster |',
+    )
   })
 })
 
 describe('diffs that only set versions', () => {
   it('collapse into one line under their table, where there are several', () => {
     const bumps = times(3, (index) => imageBump(`app${index}`, '1.0.0', `1.${index + 1}.0`))
-    const edit = drifted('ConfigMap/shop/settings', [field('data.text', 'a: 1\nb: 2\n', 'a: 1\nb: 3\n')])
+    const edit = drifted('ConfigMap/shop/settings', [
+      field('data.text', 'a: 1\nb: 2\n', 'a: 1\nb: 3\n'),
+    ])
     expect(renderMarkdown(planOf([...bumps, edit]))).toMatch(
       /settings.*<summary>3 diffs that only set these versions · 3 Deployments restart<\/summary>.*app0.*app2/s,
     )
@@ -191,9 +248,13 @@ describe('losses', () => {
 
   it('are one item for a removed directory, which it names', () => {
     const changes = ['Service', 'Deployment'].map((kind) =>
-      deleted(`${kind}/shop/wiki`, { source: { file: `apps/wiki/${kind}.yaml`, line: 1, side: 'base' } }),
+      deleted(`${kind}/shop/wiki`, {
+        source: { file: `apps/wiki/${kind}.yaml`, line: 1, side: 'base' },
+      }),
     )
-    expect(foldLosses(changes).map(({ source }) => source)).toEqual([{ file: 'apps/wiki/', side: 'base' }])
+    expect(foldLosses(changes).map(({ source }) => source)).toEqual([
+      { file: 'apps/wiki/', side: 'base' },
+    ])
   })
 
   it('go with their Namespace, even if its Kustomization lives in it', () => {
@@ -202,32 +263,46 @@ describe('losses', () => {
       deleted('Namespace/shop', { kustomization: 'shop/wiki' }),
       deleted('Secret/shop/x'),
     ]
-    expect(foldLosses(changes)).toMatchObject([{ root: { id: 'Kustomization/shop/wiki' }, others: { length: 5 } }])
+    expect(foldLosses(changes)).toMatchObject([
+      { root: { id: 'Kustomization/shop/wiki' }, others: { length: 5 } },
+    ])
   })
 
   it('explain a race, and never pass it off as certain', () => {
-    const moved = drifted('PersistentVolumeClaim/shop/data', [], { risks: ['data-loss', 'recreate'], race: true })
+    const moved = drifted('PersistentVolumeClaim/shop/data', [], {
+      risks: ['data-loss', 'recreate'],
+      race: true,
+    })
     expect(renderMarkdown(planOf([moved]))).toContain('may be deleted and then made again')
     for (const text of everyFormat(planOf([moved])))
       expect(text).toMatch(/made again.*only in some orders.*no fixed order/s)
   })
 
   it('are not told again by the diff of what is recreated', () => {
-    const job = drifted('Job/shop/migrate', [field('spec.x', 1, 2)], { risks: ['recreate', 'wider-rbac'] })
+    const job = drifted('Job/shop/migrate', [field('spec.x', 1, 2)], {
+      risks: ['recreate', 'wider-rbac'],
+    })
     expect(titles(planOf([job]))).toEqual(['Job/shop/migrate drifted · wider RBAC'])
     for (const text of everyFormat(planOf([job]))) expect(text).toMatch(/made again/)
   })
 
   it('are counted where there is no room to name them, and then do not pass for shown', () => {
-    const claims = times(3000, (index) => deleted(`PersistentVolumeClaim/shop/c${index}`, { risks: ['data-loss'] }))
+    const claims = times(3000, (index) =>
+      deleted(`PersistentVolumeClaim/shop/c${index}`, { risks: ['data-loss'] }),
+    )
     const counted = fitMarkdown(planOf(claims), { bytes: 20_000 })
-    expect([counted.text, counted.omitted.size]).toEqual([expect.stringMatching(/3000 Pers.*and 2751 more/s), 3000])
+    expect([counted.text, counted.omitted.size]).toEqual([
+      expect.stringMatching(/3000 Pers.*and 2751 more/s),
+      3000,
+    ])
     expect(fitMarkdown(planOf(claims)).omitted.size).toBe(0)
 
     const apps = times(500, (index) => app('prod', `app${index}`)).flat()
     const { text, omitted } = fitMarkdown(planOf(apps), { bytes: 20_000, notice: 'Acknowledged.' })
     const roots = apps.filter(({ id }) => id.startsWith('Kustomization/'))
-    expect(roots.filter((root) => omitted.has(root))).toEqual(roots.filter(({ id }) => !text.includes(`\`${id}\``)))
+    expect(roots.filter((root) => omitted.has(root))).toEqual(
+      roots.filter(({ id }) => !text.includes(`\`${id}\``)),
+    )
     expect(text).toMatch(/^###[^\n]*\n\nAcknowledged\..*Cut to fit: \d+ destructive changes/s)
   })
 })
@@ -235,7 +310,9 @@ describe('losses', () => {
 describe('findings', () => {
   it('say a repeated message once, and keep what differs', () => {
     const unchecked = times(8, (index) =>
-      problem('fetch-failed', `oci://host/chart-${index} could not be fetched.`, { id: `HelmRelease/a/r${index}` }),
+      problem('fetch-failed', `oci://host/chart-${index} could not be fetched.`, {
+        id: `HelmRelease/a/r${index}`,
+      }),
     )
     for (const text of everyFormat(planOf([], { unchecked }))) {
       expect(count(text, 'could not be fetched')).toBe(1)
@@ -244,21 +321,32 @@ describe('findings', () => {
   })
 
   it('are cut short in a terminal if they are many and unchecked, but never if they are errors', () => {
-    const many = times(30, (index) => problem('offline', 'It was left out.', { id: `HelmRelease/a/r${index}` }))
-    expect(renderText(planOf([], { unchecked: many }), false)).toMatch(/a\/r3\n +and 26 more, which the other/)
+    const many = times(30, (index) =>
+      problem('offline', 'It was left out.', { id: `HelmRelease/a/r${index}` }),
+    )
+    expect(renderText(planOf([], { unchecked: many }), false)).toMatch(
+      /a\/r3\n +and 26 more, which the other/,
+    )
     expect(renderText(planOf([], { errors: many }), false)).toContain('a/r29')
   })
 
   it('name their subject once', () => {
     const about = (message: string): string =>
-      renderMarkdown(planOf([], { warnings: [problem('held-up', message, { kustomization: 'shop/web' })] }))
+      renderMarkdown(
+        planOf([], { warnings: [problem('held-up', message, { kustomization: 'shop/web' })] }),
+      )
     expect(about('It waits for shop/web.')).toContain('- It waits for `shop/web`.')
     expect(about('It waits for shop/web-db.')).toContain('- **`shop/web`**: It waits')
   })
 
   it('on what Flux leaves alone take one line for each reason', () => {
     const untouched = ['prod', 'test'].flatMap((cluster) =>
-      ['a', 'b'].map((name) => ({ cluster, kustomization: 'a/b', id: `Service/x/${name}`, reason: 'suspended' })),
+      ['a', 'b'].map((name) => ({
+        cluster,
+        kustomization: 'a/b',
+        id: `Service/x/${name}`,
+        reason: 'suspended',
+      })),
     ) as Untouched[]
     expect(renderMarkdown(planOf([], { untouched })).match(/^- .*/gm)).toEqual([
       '- `Service/x/a`, `Service/x/b` in `prod`, `test`: reconciliation is suspended',
@@ -266,7 +354,9 @@ describe('findings', () => {
   })
 
   it('keep a setting in one piece, and a count as a word', () => {
-    const warnings = [problem('held-up', 'It holds up 2 more. Set spec.suspend: false, then merge.')]
+    const warnings = [
+      problem('held-up', 'It holds up 2 more. Set spec.suspend: false, then merge.'),
+    ]
     expect(renderMarkdown(planOf([], { warnings }))).toContain(
       'It holds up 2 more. Set `spec.suspend: false`, then merge.',
     )
@@ -274,8 +364,12 @@ describe('findings', () => {
 
   it('that the change does not bring take one line each', () => {
     const warnings = [
-      ...times(3, (index) => problem('existing-fault', `Fault ${'abc'[index]}.`, { kustomization: `a/k${index}` })),
-      ...times(2, (index) => problem('random-values', 'It is random.', { id: `Secret/a/s${index}` })),
+      ...times(3, (index) =>
+        problem('existing-fault', `Fault ${'abc'[index]}.`, { kustomization: `a/k${index}` }),
+      ),
+      ...times(2, (index) =>
+        problem('random-values', 'It is random.', { id: `Secret/a/s${index}` }),
+      ),
     ]
     const plan = planOf([], { warnings })
     expect(renderText(plan, false).split('\n').slice(0, 4)).toEqual([
@@ -284,7 +378,9 @@ describe('findings', () => {
       '',
       'No changes.',
     ])
-    expect(renderMarkdown(plan)).toMatch(/^(?!.*Warnings).*<summary>3 faults.*Fault c.*<summary>Every upgrade/s)
+    expect(renderMarkdown(plan)).toMatch(
+      /^(?!.*Warnings).*<summary>3 faults.*Fault c.*<summary>Every upgrade/s,
+    )
   })
 })
 
@@ -300,7 +396,8 @@ describe('the last line', () => {
       ...plan,
       clusters: plan.clusters.map((cluster) => ({ ...cluster, target: 'sandbox' as const })),
     }
-    for (const text of everyFormat(plan)) expect(text).toMatch(/not validated by an API server.*sandbox/)
+    for (const text of everyFormat(plan))
+      expect(text).toMatch(/not validated by an API server.*sandbox/)
     for (const text of everyFormat(validated)) expect(text).not.toContain('not validated')
   })
 })

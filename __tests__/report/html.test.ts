@@ -12,9 +12,13 @@ const appliedBy = ['Kustomization/flux-system/flux-system', 'Kustomization/flux-
 const PLAN = planOf(
   [
     ...times(12, (index) =>
-      drifted(`ConfigMap/shop/c${index}`, [field('data.fish', 'cod', `pike${index}`)], { appliedBy }),
+      drifted(`ConfigMap/shop/c${index}`, [field('data.fish', 'cod', `pike${index}`)], {
+        appliedBy,
+      }),
     ),
-    ...times(3, (index) => drifted(`Service/shop/s${index}`, [field('spec.port', 80, 81)], { appliedBy })),
+    ...times(3, (index) =>
+      drifted(`Service/shop/s${index}`, [field('spec.port', 80, 81)], { appliedBy }),
+    ),
     deleted('PersistentVolumeClaim/shop/data', { cluster: 'test', risks: ['data-loss'] }),
     created(
       `Secret/shop/${MARKUP}`,
@@ -24,7 +28,9 @@ const PLAN = planOf(
   ],
   {
     errors: [problem(MARKUP, MARKUP, { cluster: MARKUP, id: MARKUP })],
-    unchecked: times(9, (index) => problem('offline', 'It was left out.', { id: `HelmRelease/shop/r${index}` })),
+    unchecked: times(9, (index) =>
+      problem('offline', 'It was left out.', { id: `HelmRelease/shop/r${index}` }),
+    ),
   },
 )
 
@@ -52,10 +58,13 @@ describe.skipIf(!findOnPath('chromium'))('the HTML page, in Chromium', () => {
     }`)
 
   it('makes no request, and keeps text as text', async () => {
-    expect(new Set(browser.eventsOf('Network.requestWillBeSent').map(({ request }) => request.url))).toEqual(
-      new Set([url]),
-    )
-    expect([...browser.eventsOf('Runtime.exceptionThrown'), ...browser.eventsOf('Log.entryAdded')]).toEqual([])
+    expect(
+      new Set(browser.eventsOf('Network.requestWillBeSent').map(({ request }) => request.url)),
+    ).toEqual(new Set([url]))
+    expect([
+      ...browser.eventsOf('Runtime.exceptionThrown'),
+      ...browser.eventsOf('Log.entryAdded'),
+    ]).toEqual([])
     expect(await visible('img, #forged')).toEqual([])
     expect(await visible('.is-errors')).toEqual([expect.stringContaining(`${MARKUP}: ${MARKUP}`)])
   })
@@ -84,21 +93,29 @@ describe.skipIf(!findOnPath('chromium'))('the HTML page, in Chromium', () => {
     ['cluster', 'test'],
   ])('filters by %s', async (name, value) => {
     await choose(name, value)
-    expect(await visible('.item > summary')).toEqual([expect.stringContaining('PersistentVolumeClaim/shop/data')])
+    expect(await visible('.item > summary')).toEqual([
+      expect.stringContaining('PersistentVolumeClaim/shop/data'),
+    ])
   })
 
   it('leads from the tree to a diff by keyboard', async () => {
     await browser.press('/', ...'c11')
-    while (!(await browser.evaluate(`document.activeElement.matches('nav a')`))) await browser.press('Tab')
+    while (!(await browser.evaluate(`document.activeElement.matches('nav a')`)))
+      await browser.press('Tab')
     await browser.press('Enter')
     expect(await visible('[open] > :focus ~ pre')).toEqual([expect.stringContaining('pike11')])
   })
 
   it('follows dark mode', async () => {
     const background = async (value) => {
-      await browser.send('Emulation.setEmulatedMedia', { features: [{ name: 'prefers-color-scheme', value }] })
+      await browser.send('Emulation.setEmulatedMedia', {
+        features: [{ name: 'prefers-color-scheme', value }],
+      })
       return browser.evaluate('getComputedStyle(document.body).backgroundColor')
     }
-    expect([await background('light'), await background('dark')]).toEqual(['rgb(255, 255, 255)', 'rgb(13, 17, 23)'])
+    expect([await background('light'), await background('dark')]).toEqual([
+      'rgb(255, 255, 255)',
+      'rgb(13, 17, 23)',
+    ])
   })
 })

@@ -33,7 +33,12 @@ describe('reports', () => {
       change({ id: 'Service/shop/web', cause: 'existing-drift' }),
     ]
     const text = renderMarkdown(
-      planWith({ changes, errors: [problem('bad')], unchecked: [problem('unknown')], warnings: [problem('odd')] }),
+      planWith({
+        changes,
+        errors: [problem('bad')],
+        unchecked: [problem('unknown')],
+        warnings: [problem('odd')],
+      }),
     )
     expect(text).toMatch(
       /1 error.*Errors.*Unchecked.*Destructive.*Namespace\/old.*data loss.*Warnings.*`web` \| `1` \| `2`.*<details>.*Existing drift.*bbbbbbb/s,
@@ -43,7 +48,9 @@ describe('reports', () => {
 
   it('never read as "no changes" when something is wrong or unknown', () => {
     for (const parts of [{ errors: [problem('bad')] }, { unchecked: [problem('unknown')] }]) {
-      expect(renderMarkdown(planWith(parts)) + renderText(planWith(parts), false)).not.toMatch(/no changes|✅/i)
+      expect(renderMarkdown(planWith(parts)) + renderText(planWith(parts), false)).not.toMatch(
+        /no changes|✅/i,
+      )
     }
   })
 
@@ -63,7 +70,12 @@ describe('reports', () => {
   it('show a regenerated object as one rename', () => {
     const changes = [
       change({ id: 'ConfigMap/p-1', action: 'deleted', replacedBy: 'ConfigMap/p-2' }),
-      change({ id: 'ConfigMap/p-2', action: 'created', replaces: 'ConfigMap/p-1', ...field('x', 'z', 'data.a') }),
+      change({
+        id: 'ConfigMap/p-2',
+        action: 'created',
+        replaces: 'ConfigMap/p-1',
+        ...field('x', 'z', 'data.a'),
+      }),
     ]
     expect(renderMarkdown(planWith({ changes }))).toMatch(
       /^(?!.*Destructive).*p-1<\/code> renamed to <code>p-2.*- x\n\+ z/s,
@@ -122,7 +134,9 @@ describe('reports', () => {
       const markdown = renderMarkdown(plan, { bytes, repositoryUrl: 'https://host.example/a/b' })
       expect(Buffer.byteLength(markdown)).toBeLessThanOrEqual(bytes)
       expect(
-        marked.parse(markdown).replace(/<code.*?<\/code>|<a href="https:\/\/host.example\/[^"]*">/gs, ''),
+        marked
+          .parse(markdown)
+          .replace(/<code.*?<\/code>|<a href="https:\/\/host.example\/[^"]*">/gs, ''),
       ).not.toMatch(/@name|<img|<a |<em>|www|::x/)
       expect(
         renderText(plan, false)
@@ -130,6 +144,9 @@ describe('reports', () => {
           .filter((line) => /^\s*::|##\[/.test(line) || line.includes('\u001b')),
       ).toEqual([])
     }
-    fc.assert(fc.property(hostile, fc.integer({ min: 1500, max: 6000 }), check), { seed: 9, numRuns: 500 })
+    fc.assert(fc.property(hostile, fc.integer({ min: 1500, max: 6000 }), check), {
+      seed: 9,
+      numRuns: 500,
+    })
   })
 })

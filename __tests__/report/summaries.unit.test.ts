@@ -7,7 +7,8 @@ import { excerptsOf } from '../../src/report/long-lines.ts'
 import { diff } from '../../src/targets/field-diff.ts'
 import { created, drifted, field, times } from '../support/plans.ts'
 
-const printed = (change: Change): string[] => linesOf(blocksOf(change)).map(({ mark, text }) => `${mark} ${text}`)
+const printed = (change: Change): string[] =>
+  linesOf(blocksOf(change)).map(({ mark, text }) => `${mark} ${text}`)
 
 describe("a CRD's diff", () => {
   const ID = 'CustomResourceDefinition/boats.example.com'
@@ -28,7 +29,9 @@ describe("a CRD's diff", () => {
 
   it('tells of versions and storage', () => {
     const before = [version('v1alpha1', false, {}), version('v1beta1', true, {})]
-    expect(between(before, [version('v1beta1', false, {}, false), version('v1', true, {})])).toEqual([
+    expect(
+      between(before, [version('v1beta1', false, {}, false), version('v1', true, {})]),
+    ).toEqual([
       '@ versions',
       '- v1alpha1 is removed',
       '- v1beta1 is no longer served',
@@ -41,15 +44,27 @@ describe("a CRD's diff", () => {
     const crew = (properties: PlanValue): PlanValue => ({ items: { properties } })
     const old = {
       description: 'A boat.',
-      properties: { oars: text, hull: { enum: ['oak', 'tin'] }, size: { ...text, maxLength: 9 }, crew: crew({}) },
+      properties: {
+        oars: text,
+        hull: { enum: ['oak', 'tin'] },
+        size: { ...text, maxLength: 9 },
+        crew: crew({}),
+      },
     }
     const current = {
       description: 'A vessel.',
       required: ['hull'],
       'x-kubernetes-validations': [{ rule: 'true', message: 'must float' }],
-      properties: { hull: { enum: ['oak'] }, size: { ...text, maxLength: 5 }, crew: crew({ description: text }) },
+      properties: {
+        hull: { enum: ['oak'] },
+        size: { ...text, maxLength: 5 },
+        crew: crew({ description: text }),
+      },
     }
-    const versions = (spec: PlanValue): PlanValue[] => [version('v1', true, spec), version('v2', false, spec)]
+    const versions = (spec: PlanValue): PlanValue[] => [
+      version('v1', true, spec),
+      version('v2', false, spec),
+    ]
     expect(between(versions(old), versions(current))).toEqual([
       '@ schema of v1, v2',
       '- spec.oars',
@@ -68,7 +83,9 @@ describe("a CRD's diff", () => {
   })
 
   it('gives a new one without its schema', () => {
-    const versions = [version('v1', true, { required: ['hull'], properties: { hull: text, oars: text } })]
+    const versions = [
+      version('v1', true, { required: ['hull'], properties: { hull: text, oars: text } }),
+    ]
     expect(printed(created(ID, { spec: { versions } }))).toEqual([
       '+ spec:',
       '+   versions:',
@@ -80,14 +97,20 @@ describe("a CRD's diff", () => {
 describe('an edit inside a long line', () => {
   const dashboard = (edited: number[]): string =>
     JSON.stringify(
-      times(300, (id) => ({ id, title: `Panel ${id}`, expr: `rate(x[${edited.includes(id) ? 15 : 1}m])` })),
+      times(300, (id) => ({
+        id,
+        title: `Panel ${id}`,
+        expr: `rate(x[${edited.includes(id) ? 15 : 1}m])`,
+      })),
     )
 
   it.each([
     ['alone', (line: string) => line],
     ['among other lines', (line: string) => `first\n${line}\n${dashboard([1])}\n`],
   ])('shows each changed part, %s', (_, wrap) => {
-    const change = drifted('ConfigMap/a/b', [field('data.json', wrap(dashboard([])), wrap(dashboard([70, 200])))])
+    const change = drifted('ConfigMap/a/b', [
+      field('data.json', wrap(dashboard([])), wrap(dashboard([70, 200]))),
+    ])
     const lines = printed(change)
     expect(lines.filter((line) => /^[-+]/.test(line))).toEqual([
       expect.stringMatching(/^- ….*Panel 70.*\[1m\].*…$/),
@@ -101,11 +124,15 @@ describe('an edit inside a long line', () => {
   it('never hides an insertion, nor splits a character', () => {
     const words = times(400, (index) => `${index}💥`)
     const check = (places: number[]): void => {
-      const edited = words.map((word, index) => (places.includes(index) ? `${word}new${index};` : word)).join('')
+      const edited = words
+        .map((word, index) => (places.includes(index) ? `${word}new${index};` : word))
+        .join('')
       const shown = excerptsOf(words.join(''), edited)?.flat().join('\n') ?? ''
       expect(places.filter((index) => !shown.includes(`new${index};`))).toEqual([])
       expect(Buffer.from(shown).toString()).toBe(shown)
     }
-    fc.assert(fc.property(fc.uniqueArray(fc.nat(399), { minLength: 1, maxLength: 6 }), check), { seed: 2 })
+    fc.assert(fc.property(fc.uniqueArray(fc.nat(399), { minLength: 1, maxLength: 6 }), check), {
+      seed: 2,
+    })
   })
 })

@@ -11,7 +11,10 @@ const tracesIn = (text) => ['jibavo', 'zumika'].flatMap((value) => tracesOf(valu
 
 suite("a Secret in a release's values", ['kustomize', 'helm'], () => {
   const values = (pass, size) =>
-    yaml({ size, extraObjects: [yaml(secret('shop/login', { pass, owner: '{{ .Release.Name }}' }))] })
+    yaml({
+      size,
+      extraObjects: [yaml(secret('shop/login', { pass, owner: '{{ .Release.Name }}' }))],
+    })
   const inConfigMap = (...args) => ({
     'apps/values.yaml': yaml(configMap('shop/values', { 'values.yaml': values(...args) })),
   })
@@ -23,8 +26,13 @@ suite("a Secret in a release's values", ['kustomize', 'helm'], () => {
   it('still renders when it is text in a ConfigMap, and only its value is hidden', async () => {
     const plan = await planOf(base, inConfigMap('zumika', 2))
     const secretChange = changeTo(plan, 'Secret/shop/login')
-    expect([secretChange.fields.map(({ path }) => path), plan.unchecked]).toEqual([['data.pass'], []])
-    expect(changeTo(plan, 'ConfigMap/shop/values').fields[0].after).toMatch(/size: 2.*pass: \*\*\*/s)
+    expect([secretChange.fields.map(({ path }) => path), plan.unchecked]).toEqual([
+      ['data.pass'],
+      [],
+    ])
+    expect(changeTo(plan, 'ConfigMap/shop/values').fields[0].after).toMatch(
+      /size: 2.*pass: \*\*\*/s,
+    )
     expect(tracesIn(JSON.stringify(plan))).toEqual([])
   })
 
@@ -36,7 +44,10 @@ suite("a Secret in a release's values", ['kustomize', 'helm'], () => {
     )
     const plan = await repository.plan()
     expectPlan(plan, RELEASE, 'drifted Secret/shop/login')
-    const builds = [await repository.cli('build'), await repository.cli('build', 'flux-system/apps')]
+    const builds = [
+      await repository.cli('build'),
+      await repository.cli('build', 'flux-system/apps'),
+    ]
     for (const { stdout } of builds) expect(stdout).toContain('password:')
     expect(tracesIn(JSON.stringify([plan, builds]))).toEqual([])
   })

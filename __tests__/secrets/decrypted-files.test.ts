@@ -6,7 +6,17 @@ import { pullRequest } from '../support/repository.ts'
 import { encrypt, SOPS_TOOLS } from '../support/sops.ts'
 import { suite } from '../support/suite.ts'
 
-const VALUES = ['jibavo', 'zumika', 'vowaju', 'jagixo', 'zobuki', 'vimaxa', 'jumoki', 'zawovi', 73_114_925]
+const VALUES = [
+  'jibavo',
+  'zumika',
+  'vowaju',
+  'jagixo',
+  'zobuki',
+  'vimaxa',
+  'jumoki',
+  'zawovi',
+  73_114_925,
+]
 const [USER, WORD, ADDED, IN_FILE, IN_ENV, IN_PATCH, IN_BYTES, MOVED, PIN] = VALUES
 
 const web = (name, ...env) => yaml(deployment(`shop/${name}`, { image: 'shown:1', env }))
@@ -14,7 +24,11 @@ const web = (name, ...env) => yaml(deployment(`shop/${name}`, { image: 'shown:1'
 /** Files that SOPS encrypts, each as its name, its text and the flags of sops. */
 const FILES = [
   ['list.yaml', web('list', { name: USER, value: WORD }), '--encrypted-regex=^env$'],
-  ['moved.sops.yaml', yaml(configMap('shop/moved', { pin: String(PIN) })), '--encrypted-regex=^data$'],
+  [
+    'moved.sops.yaml',
+    yaml(configMap('shop/moved', { pin: String(PIN) })),
+    '--encrypted-regex=^data$',
+  ],
   ['patch.yaml', web('patched', { name: 'A', value: IN_PATCH }), '--encrypted-regex=^value$'],
   ['values.yaml', `users:\n  - ${IN_FILE}\n`],
   ['a.env', `PASS=${IN_ENV}\n`],
@@ -72,7 +86,11 @@ suite('a file that SOPS encrypts at only one revision', ['kustomize', ...SOPS_TO
       }),
     })
     const patch = web('any', { name: 'A', value: IN_PATCH }).replace('Deployment', 'Any')
-    const page = await encrypt('page.yaml', yaml(configMap('shop/page', { a: 'b' })), '--encrypted-regex=^data$')
+    const page = await encrypt(
+      'page.yaml',
+      yaml(configMap('shop/page', { a: 'b' })),
+      '--encrypted-regex=^data$',
+    )
     const encrypted = {
       'apps/page.yaml': page.text,
       'apps/patch.yaml': (await encrypt('patch.yaml', patch, '--encrypted-regex=^value$')).text,
@@ -104,7 +122,9 @@ suite('a file that SOPS encrypts at only one revision', ['kustomize', ...SOPS_TO
 
   it("stays out of kustomize's error", async () => {
     const { encrypted, plain } = await bothForms()
-    const aimless = { 'apps/patch.yaml': `${plain['apps/patch.yaml']}---\n${plain['apps/patch.yaml']}` }
+    const aimless = {
+      'apps/patch.yaml': `${plain['apps/patch.yaml']}---\n${plain['apps/patch.yaml']}`,
+    }
     const targeted = plain['apps/kustomization.yaml'].replace(
       '- path: patch.yaml',
       '- { path: patch.yaml, target: { name: a } }',

@@ -22,12 +22,17 @@ import { pullRequest } from '../support/repository.ts'
 import { resourceSet } from '../support/resource-sets.ts'
 import { suite } from '../support/suite.ts'
 
-const claim = (name) => object('v1', 'PersistentVolumeClaim', name, { spec: { accessModes: ['ReadWriteOnce'] } })
+const claim = (name) =>
+  object('v1', 'PersistentVolumeClaim', name, { spec: { accessModes: ['ReadWriteOnce'] } })
 
 /** Objects with `word` where a warning, a version table or the verdict would repeat it. The head's differ. */
 const usesOf = (ns, word, isHead) => [
   deployment(`${ns}/needs`, isHead ? { envFrom: [{ secretRef: { name: word } }] } : {}),
-  deployment(`${ns}/selects`, {}, { selector: { matchLabels: { [isHead ? 'new' : 'old']: word } } }),
+  deployment(
+    `${ns}/selects`,
+    {},
+    { selector: { matchLabels: { [isHead ? 'new' : 'old']: word } } },
+  ),
   deployment(`${ns}/bumped`, { image: `${word}/api:${isHead ? '2.0.0' : '1.0.0'}` }),
   helmRelease(`${ns}/app`, {
     chart: { spec: HERE },
@@ -46,7 +51,8 @@ function replacementsIn(objects) {
     mapScalars(each, (value, pointer) => {
       const select = { kind: each.kind, name: each.metadata.name }
       const fieldPaths = [formatPath(pointer).replace(/\[(\d+)\]/g, '.$1')]
-      if (String(value).startsWith(PLACEHOLDER)) targets.push({ select, fieldPaths, options: { delimiter: '/' } })
+      if (String(value).startsWith(PLACEHOLDER))
+        targets.push({ select, fieldPaths, options: { delimiter: '/' } })
       return value
     })
   return [{ source: { kind: 'Secret', fieldPath: 'stringData.word' }, targets }]
@@ -54,15 +60,25 @@ function replacementsIn(objects) {
 
 /** The ways in which a secret gets into other objects. Each gives a Kustomization's spec and its files. */
 const ORIGINS = {
-  variable: (uses) => ({ spec: variablesFrom('Secret', 'vars'), files: { 'all.yaml': yaml(...uses('${WORD}')) } }),
+  variable: (uses) => ({
+    spec: variablesFrom('Secret', 'vars'),
+    files: { 'all.yaml': yaml(...uses('${WORD}')) },
+  }),
   function: (uses) => ({
     spec: variablesFrom('Secret', 'vars'),
-    files: { 'all.yaml': yaml(resourceSet({ inputs: [{ a: '${WORD}' }], resources: uses('<< trunc 5 inputs.a >>') })) },
+    files: {
+      'all.yaml': yaml(
+        resourceSet({ inputs: [{ a: '${WORD}' }], resources: uses('<< trunc 5 inputs.a >>') }),
+      ),
+    },
   }),
   replacement: (uses, word) => ({
     files: {
       'all.yaml': yaml(secret('replacement/login', { word }), ...uses(PLACEHOLDER)),
-      'kustomization.yaml': yaml({ resources: ['all.yaml'], replacements: replacementsIn(uses(PLACEHOLDER)) }),
+      'kustomization.yaml': yaml({
+        resources: ['all.yaml'],
+        replacements: replacementsIn(uses(PLACEHOLDER)),
+      }),
     },
   }),
 }
@@ -79,11 +95,16 @@ function filesAt(isHead, [variable, copied, moved, overridden, edited]) {
     ...declare(
       secret('flux-system/vars', { WORD: variable, MOVED: moved }),
       ...origins.flatMap(({ name, spec }) => [namespace(name), kustomization(name, spec)]),
-      kustomization('shop', { ...variablesFrom('Secret', 'vars'), path: isHead ? './shop/new' : './shop/old' }),
+      kustomization('shop', {
+        ...variablesFrom('Secret', 'vars'),
+        path: isHead ? './shop/new' : './shop/old',
+      }),
       kustomization('patched', { patches: [{ patch }] }),
     ),
     ...Object.fromEntries(
-      origins.flatMap(({ name, files }) => Object.entries(files).map(([path, text]) => [`${name}/${path}`, text])),
+      origins.flatMap(({ name, files }) =>
+        Object.entries(files).map(([path, text]) => [`${name}/${path}`, text]),
+      ),
     ),
     'shop/old/all.yaml': yaml(isHead ? configMap('shop/left') : claim('shop/${MOVED}')),
     'shop/new/all.yaml': yaml(claim('shop/${MOVED}')),
@@ -91,19 +112,30 @@ function filesAt(isHead, [variable, copied, moved, overridden, edited]) {
   }
 }
 
-suite('secrets that a check, a hazard, a version or the verdict is about', ['kustomize', 'helm'], () => {
-  it('reach no output, although they are ordinary words', async () => {
-    const [words] = fc.sample(fc.uniqueArray(wordLike, { minLength: 5, maxLength: 5 }), { seed: 2, numRuns: 1 })
-    const repository = await pullRequest(filesAt(false, words), filesAt(true, words))
-    const plan = await repository.plan('--offline')
-    const text = await allOutput(repository, plan, ['build', '--offline'], ['list', '--offline'])
-    expect(words.flatMap((word) => tracesOf(word.slice(0, 5), text))).toEqual([])
+suite(
+  'secrets that a check, a hazard, a version or the verdict is about',
+  ['kustomize', 'helm'],
+  () => {
+    it('reach no output, although they are ordinary words', async () => {
+      const [words] = fc.sample(fc.uniqueArray(wordLike, { minLength: 5, maxLength: 5 }), {
+        seed: 2,
+        numRuns: 1,
+      })
+      const repository = await pullRequest(filesAt(false, words), filesAt(true, words))
+      const plan = await repository.plan('--offline')
+      const text = await allOutput(repository, plan, ['build', '--offline'], ['list', '--offline'])
+      expect(words.flatMap((word) => tracesOf(word.slice(0, 5), text))).toEqual([])
 
-    const perOrigin = Object.keys(ORIGINS).flatMap(() => ['likely-immutable', 'unused-value'])
-    expect(plan.warnings.map(({ code }) => code).sort()).toEqual([...perOrigin, 'no-effect', 'ordering-hazard'].sort())
-    expect(text).toContain('major version 1.0.0 → 2.0.0')
-    expect(Object.keys(ORIGINS).map((name) => changeTo(plan, `Deployment/${name}/bumped`).fields)).toMatchObject(
-      ['${WORD}', '***', '***'].map((host) => [{ after: `${host}/api:2.0.0`, sameSecret: true }]),
-    )
-  })
-})
+      const perOrigin = Object.keys(ORIGINS).flatMap(() => ['likely-immutable', 'unused-value'])
+      expect(plan.warnings.map(({ code }) => code).sort()).toEqual(
+        [...perOrigin, 'no-effect', 'ordering-hazard'].sort(),
+      )
+      expect(text).toContain('major version 1.0.0 → 2.0.0')
+      expect(
+        Object.keys(ORIGINS).map((name) => changeTo(plan, `Deployment/${name}/bumped`).fields),
+      ).toMatchObject(
+        ['${WORD}', '***', '***'].map((host) => [{ after: `${host}/api:2.0.0`, sameSecret: true }]),
+      )
+    })
+  },
+)

@@ -14,26 +14,32 @@ const copying = (fieldPath, options, source = {}) => ({
   source: { kind: 'Secret', fieldPath: 'stringData.pass', ...source },
   targets: [{ select: { name: 'page' }, fieldPaths: [fieldPath], options }],
 })
-const errorsOf = async (head, ...args) => (await planOf({ ...fleet(), ...app({}) }, head, ...args)).errors
+const errorsOf = async (head, ...args) =>
+  (await planOf({ ...fleet(), ...app({}) }, head, ...args)).errors
 
 suite("kustomize's errors", ['kustomize'], () => {
   it('keep their cause beside a secret', async () => {
     const patches = [{ patch: yaml(secret('shop/absent', { name: 'jibavo' })) }]
     const [{ message }] = await errorsOf(app({ patches }, secret('shop/login', { pass: 'Secret' })))
-    expect(message).toMatch(/no resource matches strategic merge patch "Secret.v1.\[noGrp\]\/absent.shop"/)
+    expect(message).toMatch(
+      /no resource matches strategic merge patch "Secret.v1.\[noGrp\]\/absent.shop"/,
+    )
   })
 
   it('are withheld when they arise from the secret itself', async () => {
     const login = { ...secret('shop/login'), data: { pass: '' } }
     const patch = '- { op: add, path: /data/more, value: !!binary jibavo }'
     const errors = await errorsOf(app({ patches: [{ patch, target: { name: 'login' } }] }, login))
-    expect(errors).toMatchObject([{ code: 'build-failed', message: expect.stringContaining('is withheld') }])
+    expect(errors).toMatchObject([
+      { code: 'build-failed', message: expect.stringContaining('is withheld') },
+    ])
     expect(tracesOf('jibavo', JSON.stringify(errors))).toEqual([])
   })
 
   it('name a missing file of a Secret, but neither repeat nor fetch what may be its value', async () => {
     const { url, requests } = await serve((_, response) => response.end())
-    const generating = (entry) => errorsOf(app({ secretGenerator: [{ name: 'login', files: [entry] }] }))
+    const generating = (entry) =>
+      errorsOf(app({ secretGenerator: [{ name: 'login', files: [entry] }] }))
     expect((await generating('tls.key'))[0].message).toContain('apps/tls.key does not exist')
     const [error] = await generating(`hook=${url}/jibavo`)
     expect([error.source.line, tracesOf('jibavo', error.message), requests]).toEqual([6, [], []])
@@ -46,7 +52,9 @@ suite("kustomize's errors", ['kustomize'], () => {
   })
 
   it('do not repeat a broken inline patch as a path', async () => {
-    const errors = await errorsOf(app({ patchesStrategicMerge: ['kind: Secret\ndata: {a: jibavo'] }))
+    const errors = await errorsOf(
+      app({ patchesStrategicMerge: ['kind: Secret\ndata: {a: jibavo'] }),
+    )
     expect([errors[0].code, tracesOf('jibavo', errors[0].message)]).toEqual(['invalid-yaml', []])
   })
 })

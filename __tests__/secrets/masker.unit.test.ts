@@ -13,7 +13,13 @@ import { Vault } from '../../src/secrets/vault.ts'
 import { diff } from '../../src/targets/field-diff.ts'
 import { embedding, sampling, secretValue, tracesOf } from '../support/hiding-places.ts'
 
-const PLACE = { cluster: 'prod', kustomization: 'apps', id: 'Any/any', apiVersion: 'v1', cause: 'change' } as const
+const PLACE = {
+  cluster: 'prod',
+  kustomization: 'apps',
+  id: 'Any/any',
+  apiVersion: 'v1',
+  cause: 'change',
+} as const
 
 function drift(before: Json, after: Json, nearby: string[] = []): DraftChange {
   const fields = diff(before, after).map((field) => ({ ...field, cause: 'change' as const }))
@@ -35,16 +41,32 @@ function shown(value: Json): Json {
 
 describe('a Secret inside another object', () => {
   it('reaches no format, whatever carries, nests, spells, encodes or breaks it', async () => {
-    const property = fc.asyncProperty(embedding, secretValue, secretValue, async ({ make }, old, current) => {
-      fc.pre(old !== current)
-      const vault = new Vault()
-      const sealed = (value: string | number): KubeObject => seal(make(value) as KubeObject, vault, 'anywhere').object
-      const rotation = drift(sealed(old), sealed(current))
-      const plan = planOf(vault, rotation, { ...rotation, action: 'created', fields: [], manifest: sealed(current) })
-      const text = (await Promise.all(FORMATS.map((format) => renderPlan(plan, format, false)))).join('\n')
-      expect([...tracesOf(old, text), ...tracesOf(current, text)], JSON.stringify(plan.changes[1])).toEqual([])
-      expect(plan.changes[0]?.fields).toMatchObject([{ masked: true, sameSecret: undefined }])
-    })
+    const property = fc.asyncProperty(
+      embedding,
+      secretValue,
+      secretValue,
+      async ({ make }, old, current) => {
+        fc.pre(old !== current)
+        const vault = new Vault()
+        const sealed = (value: string | number): KubeObject =>
+          seal(make(value) as KubeObject, vault, 'anywhere').object
+        const rotation = drift(sealed(old), sealed(current))
+        const plan = planOf(vault, rotation, {
+          ...rotation,
+          action: 'created',
+          fields: [],
+          manifest: sealed(current),
+        })
+        const text = (
+          await Promise.all(FORMATS.map((format) => renderPlan(plan, format, false)))
+        ).join('\n')
+        expect(
+          [...tracesOf(old, text), ...tracesOf(current, text)],
+          JSON.stringify(plan.changes[1]),
+        ).toEqual([])
+        expect(plan.changes[0]?.fields).toMatchObject([{ masked: true, sameSecret: undefined }])
+      },
+    )
     await fc.assert(property, { ...sampling(20, 250), endOnFailure: true })
   })
 
@@ -67,7 +89,11 @@ describe('a Secret inside another object', () => {
   })
 
   it.each([
-    ['an alias', 'own: &a kelp\nkind: Secret\ndata: {a: *a}', 'own: &a ***\nkind: Secret\ndata: {a: *a}'],
+    [
+      'an alias',
+      'own: &a kelp\nkind: Secret\ndata: {a: *a}',
+      'own: &a ***\nkind: Secret\ndata: {a: *a}',
+    ],
     [
       'a merge key',
       'a: &a {data: {a: kelp}}\nb: {kind: Secret, <<: *a}',
@@ -79,13 +105,21 @@ describe('a Secret inside another object', () => {
       '{"kind":"\\u0053ecret","d\\u0061ta":{"a":"***"}}',
     ],
     ['a patch without kind or target', 'patch: "data: {a: kelp}"', 'patch: "data: {a: ***}"'],
-    ['a repeated key', 'stringData: {a: kelp}\nstringData: {a: tide}', 'stringData: {a: ***}\nstringData: {a: ***}'],
+    [
+      'a repeated key',
+      'stringData: {a: kelp}\nstringData: {a: tide}',
+      'stringData: {a: ***}\nstringData: {a: ***}',
+    ],
     [
       'values that want quotes',
       'stringData: &all\n  a: !kelp\n  b: &kelp \n  c: {kelp}\n  d:\n  # e: kelp\nsame: *all',
       'stringData: &all\n  a: ***\n  b: *** \n  c: {***}\n  d:\n  # ***\nsame: *all',
     ],
-    ['a section of one action', 'stringData:\n  << toYaml "kelp" >>\n', 'stringData:\n  << toYaml "***" >>\n'],
+    [
+      'a section of one action',
+      'stringData:\n  << toYaml "kelp" >>\n',
+      'stringData:\n  << toYaml "***" >>\n',
+    ],
     [
       "a template's code",
       'stringData:\n  <<- if inputs.on >>\n  a: << inputs.a >>-kelp\n  <<- end >>\n  b: {{ "tide" | b64enc }}{{ include "x" . }}',
@@ -95,10 +129,22 @@ describe('a Secret inside another object', () => {
 
   it.each<[string, Json]>([
     ['a reference', { valuesFrom: [{ kind: 'Secret', name: 'login' }], data: { a: 'b' } }],
-    ['a patch of a ConfigMap', { target: { kind: 'ConfigMap' }, patch: '[{op: add, path: /data/a, value: b}]' }],
-    ['a patch of a label', { target: { kind: 'Secret' }, patch: '[{op: add, path: /metadata/labels/a, value: b}]' }],
-    ['a schema', { properties: { stringData: { description: 'The data of a Secret: any kind.' } } }],
-    ['a ConfigMap beside a reference', 'kind: ConfigMap\ndata: {a: b}\n---\nfrom: {kind: Secret, name: login}\n'],
+    [
+      'a patch of a ConfigMap',
+      { target: { kind: 'ConfigMap' }, patch: '[{op: add, path: /data/a, value: b}]' },
+    ],
+    [
+      'a patch of a label',
+      { target: { kind: 'Secret' }, patch: '[{op: add, path: /metadata/labels/a, value: b}]' },
+    ],
+    [
+      'a schema',
+      { properties: { stringData: { description: 'The data of a Secret: any kind.' } } },
+    ],
+    [
+      'a ConfigMap beside a reference',
+      'kind: ConfigMap\ndata: {a: b}\n---\nfrom: {kind: Secret, name: login}\n',
+    ],
   ])('is not seen in %s', (_, value) => expect(shown(value)).toEqual(value))
 })
 
@@ -113,12 +159,19 @@ describe('the two sides of a field', () => {
     ['ghcr.example/api:1', 'ghcr.example/api:1'],
   ])('lose only the copy of a secret that did not change (%s)', (image, after) => {
     const change = drift({ image: 'ecr.eu-west-1.example/api:1' }, { image }, ['eu-west-1'])
-    expect(fieldsOf(vault, change)).toMatchObject([{ before: 'ecr.***.example/api:1', after, sameSecret: true }])
+    expect(fieldsOf(vault, change)).toMatchObject([
+      { before: 'ecr.***.example/api:1', after, sameSecret: true },
+    ])
   })
 
   it('hide what replaces the copy of a secret that did change', () => {
-    const rotation = drift({ a: secret('Kelp-7741') }, { a: vault.conceal({ secret: true, encrypted: true }) })
-    const copy = drift({ ini: 'a=1\npass=Kelp-7741\n' }, { ini: 'a=1\npass=Tide-9952\n' }, ['Kelp-7741'])
+    const rotation = drift(
+      { a: secret('Kelp-7741') },
+      { a: vault.conceal({ secret: true, encrypted: true }) },
+    )
+    const copy = drift({ ini: 'a=1\npass=Kelp-7741\n' }, { ini: 'a=1\npass=Tide-9952\n' }, [
+      'Kelp-7741',
+    ])
     expect(fieldsOf(vault, copy, rotation)).toMatchObject([
       { before: 'a=1\npass=***\n', after: 'a=1\n***\n', masked: true, sameSecret: undefined },
     ])
@@ -126,17 +179,23 @@ describe('the two sides of a field', () => {
 
   it('hide a value that replaces one secret beside another', () => {
     const [a, b] = [variable('A', true), variable('B', true)]
-    expect(fieldsOf(vault, drift({ url: `${a}:${b}` }, { url: `kelp:${b}` }))).toMatchObject([{ after: '***' }])
+    expect(fieldsOf(vault, drift({ url: `${a}:${b}` }, { url: `kelp:${b}` }))).toMatchObject([
+      { after: '***' },
+    ])
   })
 
   it('show an edit beside a rotated secret', () => {
     const change = drift({ ini: `a=1\nb=${secret('kelp')}` }, { ini: `a=2\nb=${secret('tide')}` })
-    expect(fieldsOf(vault, change)).toMatchObject([{ after: 'a=2\nb=***', masked: true, sameSecret: undefined }])
+    expect(fieldsOf(vault, change)).toMatchObject([
+      { after: 'a=2\nb=***', masked: true, sameSecret: undefined },
+    ])
   })
 
   it('cut an ordinary word only under the key of a credential', () => {
     const change = drift({}, { db: { image: 'postgres', password: 'postgres' } }, ['postgres'])
-    expect(fieldsOf(vault, change)).toMatchObject([{ after: { image: 'postgres', password: '***' } }])
+    expect(fieldsOf(vault, change)).toMatchObject([
+      { after: { image: 'postgres', password: '***' } },
+    ])
   })
 
   it('hide the items of a list that may stand for one with a secret name', () => {
@@ -154,15 +213,21 @@ describe('the two sides of a field', () => {
     expect(masked?.manifest).toEqual({ data: { a: '***', b: 'shown' } })
   })
 
-  it.each([false, true])('tell an unknown variable from a literal of its spelling (secret: %s)', (isSecret) => {
-    const zone = variable('ZONE', isSecret)
-    expect(
-      fieldsOf(vault, drift({ a: `in ${zone}`, b: 'x' }, { a: 'in ${ZONE}', b: variable('B', false) })),
-    ).toMatchObject([
-      { before: 'in <value of ${ZONE}>', after: 'in ${ZONE}' },
-      { before: 'x', after: '${B}' },
-    ])
-    const paths = fieldsOf(vault, drift({ [zone]: 1 }, { '${ZONE}': 1 })).map(({ path }) => path)
-    expect(new Set(paths).size).toBe(2)
-  })
+  it.each([false, true])(
+    'tell an unknown variable from a literal of its spelling (secret: %s)',
+    (isSecret) => {
+      const zone = variable('ZONE', isSecret)
+      expect(
+        fieldsOf(
+          vault,
+          drift({ a: `in ${zone}`, b: 'x' }, { a: 'in ${ZONE}', b: variable('B', false) }),
+        ),
+      ).toMatchObject([
+        { before: 'in <value of ${ZONE}>', after: 'in ${ZONE}' },
+        { before: 'x', after: '${B}' },
+      ])
+      const paths = fieldsOf(vault, drift({ [zone]: 1 }, { '${ZONE}': 1 })).map(({ path }) => path)
+      expect(new Set(paths).size).toBe(2)
+    },
+  )
 })

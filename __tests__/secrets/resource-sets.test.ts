@@ -33,7 +33,10 @@ const carrier = choiceOf({
 
 /** Each gives a ResourceSet's spec, the object that it generates, and the objects beside it. */
 const origin = choiceOf({
-  input: ({ id, use }) => ({ spec: { inputs: [{ pass: `\${V${id}}` }] }, made: use('inputs.pass') }),
+  input: ({ id, use }) => ({
+    spec: { inputs: [{ pass: `\${V${id}}` }] },
+    made: use('inputs.pass'),
+  }),
   provider: ({ id, use }) => ({
     spec: { inputsFrom: [{ name: `from${id}` }] },
     made: use('inputs.pass'),
@@ -44,8 +47,12 @@ const origin = choiceOf({
     spec: { inputs: [{ user: 'api' }] },
     made: secret(name, { a: `<< inputs.user >>:${value}` }),
   }),
-  copyFrom: ({ name }) => ({ made: secret(name, undefined, marked({ copyFrom: 'flux-system/vars' })) }),
-  checksumFrom: ({ name }) => ({ made: configMap(name, {}, marked({ checksumFrom: 'Secret/flux-system/vars' })) }),
+  copyFrom: ({ name }) => ({
+    made: secret(name, undefined, marked({ copyFrom: 'flux-system/vars' })),
+  }),
+  checksumFrom: ({ name }) => ({
+    made: configMap(name, {}, marked({ checksumFrom: 'Secret/flux-system/vars' })),
+  }),
 })
 
 const form = fc.oneof(
@@ -74,12 +81,22 @@ suite('secrets in ResourceSets', ['kustomize', 'helm'], () => {
         name.startsWith('written') ? [] : [[`V${id}`, `${values[id]}`]],
       )
       const objects = places.flatMap(([steps], id) => objectsOf(steps, id, values[id]))
-      return { 'apps/all.yaml': yaml(secret('flux-system/vars', Object.fromEntries(variables)), ...objects) }
+      return {
+        'apps/all.yaml': yaml(
+          secret('flux-system/vars', Object.fromEntries(variables)),
+          ...objects,
+        ),
+      }
     }
-    const repository = await pullRequest({ ...fleet(variablesFrom('Secret', 'vars')), ...filesAt(0) }, filesAt(1))
+    const repository = await pullRequest(
+      { ...fleet(variablesFrom('Secret', 'vars')), ...filesAt(0) },
+      filesAt(1),
+    )
     const plan = await repository.plan()
     const text = await allOutput(repository, plan, ['build'])
-    const leaks = places.filter(([, ...values]) => values.some((value) => tracesOf(value, text).length > 0))
+    const leaks = places.filter(([, ...values]) =>
+      values.some((value) => tracesOf(value, text).length > 0),
+    )
     expect(leaks.map(([steps]) => steps.map(({ name }) => name).join(' > '))).toEqual([])
     expect(plan.changes.filter(({ id }) => id.includes('/shop/made')).length).toBeGreaterThan(4)
   })

@@ -1,13 +1,23 @@
 import { expect, it } from 'vitest'
 import { changeTo, expectNoTrace, expectPlan } from '../support/assertions.ts'
-import { configMap, DECRYPTS, fleet, helmRelease, secret, variablesFrom, yaml } from '../support/manifests.ts'
+import {
+  configMap,
+  DECRYPTS,
+  fleet,
+  helmRelease,
+  secret,
+  variablesFrom,
+  yaml,
+} from '../support/manifests.ts'
 import { planOf } from '../support/repository.ts'
 import { encrypt, encryptData, SOPS_TOOLS } from '../support/sops.ts'
 import { suite } from '../support/suite.ts'
 
 const generator = (entry) => ({
   'apps/kustomization.yaml': yaml({
-    secretGenerator: [{ name: 'login', namespace: 'shop', options: { disableNameSuffixHash: true }, ...entry }],
+    secretGenerator: [
+      { name: 'login', namespace: 'shop', options: { disableNameSuffixHash: true }, ...entry },
+    ],
   }),
 })
 const LOGIN = yaml(secret('shop/login', { user: 'steady-Value-1', pass: 'before-Value-2' }))
@@ -26,7 +36,14 @@ const inFile = (name, content) => [
 
 const FORMS = [
   ['a Secret', 'login.yaml', () => encryptData(LOGIN), {}, '["stringData"]["pass"]', 'data.pass'],
-  ['a patch', 'patch.yaml', () => encryptData(LOGIN), patched, '["stringData"]["pass"]', 'data.pass'],
+  [
+    'a patch',
+    'patch.yaml',
+    () => encryptData(LOGIN),
+    patched,
+    '["stringData"]["pass"]',
+    'data.pass',
+  ],
   [
     'another kind',
     'web.yaml',
@@ -64,9 +81,15 @@ suite('SOPS without a key', ['kustomize', ...SOPS_TOOLS], () => {
 
       const rotated = { [`apps/${name}`]: await file.set(key, 'after-Value-3') }
       const plan = await planOf(base, rotated, '--no-helm')
-      expect([plan.errors, plan.changes]).toMatchObject([[], [{ action: 'drifted', fields: [{ path, masked: true }] }]])
+      expect([plan.errors, plan.changes]).toMatchObject([
+        [],
+        [{ action: 'drifted', fields: [{ path, masked: true }] }],
+      ])
       expect(JSON.stringify(plan)).not.toMatch(/ENC\[|age1|lastmodified/)
-      expectPlan(await planOf({ ...base, ...fleet() }, rotated, '--no-helm'), 'errors: sops-without-decryption')
+      expectPlan(
+        await planOf({ ...base, ...fleet() }, rotated, '--no-helm'),
+        'errors: sops-without-decryption',
+      )
     },
   )
 
@@ -85,7 +108,9 @@ suite('SOPS without a key', ['kustomize', ...SOPS_TOOLS], () => {
       { ...fleet(DECRYPTS), 'apps/page.yaml': (await encryptData(plain)).text },
       { 'apps/page.yaml': plain },
     )
-    expect(changeTo(plan, 'ConfigMap/shop/page').fields).toMatchObject([{ before: '***', after: '***', masked: true }])
+    expect(changeTo(plan, 'ConfigMap/shop/page').fields).toMatchObject([
+      { before: '***', after: '***', masked: true },
+    ])
   })
 
   it('drifts exactly the consumers of a variable whose ciphertext changes', async () => {

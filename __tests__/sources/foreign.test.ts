@@ -14,7 +14,14 @@ import {
 } from '../support/manifests.ts'
 import { newDirectory, output, serve, writeTree } from '../support/programs.ts'
 import { planOf, pullRequest, Repository } from '../support/repository.ts'
-import { MINIO_LOGIN, serveBefore, serveFiles, serveGit, startMinio, startRegistry } from '../support/servers.ts'
+import {
+  MINIO_LOGIN,
+  serveBefore,
+  serveFiles,
+  serveGit,
+  startMinio,
+  startRegistry,
+} from '../support/servers.ts'
 import { suite } from '../support/suite.ts'
 
 const content = (version) => ({
@@ -29,19 +36,35 @@ suite('--source for a chart', ['kustomize', 'helm'], () => {
   it('renders the directory that is published as the OCIRepository of a chartRef', async () => {
     const page = (version) => chart('till', { 'page.yaml': configMap('shop/page', { version }) })
     const base = {
-      ...fleet({}, source('OCIRepository', 'till', { url: 'oci://registry.example.invalid/acme/till' })),
-      'apps/till.yaml': yaml(helmRelease('flux-system/till', { chartRef: { kind: 'OCIRepository', name: 'till' } })),
+      ...fleet(
+        {},
+        source('OCIRepository', 'till', { url: 'oci://registry.example.invalid/acme/till' }),
+      ),
+      'apps/till.yaml': yaml(
+        helmRelease('flux-system/till', { chartRef: { kind: 'OCIRepository', name: 'till' } }),
+      ),
       ...page('1'),
     }
-    const plan = await planOf(base, page('2'), '--offline', '--source', 'OCIRepository/flux-system/till=charts/till')
+    const plan = await planOf(
+      base,
+      page('2'),
+      '--offline',
+      '--source',
+      'OCIRepository/flux-system/till=charts/till',
+    )
     expect(bump(plan)).toEqual(['1', '2'])
   })
 })
 
 suite('--source', ['kustomize'], () => {
   it('reads a directory of the repository at both revisions, and another as it is', async () => {
-    const base = { ...reading('Bucket', { endpoint: 'storage.invalid', bucketName: 'a' }, './'), ...content('1') }
-    expect(bump(await planOf(base, content('2'), '--source', 'Bucket/flux-system/far=deploy'))).toEqual(['1', '2'])
+    const base = {
+      ...reading('Bucket', { endpoint: 'storage.invalid', bucketName: 'a' }, './'),
+      ...content('1'),
+    }
+    expect(
+      bump(await planOf(base, content('2'), '--source', 'Bucket/flux-system/far=deploy')),
+    ).toEqual(['1', '2'])
     const outside = writeTree(newDirectory(), content('3'))
     expectPlan(
       await planOf(
@@ -76,14 +99,18 @@ suite('an OCIRepository', ['kustomize', 'crane', 'flux'], () => {
   })
 
   it('is planned by tag, range and digest', async () => {
-    const from = async (ref, rest) => bump(await planOf(at({ tag: '1.0.0' }), at(ref, registry.host, rest)))[1]
+    const from = async (ref, rest) =>
+      bump(await planOf(at({ tag: '1.0.0' }), at(ref, registry.host, rest)))[1]
     expect(
-      await from({ tag: '1.1.0' }, { layerSelector: { mediaType: 'application/vnd.cncf.flux.content.v1.tar+gzip' } }),
+      await from(
+        { tag: '1.1.0' },
+        { layerSelector: { mediaType: 'application/vnd.cncf.flux.content.v1.tar+gzip' } },
+      ),
     ).toBe('1.1.0')
-    expect([await from({ semver: '1.x' }), await from({ semver: '>=1.0.0-0', semverFilter: '.*-rc.*' })]).toEqual([
-      '1.1.0',
-      '1.2.0-rc.1',
-    ])
+    expect([
+      await from({ semver: '1.x' }),
+      await from({ semver: '>=1.0.0-0', semverFilter: '.*-rc.*' }),
+    ]).toEqual(['1.1.0', '1.2.0-rc.1'])
     expect(await from({ tag: '1.0.0', digest: registry['1.1.0'] })).toBe('1.1.0')
   })
 
@@ -92,11 +119,19 @@ suite('an OCIRepository', ['kustomize', 'crane', 'flux'], () => {
     [{ digest: `sha256:${'1'.repeat(64)}` }, {}, 'version-not-found'],
     [{ tag: '1.1.0' }, { layerSelector: { mediaType: 'other' } }, 'source-invalid'],
   ])('fails on %j %j', async (ref, rest, code) => {
-    expectPlan(await planOf(at({ tag: '1.0.0' }), at(ref, registry.host, rest)), SOURCE, `errors: ${code}`)
+    expectPlan(
+      await planOf(at({ tag: '1.0.0' }), at(ref, registry.host, rest)),
+      SOURCE,
+      `errors: ${code}`,
+    )
   })
 
   it.each([
-    ['altered', (response, body) => response.end(Buffer.concat([body, Buffer.from('x')])), 'errors: source-invalid'],
+    [
+      'altered',
+      (response, body) => response.end(Buffer.concat([body, Buffer.from('x')])),
+      'errors: source-invalid',
+    ],
     [
       'cut short',
       (response, body) =>
@@ -108,7 +143,8 @@ suite('an OCIRepository', ['kustomize', 'crane', 'flux'], () => {
   ])('never plans from a download that is %s', async (_, spoil, problem) => {
     const { host } = await serveBefore(
       registry.host,
-      async (request, response, forward) => request.url.includes('/blobs/') && spoil(response, (await forward()).body),
+      async (request, response, forward) =>
+        request.url.includes('/blobs/') && spoil(response, (await forward()).body),
     )
     const repository = await pullRequest(at({ tag: '1.0.0' }, host), at({ tag: '1.1.0' }, host))
     repository.env = { FLUX_PLAN_CACHE: newDirectory() }
@@ -117,19 +153,27 @@ suite('an OCIRepository', ['kustomize', 'crane', 'flux'], () => {
 
   it("gets a token with Docker's login for that host, and is unchecked when that is refused", async () => {
     const issuer = await serve(({ headers }, response) =>
-      response.writeHead(headers.authorization === `Basic ${btoa('user:right')}` ? 200 : 401).end('{"token":"issued"}'),
+      response
+        .writeHead(headers.authorization === `Basic ${btoa('user:right')}` ? 200 : 401)
+        .end('{"token":"issued"}'),
     )
     const { host } = await serveBefore(
       registry.host,
       ({ headers }, response) =>
         headers.authorization !== 'Bearer issued' &&
-        response.writeHead(401, { 'www-authenticate': `Bearer realm="${issuer.url}/token",service="test"` }).end(),
+        response
+          .writeHead(401, {
+            'www-authenticate': `Bearer realm="${issuer.url}/token",service="test"`,
+          })
+          .end(),
     )
     const repository = await pullRequest(at({ tag: '1.0.0' }, host), at({ tag: '1.1.0' }, host))
     const planAs = (server, password) => {
       repository.env = {
         DOCKER_CONFIG: writeTree(newDirectory(), {
-          'config.json': JSON.stringify({ auths: { [server]: { auth: btoa(`user:${password}`) } } }),
+          'config.json': JSON.stringify({
+            auths: { [server]: { auth: btoa(`user:${password}`) } },
+          }),
         }),
       }
       return repository.plan()
@@ -166,9 +210,14 @@ suite('an OCIRepository', ['kustomize', 'crane', 'flux'], () => {
 suite('a Bucket', ['kustomize', 'minio'], () => {
   const minio = {}
   const at = (prefix, endpoint = minio.host, rest = {}) =>
-    reading('Bucket', { endpoint, bucketName: 'manifests', insecure: true, prefix, region: 'us-east-1', ...rest }, './')
+    reading(
+      'Bucket',
+      { endpoint, bucketName: 'manifests', insecure: true, prefix, region: 'us-east-1', ...rest },
+      './',
+    )
   const SOURCE = 'drifted Bucket/flux-system/far'
-  const planWith = async (env, base, head) => Object.assign(await pullRequest(base, head), { env }).plan()
+  const planWith = async (env, base, head) =>
+    Object.assign(await pullRequest(base, head), { env }).plan()
 
   beforeAll(async () => {
     minio.host = await startMinio()
@@ -179,7 +228,10 @@ suite('a Bucket', ['kustomize', 'minio'], () => {
       region: 'us-east-1',
     })
     const put = async (key, body) =>
-      expect((await client.fetch(`http://${minio.host}/manifests${key}`, { method: 'PUT', body })).status).toBe(200)
+      expect(
+        (await client.fetch(`http://${minio.host}/manifests${key}`, { method: 'PUT', body }))
+          .status,
+      ).toBe(200)
     await put('')
     await put('/.sourceignore', 'ignored.yaml')
     await put('/v1/page.yaml', content('1')['deploy/page.yaml'])
@@ -187,7 +239,9 @@ suite('a Bucket', ['kustomize', 'minio'], () => {
     // It sorts last, so it is on the second page of the listing.
     await put(`/v2/${encodeURIComponent('z ö&+.yaml')}`, content('2')['deploy/page.yaml'])
     for (let batch = 0; batch < 105; batch++)
-      await Promise.all(Array.from({ length: 10 }, (_, index) => put(`/v2/filler-${batch}-${index}.txt`, 'x')))
+      await Promise.all(
+        Array.from({ length: 10 }, (_, index) => put(`/v2/filler-${batch}-${index}.txt`, 'x')),
+      )
   })
 
   it('is planned across a listing of more than 1,000 keys', async () => {
@@ -214,7 +268,11 @@ suite('a Bucket', ['kustomize', 'minio'], () => {
 
   it('gets no credentials at an endpoint that only the pull request names', async () => {
     const stranger = await serve((_, response) => response.writeHead(403).end())
-    expectPlan(await planWith(MINIO_LOGIN, at('v1/'), at('v1/', stranger.host)), SOURCE, 'unchecked: fetch-failed')
+    expectPlan(
+      await planWith(MINIO_LOGIN, at('v1/'), at('v1/', stranger.host)),
+      SOURCE,
+      'unchecked: fetch-failed',
+    )
     expect(stranger.requests.map(({ headers }) => headers.authorization)).toEqual([undefined])
   })
 })
@@ -248,13 +306,24 @@ suite('another Git repository', ['kustomize'], () => {
       await from({ semver: '^1.0' }),
       await from({ commit: commits['1.1.0'] }),
     ]).toEqual(['2.0.0', '1.1.0', '1.1.0'])
-    expectPlan(await planOf(at({ tag: 'v1.0.0' }), at({ tag: 'v9' })), SOURCE, 'errors: version-not-found')
+    expectPlan(
+      await planOf(at({ tag: 'v1.0.0' }), at({ tag: 'v9' })),
+      SOURCE,
+      'errors: version-not-found',
+    )
   })
 
   it('is planned through a submodule and through an include', async () => {
     const withModules = (tag) =>
-      at({ tag }, { url: `${servers.open.url}/acme/outer`, recurseSubmodules: true }, './vendor/deploy')
-    expect(bump(await planOf(withModules('v1.0.0'), withModules('v2.0.0')))).toEqual(['1.0.0', '2.0.0'])
+      at(
+        { tag },
+        { url: `${servers.open.url}/acme/outer`, recurseSubmodules: true },
+        './vendor/deploy',
+      )
+    expect(bump(await planOf(withModules('v1.0.0'), withModules('v2.0.0')))).toEqual([
+      '1.0.0',
+      '2.0.0',
+    ])
     const including = (tag) =>
       reading(
         'GitRepository',
@@ -278,17 +347,23 @@ suite('another Git repository', ['kustomize'], () => {
     }
     const there = (tag) => at({ tag }, { url: `${guarded.url}/acme/far` })
     expectPlan(
-      await Object.assign(await pullRequest(at({ tag: 'v1.0.0' }), there('v1.1.0')), { env }).plan(),
+      await Object.assign(await pullRequest(at({ tag: 'v1.0.0' }), there('v1.1.0')), {
+        env,
+      }).plan(),
       SOURCE,
       'unchecked: fetch-failed',
     )
     expect(guarded.requests.filter(({ headers }) => headers.authorization)).toEqual([])
-    expect(bump(await Object.assign(await pullRequest(there('v1.0.0'), there('v1.1.0')), { env }).plan())).toEqual([
-      '1.0.0',
-      '1.1.0',
-    ])
+    expect(
+      bump(
+        await Object.assign(await pullRequest(there('v1.0.0'), there('v1.1.0')), { env }).plan(),
+      ),
+    ).toEqual(['1.0.0', '1.1.0'])
     expectPlan(
-      await planOf(at({ tag: 'v1.0.0' }), at({ tag: 'v1.1.0' }, { url: `file://${far.directory}` })),
+      await planOf(
+        at({ tag: 'v1.0.0' }),
+        at({ tag: 'v1.1.0' }, { url: `file://${far.directory}` }),
+      ),
       SOURCE,
       'unchecked: fetch-refused',
     )
@@ -296,14 +371,24 @@ suite('another Git repository', ['kustomize'], () => {
 
   it('serves as a remote base, which is kept when pinned and left out when offline', async () => {
     const server = await serveGit({ far })
-    const files = await serveFiles(writeTree(newDirectory(), { 'extra.yaml': yaml(configMap('shop/extra')) }))
+    const files = await serveFiles(
+      writeTree(newDirectory(), { 'extra.yaml': yaml(configMap('shop/extra')) }),
+    )
     const basedOn = (ref, ...more) => ({
-      'apps/kustomization.yaml': yaml({ resources: [`${server.url}/acme/far//deploy?ref=${ref}`, ...more] }),
+      'apps/kustomization.yaml': yaml({
+        resources: [`${server.url}/acme/far//deploy?ref=${ref}`, ...more],
+      }),
     })
-    const moving = await planOf({ ...fleet(), ...basedOn('v1.0.0') }, basedOn('v1.1.0', `${files.url}/extra.yaml`))
+    const moving = await planOf(
+      { ...fleet(), ...basedOn('v1.0.0') },
+      basedOn('v1.1.0', `${files.url}/extra.yaml`),
+    )
     expectPlan(moving, 'drifted ConfigMap/shop/page', 'created ConfigMap/shop/extra')
 
-    const repository = await pullRequest({ ...fleet(), ...basedOn(commits['1.0.0']) }, basedOn(commits['2.0.0']))
+    const repository = await pullRequest(
+      { ...fleet(), ...basedOn(commits['1.0.0']) },
+      basedOn(commits['2.0.0']),
+    )
     repository.env = { FLUX_PLAN_CACHE: newDirectory() }
     expectPlan(await repository.plan('--offline'), 'unchecked: offline', 'unchecked: offline')
     expect(bump(await repository.plan())).toEqual(['1.0.0', '2.0.0'])

@@ -16,7 +16,12 @@ it.each([
 })
 
 it('tells an exact version from a range, and refuses what is neither', () => {
-  expect(['v1.2.3', '1.2.3-rc.1+a', '1.2', '1.2.x'].map(isExactVersion)).toEqual([true, true, false, false])
+  expect(['v1.2.3', '1.2.3-rc.1+a', '1.2', '1.2.x'].map(isExactVersion)).toEqual([
+    true,
+    true,
+    false,
+    false,
+  ])
   expect(() => newestMatching(['1.0.0'], 'latest')).toThrow('neither a version nor a range')
 })
 
@@ -26,21 +31,45 @@ suite('ranges', ['helm'], () => {
       fc.array(item, { minLength, maxLength }).map((items) => items.join(separator))
     const concatenated = (...parts) => fc.tuple(...parts).map((texts) => texts.join(''))
     const suffix = fc.constantFrom('', '', '', '-0', '-rc.1', '-rc.2', '+build')
-    const version = concatenated(fc.constantFrom('', 'v'), joined('.', fc.constantFrom(0, 1, 2), 3, 3), suffix)
+    const version = concatenated(
+      fc.constantFrom('', 'v'),
+      joined('.', fc.constantFrom(0, 1, 2), 3, 3),
+      suffix,
+    )
     const bound = concatenated(joined('.', fc.constantFrom(0, 0, 1, 1, 2, 'x', '*'), 1, 3), suffix)
-    const operator = fc.constantFrom('', '=', '!=', '>', '<', '>= ', '=>', '<=', '=<', '~', '~>', '^')
+    const operator = fc.constantFrom(
+      '',
+      '=',
+      '!=',
+      '>',
+      '<',
+      '>= ',
+      '=>',
+      '<=',
+      '=<',
+      '~',
+      '~>',
+      '^',
+    )
     const term = concatenated(operator, bound)
     const span = joined(' - ', bound, 2, 2)
-    const alternative = fc.oneof(term, joined(' ', term, 2, 2), joined(', ', fc.oneof(term, span), 1, 2))
+    const alternative = fc.oneof(
+      term,
+      joined(' ', term, 2, 2),
+      joined(', ', fc.oneof(term, span), 1, 2),
+    )
     const range = joined(' || ', alternative, 1, 2)
     const pairs = fc.sample(fc.tuple(range, version), { seed: 1, numRuns: 4000 })
     const directory = writeTree(newDirectory(), {
       'Chart.yaml': 'apiVersion: v2\nname: ranges\nversion: 1.0.0',
       'values.yaml': JSON.stringify({ pairs }),
-      'templates/a.yaml': 'answers: {{ range .Values.pairs }}{{ semverCompare (first .) (last .) }} {{ end }}',
+      'templates/a.yaml':
+        'answers: {{ range .Values.pairs }}{{ semverCompare (first .) (last .) }} {{ end }}',
     })
     const answers = (await output('helm', ['template', directory])).match(/true|false/g)
     expect(answers).toHaveLength(pairs.length)
-    expect(pairs.filter(([each, text], index) => String(isInRange(text, each)) !== answers[index])).toEqual([])
+    expect(
+      pairs.filter(([each, text], index) => String(isInRange(text, each)) !== answers[index]),
+    ).toEqual([])
   })
 })

@@ -22,7 +22,8 @@ export class ApiServer {
         format: 'pem',
       }),
       'tokens.csv': USERS.map(
-        (user) => `${user}-token,${user},${user}${/admin|planner/.test(user) ? ',system:masters' : ''}\n`,
+        (user) =>
+          `${user}-token,${user},${user}${/admin|planner/.test(user) ? ',system:masters' : ''}\n`,
       ).join(''),
       'audit.yaml': yaml({
         apiVersion: 'audit.k8s.io/v1',
@@ -69,7 +70,9 @@ export class ApiServer {
 
   context(name, user = { token: 'planner-token' }, cluster = {}) {
     const ca =
-      'insecure-skip-tls-verify' in cluster ? {} : { 'certificate-authority': join(this.directory, 'apiserver.crt') }
+      'insecure-skip-tls-verify' in cluster
+        ? {}
+        : { 'certificate-authority': join(this.directory, 'apiserver.crt') }
     return { name, user, cluster: { server: `https://${this.host}`, ...ca, ...cluster } }
   }
 
@@ -97,7 +100,9 @@ export class ApiServer {
       )
     const reply = JSON.parse(
       await apply().catch((error) =>
-        /no matches for kind|could not find/.test(error.message) ? eventually(apply) : Promise.reject(error),
+        /no matches for kind|could not find/.test(error.message)
+          ? eventually(apply)
+          : Promise.reject(error),
       ),
     )
     return reply.items ?? [reply]
@@ -112,15 +117,25 @@ export class ApiServer {
     const normalised = parsed.map(({ stringData, metadata, ...rest }) => {
       const data = stringData && {
         data: Object.fromEntries(
-          Object.entries(stringData).map(([key, value]) => [key, Buffer.from(value).toString('base64')]),
+          Object.entries(stringData).map(([key, value]) => [
+            key,
+            Buffer.from(value).toString('base64'),
+          ]),
         ),
       }
-      return { ...rest, ...data, metadata: { ...metadata, labels: { ...metadata.labels, ...labels } } }
+      return {
+        ...rest,
+        ...data,
+        metadata: { ...metadata, labels: { ...metadata.labels, ...labels } },
+      }
     })
     const applied = await this.apply(normalised)
     const entries = applied.map(({ apiVersion, kind, metadata }) => {
       const [v, group = ''] = apiVersion.split('/').reverse()
-      return { id: `${metadata.namespace ?? ''}_${metadata.name.replaceAll(':', '__')}_${group}_${kind}`, v }
+      return {
+        id: `${metadata.namespace ?? ''}_${metadata.name.replaceAll(':', '__')}_${group}_${kind}`,
+        v,
+      }
     })
     const patch = JSON.stringify({ status: { inventory: { entries } } })
     await this.kubectl(

@@ -49,12 +49,18 @@ export async function openBrowser() {
     send,
     eventsOf: (name) => events.filter(({ method }) => method === name).map(({ params }) => params),
     open: (url) => Promise.all([next('Page.loadEventFired'), send('Page.navigate', { url })]),
-    evaluate: async (expression) => (await send('Runtime.evaluate', { expression, returnByValue: true })).result.value,
+    evaluate: async (expression) =>
+      (await send('Runtime.evaluate', { expression, returnByValue: true })).result.value,
     async press(...keys) {
       for (const key of keys) {
         const text = key === 'Enter' ? '\r' : key
-        const event = { key, windowsVirtualKeyCode: KEY_CODES[key], text: text.length === 1 ? text : undefined }
-        for (const type of ['keyDown', 'keyUp']) await send('Input.dispatchKeyEvent', { type, ...event })
+        const event = {
+          key,
+          windowsVirtualKeyCode: KEY_CODES[key],
+          text: text.length === 1 ? text : undefined,
+        }
+        for (const type of ['keyDown', 'keyUp'])
+          await send('Input.dispatchKeyEvent', { type, ...event })
       }
     },
     async close() {

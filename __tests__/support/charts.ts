@@ -2,7 +2,8 @@ import { fleet, helmRelease, yaml } from './manifests.ts'
 
 export const template = (kind, name, body = '', metadata = '') =>
   `---\napiVersion: v1\nkind: ${kind}\nmetadata:\n  name: ${name}\n${metadata}${body}\n`
-export const page = (data, name = 'page', metadata = '') => template('ConfigMap', name, `data:\n  ${data}`, metadata)
+export const page = (data, name = 'page', metadata = '') =>
+  template('ConfigMap', name, `data:\n  ${data}`, metadata)
 export const claim = (name, metadata = '') =>
   template(
     'PersistentVolumeClaim',
@@ -22,9 +23,15 @@ export const HERE = {
   sourceRef: { kind: 'GitRepository', name: 'flux-system', namespace: 'flux-system' },
 }
 export const release = (spec = {}, chartSpec = {}) => ({
-  'apps/app.yaml': yaml(helmRelease('shop/app', { chart: { spec: { ...HERE, ...chartSpec } }, ...spec })),
+  'apps/app.yaml': yaml(
+    helmRelease('shop/app', { chart: { spec: { ...HERE, ...chartSpec } }, ...spec }),
+  ),
 })
 export const RELEASE = 'drifted HelmRelease/shop/app'
 
 /** A cluster with one release of a chart that holds these templates. */
-export const fleetWith = (templates, spec = {}) => ({ ...fleet(), ...chart(templates), ...release(spec) })
+export const fleetWith = (templates, spec = {}) => ({
+  ...fleet(),
+  ...chart(templates),
+  ...release(spec),
+})

@@ -43,13 +43,19 @@ export class FakeGitHub {
   /** `repository` has the branches `main` and `change`. */
   async start(repository, prefix = '') {
     this.repository = repository
-    const { url, requests } = await serve((request, response, body) => this.#answer(request, response, body, prefix))
+    const { url, requests } = await serve((request, response, body) =>
+      this.#answer(request, response, body, prefix),
+    )
     Object.assign(this, { url: url + prefix, requests })
     return this
   }
 
   #git(...args) {
-    return execFileSync('git', args, { cwd: this.repository.directory, encoding: 'utf8', maxBuffer: 1 << 28 })
+    return execFileSync('git', args, {
+      cwd: this.repository.directory,
+      encoding: 'utf8',
+      maxBuffer: 1 << 28,
+    })
   }
 
   get head() {
@@ -67,7 +73,13 @@ export class FakeGitHub {
   }
 
   #record(event, name, login) {
-    this.events.push({ id: this.#nextId++, event, label: { name }, actor: { login }, created_at: this.#now() })
+    this.events.push({
+      id: this.#nextId++,
+      event,
+      label: { name },
+      actor: { login },
+      created_at: this.#now(),
+    })
   }
 
   label(name, login = this.actor.login) {
@@ -84,7 +96,9 @@ export class FakeGitHub {
 
   #files() {
     const range = `${this.pulls.find(({ number }) => number === 7).base}...change`
-    const names = this.#git('diff', '--name-only', '--no-renames', '-z', range).split('\0').filter(Boolean)
+    const names = this.#git('diff', '--name-only', '--no-renames', '-z', range)
+      .split('\0')
+      .filter(Boolean)
     return names.map((filename) => ({
       filename,
       patch: this.#git('diff', range, '--', filename)
@@ -97,8 +111,12 @@ export class FakeGitHub {
     const hunks =
       this.#files()
         .find(({ filename }) => filename === path)
-        ?.patch.matchAll(side === 'LEFT' ? /^@@ -(\d+)(?:,(\d+))?/gm : /^@@ \S+ \+(\d+)(?:,(\d+))?/gm) ?? []
-    return [...hunks].some(([, start, length = 1]) => line >= Number(start) && line < Number(start) + Number(length))
+        ?.patch.matchAll(
+          side === 'LEFT' ? /^@@ -(\d+)(?:,(\d+))?/gm : /^@@ \S+ \+(\d+)(?:,(\d+))?/gm,
+        ) ?? []
+    return [...hunks].some(
+      ([, start, length = 1]) => line >= Number(start) && line < Number(start) + Number(length),
+    )
   }
 
   #own(list, id) {
@@ -112,7 +130,9 @@ export class FakeGitHub {
     check(title && Buffer.byteLength(summary) <= 65_535, 'summary is too long')
     check(annotations.length <= 50, 'too many annotations')
     check(
-      annotations.every((each) => each.path && each.start_line > 0 && each.message && each.title.length <= 255),
+      annotations.every(
+        (each) => each.path && each.start_line > 0 && each.message && each.title.length <= 255,
+      ),
       'invalid annotation',
     )
     return annotations
@@ -140,19 +160,26 @@ export class FakeGitHub {
       'DELETE issues/comments/(\\d+)': (id) => remove(this.comments, id),
       'GET issues/7/events': () => this.events,
       'POST issues/7/labels': () => {
-        if (this.permissions.issues !== 'write' && data.labels.some((name) => !this.definedLabels.includes(name)))
+        if (
+          this.permissions.issues !== 'write' &&
+          data.labels.some((name) => !this.definedLabels.includes(name))
+        )
           throw new Refusal(403, 'You do not have permission to create labels on this repository.')
         for (const name of data.labels) this.label(name)
         return labels()
       },
-      'DELETE issues/7/labels/([^/]+)': (name) => this.unlabel(decodeURIComponent(name)) ?? labels(),
+      'DELETE issues/7/labels/([^/]+)': (name) =>
+        this.unlabel(decodeURIComponent(name)) ?? labels(),
       'GET pulls': () => this.pulls.filter(({ state }) => state === 'open').map(pull),
       'GET pulls/7': () => pull(this.pulls.find(({ number }) => number === 7)),
       'GET pulls/7/files': () => this.#files(),
       'GET pulls/7/comments': () => this.reviewComments,
       'DELETE pulls/comments/(\\d+)': (id) => remove(this.reviewComments, id),
       'POST pulls/7/reviews': () => {
-        check(data.event === 'COMMENT' && data.body && data.commit_id === this.head, 'invalid review')
+        check(
+          data.event === 'COMMENT' && data.body && data.commit_id === this.head,
+          'invalid review',
+        )
         check(
           data.comments.every((comment) => withBody(comment) && this.#isInHunk(comment)),
           'Line could not be resolved',
@@ -161,7 +188,8 @@ export class FakeGitHub {
         return this.add(this.reviews, data)
       },
       'GET commits/\\w+/check-runs': () => ({ check_runs: this.checks }),
-      'POST check-runs': () => this.add(this.checks, { ...data, annotations: this.#checkOutput(data.output) }),
+      'POST check-runs': () =>
+        this.add(this.checks, { ...data, annotations: this.#checkOutput(data.output) }),
       'PATCH check-runs/(\\d+)': (id) => ({
         id: Number(id),
         total: this.#own(this.checks, id).annotations.push(...this.#checkOutput(data.output)),
@@ -176,7 +204,9 @@ export class FakeGitHub {
     if (path === '/user' || (method !== 'GET' && this.permissions[permission] !== 'write'))
       throw new Refusal(403, 'Resource not accessible by integration')
     for (const [route, handle] of Object.entries(this.#routes(data))) {
-      const match = new RegExp(`^${route.replace(' ', ' /repos/acme/fleet/')}$`).exec(`${method} ${path}`)
+      const match = new RegExp(`^${route.replace(' ', ' /repos/acme/fleet/')}$`).exec(
+        `${method} ${path}`,
+      )
       if (match) return handle(match[1])
     }
     throw new Refusal(422, 'unknown route')
@@ -185,13 +215,16 @@ export class FakeGitHub {
   async #answer(request, response, body, prefix) {
     const url = new URL(request.url, this.url)
     const send = (status, content, headers) =>
-      response.writeHead(status, { 'content-type': 'application/json', ...headers }).end(JSON.stringify(content))
+      response
+        .writeHead(status, { 'content-type': 'application/json', ...headers })
+        .end(JSON.stringify(content))
     const index = this.faults.findIndex(({ on }) => on.test(`${request.method} ${url.pathname}`))
     const [matched] = index < 0 ? [] : this.faults.splice(index, 1)
     await matched?.before?.()
     const fault = matched?.before ? undefined : matched
     try {
-      if (request.headers.authorization !== `token ${TOKEN}`) throw new Refusal(401, 'Bad credentials')
+      if (request.headers.authorization !== `token ${TOKEN}`)
+        throw new Refusal(401, 'Bad credentials')
       const result =
         fault && !fault.after
           ? undefined
@@ -201,7 +234,8 @@ export class FakeGitHub {
               body.length > 0 ? JSON.parse(body) : undefined,
             )
       if (fault?.reply) return fault.reply(response, JSON.stringify(result))
-      if (fault) return send(fault.status, { message: fault.message ?? 'Server Error' }, fault.headers)
+      if (fault)
+        return send(fault.status, { message: fault.message ?? 'Server Error' }, fault.headers)
       if (!Array.isArray(result)) return send(result ? 200 : 204, result)
       const [size, page] = [
         Math.min(100, Number(url.searchParams.get('per_page') ?? 30)),

@@ -3,7 +3,9 @@ import { helmRelease, object, yaml } from './manifests.ts'
 
 export const findingsOf = (plan, code) =>
   ['errors', 'warnings', 'unchecked'].flatMap((level) =>
-    plan[level].filter((finding) => finding.code === code).map((finding) => ({ ...finding, level })),
+    plan[level]
+      .filter((finding) => finding.code === code)
+      .map((finding) => ({ ...finding, level })),
   )
 
 /**
@@ -40,7 +42,11 @@ export function chart(name, templates, { version = '0.1.0', values = {} } = {}) 
 
 export function release(name, chartName, spec = {}) {
   const sourceRef = { kind: 'GitRepository', name: 'flux-system', namespace: 'flux-system' }
-  return helmRelease(name, { chart: { spec: { chart: `./charts/${chartName}`, sourceRef } }, ...spec })
+  return helmRelease(name, {
+    chart: { spec: { chart: `./charts/${chartName}`, sourceRef } },
+    ...spec,
+  })
 }
 
-export const externalSecret = (name, spec = {}) => object('external-secrets.io/v1', 'ExternalSecret', name, { spec })
+export const externalSecret = (name, spec = {}) =>
+  object('external-secrets.io/v1', 'ExternalSecret', name, { spec })

@@ -26,15 +26,18 @@ const SHAPES = {
   ranged: (name) =>
     `{{- range keys .Values.ports }}\n${page('port: "{{ get $.Values.ports . }}"', `${name}-{{ . }}`)}{{- end }}\n`,
   kept: (name, { text }) => page(`text: ${text}`, name, annotated('resource-policy', 'keep')),
-  keptOnUninstallOnly: (name, { text }) => page(`text: ${text}`, name, annotated('resource-policy', 'Keep')),
+  keptOnUninstallOnly: (name, { text }) =>
+    page(`text: ${text}`, name, annotated('resource-policy', 'Keep')),
   installHook: (name, { text }) => page(`text: ${text}`, name, annotated('hook', 'pre-install')),
-  upgradeHook: (name, { text }) => page(`text: ${text}`, name, annotated('hook', 'pre-install,post-upgrade')),
+  upgradeHook: (name, { text }) =>
+    page(`text: ${text}`, name, annotated('hook', 'pre-install,post-upgrade')),
   secret: (name, { text }) => template('Secret', name, `stringData: {text: ${text}}`),
   claim: (name) => claim(name),
   workload: (name, { text }) => workload(name, { text, selector: 'fixed', label: VERSION_LABEL }),
 }
 
-export const deploymentTemplate = (selector, text = 'one') => workload('web', { text, selector, label: '' })
+export const deploymentTemplate = (selector, text = 'one') =>
+  workload('web', { text, selector, label: '' })
 
 const state = fc.record({
   text: fc.constantFrom('one', 'one', 'two'),
@@ -49,12 +52,18 @@ const values = fc.record({
 
 /** Pairs of revisions of a chart and its values. */
 export function generatedUpgrades(count, seed) {
-  const upgrade = fc.record({ items: fc.array(item, { minLength: 10, maxLength: 14 }), base: values, head: values })
+  const upgrade = fc.record({
+    items: fc.array(item, { minLength: 10, maxLength: 14 }),
+    base: values,
+    head: values,
+  })
   return fc.sample(upgrade, { seed, numRuns: count }).map(({ items, ...sides }) => {
     const revision = (side) => ({
       values: JSON.parse(JSON.stringify(sides[side])),
       templates: items
-        .map((each, index) => (each[side].isPresent ? SHAPES[each.shape](`item${index}`, each[side]) : ''))
+        .map((each, index) =>
+          each[side].isPresent ? SHAPES[each.shape](`item${index}`, each[side]) : '',
+        )
         .join(''),
     })
     return { base: revision('base'), head: revision('head') }

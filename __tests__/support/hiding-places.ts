@@ -8,7 +8,11 @@ import { FORMATS, renderPlan } from '../../src/report/formats.ts'
 export type Choice<T> = { name: string; make: T }
 
 export function choiceOf<T>(choices: Record<string, T>): fc.Arbitrary<Choice<T>> {
-  const named = Object.entries(choices).map(([name, make]) => ({ name, make, [fc.toStringMethod]: () => name }))
+  const named = Object.entries(choices).map(([name, make]) => ({
+    name,
+    make,
+    [fc.toStringMethod]: () => name,
+  }))
   return fc.noBias(fc.constantFrom(...named))
 }
 
@@ -16,11 +20,19 @@ export const base64 = (text: string): string => Buffer.from(text).toString('base
 
 const run = (letters: string, length: number): fc.Arbitrary<string> =>
   fc.noBias(fc.string({ unit: fc.constantFrom(...letters), minLength: length, maxLength: length }))
-const random = (length: number): fc.Arbitrary<string> => run('bcdfghjklmnprstvwxzBCDFGHJKLMNP23456789', length)
+const random = (length: number): fc.Arbitrary<string> =>
+  run('bcdfghjklmnprstvwxzBCDFGHJKLMNP23456789', length)
 
 /** Too short and too ordinary to be found by searching for it. */
 export const wordLike = fc
-  .tuple(run('jvz', 1), run('aiou', 1), run('bgmw', 1), run('aiou', 1), run('jkvx', 1), run('aiou', 1))
+  .tuple(
+    run('jvz', 1),
+    run('aiou', 1),
+    run('bgmw', 1),
+    run('aiou', 1),
+    run('jkvx', 1),
+    run('aiou', 1),
+  )
   .map((letters) => letters.join(''))
 
 /** Made-up secrets. None is spelled like anything that a report says by itself. */
@@ -28,10 +40,14 @@ export const secretValue: fc.Arbitrary<string | number> = fc.noBias(
   fc.oneof(
     random(24).map((text) => `q${text}`),
     wordLike,
-    fc.tuple(run('JQZ', 1), run('jqz', 1), run('23456789', 1), run('JQZ', 1)).map((parts) => parts.join('')),
+    fc
+      .tuple(run('JQZ', 1), run('jqz', 1), run('23456789', 1), run('JQZ', 1))
+      .map((parts) => parts.join('')),
     fc.integer({ min: 71_000_000, max: 79_999_999 }),
     fc.tuple(random(8), random(8), random(8)).map(([a, b, c]) => `${a} "it's: #${b}\\ ${c}`),
-    fc.tuple(random(40), random(22)).map(([a, b]) => `-----BEGIN KEY-----\n${a}\n${b}==\n-----END KEY-----\n`),
+    fc
+      .tuple(random(40), random(22))
+      .map(([a, b]) => `-----BEGIN KEY-----\n${a}\n${b}==\n-----END KEY-----\n`),
   ),
 )
 
@@ -42,11 +58,20 @@ export const spelling = choiceOf<(value: Json) => string>({
   'sorted keys': (value) => stringify(value, { ...BLOCK, sortMapEntries: true }),
   'folded lines': (value) => stringify(value, { ...BLOCK, lineWidth: 30, blockQuote: false }),
   'double quotes': (value) =>
-    stringify(value, { ...BLOCK, defaultKeyType: 'QUOTE_DOUBLE', defaultStringType: 'QUOTE_DOUBLE' }),
+    stringify(value, {
+      ...BLOCK,
+      defaultKeyType: 'QUOTE_DOUBLE',
+      defaultStringType: 'QUOTE_DOUBLE',
+    }),
   'single quotes': (value) =>
-    stringify(value, { ...BLOCK, defaultKeyType: 'QUOTE_SINGLE', defaultStringType: 'QUOTE_SINGLE' }),
+    stringify(value, {
+      ...BLOCK,
+      defaultKeyType: 'QUOTE_SINGLE',
+      defaultStringType: 'QUOTE_SINGLE',
+    }),
   flow: (value) => stringify(value, { ...BLOCK, collectionStyle: 'flow' }),
-  'CRLF and a comment': (value) => `# note\n---\n${stringify(value, BLOCK)}`.replaceAll('\n', '\r\n'),
+  'CRLF and a comment': (value) =>
+    `# note\n---\n${stringify(value, BLOCK)}`.replaceAll('\n', '\r\n'),
   JSON: (value) => JSON.stringify(value),
   'indented JSON': (value) => JSON.stringify(value, null, 2),
 })
@@ -98,8 +123,12 @@ export const target = choiceOf<JsonMap>({
 export const patchForm = choiceOf<(entry: Entry) => Json>({
   merge: (entry) => secretWith(entry),
   'merge under another kind': (entry) => ({ ...secretWith(entry), kind: 'Any' }),
-  'operation on a key': ([section, key, value]) => [{ op: 'add', path: `/${section}/${key}`, value }],
-  'operation on a section': ([section, key, value]) => [{ value: { [key]: value }, op: 'add', path: `/${section}` }],
+  'operation on a key': ([section, key, value]) => [
+    { op: 'add', path: `/${section}/${key}`, value },
+  ],
+  'operation on a section': ([section, key, value]) => [
+    { value: { [key]: value }, op: 'add', path: `/${section}` },
+  ],
 })
 
 const content = fc.noBias(
@@ -107,11 +136,15 @@ const content = fc.noBias(
     choiceOf<(entry: Entry) => Json>({
       manifest: (entry) => secretWith(entry),
       list: (entry) => ({ kind: 'List', items: [secretWith(entry)] }),
-      generator: ([, key, value]) => ({ secretGenerator: [{ name: 'login', literals: [`${key}=${value}`] }] }),
+      generator: ([, key, value]) => ({
+        secretGenerator: [{ name: 'login', literals: [`${key}=${value}`] }],
+      }),
     }).map((form) => ({ steps: [form], make: form.make })),
     fc.tuple(patchForm, target, writing).map(([form, aim, write]) => ({
       steps: [form, aim, write],
-      make: (entry: Entry): Json => ({ patches: [{ target: aim.make, patch: write.make(form.make(entry)) }] }),
+      make: (entry: Entry): Json => ({
+        patches: [{ target: aim.make, patch: write.make(form.make(entry)) }],
+      }),
     })),
   ),
 )
@@ -122,13 +155,23 @@ const layer = fc.tuple(
     'as text': (inner, write) => ({ extraObjects: [write(inner)] }),
     'in base64': (inner, write) => ({ encoded: base64(write(inner)) }),
     'in a patch': (inner, write) => ({
-      patches: [{ target: { kind: 'Other' }, patch: write([{ op: 'add', path: '/spec/more', value: inner }]) }],
+      patches: [
+        {
+          target: { kind: 'Other' },
+          patch: write([{ op: 'add', path: '/spec/more', value: inner }]),
+        },
+      ],
     }),
   }),
   writing,
 )
 
-const carrierOf = (apiVersion: string, kind: string, rest: JsonMap, annotations?: JsonMap): JsonMap => ({
+const carrierOf = (
+  apiVersion: string,
+  kind: string,
+  rest: JsonMap,
+  annotations?: JsonMap,
+): JsonMap => ({
   apiVersion,
   kind,
   metadata: { name: 'carrier', annotations },
@@ -136,21 +179,31 @@ const carrierOf = (apiVersion: string, kind: string, rest: JsonMap, annotations?
 })
 
 const carrier = choiceOf<(inner: Json, write: (value: Json) => string) => JsonMap>({
-  'a ConfigMap': (inner, write) => carrierOf('v1', 'ConfigMap', { data: { 'values.yaml': write(inner) } }),
+  'a ConfigMap': (inner, write) =>
+    carrierOf('v1', 'ConfigMap', { data: { 'values.yaml': write(inner) } }),
   'a custom kind': (inner) => carrierOf('example.org/v1', 'Bundle', { spec: inner }),
   'a template': (inner, write) =>
-    carrierOf('example.org/v1', 'Bundle', { spec: { template: `{{- if .on }}\n${write(inner)}\n{{- end }}\n` } }),
-  'an annotation': (inner, write) => carrierOf('v1', 'Service', {}, { 'kapp.k14s.io/original': write(inner) }),
-  "a Secret's annotation": (inner, write) => carrierOf('v1', 'Secret', {}, { 'example.org/copy': write(inner) }),
+    carrierOf('example.org/v1', 'Bundle', {
+      spec: { template: `{{- if .on }}\n${write(inner)}\n{{- end }}\n` },
+    }),
+  'an annotation': (inner, write) =>
+    carrierOf('v1', 'Service', {}, { 'kapp.k14s.io/original': write(inner) }),
+  "a Secret's annotation": (inner, write) =>
+    carrierOf('v1', 'Secret', {}, { 'example.org/copy': write(inner) }),
 })
 
 /** A Secret, or a patch of one, inside up to two further layers inside some other object. */
 export const embedding = fc
   .tuple(encoding, content, fc.noBias(fc.array(layer, { maxLength: 2 })), carrier, writing)
   .map(([encode, core, layers, outer, write]) => {
-    const name = [...core.steps, ...layers.flat(), outer, write].map((step) => step.name).join(' > ')
+    const name = [...core.steps, ...layers.flat(), outer, write]
+      .map((step) => step.name)
+      .join(' > ')
     const make = (value: string | number): JsonMap => {
-      const nested = layers.reduce((inner, [wrap, as]) => wrap.make(inner, as.make), core.make(encode(value)))
+      const nested = layers.reduce(
+        (inner, [wrap, as]) => wrap.make(inner, as.make),
+        core.make(encode(value)),
+      )
       return outer.make(nested, write.make)
     }
     return { name, make, [fc.toStringMethod]: () => name }
@@ -184,12 +237,24 @@ export function tracesOf(secret: string | number, text: string): string[] {
     .replace(/-----.*-----|it's/g, ' ')
     .match(/\w{4,}/g)
   const piecesOf = (form: string): string[] =>
-    Array.from({ length: Math.max(1, form.length - PIECE + 1) }, (_, at) => form.slice(at, at + PIECE))
+    Array.from({ length: Math.max(1, form.length - PIECE + 1) }, (_, at) =>
+      form.slice(at, at + PIECE),
+    )
   const forms = (parts ?? []).flatMap((part) => {
     const encoded = [0, 1, 2].map((skip) => base64(part.slice(skip)).replace(/.=+$/, ''))
     const bytes = [...Buffer.from(part.slice(0, PIECE))]
-    const lists = [bytes.join(' '), bytes.join(','), bytes.join(' 0 '), Buffer.from(bytes).toString('hex')]
-    return [...[part, part.toUpperCase(), ...encoded.filter(({ length }) => length > 5)].flatMap(piecesOf), ...lists]
+    const lists = [
+      bytes.join(' '),
+      bytes.join(','),
+      bytes.join(' 0 '),
+      Buffer.from(bytes).toString('hex'),
+    ]
+    return [
+      ...[part, part.toUpperCase(), ...encoded.filter(({ length }) => length > 5)].flatMap(
+        piecesOf,
+      ),
+      ...lists,
+    ]
   })
   // Whatever a text holds in base64 counts too, however often it was encoded.
   const layers = [text]

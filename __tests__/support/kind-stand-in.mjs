@@ -1,7 +1,14 @@
 #!/usr/bin/env node
 // Stands in for kind, which needs Docker. It holds callers to the real command line, and hands back the real
 // API server whose kubeconfig is in KIND_STAND_IN/server.
-import { appendFileSync, copyFileSync, existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import {
+  appendFileSync,
+  copyFileSync,
+  existsSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs'
 import { join } from 'node:path'
 import { parseArgs } from 'node:util'
 import { parse } from 'yaml'
@@ -24,7 +31,10 @@ function demand(condition, message) {
   process.exit(1)
 }
 
-demand(['create cluster', 'delete cluster'].includes(command), `unknown command "${command}" for "kind"`)
+demand(
+  ['create cluster', 'delete cluster'].includes(command),
+  `unknown command "${command}" for "kind"`,
+)
 demand(/^[a-z0-9.-]{1,50}$/.test(values.name ?? ''), 'invalid cluster name')
 demand(values.kubeconfig, "without --kubeconfig, the user's own would be edited")
 const config = values.config && parse(readFileSync(values.config, 'utf8'))
@@ -33,9 +43,14 @@ appendFileSync(join(home, 'calls'), `${JSON.stringify({ command, ...values, conf
 if (command === 'delete cluster') rmSync(marker, { force: true })
 else {
   demand(!existsSync(marker), 'node(s) already exist for a cluster with the name')
-  demand(config.kind === 'Cluster' && config.apiVersion === 'kind.x-k8s.io/v1alpha4', 'unknown apiVersion or kind')
   demand(
-    Object.keys(config).every((key) => /^(kind|apiVersion|networking|nodes|kubeadmConfigPatches)$/.test(key)),
+    config.kind === 'Cluster' && config.apiVersion === 'kind.x-k8s.io/v1alpha4',
+    'unknown apiVersion or kind',
+  )
+  demand(
+    Object.keys(config).every((key) =>
+      /^(kind|apiVersion|networking|nodes|kubeadmConfigPatches)$/.test(key),
+    ),
     'unable to decode config',
   )
   demand(
@@ -47,7 +62,10 @@ else {
     `failed to create cluster: failed to pull image "${values.image}"`,
   )
   writeFileSync(marker, '')
-  demand(existsSync(join(home, 'server')), 'failed to create cluster: failed to list nodes: docker is not running')
+  demand(
+    existsSync(join(home, 'server')),
+    'failed to create cluster: failed to list nodes: docker is not running',
+  )
   copyFileSync(join(home, 'server'), values.kubeconfig)
   if (existsSync(join(home, 'slow'))) setTimeout(() => {}, 60_000)
 }

@@ -1,4 +1,13 @@
-import { configMap, helmRelease, kustomization, namespace, ORIGIN, object, variablesFrom, yaml } from './manifests.ts'
+import {
+  configMap,
+  helmRelease,
+  kustomization,
+  namespace,
+  ORIGIN,
+  object,
+  variablesFrom,
+  yaml,
+} from './manifests.ts'
 
 const CHILDREN = { group: 'kustomize.toolkit.fluxcd.io', kind: 'Kustomization' }
 const RELEASES = { group: 'helm.toolkit.fluxcd.io', kind: 'HelmRelease' }
@@ -10,7 +19,9 @@ const DEFAULTS = yaml({
   spec: {
     deletionPolicy: 'WaitForTermination',
     postBuild: { substitute: { CLUSTER: '${CLUSTER}' } },
-    patches: [{ target: RELEASES, patch: yaml(helmRelease('any', { upgrade: { crds: 'CreateReplace' } })) }],
+    patches: [
+      { target: RELEASES, patch: yaml(helmRelease('any', { upgrade: { crds: 'CreateReplace' } })) },
+    ],
   },
 })
 
@@ -20,17 +31,30 @@ const TARGET_NAMESPACE = {
 }
 
 const external = (name) =>
-  object('external-secrets.io/v1', 'ExternalSecret', name, { spec: { dataFrom: [{ extract: { key: name } }] } })
+  object('external-secrets.io/v1', 'ExternalSecret', name, {
+    spec: { dataFrom: [{ extract: { key: name } }] },
+  })
 const alerting = (name) =>
-  ['Provider', 'Alert'].map((kind) => object('notification.toolkit.fluxcd.io/v1beta3', kind, name, { spec: {} }))
+  ['Provider', 'Alert'].map((kind) =>
+    object('notification.toolkit.fluxcd.io/v1beta3', kind, name, { spec: {} }),
+  )
 
 const SHARED = {
-  'components/namespace/kustomization.yaml': yaml({ kind: 'Component', resources: ['namespace.yaml', 'alerts.yaml'] }),
+  'components/namespace/kustomization.yaml': yaml({
+    kind: 'Component',
+    resources: ['namespace.yaml', 'alerts.yaml'],
+  }),
   'components/namespace/namespace.yaml': yaml(namespace('any')),
-  'components/namespace/alerts.yaml': yaml(...alerting('chat'), ...alerting('status'), external('status-token')),
+  'components/namespace/alerts.yaml': yaml(
+    ...alerting('chat'),
+    ...alerting('status'),
+    external('status-token'),
+  ),
   'components/target-namespace.yaml': yaml([TARGET_NAMESPACE]),
   'components/backup/kustomization.yaml': yaml({ kind: 'Component', resources: ['backup.yaml'] }),
-  'components/backup/backup.yaml': yaml(object('backup.example/v1', 'Backup', '${APP}', { spec: { keep: 7 } })),
+  'components/backup/backup.yaml': yaml(
+    object('backup.example/v1', 'Backup', '${APP}', { spec: { keep: 7 } }),
+  ),
 }
 
 /** Values of the size and the form that app-template gets in home clusters. */
@@ -40,7 +64,9 @@ export const valuesOf = (name) => ({
       containers: {
         app: {
           image: { repository: `registry.example/${name}`, tag: '1.0.0' },
-          env: Object.fromEntries(Array.from({ length: 12 }, (_, index) => [`SETTING_${index}`, `value ${index}`])),
+          env: Object.fromEntries(
+            Array.from({ length: 12 }, (_, index) => [`SETTING_${index}`, `value ${index}`]),
+          ),
           resources: { requests: { cpu: '10m', memory: '64Mi' }, limits: { memory: '256Mi' } },
           securityContext: { readOnlyRootFilesystem: true, capabilities: { drop: ['ALL'] } },
         },
@@ -55,9 +81,14 @@ function appFiles(name) {
   const chart = object('source.toolkit.fluxcd.io/v1', 'OCIRepository', name, {
     spec: { interval: '1h', url: 'oci://registry.example/charts/app', ref: { tag: '1.0.0' } },
   })
-  const release = helmRelease(name, { chartRef: { kind: 'OCIRepository', name }, values: valuesOf(name) })
+  const release = helmRelease(name, {
+    chartRef: { kind: 'OCIRepository', name },
+    values: valuesOf(name),
+  })
   return {
-    [`apps/base/${name}/kustomization.yaml`]: yaml({ resources: ['release.yaml', 'chart.yaml', 'secret.yaml'] }),
+    [`apps/base/${name}/kustomization.yaml`]: yaml({
+      resources: ['release.yaml', 'chart.yaml', 'secret.yaml'],
+    }),
     [`apps/base/${name}/release.yaml`]: yaml(release),
     [`apps/base/${name}/chart.yaml`]: yaml(chart),
     [`apps/base/${name}/secret.yaml`]: yaml(external(name)),
@@ -66,8 +97,15 @@ function appFiles(name) {
 
 function namespaceFiles(directory, name, apps) {
   const declaration = (app) => {
-    const spec = { path: `./apps/base/${app}`, sourceRef: SOURCE, components: ['../../../components/backup'] }
-    return { ...kustomization(app, { ...spec, postBuild: { substitute: { APP: app } } }), metadata: { name: app } }
+    const spec = {
+      path: `./apps/base/${app}`,
+      sourceRef: SOURCE,
+      components: ['../../../components/backup'],
+    }
+    return {
+      ...kustomization(app, { ...spec, postBuild: { substitute: { APP: app } } }),
+      metadata: { name: app },
+    }
   }
   return {
     [`${directory}/kustomization.yaml`]: yaml({
@@ -86,16 +124,29 @@ function clusterFiles(cluster, count) {
     patches: [{ target: CHILDREN, patch: DEFAULTS }],
     ...variablesFrom('ConfigMap', 'cluster'),
   })
-  const sync = { kind: 'GitRepository', url: ORIGIN, ref: 'refs/heads/main', path: `clusters/${cluster}` }
+  const sync = {
+    kind: 'GitRepository',
+    url: ORIGIN,
+    ref: 'refs/heads/main',
+    path: `clusters/${cluster}`,
+  }
   const instance = object('fluxcd.controlplane.io/v1', 'FluxInstance', 'flux-system/flux', {
     spec: { distribution: { version: '2.8.x', registry: 'ghcr.io/fluxcd' }, sync },
   })
   const apps = Array.from({ length: count }, (_, index) => `app${index}`)
   const namespaces = Array.from({ length: Math.ceil(count / 8) }, (_, index) =>
-    namespaceFiles(`apps/${cluster}/team${index}`, `team${index}`, apps.slice(8 * index, 8 * index + 8)),
+    namespaceFiles(
+      `apps/${cluster}/team${index}`,
+      `team${index}`,
+      apps.slice(8 * index, 8 * index + 8),
+    ),
   )
   const root = {
-    [`clusters/${cluster}/apps.yaml`]: yaml(instance, parent, configMap('flux-system/cluster', { CLUSTER: cluster })),
+    [`clusters/${cluster}/apps.yaml`]: yaml(
+      instance,
+      parent,
+      configMap('flux-system/cluster', { CLUSTER: cluster }),
+    ),
   }
   return Object.assign(root, ...namespaces, ...apps.map(appFiles))
 }
@@ -105,4 +156,8 @@ function clusterFiles(cluster, count) {
  * namespace. `sizes` has the number of apps by the cluster's name. Clusters share the apps' directories.
  */
 export const fleetOfLargeParents = (sizes: Record<string, number>): Record<string, string> =>
-  Object.assign({}, SHARED, ...Object.entries(sizes).map(([cluster, count]) => clusterFiles(cluster, count)))
+  Object.assign(
+    {},
+    SHARED,
+    ...Object.entries(sizes).map(([cluster, count]) => clusterFiles(cluster, count)),
+  )

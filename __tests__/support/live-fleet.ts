@@ -12,9 +12,15 @@ export async function liveFleet(
   { base, head, live = base, spec = () => ({}), declared = () => [], headFiles = () => ({}) },
 ) {
   const name = `case${++count}`
-  const root = [namespace(name), kustomization(name, { path: './apps', ...spec(name) }), ...declared(name)]
+  const root = [
+    namespace(name),
+    kustomization(name, { path: './apps', ...spec(name) }),
+    ...declared(name),
+  ]
   const file = (objects) => ({
-    'apps/all.yaml': objects.map((each) => (typeof each === 'string' ? each : yaml(each))).join('---\n') || '# none\n',
+    'apps/all.yaml':
+      objects.map((each) => (typeof each === 'string' ? each : yaml(each))).join('---\n') ||
+      '# none\n',
   })
   const repository = await pullRequest(
     { ...bootstrap(), ...declare(...root), ...file(await base(name)) },

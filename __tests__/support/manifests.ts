@@ -2,7 +2,9 @@ import { stringify } from 'yaml'
 
 export const yaml = (...objects) =>
   objects
-    .map((object) => stringify(object, { compat: 'yaml-1.1', aliasDuplicateObjects: false, lineWidth: 0 }))
+    .map((object) =>
+      stringify(object, { compat: 'yaml-1.1', aliasDuplicateObjects: false, lineWidth: 0 }),
+    )
     .join('---\n')
 
 /** `name` is `namespace/name`, or a bare name for an object without a namespace. */
@@ -13,10 +15,13 @@ export function object(apiVersion, kind, name, { metadata, ...rest } = {}) {
 
 export const configMap = (name, data = { key: 'value' }, rest = {}) =>
   object('v1', 'ConfigMap', name, { data, ...rest })
-export const secret = (name, stringData, rest = {}) => object('v1', 'Secret', name, { stringData, ...rest })
+export const secret = (name, stringData, rest = {}) =>
+  object('v1', 'Secret', name, { stringData, ...rest })
 export const namespace = (name) => object('v1', 'Namespace', name)
 export const source = (kind, name, spec) =>
-  object('source.toolkit.fluxcd.io/v1', kind, `flux-system/${name}`, { spec: { interval: '1m', ...spec } })
+  object('source.toolkit.fluxcd.io/v1', kind, `flux-system/${name}`, {
+    spec: { interval: '1m', ...spec },
+  })
 export const policy = (name, value) => ({
   metadata: { annotations: { [`kustomize.toolkit.fluxcd.io/${name}`]: value } },
 })
@@ -25,7 +30,10 @@ export const helmRelease = (name, spec) =>
 
 export function deployment(name, container = {}, spec = {}, rest = {}) {
   const labels = { app: 'app' }
-  const template = { metadata: { labels }, spec: { containers: [{ name: 'main', image: 'app:1', ...container }] } }
+  const template = {
+    metadata: { labels },
+    spec: { containers: [{ name: 'main', image: 'app:1', ...container }] },
+  }
   return object('apps/v1', 'Deployment', name, {
     spec: { selector: { matchLabels: labels }, template, ...spec },
     ...rest,
@@ -34,14 +42,18 @@ export function deployment(name, container = {}, spec = {}, rest = {}) {
 
 export function definition(kind, group, properties, scope = 'Namespaced') {
   const plural = `${kind.toLowerCase()}s`
-  const schema = { openAPIV3Schema: { type: 'object', properties: { spec: { type: 'object', properties } } } }
+  const schema = {
+    openAPIV3Schema: { type: 'object', properties: { spec: { type: 'object', properties } } },
+  }
   const spec = {
     group,
     scope,
     names: { kind, plural },
     versions: [{ name: 'v1', served: true, storage: true, schema }],
   }
-  return object('apiextensions.k8s.io/v1', 'CustomResourceDefinition', `${plural}.${group}`, { spec })
+  return object('apiextensions.k8s.io/v1', 'CustomResourceDefinition', `${plural}.${group}`, {
+    spec,
+  })
 }
 
 /** A Flux Kustomization that builds the directory of its own name. */
@@ -60,12 +72,21 @@ export function kustomization(name, spec = {}, rest = {}) {
 
 export const ORIGIN = 'https://git.example.invalid/acme/fleet'
 export const DECRYPTS = { decryption: { provider: 'sops' } }
-export const variablesFrom = (kind, name, rest = {}) => ({ postBuild: { substituteFrom: [{ kind, name, ...rest }] } })
+export const variablesFrom = (kind, name, rest = {}) => ({
+  postBuild: { substituteFrom: [{ kind, name, ...rest }] },
+})
 
 export function bootstrap(path = 'clusters/prod', sourceSpec = {}) {
-  const repository = source('GitRepository', 'flux-system', { url: ORIGIN, ref: { branch: 'main' }, ...sourceSpec })
+  const repository = source('GitRepository', 'flux-system', {
+    url: ORIGIN,
+    ref: { branch: 'main' },
+    ...sourceSpec,
+  })
   return {
-    [`${path}/flux-system/gotk-sync.yaml`]: yaml(repository, kustomization('flux-system', { path: `./${path}` })),
+    [`${path}/flux-system/gotk-sync.yaml`]: yaml(
+      repository,
+      kustomization('flux-system', { path: `./${path}` }),
+    ),
   }
 }
 
@@ -73,4 +94,7 @@ export function bootstrap(path = 'clusters/prod', sourceSpec = {}) {
 export const declare = (...objects) => ({ 'clusters/prod/declared.yaml': yaml(...objects) })
 
 /** A cluster with one Kustomization, `apps`. */
-export const fleet = (spec = {}, ...others) => ({ ...bootstrap(), ...declare(kustomization('apps', spec), ...others) })
+export const fleet = (spec = {}, ...others) => ({
+  ...bootstrap(),
+  ...declare(kustomization('apps', spec), ...others),
+})

@@ -55,7 +55,8 @@ export const execute = (program, args, options) => launch(program, args, options
 /** The output of a program that must succeed. */
 export async function output(program, args, options) {
   const result = await execute(program, args, options)
-  if (result.status !== 0) throw new Error(`${program} ${args.join(' ')} failed: ${result.stderr}${result.stdout}`)
+  if (result.status !== 0)
+    throw new Error(`${program} ${args.join(' ')} failed: ${result.stderr}${result.stdout}`)
   return result.stdout
 }
 

@@ -5,7 +5,9 @@ const GROUP = 'fluxcd.controlplane.io'
 
 export const marked = (annotations) => ({
   metadata: {
-    annotations: Object.fromEntries(Object.entries(annotations).map(([name, value]) => [`${GROUP}/${name}`, value])),
+    annotations: Object.fromEntries(
+      Object.entries(annotations).map(([name, value]) => [`${GROUP}/${name}`, value]),
+    ),
   },
 })
 
@@ -19,7 +21,8 @@ export const staticProvider = (name, defaultValues, rest = {}) =>
   provider(name, { type: 'Static', defaultValues }, rest)
 
 /** A template of one ConfigMap for each input set's `name`. */
-export const page = (data = { key: 'value' }, rest = {}) => configMap('default/<< inputs.name >>', data, rest)
+export const page = (data = { key: 'value' }, rest = {}) =>
+  configMap('default/<< inputs.name >>', data, rest)
 
 /** The plan for a cluster that declares `base`, and then `head`. */
 export const planBetween = (base, head, ...args) =>

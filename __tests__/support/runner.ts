@@ -9,14 +9,22 @@ export const ACTION = parse(readFileSync(join(ROOT, 'action.yml'), 'utf8'))
 
 /** Makes the test merge, as GitHub does, and returns the payload of its pull_request event. */
 export async function pullRequestEvent(repository, ref = 'main') {
-  const [base, head] = [await repository.git('rev-parse', ref), await repository.git('rev-parse', 'change')]
+  const [base, head] = [
+    await repository.git('rev-parse', ref),
+    await repository.git('rev-parse', 'change'),
+  ]
   await repository.git('checkout', '--quiet', '-B', 'merge', ref)
   await repository.git('merge', '--quiet', '--no-ff', '--message', 'merge', 'change')
   await repository.git('checkout', '--quiet', 'change')
   return {
     number: 7,
     repository: { default_branch: 'main' },
-    pull_request: { number: 7, state: 'open', head: { sha: head, ref: 'change' }, base: { sha: base, ref } },
+    pull_request: {
+      number: 7,
+      state: 'open',
+      head: { sha: head, ref: 'change' },
+      base: { sha: base, ref },
+    },
   }
 }
 
@@ -37,10 +45,9 @@ export async function shallowCheckout(repository, branch) {
 
 const fileCommands = (path) =>
   Object.fromEntries(
-    [...readFileSync(path, 'utf8').matchAll(/^(.+)<<(.+)\n([\s\S]*?)\n\2$/gm)].map(([, name, , value]) => [
-      name,
-      value,
-    ]),
+    [...readFileSync(path, 'utf8').matchAll(/^(.+)<<(.+)\n([\s\S]*?)\n\2$/gm)].map(
+      ([, name, , value]) => [name, value],
+    ),
   )
 
 let runId = 100
@@ -52,9 +59,21 @@ export async function startAction(
 ) {
   const event = payload ?? (await pullRequestEvent(github.repository))
   const cwd = workspace ?? (await shallowCheckout(github.repository, branch))
-  const temp = writeTree(newDirectory(), { event: JSON.stringify(event), output: '', summary: '', state: '' })
-  const defaults = Object.entries(ACTION.inputs).map(([input, { default: value = '' }]) => [input, value])
-  const given = Object.entries({ ...Object.fromEntries(defaults), 'github-token': TOKEN, ...inputs })
+  const temp = writeTree(newDirectory(), {
+    event: JSON.stringify(event),
+    output: '',
+    summary: '',
+    state: '',
+  })
+  const defaults = Object.entries(ACTION.inputs).map(([input, { default: value = '' }]) => [
+    input,
+    value,
+  ])
+  const given = Object.entries({
+    ...Object.fromEntries(defaults),
+    'github-token': TOKEN,
+    ...inputs,
+  })
   const variables = {
     ...Object.fromEntries(given.map(([input, value]) => [`INPUT_${input.toUpperCase()}`, value])),
     GITHUB_EVENT_NAME: name,
@@ -70,7 +89,10 @@ export async function startAction(
     RUNNER_TEMP: temp,
     ...env,
   }
-  const { child, done } = launch(process.execPath, [join(ROOT, ACTION.runs.main)], { cwd, env: variables })
+  const { child, done } = launch(process.execPath, [join(ROOT, ACTION.runs.main)], {
+    cwd,
+    env: variables,
+  })
   const result = done.then((run) => ({
     ...run,
     workspace: cwd,

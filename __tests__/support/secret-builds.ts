@@ -45,7 +45,8 @@ const manifest = fc.tuple(encoding, fc.boolean()).map(([encode, isLocal]): Origi
   return {
     name: `${encode.name} of a ${isLocal ? 'local ' : ''}manifest`,
     field: `${encode.name}.name`,
-    write: ({ objects }, value) => objects.push(secretWith(encode.make(value), isLocal ? { annotations } : {})),
+    write: ({ objects }, value) =>
+      objects.push(secretWith(encode.make(value), isLocal ? { annotations } : {})),
   }
 })
 
@@ -86,14 +87,21 @@ const patched = fc
     spelling,
     fc.noBias(fc.oneof(whole, damage)),
     choiceOf<(build: Build, patch: string, aim: JsonMap) => void>({
-      inline: ({ kustomization }, patch, aim) => add(kustomization, 'patches', { patch, target: aim }),
+      inline: ({ kustomization }, patch, aim) =>
+        add(kustomization, 'patches', { patch, target: aim }),
       'in the spec': ({ spec }, patch, aim) => add(spec, 'patches', { patch, target: aim }),
       'in a file': ({ kustomization, files }, patch, aim) => {
         files['patch.yaml'] = patch
         add(kustomization, 'patches', { path: 'patch.yaml', target: aim })
       },
       'in a plugin': ({ kustomization }, patch, aim) => {
-        const plugin = { apiVersion: 'builtin', kind: 'PatchTransformer', metadata: { name: 'a' }, patch, target: aim }
+        const plugin = {
+          apiVersion: 'builtin',
+          kind: 'PatchTransformer',
+          metadata: { name: 'a' },
+          patch,
+          target: aim,
+        }
         add(kustomization, 'transformers', JSON.stringify(plugin))
       },
     }),
@@ -111,7 +119,8 @@ const embedded = embedding.map(
   ({ name, make }): Origin => ({
     name,
     field: 'stringData.name',
-    write: ({ objects }, value) => objects.push(make(value), secretWith(inStringData('placeholder'))),
+    write: ({ objects }, value) =>
+      objects.push(make(value), secretWith(inStringData('placeholder'))),
   }),
 )
 
@@ -134,11 +143,17 @@ function replacing(fieldPath: string, sourceOptions: JsonMap = {}, options: Json
 const copy = choiceOf<(build: Build, field: string) => void>({
   'not copied': () => {},
   replaced: replacing(`${CONTAINER}.env.0.value`),
-  'replaced in part': replacing(`${CONTAINER}.args.0`, { delimiter: ' ' }, { delimiter: '=', index: 1 }),
+  'replaced in part': replacing(
+    `${CONTAINER}.args.0`,
+    { delimiter: ' ' },
+    { delimiter: '=', index: 1 },
+  ),
   'replaced into an annotation': replacing('metadata.annotations.copy', {}, { create: true }),
   'split past its end': replacing(`${CONTAINER}.args.0`, { delimiter: '|', index: 3 }),
   'copied by a patch': ({ kustomization }, field) => {
-    const patch = JSON.stringify([{ op: 'copy', from: `/${field.replace('.', '/')}`, path: '/type' }])
+    const patch = JSON.stringify([
+      { op: 'copy', from: `/${field.replace('.', '/')}`, path: '/type' },
+    ])
     add(kustomization, 'patches', { patch, target: { name: 'login' } })
   },
   'used as a variable': ({ kustomization }, field) =>
@@ -151,10 +166,12 @@ const copy = choiceOf<(build: Build, field: string) => void>({
 
 const overlay = choiceOf<Step>({
   'as it is': () => {},
-  moved: ({ spec }) => add(spec, 'patches', { patch: JSON.stringify(pod({ env: [{ name: 'FIRST', value: 'a' }] })) }),
+  moved: ({ spec }) =>
+    add(spec, 'patches', { patch: JSON.stringify(pod({ env: [{ name: 'FIRST', value: 'a' }] })) }),
   'beside a patch that fails': ({ spec }) =>
     add(spec, 'patches', {
-      patch: '- {op: test, path: /stringData, value: null}\n- {op: move, from: /no/where, path: /a}',
+      patch:
+        '- {op: test, path: /stringData, value: null}\n- {op: move, from: /no/where, path: /a}',
       target: { name: '.*' },
     }),
 })
@@ -165,9 +182,17 @@ export const secretBuild = fc
   .map(([origin, copying, change, spell]) => ({
     name: [origin, copying, change, spell].map((step) => step.name).join(' > '),
     /** The files below `directory`, and the spec of the Kustomization that builds it. */
-    make(directory: string, value: string | number): { files: Record<string, string | Buffer>; spec: JsonMap } {
+    make(
+      directory: string,
+      value: string | number,
+    ): { files: Record<string, string | Buffer>; spec: JsonMap } {
       const objects = [pod({ args: ['--pass=$(COPY)'], env: [{ name: 'PASS', value: 'unset' }] })]
-      const build: Build = { objects, kustomization: { resources: ['all.yaml'] }, spec: {}, files: {} }
+      const build: Build = {
+        objects,
+        kustomization: { resources: ['all.yaml'] },
+        spec: {},
+        files: {},
+      }
       origin.write(build, value)
       copying.make(build, origin.field)
       change.make(build, value)

@@ -16,7 +16,10 @@ export async function startRegistry() {
   return host
 }
 
-export const MINIO_LOGIN = { AWS_ACCESS_KEY_ID: 'test-user', AWS_SECRET_ACCESS_KEY: 'test-password' }
+export const MINIO_LOGIN = {
+  AWS_ACCESS_KEY_ID: 'test-user',
+  AWS_SECRET_ACCESS_KEY: 'test-password',
+}
 
 export async function startMinio() {
   const host = await freeHost()
@@ -43,8 +46,12 @@ export function serveFiles(directory, allows = () => true) {
 /** Git's own HTTP backend. Each repository is at `/acme/NAME`. */
 export function serveGit(repositories, authorization) {
   return serve((request, response, body) => {
-    const [, name, path, query = ''] = /^\/acme\/([^/.]+)(?:\.git)?(\/[^?]*)\??(.*)/.exec(request.url) ?? []
-    if (authorization && request.headers.authorization?.replace(/^basic/, 'Basic') !== authorization)
+    const [, name, path, query = ''] =
+      /^\/acme\/([^/.]+)(?:\.git)?(\/[^?]*)\??(.*)/.exec(request.url) ?? []
+    if (
+      authorization &&
+      request.headers.authorization?.replace(/^basic/, 'Basic') !== authorization
+    )
       return response.writeHead(401, { 'www-authenticate': 'Basic realm="git"' }).end()
     if (!repositories[name]) return response.writeHead(404).end()
     const {
@@ -75,7 +82,9 @@ export function serveGit(repositories, authorization) {
         .split('\r\n')
         .map((line) => line.split(': ')),
     )
-    return response.writeHead(Number.parseInt(headers.Status ?? '200', 10), headers).end(stdout.subarray(end + 4))
+    return response
+      .writeHead(Number.parseInt(headers.Status ?? '200', 10), headers)
+      .end(stdout.subarray(end + 4))
   })
 }
 

@@ -17,17 +17,23 @@ export async function encrypt(name, content, ...flags) {
   const key = await ownKey()
   const cwd = writeTree(newDirectory(), { [name]: content })
   const sops = async (...args) => {
-    await output('sops', args, { cwd, env: { SOPS_AGE_KEY: key.secret, SOPS_DISABLE_VERSION_CHECK: '1' } })
+    await output('sops', args, {
+      cwd,
+      env: { SOPS_AGE_KEY: key.secret, SOPS_DISABLE_VERSION_CHECK: '1' },
+    })
     return readFileSync(join(cwd, name), 'utf8')
   }
   return {
     text: await sops('encrypt', '--in-place', '--age', key.recipient, ...flags, name),
     set: (path, value) => sops('set', name, path, JSON.stringify(value)),
     async addRecipient() {
-      writeTree(cwd, { '.sops.yaml': `creation_rules:\n  - age: ${key.recipient},${(await newKey()).recipient}\n` })
+      writeTree(cwd, {
+        '.sops.yaml': `creation_rules:\n  - age: ${key.recipient},${(await newKey()).recipient}\n`,
+      })
       return sops('updatekeys', '--yes', name)
     },
   }
 }
 
-export const encryptData = (content) => encrypt('secret.yaml', content, '--encrypted-regex', '^(data|stringData)$')
+export const encryptData = (content) =>
+  encrypt('secret.yaml', content, '--encrypted-regex', '^(data|stringData)$')

@@ -25,7 +25,12 @@ export interface Tree {
   failures?: Finding[]
 }
 
-export function named(apiVersion: string, kind: string, qualified: string, rest: JsonMap = {}): KubeObject {
+export function named(
+  apiVersion: string,
+  kind: string,
+  qualified: string,
+  rest: JsonMap = {},
+): KubeObject {
   const [name = '', namespace] = qualified.split('/').reverse()
   return { apiVersion, kind, metadata: { name, namespace }, ...rest }
 }
@@ -39,11 +44,19 @@ export const marked = (object: KubeObject, marker: string, value: string): KubeO
 
 export function kustomization(name: string, spec: JsonMap, ...renders: Tree['renders']): Tree {
   const full = { prune: true, sourceRef: { kind: 'GitRepository', name: 'fleet' }, ...spec }
-  return { object: named('kustomize.toolkit.fluxcd.io/v1', 'Kustomization', `flux/${name}`, { spec: full }), renders }
+  return {
+    object: named('kustomize.toolkit.fluxcd.io/v1', 'Kustomization', `flux/${name}`, {
+      spec: full,
+    }),
+    renders,
+  }
 }
 
 export function release(name: string, spec: JsonMap, ...renders: Tree['renders']): Tree {
-  return { object: named('helm.toolkit.fluxcd.io/v2', 'HelmRelease', `shop/${name}`, { spec }), renders }
+  return {
+    object: named('helm.toolkit.fluxcd.io/v2', 'HelmRelease', `shop/${name}`, { spec }),
+    renders,
+  }
 }
 
 const isTree = (item: KubeObject | Tree): item is Tree => !('apiVersion' in item)
@@ -53,14 +66,19 @@ function appliersIn(tree: Tree, parent?: Applier): Applier[] {
   const { object, renders, failures = [] } = tree
   const settings = featuresOf(undefined)
   const policy = (isHelmRelease(object) ? releasePolicy : kustomizationPolicy)(object, settings)
-  const objects = renders.map((item) => withMetadata(isTree(item) ? item.object : item, 'labels', policy.ownerLabels))
+  const objects = renders.map((item) =>
+    withMetadata(isTree(item) ? item.object : item, 'labels', policy.ownerLabels),
+  )
   const key = toJsonText([objects, failures.length])
   const kind = kinds.followed.find((each) => each.matches(object)) as ApplierKind
   const applier: Applier = {
     key: applierKey(undefined, refOf(object)),
     id: idOf(refOf(object)),
     name: qualifiedName(object),
-    kind: { ...kind, describe: () => ({ path: '', source: policy.correctsDrift ? 'fleet' : undefined }) },
+    kind: {
+      ...kind,
+      describe: () => ({ path: '', source: policy.correctsDrift ? 'fleet' : undefined }),
+    },
     object,
     parent,
     settings,
@@ -83,12 +101,23 @@ function appliersIn(tree: Tree, parent?: Applier): Applier[] {
 }
 
 /** Both revisions lie under one root. Each of `mixed` is a state that the applier of its name passes through. */
-export function stateOf(base: Tree['renders'], head: Tree['renders'], mixed: Tree[] = []): Promise<ClusterState> {
-  const [before = [], after = []] = [base, head].map((items) => appliersIn(kustomization('root', {}, ...items)))
+export function stateOf(
+  base: Tree['renders'],
+  head: Tree['renders'],
+  mixed: Tree[] = [],
+): Promise<ClusterState> {
+  const [before = [], after = []] = [base, head].map((items) =>
+    appliersIn(kustomization('root', {}, ...items)),
+  )
   const pairOf = (key: string): ApplierPair => {
-    const [old, current] = [before, after].map((side) => side.find((applier) => applier.key === key))
-    const states = mixed.flatMap((tree) => appliersIn(tree, old?.parent).slice(0, 1)).filter((each) => each.key === key)
-    const isSame = old?.inputs.key === current?.inputs.key && isEqual(old?.object.spec, current?.object.spec)
+    const [old, current] = [before, after].map((side) =>
+      side.find((applier) => applier.key === key),
+    )
+    const states = mixed
+      .flatMap((tree) => appliersIn(tree, old?.parent).slice(0, 1))
+      .filter((each) => each.key === key)
+    const isSame =
+      old?.inputs.key === current?.inputs.key && isEqual(old?.object.spec, current?.object.spec)
     return { key, base: old, head: current, mixed: states, reasons: isSame ? [] : ['it changed'] }
   }
   const expanded: Expanded = {
@@ -104,7 +133,13 @@ export function stateOf(base: Tree['renders'], head: Tree['renders'], mixed: Tre
     cycles: [],
   }
   const revisions = { changedPaths: [], trees: { base: new FileTree([]), head: new FileTree([]) } }
-  const workspace = { revisions, kinds, vault: new Vault(), isClusterScoped: isKnownClusterScoped, all: false }
+  const workspace = {
+    revisions,
+    kinds,
+    vault: new Vault(),
+    isClusterScoped: isKnownClusterScoped,
+    all: false,
+  }
   return finishState(expanded, workspace as unknown as Workspace, {})
 }
 
@@ -112,7 +147,9 @@ export function stateOf(base: Tree['renders'], head: Tree['renders'], mixed: Tre
 export function linesOf({ entries, untouched, findings }: Outcome): string[] {
   return [
     ...entries.map(({ action, ref, recreates, race, blocked }) =>
-      [recreates ? 'recreated' : action, ref.name, race && '(race)', blocked && '(blocked)'].filter(Boolean).join(' '),
+      [recreates ? 'recreated' : action, ref.name, race && '(race)', blocked && '(blocked)']
+        .filter(Boolean)
+        .join(' '),
     ),
     ...untouched.map(({ subject, reason }) => `untouched ${subject.ref.name}: ${reason}`),
     ...findings.map(({ level, code }) => `${level}: ${code}`),

@@ -12,7 +12,9 @@ export const QUIET = { comment: 'false', 'review-comments': 'false' }
 
 /** Adds a commit to another branch, which starts from main if it is new. */
 export async function commitTo(repository, branch, files) {
-  await repository.git('checkout', '--quiet', branch).catch(() => repository.git('checkout', '-qb', branch, 'main'))
+  await repository
+    .git('checkout', '--quiet', branch)
+    .catch(() => repository.git('checkout', '-qb', branch, 'main'))
   const commit = await repository.commit(files)
   await repository.git('checkout', '--quiet', 'change')
   return commit
@@ -20,7 +22,11 @@ export async function commitTo(repository, branch, files) {
 
 /** The privileged job of fork-publish.yml, which has no checkout. */
 export function publishFromWorkflowRun(github, plans, run = {}) {
-  const head = { head_sha: github.head, head_branch: 'change', head_repository: { owner: { login: 'fork' } } }
+  const head = {
+    head_sha: github.head,
+    head_branch: 'change',
+    head_repository: { owner: { login: 'fork' } },
+  }
   return runAction(github, {
     name: 'workflow_run',
     payload: { workflow_run: { ...head, pull_requests: [], ...run } },
@@ -39,7 +45,9 @@ export async function runInMergeQueue(github, inputs) {
   await repository.git('merge', '--quiet', '--squash', 'change')
   const head = await repository.commit({})
   await repository.git('checkout', '--quiet', 'change')
-  const payload = { merge_group: { base_sha: base, head_sha: head, head_ref: `refs/heads/${branch}` } }
+  const payload = {
+    merge_group: { base_sha: base, head_sha: head, head_ref: `refs/heads/${branch}` },
+  }
   return runAction(github, { name: 'merge_group', payload, branch, inputs })
 }
 
@@ -47,6 +55,12 @@ export async function runInMergeQueue(github, inputs) {
 export function publishPlan(github, lists, inputs = {}) {
   const plan = { ...emptyPlan(github.head, github.head), ...lists }
   const workspace = writeTree(newDirectory(), { 'plan.json': JSON.stringify(plan) })
-  const payload = { pull_request: { number: 7, head: { sha: github.head }, base: { sha: github.head } } }
-  return runAction(github, { payload, workspace, inputs: { ...inputs, plans: join(workspace, 'plan.json') } })
+  const payload = {
+    pull_request: { number: 7, head: { sha: github.head }, base: { sha: github.head } },
+  }
+  return runAction(github, {
+    payload,
+    workspace,
+    inputs: { ...inputs, plans: join(workspace, 'plan.json') },
+  })
 }

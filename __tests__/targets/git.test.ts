@@ -38,10 +38,19 @@ suite('deletions', ['kustomize'], () => {
     [{ suspend: true }, 'untouched ConfigMap/shop/a: suspended'],
   ])('cascades through a nested Kustomization with %j', async (spec, fate) => {
     const plan = await planOf(
-      { ...fleet(), 'apps/child.yaml': yaml(kustomization('child', spec)), 'child/a.yaml': yaml(A) },
+      {
+        ...fleet(),
+        'apps/child.yaml': yaml(kustomization('child', spec)),
+        'child/a.yaml': yaml(A),
+      },
       { 'clusters/prod/declared.yaml': null },
     )
-    expectPlan(plan, 'deleted Kustomization/flux-system/apps', 'deleted Kustomization/flux-system/child', fate)
+    expectPlan(
+      plan,
+      'deleted Kustomization/flux-system/apps',
+      'deleted Kustomization/flux-system/child',
+      fate,
+    )
   })
 
   it('goes on planning a Kustomization that leaves Git without being pruned', async () => {
@@ -63,7 +72,11 @@ suite('deletions', ['kustomize'], () => {
   })
 
   it('lets a child go on applying and pruning while its parent fails', async () => {
-    const base = { ...fleet(), ...apps(kustomization('child')), 'child/all.yaml': yaml(A, configMap('shop/b')) }
+    const base = {
+      ...fleet(),
+      ...apps(kustomization('child')),
+      'child/all.yaml': yaml(A, configMap('shop/b')),
+    }
     const plan = await planOf(base, {
       'apps/broken.yaml': '{',
       'child/all.yaml': yaml(configMap('shop/a', { key: 'new' })),
@@ -72,13 +85,21 @@ suite('deletions', ['kustomize'], () => {
   })
 
   it('shows a move as one drift with a warning, and sees a second owner that is not affected', async () => {
-    const base = { ...fleet({}, kustomization('second')), ...apps(A), 'second/b.yaml': yaml(configMap('shop/b')) }
+    const base = {
+      ...fleet({}, kustomization('second')),
+      ...apps(A),
+      'second/b.yaml': yaml(configMap('shop/b')),
+    }
     expectPlan(
       await planOf(base, { ...apps(), 'second/a.yaml': yaml(A) }),
       'drifted ConfigMap/shop/a',
       'warnings: object-moved',
     )
-    expectPlan(await planOf(base, { 'second/a.yaml': yaml(A) }), 'drifted ConfigMap/shop/a', 'warnings: double-owner')
+    expectPlan(
+      await planOf(base, { 'second/a.yaml': yaml(A) }),
+      'drifted ConfigMap/shop/a',
+      'warnings: double-owner',
+    )
     expectPlan(
       await planOf({ ...base, 'second/a.yaml': yaml(A) }, apps()),
       'drifted ConfigMap/shop/a',
@@ -115,7 +136,11 @@ suite('deletions', ['kustomize'], () => {
       ...fleet({ targetNamespace: 'two' }, docks),
       'apps/a.yaml': yaml(object('acme.example/v2', 'Dock', 'dock')),
     }
-    expectPlan(await planOf(base, head), 'drifted Kustomization/flux-system/apps', 'drifted Dock/dock')
+    expectPlan(
+      await planOf(base, head),
+      'drifted Kustomization/flux-system/apps',
+      'drifted Dock/dock',
+    )
   })
 
   it('warns that it cannot know the deletions when the base does not build', async () => {
@@ -142,7 +167,10 @@ suite('fields', ['kustomize'], () => {
         ['A', 'B'],
         ['B', 'A'],
       ],
-      'spec.template.spec.containers[name=main].env[name=NEW]': [undefined, { name: 'NEW', value: 'NEW' }],
+      'spec.template.spec.containers[name=main].env[name=NEW]': [
+        undefined,
+        { name: 'NEW', value: 'NEW' },
+      ],
     })
   })
 
@@ -168,7 +196,8 @@ suite('fields', ['kustomize'], () => {
   })
 
   it('leaves what spec.ignore and IfNotPresent leave', async () => {
-    const machine = (running) => object('kubevirt.io/v1', 'VirtualMachine', 'shop/vm', { spec: { running } })
+    const machine = (running) =>
+      object('kubevirt.io/v1', 'VirtualMachine', 'shop/vm', { spec: { running } })
     const once = (key) => configMap('shop/once', { key }, policy('ssa', 'IfNotPresent'))
     const base = {
       ...fleet({ ignore: [{ paths: ['/spec/running'], target: { kind: 'Virtual.*' } }] }),
@@ -182,7 +211,9 @@ suite('fields', ['kustomize'], () => {
   })
 
   it("hides and counts the fields of --ignore, by the base's rules alone", async () => {
-    const rules = (...paths) => ({ 'ignore.yaml': yaml([{ paths, target: { kind: 'Deployment' } }]) })
+    const rules = (...paths) => ({
+      'ignore.yaml': yaml([{ paths, target: { kind: 'Deployment' } }]),
+    })
     const base = {
       ...fleet(),
       ...apps(deployment('shop/web', {}, { replicas: 1 })),
@@ -194,16 +225,26 @@ suite('fields', ['kustomize'], () => {
       '--ignore',
       'ignore.yaml',
     )
-    expect([fieldsOf(plan, 'Deployment/shop/web'), plan.stats.ignoredFields]).toEqual([{ 'spec.replicas': [1, 2] }, 1])
+    expect([fieldsOf(plan, 'Deployment/shop/web'), plan.stats.ignoredFields]).toEqual([
+      { 'spec.replicas': [1, 2] },
+      1,
+    ])
   })
 
   it('links a regenerated ConfigMap to its predecessor, with their real diff', async () => {
     const generated = (value) => ({
-      'apps/kustomization.yaml': yaml({ configMapGenerator: [{ name: 'page', literals: [`a=${value}`, 'b=same'] }] }),
+      'apps/kustomization.yaml': yaml({
+        configMapGenerator: [{ name: 'page', literals: [`a=${value}`, 'b=same'] }],
+      }),
     })
     const { changes } = await planOf({ ...fleet(), ...generated('one') }, generated('two'))
-    const [created, deleted] = ['created', 'deleted'].map((wanted) => changes.find(({ action }) => action === wanted))
-    expect(created).toMatchObject({ replaces: deleted.id, fields: [{ path: 'data.a', before: 'one', after: 'two' }] })
+    const [created, deleted] = ['created', 'deleted'].map((wanted) =>
+      changes.find(({ action }) => action === wanted),
+    )
+    expect(created).toMatchObject({
+      replaces: deleted.id,
+      fields: [{ path: 'data.a', before: 'one', after: 'two' }],
+    })
     expect(deleted.replacedBy).toBe(created.id)
   })
 

@@ -34,9 +34,12 @@ suite('a live cluster', SERVER_TOOLS, () => {
       }),
     ])
 
-  const service = (ns, spec) => object('v1', 'Service', `${ns}/web`, { spec: { ports: [{ port: 80 }], ...spec } })
+  const service = (ns, spec) =>
+    object('v1', 'Service', `${ns}/web`, { spec: { ports: [{ port: 80 }], ...spec } })
   const role = (ns, ...verbs) =>
-    object(`${RBAC}/v1`, 'ClusterRole', `system:${ns}`, { rules: [{ apiGroups: [''], resources: ['pods'], verbs }] })
+    object(`${RBAC}/v1`, 'ClusterRole', `system:${ns}`, {
+      rules: [{ apiGroups: [''], resources: ['pods'], verbs }],
+    })
   const limited = (ns, cpu) => deployment(`${ns}/web`, { resources: { limits: { cpu } } })
   it.each([
     [
@@ -46,7 +49,11 @@ suite('a live cluster', SERVER_TOOLS, () => {
         secret(`${ns}/s`, { a: '1', b: '2' }),
         configMap(`${ns}/same`),
       ],
-      (ns) => [configMap(`${ns}/a`, { a: '1' }), secret(`${ns}/s`, { a: '1' }), configMap(`${ns}/same`)],
+      (ns) => [
+        configMap(`${ns}/a`, { a: '1' }),
+        secret(`${ns}/s`, { a: '1' }),
+        configMap(`${ns}/same`),
+      ],
     ],
     [
       'edits without effect',
@@ -63,10 +70,12 @@ suite('a live cluster', SERVER_TOOLS, () => {
     const planned = await plan()
     const state = (objects) =>
       new Map(
-        objects.map(({ kind, metadata: { namespace: ns, name: own, labels }, status: _status, ...rest }) => [
-          [kind, ns, own].filter(Boolean).join('/').replaceAll(name, 'ns'),
-          JSON.stringify([labels, rest]),
-        ]),
+        objects.map(
+          ({ kind, metadata: { namespace: ns, name: own, labels }, status: _status, ...rest }) => [
+            [kind, ns, own].filter(Boolean).join('/').replaceAll(name, 'ns'),
+            JSON.stringify([labels, rest]),
+          ],
+        ),
       )
     const before = state(await server.reconcile(name, base(name)))
     const after = state(await server.reconcile(name, head(name)))
@@ -82,16 +91,27 @@ suite('a live cluster', SERVER_TOOLS, () => {
   it('tells each field of this change from existing drift, and reports drift alone under --all', async () => {
     const { name, plan } = await liveFleet(server, {
       base: (ns) => [deployment(`${ns}/web`, {}, { replicas: 2 }), service(ns)],
-      head: (ns) => [deployment(`${ns}/web`, { image: 'app:2' }, { replicas: 2 }), service(ns, { type: 'NodePort' })],
+      head: (ns) => [
+        deployment(`${ns}/web`, { image: 'app:2' }, { replicas: 2 }),
+        service(ns, { type: 'NodePort' }),
+      ],
     })
-    await server.apply([object('apps/v1', 'Deployment', `${name}/web`, { spec: { replicas: 5 } })], 'autoscaler')
+    await server.apply(
+      [object('apps/v1', 'Deployment', `${name}/web`, { spec: { replicas: 5 } })],
+      'autoscaler',
+    )
     const planned = await plan()
     expect(changeTo(planned, 'Deployment/ns/web').fields.map(({ cause }) => cause)).toEqual([
       'existing-drift',
       'change',
     ])
-    expect(new Set(changeTo(planned, 'Service/ns/web').fields.map(({ cause }) => cause))).toEqual(new Set(['change']))
-    expectPlan(await plan('--all', '--base', 'main', '--head', 'main'), 'drifted Deployment/ns/web (existing drift)')
+    expect(new Set(changeTo(planned, 'Service/ns/web').fields.map(({ cause }) => cause))).toEqual(
+      new Set(['change']),
+    )
+    expectPlan(
+      await plan('--all', '--base', 'main', '--head', 'main'),
+      'drifted Deployment/ns/web (existing drift)',
+    )
   })
 
   it('shows what Flux takes over from kubectl as removed, but not defaults or the fields of other managers', async () => {
@@ -123,7 +143,10 @@ suite('a live cluster', SERVER_TOOLS, () => {
           },
         ],
       })
-    const { name, plan } = await liveFleet(server, { base: (ns) => [hook(ns, '')], live: (ns) => [hook(ns)] })
+    const { name, plan } = await liveFleet(server, {
+      base: (ns) => [hook(ns, '')],
+      live: (ns) => [hook(ns)],
+    })
     await server.apply([hook(name, 'Y2VydA==')], 'injector')
     expectPlan(await plan('--all'))
   })
@@ -164,8 +187,12 @@ suite('a live cluster', SERVER_TOOLS, () => {
     })
     const planned = await plan()
     expectPlan(planned, ...expected)
-    expect(changeTo(planned, 'ConfigMap/ns/new').blocked).toBe(planned.errors.length > 0 || undefined)
-    expect(changeTo(planned, 'Job/ns/job')?.risks).toEqual(planned.errors.length > 0 ? undefined : ['recreate'])
+    expect(changeTo(planned, 'ConfigMap/ns/new').blocked).toBe(
+      planned.errors.length > 0 || undefined,
+    )
+    expect(changeTo(planned, 'Job/ns/job')?.risks).toEqual(
+      planned.errors.length > 0 ? undefined : ['recreate'],
+    )
   })
 
   it('plans into a Namespace and a kind that another Kustomization brings, and still finds real faults', async () => {
@@ -173,11 +200,17 @@ suite('a live cluster', SERVER_TOOLS, () => {
       liveFleet(server, {
         base: (ns) => [configMap(`${ns}/a`)],
         head: (ns) => [configMap(`${ns}/a`), ...objects],
-        headFiles: (_, root) => declare(...root, namespace('fresh'), definition('Berth', 'new.example', {})),
+        headFiles: (_, root) =>
+          declare(...root, namespace('fresh'), definition('Berth', 'new.example', {})),
       })
-    const brought = ['created Namespace/fresh', 'created CustomResourceDefinition/berths.new.example']
+    const brought = [
+      'created Namespace/fresh',
+      'created CustomResourceDefinition/berths.new.example',
+    ]
     expectPlan(
-      await (await fleetWith(deployment('fresh/web'), object('new.example/v1', 'Berth', 'fresh/b'))).plan(),
+      await (
+        await fleetWith(deployment('fresh/web'), object('new.example/v1', 'Berth', 'fresh/b'))
+      ).plan(),
       ...brought,
       'created Deployment/fresh/web',
       'created Berth/fresh/b',
@@ -224,7 +257,11 @@ suite('a live cluster', SERVER_TOOLS, () => {
       head: (ns) => [configMap(`${ns}/b`)],
     })
     await server.apply([{ ...kustomization(name), spec: { suspend: true } }], 'flux')
-    expectPlan(await plan(), 'untouched ConfigMap/ns/a: suspended', 'untouched ConfigMap/ns/b: suspended')
+    expectPlan(
+      await plan(),
+      'untouched ConfigMap/ns/a: suspended',
+      'untouched ConfigMap/ns/b: suspended',
+    )
   })
 
   it('reads variables only through references that the base has', async () => {
@@ -237,7 +274,12 @@ suite('a live cluster', SERVER_TOOLS, () => {
           own,
           kustomization(ns, {
             path: './apps',
-            postBuild: { substituteFrom: [ns, `${ns}-other`].map((each) => ({ kind: 'ConfigMap', name: each })) },
+            postBuild: {
+              substituteFrom: [ns, `${ns}-other`].map((each) => ({
+                kind: 'ConfigMap',
+                name: each,
+              })),
+            },
           }),
         ),
     })
@@ -248,7 +290,9 @@ suite('a live cluster', SERVER_TOOLS, () => {
       ],
       'someone',
     )
-    expect(fieldsOf(await plan(), 'ConfigMap/ns/a')).toEqual({ 'data.key': ['value', 'north ${OTHER}'] })
+    expect(fieldsOf(await plan(), 'ConfigMap/ns/a')).toEqual({
+      'data.key': ['value', 'north ${OTHER}'],
+    })
   })
 
   it('follows a live Secret that overrides a variable of Git, and hides it in list keys, map keys and names', async () => {
@@ -265,7 +309,11 @@ suite('a live cluster', SERVER_TOOLS, () => {
       )
     const fleetWith = async (hostnames) => {
       const made = await liveFleet(server, {
-        spec: (ns) => ({ postBuild: { substituteFrom: ['ConfigMap', 'Secret'].map((kind) => ({ kind, name: ns })) } }),
+        spec: (ns) => ({
+          postBuild: {
+            substituteFrom: ['ConfigMap', 'Secret'].map((kind) => ({ kind, name: ns })),
+          },
+        }),
         declared: (ns) => [configMap(`flux-system/${ns}`, { IP: '192.0.2.1' })],
         base: (ns) => [hosts(ns, '${IP}', ['a']), configMap(`${ns}/a`)],
         live: (ns) => [
@@ -275,7 +323,10 @@ suite('a live cluster', SERVER_TOOLS, () => {
         ],
         head: (ns) => [hosts(ns, '${IP}', hostnames), configMap(`${ns}/a`), configMap(`${ns}/new`)],
       })
-      await server.apply([secret(`flux-system/${made.name}`, { IP: '203.0.113.77', WORD: 'k7wq2zpx9m' })], 'someone')
+      await server.apply(
+        [secret(`flux-system/${made.name}`, { IP: '203.0.113.77', WORD: 'k7wq2zpx9m' })],
+        'someone',
+      )
       return made.plan()
     }
     const plans = [await fleetWith(['a']), await fleetWith(7)]
@@ -326,7 +377,11 @@ suite('a live cluster', SERVER_TOOLS, () => {
       head: (ns) => [configMap(`${ns}/a`, { key: 'new' })],
     })
     expectPlan(await plan(), 'errors: forbidden')
-    await grant('limited', 'limited', { apiGroups: ['*'], resources: ['*'], verbs: ['get', 'create', 'patch'] })
+    await grant('limited', 'limited', {
+      apiGroups: ['*'],
+      resources: ['*'],
+      verbs: ['get', 'create', 'patch'],
+    })
     expectPlan(
       await plan('--kubeconfig', server.kubeconfig({ token: 'limited-token' })),
       'drifted ConfigMap/ns/a',
@@ -347,10 +402,21 @@ suite('a live cluster', SERVER_TOOLS, () => {
     // These sort first, and push half of the planned objects off the list's page.
     await server.apply(Array.from({ length: 38 }, (_, index) => configMap(`${name}/a${index}`)))
     const listed = await plan()
-    expectPlan(listed, 'drifted ConfigMap/ns/c3', 'created ConfigMap/ns/c24', 'created Secret/ns/s24')
-    const lists = server.auditLog().filter(({ verb, objectRef }) => verb === 'list' && objectRef.namespace === name)
+    expectPlan(
+      listed,
+      'drifted ConfigMap/ns/c3',
+      'created ConfigMap/ns/c24',
+      'created Secret/ns/s24',
+    )
+    const lists = server
+      .auditLog()
+      .filter(({ verb, objectRef }) => verb === 'list' && objectRef.namespace === name)
     expect(lists.map(({ objectRef }) => objectRef.resource)).toEqual(['configmaps'])
-    await grant('limited', 'limited', { apiGroups: ['*'], resources: ['*'], verbs: ['get', 'create', 'patch'] })
+    await grant('limited', 'limited', {
+      apiGroups: ['*'],
+      resources: ['*'],
+      verbs: ['get', 'create', 'patch'],
+    })
     const single = await plan('--kubeconfig', server.kubeconfig({ token: 'limited-token' }))
     expect(single.changes).toEqual(listed.changes)
   })
@@ -358,6 +424,10 @@ suite('a live cluster', SERVER_TOOLS, () => {
   it('has sent nothing but reads and dry-runs in all these tests', () => {
     const writes = server.auditLog().filter(({ verb }) => verb !== 'get' && verb !== 'list')
     expect(writes.length).toBeGreaterThan(20)
-    expect(writes.filter(({ verb, requestURI }) => verb !== 'patch' || !requestURI.includes('dryRun=All'))).toEqual([])
+    expect(
+      writes.filter(
+        ({ verb, requestURI }) => verb !== 'patch' || !requestURI.includes('dryRun=All'),
+      ),
+    ).toEqual([])
   })
 })

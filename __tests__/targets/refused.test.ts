@@ -28,16 +28,25 @@ suite('what a live cluster refuses', SERVER_TOOLS, () => {
   const a = (ns, key = 'old') => configMap(`${ns}/a`, { key })
 
   it('includes a deletion that the service account may not make, unless the change grants it', async () => {
-    const removal = { ...asTenant(WRITES), base: (ns) => [a(ns), configMap(`${ns}/b`)], head: (ns) => [a(ns)] }
+    const removal = {
+      ...asTenant(WRITES),
+      base: (ns) => [a(ns), configMap(`${ns}/b`)],
+      head: (ns) => [a(ns)],
+    }
     expectPlan(await (await liveFleet(server, removal)).plan(), 'errors: deletion-refused')
 
-    const headFiles = (ns, root) => declare(...root.slice(0, 2), ...asTenant([...WRITES, 'delete']).declared(ns))
+    const headFiles = (ns, root) =>
+      declare(...root.slice(0, 2), ...asTenant([...WRITES, 'delete']).declared(ns))
     const granted = await liveFleet(server, { ...removal, headFiles })
     expectPlan(await granted.plan(), 'deleted ConfigMap/ns/b', 'drifted Role/ns/tenant')
   })
 
   it('includes a binding beside its new Role, for an account that may not bind', async () => {
-    const head = (ns) => [a(ns), role(`${ns}/reader`, ['configmaps'], ['get']), binding(`${ns}/reader`, 'other')]
+    const head = (ns) => [
+      a(ns),
+      role(`${ns}/reader`, ['configmaps'], ['get']),
+      binding(`${ns}/reader`, 'other'),
+    ]
     const tenant = await liveFleet(server, { ...asTenant(WRITES), base: (ns) => [a(ns)], head })
     const plan = await tenant.plan()
     expect(plan.errors.map(({ id }) => id)).toEqual(['RoleBinding/ns/reader'])
@@ -54,7 +63,10 @@ suite('what a live cluster refuses', SERVER_TOOLS, () => {
         {},
         {
           selector: { matchLabels: { app } },
-          template: { metadata: { labels: { app } }, spec: { containers: [{ name: 'main', image: 'app:1' }] } },
+          template: {
+            metadata: { labels: { app } },
+            spec: { containers: [{ name: 'main', image: 'app:1' }] },
+          },
         },
       )
     const { plan } = await liveFleet(server, {
@@ -93,6 +105,10 @@ suite('what a live cluster refuses', SERVER_TOOLS, () => {
       head: (ns) => [deployment(`${ns}/web`, { image: 'app:2' })],
     })
     expectPlan(await dropped.plan(), 'errors: ignored-field-dropped')
-    expectPlan(await dropped.plan('--target', 'git'), 'drifted Deployment/ns/web', 'warnings: ignored-field-dropped')
+    expectPlan(
+      await dropped.plan('--target', 'git'),
+      'drifted Deployment/ns/web',
+      'warnings: ignored-field-dropped',
+    )
   })
 })

@@ -20,14 +20,25 @@ import {
   variablesFrom,
   yaml,
 } from '../support/manifests.ts'
-import { eventually, launch, newDirectory, pathWith, ROOT, serve, writeTree } from '../support/programs.ts'
+import {
+  eventually,
+  launch,
+  newDirectory,
+  pathWith,
+  ROOT,
+  serve,
+  writeTree,
+} from '../support/programs.ts'
 import { CLI, planOf, pullRequest } from '../support/repository.ts'
 import { startAction } from '../support/runner.ts'
 import { encryptData, SOPS_TOOLS } from '../support/sops.ts'
 import { suite } from '../support/suite.ts'
 
 const apps = (...objects) => ({ 'apps/all.yaml': yaml(configMap('shop/steady'), ...objects) })
-const BASE = { ...fleet({}, namespace('shop')), ...apps(deployment('shop/web'), configMap('shop/old')) }
+const BASE = {
+  ...fleet({}, namespace('shop')),
+  ...apps(deployment('shop/web'), configMap('shop/old')),
+}
 const HEAD = apps(deployment('shop/web', { image: 'app:2' }))
 const EVERYDAY = ['drifted Deployment/shop/web', 'deleted ConfigMap/shop/old']
 const berth = (name, spec) => object('acme.example/v1', 'Berth', `shop/${name}`, { spec })
@@ -37,13 +48,17 @@ const processesUsing = (directory) =>
   execFileSync('ps', ['-eww', '-o', 'command'], { encoding: 'utf8' })
     .split('\n')
     .filter((line) => line.includes(directory))
-const serversUsing = (directory) => processesUsing(directory).filter((line) => /\/(etcd|kube-apiserver) /.test(line))
+const serversUsing = (directory) =>
+  processesUsing(directory).filter((line) => /\/(etcd|kube-apiserver) /.test(line))
 
 suite('the sandbox', ['kustomize', 'etcd', 'kube-apiserver', 'helm', ...SOPS_TOOLS], () => {
   it('gives each cluster a clean state, and leaves nothing behind', async () => {
     const staging = {
       ...bootstrap('clusters/staging'),
-      'clusters/staging/apps.yaml': yaml(namespace('shop'), kustomization('apps', { path: './staging' })),
+      'clusters/staging/apps.yaml': yaml(
+        namespace('shop'),
+        kustomization('apps', { path: './staging' }),
+      ),
       'staging/a.yaml': yaml(configMap('shop/a')),
     }
     const repository = await pullRequest(
@@ -51,8 +66,15 @@ suite('the sandbox', ['kustomize', 'etcd', 'kube-apiserver', 'helm', ...SOPS_TOO
       { ...HEAD, 'staging/web.yaml': yaml(deployment('shop/web')) },
     )
     repository.env = { TMPDIR: newDirectory() }
-    expectPlan(await repository.plan('--target', 'sandbox'), ...EVERYDAY, 'created Deployment/shop/web')
-    expect([readdirSync(repository.env.TMPDIR), processesUsing(repository.env.TMPDIR)]).toEqual([[], []])
+    expectPlan(
+      await repository.plan('--target', 'sandbox'),
+      ...EVERYDAY,
+      'created Deployment/shop/web',
+    )
+    expect([readdirSync(repository.env.TMPDIR), processesUsing(repository.env.TMPDIR)]).toEqual([
+      [],
+      [],
+    ])
   })
 
   it('validates by definitions from Git, --crds and Flux, and says what it cannot', async () => {
@@ -69,7 +91,11 @@ suite('the sandbox', ['kustomize', 'etcd', 'kube-apiserver', 'helm', ...SOPS_TOO
       configMap('undeclared/a'),
     )
     const plan = await sandbox(
-      { ...fleet({}, namespace('shop'), kustomization('crds')), 'crds/a.yaml': yaml(BERTH), ...apps() },
+      {
+        ...fleet({}, namespace('shop'), kustomization('crds')),
+        'crds/a.yaml': yaml(BERTH),
+        ...apps(),
+      },
       head,
       '--crds',
       crds,
@@ -90,7 +116,13 @@ suite('the sandbox', ['kustomize', 'etcd', 'kube-apiserver', 'helm', ...SOPS_TOO
     const pull = async (text) =>
       (
         await encryptData(
-          yaml(secret('shop/pull', { '.dockerconfigjson': text }, { type: 'kubernetes.io/dockerconfigjson' })),
+          yaml(
+            secret(
+              'shop/pull',
+              { '.dockerconfigjson': text },
+              { type: 'kubernetes.io/dockerconfigjson' },
+            ),
+          ),
         )
       ).text
     const web = (image) =>
@@ -108,7 +140,9 @@ suite('the sandbox', ['kustomize', 'etcd', 'kube-apiserver', 'helm', ...SOPS_TOO
       object('v1', 'PersistentVolumeClaim', 'shop/data', {
         spec: { accessModes: ['ReadWriteOnce'], resources: { requests: { storage } } },
       })
-    const service = object('v1', 'Service', 'shop/lb', { spec: { externalIPs: ['${IP}'], ports: [{ port: 80 }] } })
+    const service = object('v1', 'Service', 'shop/lb', {
+      spec: { externalIPs: ['${IP}'], ports: [{ port: 80 }] },
+    })
     const base = {
       ...fleet({ ...DECRYPTS, ...variablesFrom('Secret', 'elsewhere') }, namespace('shop')),
       ...apps(web('app:1'), claim('1Gi')),
@@ -130,7 +164,9 @@ suite('the sandbox', ['kustomize', 'etcd', 'kube-apiserver', 'helm', ...SOPS_TOO
   })
 
   it('refuses a number in stringData without repeating it', async () => {
-    const plan = await sandbox(BASE, { 'apps/pin.yaml': yaml(secret('shop/pin', { pin: 739184620 })) })
+    const plan = await sandbox(BASE, {
+      'apps/pin.yaml': yaml(secret('shop/pin', { pin: 739184620 })),
+    })
     expectPlan(plan, 'errors: invalid-manifest')
     expectNoTrace(JSON.stringify(plan), ['739184620'])
   })
@@ -139,7 +175,10 @@ suite('the sandbox', ['kustomize', 'etcd', 'kube-apiserver', 'helm', ...SOPS_TOO
     const release = (replicas) =>
       helmRelease('shop/app', {
         chart: {
-          spec: { chart: 'chart', sourceRef: { kind: 'GitRepository', name: 'flux-system', namespace: 'flux-system' } },
+          spec: {
+            chart: 'chart',
+            sourceRef: { kind: 'GitRepository', name: 'flux-system', namespace: 'flux-system' },
+          },
         },
         values: { replicas },
       })
@@ -155,7 +194,10 @@ suite('the sandbox', ['kustomize', 'etcd', 'kube-apiserver', 'helm', ...SOPS_TOO
     expect((await sandbox(base, apps(release(-1)))).errors).toMatchObject([
       { id: 'Deployment/shop/web', release: 'shop/app', code: 'dry-run-rejected' },
     ])
-    expectPlan(await sandbox(base, apps(release(1), berth('bad', { length: 'long' }))), 'errors: dry-run-rejected')
+    expectPlan(
+      await sandbox(base, apps(release(1), berth('bad', { length: 'long' }))),
+      'errors: dry-run-rejected',
+    )
   })
 
   it('leaves no process or file after SIGTERM', async () => {
@@ -171,8 +213,13 @@ suite('the sandbox', ['kustomize', 'etcd', 'kube-apiserver', 'helm', ...SOPS_TOO
   })
 
   it("has the action's post step remove a build's files after the job is killed in mid-build", async () => {
-    const [github, TMPDIR] = [await new FakeGitHub().start(await pullRequest(BASE, HEAD)), newDirectory()]
-    const PATH = writeTree(pathWith('git'), { kustomize: '#!/bin/sh\nwhile [ -d "$HOME" ]; do :; done\n' })
+    const [github, TMPDIR] = [
+      await new FakeGitHub().start(await pullRequest(BASE, HEAD)),
+      newDirectory(),
+    ]
+    const PATH = writeTree(pathWith('git'), {
+      kustomize: '#!/bin/sh\nwhile [ -d "$HOME" ]; do :; done\n',
+    })
     const { child, result, post } = await startAction(github, { env: { TMPDIR, PATH } })
     await eventually(() => expect(processesUsing(TMPDIR).length).toBeGreaterThan(0))
     child.kill('SIGKILL')
@@ -182,8 +229,14 @@ suite('the sandbox', ['kustomize', 'etcd', 'kube-apiserver', 'helm', ...SOPS_TOO
   })
 
   it("is removed by the action's post step after the job is killed", async () => {
-    const [github, TMPDIR] = [await new FakeGitHub().start(await pullRequest(BASE, HEAD)), newDirectory()]
-    const { child, result, post } = await startAction(github, { inputs: { target: 'sandbox' }, env: { TMPDIR } })
+    const [github, TMPDIR] = [
+      await new FakeGitHub().start(await pullRequest(BASE, HEAD)),
+      newDirectory(),
+    ]
+    const { child, result, post } = await startAction(github, {
+      inputs: { target: 'sandbox' },
+      env: { TMPDIR },
+    })
     await eventually(() => expect(serversUsing(TMPDIR)).toHaveLength(2))
     child.kill('SIGKILL')
     await result
@@ -219,22 +272,39 @@ suite('kind, with a stand-in for its command', SERVER_TOOLS, () => {
       const metadata = { labels: { value } }
       const rules = [{ operations: ['*'], apiGroups: ['*'], apiVersions: ['*'], resources: ['*'] }]
       return [
-        object('v1', 'Pod', 'shop/pod', { metadata, spec: { containers: [{ name: 'a', image: 'a' }] } }),
+        object('v1', 'Pod', 'shop/pod', {
+          metadata,
+          spec: { containers: [{ name: 'a', image: 'a' }] },
+        }),
         object('admissionregistration.k8s.io/v1', 'MutatingWebhookConfiguration', 'hook', {
           metadata,
           webhooks: [
-            { name: 'a.b.example', admissionReviewVersions: ['v1'], sideEffects: 'None', clientConfig, rules },
+            {
+              name: 'a.b.example',
+              admissionReviewVersions: ['v1'],
+              sideEffects: 'None',
+              clientConfig,
+              rules,
+            },
           ],
         }),
         object('apiregistration.k8s.io/v1', 'APIService', 'v1.far.example', {
           metadata,
-          spec: { group: 'far.example', version: 'v1', groupPriorityMinimum: 1, versionPriority: 1 },
+          spec: {
+            group: 'far.example',
+            version: 'v1',
+            groupPriorityMinimum: 1,
+            versionPriority: 1,
+          },
         }),
         {
           ...BERTH,
           spec: {
             ...BERTH.spec,
-            conversion: { strategy: 'Webhook', webhook: { clientConfig, conversionReviewVersions: ['v1'] } },
+            conversion: {
+              strategy: 'Webhook',
+              webhook: { clientConfig, conversionReviewVersions: ['v1'] },
+            },
           },
         },
         berth(`b-${value}`, {}),
@@ -258,7 +328,9 @@ suite('kind, with a stand-in for its command', SERVER_TOOLS, () => {
       created.name,
       [],
     ])
-    expect(created.config.kubeadmConfigPatches[0]).toMatch(/-deployment,-replicaset.*-daemonset,-job,-cronjob/)
+    expect(created.config.kubeadmConfigPatches[0]).toMatch(
+      /-deployment,-replicaset.*-daemonset,-job,-cronjob/,
+    )
     expect(
       await server.kubectl(
         'get',
@@ -268,7 +340,12 @@ suite('kind, with a stand-in for its command', SERVER_TOOLS, () => {
       ),
     ).not.toMatch(/^pod|hook|far/m)
     expect(
-      await server.kubectl('get', 'crd', 'berths.acme.example', '--output=jsonpath={.spec.conversion.strategy}'),
+      await server.kubectl(
+        'get',
+        'crd',
+        'berths.acme.example',
+        '--output=jsonpath={.spec.conversion.strategy}',
+      ),
     ).toBe('None')
   })
 
@@ -277,7 +354,10 @@ suite('kind, with a stand-in for its command', SERVER_TOOLS, () => {
     repository.env = kind.env
     const plan = await repository.plan('--target', 'kind')
     expectPlan(plan, ...EVERYDAY, 'errors: cluster-unreachable')
-    expect([plan.errors[0].message, kind.clusters()]).toEqual([expect.stringContaining('docker is not running'), []])
+    expect([plan.errors[0].message, kind.clusters()]).toEqual([
+      expect.stringContaining('docker is not running'),
+      [],
+    ])
   })
 
   it('deletes the cluster on SIGTERM', async () => {

@@ -50,7 +50,9 @@ function readInputs(specs: Record<string, OptionSpec>): Flags {
         .filter(Boolean)
     return value ? text : toSwitch(text)
   }
-  const given = Object.fromEntries(Object.entries(specs).map(([name, spec]) => [name, read(name, spec)]))
+  const given = Object.fromEntries(
+    Object.entries(specs).map(([name, spec]) => [name, read(name, spec)]),
+  )
   return { given, spell: (name) => `The input ${name}` }
 }
 
@@ -63,16 +65,24 @@ async function savedPlan(paths: string[], { payload, headCommit }: WorkflowEvent
     plan.head === process.env.GITHUB_SHA
   // A run that broke off has no revisions, but an error to tell.
   if (plan.head === '' ? plan.errors.length > 0 : isForThisEvent) return plan
-  throw failed('wrong-head', 'The saved plan is for another commit than the one that this run is about.', {
-    remedy: 'Run the planning job again.',
-  })
+  throw failed(
+    'wrong-head',
+    'The saved plan is for another commit than the one that this run is about.',
+    {
+      remedy: 'Run the planning job again.',
+    },
+  )
 }
 
 async function makePlan(event: WorkflowEvent, inputs: ActionOptions): Promise<Outcome> {
   const flags = readInputs(PLAN_OPTIONS)
   const typed = parsePlanOptions(flags)
   if (inputs.plans.length > 0)
-    return { plan: await savedPlan(inputs.plans, event), format: typed.format, readLine: () => undefined }
+    return {
+      plan: await savedPlan(inputs.plans, event),
+      format: typed.format,
+      readLine: () => undefined,
+    }
   const comparison = await comparisonOfEvent(event, typed, inputs['github-token'])
   const { revisions } = comparison
   const { options, judge } = await configure(flags, comparison)
@@ -82,19 +92,28 @@ async function makePlan(event: WorkflowEvent, inputs: ActionOptions): Promise<Ou
     const content = revisions.trees[side].files.get(file)
     return content && textOf(content).split('\n')[line - 1]
   }
-  return { plan: { ...plan, pullRequestHead: event.payload.pull_request?.head.sha }, format: options.format, readLine }
+  return {
+    plan: { ...plan, pullRequestHead: event.payload.pull_request?.head.sha },
+    format: options.format,
+    readLine,
+  }
 }
 
 /** Even a run that breaks off is published, or the comment of an earlier push would pass for this one's. */
 function brokenOff(error: unknown): Outcome {
-  const finding = error instanceof Failure ? error.finding : errorFinding('fatal', describeFatal(error))
+  const finding =
+    error instanceof Failure ? error.finding : errorFinding('fatal', describeFatal(error))
   const plan = withFindings(emptyPlan('', ''), [{ ...finding, level: 'errors' }])
   return { plan, format: 'text', readLine: () => undefined }
 }
 
 /** The plan carries what its configuration says, since a job that publishes saved plans has no checkout. */
 function settingsOf(event: WorkflowEvent, inputs: ActionOptions, { config }: Plan): Settings {
-  const defaultKey = [process.env.GITHUB_WORKFLOW, process.env.GITHUB_JOB, core.getInput('path')].filter(Boolean)
+  const defaultKey = [
+    process.env.GITHUB_WORKFLOW,
+    process.env.GITHUB_JOB,
+    core.getInput('path'),
+  ].filter(Boolean)
   return {
     event,
     token: inputs['github-token'],
@@ -103,7 +122,10 @@ function settingsOf(event: WorkflowEvent, inputs: ActionOptions, { config }: Pla
     reviews: inputs['review-comments'],
     checkName: inputs['check-name'],
     verdictLabel: inputs['verdict-label'],
-    failOn: inputs['fail-on'].length > 0 ? inputs['fail-on'] : (config?.failOn ?? []).filter(isFailReason),
+    failOn:
+      inputs['fail-on'].length > 0
+        ? inputs['fail-on']
+        : (config?.failOn ?? []).filter(isFailReason),
     acknowledgeLabel: inputs['acknowledge-label'] ?? config?.acknowledgeLabel,
   }
 }
@@ -114,7 +136,9 @@ async function run(event: WorkflowEvent): Promise<string | undefined> {
   const { format, readLine, ...outcome } = await makePlan(event, inputs).catch(brokenOff)
   const plan = { ...outcome.plan, pullRequest: event.pullRequest ?? outcome.plan.pullRequest }
   // A page is of no use in a log. It is always in `html-file`.
-  process.stdout.write(await renderPlan(plan, format === 'html' ? 'text' : format, !process.env.NO_COLOR))
+  process.stdout.write(
+    await renderPlan(plan, format === 'html' ? 'text' : format, !process.env.NO_COLOR),
+  )
 
   const settings = settingsOf(event, inputs, plan)
   const contact = await decide(plan, settings)

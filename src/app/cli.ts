@@ -12,7 +12,13 @@ import { Vault } from '../secrets/vault.ts'
 import { describeFatal, UserError } from '../system/errors.ts'
 import type { Comparison } from './config/locate.ts'
 import { configure } from './configure.ts'
-import { type Flags, type OptionSpec, type Options, PLAN_OPTIONS, parsePlanOptions } from './options.ts'
+import {
+  type Flags,
+  type OptionSpec,
+  type Options,
+  PLAN_OPTIONS,
+  parsePlanOptions,
+} from './options.ts'
 import { print } from './output.ts'
 import { planChange } from './pipeline.ts'
 import { createProgress, wantsColour } from './progress.ts'
@@ -24,7 +30,10 @@ const progress = createProgress(inline)
 
 function helpFor({ description, schema, repeats, otherwise }: OptionSpec): string {
   const initial = schema.safeParse(undefined).data
-  const notes = [repeats && 'repeatable', `default: ${otherwise ?? (typeof initial === 'string' ? initial : 'none')}`]
+  const notes = [
+    repeats && 'repeatable',
+    `default: ${otherwise ?? (typeof initial === 'string' ? initial : 'none')}`,
+  ]
   return `${description} (${notes.filter(Boolean).join('; ')})`
 }
 
@@ -39,15 +48,23 @@ function toOptions(name: Name): Option[] {
     ]
   }
   const option = new Option(`--${name} <${spec.value}>`, helpFor(spec))
-  return [spec.repeats ? option.argParser((item, earlier: string[] = []) => [...earlier, item]) : option]
+  return [
+    spec.repeats ? option.argParser((item, earlier: string[] = []) => [...earlier, item]) : option,
+  ]
 }
 
 function flagsOf(command: Command): Flags {
-  const typed = command.options.map((option) => [option.name(), command.getOptionValue(option.attributeName())])
+  const typed = command.options.map((option) => [
+    option.name(),
+    command.getOptionValue(option.attributeName()),
+  ])
   return { given: Object.fromEntries(typed), spell: (name) => `--${name}` }
 }
 
-async function comparisonOf({ repo, base, head, offline }: Options, headOnly: boolean): Promise<Comparison> {
+async function comparisonOf(
+  { repo, base, head, offline }: Options,
+  headOnly: boolean,
+): Promise<Comparison> {
   const git = await openRepository(repo, { offline })
   const findTip = async (): Promise<string | undefined> => {
     const name = base ?? (await git.defaultBranch())
@@ -101,7 +118,10 @@ async function finishInspection(inspection: Inspection<unknown>, output: string)
 let information = ''
 
 function createProgram(): Command {
-  const program = new Command('flux-plan').description(manifest.description).version(manifest.version).exitOverride()
+  const program = new Command('flux-plan')
+    .description(manifest.description)
+    .version(manifest.version)
+    .exitOverride()
   program.configureOutput({
     writeOut: (text) => {
       information += text
@@ -110,7 +130,10 @@ function createProgram(): Command {
   const command = (usage: string, description: string, names: Name[]): Command =>
     names
       .flatMap(toOptions)
-      .reduce((result, option) => result.addOption(option), program.command(usage).description(description))
+      .reduce(
+        (result, option) => result.addOption(option),
+        program.command(usage).description(description),
+      )
 
   command(
     'diff',
@@ -133,23 +156,25 @@ function createProgram(): Command {
     const built = await buildManifests(run, names)
     await finishInspection(built, renderManifests(built, run.options.format))
   })
-  command('list', 'Show clusters, Kustomizations and sources, and why each is affected', NAMES).action(
-    async (_, self: Command) => {
-      const [run, { listFleet }, { renderListing }] = await Promise.all([
-        prepareInspection(self),
-        import('./inspect.ts'),
-        import('../report/inspection.ts'),
-      ])
-      const listing = await listFleet(run)
-      await finishInspection(listing, renderListing(listing, run.options.format))
-    },
-  )
-  command('render <PLAN...>', 'Merge saved JSON plans and print them in another format', ['format']).action(
-    async (paths: string[], _, self: Command) => {
-      const options = parsePlanOptions(flagsOf(self))
-      await finishPlan((await import('./saved-plans.ts')).mergeSavedPlans(paths), options)
-    },
-  )
+  command(
+    'list',
+    'Show clusters, Kustomizations and sources, and why each is affected',
+    NAMES,
+  ).action(async (_, self: Command) => {
+    const [run, { listFleet }, { renderListing }] = await Promise.all([
+      prepareInspection(self),
+      import('./inspect.ts'),
+      import('../report/inspection.ts'),
+    ])
+    const listing = await listFleet(run)
+    await finishInspection(listing, renderListing(listing, run.options.format))
+  })
+  command('render <PLAN...>', 'Merge saved JSON plans and print them in another format', [
+    'format',
+  ]).action(async (paths: string[], _, self: Command) => {
+    const options = parsePlanOptions(flagsOf(self))
+    await finishPlan((await import('./saved-plans.ts')).mergeSavedPlans(paths), options)
+  })
   return program
 }
 

@@ -37,15 +37,25 @@ interface ClusterResult {
 const FEW_FILES = 8
 
 const isSmallChange = ({ options, revisions }: Run): boolean =>
-  takesShortcuts() && !options.all && options.target === 'git' && revisions.changedPaths.length <= FEW_FILES
+  takesShortcuts() &&
+  !options.all &&
+  options.target === 'git' &&
+  revisions.changedPaths.length <= FEW_FILES
 
 const statesOf = (expanded: readonly Expanded[]): ClusterState[] =>
   expanded.flatMap(({ state }) => ('finding' in state ? [] : [state]))
 
-const withFindings = (findings: readonly Finding[]): Draft => ({ ...emptyDraft(), findings: [...findings] })
+const withFindings = (findings: readonly Finding[]): Draft => ({
+  ...emptyDraft(),
+  findings: [...findings],
+})
 
 /** A cluster that `--path` leaves out is expanded only to tell whether it is affected. */
-function expand(cluster: Cluster, workspace: Workspace, targets: Targets): Promise<ClusterState | Failure> {
+function expand(
+  cluster: Cluster,
+  workspace: Workspace,
+  targets: Targets,
+): Promise<ClusterState | Failure> {
   const facts = cluster.selected ? targets.facts(cluster) : {}
   const needsOf = (state: ClusterState) =>
     cluster.selected && state.affected.length > 0
@@ -61,16 +71,26 @@ async function compareAndCheck(
 ): Promise<Comparison & { target: Target }> {
   const foreseen = await Promise.all(CHECKS.map((check) => check.foresee?.(state, target) ?? []))
   const comparison = await compareCluster(state, target, foreseen.flat())
-  const checked = await Promise.all(CHECKS.map((check) => check.run?.(state, comparison, target) ?? []))
+  const checked = await Promise.all(
+    CHECKS.map((check) => check.run?.(state, comparison, target) ?? []),
+  )
   return {
     ...comparison,
     target,
-    findings: [...findings, ...(target.findings?.() ?? []), ...comparison.findings, ...checked.flat()],
+    findings: [
+      ...findings,
+      ...(target.findings?.() ?? []),
+      ...comparison.findings,
+      ...checked.flat(),
+    ],
   }
 }
 
 /** If the target fails, that is an error, and Git still shows what the change does. */
-async function judgeCluster(state: ClusterState, targets: Targets): ReturnType<typeof compareAndCheck> {
+async function judgeCluster(
+  state: ClusterState,
+  targets: Targets,
+): ReturnType<typeof compareAndCheck> {
   try {
     const { target, findings } = await targets.open(state.cluster)
     return await compareAndCheck(state, target, findings)
@@ -87,14 +107,22 @@ async function planCluster(
   targets: Targets,
   lines: ResponsibleLines,
 ): Promise<ClusterResult> {
-  const summary = { path: cluster.path, affected: true, planned: cluster.selected, target: run.options.target }
+  const summary = {
+    path: cluster.path,
+    affected: true,
+    planned: cluster.selected,
+    target: run.options.target,
+  }
   const reported = (findings: readonly Finding[]): Draft =>
-    withFindings(cluster.selected ? findings.map((finding) => ({ ...finding, cluster: cluster.path })) : [])
+    withFindings(
+      cluster.selected ? findings.map((finding) => ({ ...finding, cluster: cluster.path })) : [],
+    )
   if ('finding' in state) return { summary, draft: reported([state.finding]) }
 
   const health = [...cluster.findings, ...healthFindings(state)]
   if (!cluster.selected || state.affected.length === 0) {
-    const isNew = ({ code }: Finding): boolean => code !== 'existing-fault' && code !== 'dependency-cycle'
+    const isNew = ({ code }: Finding): boolean =>
+      code !== 'existing-fault' && code !== 'dependency-cycle'
     return {
       summary: { ...summary, affected: state.affected.length > 0 || health.some(isNew) },
       draft: reported(health),
@@ -104,7 +132,10 @@ async function planCluster(
   try {
     const { target, ...comparison } = await judgeCluster(state, targets)
     const draft = toDraft(state, comparison, lines, run.options.ignoreRules)
-    return { summary: { ...summary, target: target.name }, draft: joinDrafts([reported(health), draft]) }
+    return {
+      summary: { ...summary, target: target.name },
+      draft: joinDrafts([reported(health), draft]),
+    }
   } catch (error) {
     return { summary, draft: reported([...health, asFailure(error).finding]) }
   }
@@ -114,7 +145,9 @@ function countKustomizations(
   states: readonly ClusterState[],
   pairsOf: (state: ClusterState) => Iterable<ApplierPair>,
 ): number {
-  const pairs = states.filter(({ cluster }) => cluster.selected).flatMap((state) => [...pairsOf(state)])
+  const pairs = states
+    .filter(({ cluster }) => cluster.selected)
+    .flatMap((state) => [...pairsOf(state)])
   return pairs.filter((pair) => latestOf(pair).kind.placeField === 'kustomization').length
 }
 
@@ -123,10 +156,16 @@ const restsOnForecast = (state: ClusterState | Failure): boolean =>
 
 /** Nothing is made or removed, and nothing is reported that may depend on a part which was not built. */
 function isPlainDrift({ changes, findings }: Draft): boolean {
-  return changes.every(({ action }) => action === 'drifted') && findings.every(({ code }) => code === 'offline')
+  return (
+    changes.every(({ action }) => action === 'drifted') &&
+    findings.every(({ code }) => code === 'offline')
+  )
 }
 
-function accountsOf(expanded: readonly Expanded[], { revisions, options }: Run): ReturnType<typeof accountForFiles> {
+function accountsOf(
+  expanded: readonly Expanded[],
+  { revisions, options }: Run,
+): ReturnType<typeof accountForFiles> {
   const states = statesOf(expanded)
   if (states.length === 0) return { files: [], findings: [] }
   return accountForFiles(states, revisions, matchesAnyPath(options.notDeployed))
@@ -141,13 +180,18 @@ export async function planFleet(run: Run, clusters: Cluster[]): Promise<FleetRes
   const { targets, findings } = await openTargets(run, workspace, clusters)
   const lines = new ResponsibleLines(run.revisions)
 
-  const expandOne = async (cluster: Cluster) => ({ cluster, state: await expand(cluster, workspace, targets) })
+  const expandOne = async (cluster: Cluster) => ({
+    cluster,
+    state: await expand(cluster, workspace, targets),
+  })
   const plan = ({ cluster, state }: Expanded) => planCluster(cluster, state, run, targets, lines)
 
   workspace.mayForecast = isSmallChange(run)
   const first = await Promise.all(clusters.map(expandOne))
   workspace.mayForecast = false
-  const isAllRead = once(() => accountsOf(first, run).files.every(({ fate }) => /^(planned|no-effect)$/.test(fate)))
+  const isAllRead = once(() =>
+    accountsOf(first, run).files.every(({ fate }) => /^(planned|no-effect)$/.test(fate)),
+  )
   const results: (Expanded & ClusterResult)[] = []
   for (const each of first) {
     const isDoubtful = restsOnForecast(each.state)

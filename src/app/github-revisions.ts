@@ -24,7 +24,12 @@ async function fromExactBase(history: History, base: string, head: string): Prom
 }
 
 /** A commit of the base branch will do for its tip if the pull request adds the same commits to both. */
-async function standsForTip(history: History, commit: string, tip: string, head: string): Promise<boolean> {
+async function standsForTip(
+  history: History,
+  commit: string,
+  tip: string,
+  head: string,
+): Promise<boolean> {
   if (commit === tip) return true
   if ((await history.mergeBase(tip, commit)) !== commit) return false
   return (await history.mergeBase(commit, head)) === (await history.mergeBase(tip, head))
@@ -62,7 +67,8 @@ async function ofPullRequest(
     throw failed('wrong-head', message, { remedy })
   }
   if (named) return fromMergeBase(history, await history.resolve(named), head)
-  if (isOwnHead || firstParent === undefined) return fromMergeBase(history, pullRequest.base.sha, head)
+  if (isOwnHead || firstParent === undefined)
+    return fromMergeBase(history, pullRequest.base.sha, head)
   return ofTestMerge(history, head, firstParent, pullRequest)
 }
 
@@ -83,7 +89,11 @@ async function commitsOf(
 }
 
 /** The revisions that a workflow's event is about. What a shallow checkout lacks is fetched. */
-export async function comparisonOfEvent(event: WorkflowEvent, options: Options, token: string): Promise<Comparison> {
+export async function comparisonOfEvent(
+  event: WorkflowEvent,
+  options: Options,
+  token: string,
+): Promise<Comparison> {
   const login = { serverUrl: event.serverUrl, repository: event.repository, token }
   const git = await openRepository(options.repo, { offline: options.offline, login })
   const history = new History(git)

@@ -16,7 +16,12 @@ import { toSource } from '../kustomize/locate-object.ts'
 import { sortBy } from '../lib/collections.ts'
 import { idOf, refOf } from '../manifest/object.ts'
 import type { Finding } from '../plan/finding.ts'
-import type { BuiltManifest, Inspection, ListedCluster, ListedKustomization } from '../plan/inspection.ts'
+import type {
+  BuiltManifest,
+  Inspection,
+  ListedCluster,
+  ListedKustomization,
+} from '../plan/inspection.ts'
 import { Masker } from '../secrets/masker.ts'
 import { UserError } from '../system/errors.ts'
 import { createWorkspace, type Run } from './settings.ts'
@@ -28,7 +33,9 @@ async function expandAll(
   const workspace = createWorkspace(run)
   const { clusters, findings } = findClusters(run.revisions, run.options.path, run.options.source)
   const selected = clusters.filter((cluster) => cluster.selected)
-  const states = await Promise.all(selected.map((cluster) => expandCluster(cluster, workspace, {}, needsOf)))
+  const states = await Promise.all(
+    selected.map((cluster) => expandCluster(cluster, workspace, {}, needsOf)),
+  )
   return {
     states,
     findings: [
@@ -56,20 +63,29 @@ function findingsOf(applier: Applier): Finding[] {
 }
 
 /** What the named Kustomizations, or all, build at the head. */
-export async function buildManifests(run: Run, names: readonly string[]): Promise<Inspection<BuiltManifest>> {
+export async function buildManifests(
+  run: Run,
+  names: readonly string[],
+): Promise<Inspection<BuiltManifest>> {
   const chosenIn = (state: ClusterState): Applier[] =>
-    listedIn(state).flatMap(({ head }) => (head && (names.length === 0 || names.includes(head.name)) ? [head] : []))
+    listedIn(state).flatMap(({ head }) =>
+      head && (names.length === 0 || names.includes(head.name)) ? [head] : [],
+    )
   // A child is rendered too: a value in its spec may turn out to be a Secret's, and is then hidden as in a plan.
   const needsOf = (state: ClusterState): Need[] => {
     const chosen = new Set(chosenIn(state).map(({ key }) => key))
-    const children = [...state.appliers.values()].filter(({ head }) => head?.parent && chosen.has(head.parent.key))
+    const children = [...state.appliers.values()].filter(
+      ({ head }) => head?.parent && chosen.has(head.parent.key),
+    )
     return [...chosen, ...children.map(({ key }) => key)].map((applier) => ({ applier }))
   }
   const { states, findings } = await expandAll(
     { ...run, options: { ...run.options, all: names.length === 0 } },
     needsOf,
   )
-  const unknown = names.find((name) => !states.flatMap(chosenIn).some((applier) => applier.name === name))
+  const unknown = names.find(
+    (name) => !states.flatMap(chosenIn).some((applier) => applier.name === name),
+  )
   if (unknown)
     throw new UserError(
       `There is no Kustomization ${unknown}. Give it as NAMESPACE/NAME; "flux-plan list" shows them all.`,
@@ -79,7 +95,10 @@ export async function buildManifests(run: Run, names: readonly string[]): Promis
   const items = states.flatMap((state) => {
     const nearbySecrets = nearbySecretsIn(state)
     return sortBy(chosenIn(state), ({ name }) => name).flatMap((applier) => {
-      const place = { cluster: state.cluster.path, kustomization: run.vault.display(placeOf(applier).kustomization) }
+      const place = {
+        cluster: state.cluster.path,
+        kustomization: run.vault.display(placeOf(applier).kustomization),
+      }
       findings.push(...findingsOf(applier).map((finding) => ({ ...finding, ...place })))
       const objects = hasFailed(applier) ? [] : renderedBy(applier).map(({ object }) => object)
       return objects.map((object) => ({

@@ -20,8 +20,11 @@ function filesAt(location: string, revisions: Revisions): TreeFile[] {
   const inside = pathInRepository(location, revisions)
   const file = inside === undefined ? undefined : revisions.trees.head.files.get(inside)
   if (inside !== undefined) return file ? [file] : manifestsIn(revisions.trees.head.subtree(inside))
-  if (!existsSync(location)) throw new UserError(`The definitions ${location} do not exist. Check --crds.`)
-  return statSync(location).isFile() ? [memoryFile(readFileSync(location))] : manifestsIn(readDirectory(location))
+  if (!existsSync(location))
+    throw new UserError(`The definitions ${location} do not exist. Check --crds.`)
+  return statSync(location).isFile()
+    ? [memoryFile(readFileSync(location))]
+    : manifestsIn(readDirectory(location))
 }
 
 /** The definitions of `--crds`. One that cannot be downloaded is a finding, and its kinds stay unknown. */
@@ -35,14 +38,19 @@ async function readDefinitions(
       const texts = /^https?:\/\//.test(location)
         ? [decodeText(await (await network.open(location)).file(location))]
         : filesAt(location, revisions).map(textOf)
-      const definitions = flattenLists(texts.flatMap((text) => parseYaml(text, { lastKeyWins: true })))
+      const definitions = flattenLists(
+        texts.flatMap((text) => parseYaml(text, { lastKeyWins: true })),
+      )
         .filter(isKubeObject)
         .filter(isCrd)
-      if (definitions.length === 0) throw new UserError(`${location} holds no CustomResourceDefinition. Check --crds.`)
+      if (definitions.length === 0)
+        throw new UserError(`${location} holds no CustomResourceDefinition. Check --crds.`)
       return definitions
     } catch (error) {
       if (error instanceof YamlError)
-        throw new UserError(`${location} holds invalid YAML at line ${error.line}: ${error.message}. Check --crds.`)
+        throw new UserError(
+          `${location} holds invalid YAML at line ${error.line}: ${error.message}. Check --crds.`,
+        )
       findings.push(asFailure(error).finding)
       return []
     }
@@ -61,14 +69,23 @@ export async function openTargets(
   if (options.target === 'cluster') {
     const { LiveTargets } = await import('../targets/live/contexts.ts')
     return {
-      targets: new LiveTargets({ kubeconfig: options.kubeconfig, contexts: options.context, clusters, vault }),
+      targets: new LiveTargets({
+        kubeconfig: options.kubeconfig,
+        contexts: options.context,
+        clusters,
+        vault,
+      }),
       findings,
     }
   }
   const { throwawayTargets } = await import('../targets/throwaway/targets.ts')
   const settings = { offline: options.offline, kubernetesVersion: options['kubernetes-version'] }
   return {
-    targets: throwawayTargets(options.target, settings, await readDefinitions(run, network, findings)),
+    targets: throwawayTargets(
+      options.target,
+      settings,
+      await readDefinitions(run, network, findings),
+    ),
     findings,
   }
 }

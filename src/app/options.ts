@@ -57,7 +57,12 @@ export const PLAN_OPTIONS = {
     description: 'The revision to compare with, from its merge base with the head',
     otherwise: 'origin/HEAD, else main or master',
   },
-  head: { value: 'REV', schema: text, description: 'The revision to plan', otherwise: 'the working tree' },
+  head: {
+    value: 'REV',
+    schema: text,
+    description: 'The revision to plan',
+    otherwise: 'the working tree',
+  },
   config: {
     value: 'FILE',
     schema: text,
@@ -139,8 +144,14 @@ export const PLAN_OPTIONS = {
     description: 'An API that charts may take the cluster to have',
     otherwise: 'those that Git shows',
   },
-  'check-images': { schema: flag(false), description: 'Ask the registries whether newly named images exist' },
-  offline: { schema: flag(false), description: 'Fetch nothing, and list what is left out as unchecked' },
+  'check-images': {
+    schema: flag(false),
+    description: 'Ask the registries whether newly named images exist',
+  },
+  offline: {
+    schema: flag(false),
+    description: 'Fetch nothing, and list what is left out as unchecked',
+  },
   format: {
     value: 'FORMAT',
     schema: z._default(oneOf(FORMATS), 'text'),
@@ -155,12 +166,20 @@ export const ACTION_OPTIONS = {
     description: 'The token for comments, checks and fetching the base',
   },
   comment: { schema: flag(true), description: 'Keep a summary comment up to date' },
-  'comment-key': { value: 'KEY', schema: text, description: 'Tells several comments on one pull request apart' },
+  'comment-key': {
+    value: 'KEY',
+    schema: text,
+    description: 'Tells several comments on one pull request apart',
+  },
   'review-comments': {
     schema: flag(true),
     description: 'Comment on the lines that cause findings and destructive changes',
   },
-  'check-name': { value: 'NAME', schema: text, description: 'Also create a check run of this name' },
+  'check-name': {
+    value: 'NAME',
+    schema: text,
+    description: 'Also create a check run of this name',
+  },
   plans: {
     value: 'PATH',
     repeats: true,
@@ -178,10 +197,15 @@ export const ACTION_OPTIONS = {
     schema: text,
     description: 'A label that lets through what fail-on or a rule would fail',
   },
-  'verdict-label': { schema: flag(false), description: 'Keep a label with the verdict on the pull request' },
+  'verdict-label': {
+    schema: flag(false),
+    description: 'Keep a label with the verdict on the pull request',
+  },
 } satisfies Record<string, OptionSpec>
 
-type Parsed<T extends Record<string, OptionSpec>> = { [Name in keyof T]: z.output<T[Name]['schema']> }
+type Parsed<T extends Record<string, OptionSpec>> = {
+  [Name in keyof T]: z.output<T[Name]['schema']>
+}
 
 export interface Options extends Parsed<typeof PLAN_OPTIONS> {
   target: (typeof TARGETS)[number]
@@ -193,7 +217,10 @@ export interface Options extends Parsed<typeof PLAN_OPTIONS> {
 export type ActionOptions = Parsed<typeof ACTION_OPTIONS>
 
 /** A faulty value is never repeated, since it may be a secret. */
-export function parseOptions<T extends Record<string, OptionSpec>>(specs: T, { given, spell }: Flags): Parsed<T> {
+export function parseOptions<T extends Record<string, OptionSpec>>(
+  specs: T,
+  { given, spell }: Flags,
+): Parsed<T> {
   const entries = Object.entries(specs).map(([name, { schema }]) => {
     const result = schema.safeParse(given[name])
     if (!result.success) throw new UserError(`${spell(name)} ${result.error.issues[0]?.message}.`)
@@ -205,7 +232,10 @@ export function parseOptions<T extends Record<string, OptionSpec>>(specs: T, { g
 export function parsePlanOptions({ given, spell }: Flags): Options {
   const options = parseOptions(PLAN_OPTIONS, { given, spell })
   const target = options.target ?? (options.kubeconfig ? 'cluster' : 'git')
-  if ((target === 'sandbox' || target === 'kind') && (options.kubeconfig || options.context.length > 0)) {
+  if (
+    (target === 'sandbox' || target === 'kind') &&
+    (options.kubeconfig || options.context.length > 0)
+  ) {
     throw new UserError(
       `The target ${target} writes only to a cluster that it starts itself, so it refuses ${spell('kubeconfig')} and ${spell('context')}. Remove them, or use the target cluster.`,
     )

@@ -9,7 +9,9 @@ process.stdout.on('error', () => {})
 async function write(text: string): Promise<void> {
   // Node's stream for a file overlooks a write that took only part of the text, as on a disk that is nearly full.
   if (fstatSync(STDOUT).isFile()) return writeFileSync(STDOUT, text)
-  return new Promise((resolve, reject) => process.stdout.write(text, (error) => (error ? reject(error) : resolve())))
+  return new Promise((resolve, reject) =>
+    process.stdout.write(text, (error) => (error ? reject(error) : resolve())),
+  )
 }
 
 /** Resolves once standard output has taken all of the text. */
@@ -21,6 +23,8 @@ export async function print(text: string): Promise<void> {
     // A reader such as `head` may close the pipe early; the exit status still has to tell the result.
     if (code === 'EPIPE') return
     const cause = code === 'ENOSPC' || code === 'EDQUOT' ? 'the disk is full' : messageOf(error)
-    throw new UserError(`The output could not be written whole: ${cause}. Make room, or send it elsewhere.`)
+    throw new UserError(
+      `The output could not be written whole: ${cause}. Make room, or send it elsewhere.`,
+    )
   }
 }

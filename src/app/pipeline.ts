@@ -22,14 +22,18 @@ export async function planChange(
   const { clusters, findings } = findClusters(revisions, options.path, options.source)
 
   const reserved = clusters.flatMap(
-    (cluster) => (cluster.selected && reservedNameFinding(cluster, revisions, options['flux-version'])) || [],
+    (cluster) =>
+      (cluster.selected && reservedNameFinding(cluster, revisions, options['flux-version'])) || [],
   )
 
   // Most of the program is not even loaded for a change that no build can read.
   const looksBeyondChange = options.all || options.target === 'cluster' || options.source.length > 0
   const needsEngine = looksBeyondChange || !takesShortcuts() || mayAffectBuilds(revisions, clusters)
   const { draft, ...fleet } = needsEngine
-    ? await (await import('./engine.ts')).planFleet({ revisions, options, vault, progress }, clusters)
+    ? await (await import('./engine.ts')).planFleet(
+        { revisions, options, vault, progress },
+        clusters,
+      )
     : {
         draft: emptyDraft(),
         clusters: clusters.map(({ path, selected }) => ({
@@ -45,6 +49,9 @@ export async function planChange(
     uncommitted: revisions.uncommitted || undefined,
     helm: options.helm ? undefined : false,
     ...fleet,
-    ...new Masker(vault).mask({ ...draft, findings: [...findings, ...reserved, ...draft.findings] }),
+    ...new Masker(vault).mask({
+      ...draft,
+      findings: [...findings, ...reserved, ...draft.findings],
+    }),
   })
 }

@@ -8,7 +8,10 @@ export function wantsColour(): boolean {
 }
 
 /** Says on standard error what a long run is doing: on one line in a terminal, and now and then in a log. */
-export function createProgress(makeInert: (text: string) => string): { show(message: string): void; clear(): void } {
+export function createProgress(makeInert: (text: string) => string): {
+  show(message: string): void
+  clear(): void
+} {
   const { stderr } = process
   let latest = ''
   let isShown = false

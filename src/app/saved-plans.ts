@@ -31,14 +31,19 @@ function expand(pattern: string): string[] {
   const root = segments.slice(0, firstGlob).join('/') || '.'
   if (firstGlob < 0 || !statSync(root, { throwIfNoEntry: false })?.isDirectory()) return []
   const matchedLengths = compilePathGlob(segments)
-  return filesBelow(root).filter((path) => matchedLengths(path.split('/')).includes(path.split('/').length))
+  return filesBelow(root).filter((path) =>
+    matchedLengths(path.split('/')).includes(path.split('/').length),
+  )
 }
 
 function readPlan(path: string): Plan {
   const fail = (problem: string): never => {
-    throw new UserError(`${path} is not a flux-plan plan: ${problem}. Save one with "flux-plan diff --format json".`)
+    throw new UserError(
+      `${path} is not a flux-plan plan: ${problem}. Save one with "flux-plan diff --format json".`,
+    )
   }
-  if (statSync(path).size > LIMITS.savedPlanBytes) fail(`it is larger than ${inMiB(LIMITS.savedPlanBytes)}`)
+  if (statSync(path).size > LIMITS.savedPlanBytes)
+    fail(`it is larger than ${inMiB(LIMITS.savedPlanBytes)}`)
   let depth = 0
   let content: unknown
   const text = decodeText(readFileSync(path))
@@ -54,7 +59,8 @@ function readPlan(path: string): Plan {
   }
   const result = planSchema.safeParse(content)
   const [issue] = result.error?.issues ?? []
-  if (issue?.path[0] === 'schemaVersion') fail('its schemaVersion is not 1, so it may need a newer flux-plan')
+  if (issue?.path[0] === 'schemaVersion')
+    fail('its schemaVersion is not 1, so it may need a newer flux-plan')
   // The plan was masked when it was made. What it holds is still untrusted text, as every report assumes.
   return issue
     ? fail(`${issue.path.join('.') || 'its top level'} is missing or has the wrong form`)
@@ -77,7 +83,9 @@ const FATES_BY_WEIGHT: Fate[] = ['planned', 'unknown', 'no-effect', 'unread']
 
 function mergeFiles(plans: Plan[]): FileFate[] {
   const files = plans.flatMap((plan) => plan.files)
-  const weightiestFirst = FATES_BY_WEIGHT.flatMap((fate) => files.filter((file) => file.fate === fate))
+  const weightiestFirst = FATES_BY_WEIGHT.flatMap((fate) =>
+    files.filter((file) => file.fate === fate),
+  )
   return sortBy(
     uniqueBy(weightiestFirst, ({ path }) => path),
     ({ path }) => path,
@@ -88,14 +96,24 @@ function gapsIn(merged: Plan, plans: Plan[]): Finding[] {
   const findings = merged.clusters
     .filter(({ affected, planned }) => affected && !planned)
     .map(({ path }) =>
-      errorFinding('cluster-not-planned', `The cluster ${path} is affected, but no saved plan covers it.`, {
-        cluster: path,
-        remedy: 'Check that its job ran and saved its plan.',
-      }),
+      errorFinding(
+        'cluster-not-planned',
+        `The cluster ${path} is affected, but no saved plan covers it.`,
+        {
+          cluster: path,
+          remedy: 'Check that its job ran and saved its plan.',
+        },
+      ),
     )
-  if (plans.every(({ base, head }) => head === '' || (base === merged.base && head === merged.head))) return findings
+  if (
+    plans.every(({ base, head }) => head === '' || (base === merged.base && head === merged.head))
+  )
+    return findings
   const remedy = 'Run all jobs of the matrix again.'
-  return [...findings, errorFinding('plan-mismatch', 'The saved plans are for different revisions.', { remedy })]
+  return [
+    ...findings,
+    errorFinding('plan-mismatch', 'The saved plans are for different revisions.', { remedy }),
+  ]
 }
 
 /** Reads files, directories or globs of saved plans as one plan. */
@@ -111,9 +129,11 @@ export function mergeSavedPlans(patterns: readonly string[]): Plan {
   const plans = [...new Set(paths)].map(readPlan)
   // A run that failed before it knew its revisions still has an error to tell.
   const first = (plans.find((plan) => plan.head !== '') ?? plans[0]) as Plan
-  const total = (name: keyof Plan['stats']): number => plans.reduce((sum, plan) => sum + (plan.stats[name] ?? 0), 0)
-  const all = <Name extends 'changes' | 'untouched' | 'errors' | 'warnings' | 'unchecked'>(name: Name): Plan[Name] =>
-    plans.flatMap((plan): unknown[] => plan[name]) as Plan[Name]
+  const total = (name: keyof Plan['stats']): number =>
+    plans.reduce((sum, plan) => sum + (plan.stats[name] ?? 0), 0)
+  const all = <Name extends 'changes' | 'untouched' | 'errors' | 'warnings' | 'unchecked'>(
+    name: Name,
+  ): Plan[Name] => plans.flatMap((plan): unknown[] => plan[name]) as Plan[Name]
   const merged: Plan = {
     ...first,
     clusters: mergeClusters(plans),

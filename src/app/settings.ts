@@ -44,11 +44,16 @@ export function createWorkspace({ revisions, options, vault, progress }: Run): W
     offline: options.offline,
     kinds: kindsFor(options.helm),
     isClusterScoped: scopeInGit(revisions),
-    server: { kubernetesVersion: options['kubernetes-version'], apiVersions: options['api-versions'] },
+    server: {
+      kubernetesVersion: options['kubernetes-version'],
+      apiVersions: options['api-versions'],
+    },
     fluxVersion: options['flux-version'],
     variables: new Map(options.var.map(splitAssignment)),
     mappedSources: new Map(
-      options.source.map(splitAssignment).map(([id, directory]) => [id, mappedSource(directory, revisions)]),
+      options.source
+        .map(splitAssignment)
+        .map(([id, directory]) => [id, mappedSource(directory, revisions)]),
     ),
     artifacts: new Map(),
   }

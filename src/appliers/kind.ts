@@ -53,7 +53,9 @@ export interface ServerFacts {
   /** The APIs come from a live cluster, so one that is not listed is really missing. */
   isComplete?: boolean
   /** Helm's record of an installed release. It holds real secrets. */
-  readRelease?: ((namespace: string, name: string) => Promise<Json | 'forbidden' | undefined>) | undefined
+  readRelease?:
+    | ((namespace: string, name: string) => Promise<Json | 'forbidden' | undefined>)
+    | undefined
 }
 
 /** What one applier sees of its cluster. In a mixed state, its data and its files are of different revisions. */
@@ -154,11 +156,20 @@ export interface Rendering {
   peers?:
     | {
         wanted: readonly Wanted[]
-        includes(other: KubeObject, relation: { isSibling: boolean; isAwaited: boolean; isLocal: boolean }): boolean
+        includes(
+          other: KubeObject,
+          relation: { isSibling: boolean; isAwaited: boolean; isLocal: boolean },
+        ): boolean
       }
     | undefined
   /** For a release whose values are all known: renders its chart again with others. */
-  probe?: { values: JsonMap; chart: FileTree; render(values: JsonMap): Promise<KubeObject[] | undefined> } | undefined
+  probe?:
+    | {
+        values: JsonMap
+        chart: FileTree
+        render(values: JsonMap): Promise<KubeObject[] | undefined>
+      }
+    | undefined
 }
 
 /** A child of its own kind that an applier yields if it renders at all, told from its files. */
@@ -208,9 +219,17 @@ export interface ApplyPolicy {
   /** Whether it deletes and recreates an object whose update is refused. */
   forces(desired: KubeObject, live: KubeObject | undefined): boolean
   /** `existing` is the object in the cluster, if there is one. It is `isLive` unless it comes from the base. */
-  whySkipped(applied: AppliedObject, existing: KubeObject | undefined, isLive: boolean): UntouchedReason | undefined
+  whySkipped(
+    applied: AppliedObject,
+    existing: KubeObject | undefined,
+    isLive: boolean,
+  ): UntouchedReason | undefined
   /** Without `live`, Git alone decides. */
-  whyKept(applied: AppliedObject, occasion: Occasion, live: KubeObject | undefined): UntouchedReason | undefined
+  whyKept(
+    applied: AppliedObject,
+    occasion: Occasion,
+    live: KubeObject | undefined,
+  ): UntouchedReason | undefined
   /** Explains the deletion of an object that Git seems to protect. */
   whyNotKept?(applied: AppliedObject): Finding | undefined
   /** How to make it leave an object alone, as a phrase: "annotate it with …". */
@@ -259,7 +278,12 @@ export interface ApplierKind<Inputs extends ApplierInputs = ApplierInputs> {
   /** Why it may apply files of this repository that are not among its inputs, as a clause about `name`. */
   blindSpot?(inputs: Inputs, rendering: Rendering | undefined, name: string): string | undefined
   /** For `flux-plan list`, and for the plan's `chart` and `chartSource`. */
-  describe(inputs: Inputs): { path: string; source?: string | undefined; chartSource?: string; isForeign?: boolean }
+  describe(inputs: Inputs): {
+    path: string
+    source?: string | undefined
+    chartSource?: string
+    isForeign?: boolean
+  }
 }
 
 export const OLD_SPEC_ON_NEW_FILES: Mix = { spec: 'base', data: 'base', files: 'head' }

@@ -7,7 +7,10 @@ import { RESOURCE_SET } from './resource-set/kind.ts'
 const KINDS: readonly ApplierKind[] = [KUSTOMIZATION, HELM_RELEASE, RESOURCE_SET]
 
 /** `followed` are rendered. `skipped` are planned as plain objects, whose contents stay unknown. */
-export function kindsFor(helm: boolean): { followed: readonly ApplierKind[]; skipped: readonly ApplierKind[] } {
+export function kindsFor(helm: boolean): {
+  followed: readonly ApplierKind[]
+  skipped: readonly ApplierKind[]
+} {
   const skipped: readonly ApplierKind[] = helm ? [] : [HELM_RELEASE]
   return { followed: KINDS.filter((kind) => !skipped.includes(kind)), skipped }
 }

@@ -1,7 +1,14 @@
 import { type Inputs, isPartial } from '../kustomize/inputs.ts'
 import { outlineOf } from '../kustomize/may-yield.ts'
 import type { ApplierInputs, ApplierKind, Scope } from './kind.ts'
-import { failedInputs, failuresOf, fileReasons, filesOf, inputsIn, renderingOf } from './kustomization/build.ts'
+import {
+  failedInputs,
+  failuresOf,
+  fileReasons,
+  filesOf,
+  inputsIn,
+  renderingOf,
+} from './kustomization/build.ts'
 import { PLAIN_POLICY } from './kustomization/policy.ts'
 import { NO_VARIABLES } from './kustomization/variables.ts'
 
@@ -28,7 +35,9 @@ export function directoryInputs(path: string, scope: Scope, local: Inputs): Dire
 function collect(path: string, { tools, side, settings }: Scope, fetch: boolean): Promise<Inputs> {
   // Without a Flux Kustomization, nothing says that the files are not decrypted.
   const request = { spec: undefined, path, decrypts: true, features: settings }
-  return inputsIn(tools.revisions.trees[side], request, fetch ? tools.network : undefined).catch(failedInputs)
+  return inputsIn(tools.revisions.trees[side], request, fetch ? tools.network : undefined).catch(
+    failedInputs,
+  )
 }
 
 /** A kustomization that something other than Flux applies and prunes. Its object is named after its directory. */
@@ -36,7 +45,8 @@ export const OVERLAY: ApplierKind<DirectoryInputs> = {
   placeField: 'kustomization',
   matches: () => false,
   policy: () => PLAIN_POLICY,
-  inputs: async ({ metadata: { name } }, scope) => directoryInputs(name, scope, await collect(name, scope, false)),
+  inputs: async ({ metadata: { name } }, scope) =>
+    directoryInputs(name, scope, await collect(name, scope, false)),
   reasons: (base, head) => fileReasons(base.local, head.local),
   mixes: () => [],
   mayYield: ({ local }, wanted) => outlineOf(local).mayYield(wanted),
@@ -46,7 +56,11 @@ export const OVERLAY: ApplierKind<DirectoryInputs> = {
 
   async render({ path, scope, local }, fetch) {
     const files = fetch && isPartial(local) ? await collect(path, scope, true) : local
-    return renderingOf(files.key, files, await scope.tools.builder.build(files, undefined, NO_VARIABLES))
+    return renderingOf(
+      files.key,
+      files,
+      await scope.tools.builder.build(files, undefined, NO_VARIABLES),
+    )
   },
 
   describe: ({ path }) => ({ path: path === '.' ? './' : `./${path}` }),

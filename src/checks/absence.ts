@@ -45,26 +45,41 @@ export const rendersInto = ({ kind, inputs }: Applier, namespace: string | undef
 export function unreadAppliers(state: ClusterState, destination: string | undefined): Applier[] {
   return [...state.appliers.values()]
     .flatMap(({ head }) => head ?? [])
-    .filter((head) => head.destination === destination && (!head.result || hasFailed(head) || isPartial(head)))
+    .filter(
+      (head) =>
+        head.destination === destination && (!head.result || hasFailed(head) || isPartial(head)),
+    )
 }
 
 function mayHold(applier: Applier, { name, namespace, mayHideIn, source }: Search): boolean {
   if (source !== undefined && sourceOf(applier) === source) return false
   if (isRelease(applier)) return mayHideIn(applier)
-  return !applier.inputs.isLocal || mentions(applier, name) || (namespace !== undefined && mentions(applier, namespace))
+  return (
+    !applier.inputs.isLocal ||
+    mentions(applier, name) ||
+    (namespace !== undefined && mentions(applier, namespace))
+  )
 }
 
-export const needAll = (appliers: readonly Applier[]): Need[] => appliers.map(({ key }) => ({ applier: key }))
+export const needAll = (appliers: readonly Applier[]): Need[] =>
+  appliers.map(({ key }) => ({ applier: key }))
 
 /** Those that name it come first, since one of them usually ends the search. */
 export function needsOfSearch(state: ClusterState, search: Search): Need[] {
-  const holders = unreadAppliers(state, search.destination).filter((applier) => mayHold(applier, search))
-  const likely = holders.filter((applier) => !applier.result && !isRelease(applier) && mentions(applier, search.name))
+  const holders = unreadAppliers(state, search.destination).filter((applier) =>
+    mayHold(applier, search),
+  )
+  const likely = holders.filter(
+    (applier) => !applier.result && !isRelease(applier) && mentions(applier, search.name),
+  )
   return needAll(likely.length > 0 ? likely : holders)
 }
 
 /** A plain overlay shows one part of a cluster, and a remote cluster may have a repository of its own. */
-export function seesWholeCluster({ cluster }: ClusterState, destination: string | undefined): boolean {
+export function seesWholeCluster(
+  { cluster }: ClusterState,
+  destination: string | undefined,
+): boolean {
   return cluster.flavour === 'flux' && destination === undefined
 }
 

@@ -5,7 +5,12 @@ import { Survey } from '../fleet/roots/survey.ts'
 import type { ClusterState } from '../fleet/state.ts'
 import { cached, once } from '../lib/memo.ts'
 import { isResourceSet } from '../manifest/flux.ts'
-import { isBelowReadKustomization, isLooseManifest, nearestBuild, type ReadParts } from './meant-for-cluster.ts'
+import {
+  isBelowReadKustomization,
+  isLooseManifest,
+  nearestBuild,
+  type ReadParts,
+} from './meant-for-cluster.ts'
 import { bestGuess, guessForFile, sourceRemedy } from './source-guess.ts'
 import { type ForeignSource, foreignSourceOf, isSuspected } from './unread-sources.ts'
 
@@ -40,7 +45,9 @@ function blindSpotOf(applier: Applier, state: ClusterState): BlindSpot | undefin
     return { applier, state, why: `${name} was not rendered`, source: undefined }
   const why = kind.blindSpot?.(inputs, result, name)
   const source = why === undefined ? undefined : foreignSourceOf(applier, state)
-  return why === undefined || source?.suspectedOn === 'never' ? undefined : { applier, state, why, source }
+  return why === undefined || source?.suspectedOn === 'never'
+    ? undefined
+    : { applier, state, why, source }
 }
 
 /** The parts of a fleet that failed or were not read, asked which files they may include. */
@@ -80,12 +87,18 @@ export class BlindSpots {
         const builtBefore = base !== undefined && failuresOf(base).length === 0
         return !builtBefore || this.#mayLeadTo(tree, file, head as Applier, state)
       })?.pair ?? {}
-    return head && { why: `${head.name} does not build, so its children are unknown`, remedy: 'Mend that first.' }
+    return (
+      head && {
+        why: `${head.name} does not build, so its children are unknown`,
+        remedy: 'Mend that first.',
+      }
+    )
   }
 
   /** Among the apps that a cluster lists, only a sign of it makes a directory the content of an artifact. */
   #mayHoldWithoutSign(file: string, { id, applier }: ForeignSource): boolean {
-    if (id.startsWith('GitRepository/') || !isBelowReadKustomization(file, this.#read())) return true
+    if (id.startsWith('GitRepository/') || !isBelowReadKustomization(file, this.#read()))
+      return true
     return parentOf(applier.declaredAt()?.file ?? '') === nearestBuild(file, this.#read())
   }
 
@@ -94,7 +107,9 @@ export class BlindSpots {
       this.#unread().flatMap(({ why, source }) => {
         const each = source && guessForFile(tree, source, file)
         const isLikely =
-          each && isSuspected(source, each.evidence) && (each.evidence || this.#mayHoldWithoutSign(file, source))
+          each &&
+          isSuspected(source, each.evidence) &&
+          (each.evidence || this.#mayHoldWithoutSign(file, source))
         return isLikely ? { ...each, why } : []
       }),
     )
@@ -106,7 +121,8 @@ export class BlindSpots {
       return !isResourceSet(applier.object) || this.#mayLeadTo(tree, file, applier, state)
     })
     const remedy =
-      spot?.source && `If that source is a directory of this repository, add --source ${spot.source.id}=DIR.`
+      spot?.source &&
+      `If that source is a directory of this repository, add --source ${spot.source.id}=DIR.`
     return spot && { why: spot.why, remedy }
   }
 

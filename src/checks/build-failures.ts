@@ -1,11 +1,21 @@
-import { type Applier, type ApplierPair, failuresOf, hasFailed, latestOf, whereIs } from '../fleet/applier.ts'
+import {
+  type Applier,
+  type ApplierPair,
+  failuresOf,
+  hasFailed,
+  latestOf,
+  whereIs,
+} from '../fleet/applier.ts'
 import type { ClusterState } from '../fleet/state.ts'
 import { idOf } from '../manifest/object.ts'
 import { asExistingFault, type Finding, uncheckedFinding } from '../plan/finding.ts'
 import { withSourceLine } from './unread-sources.ts'
 
 function placed(finding: Finding, applier: Applier, hint?: string): Finding {
-  const { source, ...place } = whereIs(applier, hint ?? (finding.code === 'path-not-found' ? 'path:' : undefined))
+  const { source, ...place } = whereIs(
+    applier,
+    hint ?? (finding.code === 'path-not-found' ? 'path:' : undefined),
+  )
   // A line inside a chart is of no use to the author of a release.
   const isOwnLine = applier.policy.correctsDrift && finding.source
   return { ...place, ...finding, source: isOwnLine ? finding.source : source }
@@ -33,19 +43,26 @@ function ofBase(finding: Finding): Finding {
 
 function newUnknownSources({ base, head }: ApplierPair): Finding[] {
   const known = new Set(base?.inputs.variables?.unknownSources.map(idOf))
-  const added = head?.inputs.variables?.unknownSources.filter((source) => !known.has(idOf(source))) ?? []
+  const added =
+    head?.inputs.variables?.unknownSources.filter((source) => !known.has(idOf(source))) ?? []
   return added.map((reference) => {
     const message = `substituteFrom names ${idOf(reference)}, which no Kustomization builds.`
-    const finding = uncheckedFinding('unknown-value', message, { remedy: 'Make sure that it exists in the cluster.' })
+    const finding = uncheckedFinding('unknown-value', message, {
+      remedy: 'Make sure that it exists in the cluster.',
+    })
     return placed(finding, head as Applier, reference.name)
   })
 }
 
 function ofAffected(pair: ApplierPair): Finding[] {
   const { base, head } = pair
-  const atHead = placedFailures(head).map((finding) => (head?.isOrphaned ? ofOrphan(finding) : finding))
+  const atHead = placedFailures(head).map((finding) =>
+    head?.isOrphaned ? ofOrphan(finding) : finding,
+  )
   const leftOut = [base, head].flatMap((applier) =>
-    applier?.result && !hasFailed(applier) ? applier.result.unread.map((finding) => placed(finding, applier)) : [],
+    applier?.result && !hasFailed(applier)
+      ? applier.result.unread.map((finding) => placed(finding, applier))
+      : [],
   )
   return [
     ...(atHead.length > 0 ? atHead : placedFailures(base).map(ofBase)),

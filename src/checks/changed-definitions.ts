@@ -17,7 +17,10 @@ function holdersOf(state: ClusterState, definition: Declared): Need[] {
   // A release is applied only when its own inputs change.
   const holders = state
     .landingOn('head', definition.applier.destination)
-    .filter(({ applier, object }) => !isRelease(applier) && groupKindOf(object) === definedKind(definition.object))
+    .filter(
+      ({ applier, object }) =>
+        !isRelease(applier) && groupKindOf(object) === definedKind(definition.object),
+    )
   return [
     { kind: textAt(definition.object, 'spec', 'names', 'kind') ?? '' },
     ...holders.map(({ applier }) => ({ applier: applier.key, reason })),

@@ -9,5 +9,9 @@ export interface Check {
   /** Refusals that are known before comparing, each with its `subject`. They hold up what a refusal would. */
   foresee?(state: ClusterState, target: Target): Promise<SubjectFinding[]>
   /** A finding with a `subject` is placed at that object, and with a `path` at that field's line. */
-  run?(state: ClusterState, outcome: Outcome, target: Target): SubjectFinding[] | Promise<SubjectFinding[]>
+  run?(
+    state: ClusterState,
+    outcome: Outcome,
+    target: Target,
+  ): SubjectFinding[] | Promise<SubjectFinding[]>
 }

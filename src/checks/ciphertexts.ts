@@ -23,6 +23,9 @@ export function ciphertextsIn(file: TreeFile): Ciphertext[] {
   if (documents.length > 0) return found
   return textOf(file)
     .split(/\r?\n/)
-    .map((line) => ({ keys: [line.slice(0, line.indexOf('='))], text: line.slice(line.indexOf('=') + 1) }))
+    .map((line) => ({
+      keys: [line.slice(0, line.indexOf('='))],
+      text: line.slice(line.indexOf('=') + 1),
+    }))
     .filter(({ text, keys }) => isCiphertext(text) && keys[0] !== 'sops_mac')
 }

@@ -80,9 +80,12 @@ interface Loss {
 function lossesIn(state: ClusterState): Loss[] {
   const keyOf = ({ applier, object }: Declared): string =>
     state.identity(applier.destination, { ...madeBy(object), group: '' })
-  const isNeededKind = ({ object }: Declared): boolean => NEEDED_KINDS.some((kind) => kind === madeBy(object).kind)
+  const isNeededKind = ({ object }: Declared): boolean =>
+    NEEDED_KINDS.some((kind) => kind === madeBy(object).kind)
   const before = state.affected.flatMap(({ base }) => state.objectsOf(base)).filter(isNeededKind)
-  const after = [...state.appliers.values()].flatMap(({ head }) => state.objectsOf(head)).filter(isNeededKind)
+  const after = [...state.appliers.values()]
+    .flatMap(({ head }) => state.objectsOf(head))
+    .filter(isNeededKind)
   const kept = new Set(after.map(keyOf))
   return before
     .filter((maker) => !kept.has(keyOf(maker)) && !outlivesItsMaker(maker.object))
@@ -95,22 +98,34 @@ function possibleUsers(state: ClusterState, { maker, ref }: Loss): Applier[] {
   if (withoutHashSuffix(ref.name) !== ref.name) return []
   return unreadAppliers(state, maker.applier.destination).filter(
     (applier) =>
-      (isRelease(applier) ? rendersInto(applier, ref.namespace) : mentions(applier, ref.namespace ?? '')) &&
-      mentions(applier, ref.name),
+      (isRelease(applier)
+        ? rendersInto(applier, ref.namespace)
+        : mentions(applier, ref.namespace ?? '')) && mentions(applier, ref.name),
   )
 }
 
-function lossFindings(state: ClusterState, outcome: Outcome, { maker, ref }: Loss): SubjectFinding[] {
+function lossFindings(
+  state: ClusterState,
+  outcome: Outcome,
+  { maker, ref }: Loss,
+): SubjectFinding[] {
   const action = entryOf(outcome, maker)?.action
   // An ExternalSecret that is given another target deletes its former one.
   const isGone = action === 'deleted' || (action === 'drifted' && maker.object.kind !== ref.kind)
   if (!isGone || state.hasUnreadParts) return []
   const uses = state
     .landingOn('head', maker.applier.destination)
-    .filter(({ object, applied }) => namespaceOf(object) === ref.namespace && !applied.hook?.endsWith('install'))
+    .filter(
+      ({ object, applied }) =>
+        namespaceOf(object) === ref.namespace && !applied.hook?.endsWith('install'),
+    )
     .flatMap(usesOf)
     .filter((use) => idOf(use.ref) === idOf(ref))
-  if (uses.length === 0 || editsIn(state).some(({ base, head }) => !base && mayMake(head.object, ref))) return []
+  if (
+    uses.length === 0 ||
+    editsIn(state).some(({ base, head }) => !base && mayMake(head.object, ref))
+  )
+    return []
   return uses.map(({ user, path }) => {
     const message = `${idOf(refOf(user.object))} still needs ${idOf(ref)}, which this change deletes, so its next pods will not start.`
     const remedy = `Keep the ${ref.kind}, or change the ${user.object.kind} too.`
@@ -123,7 +138,11 @@ function lossFindings(state: ClusterState, outcome: Outcome, { maker, ref }: Los
   })
 }
 
-async function unmetFindings(state: ClusterState, target: Target, use: Use): Promise<SubjectFinding[]> {
+async function unmetFindings(
+  state: ClusterState,
+  target: Target,
+  use: Use,
+): Promise<SubjectFinding[]> {
   const { user, ref, path } = use
   if (!isExhausted(state, searchFor(use))) return []
   const isInCluster = await target.has?.('v1', ref)

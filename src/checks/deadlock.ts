@@ -42,8 +42,13 @@ function isInSameManifest(definition: Declared, user: Declared): boolean {
 }
 
 /** Flux applies definitions and Namespaces first, so those of the Kustomization itself come in time. */
-function blockedBringer(state: ClusterState, user: Declared, providers: readonly Declared[]): Applier | undefined {
-  if (isRelease(user.applier)) return providers.every((each) => isInSameManifest(each, user)) ? user.applier : undefined
+function blockedBringer(
+  state: ClusterState,
+  user: Declared,
+  providers: readonly Declared[],
+): Applier | undefined {
+  if (isRelease(user.applier))
+    return providers.every((each) => isInSameManifest(each, user)) ? user.applier : undefined
   const bringers = providers.map((provider) => bringerOf(state, provider))
   const isBlocked = (bringer: Applier, index: number): boolean => {
     const bringsIt = (mixed: Applier): boolean =>
@@ -63,12 +68,16 @@ function onDefinition(state: ClusterState, user: Declared): Deadlock | undefined
   const { applier, object } = user
   if (isBuiltInGroup(groupOf(object.apiVersion))) return undefined
   const serves = (each: KubeObject): boolean =>
-    isCrd(each) && definedKind(each) === groupKindOf(object) && servedVersions(each).includes(object.apiVersion)
+    isCrd(each) &&
+    definedKind(each) === groupKindOf(object) &&
+    servedVersions(each).includes(object.apiVersion)
   const definition = state.definitions('head', applier.destination).of(object)
   if (!definition || state.definitions('base', applier.destination).serves(object)) return undefined
   const isUsed = state
     .landingOn('base', applier.destination)
-    .some((each) => each.object.kind === object.kind && each.object.apiVersion === object.apiVersion)
+    .some(
+      (each) => each.object.kind === object.kind && each.object.apiVersion === object.apiVersion,
+    )
   // Flux's own kinds are there from the bootstrap on.
   if (isUsed || /\.fluxcd\.io\/|^fluxcd\./.test(object.apiVersion)) return undefined
   const bringer = blockedBringer(
@@ -86,7 +95,9 @@ function onDefinition(state: ClusterState, user: Declared): Deadlock | undefined
       isInCluster: async (target) => {
         const hasDefinition = await target.has?.(definition.apiVersion, refOf(definition))
         // A definition that the base has too is there, and lacks only the version.
-        return hasDefinition && state.definitions('base', applier.destination).of(object) ? undefined : hasDefinition
+        return hasDefinition && state.definitions('base', applier.destination).of(object)
+          ? undefined
+          : hasDefinition
       },
     }
   )
@@ -96,7 +107,9 @@ function onNamespace(state: ClusterState, user: Declared): Deadlock | undefined 
   const { destination } = user.applier
   const name = namespaceOf(user.object)
   if (!name || existsAtBase(state, destination, name)) return undefined
-  const providers = state.landingOn('head', destination).filter(({ object }) => makesNamespace(object, name))
+  const providers = state
+    .landingOn('head', destination)
+    .filter(({ object }) => makesNamespace(object, name))
   const bringer = blockedBringer(state, user, providers)
   const ref = { group: '', kind: 'Namespace', namespace: undefined, name }
   return (
@@ -115,7 +128,9 @@ function deadlocksIn(state: ClusterState): Deadlock[] {
   const users = editsIn(state)
     .filter(({ base, head }) => base?.object.apiVersion !== head.object.apiVersion)
     .map(({ head }) => head)
-  const byKind = uniqueBy(users, ({ applier, object }) => [applier.key, object.apiVersion, object.kind].join())
+  const byKind = uniqueBy(users, ({ applier, object }) =>
+    [applier.key, object.apiVersion, object.kind].join(),
+  )
   const byNamespace = uniqueBy(
     users.filter(({ applier }) => !isRelease(applier)),
     ({ applier, object }) => [applier.key, namespaceOf(object)].join(),
@@ -126,9 +141,14 @@ function deadlocksIn(state: ClusterState): Deadlock[] {
   ].filter(isDefined)
 }
 
-async function findingOf(state: ClusterState, target: Target, deadlock: Deadlock): Promise<SubjectFinding[]> {
+async function findingOf(
+  state: ClusterState,
+  target: Target,
+  deadlock: Deadlock,
+): Promise<SubjectFinding[]> {
   const { user, bringer, what, path } = deadlock
-  const isInCluster = user.applier.destination === undefined ? await deadlock.isInCluster(target) : undefined
+  const isInCluster =
+    user.applier.destination === undefined ? await deadlock.isInCluster(target) : undefined
   if (isInCluster) return []
   const [circle, remedy] = isRelease(user.applier)
     ? [
@@ -142,7 +162,11 @@ async function findingOf(state: ClusterState, target: Target, deadlock: Deadlock
   const finding =
     isInCluster === false
       ? errorFinding('deadlock', `${circle} Neither is ever applied.`, { remedy })
-      : warning('deadlock', `${circle} Unless the cluster has it already, neither is ever applied.`, { remedy })
+      : warning(
+          'deadlock',
+          `${circle} Unless the cluster has it already, neither is ever applied.`,
+          { remedy },
+        )
   return [placedAt(state, user, finding, path)]
 }
 

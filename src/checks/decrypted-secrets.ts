@@ -6,13 +6,16 @@ import { hasCiphertext } from '../secrets/sops.ts'
 import type { Hidden, Vault } from '../secrets/vault.ts'
 import type { Check } from './check.ts'
 
-const isEncrypted = ({ encrypted, value = '' }: Hidden): boolean => encrypted === true || hasCiphertext(value)
+const isEncrypted = ({ encrypted, value = '' }: Hidden): boolean =>
+  encrypted === true || hasCiphertext(value)
 
 function decryptedKeys(before: KubeObject, after: KubeObject, vault: Vault): string[] {
   const isPlain = (value: Json | undefined): boolean =>
     vault.entriesIn(value).length === 1 && Boolean(vault.entry(value)?.value)
   return entriesOf(mapAt(before, 'data'))
-    .filter(([key, value]) => vault.entriesIn(value).some(isEncrypted) && isPlain(at(after, 'data', key)))
+    .filter(
+      ([key, value]) => vault.entriesIn(value).some(isEncrypted) && isPlain(at(after, 'data', key)),
+    )
     .map(([key]) => key)
 }
 
@@ -33,10 +36,13 @@ function whatIsPlain(before: KubeObject, after: KubeObject, vault: Vault): strin
 /** A value that SOPS encrypted at the base is committed in plain text. */
 export const decryptedSecrets: Check = {
   run({ workspace: { vault } }, { entries }) {
-    const predecessors = new Map(findRenames(entries).map(({ deleted, created }) => [created, deleted]))
+    const predecessors = new Map(
+      findRenames(entries).map(({ deleted, created }) => [created, deleted]),
+    )
     return entries.flatMap((entry) => {
       const [before, after] = [(predecessors.get(entry) ?? entry).base?.object, entry.head?.object]
-      const plain = before && after && !entry.release ? whatIsPlain(before, after, vault) : undefined
+      const plain =
+        before && after && !entry.release ? whatIsPlain(before, after, vault) : undefined
       if (!plain) return []
       const message = `It was encrypted, and now ${plain} is committed in plain text.`
       const remedy = 'Encrypt it again, and rotate the value.'

@@ -38,18 +38,26 @@ function removedDependencies({ appliers }: ClusterState, applier: Applier): Find
   return dependenciesOf(applier).flatMap((key) => {
     const { base, head } = appliers.get(key) ?? {}
     if (!base || head) return []
-    return errorFinding('missing-reference', `It depends on ${base.name}, which this change removes.`, {
-      ...whereIs(applier, 'dependsOn'),
-      remedy: 'Remove that entry of dependsOn.',
-    })
+    return errorFinding(
+      'missing-reference',
+      `It depends on ${base.name}, which this change removes.`,
+      {
+        ...whereIs(applier, 'dependsOn'),
+        remedy: 'Remove that entry of dependsOn.',
+      },
+    )
   })
 }
 
 function declaringEachOther(state: ClusterState, cycle: readonly Applier[]): Finding {
-  const finding = warning('dependency-cycle', `Kustomizations declare each other: ${arrows(cycle)}.`, {
-    ...whereIs(cycle.at(-1) as Applier),
-    remedy: 'Declare each in one place.',
-  })
+  const finding = warning(
+    'dependency-cycle',
+    `Kustomizations declare each other: ${arrows(cycle)}.`,
+    {
+      ...whereIs(cycle.at(-1) as Applier),
+      remedy: 'Declare each in one place.',
+    },
+  )
   const declaredNext = ({ key }: Applier, index: number): boolean =>
     renderedBy(state.appliers.get(key)?.base).some(
       ({ object }) => idOf(refOf(object)) === cycle[(index + 1) % cycle.length]?.id,
@@ -61,7 +69,9 @@ function declaringEachOther(state: ClusterState, cycle: readonly Applier[]): Fin
 export function dependencyFindings(state: ClusterState): Finding[] {
   return [
     ...dependencyCycles(state).map((cycle) => ofCycle(state, cycle)),
-    ...[...state.appliers.values()].flatMap(({ head }) => (head ? removedDependencies(state, head) : [])),
+    ...[...state.appliers.values()].flatMap(({ head }) =>
+      head ? removedDependencies(state, head) : [],
+    ),
     ...state.cycles.map((cycle) => declaringEachOther(state, cycle)),
   ]
 }

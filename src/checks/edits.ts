@@ -25,7 +25,9 @@ export function editsIn(state: ClusterState): ObjectPair[] {
       return isApplied && !isEqual(base?.object, object) ? [{ pair, base, head }] : []
     })
   return cached(edits, state, () =>
-    state.affected.filter((pair) => !pair.head?.policy.suspended && hasKnownBase(state, pair)).flatMap(ofPair),
+    state.affected
+      .filter((pair) => !pair.head?.policy.suspended && hasKnownBase(state, pair))
+      .flatMap(ofPair),
   )
 }
 

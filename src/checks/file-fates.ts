@@ -20,13 +20,18 @@ interface Account {
 function originsOfDifferences({ base, head }: ApplierPair): Set<string | undefined> {
   if (base?.result === head?.result) return new Set()
   const [before, after] = [base, head].map(
-    (applier) => new Map(renderedBy(applier).map((applied) => [keyOf(refOf(applied.object)), applied])),
+    (applier) =>
+      new Map(renderedBy(applier).map((applied) => [keyOf(refOf(applied.object)), applied])),
   )
   const keys = new Set([...(before?.keys() ?? []), ...(after?.keys() ?? [])])
-  const differing = [...keys].filter((key) => !isEqual(before?.get(key)?.object, after?.get(key)?.object))
+  const differing = [...keys].filter(
+    (key) => !isEqual(before?.get(key)?.object, after?.get(key)?.object),
+  )
   return new Set(
     differing.flatMap((key) =>
-      [before?.get(key), after?.get(key)].flatMap((applied) => (applied ? [applied.locate?.()?.file] : [])),
+      [before?.get(key), after?.get(key)].flatMap((applied) =>
+        applied ? [applied.locate?.()?.file] : [],
+      ),
     ),
   )
 }
@@ -41,15 +46,22 @@ function isManifestOf({ base, head }: ApplierPair, path: string): boolean {
 function isPrunedOnTheWay(pair: ApplierPair, path: string): boolean {
   return pair.mixed.some((state) => {
     const kept = new Set(renderedBy(state).map(({ object }) => keyOf(refOf(object))))
-    const lost = hasFailed(state) ? [] : renderedBy(pair.base).filter(({ object }) => !kept.has(keyOf(refOf(object))))
+    const lost = hasFailed(state)
+      ? []
+      : renderedBy(pair.base).filter(({ object }) => !kept.has(keyOf(refOf(object))))
     return lost.some(({ locate }) => !isManifestOf(pair, path) || locate?.()?.file === path)
   })
 }
 
-function readersOf(states: readonly ClusterState[], changed: ReadonlySet<string>): Map<string, ApplierPair[]> {
+function readersOf(
+  states: readonly ClusterState[],
+  changed: ReadonlySet<string>,
+): Map<string, ApplierPair[]> {
   const readers = new Map<string, ApplierPair[]>()
   for (const pair of states.flatMap(({ appliers }) => [...appliers.values()])) {
-    const paths = SIDES.flatMap((side) => pair[side]?.inputs.files.map(({ file }) => file.repoPath ?? '') ?? [])
+    const paths = SIDES.flatMap(
+      (side) => pair[side]?.inputs.files.map(({ file }) => file.repoPath ?? '') ?? [],
+    )
     for (const path of new Set(paths.filter((each) => changed.has(each))))
       cached(readers, path, (): ApplierPair[] => []).push(pair)
   }
@@ -64,7 +76,9 @@ export function accountForFiles(
 ): { files: FileFate[]; findings: Finding[] } {
   const changed = new Set(revisions.changedPaths)
   const readers = readersOf(states, changed)
-  const entryFiles = new Set(states.flatMap(({ cluster }) => SIDES.map((side) => cluster.entries[side]?.declaredIn)))
+  const entryFiles = new Set(
+    states.flatMap(({ cluster }) => SIDES.map((side) => cluster.entries[side]?.declaredIn)),
+  )
   const origins = new Map<ApplierPair, Set<string | undefined>>()
 
   const hasEffect = (pair: ApplierPair, path: string): boolean => {
@@ -78,7 +92,9 @@ export function accountForFiles(
   /** Undefined for a file that no known applier reads. */
   const accountFor = (path: string): Account | undefined => {
     const pairs = readers.get(path) ?? []
-    const isReadAtHead = pairs.some(({ head }) => head?.inputs.files.some(({ file }) => file.repoPath === path))
+    const isReadAtHead = pairs.some(({ head }) =>
+      head?.inputs.files.some(({ file }) => file.repoPath === path),
+    )
     const failures = pairs.flatMap(({ base, head }) =>
       [base, head].filter(hasFailed).flatMap((each) => each?.result?.failures ?? []),
     )
@@ -87,15 +103,20 @@ export function accountForFiles(
     const isPlanned = pairs.some((pair) => hasEffect(pair, path) || isPrunedOnTheWay(pair, path))
     const isLeftBehind = !isReadAtHead && revisions.trees.head.files.has(path)
     if (entryFiles.has(path) && pairs.length === 0) return { fate: 'planned' }
-    if (pairs.length === 0 || (isLeftBehind && !isPlanned)) return isNotDeployed(path) ? { fate: 'unread' } : undefined
-    return isPlanned ? { fate: 'planned' } : { fate: 'no-effect', finding: noEffectFinding(path, pairs, revisions) }
+    if (pairs.length === 0 || (isLeftBehind && !isPlanned))
+      return isNotDeployed(path) ? { fate: 'unread' } : undefined
+    return isPlanned
+      ? { fate: 'planned' }
+      : { fate: 'no-effect', finding: noEffectFinding(path, pairs, revisions) }
   }
 
   const accounts = revisions.changedPaths.map((path) => ({ path, ...accountFor(path) }))
   const unreadPaths = accounts.flatMap(({ path, fate }) => (fate ? [] : [path]))
   const unread = accountForUnread(unreadPaths, states, revisions)
   return {
-    files: accounts.flatMap(({ path, fate = unread.fates.get(path) }) => (fate ? [{ path, fate }] : [])),
+    files: accounts.flatMap(({ path, fate = unread.fates.get(path) }) =>
+      fate ? [{ path, fate }] : [],
+    ),
     findings: [...accounts.flatMap(({ finding }) => finding ?? []), ...unread.findings],
   }
 }

@@ -1,5 +1,15 @@
 import { nearestName } from '../lib/nearest-name.ts'
-import { at, child, entriesOf, isMap, type Json, listAt, mapAt, type Pointer, textAt } from '../manifest/json.ts'
+import {
+  at,
+  child,
+  entriesOf,
+  isMap,
+  type Json,
+  listAt,
+  mapAt,
+  type Pointer,
+  textAt,
+} from '../manifest/json.ts'
 import { definedKind, groupKindOf } from '../manifest/kinds.ts'
 import { type KubeObject, versionOf } from '../manifest/object.ts'
 
@@ -20,7 +30,9 @@ const BETA_FIELD =
 
 const METADATA_FIELDS =
   `annotations creationTimestamp deletionGracePeriodSeconds deletionTimestamp finalizers generateName
-  generation labels managedFields name namespace ownerReferences resourceVersion selfLink uid`.split(/\s+/)
+  generation labels managedFields name namespace ownerReferences resourceVersion selfLink uid`.split(
+    /\s+/,
+  )
 const METADATA = { properties: Object.fromEntries(METADATA_FIELDS.map((field) => [field, {}])) }
 
 export interface UnknownField {
@@ -29,22 +41,35 @@ export interface UnknownField {
   meant: string | undefined
 }
 
-const dotted = (pointer: Pointer): string => pointer.filter((step) => typeof step === 'string').join('.')
+const dotted = (pointer: Pointer): string =>
+  pointer.filter((step) => typeof step === 'string').join('.')
 
 function fieldsOf(schema: Json | undefined, path: string[] = []): string[][] {
-  return entriesOf(mapAt(child(schema, 'items') ?? schema, 'properties')).flatMap(([key, inner]) => [
-    [...path, key],
-    ...fieldsOf(inner, [...path, key]),
-  ])
+  return entriesOf(mapAt(child(schema, 'items') ?? schema, 'properties')).flatMap(
+    ([key, inner]) => [[...path, key], ...fieldsOf(inner, [...path, key])],
+  )
 }
 
-function undeclared(value: Json | undefined, schema: Json | undefined, pointer: Pointer): Pointer[] {
+function undeclared(
+  value: Json | undefined,
+  schema: Json | undefined,
+  pointer: Pointer,
+): Pointer[] {
   if (Array.isArray(value))
-    return value.flatMap((item, index) => undeclared(item, child(schema, 'items'), [...pointer, index]))
+    return value.flatMap((item, index) =>
+      undeclared(item, child(schema, 'items'), [...pointer, index]),
+    )
   const properties = child(schema, 'properties')
-  if (!isMap(value) || !properties || child(schema, 'x-kubernetes-preserve-unknown-fields') === true) return []
+  if (
+    !isMap(value) ||
+    !properties ||
+    child(schema, 'x-kubernetes-preserve-unknown-fields') === true
+  )
+    return []
   return entriesOf(value).flatMap(([key, item]) =>
-    child(properties, key) ? undeclared(item, child(properties, key), [...pointer, key]) : [[...pointer, key]],
+    child(properties, key)
+      ? undeclared(item, child(properties, key), [...pointer, key])
+      : [[...pointer, key]],
   )
 }
 
@@ -58,7 +83,8 @@ function meantBy(pointer: Pointer, schema: Json): string | undefined {
     siblings.flatMap((field) => field.slice(-1)),
   )
   const isMisplaced = (field: string[]): boolean =>
-    field.at(-1) === key && (dotted(field.slice(0, -2)) === holder || holder.startsWith(dotted(field.slice(0, -1))))
+    field.at(-1) === key &&
+    (dotted(field.slice(0, -2)) === holder || holder.startsWith(dotted(field.slice(0, -1))))
   return (siblings.find((field) => field.at(-1) === nearest) ?? fields.find(isMisplaced))?.join('.')
 }
 
@@ -70,7 +96,12 @@ export function unknownFields(object: KubeObject, definitions: readonly Json[]):
   )
   const declared = at(version, 'schema', 'openAPIV3Schema')
   if (!isMap(child(declared, 'properties'))) return []
-  const properties = { ...mapAt(declared, 'properties'), apiVersion: {}, kind: {}, metadata: METADATA }
+  const properties = {
+    ...mapAt(declared, 'properties'),
+    apiVersion: {},
+    kind: {},
+    metadata: METADATA,
+  }
   const schema = { ...mapAt(declared), properties }
   // Flux removes the status before it applies an object.
   return undeclared({ ...object, status: undefined }, schema, []).map((pointer) => ({
@@ -81,9 +112,13 @@ export function unknownFields(object: KubeObject, definitions: readonly Json[]):
 
 /** By the definitions of the newest Flux that flux-plan knows. They are large, so they load on first use. */
 export async function unknownToNewestFlux(object: KubeObject): Promise<UnknownField[]> {
-  const { default: definitions } = await import('../targets/throwaway/flux-crds.json', { with: { type: 'json' } })
+  const { default: definitions } = await import('../targets/throwaway/flux-crds.json', {
+    with: { type: 'json' },
+  })
   const isBeta = BETA_VERSION.test(object.apiVersion)
-  const current = isBeta ? { ...object, apiVersion: object.apiVersion.replace(/beta\d$/, '') } : object
+  const current = isBeta
+    ? { ...object, apiVersion: object.apiVersion.replace(/beta\d$/, '') }
+    : object
   return unknownFields(current, definitions as Json[]).filter(({ pointer }) => {
     const field = dotted(pointer)
     return !NEWER_FIELDS.has(`${object.kind} ${field}`) && !(isBeta && BETA_FIELD.test(field))

@@ -6,7 +6,16 @@ export const NEWEST_FLUX = 9
 
 /** The API versions that each minor release of Flux 2 stopped serving. */
 const WITHDRAWN: [minor: number, apis: string[]][] = [
-  [7, ['source/v1beta1', 'kustomize/v1beta1', 'helm/v2beta1', 'image/v1beta1', 'notification/v1beta1']],
+  [
+    7,
+    [
+      'source/v1beta1',
+      'kustomize/v1beta1',
+      'helm/v2beta1',
+      'image/v1beta1',
+      'notification/v1beta1',
+    ],
+  ],
   [8, ['source/v1beta2', 'kustomize/v1beta2', 'helm/v2beta2']],
   [9, ['image/v1beta2', 'notification/v1beta2']],
 ]
@@ -24,7 +33,8 @@ export function withdrawnByUpgrade(state: ClusterState): string[] {
 }
 
 /** What the Flux that the head pins does not serve. */
-export const withdrawnAtHead = (state: ClusterState): string[] => withdrawnBetween(0, minorOf(state, 'head') ?? 0)
+export const withdrawnAtHead = (state: ClusterState): string[] =>
+  withdrawnBetween(0, minorOf(state, 'head') ?? 0)
 
 function withdrawnBetween(from: number, to: number): string[] {
   return WITHDRAWN.filter(([minor]) => from < minor && minor <= to)

@@ -6,6 +6,10 @@ import { rootSourceFindings } from './root-source.ts'
 
 /** Everything that is wrong with or unknown about a cluster's appliers, before any comparison. */
 export function healthFindings(state: ClusterState): Finding[] {
-  const findings = [...rootSourceFindings(state), ...buildFailures(state), ...dependencyFindings(state)]
+  const findings = [
+    ...rootSourceFindings(state),
+    ...buildFailures(state),
+    ...dependencyFindings(state),
+  ]
   return findings.map((finding) => ({ ...finding, cluster: state.cluster.path }))
 }

@@ -12,7 +12,10 @@ import { placedAt } from './lines.ts'
 const NAMED_FIELDS = 3
 const NOT_SIMPLY_FIXED = new Map([
   ['PersistentVolumeClaim storage', 'A claim cannot shrink'],
-  ['CustomResourceDefinition versions', 'A definition cannot drop the version that its objects are stored in'],
+  [
+    'CustomResourceDefinition versions',
+    'A definition cannot drop the version that its objects are stored in',
+  ],
 ])
 
 const isMadeAfresh = (edit: ObjectPair): boolean =>
@@ -32,7 +35,8 @@ function remedyFor({ head }: ObjectPair, isShrunk: boolean): string {
   if (isShrunk) return 'Keep the size, or copy the data to a new claim.'
   if (head.object.kind === 'PersistentVolumeClaim')
     return 'Keep the old value, or copy the data to a new claim: recreating this one loses it.'
-  if (isCrd(head.object)) return 'Keep the old value, or migrate its objects first: recreating it deletes them all.'
+  if (isCrd(head.object))
+    return 'Keep the old value, or migrate its objects first: recreating it deletes them all.'
   return head.applier.policy.immutableRemedy.replace(/\.?$/, '.')
 }
 
@@ -45,14 +49,28 @@ export const likelyImmutable: Check = {
         surelyDiffers(edit, path, state.workspace.vault),
       )
       const [first] = paths
-      if (!first || isMadeAfresh(edit) || hasError(outcome, head) || entryOf(outcome, head)?.recreates) return []
+      if (
+        !first ||
+        isMadeAfresh(edit) ||
+        hasError(outcome, head) ||
+        entryOf(outcome, head)?.recreates
+      )
+        return []
       const isShrunk = head.object.kind === 'PersistentVolumeClaim' && first.at(-1) === 'storage'
       const fields =
-        paths.slice(0, NAMED_FIELDS).map(formatPath).join(', ') + (paths.length > NAMED_FIELDS ? ' and more' : '')
+        paths.slice(0, NAMED_FIELDS).map(formatPath).join(', ') +
+        (paths.length > NAMED_FIELDS ? ' and more' : '')
       const rule =
         NOT_SIMPLY_FIXED.get(`${head.object.kind} ${first.at(-1)}`) ??
         `${fields} cannot change in an existing ${head.object.kind}`
       const message = `${rule}, so the API server will refuse this and ${head.applier.id} will fail.`
-      return [placedAt(state, head, warning('likely-immutable', message, { remedy: remedyFor(edit, isShrunk) }), first)]
+      return [
+        placedAt(
+          state,
+          head,
+          warning('likely-immutable', message, { remedy: remedyFor(edit, isShrunk) }),
+          first,
+        ),
+      ]
     }),
 }

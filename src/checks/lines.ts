@@ -12,7 +12,9 @@ import type { SourceLocation } from '../plan/plan.ts'
 
 /** The line of the last of some keys. A map's key stands above the line of its first value. */
 export function lineOfKeys(document: PlacedDocument, keys: readonly string[]): number | undefined {
-  const leaf = document.leaves().find(({ pointer }) => `.${keysIn(pointer).join('.')}.`.includes(`.${keys.join('.')}.`))
+  const leaf = document
+    .leaves()
+    .find(({ pointer }) => `.${keysIn(pointer).join('.')}.`.includes(`.${keys.join('.')}.`))
   if (!leaf) return undefined
   const upwards = document.text
     .split('\n')
@@ -37,13 +39,18 @@ function declaredLine(
   if (!file || !document) return undefined
   const keys = keysIn(path)
   const value = valueAtPath(object, path)
-  const holdsValue = ({ text }: Leaf): boolean => (part === undefined ? text === String(value) : text.includes(part))
-  const keysInCommon = ({ pointer }: Leaf): number => keysIn(pointer).filter((key) => keys.includes(key)).length
+  const holdsValue = ({ text }: Leaf): boolean =>
+    part === undefined ? text === String(value) : text.includes(part)
+  const keysInCommon = ({ pointer }: Leaf): number =>
+    keysIn(pointer).filter((key) => keys.includes(key)).length
   const line =
     part === undefined && typeof value === 'object'
       ? applied.locate && lineOfKeys(document, keys)
-      : best(document.leaves().filter(holdsValue), keysInCommon, applied.locate && part === undefined ? keys.length : 0)
-          ?.line
+      : best(
+          document.leaves().filter(holdsValue),
+          keysInCommon,
+          applied.locate && part === undefined ? keys.length : 0,
+        )?.line
   return line ? { file, line } : undefined
 }
 
@@ -53,7 +60,9 @@ function addedLine(
   applier: Applier,
   matches: (line: string) => boolean,
 ): SourceLocation | undefined {
-  const shaping = applier.inputs.files.flatMap(({ file, role }) => (role === 'manifest' ? [] : file.repoPath))
+  const shaping = applier.inputs.files.flatMap(({ file, role }) =>
+    role === 'manifest' ? [] : file.repoPath,
+  )
   const candidates = new Set([...shaping, applier.declaredAt()?.file])
   for (const path of revisions.changedPaths.filter((each) => candidates.has(each))) {
     const [before = [], after = []] = SIDES.map((side) => {
@@ -89,7 +98,8 @@ export function placedAt(
 ): SubjectFinding {
   const subject = subjectOf(state.appliers.get(declared.applier.key), undefined, declared)
   const source =
-    finding.source ?? (path && (declaredLine(declared, path, part) ?? indirectLine(state, declared, path, part)))
+    finding.source ??
+    (path && (declaredLine(declared, path, part) ?? indirectLine(state, declared, path, part)))
   return { ...finding, subject, path: path?.length ? path : undefined, source }
 }
 
@@ -99,5 +109,7 @@ export function removedLine(
   { applier, applied, object }: Declared,
 ): SourceLocation | undefined {
   const source = toSource(locateApplied(applier, applied), `name: ${object.metadata.name}`)
-  return source && workspace.revisions.changedPaths.includes(source.file) ? { ...source, side: 'base' } : undefined
+  return source && workspace.revisions.changedPaths.includes(source.file)
+    ? { ...source, side: 'base' }
+    : undefined
 }

@@ -1,4 +1,11 @@
-import { ancestorsOf, documentsOf, type FileTree, isYamlPath, joinInside, parentOf } from '../files/tree.ts'
+import {
+  ancestorsOf,
+  documentsOf,
+  type FileTree,
+  isYamlPath,
+  joinInside,
+  parentOf,
+} from '../files/tree.ts'
 import { readableText } from '../fleet/roots/directories.ts'
 import { isSetAside, nameOf } from '../fleet/roots/paths.ts'
 import type { ClusterState } from '../fleet/state.ts'
@@ -30,7 +37,10 @@ function isToolConfiguration(document: Json): boolean {
   const group = groupOf(apiVersion)
   // Talos writes a bare v1alpha1, which Kubernetes' core group never had.
   if (group === '') return apiVersion.startsWith('v1alpha')
-  return TOOL_GROUPS.has(group) || (group.endsWith('.config.k8s.io') && group !== 'kustomize.config.k8s.io')
+  return (
+    TOOL_GROUPS.has(group) ||
+    (group.endsWith('.config.k8s.io') && group !== 'kustomize.config.k8s.io')
+  )
 }
 
 /** The API groups of the objects in a file. A kustomization, or a manifest that does not parse, counts as built in. */
@@ -40,7 +50,8 @@ function manifestGroups(tree: FileTree, path: string): string[] {
   const text = file && /\.(ya?ml|json)$/i.test(path) ? readableText(file) : ''
   if (!file || !text.includes('apiVersion')) return []
   const documents = documentsOf(file)
-  if (documents.length === 0) return text.split('\n').some((line) => line.startsWith('apiVersion:')) ? [''] : []
+  if (documents.length === 0)
+    return text.split('\n').some((line) => line.startsWith('apiVersion:')) ? [''] : []
   return documents
     .filter(isKubeObject)
     .filter((object) => !isToolConfiguration(object))
@@ -51,8 +62,11 @@ function manifestGroups(tree: FileTree, path: string): string[] {
 export function isToolFile(tree: FileTree, path: string): boolean {
   if (path.startsWith('.github/')) return true
   const file = tree.files.get(path)
-  const documents = file && isYamlPath(path) && readableText(file).includes('apiVersion') ? documentsOf(file) : []
-  const typed = documents.filter((document) => textAt(document, 'apiVersion') && textAt(document, 'kind'))
+  const documents =
+    file && isYamlPath(path) && readableText(file).includes('apiVersion') ? documentsOf(file) : []
+  const typed = documents.filter(
+    (document) => textAt(document, 'apiVersion') && textAt(document, 'kind'),
+  )
   return typed.length > 0 && typed.every((document) => isToolConfiguration(document))
 }
 
@@ -71,7 +85,9 @@ export function readParts(states: readonly ClusterState[]): ReadParts {
   const paths = new Set(files.map(({ repoPath }) => repoPath).filter(isDefined))
   return {
     paths,
-    directories: new Set([...new Set([...paths].map(parentOf))].flatMap((each) => [each, ...ancestorsOf(each)])),
+    directories: new Set(
+      [...new Set([...paths].map(parentOf))].flatMap((each) => [each, ...ancestorsOf(each)]),
+    ),
     mentions: (text) => files.some((file) => readableText(file).includes(text)),
   }
 }
@@ -83,7 +99,9 @@ export function nearestBuild(path: string, read: ReadParts): string | undefined 
 
 export function isBelowReadKustomization(path: string, read: ReadParts): boolean {
   return ancestorsOf(path).some(
-    (directory) => directory !== '' && KUSTOMIZATION_NAMES.some((name) => read.paths.has(`${directory}/${name}`)),
+    (directory) =>
+      directory !== '' &&
+      KUSTOMIZATION_NAMES.some((name) => read.paths.has(`${directory}/${name}`)),
   )
 }
 

@@ -17,11 +17,18 @@ function removedIn(state: ClusterState): Declared[] {
     .flatMap(({ base }) => state.objectsOf(base))
     .filter(({ object }) => isHelmRelease(object) || isReferable(object))
     .filter(({ object: { metadata } }) => withoutHashSuffix(metadata.name) === metadata.name)
-    .filter(({ applier, object }) => state.owners('head', applier.destination, refOf(object)).length === 0)
+    .filter(
+      ({ applier, object }) =>
+        state.owners('head', applier.destination, refOf(object)).length === 0,
+    )
 }
 
 /** A release that is followed reports its dependencies itself, and the rest if it gets as far as reading it. */
-function isReported(state: ClusterState, { applier, object }: Declared, { field }: FluxReference): boolean {
+function isReported(
+  state: ClusterState,
+  { applier, object }: Declared,
+  { field }: FluxReference,
+): boolean {
   const release = state.appliers.get(applierKey(applier.destination, refOf(object)))?.head
   return (
     release !== undefined &&
@@ -37,10 +44,15 @@ function findingsOf(state: ClusterState, removed: Declared): SubjectFinding[] {
     .filter(({ object }) => isHelmRelease(object) && at(object, 'spec', 'suspend') !== true)
     .flatMap((release) =>
       fluxReferencesOf(release.object)
-        .filter((reference) => keyOf(reference.ref) === keyOf(ref) && !isReported(state, release, reference))
+        .filter(
+          (reference) =>
+            keyOf(reference.ref) === keyOf(ref) && !isReported(state, release, reference),
+        )
         .map(({ field, path }) => {
           const message = `${field} names ${idOf(ref)}, which this change removes.`
-          const finding = errorFinding('missing-reference', message, { remedy: 'Keep that, or change the entry.' })
+          const finding = errorFinding('missing-reference', message, {
+            remedy: 'Keep that, or change the entry.',
+          })
           return placedAt(state, release, finding, path)
         }),
     )
@@ -48,7 +60,8 @@ function findingsOf(state: ClusterState, removed: Declared): SubjectFinding[] {
 
 /** For the releases that are not rendered: under `--no-helm`, or because their chart cannot be fetched. */
 export const missingReference: Check = {
-  needs: (state) => removedIn(state).map(({ object }) => ({ kind: 'HelmRelease', mentions: object.metadata.name })),
+  needs: (state) =>
+    removedIn(state).map(({ object }) => ({ kind: 'HelmRelease', mentions: object.metadata.name })),
   run: (state, outcome) =>
     removedIn(state)
       .filter((removed) => entryOf(outcome, removed)?.action === 'deleted')

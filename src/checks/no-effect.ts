@@ -11,7 +11,15 @@ import { type Finding, warning } from '../plan/finding.ts'
 import { type Difference, diff } from '../targets/field-diff.ts'
 
 // Lists that may be reordered or respelled, and metadata that never reaches a cluster.
-const BOOKKEEPING = ['sops', 'apiVersion', 'resources', 'bases', 'components', 'buildMetadata', 'sortOptions']
+const BOOKKEEPING = [
+  'sops',
+  'apiVersion',
+  'resources',
+  'bases',
+  'components',
+  'buildMetadata',
+  'sortOptions',
+]
 
 function nameOf(document: Json): string {
   return [textAt(document, 'kind'), textAt(document, 'metadata', 'name')].join('/')
@@ -21,7 +29,8 @@ function nameOf(document: Json): string {
 function isTidying(applier: Applier, document: Json, { path, after }: Difference): boolean {
   const built = renderedBy(applier).filter(({ object }) => nameOf(object) === nameOf(document))
   return (
-    toJsonText(after ?? null).includes('${') || built.some(({ object }) => isEqual(valueAtPath(object, path), after))
+    toJsonText(after ?? null).includes('${') ||
+    built.some(({ object }) => isEqual(valueAtPath(object, path), after))
   )
 }
 
@@ -35,26 +44,38 @@ function editedKeys(applier: Applier, path: string, { trees }: Revisions): strin
   return after
     .filter((document) => isMap(document) && former.has(nameOf(document)))
     .flatMap((document) =>
-      diff(former.get(nameOf(document)), document).filter((field) => !isTidying(applier, document, field)),
+      diff(former.get(nameOf(document)), document).filter(
+        (field) => !isTidying(applier, document, field),
+      ),
     )
     .filter((field) => field.after !== undefined && !BOOKKEEPING.includes(String(field.path[0])))
     .flatMap((field) => keysIn(field.path).slice(-1))
 }
 
 /** The line of a patch, a kustomization or the applier's spec that sets one of these keys. */
-function overridingLine(applier: Applier, path: string, keys: readonly string[]): string | undefined {
+function overridingLine(
+  applier: Applier,
+  path: string,
+  keys: readonly string[],
+): string | undefined {
   const sets = ({ pointer, text }: Leaf): boolean =>
     keys.some(
       (key) =>
-        pointer.at(-1) === key || pointer.at(-3) === key || (pointer.at(-1) === 'path' && text.endsWith(`/${key}`)),
+        pointer.at(-1) === key ||
+        pointer.at(-3) === key ||
+        (pointer.at(-1) === 'path' && text.endsWith(`/${key}`)),
     )
   const declared = applier.declaredAt()
-  const inSpec = declared?.document?.leaves().find((leaf) => leaf.pointer.includes('patch') && sets(leaf))
+  const inSpec = declared?.document
+    ?.leaves()
+    .find((leaf) => leaf.pointer.includes('patch') && sets(leaf))
   if (inSpec) return `${declared?.file}:${inSpec.line}`
   for (const { file, role } of applier.inputs.files) {
     if (file.repoPath === path || (role !== 'patch' && role !== 'kustomization')) continue
     const leaves = placedDocumentsOf(file).flatMap((document) => document.leaves())
-    const leaf = leaves.find((each) => (role === 'patch' || each.pointer.includes('patch')) && sets(each))
+    const leaf = leaves.find(
+      (each) => (role === 'patch' || each.pointer.includes('patch')) && sets(each),
+    )
     if (leaf) return `${file.repoPath}:${leaf.line}`
   }
   return undefined
@@ -92,7 +113,11 @@ export function noEffectFinding(
     return warning('held-up', message, { source, remedy: 'Resume the source.' })
   }
   const changed = new Set(revisions.changedPaths)
-  if (read.role === 'other' || readers.some((pair) => isRefactoring(pair, path, read.role, changed))) return undefined
+  if (
+    read.role === 'other' ||
+    readers.some((pair) => isRefactoring(pair, path, read.role, changed))
+  )
+    return undefined
   const keys = editedKeys(applier, path, revisions)
   if (keys.length === 0) return undefined
   const line = overridingLine(applier, path, keys)
@@ -100,5 +125,8 @@ export function noEffectFinding(
   const remedy = line
     ? 'Edit that patch too.'
     : 'Check that it names an object that exists, and that nothing overrides it.'
-  return warning('no-effect', `The edit to ${path} changes nothing that Flux applies${why}.`, { source, remedy })
+  return warning('no-effect', `The edit to ${path} changes nothing that Flux applies${why}.`, {
+    source,
+    remedy,
+  })
 }

@@ -9,7 +9,8 @@ import { hasKnownBase } from './edits.ts'
 
 /** Whether a Kustomization is ready only once its child is. */
 function awaitsHealthOf({ object, destination }: Applier, child: Applier): boolean {
-  const isChild = (check: Json): boolean => applierKey(destination, referenceIn(object, check)) === child.key
+  const isChild = (check: Json): boolean =>
+    applierKey(destination, referenceIn(object, check)) === child.key
   return (
     isKustomization(object) &&
     (at(object, 'spec', 'wait') === true || listAt(object, 'spec', 'healthChecks').some(isChild))
@@ -26,7 +27,8 @@ export const readinessDeadlock: Check = {
   run: (state) =>
     [...state.appliers.values()].flatMap((pair) => {
       const { base, head } = pair
-      if (!head?.parent || !isLocked(state, 'head', head) || isLocked(state, 'base', base)) return []
+      if (!head?.parent || !isLocked(state, 'head', head) || isLocked(state, 'base', base))
+        return []
       if (!hasKnownBase(state, pair)) return []
       const message = `It depends on ${head.parent.name}, which declares it and waits until it is ready. Neither ever is.`
       const remedy = `Remove that dependency, or the wait of ${head.parent.name}.`

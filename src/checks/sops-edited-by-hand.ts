@@ -19,19 +19,29 @@ function formerCiphertexts({ trees, changedPaths }: Revisions, path: string): Ci
   const changed = new Set(changedPaths)
   const isNew = !trees.base.files.has(path)
   return [...trees.base.files]
-    .filter(([other]) => changed.has(other) || (isNew && posix.basename(other) === posix.basename(path)))
+    .filter(
+      ([other]) => changed.has(other) || (isNew && posix.basename(other) === posix.basename(path)),
+    )
     .flatMap(([, file]) => (isEncrypted(file) ? ciphertextsIn(file) : []))
 }
 
-function findingsIn(revisions: Revisions, applier: Applier, file: TreeFile, path: string): Finding[] {
+function findingsIn(
+  revisions: Revisions,
+  applier: Applier,
+  file: TreeFile,
+  path: string,
+): Finding[] {
   const former = groupBy(formerCiphertexts(revisions, path), ({ text }) => text)
   const lines = textOf(file).split('\n')
   return ciphertextsIn(file).flatMap(({ text, keys }) => {
     const places = former.get(text) ?? []
     const [first] = places
     if (!first || places.some((place) => isEqual(place.keys, keys))) return []
-    const holding = lines.flatMap((line, index) => (line.includes(text) ? [{ line, number: index + 1 }] : []))
-    const { number } = holding.find(({ line }) => line.includes(keys.at(-1) ?? '')) ?? holding[0] ?? {}
+    const holding = lines.flatMap((line, index) =>
+      line.includes(text) ? [{ line, number: index + 1 }] : [],
+    )
+    const { number } =
+      holding.find(({ line }) => line.includes(keys.at(-1) ?? '')) ?? holding[0] ?? {}
     const message = `The value of ${keys.join('.')} was encrypted for the key ${first.keys.join('.')}. sops ties each value to its key, so Flux cannot decrypt the file.`
     const remedy = 'Restore the file, and make the change with "sops edit".'
     return [

@@ -29,11 +29,19 @@ const wordsOf = (text: string): string[] => text.toLowerCase().match(/[a-z0-9]+/
 function likeness({ id, url = '' }: UnreadSource, directory: string): number {
   const words = new Set(wordsOf(`${posix.basename(id)} ${posix.basename(url)}`))
   const shared = (name: string): number =>
-    wordsOf(name).filter((word) => [word, `${word}s`, word.replace(/s$/, '')].some((form) => words.has(form))).length
-  return 2 * shared(posix.basename(directory)) + Math.min(1, shared(posix.basename(posix.dirname(directory))))
+    wordsOf(name).filter((word) =>
+      [word, `${word}s`, word.replace(/s$/, '')].some((form) => words.has(form)),
+    ).length
+  return (
+    2 * shared(posix.basename(directory)) +
+    Math.min(1, shared(posix.basename(posix.dirname(directory))))
+  )
 }
 
-function guessOf<Source extends UnreadSource>(source: Source, directory: string): SourceGuess<Source> {
+function guessOf<Source extends UnreadSource>(
+  source: Source,
+  directory: string,
+): SourceGuess<Source> {
   if (joinInside(source.path) !== '') return { source, directory, evidence: 'path' }
   return { source, directory, evidence: likeness(source, directory) > 0 ? 'name' : undefined }
 }
@@ -50,21 +58,30 @@ export function guessForFile<Source extends UnreadSource>(
   const directories = cached(directoriesOf, tree, () => new Directories(tree))
   const leadsToFile = (directory: string): boolean => {
     const built = joinInside(directory, source.path)
-    return tree.hasDirectory(built) && [...directories.included([built])].some((each) => isWithin(file, each))
+    return (
+      tree.hasDirectory(built) &&
+      [...directories.included([built])].some((each) => isWithin(file, each))
+    )
   }
   const roots = source.id.startsWith('GitRepository/') ? [''] : ancestorsOf(file)
   return bestGuess(roots.filter(leadsToFile).map((directory) => guessOf(source, directory)))
 }
 
-export const bestGuess = <Guess extends SourceGuess<UnreadSource>>(guesses: Guess[]): Guess | undefined =>
-  best(guesses, scoreOf)
+export const bestGuess = <Guess extends SourceGuess<UnreadSource>>(
+  guesses: Guess[],
+): Guess | undefined => best(guesses, scoreOf)
 
 /** The directory that is published as a source, if its name or the Kustomization's path points to one. */
-export function guessDirectory(tree: FileTree, source: UnreadSource): SourceGuess<UnreadSource> | undefined {
+export function guessDirectory(
+  tree: FileTree,
+  source: UnreadSource,
+): SourceGuess<UnreadSource> | undefined {
   const all = source.id.startsWith('GitRepository/')
     ? ['']
     : new Set([...tree.files.keys()].filter(isYamlPath).flatMap(ancestorsOf))
-  const candidates = [...all].filter((each) => !isSetAside(each) && tree.hasDirectory(joinInside(each, source.path)))
+  const candidates = [...all].filter(
+    (each) => !isSetAside(each) && tree.hasDirectory(joinInside(each, source.path)),
+  )
   // A path such as `./staging` names an environment, and so is also found among the clusters.
   const guesses = candidates
     .filter((each) => posix.basename(each) !== 'clusters' || likeness(source, each) > 0)

@@ -44,9 +44,12 @@ function isProbablyDefined(state: ClusterState, applier: Applier, name: string):
       .filter((file) => fileMentions(file, name))
   const reads = ({ object }: Applier, source: string): boolean =>
     variableRefsOf(object).some((each) => each.name === source)
-  const sharing = appliersAt(state, 'base').filter((other) => sources.some((source) => reads(other, source)))
+  const sharing = appliersAt(state, 'base').filter((other) =>
+    sources.some((source) => reads(other, source)),
+  )
   const former = state.appliers.get(applier.key)?.base
-  const isBroughtIn = (source: string): boolean => !(former ? [former] : sharing).some((each) => reads(each, source))
+  const isBroughtIn = (source: string): boolean =>
+    !(former ? [former] : sharing).some((each) => reads(each, source))
   if (sources.some(isBroughtIn)) return true
   if (filesOf(sharing).some(({ file }) => usesVariable(textOf(file), name))) return true
   return filesOf(appliersAt(state, 'head'))
@@ -56,14 +59,21 @@ function isProbablyDefined(state: ClusterState, applier: Applier, name: string):
 
 function findingOf(state: ClusterState, declared: Declared, name: string): SubjectFinding {
   const { unknownSources = [], strict, values } = declared.applier.inputs.variables ?? {}
-  const outcome = strict === 'off' || unknownSources.length === 0 ? 'replace it with nothing' : 'fail the build'
+  const outcome =
+    strict === 'off' || unknownSources.length === 0 ? 'replace it with nothing' : 'fail the build'
   const message =
     unknownSources.length > 0
       ? `\${${name}} is new, and no source that could be read defines it. Unless ${unknownSources.map(idOf).join(' or ')} does, Flux will ${outcome}.`
       : `No source defines \${${name}}, so Flux will ${outcome}.`
   const meant = nearestName(name, values?.keys() ?? [])
   const remedy = `${meant ? `Did you mean \${${meant}}? ` : ''}If it is meant for a shell or the application, write $\${${name}}.`
-  return placedAt(state, declared, warning('suspect-variable', message, { remedy }), [], `\${${name}`)
+  return placedAt(
+    state,
+    declared,
+    warning('suspect-variable', message, { remedy }),
+    [],
+    `\${${name}`,
+  )
 }
 
 export const suspectVariable: Check = {
@@ -71,7 +81,9 @@ export const suspectVariable: Check = {
     const uses = editsIn(state).flatMap(({ pair, base, head }) => {
       const names = head.applied.unsetVariables ?? []
       if (names.length === 0 || hasError(outcome, head)) return []
-      const former = [base, ...state.objectsOf(pair.base)].flatMap((each) => each?.applied.unsetVariables ?? [])
+      const former = [base, ...state.objectsOf(pair.base)].flatMap(
+        (each) => each?.applied.unsetVariables ?? [],
+      )
       return names.filter((name) => !former.includes(name)).map((name) => ({ head, name }))
     })
     return uniqueBy(uses, ({ head, name }) => `${head.applier.key} ${name}`)

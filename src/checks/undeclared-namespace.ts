@@ -5,7 +5,14 @@ import { namespaceCreatedBy } from '../manifest/flux-references.ts'
 import { scalarsOf } from '../manifest/json.ts'
 import { isNamespace, type KubeObject, namespaceOf } from '../manifest/object.ts'
 import { warning } from '../plan/finding.ts'
-import { isExhausted, mentions, needsOfSearch, rendersInto, type Search, seesWholeCluster } from './absence.ts'
+import {
+  isExhausted,
+  mentions,
+  needsOfSearch,
+  rendersInto,
+  type Search,
+  seesWholeCluster,
+} from './absence.ts'
 import type { Check } from './check.ts'
 import { editsIn, findingsAbout, hasError } from './edits.ts'
 import { placedAt } from './lines.ts'
@@ -17,11 +24,18 @@ const MAKES_NAMESPACES = /Namespace|Subnamespace|^Project|^Tenant$|^Profile$/
 export function makesNamespace(object: KubeObject, name: string): boolean {
   if (isNamespace(object)) return object.metadata.name === name
   if (namespaceCreatedBy(object) === name) return true
-  return MAKES_NAMESPACES.test(object.kind) && [object.metadata.name, ...scalarsOf(object.spec)].includes(name)
+  return (
+    MAKES_NAMESPACES.test(object.kind) &&
+    [object.metadata.name, ...scalarsOf(object.spec)].includes(name)
+  )
 }
 
 /** Whether the cluster must have had the namespace before the change. */
-export function existsAtBase(state: ClusterState, destination: string | undefined, name: string): boolean {
+export function existsAtBase(
+  state: ClusterState,
+  destination: string | undefined,
+  name: string,
+): boolean {
   const root = state.roots.head?.kustomization
   return (
     ALWAYS_THERE.test(name) ||
@@ -43,8 +57,13 @@ function searchFor(name: string): Search {
 
 /** The first new object in each namespace that the rendered objects neither make nor used. */
 function strays(state: ClusterState): { first: Declared; name: string }[] {
-  const created = editsIn(state).filter(({ base, head }) => !base && seesWholeCluster(state, head.applier.destination))
-  const placed = created.map(({ head }) => ({ first: head, name: namespaceOf(head.object) ?? 'default' }))
+  const created = editsIn(state).filter(
+    ({ base, head }) => !base && seesWholeCluster(state, head.applier.destination),
+  )
+  const placed = created.map(({ head }) => ({
+    first: head,
+    name: namespaceOf(head.object) ?? 'default',
+  }))
   return uniqueBy(placed, ({ name }) => name).filter(
     ({ name }) =>
       !state.workspace.vault.hasTokens(name) &&
@@ -61,16 +80,24 @@ export const undeclaredNamespace: Check = {
     if (target.isLive) return []
     return strays(state).flatMap(({ first, name }) => {
       const isReported =
-        hasError(outcome, first) || findingsAbout(outcome, first).some(({ code }) => code === 'missing-namespace')
+        hasError(outcome, first) ||
+        findingsAbout(outcome, first).some(({ code }) => code === 'missing-namespace')
       if (isReported || !isExhausted(state, searchFor(name))) return []
-      const declared = state.landingOn('head', undefined).filter(({ object }) => isNamespace(object))
+      const declared = state
+        .landingOn('head', undefined)
+        .filter(({ object }) => isNamespace(object))
       const meant = nearestName(
         name,
         declared.map(({ object }) => object.metadata.name),
       )
       const message = `Nothing in Git declares or uses its namespace ${name}. Unless the cluster has it, ${first.applier.id} will fail.`
       const remedy = meant ? `Did you mean ${meant}? If not, add a Namespace.` : 'Add a Namespace.'
-      return [placedAt(state, first, warning('undeclared-namespace', message, { remedy }), ['metadata', 'namespace'])]
+      return [
+        placedAt(state, first, warning('undeclared-namespace', message, { remedy }), [
+          'metadata',
+          'namespace',
+        ]),
+      ]
     })
   },
 }

@@ -34,7 +34,11 @@ async function lookUp(
   return (minorOf(state, 'head') ?? 0) > NEWEST_FLUX ? [] : unknownToNewestFlux(object)
 }
 
-async function findingsOf(state: ClusterState, target: Target, { base, head }: ObjectPair): Promise<SubjectFinding[]> {
+async function findingsOf(
+  state: ClusterState,
+  target: Target,
+  { base, head }: ObjectPair,
+): Promise<SubjectFinding[]> {
   const { applier, object } = head
   if (isValidated(head, target) || !FLUX_GROUP.test(groupOf(object.apiVersion))) return []
   // A new API version may lack a field that the old one had.
@@ -42,13 +46,18 @@ async function findingsOf(state: ClusterState, target: Target, { base, head }: O
   if (keysOf(object).every((key) => former.has(key))) return []
   const unknown = await lookUp(state, applier.destination, object)
   return unknown
-    .filter(({ pointer }) => !former.has(pointer.filter((step) => typeof step === 'string').join('.')))
+    .filter(
+      ({ pointer }) => !former.has(pointer.filter((step) => typeof step === 'string').join('.')),
+    )
     .filter(({ pointer }) => !state.workspace.vault.hasTokens([...pointer]))
     .map(({ pointer, meant }) => {
       const path = toFieldPath(object, pointer)
       const message = `The kind ${object.kind} has no field ${formatPath(path)}, so the API server will refuse it and ${applier.id} will fail.`
       const remedy = meant ? `Did you mean ${meant}?` : 'Remove it, or check its indentation.'
-      return { ...placedAt(state, head, warning('unknown-field', message, { remedy }), path), refuses: true }
+      return {
+        ...placedAt(state, head, warning('unknown-field', message, { remedy }), path),
+        refuses: true,
+      }
     })
 }
 

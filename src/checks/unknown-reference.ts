@@ -4,7 +4,14 @@ import { nearestName } from '../lib/nearest-name.ts'
 import { SOURCE_GROUP } from '../manifest/flux.ts'
 import { type FluxReference, fluxReferencesOf } from '../manifest/flux-references.ts'
 import { listAt, textAt } from '../manifest/json.ts'
-import { idOf, type KubeObject, keyOf, namespaceOf, type ObjectRef, refOf } from '../manifest/object.ts'
+import {
+  idOf,
+  type KubeObject,
+  keyOf,
+  namespaceOf,
+  type ObjectRef,
+  refOf,
+} from '../manifest/object.ts'
 import { errorFinding, warning } from '../plan/finding.ts'
 import type { Target } from '../targets/target.ts'
 import { isExhausted, needsOfSearch, type Search } from './absence.ts'
@@ -24,8 +31,12 @@ const isData = ({ ref }: FluxReference): boolean => ref.group === ''
 function isGenerated(objects: KubeObject[], { kind, namespace, name }: ObjectRef): boolean {
   return objects.some((object) => {
     if (object.kind === 'FluxInstance')
-      return namespaceOf(object) === namespace && name === (textAt(object, 'spec', 'sync', 'name') ?? namespace)
-    const makesArtifacts = object.kind === 'ArtifactGenerator' && listAt(object, 'spec', 'artifacts').length > 0
+      return (
+        namespaceOf(object) === namespace &&
+        name === (textAt(object, 'spec', 'sync', 'name') ?? namespace)
+      )
+    const makesArtifacts =
+      object.kind === 'ArtifactGenerator' && listAt(object, 'spec', 'artifacts').length > 0
     return makesArtifacts && kind === 'ExternalArtifact' && namespaceOf(object) === namespace
   })
 }
@@ -34,11 +45,15 @@ function isDeclared(state: ClusterState, side: 'base' | 'head', { holder, ref }:
   const { destination } = holder.applier
   const root = state.roots[side]?.kustomization
   // Bootstrapping makes the root and its source.
-  const ofRoot = root ? [refOf(root), ...fluxReferencesOf(root).map((reference) => reference.ref)] : []
+  const ofRoot = root
+    ? [refOf(root), ...fluxReferencesOf(root).map((reference) => reference.ref)]
+    : []
   if (ofRoot.some((own) => own.group !== '' && keyOf(own) === keyOf(ref))) return true
   if (state.owners(side, destination, ref).length > 0) return true
   const objects = state.landingOn(side, destination).map(({ object }) => object)
-  return ref.group === '' ? objects.some((object) => mayMake(object, ref)) : isGenerated(objects, ref)
+  return ref.group === ''
+    ? objects.some((object) => mayMake(object, ref))
+    : isGenerated(objects, ref)
 }
 
 /** New references to what neither revision declares. What only the base declares is a `missing-reference`. */
@@ -51,7 +66,9 @@ function unmetReferences(state: ClusterState): Unmet[] {
       return added.map((reference) => ({ ...reference, holder: head }))
     })
     .filter(({ ref }) => !vault.hasTokens(idOf(ref)) && !mappedSources.has(idOf(ref)))
-    .filter((reference) => !isDeclared(state, 'head', reference) && !isDeclared(state, 'base', reference))
+    .filter(
+      (reference) => !isDeclared(state, 'head', reference) && !isDeclared(state, 'base', reference),
+    )
 }
 
 function searchFor({ holder, ref }: Unmet): Search {
@@ -68,7 +85,10 @@ function searchFor({ holder, ref }: Unmet): Search {
 function needsOf(state: ClusterState, reference: Unmet): Need[] {
   const { kind, name } = reference.ref
   if (isData(reference))
-    return [{ kind, name }, ...['ExternalSecret', 'SealedSecret'].map((maker) => ({ kind: maker, mentions: name }))]
+    return [
+      { kind, name },
+      ...['ExternalSecret', 'SealedSecret'].map((maker) => ({ kind: maker, mentions: name })),
+    ]
   const needs = needsOfSearch(state, searchFor(reference))
   return needs.length > 0 && !isExhausted(state, searchFor(reference)) ? needs : [{ kind }]
 }
@@ -90,7 +110,8 @@ function remedyFor(state: ClusterState, { holder, ref, field }: Unmet): string {
   )
   if (otherKind && field === 'dependsOn')
     return `That name belongs to a ${otherKind.kind}, but a ${ref.kind} can depend only on a ${ref.kind}.`
-  if (otherKind && ref.group === SOURCE_GROUP) return `Did you mean the ${otherKind.kind} of that name?`
+  if (otherKind && ref.group === SOURCE_GROUP)
+    return `Did you mean the ${otherKind.kind} of that name?`
   const beside = ofKind.filter(({ namespace }) => namespace === ref.namespace)
   const meant = nearestName(
     ref.name,
@@ -99,7 +120,11 @@ function remedyFor(state: ClusterState, { holder, ref, field }: Unmet): string {
   return meant ? `Did you mean ${meant}?` : 'Correct the name, or declare it.'
 }
 
-async function findingsOf(state: ClusterState, target: Target, reference: Unmet): Promise<SubjectFinding[]> {
+async function findingsOf(
+  state: ClusterState,
+  target: Target,
+  reference: Unmet,
+): Promise<SubjectFinding[]> {
   const { holder, ref, field, path, apiVersion } = reference
   const { destination } = holder.applier
   const isInCluster = destination === undefined ? await target.has?.(apiVersion, ref) : undefined
@@ -122,5 +147,9 @@ async function findingsOf(state: ClusterState, target: Target, reference: Unmet)
 export const unknownReference: Check = {
   needs: (state) => unmetReferences(state).flatMap((reference) => needsOf(state, reference)),
   run: async (state, _, target) =>
-    (await Promise.all(unmetReferences(state).map((reference) => findingsOf(state, target, reference)))).flat(),
+    (
+      await Promise.all(
+        unmetReferences(state).map((reference) => findingsOf(state, target, reference)),
+      )
+    ).flat(),
 }

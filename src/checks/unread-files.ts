@@ -36,13 +36,16 @@ function mayBeInput(tree: FileTree, path: string): boolean {
   const isInChart = ancestorsOf(path).some((directory) => tree.files.has(`${directory}/Chart.yaml`))
   if (isData(path) || isInChart || nameOf(path) === '.sourceignore') return true
   return [...tree.files].some(
-    ([other, file]) => KUSTOMIZATION_NAMES.includes(nameOf(other)) && readableText(file).includes(nameOf(path)),
+    ([other, file]) =>
+      KUSTOMIZATION_NAMES.includes(nameOf(other)) && readableText(file).includes(nameOf(path)),
   )
 }
 
 /** With `--path`, a cluster that was not found may read any file but one that a planned kustomization would list. */
 function mayBeReadElsewhere(trees: Sides<FileTree>, file: string, read: ReadParts): boolean {
-  const [nearest] = ancestorsOf(file).flatMap((directory) => kustomizationFilesIn(trees.base, directory))
+  const [nearest] = ancestorsOf(file).flatMap((directory) =>
+    kustomizationFilesIn(trees.base, directory),
+  )
   const isListed = ([path, other]: [string, TreeFile]): boolean =>
     KUSTOMIZATION_NAMES.includes(nameOf(path)) &&
     !read.paths.has(path) &&
@@ -55,8 +58,12 @@ function mayBeReadElsewhere(trees: Sides<FileTree>, file: string, read: ReadPart
 function isParkedByChange(trees: Sides<FileTree>, file: string): boolean {
   return ancestorsOf(file).some((directory) => {
     const [before = [], after = []] = SIDES.map((side) => {
-      const kustomization = trees[side].files.get(kustomizationFilesIn(trees[side], directory)[0] ?? '')
-      const comments = kustomization ? readableText(kustomization).matchAll(/^\s*#\s*-\s+(?:\.\/)?([^\s/]+)/gm) : []
+      const kustomization = trees[side].files.get(
+        kustomizationFilesIn(trees[side], directory)[0] ?? '',
+      )
+      const comments = kustomization
+        ? readableText(kustomization).matchAll(/^\s*#\s*-\s+(?:\.\/)?([^\s/]+)/gm)
+        : []
       return [...comments].map(([, entry]) => entry)
     })
     const [next] = file.slice(directory === '' ? 0 : directory.length + 1).split('/')
@@ -65,10 +72,14 @@ function isParkedByChange(trees: Sides<FileTree>, file: string): boolean {
 }
 
 function remedyFor(tree: FileTree, file: string, read: ReadParts, usesFlux: boolean): string {
-  const unread = ancestorsOf(file).findLast((directory) => directory !== '' && !read.directories.has(directory))
-  const folder = unread ?? (KUSTOMIZATION_NAMES.includes(nameOf(file)) ? parentOf(file) || undefined : undefined)
+  const unread = ancestorsOf(file).findLast(
+    (directory) => directory !== '' && !read.directories.has(directory),
+  )
+  const folder =
+    unread ?? (KUSTOMIZATION_NAMES.includes(nameOf(file)) ? parentOf(file) || undefined : undefined)
   const [kustomization] = kustomizationFilesIn(tree, parentOf(folder ?? file))
-  if (folder === undefined) return `If it should, add an entry to ${kustomization ?? 'a kustomization.yaml'}.`
+  if (folder === undefined)
+    return `If it should, add an entry to ${kustomization ?? 'a kustomization.yaml'}.`
   if (!usesFlux) return `If Flux applies ${folder} from elsewhere, plan it with --path ${folder}.`
   return `If it should, list ${folder} in ${kustomization ?? 'a kustomization.yaml'} or point a Kustomization at it.`
 }
@@ -79,9 +90,16 @@ function findingOf(accounts: Account[], { head }: Sides<FileTree>): Finding {
   const more = accounts.length - NAMED_FILES
   const named = accounts.slice(0, NAMED_FILES).map((account) => account.path)
   const files = `${named.join(', ')}${more > 0 ? ` and ${more} more` : ''}`
-  const details = { source: { file: path, side: head.files.has(path) ? undefined : ('base' as const) }, remedy }
+  const details = {
+    source: { file: path, side: head.files.has(path) ? undefined : ('base' as const) },
+    remedy,
+  }
   if (why === undefined)
-    return warning('unread-file', `No Kustomization reads ${files}, so this edit reaches no cluster.`, details)
+    return warning(
+      'unread-file',
+      `No Kustomization reads ${files}, so this edit reaches no cluster.`,
+      details,
+    )
   const them = accounts.length > 1 ? 'them' : 'it'
   const message = `No planned Kustomization reads ${files}, but ${why}, which might include ${them}.`
   return uncheckedFinding('unread-file', message, details)
@@ -105,10 +123,19 @@ export function accountForUnread(
     const doubt = blindSpots.doubtAbout(tree, path)
     if (doubt) return { path, fate: 'unknown', ...doubt }
     const isManifest = isLooseManifest(tree, path, read()) && usesServedApi(tree, path, read())
-    if (!isManifest) return isData(path) && isDefined(nearestBuild(path, read())) ? { path, fate: 'unread' } : { path }
+    if (!isManifest)
+      return isData(path) && isDefined(nearestBuild(path, read()))
+        ? { path, fate: 'unread' }
+        : { path }
     const isNoSurprise =
-      isRemoved || isParkedByChange(trees, path) || (isNamed && mayBeReadElsewhere(trees, path, read()))
-    return { path, fate: 'unread', remedy: isNoSurprise ? undefined : remedyFor(tree, path, read(), usesFlux) }
+      isRemoved ||
+      isParkedByChange(trees, path) ||
+      (isNamed && mayBeReadElsewhere(trees, path, read()))
+    return {
+      path,
+      fate: 'unread',
+      remedy: isNoSurprise ? undefined : remedyFor(tree, path, read(), usesFlux),
+    }
   }
 
   const accounts = paths.map(accountFor)

@@ -8,7 +8,12 @@ import { at, textAt } from '../manifest/json.ts'
 import type { KubeObject } from '../manifest/object.ts'
 import type { Finding } from '../plan/finding.ts'
 import { artifactOwner, repositoryOf } from '../sources/location.ts'
-import { guessDirectory, type SourceGuess, sourceRemedy, type UnreadSource } from './source-guess.ts'
+import {
+  guessDirectory,
+  type SourceGuess,
+  sourceRemedy,
+  type UnreadSource,
+} from './source-guess.ts'
 
 /** The source of a Kustomization, which lies outside the checkout unless a pipeline publishes it from there. */
 export interface ForeignSource extends UnreadSource {
@@ -24,7 +29,11 @@ function ownAddresses({ roots, workspace }: ClusterState): string[] {
   return [...ofRoots, workspace.revisions.git.origin.url].filter(isDefined)
 }
 
-function gitSuspicion(source: KubeObject | undefined, path: string, state: ClusterState): ForeignSource['suspectedOn'] {
+function gitSuspicion(
+  source: KubeObject | undefined,
+  path: string,
+  state: ClusterState,
+): ForeignSource['suspectedOn'] {
   if (at(source, 'spec', 'include')) return 'nothing'
   const own = ownAddresses(state).map(repositoryOf)
   const url = textAt(source, 'spec', 'url') ?? ''
@@ -32,10 +41,12 @@ function gitSuspicion(source: KubeObject | undefined, path: string, state: Clust
   if (isKnown) return own.includes(repositoryOf(url)) ? 'nothing' : 'never'
   // Often only the host is a variable, and the repository's name still tells.
   const name = nameOf(url.replace(/(\.git)?\/*$/, ''))
-  const isNameKnown = source && own.length > 0 && !state.workspace.vault.hasTokens([name, ...own.map(nameOf)])
+  const isNameKnown =
+    source && own.length > 0 && !state.workspace.vault.hasTokens([name, ...own.map(nameOf)])
   if (isNameKnown && !own.map(nameOf).includes(name.toLowerCase())) return 'never'
   // A Git source holds a whole repository, so it is not this one if this one lacks the path.
-  const isHere = directoriesMatching(state.workspace.revisions.trees.head, joinInside(path)).length > 0
+  const isHere =
+    directoriesMatching(state.workspace.revisions.trees.head, joinInside(path)).length > 0
   return isHere || state.workspace.vault.hasTokens(path) ? 'nothing' : 'never'
 }
 
@@ -44,21 +55,34 @@ function artifactSuspicion(source: KubeObject, state: ClusterState): ForeignSour
   if (owner !== 'unknown') return owner === 'others' ? 'never' : 'path'
   // A merge cannot alter a released version.
   const isReleased =
-    at(source, 'spec', 'ref', 'digest') || /^v?\d+\.\d+\.\d+/.test(textAt(source, 'spec', 'ref', 'tag') ?? '')
+    at(source, 'spec', 'ref', 'digest') ||
+    /^v?\d+\.\d+\.\d+/.test(textAt(source, 'spec', 'ref', 'tag') ?? '')
   return isReleased ? 'name' : 'nothing'
 }
 
 export function foreignSourceOf(applier: Applier, state: ClusterState): ForeignSource | undefined {
   const { path, source: id, isForeign } = applier.kind.describe(applier.inputs)
-  if (!isForeign || id === undefined || applier.kind.placeField !== 'kustomization') return undefined
+  if (!isForeign || id === undefined || applier.kind.placeField !== 'kustomization')
+    return undefined
   const [kind = '', namespace, name = ''] = id.split('/')
-  const source = state.owners('head', applier.home, { group: SOURCE_GROUP, kind, namespace, name })[0]?.object
+  const source = state.owners('head', applier.home, {
+    group: SOURCE_GROUP,
+    kind,
+    namespace,
+    name,
+  })[0]?.object
   const found = { applier, id, path, url: textAt(source, 'spec', 'url') }
   if (kind === 'GitRepository') return { ...found, suspectedOn: gitSuspicion(source, path, state) }
-  return { ...found, suspectedOn: source && kind === 'OCIRepository' ? artifactSuspicion(source, state) : 'nothing' }
+  return {
+    ...found,
+    suspectedOn: source && kind === 'OCIRepository' ? artifactSuspicion(source, state) : 'nothing',
+  }
 }
 
-export function isSuspected({ suspectedOn }: ForeignSource, evidence: SourceGuess<UnreadSource>['evidence']): boolean {
+export function isSuspected(
+  { suspectedOn }: ForeignSource,
+  evidence: SourceGuess<UnreadSource>['evidence'],
+): boolean {
   if (suspectedOn === 'never') return false
   return suspectedOn === 'nothing' || evidence === 'path' || evidence === suspectedOn
 }

@@ -19,7 +19,11 @@ function renderedOf(applier: Applier | undefined): Rendered | undefined {
 }
 
 /** In the release itself, or else in a patch or a file of values that its Kustomization reads and the change edits. */
-function lineOf({ workspace }: ClusterState, release: Applier, path: ValuePath): SourceLocation | undefined {
+function lineOf(
+  { workspace }: ClusterState,
+  release: Applier,
+  path: ValuePath,
+): SourceLocation | undefined {
   const declared = release.declaredAt()
   const inline = declared?.document && lineOfKeys(declared.document, ['spec', 'values', ...path])
   const { changedPaths } = workspace.revisions
@@ -36,7 +40,11 @@ function lineOf({ workspace }: ClusterState, release: Applier, path: ValuePath):
   return own
 }
 
-function findingOf(state: ClusterState, release: Applier, { path, wasRead, meant }: UnusedValue): SubjectFinding {
+function findingOf(
+  state: ClusterState,
+  release: Applier,
+  { path, wasRead, meant }: UnusedValue,
+): SubjectFinding {
   const message = wasRead
     ? `The new chart ignores the value ${formatPath(path)}, which the old one used.`
     : `The value ${formatPath(path)} changes nothing in what the chart renders.`
@@ -54,7 +62,14 @@ function findingOf(state: ClusterState, release: Applier, { path, wasRead, meant
 async function findingsOf(state: ClusterState, pair: ApplierPair): Promise<SubjectFinding[]> {
   const release = pair.head
   const [base, head] = [renderedOf(pair.base), renderedOf(release)]
-  if (!release || !head || (pair.base && !base) || release.policy.suspended || !hasKnownBase(state, pair)) return []
+  if (
+    !release ||
+    !head ||
+    (pair.base && !base) ||
+    release.policy.suspended ||
+    !hasKnownBase(state, pair)
+  )
+    return []
   // The keys of values from a Secret are secret too.
   const readsSecret = listAt(release.object, 'spec', 'valuesFrom').some(
     (entry) => textAt(entry, 'kind') === 'Secret' && !textAt(entry, 'targetPath'),
@@ -63,11 +78,14 @@ async function findingsOf(state: ClusterState, pair: ApplierPair): Promise<Subje
     !state.workspace.vault.hasSecrets([...path]) &&
     (!readsSecret || at(release.object, 'spec', 'values', ...path) !== undefined)
   const isNewChart =
-    base !== undefined && base.chart !== head.chart && digestOf(base.chart.files) !== digestOf(head.chart.files)
+    base !== undefined &&
+    base.chart !== head.chart &&
+    digestOf(base.chart.files) !== digestOf(head.chart.files)
   const unused = await findUnusedValues({ base, head, isNewChart }, mayName)
   return unused.map((value) => findingOf(state, release, value))
 }
 
 export const unusedValue: Check = {
-  run: async (state) => (await Promise.all(state.affected.map((pair) => findingsOf(state, pair)))).flat(),
+  run: async (state) =>
+    (await Promise.all(state.affected.map((pair) => findingsOf(state, pair)))).flat(),
 }

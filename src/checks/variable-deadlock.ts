@@ -39,17 +39,28 @@ async function onNewSource(
 ): Promise<SubjectFinding[]> {
   const ref = refOf(source.object)
   const requires = (applier: Applier | undefined): boolean =>
-    applier !== undefined && fluxReferencesOf(applier.object).some((other) => keyOf(other.ref) === keyOf(ref))
-  if (!head || !requires(head) || requires(base) || state.owners('base', head.home, ref).length > 0) return []
+    applier !== undefined &&
+    fluxReferencesOf(applier.object).some((other) => keyOf(other.ref) === keyOf(ref))
+  if (!head || !requires(head) || requires(base) || state.owners('base', head.home, ref).length > 0)
+    return []
   // The root applies its own spec, so its old one brings the source along. A new cluster gets it from its bootstrap.
   if (!head.parent || !state.roots.base) return []
   const mixed = state.appliers.get(source.applier.key)?.mixed ?? []
-  if (mixed.some((each) => state.objectsOf(each).some(({ object }) => keyOf(refOf(object)) === keyOf(ref)))) return []
+  if (
+    mixed.some((each) =>
+      state.objectsOf(each).some(({ object }) => keyOf(refOf(object)) === keyOf(ref)),
+    )
+  )
+    return []
   if (head.home === undefined && (await target.has?.('v1', ref))) return []
   const message = `substituteFrom needs ${idOf(ref)}, which only ${broughtBy(source, head)}, so the build fails for ever.`
   const remedy = `Declare the ${ref.kind} in the parent, or add it in an earlier change.`
   return [
-    placedAt(state, source, errorFinding('deadlock', message, { source: whereIs(head, ref.name).source, remedy })),
+    placedAt(
+      state,
+      source,
+      errorFinding('deadlock', message, { source: whereIs(head, ref.name).source, remedy }),
+    ),
   ]
 }
 
@@ -60,13 +71,22 @@ function onNewVariables(
   sources: Declared[],
 ): SubjectFinding[] {
   const [before, after] = [base?.inputs.variables, head?.inputs.variables]
-  if (!head || !before?.active || !after || after.strict === 'off' || after.unknownSources.length > 0) return []
+  if (
+    !head ||
+    !before?.active ||
+    !after ||
+    after.strict === 'off' ||
+    after.unknownSources.length > 0
+  )
+    return []
   const failures = mixed
     .flatMap(({ result }) => result?.failures ?? [])
     .filter(({ code }) => code === 'substitution-failed')
   const added = [...after.values.keys()].filter((name) => !before.values.has(name))
   const others = variableRefsOf(head.object)
-    .flatMap(({ kind, namespace, name }) => state.owners('head', head.home, { group: '', kind, namespace, name }))
+    .flatMap(({ kind, namespace, name }) =>
+      state.owners('head', head.home, { group: '', kind, namespace, name }),
+    )
     .filter((owner) => !sources.includes(owner))
   return added.flatMap((name) => {
     const defines = ({ object }: Declared): boolean => at(object, 'data', name) !== undefined
@@ -88,9 +108,12 @@ export const variableDeadlock: Check = {
     const ofPair = async (pair: ApplierPair): Promise<SubjectFinding[]> => {
       const { base, head } = pair
       const isSame = base?.inputs.variables?.key === head?.inputs.variables?.key
-      if (!head || isSame || hasFailed(head) || head.policy.suspended || !hasKnownBase(state, pair)) return []
+      if (!head || isSame || hasFailed(head) || head.policy.suspended || !hasKnownBase(state, pair))
+        return []
       const sources = blockedSources(state, head)
-      const missing = (await Promise.all(sources.map((source) => onNewSource(state, target, pair, source)))).flat()
+      const missing = (
+        await Promise.all(sources.map((source) => onNewSource(state, target, pair, source)))
+      ).flat()
       return missing.length > 0 ? missing : onNewVariables(state, pair, sources)
     }
     return (await Promise.all(state.affected.map(ofPair))).flat()

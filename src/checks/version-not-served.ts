@@ -22,7 +22,9 @@ function withdrawalsIn(state: ClusterState): Withdrawal[] {
   const ofDefinitions = editsIn(state).flatMap(({ base, head }) => {
     if (!base || !isCrd(head.object)) return []
     const { destination } = head.applier
-    const served = state.owners('head', destination, refOf(head.object)).flatMap(({ object }) => servedVersions(object))
+    const served = state
+      .owners('head', destination, refOf(head.object))
+      .flatMap(({ object }) => servedVersions(object))
     return servedVersions(base.object)
       .filter((apiVersion) => !served.includes(apiVersion))
       .map((apiVersion) => ({ apiVersion, destination, definition: head }))
@@ -38,7 +40,10 @@ function withdrawalsIn(state: ClusterState): Withdrawal[] {
 const causeOf = (state: ClusterState, definition: KubeObject | undefined): string =>
   definition ? idOf(refOf(definition)) : `Flux 2.${minorOf(state, 'head')}`
 
-function usersOf(state: ClusterState, { apiVersion, destination, definition }: Withdrawal): Declared[] {
+function usersOf(
+  state: ClusterState,
+  { apiVersion, destination, definition }: Withdrawal,
+): Declared[] {
   const isOfKind = ({ object }: Declared): boolean =>
     definition
       ? object.kind === textAt(definition.object, 'spec', 'names', 'kind')
@@ -63,15 +68,22 @@ function staleFindings(state: ClusterState, outcome: Outcome, target: Target): S
       ? !definitions.serves(object)
       : applier.destination === undefined && withdrawnAtHead(state).includes(apiVersion)
     // If the base relies on it too, the cluster has another definition than Git shows.
-    const isAlike = (other: Declared): boolean => other.object.apiVersion === apiVersion && other.object.kind === kind
+    const isAlike = (other: Declared): boolean =>
+      other.object.apiVersion === apiVersion && other.object.kind === kind
     if (!isGone || state.landingOn('base', applier.destination).some(isAlike)) return []
     const message = `${causeOf(state, definition)} does not serve ${apiVersion}, so ${applier.id} will fail.`
     const remedy = `Write it in ${servedVersions(definition ?? null).at(-1) ?? 'a newer API version'}.`
-    return [placedAt(state, head, warning('version-not-served', message, { remedy }), ['apiVersion'])]
+    return [
+      placedAt(state, head, warning('version-not-served', message, { remedy }), ['apiVersion']),
+    ]
   })
 }
 
-function withdrawalFindings(state: ClusterState, outcome: Outcome, withdrawal: Withdrawal): SubjectFinding[] {
+function withdrawalFindings(
+  state: ClusterState,
+  outcome: Outcome,
+  withdrawal: Withdrawal,
+): SubjectFinding[] {
   const { apiVersion, definition } = withdrawal
   const successor = definition && servedVersions(definition.object).at(-1)
   return usersOf(state, withdrawal)
@@ -79,7 +91,9 @@ function withdrawalFindings(state: ClusterState, outcome: Outcome, withdrawal: W
     .map((user) => {
       const message = `${idOf(refOf(user.object))} uses ${apiVersion}, which ${causeOf(state, definition?.object)} no longer serves, so ${user.applier.id} will fail.`
       const remedy = `Move it to ${successor ?? 'a newer API version'}, best in a change before this one.`
-      return placedAt(state, user, errorFinding('version-not-served', message, { remedy }), ['apiVersion'])
+      return placedAt(state, user, errorFinding('version-not-served', message, { remedy }), [
+        'apiVersion',
+      ])
     })
 }
 
@@ -90,7 +104,8 @@ export const versionNotServed: Check = {
       { kind: 'HelmRelease' },
       ...needAll(
         unreadAppliers(state, destination).filter(
-          (applier) => isRelease(applier) || !applier.inputs.isLocal || mentions(applier, apiVersion),
+          (applier) =>
+            isRelease(applier) || !applier.inputs.isLocal || mentions(applier, apiVersion),
         ),
       ),
     ]),

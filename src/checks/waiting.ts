@@ -11,7 +11,10 @@ function suppliersOf(state: ClusterState, { base, head }: ApplierPair): string[]
   const named = new Set(fluxReferencesOf(head.object).map(({ ref }) => keyOf(ref)))
   const ofReferences = editsIn(state).filter((edit) => named.has(keyOf(refOf(edit.head.object))))
   const hasNewSpec = !isEqual(base?.object.spec, head.object.spec)
-  return [...(hasNewSpec && head.parent ? [head.parent.key] : []), ...ofReferences.map(({ pair }) => pair.key)]
+  return [
+    ...(hasNewSpec && head.parent ? [head.parent.key] : []),
+    ...ofReferences.map(({ pair }) => pair.key),
+  ]
 }
 
 /**
@@ -29,7 +32,8 @@ export function isStuckBehind(
     const pair = state.appliers.get(key)
     if (!pair) continue
     // One that is only waited for can be ready by its old spec.
-    const isOldSpecEnough = key === waiting.key ? pair.mixed.some(bringsIt) : pair.base !== undefined
+    const isOldSpecEnough =
+      key === waiting.key ? pair.mixed.some(bringsIt) : pair.base !== undefined
     const dependencies = dependenciesOf(isOldSpecEnough ? pair.base : pair.head)
     const next = [...dependencies, ...(isOldSpecEnough ? [] : suppliersOf(state, pair))]
     if (next.includes(failing.key)) return true

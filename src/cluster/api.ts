@@ -23,7 +23,8 @@ export interface Sender {
 
 const FIELD_MANAGER = 'kustomize-controller'
 
-const prefixOf = (apiVersion: string): string => `${groupOf(apiVersion) ? '/apis' : '/api'}/${apiVersion}`
+const prefixOf = (apiVersion: string): string =>
+  `${groupOf(apiVersion) ? '/apis' : '/api'}/${apiVersion}`
 
 /** Reads a cluster and tries changes out. It has no way to write. */
 export class Api {
@@ -40,15 +41,23 @@ export class Api {
         ? await this.client.read(prefixOf(apiVersion))
         : undefined
       if (list === 'forbidden')
-        throw new ClusterError('The identity may not discover the API. Bind it to the ClusterRole system:discovery.')
+        throw new ClusterError(
+          'The identity may not discover the API. Bind it to the ClusterRole system:discovery.',
+        )
       if (apiVersion === 'v1' && !list)
-        throw new ClusterError('The server does not serve the core API. Check its address in the kubeconfig.')
-      return listAt(list, 'resources').filter((resource) => !textAt(resource, 'name')?.includes('/'))
+        throw new ClusterError(
+          'The server does not serve the core API. Check its address in the kubeconfig.',
+        )
+      return listAt(list, 'resources').filter(
+        (resource) => !textAt(resource, 'name')?.includes('/'),
+      )
     })
   }
 
   async resource(apiVersion: string, kind: string): Promise<Resource | undefined> {
-    const found = (await this.#resourcesOf(apiVersion)).find((resource) => textAt(resource, 'kind') === kind)
+    const found = (await this.#resourcesOf(apiVersion)).find(
+      (resource) => textAt(resource, 'kind') === kind,
+    )
     return found
       ? {
           apiVersion,
@@ -62,7 +71,9 @@ export class Api {
 
   /** The kind in the version that the server prefers, or in any other that it serves. */
   async anyVersion(group: string, kind: string): Promise<Resource | undefined> {
-    const described = /^[a-z0-9][a-z0-9.-]*$/.test(group) ? await this.client.read(`/apis/${group}`) : undefined
+    const described = /^[a-z0-9][a-z0-9.-]*$/.test(group)
+      ? await this.client.read(`/apis/${group}`)
+      : undefined
     for (const version of group === '' ? [{ groupVersion: 'v1' }] : listAt(described, 'versions')) {
       const resource = await this.resource(textAt(version, 'groupVersion') ?? '', kind)
       if (resource) return resource
@@ -74,13 +85,21 @@ export class Api {
     this.#versions.clear()
   }
 
-  pathOf({ apiVersion, plural, namespaced }: Resource, namespace: string | undefined, name = ''): string {
+  pathOf(
+    { apiVersion, plural, namespaced }: Resource,
+    namespace: string | undefined,
+    name = '',
+  ): string {
     // Dots too, or a name such as ".." would lead to another path.
     const segment = (text: string): string => (/^\.+$/.test(text) ? '-' : encodeURIComponent(text))
     return `${prefixOf(apiVersion)}${namespaced && namespace ? `/namespaces/${segment(namespace)}` : ''}/${plural}${name && `/${segment(name)}`}`
   }
 
-  async get(resource: Resource | undefined, namespace: string | undefined, name: string): Promise<Read> {
+  async get(
+    resource: Resource | undefined,
+    namespace: string | undefined,
+    name: string,
+  ): Promise<Read> {
     return (resource && (await this.client.read(this.pathOf(resource, namespace, name)))) as Read
   }
 
@@ -96,7 +115,12 @@ export class Api {
     { fieldManager = FIELD_MANAGER, as }: Sender = {},
   ): Promise<Answer> {
     const path = `${this.pathOf(resource, namespaceOf(object), object.metadata.name)}?${query}fieldManager=${fieldManager}&force=true`
-    return this.client.request(path, { method: 'PATCH', contentType: 'application/apply-patch+yaml', body: object, as })
+    return this.client.request(path, {
+      method: 'PATCH',
+      contentType: 'application/apply-patch+yaml',
+      body: object,
+      as,
+    })
   }
 
   dryRun(resource: Resource, object: KubeObject, sender: Sender): Promise<Answer> {
@@ -109,12 +133,19 @@ export class Api {
     name: string,
     as: string | undefined,
   ): Promise<Answer> {
-    return this.client.request(`${this.pathOf(resource, namespace, name)}?dryRun=All`, { method: 'DELETE', as })
+    return this.client.request(`${this.pathOf(resource, namespace, name)}?dryRun=All`, {
+      method: 'DELETE',
+      as,
+    })
   }
 
   dryRunJsonPatch(resource: Resource, object: KubeObject, operations: Json[]): Promise<Answer> {
     const path = `${this.pathOf(resource, namespaceOf(object), object.metadata.name)}?dryRun=All&fieldManager=${FIELD_MANAGER}`
-    return this.client.request(path, { method: 'PATCH', contentType: 'application/json-patch+json', body: operations })
+    return this.client.request(path, {
+      method: 'PATCH',
+      contentType: 'application/json-patch+json',
+      body: operations,
+    })
   }
 
   async kubernetesVersion(): Promise<string | undefined> {

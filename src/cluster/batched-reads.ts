@@ -22,10 +22,17 @@ const LONGEST_LIST = 1000
 export function batchedReads(api: Api): ReadObject {
   const batches = new Map<string, Batch>()
 
-  async function list(resource: Resource, path: string, wanted: number): Promise<Map<string, KubeObject>> {
+  async function list(
+    resource: Resource,
+    path: string,
+    wanted: number,
+  ): Promise<Map<string, KubeObject>> {
     // A list would fetch Secrets that the plan has no need of.
-    if (wanted < WORTH_A_LIST || resource.plural === 'secrets' || !takesShortcuts()) return new Map()
-    const { status, body } = await api.client.request(`${path}?limit=${Math.min(2 * wanted, LONGEST_LIST)}`)
+    if (wanted < WORTH_A_LIST || resource.plural === 'secrets' || !takesShortcuts())
+      return new Map()
+    const { status, body } = await api.client.request(
+      `${path}?limit=${Math.min(2 * wanted, LONGEST_LIST)}`,
+    )
     const items = status === 200 ? (listAt(body, 'items').filter(isMap) as KubeObject[]) : []
     const type = { apiVersion: resource.apiVersion, kind: resource.kind }
     return new Map(items.map((item) => [item.metadata.name, { ...type, ...item }]))

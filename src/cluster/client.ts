@@ -36,17 +36,29 @@ const RETRIES: RetryRule<Reply> = {
   attempts: ATTEMPTS,
   afterResult(reply, attempt) {
     if (!isBusy(reply)) return undefined
-    return Math.min(Number(reply.headers['retry-after']) || backoffSeconds(attempt), LONGEST_WAIT_SECONDS)
+    return Math.min(
+      Number(reply.headers['retry-after']) || backoffSeconds(attempt),
+      LONGEST_WAIT_SECONDS,
+    )
   },
   afterError: (error, attempt) =>
-    error instanceof NetworkError && LOST_CONNECTION.test(error.code ?? '') ? backoffSeconds(attempt) : undefined,
+    error instanceof NetworkError && LOST_CONNECTION.test(error.code ?? '')
+      ? backoffSeconds(attempt)
+      : undefined,
 }
 
 /** An object, a list, or a page of discovery. Anything else would pass for an empty one, and hide a deletion. */
 function isKubernetesAnswer(body: Json): boolean {
   const kind = textAt(body, 'kind') ?? ''
-  if (kind && kind !== 'Status' && (textAt(body, 'metadata', 'name') || at(body, 'items') !== undefined)) return true
-  return ['groupVersion', 'versions', 'groups', 'gitVersion'].some((field) => at(body, field) !== undefined)
+  if (
+    kind &&
+    kind !== 'Status' &&
+    (textAt(body, 'metadata', 'name') || at(body, 'items') !== undefined)
+  )
+    return true
+  return ['groupVersion', 'versions', 'groups', 'gitVersion'].some(
+    (field) => at(body, field) !== undefined,
+  )
 }
 
 function bodyOf({ body }: Reply): Json {
@@ -104,11 +116,16 @@ export class ApiClient {
   }
 
   async #sendWithRetries(path: string, request: ApiRequest): Promise<Reply> {
-    const reply = await retrying(RETRIES, () => this.#sendLoggedIn(path, request)).catch((error: unknown) => {
-      if (!(error instanceof NetworkError)) throw error
-      throw this.#fail(`cannot be reached: ${error.message}. Check the kubeconfig and the network.`)
-    })
-    if (isBusy(reply)) throw this.#fail(`kept answering ${reply.status}. Run again when it has recovered.`)
+    const reply = await retrying(RETRIES, () => this.#sendLoggedIn(path, request)).catch(
+      (error: unknown) => {
+        if (!(error instanceof NetworkError)) throw error
+        throw this.#fail(
+          `cannot be reached: ${error.message}. Check the kubeconfig and the network.`,
+        )
+      },
+    )
+    if (isBusy(reply))
+      throw this.#fail(`kept answering ${reply.status}. Run again when it has recovered.`)
     return reply
   }
 

@@ -8,7 +8,10 @@ import type { Api } from './api.ts'
 function decode(secret: Json): Json | undefined {
   try {
     // Helm encodes the packed record in base64, and the Secret encodes that again.
-    const packed = Buffer.from(Buffer.from(textAt(secret, 'data', 'release') ?? '', 'base64').toString(), 'base64')
+    const packed = Buffer.from(
+      Buffer.from(textAt(secret, 'data', 'release') ?? '', 'base64').toString(),
+      'base64',
+    )
     return parseJson(gunzipSync(packed, { maxOutputLength: LIMITS.processOutputBytes }).toString())
   } catch {
     // The error might quote the record, which holds secrets.
@@ -26,9 +29,13 @@ export async function readStoredRelease(
   if (!secrets || !/^[\w.-]+$/.test(name)) return undefined
   for (const status of ['deployed', 'failed']) {
     const selector = encodeURIComponent(`owner=helm,name=${name},status=${status}`)
-    const list = await api.client.read(`${api.pathOf(secrets, namespace)}?labelSelector=${selector}`)
+    const list = await api.client.read(
+      `${api.pathOf(secrets, namespace)}?labelSelector=${selector}`,
+    )
     if (list === 'forbidden') return list
-    const latest = best(listAt(list, 'items'), (secret) => Number(textAt(secret, 'metadata', 'labels', 'version')))
+    const latest = best(listAt(list, 'items'), (secret) =>
+      Number(textAt(secret, 'metadata', 'labels', 'version')),
+    )
     if (latest) return decode(latest)
   }
   return undefined

@@ -7,7 +7,8 @@ export interface InventoryEntry extends ObjectRef {
 
 /** An id is `namespace_name_group_Kind`. A name may hold `_`, and RBAC names write `:` as `__`. */
 function parseEntry(entry: Json): InventoryEntry[] {
-  const [, namespace, name, group, kind] = /^([^_]*)_(.+)_([^_]*)_([^_]+)$/s.exec(textAt(entry, 'id') ?? '') ?? []
+  const [, namespace, name, group, kind] =
+    /^([^_]*)_(.+)_([^_]*)_([^_]+)$/s.exec(textAt(entry, 'id') ?? '') ?? []
   if (name === undefined || group === undefined || kind === undefined) return []
   const version = textAt(entry, 'v') ?? 'v1'
   const restored = group === 'rbac.authorization.k8s.io' ? name.replaceAll('__', ':') : name

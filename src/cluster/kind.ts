@@ -50,7 +50,9 @@ const ADD_ONS = [
 ]
 
 async function removeAddOns(client: ApiClient): Promise<void> {
-  const answers = await Promise.all(ADD_ONS.map((path) => client.request(path, { method: 'DELETE' })))
+  const answers = await Promise.all(
+    ADD_ONS.map((path) => client.request(path, { method: 'DELETE' })),
+  )
   const refused = answers.find(({ status }) => status >= 300 && status !== 404)
   if (refused)
     throw new ClusterError(
@@ -67,11 +69,17 @@ function nodeVersions(asked: string): string[] {
 }
 
 /** Returns the version of the node image, unless it is kind's default. */
-async function createCluster(kind: string, args: string[], asked: string | undefined): Promise<string | undefined> {
+async function createCluster(
+  kind: string,
+  args: string[],
+  asked: string | undefined,
+): Promise<string | undefined> {
   let stderr = ''
   for (const version of asked ? nodeVersions(asked) : [undefined]) {
     const image = version ? ['--image', `kindest/node:v${version}`] : []
-    const created = await run(kind, ['create', 'cluster', ...args, ...image], { env: inherited(KIND_VARIABLES) })
+    const created = await run(kind, ['create', 'cluster', ...args, ...image], {
+      env: inherited(KIND_VARIABLES),
+    })
     if (created.ok) return version
     stderr = created.stderr
     if (!stderr.includes('failed to pull image')) break
@@ -80,7 +88,9 @@ async function createCluster(kind: string, args: string[], asked: string | undef
   const check = reason.includes('failed to pull image')
     ? 'kubernetes-version and the access to Docker Hub'
     : 'that Docker runs'
-  throw new ClusterError(`kind could not create a cluster: ${reason}. Check ${check}, or use --target sandbox.`)
+  throw new ClusterError(
+    `kind could not create a cluster: ${reason}. Check ${check}, or use --target sandbox.`,
+  )
 }
 
 export async function startKind(options: ThrowawayOptions): Promise<ThrowawayApi> {
@@ -101,7 +111,11 @@ export async function startKind(options: ThrowawayOptions): Promise<ThrowawayApi
     const access = new Kubeconfig(kubeconfig)
     const client = access.connect(access.current ?? '')
     // Without a network plugin the node never gets Ready, so kind's own --wait is of no use.
-    for (const deadline = Date.now() + READY_SECONDS * 1000; !(await client.isReady()); await sleep(250)) {
+    for (
+      const deadline = Date.now() + READY_SECONDS * 1000;
+      !(await client.isReady());
+      await sleep(250)
+    ) {
       if (Date.now() > deadline)
         throw new ClusterError(
           `The kind cluster was not ready after ${READY_SECONDS} s. Run again, or use --target sandbox.`,

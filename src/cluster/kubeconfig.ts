@@ -25,7 +25,9 @@ function load(given: string): Loaded {
   const name = isContent(given) ? 'The kubeconfig input' : `The kubeconfig ${given}`
   // What is neither a path nor a kubeconfig may still be a credential, such as a kubeconfig in base64.
   if (!isContent(given) && !existsSync(given))
-    throw new UserError(`${given.length > 200 ? 'The kubeconfig' : name} does not exist. Give its path or its content.`)
+    throw new UserError(
+      `${given.length > 200 ? 'The kubeconfig' : name} does not exist. Give its path or its content.`,
+    )
   const folder = isContent(given) ? process.cwd() : dirname(resolve(given))
   const config = new KubeConfig()
   try {
@@ -53,7 +55,11 @@ function defaultPaths(): string[] {
 }
 
 /** Run here and not by the library, which sets no time limit and does not tell the plugin what it is asked for. */
-async function runExecPlugin(exec: Json, folder: string, server: string): Promise<Json | undefined> {
+async function runExecPlugin(
+  exec: Json,
+  folder: string,
+  server: string,
+): Promise<Json | undefined> {
   const command = textAt(exec, 'command') ?? ''
   const info = {
     apiVersion: at(exec, 'apiVersion'),
@@ -64,11 +70,16 @@ async function runExecPlugin(exec: Json, folder: string, server: string): Promis
     listAt(exec, 'env').map((entry) => [textAt(entry, 'name'), String(at(entry, 'value') ?? '')]),
   )
   const env = { ...inherited(/^(?!INPUT_)/), ...own, KUBERNETES_EXEC_INFO: toJsonText(info) }
-  const result = await run(command.includes('/') ? resolve(folder, command) : command, textsAt(exec, 'args'), { env })
+  const result = await run(
+    command.includes('/') ? resolve(folder, command) : command,
+    textsAt(exec, 'args'),
+    { env },
+  )
   const status = result.ok ? at(tryParseYaml(result.stdout.toString())[0], 'status') : undefined
   // What a plugin prints may hold a credential, on either stream.
   const outcome = result.ok ? 'gave no credentials' : 'failed'
-  if (!status) throw new UserError(`the exec plugin ${command} ${outcome}; run it yourself to see why`)
+  if (!status)
+    throw new UserError(`the exec plugin ${command} ${outcome}; run it yourself to see why`)
   return status
 }
 
@@ -89,7 +100,9 @@ export class Kubeconfig {
   /** `given` is a path or the content itself. */
   constructor(given: string | undefined) {
     this.#loaded = (given === undefined ? defaultPaths() : [given]).map(load)
-    this.contexts = [...new Set(this.#loaded.flatMap(({ config }) => config.contexts.map(({ name }) => name)))]
+    this.contexts = [
+      ...new Set(this.#loaded.flatMap(({ config }) => config.contexts.map(({ name }) => name))),
+    ]
     this.current =
       this.#loaded.map(({ config }) => config.currentContext).find(Boolean) ??
       (this.contexts.length === 1 ? this.contexts[0] : undefined)
@@ -102,7 +115,10 @@ export class Kubeconfig {
         ({ name }) => name,
       )
     const merged = new KubeConfig()
-    const users = firstOfEach((config) => config.users).map((user) => ({ ...withQuietProvider(user), exec: undefined }))
+    const users = firstOfEach((config) => config.users).map((user) => ({
+      ...withQuietProvider(user),
+      exec: undefined,
+    }))
     merged.loadFromOptions({
       clusters: firstOfEach((config) => config.clusters),
       users,
@@ -122,9 +138,13 @@ export class Kubeconfig {
     const options: RequestOptions = {}
     await config.applyToHTTPSOptions(options).catch((error: unknown) => {
       // The library's message would quote what an auth-provider's command printed.
-      throw config.getCurrentUser()?.authProvider ? new UserError('its auth-provider gave no credentials') : error
+      throw config.getCurrentUser()?.authProvider
+        ? new UserError('its auth-provider gave no credentials')
+        : error
     })
-    const token = textAt(issued, 'token') ?? (tokenFile && readFileSync(resolve(folder, tokenFile), 'utf8').trim())
+    const token =
+      textAt(issued, 'token') ??
+      (tokenFile && readFileSync(resolve(folder, tokenFile), 'utf8').trim())
     const { ca, rejectUnauthorized, servername } = options
     const secureContext = createSecureContext({
       ca,
@@ -133,8 +153,16 @@ export class Kubeconfig {
       // Go trusts a given authority even if it is not a root.
       allowPartialTrustChain: true,
     })
-    const tls = { secureContext, rejectUnauthorized: rejectUnauthorized ?? true, ...(servername && { servername }) }
-    const agent = await createAgent(server, config.getCurrentCluster()?.proxyUrl ?? proxyFor(server), tls)
+    const tls = {
+      secureContext,
+      rejectUnauthorized: rejectUnauthorized ?? true,
+      ...(servername && { servername }),
+    }
+    const agent = await createAgent(
+      server,
+      config.getCurrentCluster()?.proxyUrl ?? proxyFor(server),
+      tls,
+    )
     const authorization = token
       ? `Bearer ${token}`
       : options.auth && `Basic ${Buffer.from(options.auth).toString('base64')}`
@@ -151,9 +179,13 @@ export class Kubeconfig {
     const config = this.#merged(context)
     const server = config.getCurrentCluster()?.server
     if (!this.contexts.includes(context))
-      throw new UserError(`The kubeconfig has no context ${context}. It has: ${this.contexts.join(', ') || 'none'}.`)
+      throw new UserError(
+        `The kubeconfig has no context ${context}. It has: ${this.contexts.join(', ') || 'none'}.`,
+      )
     if (!server || !/^https?:/.test(server) || !URL.canParse(server))
-      throw new UserError(`The context ${context} names no valid server. Check it with "kubectl config view".`)
+      throw new UserError(
+        `The context ${context} names no valid server. Check it with "kubectl config view".`,
+      )
     // The library refuses plain HTTP, as behind `kubectl proxy`, unless this is set.
     if (server.startsWith('http:'))
       config.clusters = config.clusters.map((cluster) => ({ ...cluster, skipTLSVerify: true }))

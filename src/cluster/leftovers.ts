@@ -3,7 +3,8 @@ import type { Leftover } from '../system/cleanup.ts'
 import { inherited, killGroup, runSync } from '../system/process.ts'
 import { removeDirectory } from '../system/temp-dirs.ts'
 
-export const KIND_VARIABLES = /^(PATH|HOME|USER|TMPDIR|XDG_\w+|DOCKER_\w+|KIND_\w+|CONTAINER\w+|(https?|no)_proxy)$/i
+export const KIND_VARIABLES =
+  /^(PATH|HOME|USER|TMPDIR|XDG_\w+|DOCKER_\w+|KIND_\w+|CONTAINER\w+|(https?|no)_proxy)$/i
 
 function commandOf(pid: string): string {
   try {
@@ -29,14 +30,19 @@ function processesNaming(directory: string): number[] {
 export function remove(leftover: Leftover): void {
   if ('directory' in leftover) removeDirectory(leftover.directory)
   else if ('kind' in leftover)
-    runSync(leftover.kind, ['delete', 'cluster', '--name', leftover.name, '--kubeconfig', leftover.kubeconfig], {
-      env: inherited(KIND_VARIABLES),
-    })
+    runSync(
+      leftover.kind,
+      ['delete', 'cluster', '--name', leftover.name, '--kubeconfig', leftover.kubeconfig],
+      {
+        env: inherited(KIND_VARIABLES),
+      },
+    )
   else for (const pid of processesNaming(leftover.serversIn)) killGroup(pid)
 }
 
 export function removeLeftovers(path: string): void {
   if (!existsSync(path)) return
-  for (const line of readFileSync(path, 'utf8').trim().split('\n').reverse()) remove(JSON.parse(line) as Leftover)
+  for (const line of readFileSync(path, 'utf8').trim().split('\n').reverse())
+    remove(JSON.parse(line) as Leftover)
   rmSync(path)
 }

@@ -24,7 +24,9 @@ const installedServer = once(() => findInstalled('kube-apiserver'))
 
 export const versionOnPath = once(async (): Promise<string | undefined> => {
   const program = await installedServer()
-  return program && /v(\d+\.\d+\.\d+)/.exec((await run(program, ['--version'])).stdout.toString())?.[1]
+  return (
+    program && /v(\d+\.\d+\.\d+)/.exec((await run(program, ['--version'])).stdout.toString())?.[1]
+  )
 })
 
 async function findServerBinaries({
@@ -32,10 +34,13 @@ async function findServerBinaries({
   kubernetesVersion: asked,
 }: ThrowawayOptions): Promise<{ apiServer: string; etcd: string; version: string | undefined }> {
   const version = asked && (await nearestServerVersion(asked, await versionOnPath(), offline))
-  const installed = !version || version === (await versionOnPath()) ? await installedServer() : undefined
+  const installed =
+    !version || version === (await versionOnPath()) ? await installedServer() : undefined
   return {
     apiServer: installed ?? (await releasedBinary('kube-apiserver', offline, version)),
-    etcd: (await findInstalled('etcd')) ?? (await releasedBinary('etcd', offline, installed ? undefined : version)),
+    etcd:
+      (await findInstalled('etcd')) ??
+      (await releasedBinary('etcd', offline, installed ? undefined : version)),
     version,
   }
 }
@@ -62,11 +67,11 @@ class Server {
     this.#child.stderr?.on('data', (chunk: Buffer) => {
       this.#log = (this.#log + chunk.toString()).slice(-2000)
     })
-    this.ended = new Promise<unknown>((resolve) => this.#child.once('close', resolve).once('error', resolve)).then(
-      () => {
-        this.hasEnded = true
-      },
-    )
+    this.ended = new Promise<unknown>((resolve) =>
+      this.#child.once('close', resolve).once('error', resolve),
+    ).then(() => {
+      this.hasEnded = true
+    })
   }
 
   get lastWords(): string {
@@ -79,7 +84,12 @@ class Server {
   }
 }
 
-async function waitUntilReady(url: string, directory: string, token: string, servers: Server[]): Promise<Credentials> {
+async function waitUntilReady(
+  url: string,
+  directory: string,
+  token: string,
+  servers: Server[],
+): Promise<Credentials> {
   const certificate = join(directory, 'apiserver.crt')
   for (const deadline = Date.now() + START_SECONDS * 1000; Date.now() < deadline; await sleep(50)) {
     const ended = servers.find((server) => server.hasEnded)
@@ -96,7 +106,9 @@ async function waitUntilReady(url: string, directory: string, token: string, ser
     if (reply?.status === 200) return credentials
     credentials.agent.destroy()
   }
-  throw new ClusterError(`The sandbox was not ready after ${START_SECONDS} s. Check the machine's load, and run again.`)
+  throw new ClusterError(
+    `The sandbox was not ready after ${START_SECONDS} s. Check the machine's load, and run again.`,
+  )
 }
 
 /** A bare kube-apiserver on loopback. With no controllers and no nodes, nothing in it can run. */
@@ -108,7 +120,10 @@ export async function startSandbox(options: ThrowawayOptions): Promise<Throwaway
   writeFileSync(join(directory, 'tokens.csv'), `${token},flux-plan,1,system:masters\n`)
   writeFileSync(
     join(directory, 'signing.key'),
-    generateKeyPairSync('ec', { namedCurve: 'P-256' }).privateKey.export({ type: 'sec1', format: 'pem' }),
+    generateKeyPairSync('ec', { namedCurve: 'P-256' }).privateKey.export({
+      type: 'sec1',
+      format: 'pem',
+    }),
   )
   const port = await freePort()
   // etcd has no credentials, so it listens on sockets in the private folder and not on a port.
@@ -143,7 +158,8 @@ export async function startSandbox(options: ThrowawayOptions): Promise<Throwaway
     'enable-priority-and-fairness': false,
     'disable-admission-plugins': DISABLED_ADMISSION,
   }
-  const asArguments = (flags: object): string[] => Object.entries(flags).map(([name, value]) => `--${name}=${value}`)
+  const asArguments = (flags: object): string[] =>
+    Object.entries(flags).map(([name, value]) => `--${name}=${value}`)
   const servers = [
     new Server(etcd, asArguments({ ...etcdFlags, ...clusterFlags }), directory),
     new Server(apiServer, asArguments(apiFlags), directory),
@@ -156,5 +172,9 @@ export async function startSandbox(options: ThrowawayOptions): Promise<Throwaway
   const credentials = await waitUntilReady(url, directory, token, servers).catch((error: unknown) =>
     remove().then(() => Promise.reject(error)),
   )
-  return new ThrowawayApi(new ApiClient(url, async () => credentials), remove, versionFindings(options, version))
+  return new ThrowawayApi(
+    new ApiClient(url, async () => credentials),
+    remove,
+    versionFindings(options, version),
+  )
 }

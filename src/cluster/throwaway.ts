@@ -10,7 +10,10 @@ export interface ThrowawayOptions {
 }
 
 /** Any patch is as asked where only a minor version was. */
-export function versionFindings({ kubernetesVersion: asked }: ThrowawayOptions, used: string | undefined): Finding[] {
+export function versionFindings(
+  { kubernetesVersion: asked }: ThrowawayOptions,
+  used: string | undefined,
+): Finding[] {
   if (!asked || !used || `${used}.`.startsWith(`${asked}.`)) return []
   const message = `Kubernetes ${asked} is not available as a throwaway cluster, so the nearest release, ${used}, checked this plan.`
   return [
@@ -38,7 +41,11 @@ export class ThrowawayApi extends Api {
 
   setStatus(resource: Resource, object: KubeObject, status: KubeObject[string]): Promise<Answer> {
     const path = `${this.pathOf(resource, String(object.metadata.namespace), object.metadata.name)}/status`
-    return this.client.request(path, { method: 'PATCH', contentType: 'application/merge-patch+json', body: { status } })
+    return this.client.request(path, {
+      method: 'PATCH',
+      contentType: 'application/merge-patch+json',
+      body: { status },
+    })
   }
 
   async remove(): Promise<void> {

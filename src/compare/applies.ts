@@ -10,7 +10,10 @@ import type { Progress, ProgressOf } from './progress.ts'
 import { restartsPods } from './risks.ts'
 import { type Judged, pairWithBase, type Verdicts } from './verdicts.ts'
 
-function outcomeOf({ pair, base, head, verdict }: Judged, { status, isRace }: Progress): Partial<Outcome> {
+function outcomeOf(
+  { pair, base, head, verdict }: Judged,
+  { status, isRace }: Progress,
+): Partial<Outcome> {
   const subject = subjectOf(pair, base, head)
   const { action, cause = 'change', fields = [], untouched } = verdict
   if (status === 'suspended')
@@ -47,9 +50,11 @@ function lastingMixedEntries(state: ClusterState, pair: ApplierPair, progress: P
       const declarers = state.owners('head', applier.destination, refOf(declared.object))
       const isOverwritten = declarers.some((owner) => owner.applier.key !== pair.key || headRuns)
       const occasion = pair.head ? 'removed' : 'owner-deleted'
-      const isPruned = (headRuns || !pair.head) && !later.policy.whyKept(declared.applied, occasion, undefined)
+      const isPruned =
+        (headRuns || !pair.head) && !later.policy.whyKept(declared.applied, occasion, undefined)
       const objects = pairWithBase(state, pair, declared)
-      const { action, fields = [] } = isOverwritten || isPruned ? { action: undefined } : judgeByGit(objects)
+      const { action, fields = [] } =
+        isOverwritten || isPruned ? { action: undefined } : judgeByGit(objects)
       if (!action) return []
       return [
         {
@@ -71,27 +76,50 @@ function holdFindings(
 ): SubjectFinding[] {
   if (!head) return []
   if (heldBy && heldBy !== head && hasChanges) {
-    const [why, remedy] = status === 'suspended' ? ['is suspended', 'Resume'] : ['already fails', 'Mend']
+    const [why, remedy] =
+      status === 'suspended' ? ['is suspended', 'Resume'] : ['already fails', 'Mend']
     const message = `It waits for ${heldBy.name}, which ${why}, so Flux does not apply this change until that ends.`
-    return [warning('held-up', message, { ...whereIs(head, 'dependsOn'), remedy: `${remedy} ${heldBy.name}.` })]
+    return [
+      warning('held-up', message, {
+        ...whereIs(head, 'dependsOn'),
+        remedy: `${remedy} ${heldBy.name}.`,
+      }),
+    ]
   }
   if (!base?.policy.suspended || status === 'suspended' || status === 'unreached') return []
   const message = 'It is resumed, so everything that changed while it was suspended is applied too.'
-  return [warning('resumed', message, { ...whereIs(head), remedy: 'Plan against the cluster to see that.' })]
+  return [
+    warning('resumed', message, {
+      ...whereIs(head),
+      remedy: 'Plan against the cluster to see that.',
+    }),
+  ]
 }
 
 /** Dependents on the same source wait for a revision that a suspended Kustomization never applies. */
-function suspensionFindings(state: ClusterState, { key, base, head }: ApplierPair): SubjectFinding[] {
-  if (!base || !head || base.policy.suspended || !(head.policy.suspended || head.isLastRun)) return []
+function suspensionFindings(
+  state: ClusterState,
+  { key, base, head }: ApplierPair,
+): SubjectFinding[] {
+  if (!base || !head || base.policy.suspended || !(head.policy.suspended || head.isLastRun))
+    return []
   const heads = [...state.appliers.values()].flatMap((pair) => pair.head ?? [])
   const isHeld = (other: Applier): boolean =>
-    !other.policy.suspended && !other.isLastRun && runsAfter(other, key, (each) => state.appliers.get(each)?.head)
+    !other.policy.suspended &&
+    !other.isLastRun &&
+    runsAfter(other, key, (each) => state.appliers.get(each)?.head)
   const [first, ...rest] = sourceOf(head) ? heads.filter(isHeld) : []
   if (!first) return []
-  const held = rest.length > 0 ? `${first.name} and ${rest.length} more, which depend` : `${first.name}, which depends`
+  const held =
+    rest.length > 0
+      ? `${first.name} and ${rest.length} more, which depend`
+      : `${first.name}, which depends`
   const message = `Suspending it also keeps new commits from ${held} on it.`
   return [
-    warning('held-up', message, { ...whereIs(head, 'suspend'), remedy: 'Resume it soon, or drop that dependsOn.' }),
+    warning('held-up', message, {
+      ...whereIs(head, 'suspend'),
+      remedy: 'Resume it soon, or drop that dependsOn.',
+    }),
   ]
 }
 
@@ -104,13 +132,19 @@ function outcomeOfApplier(
   const ofHead = joinOutcomes(
     progress.status === 'unreached' ? [] : (judged ?? []).map((each) => outcomeOf(each, progress)),
   )
-  const hasChanges = ofHead.entries.length + ofHead.untouched.length > 0 || pair.base?.result !== pair.head?.result
-  const findings = judged ? [...holdFindings(pair, progress, hasChanges), ...suspensionFindings(state, pair)] : []
+  const hasChanges =
+    ofHead.entries.length + ofHead.untouched.length > 0 || pair.base?.result !== pair.head?.result
+  const findings = judged
+    ? [...holdFindings(pair, progress, hasChanges), ...suspensionFindings(state, pair)]
+    : []
   return joinOutcomes([{ entries: lastingMixedEntries(state, pair, progress), findings }, ofHead])
 }
 
 /** Noise is counted and not shown. A restart that only noise causes is told by the applier's entry, if it has one. */
-function withoutNoise(state: ClusterState, entries: readonly Entry[]): { entries: Entry[]; noiseFields: number } {
+function withoutNoise(
+  state: ClusterState,
+  entries: readonly Entry[],
+): { entries: Entry[]; noiseFields: number } {
   const identityOf = ({ destination, ref }: Entry): string => state.identity(destination, ref)
   const listed = new Set(entries.map(identityOf))
   const restarting = new Set<string>()
@@ -129,7 +163,9 @@ function withoutNoise(state: ClusterState, entries: readonly Entry[]): { entries
     return isOnlyNoise ? [] : [{ ...entry, fields, restarts }]
   })
   return {
-    entries: shown.map((entry) => (restarting.has(identityOf(entry)) ? { ...entry, restarts: true } : entry)),
+    entries: shown.map((entry) =>
+      restarting.has(identityOf(entry)) ? { ...entry, restarts: true } : entry,
+    ),
     noiseFields,
   }
 }
@@ -141,7 +177,9 @@ export function applies(
   progressOf: ProgressOf,
 ): Outcome & { noiseFields: number } {
   const outcome = joinOutcomes(
-    state.affected.map((pair) => outcomeOfApplier(state, pair, verdicts.judged.get(pair.key), progressOf(pair.key))),
+    state.affected.map((pair) =>
+      outcomeOfApplier(state, pair, verdicts.judged.get(pair.key), progressOf(pair.key)),
+    ),
   )
   // Of two owners, the one whose manifest this change edits speaks for the object.
   const ranked = sortBy(

@@ -39,7 +39,8 @@ function sourceOf({ base, head }: Subject): SourceLocation | undefined {
 
 function removedAt(context: Context, entry: Entry): SourceLocation | undefined {
   if (entry.follows) return removedAt(context, entry.follows) ?? sourceOf(entry.follows)
-  const source = entry.action === 'deleted' && entry.base?.applied.locate ? sourceOf(entry) : undefined
+  const source =
+    entry.action === 'deleted' && entry.base?.applied.locate ? sourceOf(entry) : undefined
   return source && context.lines.ofRemoval(entry.pair, source.file)
 }
 
@@ -55,7 +56,8 @@ function toFindings(
     const message = `Drift may be missed in at least one object. ${finding.message}`
     return workspace.all ? [{ ...finding, cluster: cluster.path, kustomization, message }] : []
   }
-  const source = pair && head?.applied.locate ? context.lines.ofPath(pair, head, path) : sourceOf(subject)
+  const source =
+    pair && head?.applied.locate ? context.lines.ofPath(pair, head, path) : sourceOf(subject)
   return [{ ...placeOf(context, subject), ...finding, source: finding.source ?? source }]
 }
 
@@ -72,8 +74,12 @@ function fieldsOf({ head, cause, fields }: Entry, predecessor: Entry | undefined
 }
 
 /** The name that a version of this release or source belongs to. */
-function chartOf({ state }: Context, { head, ref, destination, fields }: Entry): string | undefined {
-  if (!head || !fields.some(({ path }) => path[1] === 'chart' || path[1] === 'ref')) return undefined
+function chartOf(
+  { state }: Context,
+  { head, ref, destination, fields }: Entry,
+): string | undefined {
+  if (!head || !fields.some(({ path }) => path[1] === 'chart' || path[1] === 'ref'))
+    return undefined
   if (ref.group === SOURCE_GROUP)
     return /\/([\w.-]+?)(?:\.git)?\/?$/.exec(textAt(head.object, 'spec', 'url') ?? '')?.[1]
   const applier = state.appliers.get(applierKey(destination, ref))?.head
@@ -101,9 +107,14 @@ function toChange(
   if (action === 'drifted' && fields.length === 0 && !recreates) return { ignoredFields }
 
   const lineOf =
-    pair && head?.applied.locate && fields.length > 0 ? context.lines.ofFields(pair, before, head) : undefined
+    pair && head?.applied.locate && fields.length > 0
+      ? context.lines.ofFields(pair, before, head)
+      : undefined
   const isOnlyDrift =
-    action === 'drifted' && fields.length > 0 && !recreates && fields.every(({ cause }) => cause !== 'change')
+    action === 'drifted' &&
+    fields.length > 0 &&
+    !recreates &&
+    fields.every(({ cause }) => cause !== 'change')
   const created = action === 'created' ? head : undefined
   const change: DraftChange = {
     ...placeOf(context, entry),
@@ -132,11 +143,18 @@ function toChange(
     hook: head?.applied.hook,
     replaces: predecessor && idOf(predecessor.ref),
     replacedBy: successor && idOf(successor.ref),
-    fields: fields.map((field) => ({ ...field, source: field.cause === 'change' ? lineOf?.(field) : undefined })),
+    fields: fields.map((field) => ({
+      ...field,
+      source: field.cause === 'change' ? lineOf?.(field) : undefined,
+    })),
     manifest:
       created &&
-      withoutPointers(withoutOwnerLabels(created.object, Object.keys(created.applier.policy.ownerLabels)), ignored),
-    nearbySecrets: () => context.nearbySecrets([pair?.head, pair?.base, base?.applier, head?.applier], ref),
+      withoutPointers(
+        withoutOwnerLabels(created.object, Object.keys(created.applier.policy.ownerLabels)),
+        ignored,
+      ),
+    nearbySecrets: () =>
+      context.nearbySecrets([pair?.head, pair?.base, base?.applier, head?.applier], ref),
   }
   return { change, ignoredFields }
 }

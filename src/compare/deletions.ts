@@ -6,7 +6,14 @@ import { qualifiedName } from '../manifest/flux.ts'
 import { definedKind, groupKindOf } from '../manifest/kinds.ts'
 import { isCrd, isNamespace, type KubeObject, namespaceOf } from '../manifest/object.ts'
 import { isRefused } from '../targets/target.ts'
-import { type Entry, joinOutcomes, type Outcome, type Ownership, ownershipOf, subjectOf } from './entry.ts'
+import {
+  type Entry,
+  joinOutcomes,
+  type Outcome,
+  type Ownership,
+  ownershipOf,
+  subjectOf,
+} from './entry.ts'
 import type { Deletion, PruneContext, Pruned } from './object-fate.ts'
 import { pruneAffected, pruneDeleted } from './pruning.ts'
 
@@ -15,7 +22,8 @@ export interface Deletions extends Omit<Outcome, 'entries'> {
   deletions: ReadonlyMap<string, Deletion>
 }
 
-export const isContainer = ({ current }: Deletion): boolean => isNamespace(current) || isCrd(current)
+export const isContainer = ({ current }: Deletion): boolean =>
+  isNamespace(current) || isCrd(current)
 
 export function isInside({ ref, base }: Entry, object: KubeObject): boolean {
   if (ref.kind === 'Namespace') return namespaceOf(object) === ref.name
@@ -34,7 +42,11 @@ function forcedByOldSpec(deletion: Deletion, { applier }: Declared): Deletion {
 function forcedDeletions({ verdicts }: PruneContext, applied: readonly Entry[]): Deletion[] {
   return applied.flatMap((entry): Deletion[] => {
     const judged = entry.recreates && entry.head && verdicts.judged.get(entry.pair?.key ?? '')
-    if (!judged || !entry.head || !judged.some(({ head, verdict }) => head === entry.head && verdict.recreates))
+    if (
+      !judged ||
+      !entry.head ||
+      !judged.some(({ head, verdict }) => head === entry.head && verdict.recreates)
+    )
       return []
     const { object } = entry.head
     const { policy } = entry.head.applier
@@ -50,8 +62,10 @@ function forcedDeletions({ verdicts }: PruneContext, applied: readonly Entry[]):
       follows: undefined,
       current: object,
     }
-    if (!policy.forces(object, entry.base?.object) && !entry.blocked) return [forcedByOldSpec(deletion, entry.head)]
-    if (Math.min(...refusedStages) === stageOf(object, policy)) return [{ ...deletion, blocked: false }]
+    if (!policy.forces(object, entry.base?.object) && !entry.blocked)
+      return [forcedByOldSpec(deletion, entry.head)]
+    if (Math.min(...refusedStages) === stageOf(object, policy))
+      return [{ ...deletion, blocked: false }]
     return isContainer(deletion) && !entry.blocked ? [deletion] : []
   })
 }
@@ -61,9 +75,20 @@ function contentsOf({ state }: PruneContext, container: Deletion): Pruned {
   const { cause, race, blocked, hazard } = container
   const toDeletion = (declared: Declared): Deletion => ({
     ...subjectOf(state.appliers.get(declared.applier.key), declared, undefined),
-    ...{ action: 'deleted', cause, race, blocked, hazard, fields: [], current: declared.object, follows: container },
+    ...{
+      action: 'deleted',
+      cause,
+      race,
+      blocked,
+      hazard,
+      fields: [],
+      current: declared.object,
+      follows: container,
+    },
   })
-  const contents = state.landingOn('base', container.destination).filter(({ object }) => isInside(container, object))
+  const contents = state
+    .landingOn('base', container.destination)
+    .filter(({ object }) => isInside(container, object))
   return { deletions: contents.map(toDeletion) }
 }
 
@@ -74,11 +99,13 @@ async function consequencesOf(context: PruneContext, deletion: Deletion): Promis
   const kind = state.workspace.kinds.followed.find((candidate) => candidate.matches(current))
   const pair = state.appliers.get(applierKey(destination, ref))
   // The operator makes the root anew, so handing it over to one deletes nothing.
-  const isHandedOver = state.roots.head?.entry.instance !== undefined && pair?.head && !pair.head.parent
+  const isHandedOver =
+    state.roots.head?.entry.instance !== undefined && pair?.head && !pair.head.parent
   const [root] = state.appliers.values()
   if (!kind || !root || isHandedOver) return []
   const { base } = deletion
-  const object = current === base?.object ? asInCluster(kind, base.applier.policy, base.applied) : current
+  const object =
+    current === base?.object ? asInCluster(kind, base.applier.policy, base.applied) : current
   const policy = kind.policy(object, latestOf(root).settings)
   const name = qualifiedName({ ...current, metadata: { name: ref.name, namespace: ref.namespace } })
   const ownership: Ownership = pair?.base
@@ -93,14 +120,20 @@ async function consequencesOf(context: PruneContext, deletion: Deletion): Promis
 }
 
 /** Every object that is deleted on any way to the head, with all that it takes along. */
-export async function findDeletions(context: PruneContext, applied: readonly Entry[]): Promise<Deletions> {
+export async function findDeletions(
+  context: PruneContext,
+  applied: readonly Entry[],
+): Promise<Deletions> {
   const { state } = context
   const deletions = new Map<string, Deletion>()
   const all: Pruned[] = []
   // Of two ways to lose an object, the certain and intended one is told.
   const rank = ({ race, hazard }: Deletion): string => `${race ? 1 : 0}${hazard ? 1 : 0}`
   const pruned = await Promise.all(state.affected.map((pair) => pruneAffected(context, pair)))
-  for (let wave: Pruned[] = [...pruned.flat(), { deletions: forcedDeletions(context, applied) }]; wave.length > 0; ) {
+  for (
+    let wave: Pruned[] = [...pruned.flat(), { deletions: forcedDeletions(context, applied) }];
+    wave.length > 0;
+  ) {
     all.push(...wave)
     const fresh = sortBy(
       wave.flatMap((each) => each.deletions ?? []),

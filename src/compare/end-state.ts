@@ -29,17 +29,23 @@ function makersOf(
   /** The install that follows an uninstall goes on past an object that is refused. */
   function isInstalledAgain(declared: Declared, { pair }: Deletion): boolean {
     if (pair?.head !== declared.applier || !startsAfresh(verdicts, pair)) return false
-    return verdicts.judged.get(pair.key)?.some(({ head, verdict }) => head === declared && !isRefused(verdict)) ?? false
+    return (
+      verdicts.judged
+        .get(pair.key)
+        ?.some(({ head, verdict }) => head === declared && !isRefused(verdict)) ?? false
+    )
   }
 
   function makes(declared: Declared, deletion: Deletion): boolean {
     const { applier, applied } = declared
     const { hazard, follows } = deletion
     const { status } = progressOf(applier.key)
-    if (status !== 'runs' && status !== 'doubtful' && !isInstalledAgain(declared, deletion)) return false
+    if (status !== 'runs' && status !== 'doubtful' && !isInstalledAgain(declared, deletion))
+      return false
     // An uninstall starts at once, while a new release first waits for its chart.
     const isRenamed = follows !== undefined && !state.appliers.get(applier.key)?.base
-    if (hazard?.type === 'move' && hazard.to === applier && isBetweenReleases(hazard) && !isRenamed) return false
+    if (hazard?.type === 'move' && hazard.to === applier && isBetweenReleases(hazard) && !isRenamed)
+      return false
     return !applier.policy.whySkipped(applied, undefined, false) && !isGone(applier)
   }
 
@@ -68,7 +74,8 @@ function dataLossOf(
   const takesData = (deletion: Deletion): boolean | undefined =>
     cached(known, deletion, () => {
       const losesData = (each: Deletion): boolean =>
-        holdsData(each.ref.kind, each.current) || (takesData(each) ?? each.ref.kind === 'HelmRelease')
+        holdsData(each.ref.kind, each.current) ||
+        (takesData(each) ?? each.ref.kind === 'HelmRelease')
       if (followers.get(deletion)?.some(losesData)) return true
       const applier = state.appliers.get(applierKey(deletion.destination, deletion.ref))?.base
       return applier?.result && !hasFailed(applier) ? false : undefined
@@ -76,16 +83,31 @@ function dataLossOf(
   return takesData
 }
 
-function asRecreation({ state }: PruneContext, deletion: Deletion, maker: Declared, applied: Entry | undefined): Entry {
+function asRecreation(
+  { state }: PruneContext,
+  deletion: Deletion,
+  maker: Declared,
+  applied: Entry | undefined,
+): Entry {
   const { base, cause, race, blocked } = deletion
   const byGit = base ? diffBuilds(base.object, maker.object) : []
   const isNoise = maker.applier.policy.isNoise
   const fields =
     applied?.action === 'drifted'
       ? applied.fields
-      : byGit.filter((field) => !isNoise?.(field, maker.object)).map((field) => ({ ...field, cause }))
+      : byGit
+          .filter((field) => !isNoise?.(field, maker.object))
+          .map((field) => ({ ...field, cause }))
   const subject = subjectOf(state.appliers.get(maker.applier.key), base, maker)
-  return { ...subject, action: 'drifted', cause, fields, recreates: true, race, blocked: blocked || applied?.blocked }
+  return {
+    ...subject,
+    action: 'drifted',
+    cause,
+    fields,
+    recreates: true,
+    race,
+    blocked: blocked || applied?.blocked,
+  }
 }
 
 function contentsFindings({ state }: PruneContext, container: Deletion): SubjectFinding[] {
@@ -105,11 +127,17 @@ function contentsFindings({ state }: PruneContext, container: Deletion): Subject
 }
 
 /** A release that is installed afresh loses the data that it holds, and may hold some if it was not rendered. */
-function withReinstallRisk({ state, verdicts }: PruneContext, entry: Entry, deletions: readonly Deletion[]): Entry {
-  const pair = entry.action === 'drifted' && state.appliers.get(applierKey(entry.destination, entry.ref))
+function withReinstallRisk(
+  { state, verdicts }: PruneContext,
+  entry: Entry,
+  deletions: readonly Deletion[],
+): Entry {
+  const pair =
+    entry.action === 'drifted' && state.appliers.get(applierKey(entry.destination, entry.ref))
   if (!pair || pair.head?.policy.suspended || !startsAfresh(verdicts, pair)) return entry
   const own = deletions.filter((each) => each.pair === pair)
-  const losesData = hasFailed(pair.base) || own.some(({ ref, current }) => holdsData(ref.kind, current))
+  const losesData =
+    hasFailed(pair.base) || own.some(({ ref, current }) => holdsData(ref.kind, current))
   return losesData ? { ...entry, dropsData: true } : entry
 }
 
@@ -126,7 +154,9 @@ export function endState(
   const isRace = (deletion: Deletion | undefined): boolean | undefined =>
     deletion && (hasNoTaker(deletion) ? isRace(deletion.follows) : deletion.race)
   const takesData = dataLossOf(context, all)
-  const entries = new Map(applied.map((entry) => [context.state.identity(entry.destination, entry.ref), entry]))
+  const entries = new Map(
+    applied.map((entry) => [context.state.identity(entry.destination, entry.ref), entry]),
+  )
   for (const [identity, deletion] of deletions) {
     const maker = makerOf(deletion)
     const entry = maker

@@ -71,5 +71,11 @@ export function subjectOf(
   head: Declared | undefined,
 ): Subject {
   const { applier, object } = (head ?? base) as Declared
-  return { ...ownershipOf(pair, applier), ref: refOf(object), apiVersion: object.apiVersion, base, head }
+  return {
+    ...ownershipOf(pair, applier),
+    ref: refOf(object),
+    apiVersion: object.apiVersion,
+    base,
+    head,
+  }
 }

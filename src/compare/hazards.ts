@@ -20,13 +20,18 @@ interface Loss {
 const titleOf = ({ object, name }: Applier): string => `${object.kind} ${name}`
 const isData = ({ ref, current }: Deletion): boolean => holdsData(ref.kind, current)
 
-function describeLoss(deletions: readonly Deletion[], comesBack: (deletion: Deletion) => boolean): Loss {
-  const [first, ...rest] = sortBy(deletions, (deletion) => `${isData(deletion) ? 0 : 1}${idOf(deletion.ref)}`) as [
-    Deletion,
-    ...Deletion[],
-  ]
+function describeLoss(
+  deletions: readonly Deletion[],
+  comesBack: (deletion: Deletion) => boolean,
+): Loss {
+  const [first, ...rest] = sortBy(
+    deletions,
+    (deletion) => `${isData(deletion) ? 0 : 1}${idOf(deletion.ref)}`,
+  ) as [Deletion, ...Deletion[]]
   const [objects, them] =
-    rest.length > 0 ? [`${idOf(first.ref)} and ${plural(rest.length, 'more object')}`, 'them'] : [idOf(first.ref), 'it']
+    rest.length > 0
+      ? [`${idOf(first.ref)} and ${plural(rest.length, 'more object')}`, 'them']
+      : [idOf(first.ref), 'it']
   const again = `Flux then makes ${them} again${isData(first) ? ', without the data' : ''}`
   return {
     objects,
@@ -51,13 +56,17 @@ function ofOldSpec(applier: Applier, { objects, fate, comesBack, isRace }: Loss)
 
 function ofOldFiles(applier: Applier, { objects, fate }: Loss): SubjectFinding {
   const message = `Flux does not take a commit in one step: ${titleOf(applier)} may get its new settings before its source has the new files, and that run deletes ${objects}. ${fate}.`
-  const remedy = 'Merge in three steps: suspend it, make this change, and resume it once its source is up to date.'
+  const remedy =
+    'Merge in three steps: suspend it, make this change, and resume it once its source is up to date.'
   return warning('ordering-hazard', message, { ...whereIs(applier), remedy })
 }
 
 function ofProviders(applier: Applier, { objects, fate }: Loss): SubjectFinding {
   const message = `Flux does not take a commit in one step: ${titleOf(applier)} may run while its input providers are only half changed or have yet to run, and that run deletes ${objects}. ${fate}.`
-  return warning('ordering-hazard', message, { ...whereIs(applier), remedy: applier.policy.howToChangeBoth })
+  return warning('ordering-hazard', message, {
+    ...whereIs(applier),
+    remedy: applier.policy.howToChangeBoth,
+  })
 }
 
 function ofMove(
@@ -79,13 +88,17 @@ function ofMove(
 
 function ofRemediation(applier: Applier, { objects, fate }: Loss): SubjectFinding {
   const message = `The API server refuses this upgrade, and the remediation strategy is uninstall, so Flux deletes ${objects}. ${fate}.`
-  const remedy = 'Keep the old value of the refused field, or first set upgrade.remediation.strategy to rollback.'
+  const remedy =
+    'Keep the old value of the refused field, or first set upgrade.remediation.strategy to rollback.'
   return warning('ordering-hazard', message, { ...whereIs(applier, 'strategy'), remedy })
 }
 
 function causeOf(hazard: Hazard | undefined): string | undefined {
   return (
-    hazard && (hazard.type === 'move' ? `${hazard.from.key} ${hazard.to.key}` : `${hazard.type} ${hazard.applier.key}`)
+    hazard &&
+    (hazard.type === 'move'
+      ? `${hazard.from.key} ${hazard.to.key}`
+      : `${hazard.type} ${hazard.applier.key}`)
   )
 }
 

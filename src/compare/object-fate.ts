@@ -54,10 +54,15 @@ const UNDELETABLE = errorFinding(
 )
 
 /** The other applier that has the object after the change, and puts its own labels on it. */
-function takerOf({ state, progressOf }: PruneContext, { pair, destination, ref }: Subject): Declared | undefined {
+function takerOf(
+  { state, progressOf }: PruneContext,
+  { pair, destination, ref }: Subject,
+): Declared | undefined {
   return state.owners('head', destination, ref).find(({ applier, applied, object }) => {
     const isRunning = ['runs', 'doubtful'].includes(progressOf(applier.key).status)
-    return applier.key !== pair?.key && isRunning && !applier.policy.whySkipped(applied, object, false)
+    return (
+      applier.key !== pair?.key && isRunning && !applier.policy.whySkipped(applied, object, false)
+    )
   })
 }
 
@@ -70,19 +75,30 @@ export const isBetweenReleases = (hazard: Hazard | undefined): boolean =>
   hazard.from.result?.installation !== hazard.to.result?.installation
 
 /** The old owner spares an object only if the new one has relabelled it first. Helm does not look at those labels. */
-function asMove(context: PruneContext, deletion: Deletion, giver: Applier, taker: Declared): Pruned {
+function asMove(
+  context: PruneContext,
+  deletion: Deletion,
+  giver: Applier,
+  taker: Declared,
+): Pruned {
   const { state } = context
   const at = (side: 'base' | 'head') => (key: string) => state.appliers.get(key)?.[side]
   const sparesAdopted = giver.policy.hasInventory && taker.applier.policy.correctsDrift
-  if (sparesAdopted && !deletion.follows && runsAfter(giver, taker.applier.key, at('base'))) return {}
+  if (sparesAdopted && !deletion.follows && runsAfter(giver, taker.applier.key, at('base')))
+    return {}
   // A parent applies before it prunes, so it has relabelled the object by the time that it deletes its child.
   const isAbsorbed = deletion.follows?.pair?.key === taker.applier.key && !deletion.follows.hazard
   if (sparesAdopted && isAbsorbed && context.progressOf(giver.key).mixed.length === 0) return {}
-  const isGiverFirst = !sparesAdopted || (!deletion.follows && runsAfter(taker.applier, giver.key, at('head')))
+  const isGiverFirst =
+    !sparesAdopted || (!deletion.follows && runsAfter(taker.applier, giver.key, at('head')))
   const former = state.owners('base', deletion.destination, deletion.ref)
   const wasShared = former.some(({ applier }) => applier.key === taker.applier.key)
   const hazard: Hazard = { type: 'move', from: giver, to: taker.applier, wasShared }
-  return { deletions: [{ ...deletion, race: deletion.race || !isGiverFirst || isBetweenReleases(hazard), hazard }] }
+  return {
+    deletions: [
+      { ...deletion, race: deletion.race || !isGiverFirst || isBetweenReleases(hazard), hazard },
+    ],
+  }
 }
 
 /** What becomes of one object, given the runs that may prune it. The worst of them counts. */
@@ -95,14 +111,19 @@ export async function fateOf(
   const found = runs.length > 0 ? await held.current() : undefined
   if (!found) return {}
   const { declared, apiVersion, ref } = held
-  const current = found.live ?? declared?.object ?? { apiVersion, kind: ref.kind, metadata: { name: ref.name } }
+  const current = found.live ??
+    declared?.object ?? { apiVersion, kind: ref.kind, metadata: { name: ref.name } }
   const applied = declared?.applied ?? { object: current }
   const reasons = runs.map(({ policy, occasion, finds }) =>
-    finds ? policy.whyKept(finds, occasion, undefined) : policy.whyKept(applied, occasion, found.live),
+    finds
+      ? policy.whyKept(finds, occasion, undefined)
+      : policy.whyKept(applied, occasion, found.live),
   )
   // An object that one run spares leaves the inventory, so no later run deletes it.
   const firstCertain = runs.findIndex(({ isCertain }) => isCertain)
-  const possible = runs.filter((_, index) => !reasons[index] && (firstCertain < 0 || index <= firstCertain))
+  const possible = runs.filter(
+    (_, index) => !reasons[index] && (firstCertain < 0 || index <= firstCertain),
+  )
   const run = possible.at(-1)
   const isStillDeclared = context.state.owners('head', subject.destination, ref).length > 0
   if (!run) {
@@ -124,7 +145,9 @@ export async function fateOf(
   const deletion: Deletion = {
     ...subject,
     action: 'deleted',
-    cause: run.follows?.cause ?? (declared || hasFailed(subject.pair?.base) ? 'change' : 'existing-drift'),
+    cause:
+      run.follows?.cause ??
+      (declared || hasFailed(subject.pair?.base) ? 'change' : 'existing-drift'),
     fields: [],
     current,
     race: !run.isCertain || reasons.slice(0, runs.indexOf(run)).some(Boolean),
@@ -133,6 +156,11 @@ export async function fateOf(
     hazard: run.hazard,
   }
   const taker = declared && takerOf(context, subject)
-  const pruned = taker ? asMove(context, deletion, declared.applier, taker) : { deletions: [deletion] }
-  return { ...pruned, findings: explanation && pruned.deletions ? [{ ...explanation, subject }] : [] }
+  const pruned = taker
+    ? asMove(context, deletion, declared.applier, taker)
+    : { deletions: [deletion] }
+  return {
+    ...pruned,
+    findings: explanation && pruned.deletions ? [{ ...explanation, subject }] : [],
+  }
 }

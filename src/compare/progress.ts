@@ -1,4 +1,11 @@
-import { type Applier, type ApplierPair, dependenciesOf, hasErrors, hasFailed, sourceOf } from '../fleet/applier.ts'
+import {
+  type Applier,
+  type ApplierPair,
+  dependenciesOf,
+  hasErrors,
+  hasFailed,
+  sourceOf,
+} from '../fleet/applier.ts'
 import { reservedNameFinding } from '../fleet/reserved-names.ts'
 import type { ClusterState } from '../fleet/state.ts'
 import { isEqual } from '../manifest/json.ts'
@@ -39,10 +46,16 @@ const UNHINDERED: Progress = { ...FREE, mixed: [], isMixedCertain: false, isRace
 const SEVERITY: readonly Status[] = ['runs', 'doubtful', 'stopped', 'suspended', 'unreached']
 
 const worstOf = (holds: readonly Hold[]): Hold =>
-  holds.reduce((worst, hold) => (SEVERITY.indexOf(hold.status) > SEVERITY.indexOf(worst.status) ? hold : worst), FREE)
+  holds.reduce(
+    (worst, hold) =>
+      SEVERITY.indexOf(hold.status) > SEVERITY.indexOf(worst.status) ? hold : worst,
+    FREE,
+  )
 
-const hasNewSpec = ({ base, head }: ApplierPair): boolean => !isEqual(base?.object.spec, head?.object.spec)
-const fileIdsOf = (applier: Applier | undefined): string[] => applier?.inputs.files.map(({ file }) => file.id) ?? []
+const hasNewSpec = ({ base, head }: ApplierPair): boolean =>
+  !isEqual(base?.object.spec, head?.object.spec)
+const fileIdsOf = (applier: Applier | undefined): string[] =>
+  applier?.inputs.files.map(({ file }) => file.id) ?? []
 
 /** Whether variables or values bring its change, and not files alone. */
 const comesFromObjects = ({ base, head, mixed }: ApplierPair): boolean =>
@@ -54,12 +67,14 @@ const unreadParts = (applier: Applier | undefined): number => applier?.result?.u
 export function progressIn(state: ClusterState, verdicts: Verdicts): ProgressOf {
   const { revisions, fluxVersion } = state.workspace
   const known = new Map<string, Progress>()
-  const isSourceRefused = reservedNameFinding(state.cluster, revisions, fluxVersion)?.level === 'errors'
+  const isSourceRefused =
+    reservedNameFinding(state.cluster, revisions, fluxVersion)?.level === 'errors'
 
   function ownHold({ key, head, reasons }: ApplierPair): Hold {
     if (isSourceRefused) return { status: 'stopped' }
     if (verdicts.suspended.has(key) || head?.policy.suspended) return { status: 'suspended' }
-    if (verdicts.judged.get(key)?.some(({ verdict }) => isRefused(verdict))) return { status: 'stopped' }
+    if (verdicts.judged.get(key)?.some(({ verdict }) => isRefused(verdict)))
+      return { status: 'stopped' }
     if (!hasErrors(head)) return FREE
     // A fault that the base already had may be mended by hand, or may be ours.
     return reasons.length > 0 ? { status: 'stopped' } : { status: 'doubtful', heldBy: head }
@@ -78,13 +93,18 @@ export function progressIn(state: ClusterState, verdicts: Verdicts): ProgressOf 
     const { status, heldBy } = progressOf(key)
     if (status === 'suspended') {
       // It stays ready, but never applies the new revision, and dependents on the same source wait for that.
-      if (sourceOf(dependent) === undefined || sourceOf(dependent) !== sourceOf(pair.head)) return FREE
-      const isNewlySuspended = pair.head.policy.suspended && pair.base && !pair.base.policy.suspended
+      if (sourceOf(dependent) === undefined || sourceOf(dependent) !== sourceOf(pair.head))
+        return FREE
+      const isNewlySuspended =
+        pair.head.policy.suspended && pair.base && !pair.base.policy.suspended
       return isNewlySuspended ? { status: 'doubtful' } : { status, heldBy: heldBy ?? pair.head }
     }
     if (status === 'unreached') return FREE
     // By its old spec it may still be ready for a moment.
-    return { status: status === 'stopped' && pair.base && hasNewSpec(pair) ? 'doubtful' : status, heldBy }
+    return {
+      status: status === 'stopped' && pair.base && hasNewSpec(pair) ? 'doubtful' : status,
+      heldBy,
+    }
   }
 
   function holdByDependencies(applier: Applier | undefined): Hold {
@@ -101,7 +121,9 @@ export function progressIn(state: ClusterState, verdicts: Verdicts): ProgressOf 
     const { status } = progressOf(head.parent.key)
     if (!hasNewSpec(pair)) {
       const isParentHeld = status === 'stopped' && pair.reasons.length > 0
-      return isParentHeld && comesFromObjects(pair) && !state.workspace.all ? { status: 'doubtful' } : FREE
+      return isParentHeld && comesFromObjects(pair) && !state.workspace.all
+        ? { status: 'doubtful' }
+        : FREE
     }
     if (own && (own.verdict.untouched || isRefused(own.verdict))) return { status: 'unreached' }
     return { status: status === 'suspended' ? 'unreached' : status }
@@ -116,7 +138,9 @@ export function progressIn(state: ClusterState, verdicts: Verdicts): ProgressOf 
     if (parent && isHandedDown && !progressOf(parent.key).mixed.includes(parent)) return false
     const judged = verdicts.judged.get(pair.key) ?? []
     const refused = new Set(
-      judged.filter(({ verdict }) => isRefused(verdict)).map(({ head }) => keyOf(refOf(head.object))),
+      judged
+        .filter(({ verdict }) => isRefused(verdict))
+        .map(({ head }) => keyOf(refOf(head.object))),
     )
     const namespaced = new Set(
       [pair.base, pair.head]
@@ -146,13 +170,16 @@ export function progressIn(state: ClusterState, verdicts: Verdicts): ProgressOf 
       ['stopped', 'suspended'].includes(before.status) ||
       (verdicts.suspended.has(pair.key) && !pair.head?.policy.suspended)
     const isHeld = ({ mix }: Applier): boolean =>
-      mix?.spec === 'head' ? hold.status === 'unreached' || hold.status === 'suspended' : isOldSpecHeld
+      mix?.spec === 'head'
+        ? hold.status === 'unreached' || hold.status === 'suspended'
+        : isOldSpecHeld
     const mixed = pair.mixed.filter((each) => !isHeld(each) && isApplied(pair, each))
     const isRoot = pair.base !== undefined && !pair.base.parent
     const staysMixed = byParent.status === 'stopped' || byParent.status === 'unreached'
     const { head } = pair
     const isParentsRace = head?.parent !== undefined && progressOf(head.parent.key).isRace
-    const isRace = head?.isLastRun || (isParentsRace && (hasNewSpec(pair) || comesFromObjects(pair)))
+    const isRace =
+      head?.isLastRun || (isParentsRace && (hasNewSpec(pair) || comesFromObjects(pair)))
     return { ...hold, mixed, isMixedCertain: isRoot || staysMixed, isRace }
   }
 

@@ -12,7 +12,14 @@ import { keyOf, refOf } from '../manifest/object.ts'
 import { uncheckedFinding } from '../plan/finding.ts'
 import { type Held, isRefused, type Owner } from '../targets/target.ts'
 import { type Ownership, ownershipOf, type Subject, subjectOf } from './entry.ts'
-import { type Deletion, fateOf, type Hazard, type PruneContext, type Pruned, type Run } from './object-fate.ts'
+import {
+  type Deletion,
+  fateOf,
+  type Hazard,
+  type PruneContext,
+  type Pruned,
+  type Run,
+} from './object-fate.ts'
 import { startsAfresh, targetFor } from './verdicts.ts'
 
 const LEFT_OUT = uncheckedFinding(
@@ -23,7 +30,11 @@ const LEFT_OUT = uncheckedFinding(
 const SUSPENDED: Run['policy'] = { whyKept: () => 'suspended' }
 
 /** A mixed state may add or remove an object's protecting marker just before the last run looks at it. */
-function withMarkersOnTheWay({ state, progressOf }: PruneContext, { pair, base }: Subject, runs: Run[]): Run[] {
+function withMarkersOnTheWay(
+  { state, progressOf }: PruneContext,
+  { pair, base }: Subject,
+  runs: Run[],
+): Run[] {
   const last = runs.at(-1)
   if (!pair || !base || !last) return runs
   const isKept = (applied: AppliedObject): boolean =>
@@ -35,7 +46,11 @@ function withMarkersOnTheWay({ state, progressOf }: PruneContext, { pair, base }
       .filter(({ applied }) => !mixed.policy.whySkipped(applied, base.object, false))
       .filter(({ applied }) => isKept(applied) !== isKept(base.applied)),
   )
-  return [...runs.slice(0, -1), ...remarked.map(({ applied }) => ({ ...last, isCertain: false, finds: applied })), last]
+  return [
+    ...runs.slice(0, -1),
+    ...remarked.map(({ applied }) => ({ ...last, isCertain: false, finds: applied })),
+    last,
+  ]
 }
 
 async function prune(
@@ -44,21 +59,37 @@ async function prune(
   ownership: Ownership,
   runsOf: (held: Held) => Run[] | Pruned,
 ): Promise<Pruned[]> {
-  const inventory = await targetFor(context.target, ownership.destination).inventory(owner, context.state)
+  const inventory = await targetFor(context.target, ownership.destination).inventory(
+    owner,
+    context.state,
+  )
   return Promise.all(
     inventory.map((held) => {
-      const subject = { ...ownership, ref: held.ref, apiVersion: held.apiVersion, base: held.declared, head: undefined }
+      const subject = {
+        ...ownership,
+        ref: held.ref,
+        apiVersion: held.apiVersion,
+        base: held.declared,
+        head: undefined,
+      }
       const runs = runsOf(held)
-      if (Array.isArray(runs)) return fateOf(context, subject, held, withMarkersOnTheWay(context, subject, runs))
+      if (Array.isArray(runs))
+        return fateOf(context, subject, held, withMarkersOnTheWay(context, subject, runs))
       return { findings: runs.findings?.map((finding) => ({ ...finding, subject })) }
     }),
   )
 }
 
 /** The run by the head, if it gets as far as pruning. */
-function headRun({ verdicts, progressOf }: PruneContext, { key, base, head }: ApplierPair): Run | undefined {
+function headRun(
+  { verdicts, progressOf }: PruneContext,
+  { key, base, head }: ApplierPair,
+): Run | undefined {
   // A removed applier prunes when its parent deletes it (see pruneDeleted). A root has no parent, so it is pruned here.
-  if (!head) return base && !base.parent ? { policy: base.policy, occasion: 'removed', isCertain: true } : undefined
+  if (!head)
+    return base && !base.parent
+      ? { policy: base.policy, occasion: 'removed', isCertain: true }
+      : undefined
   const { status, isRace } = progressOf(key)
   if (!verdicts.judged.has(key) || status === 'stopped' || status === 'unreached') return undefined
   return {
@@ -74,8 +105,10 @@ function headRun({ verdicts, progressOf }: PruneContext, { key, base, head }: Ap
 function reinstallRun({ verdicts, progressOf }: PruneContext, pair: ApplierPair): Run | undefined {
   const { key, head } = pair
   const { status, isRace } = progressOf(key)
-  if (!head || !startsAfresh(verdicts, pair) || status === 'suspended' || status === 'unreached') return undefined
-  const installFails = hasFailed(head) || verdicts.judged.get(key)?.some(({ verdict }) => isRefused(verdict))
+  if (!head || !startsAfresh(verdicts, pair) || status === 'suspended' || status === 'unreached')
+    return undefined
+  const installFails =
+    hasFailed(head) || verdicts.judged.get(key)?.some(({ verdict }) => isRefused(verdict))
   const isRemediated = verdicts.remediated.has(key)
   return {
     policy: head.policy,
@@ -103,11 +136,18 @@ export async function pruneAffected(context: PruneContext, pair: ApplierPair): P
     return [{ untouched: subjects.map((subject) => ({ subject, reason: 'orphaned' })) }]
   }
   const identitiesOf = (applier: Applier | undefined): Set<string> =>
-    new Set(state.objectsOf(applier).map(({ object }) => state.identity(latest.destination, refOf(object))))
+    new Set(
+      state
+        .objectsOf(applier)
+        .map(({ object }) => state.identity(latest.destination, refOf(object))),
+    )
   const { mixed, isMixedCertain } = progressOf(pair.key)
   const mixedRuns = mixed.map((applier) => {
     const origin = lineageOf(applier).findLast(({ isHandedDown }) => !isHandedDown) ?? applier
-    const hazard: Hazard = { type: hazardOfMix(origin), applier: latestOf(state.appliers.get(origin.key) ?? pair) }
+    const hazard: Hazard = {
+      type: hazardOfMix(origin),
+      applier: latestOf(state.appliers.get(origin.key) ?? pair),
+    }
     const run: Run = {
       policy: applier.policy,
       occasion: 'removed',
@@ -124,10 +164,13 @@ export async function pruneAffected(context: PruneContext, pair: ApplierPair): P
   return prune(context, { ...latest, pair }, ownershipOf(pair, latest), (held) => {
     const identity = state.identity(latest.destination, held.ref)
     const last = reinstall ?? (inHead.has(identity) ? undefined : byHead)
-    const isLeftOut = isPartial(head) && (!held.declared || base?.result?.unread.length !== head?.result?.unread.length)
+    const isLeftOut =
+      isPartial(head) &&
+      (!held.declared || base?.result?.unread.length !== head?.result?.unread.length)
     if (last && isLeftOut) return { findings: held.declared ? [LEFT_OUT] : [] }
     const before = mixedRuns.filter(({ keeps }) => !keeps.has(identity)).map(({ run }) => run)
-    const isIntended = last && held.declared && !last.policy.whyKept(held.declared.applied, last.occasion, undefined)
+    const isIntended =
+      last && held.declared && !last.policy.whyKept(held.declared.applied, last.occasion, undefined)
     return [
       ...before.map((run) => (isIntended || !held.declared ? { ...run, hazard: undefined } : run)),
       ...(last ? [last] : []),

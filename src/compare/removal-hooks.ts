@@ -4,7 +4,10 @@ import { type Entry, type Outcome, subjectOf } from './entry.ts'
 import type { Deletion } from './object-fate.ts'
 
 /** What the appliers that are deleted make on their way out. */
-export function removalHooks(state: ClusterState, deletions: ReadonlyMap<string, Deletion>): Partial<Outcome> {
+export function removalHooks(
+  state: ClusterState,
+  deletions: ReadonlyMap<string, Deletion>,
+): Partial<Outcome> {
   const entries = [...state.appliers.values()].flatMap((pair): Entry[] => {
     const applier = pair.base
     const deletion = applier && deletions.get(state.identity(applier.home, refOf(applier.object)))

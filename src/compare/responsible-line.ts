@@ -37,17 +37,21 @@ function editsBetween(file: Sides<string | undefined>, documents: Sides<PlacedDo
       unmatched.set(signature(leaf), (unmatched.get(signature(leaf)) ?? 0) + 1)
     // Lines that repeat, such as `value: "true"`, are told apart by their exact place first.
     const exact = new Set(
-      differing(other, side).flatMap((document) => document.leaves().map((leaf) => leaf.pointer.join() + leaf.text)),
+      differing(other, side).flatMap((document) =>
+        document.leaves().map((leaf) => leaf.pointer.join() + leaf.text),
+      ),
     )
     const leaves = differing(side, other).flatMap((document) =>
       document.leaves().map((leaf) => ({ file: file[side] ?? '', side, leaf, document })),
     )
     const isExact = ({ leaf }: Edit): boolean => exact.has(leaf.pointer.join() + leaf.text)
-    return [...leaves.filter(isExact), ...leaves.filter((edit) => !isExact(edit))].filter(({ leaf }) => {
-      const left = unmatched.get(signature(leaf)) ?? 0
-      unmatched.set(signature(leaf), left - 1)
-      return left <= 0
-    })
+    return [...leaves.filter(isExact), ...leaves.filter((edit) => !isExact(edit))].filter(
+      ({ leaf }) => {
+        const left = unmatched.get(signature(leaf)) ?? 0
+        unmatched.set(signature(leaf), left - 1)
+        return left <= 0
+      },
+    )
   }
   return [...onlyIn('head', 'base'), ...onlyIn('base', 'head')]
 }
@@ -79,13 +83,21 @@ function likelihood({ leaf, side, document }: Edit, field: Difference, name: str
       : 0
   const about = textAt(document.value(), 'metadata', 'name')
   const sideFits = (side === 'head') === (field.after !== undefined)
-  return byValue + byKey + (byValue + byKey > 0 && sideFits ? 1 : -2) + (about && name.includes(about) ? 0.5 : 0)
+  return (
+    byValue +
+    byKey +
+    (byValue + byKey > 0 && sideFits ? 1 : -2) +
+    (about && name.includes(about) ? 0.5 : 0)
+  )
 }
 
 const indexes = new WeakMap<readonly Edit[], Map<string, Edit[]>[]>()
 
 /** Of many edits, only a few that share the field's key or value, so that the time grows with their number alone. */
-function candidatesFor({ path, before, after }: Difference, edits: readonly Edit[]): readonly Edit[] {
+function candidatesFor(
+  { path, before, after }: Difference,
+  edits: readonly Edit[],
+): readonly Edit[] {
   if (edits.length <= FEW_EDITS) return edits
   const [byKey, byText] = cached(indexes, edits, () => [
     groupBy(edits, ({ leaf }) => keysIn(leaf.pointer).at(-1) ?? ''),
@@ -114,7 +126,10 @@ export class ResponsibleLines {
       return file ? placedDocumentsOf(file) : []
     }
     return cached(this.#ofFiles, path, () =>
-      editsBetween({ base: path, head: path }, { base: documents('base'), head: documents('head') }),
+      editsBetween(
+        { base: path, head: path },
+        { base: documents('base'), head: documents('head') },
+      ),
     )
   }
 
@@ -124,13 +139,17 @@ export class ResponsibleLines {
       const appliers = [pair.head, pair.base].filter(isDefined)
       const own = appliers.flatMap(({ inputs }) =>
         inputs.files.flatMap(
-          ({ role, file }) => ((role === 'patch' || role === 'kustomization') && file.repoPath) || [],
+          ({ role, file }) =>
+            ((role === 'patch' || role === 'kustomization') && file.repoPath) || [],
         ),
       )
       const declaring = appliers.flatMap((applier) => applier.declaredAt()?.file ?? [])
       const hasNewVariables =
-        appliers.length === 2 && pair.base?.inputs.variables?.key !== pair.head?.inputs.variables?.key
-      const variables = hasNewVariables ? this.#revisions.changedPaths.filter(isYamlPath).slice(0, 50) : []
+        appliers.length === 2 &&
+        pair.base?.inputs.variables?.key !== pair.head?.inputs.variables?.key
+      const variables = hasNewVariables
+        ? this.#revisions.changedPaths.filter(isYamlPath).slice(0, 50)
+        : []
       return [...new Set([...own, ...declaring, ...variables])]
         .filter((path) => this.#changed.has(path))
         .flatMap((path) => this.#editsIn(path))
@@ -141,7 +160,10 @@ export class ResponsibleLines {
     if (![base, head].some((located) => located && this.#changed.has(located.file))) return []
     const documentsOf = (located: Located | undefined): PlacedDocument[] =>
       located?.document ? [located.document] : []
-    return editsBetween({ base: base?.file, head: head?.file }, { base: documentsOf(base), head: documentsOf(head) })
+    return editsBetween(
+      { base: base?.file, head: head?.file },
+      { base: documentsOf(base), head: documentsOf(head) },
+    )
   }
 
   ofFields(
@@ -156,24 +178,37 @@ export class ResponsibleLines {
     const indirect = this.#indirectEdits(pair)
     return (field) => {
       const score = (edit: Edit): number => likelihood(edit, field, head.object.metadata.name)
-      const edit = best([...candidatesFor(field, direct), ...candidatesFor(field, indirect)], score, ENOUGH)
+      const edit = best(
+        [...candidatesFor(field, direct), ...candidatesFor(field, indirect)],
+        score,
+        ENOUGH,
+      )
       return edit && toLocation(edit)
     }
   }
 
   /** Where a field is written, or failing that the object. */
-  ofPath(pair: ApplierPair, declared: Declared, path: FieldPath | undefined): SourceLocation | undefined {
+  ofPath(
+    pair: ApplierPair,
+    declared: Declared,
+    path: FieldPath | undefined,
+  ): SourceLocation | undefined {
     const located = locateApplied(declared.applier, declared.applied)
     if (!path || !located) return toSource(located)
     const wanted = `${keysIn(path).join('.')}.`
-    const isAt = ({ pointer }: Leaf): boolean => `.${keysIn(pointer).join('.')}.`.includes(`.${wanted}`)
-    const patched = this.#indirectEdits(pair).find(({ side, leaf }) => side === 'head' && isAt(leaf))
+    const isAt = ({ pointer }: Leaf): boolean =>
+      `.${keysIn(pointer).join('.')}.`.includes(`.${wanted}`)
+    const patched = this.#indirectEdits(pair).find(
+      ({ side, leaf }) => side === 'head' && isAt(leaf),
+    )
     const edited = this.#changed.has(located.file)
       ? this.#editsIn(located.file).find(
-          ({ side, leaf, document }) => side === 'head' && document === located.document && isAt(leaf),
+          ({ side, leaf, document }) =>
+            side === 'head' && document === located.document && isAt(leaf),
         )
       : undefined
-    const line = (edited?.leaf ?? (patched ? undefined : located.document?.leaves().find(isAt)))?.line
+    const line = (edited?.leaf ?? (patched ? undefined : located.document?.leaves().find(isAt)))
+      ?.line
     return line ? { file: located.file, line } : patched ? toLocation(patched) : toSource(located)
   }
 

@@ -1,5 +1,14 @@
 import { overlaps } from '../manifest/field-path.ts'
-import { at, isEqual, type Json, listAt, scalarsOf, textAt, textsAt, toJsonText } from '../manifest/json.ts'
+import {
+  at,
+  isEqual,
+  type Json,
+  listAt,
+  scalarsOf,
+  textAt,
+  textsAt,
+  toJsonText,
+} from '../manifest/json.ts'
 import { groupOf, type KubeObject } from '../manifest/object.ts'
 import { ROLLS_PODS } from '../manifest/workloads.ts'
 import { RISKS, type Risk } from '../plan/codes.ts'
@@ -26,9 +35,11 @@ const ROUTES = /^(Ingress|IngressRoute|Route|Gateway|(HTTP|GRPC|TCP|TLS|UDP)Rout
 
 function covers(rule: Json, wanted: Json): boolean {
   const includes = (field: string): boolean =>
-    textsAt(rule, field).includes('*') || textsAt(wanted, field).every((item) => textsAt(rule, field).includes(item))
+    textsAt(rule, field).includes('*') ||
+    textsAt(wanted, field).every((item) => textsAt(rule, field).includes(item))
   const names = textsAt(rule, 'resourceNames')
-  const coversNames = names.length === 0 || (textsAt(wanted, 'resourceNames').length > 0 && includes('resourceNames'))
+  const coversNames =
+    names.length === 0 || (textsAt(wanted, 'resourceNames').length > 0 && includes('resourceNames'))
   return ['apiGroups', 'resources', 'verbs', 'nonResourceURLs'].every(includes) && coversNames
 }
 
@@ -52,7 +63,8 @@ function widensAccess({ before, after }: RiskSubject): boolean {
     .flatMap(singleGrants)
     .some((grant) => !listAt(before, 'rules').some((rule) => covers(rule, grant)))
   const subjects = isEqual(before?.roleRef, after.roleRef) ? listAt(before, 'subjects') : []
-  const aggregatesMore = after.aggregationRule !== undefined && !isEqual(before?.aggregationRule, after.aggregationRule)
+  const aggregatesMore =
+    after.aggregationRule !== undefined && !isEqual(before?.aggregationRule, after.aggregationRule)
   return (
     grantsMore ||
     aggregatesMore ||
@@ -64,8 +76,14 @@ function widensAccess({ before, after }: RiskSubject): boolean {
 function entrances(object: KubeObject | undefined): string[] {
   if (object?.kind === 'Service') {
     const type = textAt(object, 'spec', 'type') ?? ''
-    const ways = [...(/^(LoadBalancer|NodePort)$/.test(type) ? [type] : []), ...textsAt(object, 'spec', 'externalIPs')]
-    return ways.flatMap((way) => [way, ...listAt(object, 'spec', 'ports').map((port) => `${way} ${at(port, 'port')}`)])
+    const ways = [
+      ...(/^(LoadBalancer|NodePort)$/.test(type) ? [type] : []),
+      ...textsAt(object, 'spec', 'externalIPs'),
+    ]
+    return ways.flatMap((way) => [
+      way,
+      ...listAt(object, 'spec', 'ports').map((port) => `${way} ${at(port, 'port')}`),
+    ])
   }
   if (!object || !ROUTES.test(object.kind)) return []
   const hosts = [
@@ -83,7 +101,8 @@ function entrances(object: KubeObject | undefined): string[] {
 }
 
 export function holdsData(kind: string, object: KubeObject | undefined): boolean {
-  if (kind === 'StatefulSet') return !object || listAt(object, 'spec', 'volumeClaimTemplates').length > 0
+  if (kind === 'StatefulSet')
+    return !object || listAt(object, 'spec', 'volumeClaimTemplates').length > 0
   return HOLDS_DATA.test(kind)
 }
 
@@ -92,18 +111,30 @@ export function restartsPods(kind: string, fields: readonly Difference[]): boole
 }
 
 export function risksOf(subject: RiskSubject): Risk[] {
-  const { action, kind, before, after, fields, recreates, restarts, takesData = kind === 'HelmRelease' } = subject
+  const {
+    action,
+    kind,
+    before,
+    after,
+    fields,
+    recreates,
+    restarts,
+    takesData = kind === 'HelmRelease',
+  } = subject
   const isGone = action === 'deleted' || recreates
   const holds: Record<Risk, boolean> = {
     'data-loss': subject.dropsData || (isGone && (takesData || holdsData(kind, before ?? after))),
     recreate: recreates,
-    restart: action === 'drifted' && (restarts || restartsPods(kind, fields) || (recreates && ROLLS_PODS.test(kind))),
+    restart:
+      action === 'drifted' &&
+      (restarts || restartsPods(kind, fields) || (recreates && ROLLS_PODS.test(kind))),
     'wider-rbac': widensAccess(subject),
     'public-exposure': entrances(after).some((entrance) => !entrances(before).includes(entrance)),
     'scale-to-zero':
       action === 'drifted' &&
       fields.some(
-        ({ path, after: value }) => value === 0 && path[0] === 'spec' && /^replica(s|Count)$/.test(String(path.at(-1))),
+        ({ path, after: value }) =>
+          value === 0 && path[0] === 'spec' && /^replica(s|Count)$/.test(String(path.at(-1))),
       ),
   }
   return RISKS.filter((risk) => holds[risk])

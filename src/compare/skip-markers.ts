@@ -11,8 +11,14 @@ const RESUMED = warning(
 
 /** A marker that stops the apply never reached the cluster, so taking it out of Git changes no field there. */
 export function withoutSkipMarker({ base }: ObjectPair, verdict: Verdict): Verdict {
-  if (!base?.applier.policy.whySkipped(base.applied, undefined, false) || verdict.action !== 'drifted') return verdict
-  const fields = verdict.fields?.filter(({ path, after }) => after !== undefined || !KEYS.includes(String(path[2])))
+  if (
+    !base?.applier.policy.whySkipped(base.applied, undefined, false) ||
+    verdict.action !== 'drifted'
+  )
+    return verdict
+  const fields = verdict.fields?.filter(
+    ({ path, after }) => after !== undefined || !KEYS.includes(String(path[2])),
+  )
   if (!fields || fields.length === verdict.fields?.length) return verdict
   const findings = [...(verdict.findings ?? []), RESUMED]
   return fields.length > 0 ? { ...verdict, fields, findings } : { findings }

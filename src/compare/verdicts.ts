@@ -52,11 +52,18 @@ export function pairWithBase(state: ClusterState, pair: ApplierPair, head: Decla
 /** Another applier has the object before and after the change. */
 function isHeldByOther(state: ClusterState, { pair, base, head }: ObjectPair): boolean {
   const owners = state.owners('head', head.applier.destination, refOf(head.object))
-  return base?.applier.key !== pair.key && owners.some(({ applier }) => applier.key === base?.applier.key)
+  return (
+    base?.applier.key !== pair.key &&
+    owners.some(({ applier }) => applier.key === base?.applier.key)
+  )
 }
 
 /** The verdict on an object that needs no target, if it is such a one. */
-function verdictBeforehand(state: ClusterState, objects: ObjectPair, isSuspended: boolean): Verdict | undefined {
+function verdictBeforehand(
+  state: ClusterState,
+  objects: ObjectPair,
+  isSuspended: boolean,
+): Verdict | undefined {
   if (isSuspended) return judgeByGit(objects).action ? { untouched: 'suspended' } : {}
   const { refusal, refusalToAdopt } = objects.head.applied
   if (refusalToAdopt && isHeldByOther(state, objects)) return { findings: [refusalToAdopt] }
@@ -100,9 +107,14 @@ const FAILS_WHILE_APPLYING: readonly string[] = [
 function isRemediated({ base, head }: ApplierPair, judged: readonly Judged[]): boolean {
   if (!base || !head?.policy.reinstallsOnRefusal) return false
   const isRefusedByServer = ({ verdict }: Judged): boolean =>
-    verdict.findings?.some(({ level, code }) => level === 'errors' && FAILS_WHILE_APPLYING.includes(code)) ?? false
+    verdict.findings?.some(
+      ({ level, code }) => level === 'errors' && FAILS_WHILE_APPLYING.includes(code),
+    ) ?? false
   const willBeRefused = (each: Judged): boolean =>
-    each.verdict.action === 'drifted' && changesImmutableField(each) && !isMadeAnew(each) && !mayHaveExpired(each)
+    each.verdict.action === 'drifted' &&
+    changesImmutableField(each) &&
+    !isMadeAnew(each) &&
+    !mayHaveExpired(each)
   return judged.some((each) => isRefusedByServer(each) || willBeRefused(each))
 }
 
@@ -117,7 +129,10 @@ function remoteClusterFindings({ head }: ApplierPair, target: Target): Finding[]
   if (!head || target.reaches(head.destination)) return []
   const message = `It applies to the remote cluster ${head.destination}, and was compared through Git.`
   return [
-    uncheckedFinding('remote-cluster', message, { ...whereIs(head), remedy: 'The sandbox target can validate it.' }),
+    uncheckedFinding('remote-cluster', message, {
+      ...whereIs(head),
+      remedy: 'The sandbox target can validate it.',
+    }),
   ]
 }
 
@@ -127,11 +142,18 @@ export async function judge(
   foreseen: readonly SubjectFinding[],
 ): Promise<Verdicts> {
   const pairs = state.affected.filter((pair) => isComparable(pair, target))
-  const areSuspended = await Promise.all(pairs.map((pair) => targetFor(target, pair.head?.home).isSuspended(pair)))
+  const areSuspended = await Promise.all(
+    pairs.map((pair) => targetFor(target, pair.head?.home).isSuspended(pair)),
+  )
   const suspended = new Set(pairs.filter((_, index) => areSuspended[index]).map(({ key }) => key))
-  const all = pairs.flatMap((pair) => state.objectsOf(pair.head).map((head) => pairWithBase(state, pair, head)))
+  const all = pairs.flatMap((pair) =>
+    state.objectsOf(pair.head).map((head) => pairWithBase(state, pair, head)),
+  )
   const known = new Map(
-    all.map((objects) => [objects, verdictBeforehand(state, objects, suspended.has(objects.pair.key))]),
+    all.map((objects) => [
+      objects,
+      verdictBeforehand(state, objects, suspended.has(objects.pair.key)),
+    ]),
   )
   const answers = await askTargets(
     all.filter((objects) => !known.get(objects)),
@@ -141,7 +163,8 @@ export async function judge(
 
   const foreseenOf = groupBy(foreseen, ({ subject }) => subject?.head)
   const verdictOf = (objects: ObjectPair): Verdict =>
-    known.get(objects) ?? withForeseen(answers.get(objects) ?? {}, foreseenOf.get(objects.head) ?? [])
+    known.get(objects) ??
+    withForeseen(answers.get(objects) ?? {}, foreseenOf.get(objects.head) ?? [])
 
   const byApplier = groupBy(
     all.map((objects): Judged => ({ ...objects, verdict: verdictOf(objects) })),

@@ -18,7 +18,9 @@ const holders = new WeakMap<FileTree, Map<string, TreeFile[]>>()
 function filesHolding(tree: FileTree, word: string): TreeFile[] {
   const byWord = cached(holders, tree, () => new Map<string, TreeFile[]>())
   return cached(byWord, word, () =>
-    [...tree.files].flatMap(([path, file]) => (/\.(ya?ml|json)$/.test(path) && holdsAll(file, [word]) ? [file] : [])),
+    [...tree.files].flatMap(([path, file]) =>
+      /\.(ya?ml|json)$/.test(path) && holdsAll(file, [word]) ? [file] : [],
+    ),
   )
 }
 

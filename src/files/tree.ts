@@ -97,7 +97,9 @@ export class FileTree {
 
   /** The paths of all files below a directory. */
   filesUnder(directory: string): string[] {
-    return this.children(directory).flatMap((path) => (this.files.has(path) ? [path] : this.filesUnder(path)))
+    return this.children(directory).flatMap((path) =>
+      this.files.has(path) ? [path] : this.filesUnder(path),
+    )
   }
 
   subtree(directory: string): FileTree {
@@ -108,7 +110,9 @@ export class FileTree {
         .map(([path, value]) => [path.slice(directory.length + 1), value])
     const gaps = this.gaps.flatMap((gap) => {
       if (isWithin(directory, gap.path)) return [{ ...gap, path: '' }]
-      return isWithin(gap.path, directory) ? [{ ...gap, path: gap.path.slice(directory.length + 1) }] : []
+      return isWithin(gap.path, directory)
+        ? [{ ...gap, path: gap.path.slice(directory.length + 1) }]
+        : []
     })
     return new FileTree(inside(this.files), {
       gaps,
@@ -120,10 +124,19 @@ export class FileTree {
 
   /** This tree with another placed in one of its directories. */
   withMounted(directory: string, other: FileTree): FileTree {
-    const files = [...other.files].map(([path, file]) => [joinInside(directory, path), file] as const)
+    const files = [...other.files].map(
+      ([path, file]) => [joinInside(directory, path), file] as const,
+    )
     const gaps = other.gaps.map((gap) => ({ ...gap, path: joinInside(directory, gap.path) }))
-    const directories = [...this.directories, ...other.directories.map((path) => joinInside(directory, path))]
-    return new FileTree([...this.files, ...files], { ...this, gaps: [...this.gaps, ...gaps], directories })
+    const directories = [
+      ...this.directories,
+      ...other.directories.map((path) => joinInside(directory, path)),
+    ]
+    return new FileTree([...this.files, ...files], {
+      ...this,
+      gaps: [...this.gaps, ...gaps],
+      directories,
+    })
   }
 
   /**
@@ -142,7 +155,11 @@ export class FileTree {
     })
     const thinned = new Set([...this.directories, ...[...dropped.keys()].map(parentOf)])
     const directories = new Set([...thinned].flatMap((path) => [path, ...ancestorsOf(path)]))
-    return new FileTree(kept, { ...this, dropped, directories: [...directories].filter(keepsDirectory) })
+    return new FileTree(kept, {
+      ...this,
+      dropped,
+      directories: [...directories].filter(keepsDirectory),
+    })
   }
 }
 
@@ -160,7 +177,9 @@ export function memoryTree(contents: Iterable<readonly [string, Buffer]>): FileT
 }
 
 export function digestOf(files: Iterable<readonly [string, { id: string }]>): string {
-  return sha256(JSON.stringify(sortBy(files, ([path]) => path).map(([path, file]) => [path, file.id])))
+  return sha256(
+    JSON.stringify(sortBy(files, ([path]) => path).map(([path, file]) => [path, file.id])),
+  )
 }
 
 const texts = new WeakMap<TreeFile, string>()

@@ -11,7 +11,10 @@ export function reasonsFor(base: Applier | undefined, head: Applier | undefined)
   const isSameSpec =
     (base.object === head.object || isEqual(base.object.spec, head.object.spec)) &&
     base.policy.suspended === head.policy.suspended
-  return [...(isSameSpec ? [] : ['its spec changed']), ...head.kind.reasons(base.inputs, head.inputs)]
+  return [
+    ...(isSameSpec ? [] : ['its spec changed']),
+    ...head.kind.reasons(base.inputs, head.inputs),
+  ]
 }
 
 /** What an applier that is not known yet may read: the objects that differ, the HelmCharts that use them, and files. */
@@ -21,8 +24,12 @@ export function whatChanged(indexes: Sides<ObjectIndex>, paths: readonly string[
   const differs = (key: string): boolean =>
     ['spec', 'data'].some((field) => !isEqual(at(base.get(key), field), at(head.get(key), field)))
   const names = new Set(
-    all.filter(([key]) => differs(key)).map(([, object]) => withoutHashSuffix(object.metadata.name)),
+    all
+      .filter(([key]) => differs(key))
+      .map(([, object]) => withoutHashSuffix(object.metadata.name)),
   )
-  const users = all.filter(([, object]) => names.has(textAt(object, 'spec', 'sourceRef', 'name') ?? ''))
+  const users = all.filter(([, object]) =>
+    names.has(textAt(object, 'spec', 'sourceRef', 'name') ?? ''),
+  )
   return { names: [...names, ...users.map(([, object]) => object.metadata.name)], paths }
 }

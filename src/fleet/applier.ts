@@ -63,15 +63,23 @@ export interface ApplierPair extends Partial<Sides<Applier>> {
   reasons: readonly string[]
 }
 
-export function applierKey(home: string | undefined, reference: Parameters<typeof idOf>[0]): string {
+export function applierKey(
+  home: string | undefined,
+  reference: Parameters<typeof idOf>[0],
+): string {
   return `${home ?? ''}|${idOf(reference)}`
 }
 
-export const latestOf = ({ base, head }: Partial<Sides<Applier>>): Applier => (head ?? base) as Applier
-export const sourceOf = ({ kind, inputs }: Applier): string | undefined => kind.describe(inputs).source
-export const renderedBy = (applier: Applier | undefined): readonly AppliedObject[] => applier?.result?.objects ?? []
-export const hasFailed = (applier: Applier | undefined): boolean => (applier?.result?.failures.length ?? 0) > 0
-export const isPartial = (applier: Applier | undefined): boolean => (applier?.result?.unread.length ?? 0) > 0
+export const latestOf = ({ base, head }: Partial<Sides<Applier>>): Applier =>
+  (head ?? base) as Applier
+export const sourceOf = ({ kind, inputs }: Applier): string | undefined =>
+  kind.describe(inputs).source
+export const renderedBy = (applier: Applier | undefined): readonly AppliedObject[] =>
+  applier?.result?.objects ?? []
+export const hasFailed = (applier: Applier | undefined): boolean =>
+  (applier?.result?.failures.length ?? 0) > 0
+export const isPartial = (applier: Applier | undefined): boolean =>
+  (applier?.result?.unread.length ?? 0) > 0
 
 /** Why it cannot be applied, as far as that is known: some faults show before it is rendered. */
 export function failuresOf(applier: Applier | undefined): readonly Finding[] {
@@ -83,18 +91,28 @@ export function hasErrors(applier: Applier | undefined): boolean {
 }
 
 /** A suspension in a manifest that its owner does not update may never have reached the cluster. */
-export function asInCluster(kind: ApplierKind, owner: ApplyPolicy, applied: AppliedObject): KubeObject {
+export function asInCluster(
+  kind: ApplierKind,
+  owner: ApplyPolicy,
+  applied: AppliedObject,
+): KubeObject {
   const { object } = applied
   return (owner.whySkipped(applied, object, false) && kind.resumed?.(object)) || object
 }
 
 /** The keys of the appliers that it waits for. */
 export function dependenciesOf(applier: Applier | undefined): string[] {
-  return applier?.policy.dependsOn.map((reference: Reference) => applierKey(applier.home, reference)) ?? []
+  return (
+    applier?.policy.dependsOn.map((reference: Reference) => applierKey(applier.home, reference)) ??
+    []
+  )
 }
 
 /** The keys of all that some appliers wait for, directly or not. */
-export function awaitedBy(appliers: readonly Applier[], find: (key: string) => Applier | undefined): Set<string> {
+export function awaitedBy(
+  appliers: readonly Applier[],
+  find: (key: string) => Applier | undefined,
+): Set<string> {
   const awaited = new Set(appliers.flatMap(dependenciesOf))
   for (const key of awaited) for (const next of dependenciesOf(find(key))) awaited.add(next)
   return awaited
@@ -107,12 +125,19 @@ export function lineageOf(applier: Applier | undefined): Applier[] {
 
 /** How the plan names where an applier's objects come from. */
 export function placeOf(applier: Applier): Pick<Place, 'release'> & { kustomization: string } {
-  const holder = lineageOf(applier).findLast(({ kind }) => kind.placeField === 'kustomization') ?? applier
-  return { kustomization: holder.name, release: applier.kind.placeField === 'release' ? applier.name : undefined }
+  const holder =
+    lineageOf(applier).findLast(({ kind }) => kind.placeField === 'kustomization') ?? applier
+  return {
+    kustomization: holder.name,
+    release: applier.kind.placeField === 'release' ? applier.name : undefined,
+  }
 }
 
 /** The place of a finding about the applier itself. With a hint, the line of its declaration that holds that text. */
-export function whereIs(applier: Applier, hint?: string): Place & { source: SourceLocation | undefined } {
+export function whereIs(
+  applier: Applier,
+  hint?: string,
+): Place & { source: SourceLocation | undefined } {
   const isNamedByPlace = applier.kind.placeField === 'kustomization'
   const own = isNamedByPlace ? {} : { id: applier.id, destination: applier.home }
   return { ...placeOf(applier), ...own, source: toSource(applier.declaredAt(), hint) }

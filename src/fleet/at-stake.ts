@@ -1,7 +1,14 @@
 import type { Wanted } from '../appliers/kind.ts'
 import { groupBy } from '../lib/collections.ts'
 import { isEqual } from '../manifest/json.ts'
-import { isCrd, isNamespace, type KubeObject, keyOf, namespaceOf, refOf } from '../manifest/object.ts'
+import {
+  isCrd,
+  isNamespace,
+  type KubeObject,
+  keyOf,
+  namespaceOf,
+  refOf,
+} from '../manifest/object.ts'
 import { type Applier, type ApplierPair, applierKey, hasFailed, renderedBy } from './applier.ts'
 
 /** What must be rendered to tell what becomes of the objects that the affected appliers gain and lose. */
@@ -14,7 +21,8 @@ export interface AtStake {
   isEverything: boolean
 }
 
-const objectsOf = (applier: Applier | undefined): KubeObject[] => renderedBy(applier).map(({ object }) => object)
+const objectsOf = (applier: Applier | undefined): KubeObject[] =>
+  renderedBy(applier).map(({ object }) => object)
 const isContainer = (object: KubeObject): boolean => isNamespace(object) || isCrd(object)
 
 function onlyIn(applier: Applier | undefined, other: Applier | undefined): KubeObject[] {
@@ -32,13 +40,18 @@ function forcedContainers({ base, head, mixed }: ApplierPair): KubeObject[] {
   )
   return objectsOf(head).filter((object) => {
     const former = isContainer(object) && before.get(keyOf(refOf(object)))
-    return former && !isEqual(former, object) && [head, ...mixed].some((each) => each?.policy.forces(object, former))
+    return (
+      former &&
+      !isEqual(former, object) &&
+      [head, ...mixed].some((each) => each?.policy.forces(object, former))
+    )
   })
 }
 
 function mayLose(pair: ApplierPair): KubeObject[] {
   const { base, head, mixed } = pair
-  const mayReinstall = base?.result?.installation !== head?.result?.installation || head?.policy.reinstallsOnRefusal
+  const mayReinstall =
+    base?.result?.installation !== head?.result?.installation || head?.policy.reinstallsOnRefusal
   if (mayReinstall) return objectsOf(base)
   return [...[head, ...mixed].flatMap((later) => onlyIn(base, later)), ...forcedContainers(pair)]
 }
@@ -46,17 +59,24 @@ function mayLose(pair: ApplierPair): KubeObject[] {
 export function whatIsAtStake(pairs: ReadonlyMap<string, ApplierPair>): AtStake {
   const all = [...pairs.values()]
   const affected = all.filter(({ reasons }) => reasons.length > 0)
-  const lost = affected.flatMap((pair) => mayLose(pair).map((object) => ({ object, home: pair.base?.destination })))
+  const lost = affected.flatMap((pair) =>
+    mayLose(pair).map((object) => ({ object, home: pair.base?.destination })),
+  )
   const gained = affected.flatMap(({ base, head }) => onlyIn(head, base))
 
   const containers = lost.map(({ object }) => object).filter(isContainer)
   const namespaces = new Set(containers.filter(isNamespace).map(({ metadata }) => metadata.name))
   const isInLostNamespace = ({ object, kind, inputs, policy }: Applier): boolean =>
     namespaces.has(namespaceOf(object) ?? '') ||
-    (!policy.correctsDrift && [...namespaces].some((namespace) => kind.mayYield(inputs, { kind: '', namespace })))
+    (!policy.correctsDrift &&
+      [...namespaces].some((namespace) => kind.mayYield(inputs, { kind: '', namespace })))
   const appliers = new Set([
-    ...lost.map(({ object, home }) => applierKey(home, refOf(object))).filter((key) => pairs.has(key)),
-    ...all.filter(({ base }) => base && namespaces.size > 0 && isInLostNamespace(base)).map(({ key }) => key),
+    ...lost
+      .map(({ object, home }) => applierKey(home, refOf(object)))
+      .filter((key) => pairs.has(key)),
+    ...all
+      .filter(({ base }) => base && namespaces.size > 0 && isInLostNamespace(base))
+      .map(({ key }) => key),
   ])
   const childrenOf = groupBy(all, ({ base }) => base?.parent?.key)
   for (const key of appliers) {

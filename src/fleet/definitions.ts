@@ -33,7 +33,9 @@ export function scopeInGit({ trees }: Revisions): ScopeTest {
     cached(answers, groupKindOf(object), () => {
       const group = groupOf(object.apiVersion)
       if (isBuiltInGroup(group) || group.endsWith('.fluxcd.io')) return isKnownClusterScoped(object)
-      const definitions = SIDES.flatMap((side) => definitionsInFiles(trees[side], group, object.kind, 'Cluster'))
+      const definitions = SIDES.flatMap((side) =>
+        definitionsInFiles(trees[side], group, object.kind, 'Cluster'),
+      )
       return withDefinitions(isKnownClusterScoped, definitions)(object)
     })
 }

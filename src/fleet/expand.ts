@@ -74,7 +74,9 @@ class Expansion {
         server: (destination: string | undefined) => this.#server(destination),
         latest: () => this.#passes,
       }
-      const passes = await onBothSides((side) => new Pass({ ...shared, side, root: this.#roots[side] }).run())
+      const passes = await onBothSides((side) =>
+        new Pass({ ...shared, side, root: this.#roots[side] }).run(),
+      )
       this.#passes = passes
       this.#roots = bothSides((side) => {
         const [root, [applier]] = [this.#roots[side], passes[side].appliers.values()]
@@ -116,7 +118,10 @@ class Expansion {
       for (const state of states) {
         const pair = this.#pairs.get(state.key) as ApplierPair
         this.#pairs.set(pair.key, { ...pair, mixed: [...pair.mixed, state] })
-        reached.push({ applier: pair.key, reason: 'its parent may give it another spec on the way' })
+        reached.push({
+          applier: pair.key,
+          reason: 'its parent may give it another spec on the way',
+        })
       }
       level = (await Promise.all(states.map((state) => headPass.statesHandedDown(state)))).flat()
     }
@@ -148,24 +153,33 @@ class Expansion {
   }
 
   #search(wanted: readonly Wanted[]): boolean {
-    const byKey = new Map(wanted.map((each) => [[each.kind, each.name, each.mentions].join('/'), each]))
+    const byKey = new Map(
+      wanted.map((each) => [[each.kind, each.name, each.mentions].join('/'), each]),
+    )
     if (byKey.size === 0) return false
     const kinds = uniqueBy(byKey.values(), ({ kind }) => kind).map(({ kind }) => kind)
     return this.#renderWhere(({ kind, inputs }) => {
       const held = new Set(kinds.filter((each) => kind.mayYield(inputs, { kind: each })))
-      return held.size > 0 && [...byKey.values()].some((each) => held.has(each.kind) && kind.mayYield(inputs, each))
+      return (
+        held.size > 0 &&
+        [...byKey.values()].some((each) => held.has(each.kind) && kind.mayYield(inputs, each))
+      )
     })
   }
 
   #meet(needs: readonly Need[]): boolean {
     const named = needs.filter((need) => 'applier' in need)
-    const affecting = named.filter(({ applier, reason }) => reason && this.#pairs.get(applier)?.reasons.length === 0)
+    const affecting = named.filter(
+      ({ applier, reason }) => reason && this.#pairs.get(applier)?.reasons.length === 0,
+    )
     for (const { applier, reason = '' } of affecting) this.#givenReasons.set(applier, reason)
     const isDeepened = this.#deepen(
       named.map(({ applier }) => this.#pairs.get(applier)),
       'fetch',
     )
-    return this.#search(needs.filter((need) => 'kind' in need)) || isDeepened || affecting.length > 0
+    return (
+      this.#search(needs.filter((need) => 'kind' in need)) || isDeepened || affecting.length > 0
+    )
   }
 
   /** What the appliers name and no pass has found. */
@@ -175,7 +189,9 @@ class Expansion {
       Boolean(result ?? forecast) || this.#depths.has(key)
     return [
       ...SIDES.flatMap((side) => [...passes[side].lookup.missingSources.values()]),
-      ...appliers.filter(isNeeded).flatMap(({ inputs, result }) => [...inputs.missing, ...(result?.missing ?? [])]),
+      ...appliers
+        .filter(isNeeded)
+        .flatMap(({ inputs, result }) => [...inputs.missing, ...(result?.missing ?? [])]),
     ]
   }
 
@@ -186,10 +202,13 @@ class Expansion {
       base?.result && base.home === undefined ? (base.inputs.liveReferences ?? []) : [],
     )
     if (!read || (this.#affected.length === 0 && references.length === 0)) return false
-    const unread = uniqueBy(references, idOf).filter((reference) => !this.#liveObjects.has(idOf(reference)))
+    const unread = uniqueBy(references, idOf).filter(
+      (reference) => !this.#liveObjects.has(idOf(reference)),
+    )
     for (const reference of unread) this.#liveObjects.set(idOf(reference), await read(reference))
     const version = this.#liveVersion
-    if (!this.#workspace.fluxVersion && !this.#roots.head?.fluxVersion) this.#liveVersion = await fluxVersion?.()
+    if (!this.#workspace.fluxVersion && !this.#roots.head?.fluxVersion)
+      this.#liveVersion = await fluxVersion?.()
     return unread.length > 0 || this.#liveVersion !== version
   }
 
@@ -210,11 +229,17 @@ class Expansion {
   #dropForecasts(passes: Sides<Pass>): boolean {
     const planned = this.#affected.flatMap(({ head }) => renderedBy(head))
     const mayShare = ({ kind, inputs }: Applier): boolean =>
-      planned.some(({ object }) => kind.mayYield(inputs, { kind: object.kind, name: object.metadata.name }))
-    const parents = [...this.#pairs.values()].filter(({ base, head }) => base?.forecast ?? head?.forecast)
+      planned.some(({ object }) =>
+        kind.mayYield(inputs, { kind: object.kind, name: object.metadata.name }),
+      )
+    const parents = [...this.#pairs.values()].filter(
+      ({ base, head }) => base?.forecast ?? head?.forecast,
+    )
     const needed = parents.filter(({ key, base, head, reasons }) => {
       const isIndivisible = SIDES.some((side) => passes[side].indivisible.has(key))
-      return reasons.length > 0 || isIndivisible || !base?.forecast || !head?.forecast || mayShare(head)
+      return (
+        reasons.length > 0 || isIndivisible || !base?.forecast || !head?.forecast || mayShare(head)
+      )
     })
     return this.#deepen(needed, 'local')
   }
@@ -239,7 +264,12 @@ class Expansion {
     for (;;) {
       const passes = await this.#settle()
       if (await this.#widen(passes)) continue
-      const expanded = { cluster, roots: this.#roots, appliers: this.#pairs, cycles: passes.head.cycles }
+      const expanded = {
+        cluster,
+        roots: this.#roots,
+        appliers: this.#pairs,
+        cycles: passes.head.cycles,
+      }
       const state = await finishState(expanded, workspace, this.#facts)
       if (!this.#meet(needsOf(state))) return state
     }

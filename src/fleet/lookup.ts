@@ -75,8 +75,12 @@ export class Lookup {
       const before = former?.applied.object
       if (found?.applied.hasUnknownData) return undefined
       if (found)
-        return before && found.holder.policy.whySkipped(found.applied, before, false) ? before : found.applied.object
-      const isPromised = [this, this.#previous].some((pass) => pass?.index.isPromised(home, reference))
+        return before && found.holder.policy.whySkipped(found.applied, before, false)
+          ? before
+          : found.applied.object
+      const isPromised = [this, this.#previous].some((pass) =>
+        pass?.index.isPromised(home, reference),
+      )
       if (former && !isPromised) return this.#keeps(former) ? before : 'removed'
       // What some applier wrote may have had a secret substituted into it.
       const live = this.#findLive(home, reference)
@@ -104,7 +108,8 @@ export class Lookup {
           find: this.#finder(home),
           findAtBase: (reference) => (this.base ?? this).#finder(home)(reference),
           generators: () => this.#list(home, 'ArtifactGenerator'),
-          onMissing: (kind, name) => void this.missingSources.set(`${kind}/${name}`, { kind, name }),
+          onMissing: (kind, name) =>
+            void this.missingSources.set(`${kind}/${name}`, { kind, name }),
         }),
     )
   }

@@ -31,7 +31,8 @@ const NAMES_GITHUB = /(?<![\w-])\.github(?![\w.-])/
 function isInGeneratorDirectory(tree: FileTree, path: string): boolean {
   return ancestorsOf(path).some(
     (directory) =>
-      tree.files.has(joinInside(directory, 'Chart.yaml')) || tree.hasDirectory(joinInside(directory, CONFIGS)),
+      tree.files.has(joinInside(directory, 'Chart.yaml')) ||
+      tree.hasDirectory(joinInside(directory, CONFIGS)),
   )
 }
 
@@ -42,7 +43,8 @@ function mayLeadToGitHub(file: TreeFile): boolean {
     isKustomization(object) && Boolean(at(object, 'spec', 'sourceRef')) && specPathOf(object) === ''
   return (
     NAMES_GITHUB.test(text) ||
-    (text.includes(`${KUSTOMIZE_GROUP}/v`) && documentsOf(file).filter(isKubeObject).some(buildsTop))
+    (text.includes(`${KUSTOMIZE_GROUP}/v`) &&
+      documentsOf(file).filter(isKubeObject).some(buildsTop))
   )
 }
 
@@ -50,14 +52,22 @@ function mayLeadToGitHub(file: TreeFile): boolean {
 function isGitHubSetting({ base, head }: Revisions['trees'], path: string): boolean {
   const files = [base, head].flatMap((tree) => tree.files.get(path) ?? [])
   const holdsNoObject = (file: TreeFile): boolean => !/apiVersion|\\[xuU]/.test(readableText(file))
-  return path.startsWith(GITHUB) && isYamlPath(path) && !KUSTOMIZATION_FILE.test(path) && files.every(holdsNoObject)
+  return (
+    path.startsWith(GITHUB) &&
+    isYamlPath(path) &&
+    !KUSTOMIZATION_FILE.test(path) &&
+    files.every(holdsNoObject)
+  )
 }
 
 /**
  * False only if no build can read a changed file, so that nothing needs to be built to know it. A file that is
  * not a manifest reaches a build only by being named in one, or by lying in a chart or an nmanifest environment.
  */
-export function mayAffectBuilds({ trees, changedPaths }: Revisions, clusters: readonly Cluster[]): boolean {
+export function mayAffectBuilds(
+  { trees, changedPaths }: Revisions,
+  clusters: readonly Cluster[],
+): boolean {
   const { base, head } = trees
   const settings = changedPaths.filter((path) => isGitHubSetting(trees, path))
   const isSuspect = (path: string): boolean =>
@@ -67,7 +77,11 @@ export function mayAffectBuilds({ trees, changedPaths }: Revisions, clusters: re
     [base, head].some((tree) => tree.submodules.has(path) || isInGeneratorDirectory(tree, path))
   if (changedPaths.length === 0) return false
   if (changedPaths.some(isSuspect)) return true
-  if (settings.length > 0 && clusters.some(({ path }) => path === '.' || `${path}/`.startsWith(GITHUB))) return true
+  if (
+    settings.length > 0 &&
+    clusters.some(({ path }) => path === '.' || `${path}/`.startsWith(GITHUB))
+  )
+    return true
   // No manifest differs, so one revision's are enough.
   const others = changedPaths.filter((path) => !settings.includes(path))
   const names = [...new Set(others.map((path) => posix.basename(path)))]
@@ -76,6 +90,9 @@ export function mayAffectBuilds({ trees, changedPaths }: Revisions, clusters: re
     ARTIFACT_GENERATOR.test(text) ||
     (KUSTOMIZATION_FILE.test(path) && MAY_HIDE_A_NAME.test(text))
   const mayRead = ([path, file]: [string, TreeFile]): boolean =>
-    mayName(readableText(file), path) || (settings.length > 0 && !path.startsWith(GITHUB) && mayLeadToGitHub(file))
-  return [...head.files].filter(([path]) => isYamlPath(path) || KUSTOMIZATION_FILE.test(path)).some(mayRead)
+    mayName(readableText(file), path) ||
+    (settings.length > 0 && !path.startsWith(GITHUB) && mayLeadToGitHub(file))
+  return [...head.files]
+    .filter(([path]) => isYamlPath(path) || KUSTOMIZATION_FILE.test(path))
+    .some(mayRead)
 }

@@ -6,7 +6,8 @@ import { textAt } from '../manifest/json.ts'
 import { idOf, type KubeObject, namespaceOf, refOf } from '../manifest/object.ts'
 import type { Applier } from './applier.ts'
 
-const MAKES_A_SECRET = /^(ExternalSecret|SealedSecret|OnePasswordItem|VaultStaticSecret|Certificate)$/
+const MAKES_A_SECRET =
+  /^(ExternalSecret|SealedSecret|OnePasswordItem|VaultStaticSecret|Certificate)$/
 
 interface Digest {
   referable: AppliedObject[]
@@ -53,7 +54,10 @@ export class ObjectIndex {
     cached(this.#renderings, cluster, (): Rendering[] => []).push(rendering)
     for (const id of promised) this.#promised.add(`${cluster}|${id}`)
     for (const applied of referable)
-      cached(this.#referable, `${cluster}|${idOf(refOf(applied.object))}`, () => ({ applied, holder }))
+      cached(this.#referable, `${cluster}|${idOf(refOf(applied.object))}`, () => ({
+        applied,
+        holder,
+      }))
   }
 
   get(cluster: string | undefined, reference: Reference): IndexEntry | undefined {
@@ -66,7 +70,9 @@ export class ObjectIndex {
 
   list(cluster: string | undefined, kind?: string): KubeObject[] {
     return (this.#renderings.get(cluster) ?? []).flatMap((rendering) =>
-      kind === undefined ? rendering.objects.map(({ object }) => object) : (digestOf(rendering).byKind.get(kind) ?? []),
+      kind === undefined
+        ? rendering.objects.map(({ object }) => object)
+        : (digestOf(rendering).byKind.get(kind) ?? []),
     )
   }
 

@@ -53,7 +53,11 @@ export class Pass {
     const passes = { base: this.lookup.base, head: this.lookup }
     const prepareMix = (mix: Mix): Promise<Applier> => {
       const { spec, data, files } = mix
-      const declaration = { ...(head ?? base), mix, object: (spec === 'head' && head ? head : base).object }
+      const declaration = {
+        ...(head ?? base),
+        mix,
+        object: (spec === 'head' && head ? head : base).object,
+      }
       return prepare(declaration, this.lookup.scopeOf(declaration, passes[data], passes[files]))
     }
     const mixes = mixesOf(base, head, (key) => passes.base?.appliers.get(key))
@@ -66,7 +70,10 @@ export class Pass {
   statesHandedDown(mixed: Applier): Promise<Applier[]> {
     const isOfNeitherEnd = ({ key, object }: Declaration): boolean => {
       const [base, head] = [this.lookup.base, this].map((pass) => pass?.appliers.get(key))
-      return base?.parent !== undefined && [base, head].every((end) => !isEqual(end?.object.spec, object.spec))
+      return (
+        base?.parent !== undefined &&
+        [base, head].every((end) => !isEqual(end?.object.spec, object.spec))
+      )
     }
     const prepareChild = (child: Declaration): Promise<Applier> => {
       const scope = this.lookup.scopeOf(child)
@@ -111,8 +118,11 @@ export class Pass {
     let candidates = [applier]
     if (isHead && applier.policy.suspended) candidates = other ? [other] : []
     // Flux applies nothing from a failed rendering, so what is in the cluster is better told by the other revision.
-    else if (other && hasFailed(applier) && !hasFailed(other)) candidates = isHead ? [other, applier] : [applier, other]
-    return candidates.filter((each): each is Applier & { result: Rendering } => each.result !== undefined)
+    else if (other && hasFailed(applier) && !hasFailed(other))
+      candidates = isHead ? [other, applier] : [applier, other]
+    return candidates.filter(
+      (each): each is Applier & { result: Rendering } => each.result !== undefined,
+    )
   }
 
   #appliersIn(rendering: Rendering): { applied: AppliedObject; kind: ApplierKind }[] {
@@ -127,18 +137,39 @@ export class Pass {
 
   #childrenOf(parent: Applier): Declaration[] {
     const { destination: home, settings, policy, forecast } = parent
-    const declared = (kind: ApplierKind, object: KubeObject, declaredAt: Declaration['declaredAt']): Declaration => {
-      const names = { key: applierKey(home, refOf(object)), id: idOf(refOf(object)), name: qualifiedName(object) }
-      return { ...names, kind, object, home, parent, declaredAt, isOrphaned: parent.isOrphaned, settings }
+    const declared = (
+      kind: ApplierKind,
+      object: KubeObject,
+      declaredAt: Declaration['declaredAt'],
+    ): Declaration => {
+      const names = {
+        key: applierKey(home, refOf(object)),
+        id: idOf(refOf(object)),
+        name: qualifiedName(object),
+      }
+      return {
+        ...names,
+        kind,
+        object,
+        home,
+        parent,
+        declaredAt,
+        isOrphaned: parent.isOrphaned,
+        settings,
+      }
     }
     if (forecast)
-      return forecast.map(({ object, locate, confirm }) => ({ ...declared(parent.kind, object, locate), confirm }))
+      return forecast.map(({ object, locate, confirm }) => ({
+        ...declared(parent.kind, object, locate),
+        confirm,
+      }))
     return this.#inCluster(parent).flatMap((holder) =>
       this.#appliersIn(holder.result).flatMap(({ applied, kind }): Declaration[] => {
         const key = applierKey(home, refOf(applied.object))
         const existing = this.lookup.base?.appliers.get(key)?.object
         const staysAsItWas =
-          this.#settings.side === 'head' && (applied.refusal ?? policy.whySkipped(applied, existing, false))
+          this.#settings.side === 'head' &&
+          (applied.refusal ?? policy.whySkipped(applied, existing, false))
         const object = staysAsItWas ? existing : asInCluster(kind, policy, applied)
         return object ? [declared(kind, object, () => locateApplied(holder, applied))] : []
       }),
@@ -154,12 +185,14 @@ export class Pass {
 
   async #descend(first: Declaration): Promise<void> {
     for (let level = [first]; level.length > 0; ) {
-      for (const declaration of level) if (this.appliers.has(declaration.key)) this.#noteCycle(declaration)
+      for (const declaration of level)
+        if (this.appliers.has(declaration.key)) this.#noteCycle(declaration)
       const fresh = uniqueBy(level, ({ key }) => key).filter(({ key }) => !this.appliers.has(key))
       const appliers = await Promise.all(fresh.map((declaration) => this.#visit(declaration)))
       for (const applier of appliers) {
         this.appliers.set(applier.key, applier)
-        for (const holder of this.#inCluster(applier)) this.lookup.index.add(applier.destination, holder.result, holder)
+        for (const holder of this.#inCluster(applier))
+          this.lookup.index.add(applier.destination, holder.result, holder)
       }
       level = appliers.flatMap((applier) => this.#childrenOf(applier))
     }
@@ -176,8 +209,10 @@ export class Pass {
       const applied = { object: former.object }
       const isKept = parent
         ? parent.policy.whyKept(applied, 'removed', undefined)
-        : !deleted.has(former.parent.key) || former.parent.policy.whyKept(applied, 'owner-deleted', undefined)
-      if (isKept) await this.#descend({ ...former, parent: parent ?? former.parent, isOrphaned: true })
+        : !deleted.has(former.parent.key) ||
+          former.parent.policy.whyKept(applied, 'owner-deleted', undefined)
+      if (isKept)
+        await this.#descend({ ...former, parent: parent ?? former.parent, isOrphaned: true })
       else deleted.add(former.key)
     }
   }

@@ -13,9 +13,15 @@ export function reservedNameFinding(
   fluxVersion: string | undefined,
 ): Finding | undefined {
   const { trees, changedPaths } = revisions
-  const file = changedPaths.find((path) => RESERVED_BY_WINDOWS.test(path) && !trees.base.files.has(path))
+  const file = changedPaths.find(
+    (path) => RESERVED_BY_WINDOWS.test(path) && !trees.base.files.has(path),
+  )
   const entry = cluster.entries.head
-  if (!file || entry?.flavour !== 'flux' || (entry.source?.kind ?? 'GitRepository') !== 'GitRepository')
+  if (
+    !file ||
+    entry?.flavour !== 'flux' ||
+    (entry.source?.kind ?? 'GitRepository') !== 'GitRepository'
+  )
     return undefined
   // A repository that already holds such a name runs a Flux that does not mind.
   if ([...trees.base.files.keys()].some((path) => RESERVED_BY_WINDOWS.test(path))) return undefined
@@ -27,5 +33,9 @@ export function reservedNameFinding(
       `${cause}, so Flux fails to check the commit out and applies none of it.`,
       details,
     )
-  return warning('source-invalid', `${cause}. Flux 2.9 fails to check such a commit out, and older ones may.`, details)
+  return warning(
+    'source-invalid',
+    `${cause}. Flux 2.9 fails to check such a commit out, and older ones may.`,
+    details,
+  )
 }

@@ -5,7 +5,11 @@ import { type FindObject, isSuspended, type Reference, referenceIn } from '../ma
 import { at, type Json, listAt, textAt, textsAt, toJsonText } from '../manifest/json.ts'
 import { idOf, type KubeObject, namespaceOf } from '../manifest/object.ts'
 import { asFailure, type Failure, failed, unknowable } from '../plan/finding.ts'
-import { artifactDefinitions, generateArtifact, type LoadAlias } from '../sources/artifact-generator.ts'
+import {
+  artifactDefinitions,
+  generateArtifact,
+  type LoadAlias,
+} from '../sources/artifact-generator.ts'
 import { gitRefOf, locationOf, repositoryOf } from '../sources/location.ts'
 import { applyBucketIgnoreRules, applyGitIgnoreRules } from '../sources/sourceignore.ts'
 import type { Workspace } from './workspace.ts'
@@ -26,7 +30,15 @@ export interface SourceScope {
   onMissing(kind: string, name?: string): void
 }
 
-const CONTENT_FIELDS = ['ignore', 'sparseCheckout', 'recurseSubmodules', 'include', 'provider', 'region', 'insecure']
+const CONTENT_FIELDS = [
+  'ignore',
+  'sparseCheckout',
+  'recurseSubmodules',
+  'include',
+  'provider',
+  'region',
+  'insecure',
+]
 const NESTING = 10
 
 const trees = new WeakMap<FileTree, number>()
@@ -45,17 +57,25 @@ async function orGap(id: string, fetch: boolean, load: () => Promise<FileTree>):
 }
 
 function withSparseCheckout(tree: FileTree, source: Json | undefined): FileTree {
-  const directories = textsAt(source, 'spec', 'sparseCheckout').map((directory) => joinInside(directory))
+  const directories = textsAt(source, 'spec', 'sparseCheckout').map((directory) =>
+    joinInside(directory),
+  )
   if (directories.length === 0) return tree
-  const missing = directories.find((directory) => !tree.hasDirectory(directory) && !tree.files.has(directory))
+  const missing = directories.find(
+    (directory) => !tree.hasDirectory(directory) && !tree.files.has(directory),
+  )
   if (missing !== undefined && tree.gaps.length === 0) {
     const message = `spec.sparseCheckout lists ${missing}, which does not exist.`
     throw failed('source-invalid', message, { remedy: 'Remove it from the list.' })
   }
   // go-git takes each entry as a plain prefix, so `apps` also keeps `apps-base`.
-  const prefixes = textsAt(source, 'spec', 'sparseCheckout').map((entry) => entry.replace(/^\.\//, ''))
+  const prefixes = textsAt(source, 'spec', 'sparseCheckout').map((entry) =>
+    entry.replace(/^\.\//, ''),
+  )
   return tree.without((path) =>
-    prefixes.some((prefix) => path.startsWith(prefix)) ? undefined : 'spec.sparseCheckout leaves it out',
+    prefixes.some((prefix) => path.startsWith(prefix))
+      ? undefined
+      : 'spec.sparseCheckout leaves it out',
   )
 }
 
@@ -77,7 +97,12 @@ export class SourceResolver {
     if (source.kind === 'GitRepository') {
       const isOwn = ownLocations.some((location) => location.startsWith(`${repositoryOf(what)} `))
       const repositories = await workspace.network.openGit(what, locationOf(source))
-      return repositories.git(what, gitRefOf(source), at(source, 'spec', 'recurseSubmodules') === true, { isOwn })
+      return repositories.git(
+        what,
+        gitRefOf(source),
+        at(source, 'spec', 'recurseSubmodules') === true,
+        { isOwn },
+      )
     }
     const downloads = await workspace.network.open(what, locationOf(source))
     if (source.kind === 'Bucket') return downloads.bucket(source)
@@ -92,26 +117,38 @@ export class SourceResolver {
   async #withSubmodules(tree: FileTree, source: KubeObject, fetch: boolean): Promise<FileTree> {
     let result = tree
     const url = textAt(source, 'spec', 'url') ?? ''
-    for (const [path, commit] of at(source, 'spec', 'recurseSubmodules') === true ? tree.submodules : []) {
+    for (const [path, commit] of at(source, 'spec', 'recurseSubmodules') === true
+      ? tree.submodules
+      : []) {
       const load = async (): Promise<FileTree> =>
-        (await this.#scope.workspace.network.open(`The submodule ${path}`)).submodule(tree, url, path)
+        (await this.#scope.workspace.network.open(`The submodule ${path}`)).submodule(
+          tree,
+          url,
+          path,
+        )
       result = result.withMounted(path, await orGap(commit, fetch, load))
     }
     return result
   }
 
   /** The content before includes and ignore rules, where no download is needed for it. */
-  #localContent(reference: Reference, source: KubeObject | undefined): Promise<FileTree> | undefined {
+  #localContent(
+    reference: Reference,
+    source: KubeObject | undefined,
+  ): Promise<FileTree> | undefined {
     const { workspace, side, sourceRoot, ownReference, ownLocations } = this.#scope
     const mapped = workspace.mappedSources.get(idOf(reference))
     if (mapped) return Promise.resolve(mapped[side])
     const isOwn =
-      (ownReference && idOf(ownReference) === idOf(reference)) || (source && ownLocations.includes(locationOf(source)))
+      (ownReference && idOf(ownReference) === idOf(reference)) ||
+      (source && ownLocations.includes(locationOf(source)))
     // A source that is suspended keeps its artifact. One that this change suspends has fetched the change by then.
     const isFrozen = isSuspended(source) && isSuspended(this.#scope.findAtBase(reference))
     const checkout = workspace.revisions.trees[isFrozen ? 'base' : side]
     return isOwn
-      ? this.#shared(['root', numberOf(checkout), sourceRoot], async () => checkout.subtree(sourceRoot))
+      ? this.#shared(['root', numberOf(checkout), sourceRoot], async () =>
+          checkout.subtree(sourceRoot),
+        )
       : undefined
   }
 
@@ -140,9 +177,15 @@ export class SourceResolver {
       [reference.kind, origin, settings, needsFetch, includes.map(({ tree }) => numberOf(tree))],
       async () => {
         const foreign = (): Promise<FileTree> =>
-          orGap(toJsonText([origin, settings]), fetch, () => this.#fetchForeign(source as KubeObject))
+          orGap(toJsonText([origin, settings]), fetch, () =>
+            this.#fetchForeign(source as KubeObject),
+          )
         let tree = withSparseCheckout(
-          local ? (source ? await this.#withSubmodules(local, source, fetch) : local) : await foreign(),
+          local
+            ? source
+              ? await this.#withSubmodules(local, source, fetch)
+              : local
+            : await foreign(),
           source,
         )
         for (const { tree: included, from, to } of includes) {
@@ -155,7 +198,8 @@ export class SourceResolver {
         }
         const ignore = textAt(source, 'spec', 'ignore')
         const isUnfiltered =
-          reference.kind === 'ExternalArtifact' || textAt(source, 'spec', 'layerSelector', 'operation') === 'copy'
+          reference.kind === 'ExternalArtifact' ||
+          textAt(source, 'spec', 'layerSelector', 'operation') === 'copy'
         return isUnfiltered
           ? tree
           : reference.kind === 'Bucket'
@@ -165,12 +209,18 @@ export class SourceResolver {
     )
   }
 
-  async #generated(reference: Reference, fetch: boolean, depth: number): Promise<FileTree | undefined> {
+  async #generated(
+    reference: Reference,
+    fetch: boolean,
+    depth: number,
+  ): Promise<FileTree | undefined> {
     for (const generator of this.#scope
       .generators()
       .filter((candidate) => namespaceOf(candidate) === reference.namespace)) {
       const load: LoadAlias = (alias) => {
-        const entry = listAt(generator, 'spec', 'sources').find((candidate) => textAt(candidate, 'alias') === alias)
+        const entry = listAt(generator, 'spec', 'sources').find(
+          (candidate) => textAt(candidate, 'alias') === alias,
+        )
         if (!entry)
           throw failed(
             'source-invalid',
@@ -186,7 +236,9 @@ export class SourceResolver {
         (step) => /^@([^/]+)/.exec(textAt(step, 'from') ?? '')?.[1] ?? [],
       )
       const sources = await Promise.all(aliases.map(load))
-      return this.#shared([definition, sources.map(numberOf)], () => generateArtifact(definition, load))
+      return this.#shared([definition, sources.map(numberOf)], () =>
+        generateArtifact(definition, load),
+      )
     }
     return undefined
   }
@@ -204,12 +256,17 @@ export class SourceResolver {
   /** Without `fetch`, whatever lives outside this repository is a gap. */
   async open(reference: Reference, fetch: boolean, depth = 0): Promise<FileTree> {
     if (depth > NESTING)
-      throw failed('dependency-cycle', `${idOf(reference)} includes itself. Remove the include or the copy step.`)
+      throw failed(
+        'dependency-cycle',
+        `${idOf(reference)} includes itself. Remove the include or the copy step.`,
+      )
     const found = this.#scope.find(reference)
     const source = found === 'removed' ? undefined : found
     const local = await this.#localContent(reference, source)
     const generated =
-      !local && reference.kind === 'ExternalArtifact' ? await this.#generated(reference, fetch, depth) : undefined
+      !local && reference.kind === 'ExternalArtifact'
+        ? await this.#generated(reference, fetch, depth)
+        : undefined
     if (generated) return generated
     if (local || source) return this.#artifact(reference, source, local, fetch, depth)
     if (found === 'removed') throw removedSource(reference)

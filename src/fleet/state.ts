@@ -5,7 +5,14 @@ import { bothSides, SIDES, type Side, type Sides } from '../lib/sides.ts'
 import { isEqual, mapText, withValue } from '../manifest/json.ts'
 import { withDefinitions } from '../manifest/kinds.ts'
 import { type KubeObject, keyOf, type ObjectRef, refOf } from '../manifest/object.ts'
-import { type Applier, type ApplierPair, hasFailed, isPartial, latestOf, renderedBy } from './applier.ts'
+import {
+  type Applier,
+  type ApplierPair,
+  hasFailed,
+  isPartial,
+  latestOf,
+  renderedBy,
+} from './applier.ts'
 import { type Definitions, definitionsAmong } from './definitions.ts'
 import type { Cluster } from './roots/clusters.ts'
 import type { Root } from './roots/root.ts'
@@ -50,7 +57,8 @@ export interface ClusterState extends Expanded {
   isComplete(side: Side, destination: string | undefined, wanted: Wanted): boolean
 }
 
-export const objectsIn = (declared: readonly Declared[]): KubeObject[] => declared.map(({ object }) => object)
+export const objectsIn = (declared: readonly Declared[]): KubeObject[] =>
+  declared.map(({ object }) => object)
 
 async function declaredBy(
   applier: Applier,
@@ -66,9 +74,17 @@ async function declaredBy(
   const byServer = applier.destination === undefined ? facts.isClusterScoped : undefined
   return Promise.all(
     rendered.map(async (applied) => {
-      const named = liveNames.size > 0 ? mapText(applied.object, (text) => liveNames.get(text) ?? text) : applied.object
-      const isStamped = named.metadata.namespace !== undefined && ((await byServer?.(named)) ?? byGit(named))
-      return { applier, applied, object: isStamped ? withValue(named, ['metadata', 'namespace'], undefined) : named }
+      const named =
+        liveNames.size > 0
+          ? mapText(applied.object, (text) => liveNames.get(text) ?? text)
+          : applied.object
+      const isStamped =
+        named.metadata.namespace !== undefined && ((await byServer?.(named)) ?? byGit(named))
+      return {
+        applier,
+        applied,
+        object: isStamped ? withValue(named, ['metadata', 'namespace'], undefined) : named,
+      }
     }),
   )
 }
@@ -78,13 +94,21 @@ async function declareAll(
   workspace: Workspace,
   facts: TargetFacts,
 ): Promise<Map<Applier, Declared[]>> {
-  const ofPair = async ({ base, head, mixed, reasons }: ApplierPair): Promise<[Applier, Declared[]][]> => {
+  const ofPair = async ({
+    base,
+    head,
+    mixed,
+    reasons,
+  }: ApplierPair): Promise<[Applier, Declared[]][]> => {
     const asksCluster = base && reasons.length > 0 && base.destination === undefined
-    const liveNames = (asksCluster && (await facts.generatedNames?.(base))) || new Map<string, string>()
+    const liveNames =
+      (asksCluster && (await facts.generatedNames?.(base))) || new Map<string, string>()
     const appliers = [base, head, ...mixed].flatMap((applier) =>
       applier?.result && !hasFailed(applier) ? [applier] : [],
     )
-    return Promise.all(appliers.map(async (each) => [each, await declaredBy(each, liveNames, workspace, facts)]))
+    return Promise.all(
+      appliers.map(async (each) => [each, await declaredBy(each, liveNames, workspace, facts)]),
+    )
   }
   return new Map((await Promise.all(pairs.map(ofPair))).flat())
 }
@@ -95,7 +119,10 @@ function mayHideObjects(pair: ApplierPair, { kinds }: Workspace): boolean {
   const notFollowed = (applier: Applier | undefined): KubeObject[] =>
     renderedBy(applier)
       .map(({ object }) => object)
-      .filter((object) => object.kind === 'OCIRepository' || kinds.skipped.some((kind) => kind.matches(object)))
+      .filter(
+        (object) =>
+          object.kind === 'OCIRepository' || kinds.skipped.some((kind) => kind.matches(object)),
+      )
   return kinds.skipped.length > 0 && !isEqual(notFollowed(base), notFollowed(head))
 }
 
@@ -106,21 +133,30 @@ function mayHoldUnseen(applier: Applier, wanted: Wanted): boolean {
   return policy.correctsDrift && (!inputs.isLocal || kind.mayYield(inputs, { kind: 'HelmRelease' }))
 }
 
-export async function finishState(expanded: Expanded, workspace: Workspace, facts: TargetFacts): Promise<ClusterState> {
+export async function finishState(
+  expanded: Expanded,
+  workspace: Workspace,
+  facts: TargetFacts,
+): Promise<ClusterState> {
   const pairs = [...expanded.appliers.values()]
   const affected = pairs.filter(({ reasons }) => reasons.length > 0)
   const declared = await declareAll(pairs, workspace, facts)
-  const objectsOf = (applier: Applier | undefined): Declared[] => (applier && declared.get(applier)) ?? []
+  const objectsOf = (applier: Applier | undefined): Declared[] =>
+    (applier && declared.get(applier)) ?? []
   // A name that holds a variable is known by its template, so it is one object even when the ciphertext behind it changes.
   const identity = (destination: string | undefined, ref: ObjectRef): string =>
     `${destination}|${workspace.vault.replaceTokens(keyOf(ref), (hidden, token) => hidden.template ?? token)}`
   const all = bothSides((side) => pairs.flatMap((pair) => objectsOf(pair[side])))
   const owners = bothSides((side) =>
-    once(() => groupBy(all[side], ({ applier, object }) => identity(applier.destination, refOf(object)))),
+    once(() =>
+      groupBy(all[side], ({ applier, object }) => identity(applier.destination, refOf(object))),
+    ),
   )
   const landing = bothSides((side) => groupBy(all[side], ({ applier }) => applier.destination))
   const definitions = bothSides(() => new Map<string | undefined, Definitions>())
-  const appliersAt = Object.fromEntries(SIDES.map((side) => [side, pairs.flatMap((pair) => pair[side] ?? [])]))
+  const appliersAt = Object.fromEntries(
+    SIDES.map((side) => [side, pairs.flatMap((pair) => pair[side] ?? [])]),
+  )
 
   return Object.freeze({
     ...expanded,
@@ -132,8 +168,12 @@ export async function finishState(expanded: Expanded, workspace: Workspace, fact
     owners: (side, destination, ref) => owners[side]().get(identity(destination, ref)) ?? [],
     landingOn: (side, destination) => landing[side].get(destination) ?? [],
     definitions: (side, destination) =>
-      cached(definitions[side], destination, () => definitionsAmong(objectsIn(landing[side].get(destination) ?? []))),
+      cached(definitions[side], destination, () =>
+        definitionsAmong(objectsIn(landing[side].get(destination) ?? [])),
+      ),
     isComplete: (side, destination, wanted) =>
-      !appliersAt[side]?.some((applier) => applier.destination === destination && mayHoldUnseen(applier, wanted)),
+      !appliersAt[side]?.some(
+        (applier) => applier.destination === destination && mayHoldUnseen(applier, wanted),
+      ),
   } satisfies ClusterState)
 }

@@ -1,4 +1,10 @@
-import { type ExpectedChild, failedRendering, type Mix, NEW_SPEC_ON_OLD_FILES, type Scope } from '../appliers/kind.ts'
+import {
+  type ExpectedChild,
+  failedRendering,
+  type Mix,
+  NEW_SPEC_ON_OLD_FILES,
+  type Scope,
+} from '../appliers/kind.ts'
 import { errorFinding } from '../plan/finding.ts'
 import { LIMITS } from '../system/limits.ts'
 import { type Applier, awaitedBy, type Declaration, lineageOf, sourceOf } from './applier.ts'
@@ -7,9 +13,13 @@ import type { Workspace } from './workspace.ts'
 /** `fetch` also reads foreign sources and remote bases. Without either, an applier is rendered only if it may nest. */
 export type Depth = 'fetch' | 'local' | undefined
 
-const TOO_DEEP = errorFinding('limit-exceeded', `Kustomizations nest more than ${LIMITS.kustomizationDepth} deep.`, {
-  remedy: 'Flatten them.',
-})
+const TOO_DEEP = errorFinding(
+  'limit-exceeded',
+  `Kustomizations nest more than ${LIMITS.kustomizationDepth} deep.`,
+  {
+    remedy: 'Flatten them.',
+  },
+)
 
 /** Finds an applier's policy and inputs, and runs nothing. */
 export async function prepare(declaration: Declaration, scope: Scope): Promise<Applier> {
@@ -27,7 +37,9 @@ export function forecastOf(
 ): readonly ExpectedChild[] | undefined {
   const { kind, inputs, parent, policy } = applier
   if (!mayForecast || !parent || policy.suspended || !kind.mayNest(inputs)) return undefined
-  const isChanged = inputs.files.some(({ file }) => revisions.changedPaths.includes(file.repoPath ?? ''))
+  const isChanged = inputs.files.some(({ file }) =>
+    revisions.changedPaths.includes(file.repoPath ?? ''),
+  )
   return isChanged ? undefined : kind.forecast?.(inputs)
 }
 
@@ -58,7 +70,9 @@ export function runsAfter(applier: Applier, key: string, others: Others): boolea
 function mayLagBehindParent(applier: Applier): boolean {
   const source = sourceOf(applier)
   return (
-    source !== undefined && source !== sourceOf(applier.parent ?? applier) && !source.startsWith('ExternalArtifact/')
+    source !== undefined &&
+    source !== sourceOf(applier.parent ?? applier) &&
+    !source.startsWith('ExternalArtifact/')
   )
 }
 
@@ -73,6 +87,7 @@ function isBehindParent(base: Applier, head: Applier | undefined, others: Others
 export function mixesOf(base: Applier, head: Applier | undefined, others: Others): Mix[] {
   const mixes = base.kind.mixes(base.inputs, head?.inputs)
   const getsSpecFirst = base.policy.suspended || isBehindParent(base, head, others)
-  const mayGetFilesLast = mixes.length > 0 && head && !head.policy.suspended && mayLagBehindParent(head)
+  const mayGetFilesLast =
+    mixes.length > 0 && head && !head.policy.suspended && mayLagBehindParent(head)
   return [...(getsSpecFirst ? [] : mixes), ...(mayGetFilesLast ? [NEW_SPEC_ON_OLD_FILES] : [])]
 }

@@ -43,7 +43,8 @@ export class Blobs {
   }
 
   add(entry: BlobEntry): void {
-    if (!this.#contents.has(entry.id) && !this.#unread.has(entry.id)) this.#unread.set(entry.id, entry)
+    if (!this.#contents.has(entry.id) && !this.#unread.has(entry.id))
+      this.#unread.set(entry.id, entry)
   }
 
   read(id: string, path: string): Buffer {
@@ -63,7 +64,9 @@ export class Blobs {
       .map((entry) => ({ entry, nearness: sharedPrefixLength(entry.path, path) }))
       .sort((a, b) => b.nearness - a.nearness)
       .map(({ entry }) => entry)
-    const relatives = nearestFirst.filter((entry) => isRelated(entry.path, path)).slice(0, OTHERS_PER_FETCH)
+    const relatives = nearestFirst
+      .filter((entry) => isRelated(entry.path, path))
+      .slice(0, OTHERS_PER_FETCH)
     return [...new Set([...relatives, ...nearestFirst.filter(({ size }) => size !== undefined)])]
   }
 

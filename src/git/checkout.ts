@@ -32,7 +32,8 @@ const DEFAULT_BRANCHES = [
   'refs/heads/master',
 ]
 const FETCH = ['fetch', '--quiet', '--no-tags']
-const FETCH_REMEDY = 'Give the job "contents: read", or check out with "fetch-depth: 0" and without a filter.'
+const FETCH_REMEDY =
+  'Give the job "contents: read", or check out with "fetch-depth: 0" and without a filter.'
 
 /** The user's repository. What a shallow or partial clone lacks is fetched into temporary repositories, never into it. */
 export class Checkout extends Git {
@@ -63,7 +64,9 @@ export class Checkout extends Git {
       ...DEFAULT_BRANCHES,
     ])
     const existing = listing.split('\n').map((line) => line.split(' '))
-    const first = DEFAULT_BRANCHES.map((wanted) => existing.find(([ref]) => ref === wanted)).find(Boolean)
+    const first = DEFAULT_BRANCHES.map((wanted) => existing.find(([ref]) => ref === wanted)).find(
+      Boolean,
+    )
     if (!first) return undefined
     const [name = '', commit = '', target] = first
     this.#commits.set(target || name, commit)
@@ -82,11 +85,14 @@ export class Checkout extends Git {
   #remoteFor(what: string): Remote {
     const { remote } = this.origin
     if (remote) return remote
-    throw new UserError(`${what} is not in the checkout, which has no origin to fetch it from. ${FETCH_REMEDY}`)
+    throw new UserError(
+      `${what} is not in the checkout, which has no origin to fetch it from. ${FETCH_REMEDY}`,
+    )
   }
 
   #checkFetched(what: string, result: RunResult): void {
-    if (!result.ok) throw new UserError(`${what} could not be fetched: ${reasonOf(result)}. ${FETCH_REMEDY}`)
+    if (!result.ok)
+      throw new UserError(`${what} could not be fetched: ${reasonOf(result)}. ${FETCH_REMEDY}`)
   }
 
   #checkOnline(what: string): void {
@@ -104,7 +110,14 @@ export class Checkout extends Git {
     // Whoever clones in part does not want every file.
     const filter = this.origin.isPartial && !this.#offline ? ['--filter=blob:none'] : []
     const config = [...(remote.config ?? []), ['remote.origin.url', remote.address] as const]
-    const args = [...FETCH, ...filter, `--depth=${depth}`, '--end-of-options', 'origin', ...revisions]
+    const args = [
+      ...FETCH,
+      ...filter,
+      `--depth=${depth}`,
+      '--end-of-options',
+      'origin',
+      ...revisions,
+    ]
     this.#checkFetched(what, await store.run(args, { config }))
     return store
   }
@@ -117,13 +130,18 @@ export class Checkout extends Git {
     const args = [...FETCH, '--stdin', '--end-of-options', remote.address]
     this.#checkFetched(what, this.#blobStore().runSync(args, { ...remote, input }))
     const sizes = this.#blobStore().outputSync(['cat-file', '--batch-check'], { input }).toString()
-    return new Map([...sizes.matchAll(/^(\w+) blob (\d+)$/gm)].map(([, id = '', size]) => [id, Number(size)]))
+    return new Map(
+      [...sizes.matchAll(/^(\w+) blob (\d+)$/gm)].map(([, id = '', size]) => [id, Number(size)]),
+    )
   }
 
   protected override async listFiles(args: string[]): Promise<string> {
     const direct = await this.run(args)
     if (direct.ok) return direct.stdout.toString()
-    const env = { GIT_DIR: this.#blobStore().directory, GIT_ALTERNATE_OBJECT_DIRECTORIES: this.layout.objectsDirectory }
+    const env = {
+      GIT_DIR: this.#blobStore().directory,
+      GIT_ALTERNATE_OBJECT_DIRECTORIES: this.layout.objectsDirectory,
+    }
     const lackingBlobs = await this.run(args, { env })
     if (lackingBlobs.ok) return lackingBlobs.stdout.toString()
     // A treeless clone lacks the directories of other commits too.
@@ -143,18 +161,29 @@ function jobCheckoutAround(directory: string): Environment {
   if (!workspace || !existsSync(workspace)) return {}
   const start = realpathSync(directory)
   const root = [start, ...ancestorsOf(start)].find((path) => existsSync(join(path, '.git')))
-  return root && isWithin(root, realpathSync(workspace)) ? { GIT_DIR: join(root, '.git'), GIT_WORK_TREE: root } : {}
+  return root && isWithin(root, realpathSync(workspace))
+    ? { GIT_DIR: join(root, '.git'), GIT_WORK_TREE: root }
+    : {}
 }
 
 function describe(directory: string, variables: Environment): Promise<RunResult> {
   const paths = ['--show-toplevel', '--git-path', 'index', '--git-path', 'objects']
-  const facts = ['--show-object-format', '--is-shallow-repository', '--quiet', '--verify', 'HEAD^{commit}']
+  const facts = [
+    '--show-object-format',
+    '--is-shallow-repository',
+    '--quiet',
+    '--verify',
+    'HEAD^{commit}',
+  ]
   return new Git(directory, { ...NEVER_FETCH, ...variables }).run(['rev-parse', ...paths, ...facts])
 }
 
 const belongsToAnother = ({ stderr }: RunResult): boolean => stderr.includes('safe.directory')
 
-export async function openRepository(given: string, options: CheckoutOptions = {}): Promise<Checkout> {
+export async function openRepository(
+  given: string,
+  options: CheckoutOptions = {},
+): Promise<Checkout> {
   const start = resolve(given)
   let variables: Environment = {}
   let result = await describe(start, variables)
@@ -163,9 +192,13 @@ export async function openRepository(given: string, options: CheckoutOptions = {
     result = await describe(start, variables)
   }
   if (belongsToAnother(result))
-    throw new UserError(`${start} belongs to another user. If you trust it, add it to Git's safe.directory.`)
+    throw new UserError(
+      `${start} belongs to another user. If you trust it, add it to Git's safe.directory.`,
+    )
   // With no commit yet Git fails, but only after it has printed the rest.
-  const [directory, index = '', objects = '', format, shallow, head] = result.stdout.toString().split('\n')
+  const [directory, index = '', objects = '', format, shallow, head] = result.stdout
+    .toString()
+    .split('\n')
   if (!directory)
     throw new UserError(
       `${start} is not a Git checkout. Run flux-plan inside the repository, or name it with --repo. In a workflow, run actions/checkout first.`,

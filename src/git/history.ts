@@ -23,10 +23,14 @@ export class History {
 
   /** The commit that a branch or other revision names, here or at the origin. */
   async resolve(revision: string): Promise<string> {
-    const local = (await this.#git.commitOf(revision)) ?? (await this.#git.commitOf(`origin/${revision}`))
+    const local =
+      (await this.#git.commitOf(revision)) ?? (await this.#git.commitOf(`origin/${revision}`))
     return (
       local ??
-      (await this.#git.fetchCommits([revision.replace(/^origin\//, '')], 1)).text(['rev-parse', 'FETCH_HEAD^{commit}'])
+      (await this.#git.fetchCommits([revision.replace(/^origin\//, '')], 1)).text([
+        'rev-parse',
+        'FETCH_HEAD^{commit}',
+      ])
     )
   }
 

@@ -31,7 +31,9 @@ export class Origin {
   }
 
   get isPartial(): boolean {
-    return this.#settings().some(({ key }) => /^(remote\..*\.promisor|extensions\.partialclone)$/.test(key))
+    return this.#settings().some(({ key }) =>
+      /^(remote\..*\.promisor|extensions\.partialclone)$/.test(key),
+    )
   }
 
   /** The job's token stands in where actions/checkout has left no credentials. */
@@ -45,8 +47,11 @@ export class Origin {
     const header = [`http.${serverUrl}/.extraheader`, `AUTHORIZATION: basic ${basic}`] as const
     const url = this.url ?? ''
     const isOverSsh = url.endsWith(`@${new URL(serverUrl).hostname}:${repository}.git`)
-    const hasKey = process.env.GIT_SSH_COMMAND || this.#settings().some(({ key }) => key === 'core.sshcommand')
-    return isOverSsh && !hasKey ? [header, [`url.${serverUrl}/${repository}.insteadOf`, url]] : [header]
+    const hasKey =
+      process.env.GIT_SSH_COMMAND || this.#settings().some(({ key }) => key === 'core.sshcommand')
+    return isOverSsh && !hasKey
+      ? [header, [`url.${serverUrl}/${repository}.insteadOf`, url]]
+      : [header]
   }
 
   /** Undefined if the checkout has no origin. */

@@ -2,7 +2,14 @@ import { join } from 'node:path'
 import { FileTree, type TreeFile } from '../files/tree.ts'
 import { cached } from '../lib/memo.ts'
 import { UserError } from '../system/errors.ts'
-import { type Environment, inherited, lastLine, type RunResult, run, runSync } from '../system/process.ts'
+import {
+  type Environment,
+  inherited,
+  lastLine,
+  type RunResult,
+  run,
+  runSync,
+} from '../system/process.ts'
 import { temporaryDirectory } from '../system/temp-dirs.ts'
 import { type BlobEntry, Blobs } from './blobs.ts'
 
@@ -42,7 +49,8 @@ export class Git {
   readonly #files = new Map<string, TreeFile>()
   readonly #trees = new Map<string, Promise<FileTree>>()
   readonly #blobs = new Blobs({
-    read: (ids) => this.outputSync(['cat-file', '--batch', '--buffer'], { input: `${ids.join('\n')}\n` }),
+    read: (ids) =>
+      this.outputSync(['cat-file', '--batch', '--buffer'], { input: `${ids.join('\n')}\n` }),
     fetch: (entries) => this.fetchBlobs(entries),
   })
 
@@ -72,7 +80,9 @@ export class Git {
   }
 
   #environment({ env, config = [] }: GitOptions): Environment {
-    const alternates = [...this.#alternates, env?.GIT_ALTERNATE_OBJECT_DIRECTORIES ?? []].flat().join(':')
+    const alternates = [...this.#alternates, env?.GIT_ALTERNATE_OBJECT_DIRECTORIES ?? []]
+      .flat()
+      .join(':')
     return {
       ...this.#variables,
       ...configVariables(config),
@@ -82,12 +92,18 @@ export class Git {
   }
 
   run(args: readonly string[], options: GitOptions = {}): Promise<RunResult> {
-    return run('git', ['-C', this.directory, ...args], { env: this.#environment(options), input: options.input })
+    return run('git', ['-C', this.directory, ...args], {
+      env: this.#environment(options),
+      input: options.input,
+    })
   }
 
   /** For what happens while a file is read, where nothing can be awaited. */
   runSync(args: readonly string[], options: GitOptions = {}): RunResult {
-    return runSync('git', ['-C', this.directory, ...args], { env: this.#environment(options), input: options.input })
+    return runSync('git', ['-C', this.directory, ...args], {
+      env: this.#environment(options),
+      input: options.input,
+    })
   }
 
   outputSync(args: readonly string[], options: GitOptions = {}): Buffer {
@@ -107,7 +123,8 @@ export class Git {
   }
 
   #checked(args: readonly string[], result: RunResult): Buffer {
-    if (!result.ok) throw new UserError(`git ${args[0]} failed in ${this.directory}: ${lastLine(result.stderr)}`)
+    if (!result.ok)
+      throw new UserError(`git ${args[0]} failed in ${this.directory}: ${lastLine(result.stderr)}`)
     return result.stdout
   }
 
@@ -121,7 +138,13 @@ export class Git {
   }
 
   commitOf(revision: string): Promise<string | undefined> {
-    return this.tryText(['rev-parse', '--quiet', '--verify', '--end-of-options', `${revision}^{commit}`])
+    return this.tryText([
+      'rev-parse',
+      '--quiet',
+      '--verify',
+      '--end-of-options',
+      `${revision}^{commit}`,
+    ])
   }
 
   protected fetchBlobs([entry]: BlobEntry[]): Map<string, number> {
@@ -136,7 +159,10 @@ export class Git {
   /** Lists a commit or a tree. A file that two revisions share is one object, so whatever is derived from it is shared too. */
   tree(id: string, isOwn: boolean): Promise<FileTree> {
     return cached(this.#trees, `${id} ${isOwn}`, async () =>
-      this.#parseTree(await this.listFiles(['ls-tree', '-r', '-l', '-z', '--full-tree', id]), isOwn),
+      this.#parseTree(
+        await this.listFiles(['ls-tree', '-r', '-l', '-z', '--full-tree', id]),
+        isOwn,
+      ),
     )
   }
 
@@ -148,10 +174,16 @@ export class Git {
       this.#blobs.add({ id, path, size: size === 'BAD' ? undefined : Number(size) })
       return { id, repoPath: isOwn ? path : undefined, read: () => this.#blobs.read(id, path) }
     }
-    for (const [, mode, id = '', size = '', path = ''] of listing.matchAll(/(\d+) \w+ (\w+) +(\S+)\t([^\0]+)\0/g)) {
+    for (const [, mode, id = '', size = '', path = ''] of listing.matchAll(
+      /(\d+) \w+ (\w+) +(\S+)\t([^\0]+)\0/g,
+    )) {
       if (mode === '120000') dropped.set(path, 'it is a symbolic link, and Flux drops those')
       else if (mode === '160000') submodules.set(path, id)
-      else files.push([path, cached(this.#files, `${id} ${isOwn} ${path}`, () => fileOf(id, path, size))])
+      else
+        files.push([
+          path,
+          cached(this.#files, `${id} ${isOwn} ${path}`, () => fileOf(id, path, size)),
+        ])
     }
     return new FileTree(files, { dropped, submodules })
   }

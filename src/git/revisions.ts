@@ -44,7 +44,9 @@ async function requireCommit(git: Git, revision: string, option: string): Promis
 async function findBase(git: Checkout, request: RevisionRequest): Promise<string> {
   const name = request.base ?? (await git.defaultBranch())
   if (name === undefined)
-    throw new UserError('No default branch was found (origin/HEAD, main or master). Name the base with --base.')
+    throw new UserError(
+      'No default branch was found (origin/HEAD, main or master). Name the base with --base.',
+    )
   const mergeBase = request.exactBase
     ? undefined
     : await git.tryText(['merge-base', '--end-of-options', name, request.head ?? 'HEAD'])
@@ -57,7 +59,13 @@ async function findBase(git: Checkout, request: RevisionRequest): Promise<string
 
 /** The working tree as Git would commit it, made with an index and an object store of our own. Undefined if it is clean. */
 async function snapshotWorkingTree(git: Checkout): Promise<string | undefined> {
-  const status = ['status', '--porcelain', '--untracked-files=normal', '--no-renames', '--ignore-submodules=dirty']
+  const status = [
+    'status',
+    '--porcelain',
+    '--untracked-files=normal',
+    '--no-renames',
+    '--ignore-submodules=dirty',
+  ]
   if ((await git.text(status)) === '') return undefined
   const { indexFile: index, objectsDirectory: objects } = git.layout
   const scratch = temporaryDirectory('index')
@@ -90,7 +98,11 @@ function changedPaths({ base, head }: Sides<FileTree>): string[] {
   const stateOf = (tree: FileTree, path: string): string | undefined =>
     tree.files.get(path)?.id ?? tree.submodules.get(path) ?? tree.dropped.get(path)
   const paths = new Set(
-    [base, head].flatMap((tree) => [...tree.files.keys(), ...tree.submodules.keys(), ...tree.dropped.keys()]),
+    [base, head].flatMap((tree) => [
+      ...tree.files.keys(),
+      ...tree.submodules.keys(),
+      ...tree.dropped.keys(),
+    ]),
   )
   return [...paths].filter((path) => stateOf(base, path) !== stateOf(head, path)).sort()
 }
@@ -101,7 +113,11 @@ export async function loadRevisions(git: Checkout, request: RevisionRequest): Pr
       requireCommit(git, request.head ?? 'HEAD', '--head'),
       request.head ? undefined : snapshotWorkingTree(git),
     ])
-    return { commit, tree: await git.tree(snapshot ?? commit, true), uncommitted: snapshot !== undefined }
+    return {
+      commit,
+      tree: await git.tree(snapshot ?? commit, true),
+      uncommitted: snapshot !== undefined,
+    }
   }
   const readBase = async (): Promise<{ commit: string; tree: FileTree }> => {
     const commit = await findBase(git, request)

@@ -18,7 +18,8 @@ export interface Acknowledgement {
 const MOST_REMEMBERED = 500
 
 /** Stands for exactly this list. */
-const fingerprintOfAll = (fingerprints: readonly string[]): string => fingerprint([...new Set(fingerprints)].sort())
+const fingerprintOfAll = (fingerprints: readonly string[]): string =>
+  fingerprint([...new Set(fingerprints)].sort())
 
 function coveredBy(event: replies.IssueEvent, { body, updated_at }: replies.Comment): string[] {
   const memory = memoryOf(body ?? '')
@@ -35,10 +36,11 @@ export async function readAcknowledgement(
   label: string,
   key: string,
 ): Promise<Acknowledgement | undefined> {
-  const isLabel = (other?: { name: string } | null): boolean => other?.name.toLowerCase() === label.toLowerCase()
+  const isLabel = (other?: { name: string } | null): boolean =>
+    other?.name.toLowerCase() === label.toLowerCase()
   if (!labels?.some(isLabel)) return undefined
-  const event = (await github.list(`issues/${number}/events`, replies.issueEvent)).findLast((each) =>
-    isLabel(each.label),
+  const event = (await github.list(`issues/${number}/events`, replies.issueEvent)).findLast(
+    (each) => isLabel(each.label),
   )
   if (event?.event !== 'labeled') return undefined
   const summaries = await github.ownAmong(
@@ -51,7 +53,11 @@ export async function readAcknowledgement(
   return { event, covered: new Set(covered) }
 }
 
-export function acknowledgedAmong(blockers: Blocker[], plan: Plan, { covered }: Acknowledgement): Blocker[] {
+export function acknowledgedAmong(
+  blockers: Blocker[],
+  plan: Plan,
+  { covered }: Acknowledgement,
+): Blocker[] {
   const fingerprintOf = fingerprinter(plan)
   const candidates = blockers.filter(canBeAcknowledged)
   if (covered.has(fingerprintOfAll(candidates.map(fingerprintOf)))) return candidates
@@ -72,5 +78,10 @@ export function nextMemory(
   const since = addsNothing ? (before.since ?? previous?.updated_at ?? undefined) : undefined
   // A run that broke off, or could not read the label, passes on what an earlier one found.
   if (!acknowledgement || !previous) return { ...before, shown, since }
-  return { shown, since, labelEvent: acknowledgement.event.id, covered: coveredBy(acknowledgement.event, previous) }
+  return {
+    shown,
+    since,
+    labelEvent: acknowledgement.event.id,
+    covered: coveredBy(acknowledgement.event, previous),
+  }
 }

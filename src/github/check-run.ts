@@ -25,7 +25,10 @@ const LEVELS: Record<Note['level'], string> = {
 function toAnnotation({ level, subject, message, clusters, sources: [source] }: Note): object {
   // An annotation's line counts in the head, where a removed line has no place.
   const line = source?.side === 'base' ? 1 : (source?.line ?? 1)
-  const text = shortened(clusters.length > 0 ? `${message} (${clusters.join(', ')})` : message, 8000)
+  const text = shortened(
+    clusters.length > 0 ? `${message} (${clusters.join(', ')})` : message,
+    8000,
+  )
   return {
     path: source?.file ?? '.github',
     start_line: line,

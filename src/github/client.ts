@@ -23,8 +23,12 @@ export class GitHubError extends Error {
   }
 
   get isRateLimit(): boolean {
-    const hasLimitHeader = 'retry-after' in this.headers || String(this.headers['x-ratelimit-remaining']) === '0'
-    return this.status === 429 || (this.status === 403 && (hasLimitHeader || /rate limit/i.test(this.message)))
+    const hasLimitHeader =
+      'retry-after' in this.headers || String(this.headers['x-ratelimit-remaining']) === '0'
+    return (
+      this.status === 429 ||
+      (this.status === 403 && (hasLimitHeader || /rate limit/i.test(this.message)))
+    )
   }
 
   /** The token may not do this. GitHub answers 404 for what a token may not even see. */
@@ -86,22 +90,36 @@ export class GitHub {
     this.#event = event
   }
 
-  async #sendOnce<T>(method: Method, url: string, { reply, data }: Request<T>): Promise<{ data: T; headers: Headers }> {
+  async #sendOnce<T>(
+    method: Method,
+    url: string,
+    { reply, data }: Request<T>,
+  ): Promise<{ data: T; headers: Headers }> {
     const signal = AbortSignal.timeout(requestSeconds() * 1000)
-    const response = await this.#octokit.request({ method, url, data, request: { signal } }).catch((error: unknown) => {
-      const { status, headers } = (error as { response?: { status: number; headers: Headers } }).response ?? {}
-      throw new GitHubError(messageOf(error).replace(/ - https:\S+$/, ''), status, headers)
-    })
+    const response = await this.#octokit
+      .request({ method, url, data, request: { signal } })
+      .catch((error: unknown) => {
+        const { status, headers } =
+          (error as { response?: { status: number; headers: Headers } }).response ?? {}
+        throw new GitHubError(messageOf(error).replace(/ - https:\S+$/, ''), status, headers)
+      })
     // Octokit passes on a body that is cut short, or a proxy's page, as text.
     const parsed = reply.safeParse(response.data)
-    if (!parsed.success) throw new GitHubError("GitHub's reply was cut short, or was not the expected JSON")
+    if (!parsed.success)
+      throw new GitHubError("GitHub's reply was cut short, or was not the expected JSON")
     return { data: parsed.data, headers: response.headers }
   }
 
-  #send<T>(method: Method, url: string, request: Request<T>): Promise<{ data: T; headers: Headers }> {
+  #send<T>(
+    method: Method,
+    url: string,
+    request: Request<T>,
+  ): Promise<{ data: T; headers: Headers }> {
     return retrying({ attempts: ATTEMPTS, afterError: secondsBeforeRetry }, async (attempt) => {
       const result = attempt > 1 ? await request.findResult?.() : undefined
-      return result === undefined ? this.#sendOnce(method, url, request) : { data: result, headers: {} }
+      return result === undefined
+        ? this.#sendOnce(method, url, request)
+        : { data: result, headers: {} }
     })
   }
 
@@ -137,7 +155,10 @@ export class GitHub {
   /** An App's token can only name itself through GraphQL. */
   readonly #app = once(() => {
     const endpoint = `${this.#event.apiUrl.replace(/\/v3$/, '')}/graphql`
-    return this.#send('POST', endpoint, { reply: replies.viewer, data: { query: '{ viewer { login } }' } }).then(
+    return this.#send('POST', endpoint, {
+      reply: replies.viewer,
+      data: { query: '{ viewer { login } }' },
+    }).then(
       ({ data }) => data.data.viewer.login,
       unless((error) => error.isRefusal),
     )
@@ -146,7 +167,8 @@ export class GitHub {
   /** Anyone can paste a marker, so the author must be this token too. */
   async #isOwn({ user }: replies.Comment): Promise<boolean> {
     const person = await this.#person()
-    if (person || !user || user.login === DEFAULT_BOT) return user?.login === (person ?? DEFAULT_BOT)
+    if (person || !user || user.login === DEFAULT_BOT)
+      return user?.login === (person ?? DEFAULT_BOT)
     if (user.type !== 'Bot') return false
     return user.login.replace('[bot]', '') === (await this.#app())?.replace('[bot]', '')
   }

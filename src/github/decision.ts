@@ -16,7 +16,9 @@ type Quote = (name: string) => string
 const NAMED_ITEMS = 5
 
 function namesOf(blockers: Blocker[], quote: Quote): string {
-  const names = new Set(blockers.flatMap(({ entry }) => entry.id ?? entry.source?.file ?? entry.kustomization ?? []))
+  const names = new Set(
+    blockers.flatMap(({ entry }) => entry.id ?? entry.source?.file ?? entry.kustomization ?? []),
+  )
   const parts = [...names].slice(0, NAMED_ITEMS).map((name) => quote(name))
   if (names.size > NAMED_ITEMS) parts.push(`${names.size - NAMED_ITEMS} more`)
   return parts.length > 0 ? ` (${parts.join(', ')})` : ''
@@ -24,13 +26,19 @@ function namesOf(blockers: Blocker[], quote: Quote): string {
 
 const authorOf = ({ event }: Acknowledgement): string => event.actor?.login ?? 'ghost'
 
-export function whoAcknowledged({ acknowledged, acknowledgement, label = '' }: Decision, quote: Quote): string {
+export function whoAcknowledged(
+  { acknowledged, acknowledgement, label = '' }: Decision,
+  quote: Quote,
+): string {
   if (!acknowledgement || acknowledged.length === 0) return ''
   return `${quote(authorOf(acknowledgement))} acknowledged ${describeBlockers(acknowledged)} with the label ${quote(label)}.`
 }
 
 /** What the label can do about a failing check. */
-export function howToAcknowledge({ failing, acknowledgement, label }: Decision, quote: Quote): string {
+export function howToAcknowledge(
+  { failing, acknowledgement, label }: Decision,
+  quote: Quote,
+): string {
   const open = failing.filter(canBeAcknowledged)
   if (label === undefined || open.length === 0) return ''
   const others = open.length < failing.length ? ' It lets no other error through.' : ''

@@ -24,7 +24,9 @@ const payloadSchema = z.object({
       run_attempt: maybe(z.number()),
       head_sha: commit,
       head_branch: maybe(z.string()),
-      head_repository: maybe(z.object({ full_name: maybe(z.string()), owner: maybe(z.object({ login: z.string() })) })),
+      head_repository: maybe(
+        z.object({ full_name: maybe(z.string()), owner: maybe(z.object({ login: z.string() })) }),
+      ),
     }),
   ),
 })
@@ -57,7 +59,9 @@ export function readEvent(env: NodeJS.ProcessEnv = process.env): WorkflowEvent {
     if (env.GITHUB_EVENT_PATH && existsSync(env.GITHUB_EVENT_PATH))
       content = JSON.parse(readFileSync(env.GITHUB_EVENT_PATH, 'utf8'))
   } catch {
-    throw new UserError(`The event file ${env.GITHUB_EVENT_PATH} is not valid JSON. Run the job again.`)
+    throw new UserError(
+      `The event file ${env.GITHUB_EVENT_PATH} is not valid JSON. Run the job again.`,
+    )
   }
   const payload = payloadSchema.parse(content ?? {})
   const { pull_request: pullRequest, merge_group: mergeGroup, workflow_run: run } = payload
@@ -70,8 +74,13 @@ export function readEvent(env: NodeJS.ProcessEnv = process.env): WorkflowEvent {
     serverUrl,
     apiUrl: (env.GITHUB_API_URL || 'https://api.github.com').replace(/\/$/, ''),
     runUrl: `${serverUrl}/${repository}/actions/runs/${env.GITHUB_RUN_ID}`,
-    order: [run?.id ?? Number(env.GITHUB_RUN_ID ?? 0), run?.run_attempt ?? Number(env.GITHUB_RUN_ATTEMPT ?? 1)],
+    order: [
+      run?.id ?? Number(env.GITHUB_RUN_ID ?? 0),
+      run?.run_attempt ?? Number(env.GITHUB_RUN_ATTEMPT ?? 1),
+    ],
     headCommit: pullRequest?.head.sha ?? mergeGroup?.head_sha ?? run?.head_sha ?? env.GITHUB_SHA,
-    pullRequest: pullRequest ? (pullRequest.number ?? payload.number) : queuedPullRequest(mergeGroup?.head_ref),
+    pullRequest: pullRequest
+      ? (pullRequest.number ?? payload.number)
+      : queuedPullRequest(mergeGroup?.head_ref),
   }
 }

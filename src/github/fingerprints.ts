@@ -7,10 +7,14 @@ import { isOwn } from '../plan/verdict.ts'
 export const FINGERPRINT_LENGTH = 12
 
 export function fingerprint(identity: unknown): string {
-  return createHash('sha256').update(JSON.stringify(identity)).digest('base64').slice(0, FINGERPRINT_LENGTH)
+  return createHash('sha256')
+    .update(JSON.stringify(identity))
+    .digest('base64')
+    .slice(0, FINGERPRINT_LENGTH)
 }
 
-const objectKey = ({ cluster, destination, id }: Place): string => JSON.stringify([cluster, destination, id])
+const objectKey = ({ cluster, destination, id }: Place): string =>
+  JSON.stringify([cluster, destination, id])
 
 function lossOf({ action, risks }: Change): unknown {
   return [action, risks.includes('recreate'), risks.includes('data-loss')]
@@ -19,7 +23,9 @@ function lossOf({ action, risks }: Change): unknown {
 /** Only the new values count, so that a base that moves on does not make it another change. */
 function contentOf(change: Change): unknown {
   if (change.action === 'deleted') return lossOf(change)
-  const fields = change.fields.filter(({ cause }) => cause === 'change').map(({ path, after }) => ({ path, after }))
+  const fields = change.fields
+    .filter(({ cause }) => cause === 'change')
+    .map(({ path, after }) => ({ path, after }))
   return [lossOf(change), fields, change.manifest]
 }
 
@@ -35,7 +41,8 @@ export function fingerprinter(plan: Plan): (blocker: Blocker) => string {
         return contentOf(blocker.entry)
       default: {
         const { code, message, kustomization, source } = blocker.entry
-        if (code === 'rule-matched') return [code, changesTo.get(objectKey(blocker.entry))?.map(contentOf)]
+        if (code === 'rule-matched')
+          return [code, changesTo.get(objectKey(blocker.entry))?.map(contentOf)]
         return [code, kustomization, source?.file, message.replace(/line \d+/g, '')]
       }
     }

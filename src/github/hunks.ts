@@ -40,7 +40,8 @@ export function findAnchor(
 ): Anchor | undefined {
   const side = source.side === 'base' ? 'LEFT' : 'RIGHT'
   const file = files.find(
-    ({ filename, previous_filename }) => (side === 'LEFT' ? (previous_filename ?? filename) : filename) === source.file,
+    ({ filename, previous_filename }) =>
+      (side === 'LEFT' ? (previous_filename ?? filename) : filename) === source.file,
   )
   const lines = linesOn(side, file?.patch ?? '')
   const distance = ({ line }: HunkLine): number => Math.abs(line - (source.line ?? 0))

@@ -16,14 +16,22 @@ const SUMMARY_BYTES = 1024 * 1024
 // The runner shows no more than this of each level, and one error is kept for the verdict.
 const ANNOTATIONS = { error: 9, warning: 10, notice: 10 }
 const COMMANDS = { error: core.error, warning: core.warning, notice: core.notice }
-const LEVELS = { errors: 'error', destructive: 'warning', warnings: 'warning', unchecked: 'notice' } as const
+const LEVELS = {
+  errors: 'error',
+  destructive: 'warning',
+  warnings: 'warning',
+  unchecked: 'notice',
+} as const
 
 function annotate(plan: Plan): void {
   const left = { ...ANNOTATIONS }
   for (const { level, subject, message, sources } of notesOf(plan)) {
     const [source] = sources
     if (left[LEVELS[level]]-- <= 0) continue
-    const place = { file: source && inline(source.file), startLine: source?.side === 'base' ? undefined : source?.line }
+    const place = {
+      file: source && inline(source.file),
+      startLine: source?.side === 'base' ? undefined : source?.line,
+    }
     COMMANDS[LEVELS[level]](inline(shortened(message, 4000)), {
       ...place,
       title: inline(shortened(subject ?? 'flux-plan', 250)),
@@ -46,14 +54,19 @@ export function reportToJob(plan: Plan, options: MarkdownOptions, key: string): 
   if (summary)
     appendFileSync(
       summary,
-      Buffer.byteLength(report) < SUMMARY_BYTES ? report : renderMarkdown(plan, { ...options, bytes: SUMMARY_BYTES }),
+      Buffer.byteLength(report) < SUMMARY_BYTES
+        ? report
+        : renderMarkdown(plan, { ...options, bytes: SUMMARY_BYTES }),
     )
 
   core.setOutput('verdict', verdictOf(plan))
   core.setOutput('has-changes', plan.changes.length > 0)
   for (const action of ACTIONS) core.setOutput(action, countOf(plan.changes, action))
   core.setOutput('errors', plan.errors.length)
-  core.setOutput('clusters', JSON.stringify(plan.clusters.filter(({ affected }) => affected).map(({ path }) => path)))
+  core.setOutput(
+    'clusters',
+    JSON.stringify(plan.clusters.filter(({ affected }) => affected).map(({ path }) => path)),
+  )
   core.setOutput('plan-file', save(`plan-${name}.json`, renderJson(plan)))
   core.setOutput('report-file', save(`report-${name}.md`, report))
   core.setOutput('html-file', save(`report-${name}.html`, renderHtml(plan, options)))

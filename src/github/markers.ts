@@ -2,7 +2,8 @@ import { FINGERPRINT_LENGTH } from './fingerprints.ts'
 
 // Comments that users already have are found by these, so their form must never change.
 
-const encoded = (key: string): string => encodeURIComponent(key.slice(0, 200)).replaceAll('-', '%2D')
+const encoded = (key: string): string =>
+  encodeURIComponent(key.slice(0, 200)).replaceAll('-', '%2D')
 
 export const SUMMARY_PREFIX = '<!-- flux-plan:v1 key='
 
@@ -10,17 +11,20 @@ export const SUMMARY_PREFIX = '<!-- flux-plan:v1 key='
 export const summaryMarker = (key: string): string => `${SUMMARY_PREFIX}${encoded(key)} -->`
 
 /** The second line: which run wrote it. */
-export const runMarker = ([id, attempt]: [number, number]): string => `<!-- flux-plan:run ${id}.${attempt} -->`
+export const runMarker = ([id, attempt]: [number, number]): string =>
+  `<!-- flux-plan:run ${id}.${attempt} -->`
 
 export function runOf(body: string): [number, number] {
   const [, id = 0, attempt = 0] = /^.*\r?\n<!-- flux-plan:run (\d+)\.(\d+) -->/.exec(body) ?? []
   return [Number(id), Number(attempt)]
 }
 
-export const findingPrefix = (key: string): string => `<!-- flux-plan:v1 key=${encoded(key)} finding=`
+export const findingPrefix = (key: string): string =>
+  `<!-- flux-plan:v1 key=${encoded(key)} finding=`
 
 /** The first line of a review comment. */
-export const findingMarker = (key: string, fingerprint: string): string => `${findingPrefix(key)}${fingerprint} -->`
+export const findingMarker = (key: string, fingerprint: string): string =>
+  `${findingPrefix(key)}${fingerprint} -->`
 
 /** What the summary comment remembers for `acknowledge-label`. The lists hold fingerprints. */
 export interface Memory {
@@ -45,7 +49,8 @@ export function memoryOf(body: string): Memory {
   const line = body.split(/\r?\n/, 3)[2] ?? ''
   const [, shown = '', since, labelEvent, covered = ''] =
     /^<!-- flux-plan:items shown=(\S*) since=(\S*) label=(\d*) covered=(\S*) -->$/.exec(line) ?? []
-  const split = (list: string): string[] => list.match(new RegExp(`.{${FINGERPRINT_LENGTH}}`, 'g')) ?? []
+  const split = (list: string): string[] =>
+    list.match(new RegExp(`.{${FINGERPRINT_LENGTH}}`, 'g')) ?? []
   return {
     shown: split(shown),
     since: since || undefined,

@@ -38,15 +38,25 @@ function lossNote(change: Change, along: Change[], clusters: string[]): Note {
     ...([change, ...along].some(losesData) ? [`${names ? 'Their' : 'Its'} data may be lost.`] : []),
   ]
   const sources = [change, ...along].flatMap(sourcesOf)
-  return { level: 'destructive', subject: change.id, message: sentences.join(' '), clusters, sources }
+  return {
+    level: 'destructive',
+    subject: change.id,
+    message: sentences.join(' '),
+    clusters,
+    sources,
+  }
 }
 
 /** One note for an owner with all that it takes along, and one for each other object. Losses of data come first. */
 function lossNotes(plan: Plan): Note[] {
-  return foldLosses(plan.changes.filter(isOwn).filter(isDestructive)).flatMap(({ root, others, changes }) => {
-    const clusters = [...new Set(changes.map(({ cluster }) => cluster))]
-    return root ? [lossNote(root, others, clusters)] : others.map((change) => lossNote(change, [], clusters))
-  })
+  return foldLosses(plan.changes.filter(isOwn).filter(isDestructive)).flatMap(
+    ({ root, others, changes }) => {
+      const clusters = [...new Set(changes.map(({ cluster }) => cluster))]
+      return root
+        ? [lossNote(root, others, clusters)]
+        : others.map((change) => lossNote(change, [], clusters))
+    },
+  )
 }
 
 export function notesOf(plan: Plan): Note[] {
@@ -59,5 +69,10 @@ export function notesOf(plan: Plan): Note[] {
       clusters,
       sources: problem.source ? [problem.source] : [],
     }))
-  return [...problems('errors'), ...lossNotes(plan), ...problems('warnings'), ...problems('unchecked')]
+  return [
+    ...problems('errors'),
+    ...lossNotes(plan),
+    ...problems('warnings'),
+    ...problems('unchecked'),
+  ]
 }

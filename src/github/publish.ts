@@ -34,7 +34,11 @@ export interface Contact {
 }
 
 /** The job's own status is the gate, so a failure to publish is a warning. */
-async function attempt<T>(what: string, permission: string, work: () => Promise<T>): Promise<T | undefined> {
+async function attempt<T>(
+  what: string,
+  permission: string,
+  work: () => Promise<T>,
+): Promise<T | undefined> {
   try {
     return await work()
   } catch (error) {
@@ -46,8 +50,16 @@ async function attempt<T>(what: string, permission: string, work: () => Promise<
   }
 }
 
-function writesToPullRequest({ event: { payload }, comments, reviews, verdictLabel }: Settings): boolean {
-  return (comments || reviews || verdictLabel) && (payload.pull_request ?? payload.workflow_run) !== undefined
+function writesToPullRequest({
+  event: { payload },
+  comments,
+  reviews,
+  verdictLabel,
+}: Settings): boolean {
+  return (
+    (comments || reviews || verdictLabel) &&
+    (payload.pull_request ?? payload.workflow_run) !== undefined
+  )
 }
 
 /** Decides whether the check passes. A label that cannot be read lets nothing through. */
@@ -57,24 +69,35 @@ export async function decide(plan: Plan, settings: Settings): Promise<Contact> {
   const hasPullRequest = (event.pullRequest ?? event.payload.workflow_run) !== undefined
   const label = hasPullRequest ? settings.acknowledgeLabel : undefined
   const decision = { failing: blockers, acknowledged: [], label }
-  const needsPullRequest = writesToPullRequest(settings) || (label !== undefined && blockers.some(canBeAcknowledged))
+  const needsPullRequest =
+    writesToPullRequest(settings) || (label !== undefined && blockers.some(canBeAcknowledged))
   if (!needsPullRequest && !checkName) return { decision }
   if (!token) {
-    core.warning('There is no github-token, so nothing is published. The plan is in the job summary.')
+    core.warning(
+      'There is no github-token, so nothing is published. The plan is in the job summary.',
+    )
     return { decision }
   }
 
   const github = new GitHub(token, event)
   if (!needsPullRequest) return { github, decision }
   const permission = 'pull-requests: read'
-  const pullRequest = await attempt('find the pull request', permission, () => findPullRequest(github, event, plan))
+  const pullRequest = await attempt('find the pull request', permission, () =>
+    findPullRequest(github, event, plan),
+  )
   if (!pullRequest || label === undefined) return { github, pullRequest, decision }
   const acknowledgement = await attempt(`read who put the label ${label} on`, permission, () =>
     readAcknowledgement(github, pullRequest, label, key),
   )
-  const acknowledged = new Set(acknowledgement ? acknowledgedAmong(blockers, plan, acknowledgement) : [])
+  const acknowledged = new Set(
+    acknowledgement ? acknowledgedAmong(blockers, plan, acknowledgement) : [],
+  )
   const failing = blockers.filter((blocker) => !acknowledged.has(blocker))
-  return { github, pullRequest, decision: { failing, acknowledged: [...acknowledged], label, acknowledgement } }
+  return {
+    github,
+    pullRequest,
+    decision: { failing, acknowledged: [...acknowledged], label, acknowledgement },
+  }
 }
 
 async function publishOnPullRequest(
@@ -85,19 +108,26 @@ async function publishOnPullRequest(
   readLine: ReadLine,
 ): Promise<void> {
   const outdated = 'A newer run speaks for this pull request, so its comments are left as they are.'
-  if (pullRequest.state === 'closed') return core.info('The pull request is closed, so it is left as it is.')
+  if (pullRequest.state === 'closed')
+    return core.info('The pull request is closed, so it is left as it is.')
   if (pullRequest.head.sha !== event.headCommit) return core.info(outdated)
 
   const { plan } = summary
   const permission = 'pull-requests: write'
   const thread = { github, pullRequest: pullRequest.number, key, order: event.order }
-  const isLatest = comments ? await attempt('comment', permission, () => keepComment(thread, summary)) : true
+  const isLatest = comments
+    ? await attempt('comment', permission, () => keepComment(thread, summary))
+    : true
   if (isLatest === false) return core.info(outdated)
   if (verdictLabel)
-    await attempt('label the pull request', permission, () => keepVerdictLabel(github, pullRequest, verdictOf(plan)))
+    await attempt('label the pull request', permission, () =>
+      keepVerdictLabel(github, pullRequest, verdictOf(plan)),
+    )
   // A run that broke off does not know which comments are settled.
   if (reviews && !plan.errors.some(({ code }) => code === 'fatal' || code === 'wrong-head'))
-    await attempt('comment on lines', permission, () => keepReview(thread, plan, pullRequest.head.sha, readLine))
+    await attempt('comment on lines', permission, () =>
+      keepReview(thread, plan, pullRequest.head.sha, readLine),
+    )
 }
 
 export async function publish(

@@ -9,18 +9,26 @@ type Run = NonNullable<WorkflowEvent['payload']['workflow_run']>
  * GitHub says which pull requests are at the commit that ran. The plan, which is untrusted, only chooses among them.
  * The event's own list will not do: it is empty for a fork, and may name pull requests of other repositories.
  */
-async function pullRequestOfRun(github: GitHub, run: Run, plan: Plan): Promise<replies.PullRequest | undefined> {
+async function pullRequestOfRun(
+  github: GitHub,
+  run: Run,
+  plan: Plan,
+): Promise<replies.PullRequest | undefined> {
   const owner = run.head_repository?.owner?.login ?? run.head_repository?.full_name?.split('/')[0]
-  const filter = owner && run.head_branch ? `&head=${encodeURIComponent(`${owner}:${run.head_branch}`)}` : ''
+  const filter =
+    owner && run.head_branch ? `&head=${encodeURIComponent(`${owner}:${run.head_branch}`)}` : ''
   const open = await github.list(`pulls?state=open${filter}`, replies.pullRequest)
   const candidates = open.filter(({ head }) => head.sha === run.head_sha)
-  if (plan.pullRequest !== undefined) return candidates.find(({ number }) => number === plan.pullRequest)
+  if (plan.pullRequest !== undefined)
+    return candidates.find(({ number }) => number === plan.pullRequest)
   if (candidates.length <= 1) return candidates[0]
   const [match, ...others] = candidates.filter(
     ({ base, merge_commit_sha }) => merge_commit_sha === plan.head || base?.sha === plan.base,
   )
   if (match && others.length === 0) return match
-  throw new GitHubError('several are open for this commit, and the saved plan does not say which it is for')
+  throw new GitHubError(
+    'several are open for this commit, and the saved plan does not say which it is for',
+  )
 }
 
 /** The pull request that the event is about, as it is now and not as the event remembers it. */

@@ -42,7 +42,9 @@ export const issueEvent = z.object({
   label: z.nullish(label),
 })
 
-export const checkRuns = z.object({ check_runs: z.array(z.object({ id: z.number(), external_id: maybeText })) })
+export const checkRuns = z.object({
+  check_runs: z.array(z.object({ id: z.number(), external_id: maybeText })),
+})
 export const user = z.object({ login: z.string() })
 export const viewer = z.object({ data: z.object({ viewer: user }) })
 

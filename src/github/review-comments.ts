@@ -22,9 +22,10 @@ const NOTES_PER_COMMENT = 10
 const ICONS = { errors: '❌', destructive: '🔴', warnings: '⚠️', unchecked: '❔' }
 
 function describe({ level, subject, message, clusters }: Note): string {
-  const where = [subject && `**${code(subject)}**`, clusters.length > 0 && `in ${clusterList(clusters)}`].filter(
-    Boolean,
-  )
+  const where = [
+    subject && `**${code(subject)}**`,
+    clusters.length > 0 && `in ${clusterList(clusters)}`,
+  ].filter(Boolean)
   return `${ICONS[level]} ${where.length > 0 ? `${where.join(' ')}: ` : ''}${prose(message)}`
 }
 
@@ -35,36 +36,58 @@ function belongsInReview({ level, code: findingCode, sources }: Note): boolean {
 }
 
 /** Notes that share a line, such as objects that one removed entry listed, become one comment. */
-function wantedComments(notes: Note[], files: replies.ChangedFile[], key: string, readLine: ReadLine): Wanted[] {
+function wantedComments(
+  notes: Note[],
+  files: replies.ChangedFile[],
+  key: string,
+  readLine: ReadLine,
+): Wanted[] {
   const anchored = notes.flatMap((note) => {
-    const anchor = note.sources.map((source) => findAnchor(files, source, readLine(source))).find(Boolean)
+    const anchor = note.sources
+      .map((source) => findAnchor(files, source, readLine(source)))
+      .find(Boolean)
     return anchor ? [{ note, anchor }] : []
   })
-  return [...groupBy(anchored, ({ anchor }) => JSON.stringify(anchor)).values()].flatMap((group) => {
-    const anchor = group[0]?.anchor as Anchor
-    // Line numbers stay out of the fingerprint, so that an edit further up does not repeat the comment.
-    const identity = group.map(({ note }) => [note.subject, note.message.replace(/line \d+/g, '')])
-    const marker = findingMarker(key, sha256(JSON.stringify([anchor.path, identity])).slice(0, 16))
-    const rest =
-      group.length > NOTES_PER_COMMENT ? [`And ${group.length - NOTES_PER_COMMENT} more; see the summary.`] : []
-    return [
-      {
-        ...anchor,
-        marker,
-        body: `${marker}\n${[...group.slice(0, NOTES_PER_COMMENT).map(({ note }) => describe(note)), ...rest].join('\n\n')}`,
-      },
-    ]
-  })
+  return [...groupBy(anchored, ({ anchor }) => JSON.stringify(anchor)).values()].flatMap(
+    (group) => {
+      const anchor = group[0]?.anchor as Anchor
+      // Line numbers stay out of the fingerprint, so that an edit further up does not repeat the comment.
+      const identity = group.map(({ note }) => [
+        note.subject,
+        note.message.replace(/line \d+/g, ''),
+      ])
+      const marker = findingMarker(
+        key,
+        sha256(JSON.stringify([anchor.path, identity])).slice(0, 16),
+      )
+      const rest =
+        group.length > NOTES_PER_COMMENT
+          ? [`And ${group.length - NOTES_PER_COMMENT} more; see the summary.`]
+          : []
+      return [
+        {
+          ...anchor,
+          marker,
+          body: `${marker}\n${[...group.slice(0, NOTES_PER_COMMENT).map(({ note }) => describe(note)), ...rest].join('\n\n')}`,
+        },
+      ]
+    },
+  )
 }
 
 const markerOf = ({ body }: replies.Comment): string | undefined => body?.split(/\r?\n/, 1)[0]
 
 /** Those that are settled, and the twins that two runs at once leave. One that has a reply always stays. */
-function superfluous(own: replies.Comment[], all: replies.Comment[], wanted: Wanted[]): replies.Comment[] {
+function superfluous(
+  own: replies.Comment[],
+  all: replies.Comment[],
+  wanted: Wanted[],
+): replies.Comment[] {
   const answered = new Set(all.map((comment) => comment.in_reply_to_id))
   return [...groupBy(own, markerOf)].flatMap(([marker, twins]) => {
     const unanswered = twins.filter(({ id }) => !answered.has(id)).sort((a, b) => a.id - b.id)
-    const needsOne = unanswered.length === twins.length && wanted.some((comment) => comment.marker === marker)
+    const needsOne =
+      unanswered.length === twins.length && wanted.some((comment) => comment.marker === marker)
     return unanswered.slice(needsOne ? 1 : 0)
   })
 }
@@ -87,9 +110,14 @@ export async function keepReview(
 
   let posted = await listComments()
   const shown = wanted.slice(0, COMMENTS_PER_REVIEW)
-  const fresh = shown.filter(({ marker }) => !posted.own.some((comment) => markerOf(comment) === marker))
+  const fresh = shown.filter(
+    ({ marker }) => !posted.own.some((comment) => markerOf(comment) === marker),
+  )
   if (fresh.length > 0) {
-    const rest = wanted.length > shown.length ? ` ${wanted.length - shown.length} more are in the summary.` : ''
+    const rest =
+      wanted.length > shown.length
+        ? ` ${wanted.length - shown.length} more are in the summary.`
+        : ''
     const data = {
       commit_id: commit,
       event: 'COMMENT',
@@ -97,9 +125,12 @@ export async function keepReview(
       comments: fresh.map(({ marker: _, ...comment }) => comment),
     }
     const findResult = async () =>
-      (await listComments()).own.find((comment) => fresh.some(({ marker }) => markerOf(comment) === marker))
+      (await listComments()).own.find((comment) =>
+        fresh.some(({ marker }) => markerOf(comment) === marker),
+      )
     await github.request('POST', `${path}/reviews`, { reply: replies.created, data, findResult })
     posted = await listComments()
   }
-  for (const { id } of superfluous(posted.own, posted.all, wanted)) await github.remove(`pulls/comments/${id}`)
+  for (const { id } of superfluous(posted.own, posted.all, wanted))
+    await github.remove(`pulls/comments/${id}`)
 }

@@ -26,42 +26,60 @@ const COMMENT_BYTES = 65_536
 const MEMORY_BYTES = 13_000
 
 const hasNews = ({ changes, errors, warnings, unchecked, untouched, config }: Plan): boolean =>
-  [changes, errors, warnings, unchecked, untouched, config?.pending ?? []].some((list) => list.length > 0)
+  [changes, errors, warnings, unchecked, untouched, config?.pending ?? []].some(
+    (list) => list.length > 0,
+  )
 
-function bodyOf({ key, order }: Thread, { plan, decision, markdown }: Summary, previous?: replies.Comment): string {
+function bodyOf(
+  { key, order }: Thread,
+  { plan, decision, markdown }: Summary,
+  previous?: replies.Comment,
+): string {
   const { failing, acknowledged, label, acknowledgement } = decision
   const markers = `${summaryMarker(key)}\n${runMarker(order)}\n`
-  const candidates = label === undefined ? [] : [...failing, ...acknowledged].filter(canBeAcknowledged)
+  const candidates =
+    label === undefined ? [] : [...failing, ...acknowledged].filter(canBeAcknowledged)
   const memoryFor = (shown: typeof candidates): string =>
     memoryMarker(nextMemory(shown.map(fingerprinter(plan)), previous, acknowledgement))
   const bytes = COMMENT_BYTES - markers.length - (memoryFor(candidates) ? MEMORY_BYTES : 0)
 
   let report = fitMarkdown(plan, { ...markdown, bytes })
-  const cut = candidates.filter((blocker) => report.omitted.has(blocker.entry) && failing.includes(blocker))
+  const cut = candidates.filter(
+    (blocker) => report.omitted.has(blocker.entry) && failing.includes(blocker),
+  )
   if (cut.length > 0) {
     const advice = `The label cannot cover what does not fit in this comment, at least ${describeBlockers(cut)}: split the pull request.`
     report = fitMarkdown(plan, { ...markdown, bytes, notice: `${markdown.notice} ${advice}` })
   }
-  return markers + memoryFor(candidates.filter(({ entry }) => !report.omitted.has(entry))) + report.text
+  return (
+    markers + memoryFor(candidates.filter(({ entry }) => !report.omitted.has(entry))) + report.text
+  )
 }
 
-function isLater([id, attempt]: [number, number], [otherId, otherAttempt]: [number, number]): boolean {
+function isLater(
+  [id, attempt]: [number, number],
+  [otherId, otherAttempt]: [number, number],
+): boolean {
   return id > otherId || (id === otherId && attempt > otherAttempt)
 }
 
 function newestOf(comments: replies.Comment[]): replies.Comment | undefined {
-  return comments.find((one) => !comments.some((other) => isLater(runOf(other.body ?? ''), runOf(one.body ?? ''))))
+  return comments.find(
+    (one) => !comments.some((other) => isLater(runOf(other.body ?? ''), runOf(one.body ?? ''))),
+  )
 }
 
 /** Keeps the one summary comment up to date. False if a later run has already written it. */
 export async function keepComment(thread: Thread, summary: Summary): Promise<boolean> {
   const { github, pullRequest, key, order } = thread
   const path = `issues/${pullRequest}/comments`
-  const findOwn = async () => github.ownAmong(await github.list(path, replies.comment), summaryMarker(key))
+  const findOwn = async () =>
+    github.ownAmong(await github.list(path, replies.comment), summaryMarker(key))
   // Runs that start together may each make a comment. All of them agree on which one stays.
   const removeTwins = async (comments: replies.Comment[]): Promise<void> => {
     const kept = newestOf(comments)
-    for (const twin of comments) if (twin !== kept) await github.remove(`issues/comments/${twin.id}`)
+    for (const twin of comments)
+      if (twin !== kept) await github.remove(`issues/comments/${twin.id}`)
   }
 
   const own = await findOwn()
@@ -74,7 +92,8 @@ export async function keepComment(thread: Thread, summary: Summary): Promise<boo
   const request = { reply: replies.comment, data: { body } }
   // Somebody may have deleted it a moment ago.
   const edited =
-    existing && (await github.request('PATCH', `issues/comments/${existing.id}`, request).catch(unless(isGone)))
+    existing &&
+    (await github.request('PATCH', `issues/comments/${existing.id}`, request).catch(unless(isGone)))
   if (edited || !hasNews(summary.plan)) return true
 
   const findResult = async () =>

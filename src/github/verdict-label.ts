@@ -13,12 +13,22 @@ export async function keepVerdictLabel(
 ): Promise<void> {
   const path = `issues/${number}/labels`
   const reply = z.array(replies.label)
-  const present = VERDICTS.filter((each) => labels?.some(({ name }) => name.toLowerCase() === labelFor(each)))
+  const present = VERDICTS.filter((each) =>
+    labels?.some(({ name }) => name.toLowerCase() === labelFor(each)),
+  )
   for (const old of present.filter((each) => each !== verdict))
-    await github.remove(`${path}/${encodeURIComponent(labelFor(old))}`, z.union([reply, replies.noContent]))
+    await github.remove(
+      `${path}/${encodeURIComponent(labelFor(old))}`,
+      z.union([reply, replies.noContent]),
+    )
   if (present.includes(verdict)) return
-  await github.request('POST', path, { reply, data: { labels: [labelFor(verdict)] } }).catch((error: unknown) => {
-    if (!(error instanceof GitHubError && /permission to create labels/.test(error.message))) throw error
-    throw new GitHubError(`the repository has no label ${labelFor(verdict)}. Create it, or grant "issues: write"`)
-  })
+  await github
+    .request('POST', path, { reply, data: { labels: [labelFor(verdict)] } })
+    .catch((error: unknown) => {
+      if (!(error instanceof GitHubError && /permission to create labels/.test(error.message)))
+        throw error
+      throw new GitHubError(
+        `the repository has no label ${labelFor(verdict)}. Create it, or grant "issues: write"`,
+      )
+    })
 }

@@ -11,7 +11,15 @@ import { FileEntries } from './file-entries.ts'
 import { applySpec, generateKustomization, kustomizationFilesIn } from './flux-edits.ts'
 import { emptyInputs, type Inputs, type Remotes, SOURCE_MOUNT } from './inputs.ts'
 import { parseFile, readKustomization } from './kustomization-file.ts'
-import { Fence, lineOfEntry, type Reader, relativeEntry, type Spot, whyMissing, workspacePath } from './paths.ts'
+import {
+  Fence,
+  lineOfEntry,
+  type Reader,
+  relativeEntry,
+  type Spot,
+  whyMissing,
+  workspacePath,
+} from './paths.ts'
 
 export interface BuildRequest {
   /** See `shapingSpec`. Undefined for a plain kustomization, which Flux's layer does not touch. */
@@ -73,29 +81,41 @@ class InputGraph {
     const isUnread = this.#fence.touchesGap(directory, filePath === undefined)
     this.inputs.root = workspacePath(directory)
     if (!tree.hasDirectory(directory.path) || (isUnread && tree.files.size === 0)) {
-      const reason = tree.files.has(directory.path) ? 'is a file, not a directory' : whyMissing(tree, directory.path)
+      const reason = tree.files.has(directory.path)
+        ? 'is a file, not a directory'
+        : whyMissing(tree, directory.path)
       throw failed(
         'path-not-found',
         `The path ${path} ${reason}. Flux fails and prunes nothing. Restore the directory, or change or remove the Kustomization.`,
       )
     }
-    const spot = { ...directory, path: filePath ?? joinInside(directory.path, 'kustomization.yaml') }
+    const spot = {
+      ...directory,
+      path: filePath ?? joinInside(directory.path, 'kustomization.yaml'),
+    }
     const file = this.#entries.add(spot, 'kustomization')
     const own = file
       ? readKustomization(spot.path, file, spec !== undefined)
       : generateKustomization(tree, directory.path)
     const edited = spec
-      ? applySpec(own, spec, features, (component) => tree.hasDirectory(joinInside(directory.path, component)))
+      ? applySpec(own, spec, features, (component) =>
+          tree.hasDirectory(joinInside(directory.path, component)),
+        )
       : own
     const kept =
-      part === undefined ? edited : { ...edited, resources: listAt(edited, 'resources').slice(part, part + 1) }
-    this.inputs.kustomization = this.#within(directory, () => this.#rewrite({ ...directory, file }, kept))
+      part === undefined
+        ? edited
+        : { ...edited, resources: listAt(edited, 'resources').slice(part, part + 1) }
+    this.inputs.kustomization = this.#within(directory, () =>
+      this.#rewrite({ ...directory, file }, kept),
+    )
     this.#entries.add(spot, 'kustomization', toFlowYaml(this.inputs.kustomization))
   }
 
   #within<T>(directory: Spot, work: () => T): T {
     const path = workspacePath(directory)
-    const names = (paths: string[]): string => paths.map((each) => each.slice(each.indexOf('/') + 1)).join(' → ')
+    const names = (paths: string[]): string =>
+      paths.map((each) => each.slice(each.indexOf('/') + 1)).join(' → ')
     if (this.#open.includes(path))
       throw failed(
         'dependency-cycle',
@@ -114,7 +134,11 @@ class InputGraph {
     }
   }
 
-  #readNested(directory: Spot, from: Reader, entry: string): { spot: Spot; reader: Reader; content: JsonMap } {
+  #readNested(
+    directory: Spot,
+    from: Reader,
+    entry: string,
+  ): { spot: Spot; reader: Reader; content: JsonMap } {
     const path = this.#kustomizationFile(directory)
     if (!path)
       throw failed(
@@ -151,10 +175,13 @@ class InputGraph {
     if (file) return flattenLists(parseFile(spot.path, file, false))
     return this.#within(spot, () => {
       const nested = this.#readNested(spot, reader, entry)
-      const isPlain = Object.keys(nested.content).every((field) => HARMLESS_IN_PLUGIN_DIRECTORY.includes(field))
-      if (!isPlain) throw this.#fence.unsupported(reader, entry, 'transforms the configuration of a plugin')
-      return [...textsAt(nested.content, 'resources'), ...textsAt(nested.content, 'bases')].flatMap((inner) =>
-        this.#pluginDocuments(nested.reader, inner),
+      const isPlain = Object.keys(nested.content).every((field) =>
+        HARMLESS_IN_PLUGIN_DIRECTORY.includes(field),
+      )
+      if (!isPlain)
+        throw this.#fence.unsupported(reader, entry, 'transforms the configuration of a plugin')
+      return [...textsAt(nested.content, 'resources'), ...textsAt(nested.content, 'bases')].flatMap(
+        (inner) => this.#pluginDocuments(nested.reader, inner),
       )
     })
   }
@@ -162,7 +189,10 @@ class InputGraph {
   #plugin(reader: Reader, entry: string): string | undefined {
     this.inputs.traits.usesPlugins = true
     const inline = isRemoteAddress(entry) ? undefined : this.#entries.inline(reader, entry)
-    const configs = this.#entries.pluginConfigs(reader, inline ?? this.#pluginDocuments(reader, entry))
+    const configs = this.#entries.pluginConfigs(
+      reader,
+      inline ?? this.#pluginDocuments(reader, entry),
+    )
     if (configs === '') return undefined
     // A file of our own, since kustomize names it in the origin of what the plugin generates.
     const original = inline || isRemoteAddress(entry) ? undefined : joinInside(reader.path, entry)
@@ -173,7 +203,10 @@ class InputGraph {
     const shared = this.inputs.files.get(workspacePath({ ...reader, path }))?.rewritten
     const spot = {
       ...reader,
-      path: shared === undefined || shared === configs ? path : `${path}.${sha256(configs).slice(0, 8)}.yaml`,
+      path:
+        shared === undefined || shared === configs
+          ? path
+          : `${path}.${sha256(configs).slice(0, 8)}.yaml`,
     }
     this.#entries.add(spot, 'other', configs)
     return relativeEntry(reader, spot)
@@ -183,19 +216,28 @@ class InputGraph {
     const { traits } = this.inputs
     traits.addsAffixes ||= Boolean(kustomization.namePrefix || kustomization.nameSuffix)
     traits.setsOpenApi ||=
-      Object.keys(mapAt(kustomization, 'openapi')).length > 0 || listAt(kustomization, 'crds').length > 0
+      Object.keys(mapAt(kustomization, 'openapi')).length > 0 ||
+      listAt(kustomization, 'crds').length > 0
     traits.vars.push(...listAt(kustomization, 'vars'))
     let result = kustomization
     for (const field of ['resources', 'bases', 'components'])
       result = this.#entries.eachPath(result, field, (entry) => this.#resource(reader, entry))
     for (const field of ['crds', 'configurations'])
-      result = this.#entries.eachPath(result, field, (entry) => this.#entries.file(reader, entry, 'other')?.entry)
+      result = this.#entries.eachPath(
+        result,
+        field,
+        (entry) => this.#entries.file(reader, entry, 'other')?.entry,
+      )
     for (const field of ['generators', 'transformers', 'validators'])
       result = this.#entries.eachPath(result, field, (entry) => this.#plugin(reader, entry))
     for (const field of ['patches', 'patchesJson6902'])
       result = this.#entries.each(result, field, (patch) => this.#entries.patch(reader, patch))
-    result = this.#entries.eachPath(result, 'patchesStrategicMerge', (entry) => this.#entries.mergePatch(reader, entry))
-    result = this.#entries.each(result, 'replacements', (replacement) => this.#entries.replacement(reader, replacement))
+    result = this.#entries.eachPath(result, 'patchesStrategicMerge', (entry) =>
+      this.#entries.mergePatch(reader, entry),
+    )
+    result = this.#entries.each(result, 'replacements', (replacement) =>
+      this.#entries.replacement(reader, replacement),
+    )
     result = this.#entries.each(result, 'configMapGenerator', (generator) =>
       this.#entries.generator(reader, generator, 'ConfigMap'),
     )
@@ -204,13 +246,22 @@ class InputGraph {
     )
     const { openapi } = result
     return openapi
-      ? { ...result, openapi: this.#entries.attempt(() => this.#entries.withPath(reader, openapi, 'other', () => {})) }
+      ? {
+          ...result,
+          openapi: this.#entries.attempt(() =>
+            this.#entries.withPath(reader, openapi, 'other', () => {}),
+          ),
+        }
       : result
   }
 }
 
 /** Finds what a build reads without running it. This selects what to build, fences the build in, and keys its result. */
-export function collectInputs(tree: FileTree, request: BuildRequest, remotes: Remotes = new Map()): Inputs {
+export function collectInputs(
+  tree: FileTree,
+  request: BuildRequest,
+  remotes: Remotes = new Map(),
+): Inputs {
   const graph = new InputGraph(request, remotes)
   graph.walk(tree)
   const { inputs } = graph

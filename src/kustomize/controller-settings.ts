@@ -33,19 +33,27 @@ function valuesOf(args: readonly string[], name: string, isSwitch = false): stri
   })
 }
 
-const isSet = (args: readonly string[], name: string): boolean => TRUE.includes(valuesOf(args, name, true).at(-1) ?? '')
+const isSet = (args: readonly string[], name: string): boolean =>
+  TRUE.includes(valuesOf(args, name, true).at(-1) ?? '')
 
 function featureGate(args: readonly string[], name: string): boolean | undefined {
   const gates = valuesOf(args, 'feature-gates').flatMap((list) => list.split(','))
-  const setting = gates.map((gate) => gate.split('=').map((part) => part.trim())).findLast(([key]) => key === name)
+  const setting = gates
+    .map((gate) => gate.split('=').map((part) => part.trim()))
+    .findLast(([key]) => key === name)
   return setting && TRUE.includes(setting[1] ?? '')
 }
 
 /** `version` may be a range, which means the newest that fits. Without one, the newest of all is assumed. */
-export function featuresOf(version: string | undefined, controllers?: ControllerArguments): Features {
+export function featuresOf(
+  version: string | undefined,
+  controllers?: ControllerArguments,
+): Features {
   const { kustomize: args = [], helm = [] } = controllers ?? {}
   // A release candidate behaves like its release.
-  const range = version ? validRange(version.replaceAll(',', ' ').replace(/(?<=\d)[-+][\w.+-]+/g, '')) : null
+  const range = version
+    ? validRange(version.replaceAll(',', ' ').replace(/(?<=\d)[-+][\w.+-]+/g, ''))
+    : null
   const reaches = (least: string): boolean => range === null || intersects(range, `>=${least}`)
   const isRecent = reaches('2.9.0')
   const gate = featureGate(args, 'StrictPostBuildSubstitutions')

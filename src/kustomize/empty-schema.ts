@@ -5,15 +5,18 @@ import { tryParseYaml } from '../manifest/yaml.ts'
 import type { Inputs } from './inputs.ts'
 import { outlineOf } from './may-yield.ts'
 
-const isLiteral = (pattern: string | undefined): pattern is string => pattern !== undefined && /^[\w.-]+$/.test(pattern)
-const isBuiltIn = (document: Json): boolean => isBuiltInGroup(groupOf(textAt(document, 'apiVersion') ?? ''))
+const isLiteral = (pattern: string | undefined): pattern is string =>
+  pattern !== undefined && /^[\w.-]+$/.test(pattern)
+const isBuiltIn = (document: Json): boolean =>
+  isBuiltInGroup(groupOf(textAt(document, 'apiVersion') ?? ''))
 
 function mayReachBuiltIn(inputs: Inputs, documents: Json[], target: Json | undefined): boolean {
   if (documents.some(isBuiltIn)) return true
   if (target === undefined || target === null) return false
   const [group, kind] = [textAt(target, 'group'), textAt(target, 'kind')]
   if (isLiteral(group) && group.includes('.')) return isBuiltInGroup(group)
-  if (!isLiteral(kind) || kind.includes('.') || kind === 'ConfigMap' || kind === 'Secret') return true
+  if (!isLiteral(kind) || kind.includes('.') || kind === 'ConfigMap' || kind === 'Secret')
+    return true
   return outlineOf(inputs).documentsOfKind(kind).some(isBuiltIn)
 }
 
@@ -23,12 +26,19 @@ function mayReachBuiltIn(inputs: Inputs, documents: Json[], target: Json | undef
  */
 export function needsNoSchema(inputs: Inputs): boolean {
   const { patches, usesPlugins, setsOpenApi } = inputs.traits
-  if (patches.length === 0 || usesPlugins || setsOpenApi || outlineOf(inputs).changesKinds()) return false
+  if (patches.length === 0 || usesPlugins || setsOpenApi || outlineOf(inputs).changesKinds())
+    return false
   const mergePatches = patches
-    .map(({ text, target }) => ({ target, documents: tryParseYaml(text).filter((document) => document !== null) }))
+    .map(({ text, target }) => ({
+      target,
+      documents: tryParseYaml(text).filter((document) => document !== null),
+    }))
     .filter(({ documents }) => !Array.isArray(documents[0]))
   return (
     mergePatches.length > 0 &&
-    mergePatches.every(({ documents, target }) => documents.length > 0 && !mayReachBuiltIn(inputs, documents, target))
+    mergePatches.every(
+      ({ documents, target }) =>
+        documents.length > 0 && !mayReachBuiltIn(inputs, documents, target),
+    )
   )
 }

@@ -19,7 +19,10 @@ const KNOWN_CAUSES = [
   ['is out of bounds for value', "a replacement's index is past the last part of its value"],
   ['illegally repeats the key', 'a generator has one key twice'],
   ['testing value', 'the test of a JSON patch fails'],
-  ['trouble configuring builtin Patch', 'a patch is neither a strategic merge patch nor a JSON patch'],
+  [
+    'trouble configuring builtin Patch',
+    'a patch is neither a strategic merge patch nor a JSON patch',
+  ],
   ['yaml: ', 'a patch or a value is not valid YAML'],
 ] as const
 
@@ -54,12 +57,15 @@ const checked = new WeakSet<TreeFile>()
 export function checkLimits(inputs: Inputs): void {
   const files = manifestFiles(inputs)
   const resources = files.filter(({ isResource }) => isResource).map(({ file }) => file)
-  const sumOf = (count: (file: TreeFile) => number): number => resources.reduce((sum, file) => sum + count(file), 0)
+  const sumOf = (count: (file: TreeFile) => number): number =>
+    resources.reduce((sum, file) => sum + count(file), 0)
   // Every object has a kind, so most builds are known to be small without parsing them.
-  const mayBeTooMany = sumOf((file) => textOf(file).split('kind').length - 1) > LIMITS.objectsPerBuild
+  const mayBeTooMany =
+    sumOf((file) => textOf(file).split('kind').length - 1) > LIMITS.objectsPerBuild
   if (mayBeTooMany) checkCount(sumOf((file) => documentsOf(file).length))
   for (const { path, file } of files) {
-    const mayHaveAliases = !checked.has(file) && textOf(file).includes('&') && textOf(file).includes('*')
+    const mayHaveAliases =
+      !checked.has(file) && textOf(file).includes('&') && textOf(file).includes('*')
     const error = mayHaveAliases && documentsOf(file).length === 0 ? yamlErrorIn(file) : undefined
     if (error instanceof YamlLimitError) throw overLimit(error, path, file)
     checked.add(file)
@@ -69,14 +75,22 @@ export function checkLimits(inputs: Inputs): void {
 /** `{{ x }}` is valid YAML: a map whose key is a map, which JSON cannot hold. */
 function hasMapAsKey(value: Json): boolean {
   if (Array.isArray(value)) return value.some(hasMapAsKey)
-  return isMap(value) && entriesOf(value).some(([key, item]) => key === '[object Object]' || hasMapAsKey(item))
+  return (
+    isMap(value) &&
+    entriesOf(value).some(([key, item]) => key === '[object Object]' || hasMapAsKey(item))
+  )
 }
 
 function templateErrorIn(file: TreeFile): YamlError | undefined {
   if (!documentsOf(file).some(hasMapAsKey)) return undefined
   const lines = textOf(file).split('\n')
-  const index = lines.findIndex((line) => line.includes('{{') && tryParseYaml(line).some(hasMapAsKey))
-  return new YamlError('it holds a template expression, which nothing renders', index < 0 ? undefined : index + 1)
+  const index = lines.findIndex(
+    (line) => line.includes('{{') && tryParseYaml(line).some(hasMapAsKey),
+  )
+  return new YamlError(
+    'it holds a template expression, which nothing renders',
+    index < 0 ? undefined : index + 1,
+  )
 }
 
 function encodingErrorIn(file: TreeFile): YamlError | undefined {
@@ -107,16 +121,23 @@ function faultInResource(path: string, file: TreeFile): Failure | undefined {
 function encryptedPatch(inputs: Inputs): Failure | undefined {
   const patches = inputs.traits.patches.flatMap(({ text }) => tryParseYaml(text))
   if (!patches.some((patch) => isCiphertext(textAt(patch, 'kind') ?? ''))) return undefined
-  return unknowable('unknown-value', "A patch's kind and name are encrypted, so it cannot be applied.", {
-    remedy: 'Encrypt only its values, with --encrypted-regex.',
-  })
+  return unknowable(
+    'unknown-value',
+    "A patch's kind and name are encrypted, so it cannot be applied.",
+    {
+      remedy: 'Encrypt only its values, with --encrypted-regex.',
+    },
+  )
 }
 
 /** Explains a failed build from its files, which gives a line and quotes nothing. */
 export function faultInInputs(inputs: Inputs): Failure | undefined {
   for (const { path, file, isResource } of manifestFiles(inputs)) {
     const error = encodingErrorIn(file) ?? yamlErrorIn(file) ?? templateErrorIn(file)
-    if (error) return error instanceof YamlLimitError ? overLimit(error, path, file) : invalidYaml(error, path, file)
+    if (error)
+      return error instanceof YamlLimitError
+        ? overLimit(error, path, file)
+        : invalidYaml(error, path, file)
     const fault = isResource ? faultInResource(path, file) : undefined
     if (fault) return fault
   }
@@ -124,8 +145,10 @@ export function faultInInputs(inputs: Inputs): Failure | undefined {
 }
 
 function remedyFor(output: string, { kustomization }: Inputs): string {
-  if (/helm/i.test(output) && kustomization.helmCharts) return 'Flux cannot run helmCharts; use a HelmRelease.'
-  if (output.includes('number of previous names')) return "Remove the comma from an object's name, namespace or kind."
+  if (/helm/i.test(output) && kustomization.helmCharts)
+    return 'Flux cannot run helmCharts; use a HelmRelease.'
+  if (output.includes('number of previous names'))
+    return "Remove the comma from an object's name, namespace or kind."
   return 'Mend the kustomization.'
 }
 
@@ -147,7 +170,9 @@ function causeIn(output: string): string {
 
 /** `error` may hold secrets, and only tells which file and which known cause it is about. `quotable` holds none. */
 export function buildFailure(inputs: Inputs, error: string, quotable: string | undefined): Failure {
-  const mentioned = [...inputs.files].filter(([path]) => error.includes(path.slice(path.lastIndexOf('/'))))
+  const mentioned = [...inputs.files].filter(([path]) =>
+    error.includes(path.slice(path.lastIndexOf('/'))),
+  )
   const blamed = mentioned.at(-1)?.[1].file ?? [...inputs.files.values()][0]?.file
   const source = blamed?.repoPath ? { file: blamed.repoPath } : undefined
   if (quotable !== undefined)
@@ -155,7 +180,8 @@ export function buildFailure(inputs: Inputs, error: string, quotable: string | u
       remedy: remedyFor(quotable, inputs),
       source,
     })
-  const cause = KNOWN_CAUSES.find(([words]) => error.includes(words))?.[1] ?? 'it cannot use a secret value'
+  const cause =
+    KNOWN_CAUSES.find(([words]) => error.includes(words))?.[1] ?? 'it cannot use a secret value'
   return failed(
     'build-failed',
     `kustomize build failed: ${cause}. Its own message may quote a secret, and is withheld.`,

@@ -12,7 +12,15 @@ import { isRemoteAddress } from '../sources/remote/base-address.ts'
 import { checkEnvFile, checkSecretFile, checkSecretLiterals } from './generator-checks.ts'
 import type { Inputs, Role } from './inputs.ts'
 import { readPluginConfig, readReplacements } from './kustomization-file.ts'
-import { checkInside, type Fence, lineOfEntry, type Reader, relativeEntry, type Spot, workspacePath } from './paths.ts'
+import {
+  checkInside,
+  type Fence,
+  lineOfEntry,
+  type Reader,
+  relativeEntry,
+  type Spot,
+  workspacePath,
+} from './paths.ts'
 
 interface FoundFile {
   spot: Spot
@@ -76,11 +84,18 @@ export class FileEntries {
   each(holder: JsonMap, field: string, rewrite: (item: Json) => Json | undefined): JsonMap {
     const items = holder[field]
     return Array.isArray(items)
-      ? { ...holder, [field]: items.map((item) => this.attempt(() => rewrite(item))).filter(isDefined) }
+      ? {
+          ...holder,
+          [field]: items.map((item) => this.attempt(() => rewrite(item))).filter(isDefined),
+        }
       : holder
   }
 
-  eachPath(holder: JsonMap, field: string, rewrite: (entry: string) => string | undefined): JsonMap {
+  eachPath(
+    holder: JsonMap,
+    field: string,
+    rewrite: (entry: string) => string | undefined,
+  ): JsonMap {
     return this.each(holder, field, (item) => (typeof item === 'string' ? rewrite(item) : item))
   }
 
@@ -153,14 +168,21 @@ export class FileEntries {
   /** Kustomize tries an entry as YAML first and then as a path, so inline text is fenced as a path too. */
   inline(reader: Reader, entry: string): Json[] | undefined {
     const documents = flattenLists(tryParseYaml(entry))
-    if (documents.length === 0 || !documents.every(isMap) || isRemoteAddress(entry)) return undefined
+    if (documents.length === 0 || !documents.every(isMap) || isRemoteAddress(entry))
+      return undefined
     checkInside(reader, entry)
     return documents
   }
 
   mergePatch(reader: Reader, entry: string): string | undefined {
-    const file = this.inline(reader, entry) ? { entry, text: () => entry } : this.file(reader, entry, 'patch')
-    this.#inputs.traits.patches.push({ text: file?.text() ?? '', target: undefined, options: undefined })
+    const file = this.inline(reader, entry)
+      ? { entry, text: () => entry }
+      : this.file(reader, entry, 'patch')
+    this.#inputs.traits.patches.push({
+      text: file?.text() ?? '',
+      target: undefined,
+      options: undefined,
+    })
     return file?.entry
   }
 
@@ -170,13 +192,26 @@ export class FileEntries {
       const generated = /^(ConfigMap|Secret)Generator$/.exec(textAt(config, 'kind') ?? '')?.[1]
       if (!isMap(config)) return config
       const withSources = this.generator(reader, config, generated ?? '') as JsonMap
-      const withPaths = this.eachPath(withSources, 'paths', (entry) => this.mergePatch(reader, entry))
+      const withPaths = this.eachPath(withSources, 'paths', (entry) =>
+        this.mergePatch(reader, entry),
+      )
       const withReplacements = this.each(withPaths, 'replacements', (replacement) =>
         this.replacement(reader, replacement),
       )
-      const withTargets = this.withPath(reader, withReplacements, 'other', () => {}, 'targetFilePath')
+      const withTargets = this.withPath(
+        reader,
+        withReplacements,
+        'other',
+        () => {},
+        'targetFilePath',
+      )
       return withTargets && this.patch(reader, withTargets)
     }
-    return documents.map(readPluginConfig).map(rewrite).filter(isDefined).map(toFlowYaml).join('\n---\n')
+    return documents
+      .map(readPluginConfig)
+      .map(rewrite)
+      .filter(isDefined)
+      .map(toFlowYaml)
+      .join('\n---\n')
   }
 }

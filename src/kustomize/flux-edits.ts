@@ -19,11 +19,15 @@ const SHAPING_FIELDS = [
 
 /** The fields of a Flux Kustomization's spec that reach kustomize. */
 export function shapingSpec(kustomization: Json): JsonMap {
-  return Object.fromEntries(SHAPING_FIELDS.map((field) => [field, at(kustomization, 'spec', field)]))
+  return Object.fromEntries(
+    SHAPING_FIELDS.map((field) => [field, at(kustomization, 'spec', field)]),
+  )
 }
 
 export function kustomizationFilesIn(tree: FileTree, directory: string): string[] {
-  return KUSTOMIZATION_NAMES.map((name) => joinInside(directory, name)).filter((path) => tree.files.has(path))
+  return KUSTOMIZATION_NAMES.map((name) => joinInside(directory, name)).filter((path) =>
+    tree.files.has(path),
+  )
 }
 
 /** The kustomization that Flux writes for a directory without one. */
@@ -62,7 +66,9 @@ function withImages(images: Json[], overrides: Json[], features: Features): Json
 
 function componentsOf(spec: JsonMap, exists: (component: string) => boolean): string[] {
   const components = textsAt(spec, 'components')
-  const foreign = components.find((component) => component.startsWith('/') || isRemoteAddress(component))
+  const foreign = components.find(
+    (component) => component.startsWith('/') || isRemoteAddress(component),
+  )
   if (foreign)
     throw failed(
       'build-failed',
@@ -79,7 +85,8 @@ export function applySpec(
   exists: (component: string) => boolean,
 ): JsonMap {
   const requested = features.hasFlux29Fields ? textsAt(spec, 'buildMetadata') : []
-  const ownMetadata = listAt(file, 'resources').length === 0 ? ['originAnnotations'] : file.buildMetadata
+  const ownMetadata =
+    listAt(file, 'resources').length === 0 ? ['originAnnotations'] : file.buildMetadata
   const appended = (field: string, added: Json[]): Json | undefined =>
     added.length > 0 ? [...listAt(file, field), ...added] : file[field]
   return {
@@ -89,10 +96,15 @@ export function applySpec(
     nameSuffix: textAt(spec, 'nameSuffix') ?? file.nameSuffix,
     patches: appended(
       'patches',
-      listAt(spec, 'patches').map((patch) => ({ patch: at(patch, 'patch'), target: at(patch, 'target') })),
+      listAt(spec, 'patches').map((patch) => ({
+        patch: at(patch, 'patch'),
+        target: at(patch, 'target'),
+      })),
     ),
     components: appended('components', componentsOf(spec, exists)),
-    images: spec.images ? withImages(listAt(file, 'images'), listAt(spec, 'images'), features) : file.images,
+    images: spec.images
+      ? withImages(listAt(file, 'images'), listAt(spec, 'images'), features)
+      : file.images,
     buildMetadata: requested.length > 0 ? requested : ownMetadata,
   }
 }

@@ -58,7 +58,8 @@ function namesOtherKind(selector: Json | undefined): boolean {
 
 function editsOnlySpec(patch: Json): boolean {
   const isPlain = (operation: Json): boolean =>
-    /^(add|replace|remove)$/.test(textAt(operation, 'op') ?? '') && /^\/spec\//.test(textAt(operation, 'path') ?? '')
+    /^(add|replace|remove)$/.test(textAt(operation, 'op') ?? '') &&
+    /^\/spec\//.test(textAt(operation, 'path') ?? '')
   if (Array.isArray(patch)) return patch.every(isPlain)
   return (
     isMap(patch) &&
@@ -77,7 +78,9 @@ class Forecast {
   }
 
   #kustomizationIn(directory: string): JsonMap {
-    const texts = KUSTOMIZATION_NAMES.map((name) => this.#inputs.files.get(posix.join(directory, name))?.rewritten)
+    const texts = KUSTOMIZATION_NAMES.map(
+      (name) => this.#inputs.files.get(posix.join(directory, name))?.rewritten,
+    )
     const kustomization = JSON.parse(texts.find(Boolean) ?? 'null') as Json
     // `configurations` reach the objects of every kustomization above.
     insist(isMap(kustomization) && !kustomization.configurations && !kustomization.bases)
@@ -87,7 +90,8 @@ class Forecast {
   /** The documents of an entry that either names a file in `path` or holds them itself. */
   #contentOf(directory: string, entry: Json, inline: () => Json[]): Json[] {
     const path = textAt(entry, 'path')
-    const file = path === undefined ? undefined : this.#inputs.files.get(posix.join(directory, path))?.file
+    const file =
+      path === undefined ? undefined : this.#inputs.files.get(posix.join(directory, path))?.file
     return (file ? tryParseYaml(textOf(file)) : inline()).filter((document) => document !== null)
   }
 
@@ -107,11 +111,15 @@ class Forecast {
   #patched(objects: KubeObject[], directory: string, entry: Json): KubeObject[] {
     const target = at(entry, 'target')
     if (namesOtherKind(target)) return objects
-    const documents = this.#contentOf(directory, entry, () => tryParseYaml(textAt(entry, 'patch') ?? ''))
+    const documents = this.#contentOf(directory, entry, () =>
+      tryParseYaml(textAt(entry, 'patch') ?? ''),
+    )
     if (!target && documents.length > 0 && documents.every(namesOtherKind)) return objects
     insist(isMap(target) && hasOnly(target, SELECTOR_FIELDS) && at(entry, 'options') === undefined)
     insist(documents.length === 1 && documents.every(editsOnlySpec))
-    const steps = documents.flatMap((patch): Json[] => (Array.isArray(patch) ? patch.map((each) => [each]) : [patch]))
+    const steps = documents.flatMap((patch): Json[] =>
+      Array.isArray(patch) ? patch.map((each) => [each]) : [patch],
+    )
     const apply = (object: KubeObject, step: Json): KubeObject => {
       const result = applyPatches(object, [{ target, documents: () => [step] }])
       // An operation that does nothing here makes kustomize fail.
@@ -124,14 +132,27 @@ class Forecast {
   /** One replacement is common: the name of the Namespace, which `namespace` has just set, as every `targetNamespace`. */
   #replaced(objects: KubeObject[], namespace: string | undefined, replacement: Json): KubeObject[] {
     insist(hasOnly(replacement, ['source', 'sourceValue', 'targets']))
-    const targets = listAt(replacement, 'targets').filter((target) => !namesOtherKind(at(target, 'select')))
+    const targets = listAt(replacement, 'targets').filter(
+      (target) => !namesOtherKind(at(target, 'select')),
+    )
     const [target, second] = targets
     if (!target) return objects
-    const edit = { fieldPaths: ['spec.targetNamespace'], options: { create: true }, select: at(target, 'select') }
+    const edit = {
+      fieldPaths: ['spec.targetNamespace'],
+      options: { create: true },
+      select: at(target, 'select'),
+    }
     insist(isEqual(at(replacement, 'source'), { kind: 'Namespace', fieldPath: 'metadata.name' }))
-    insist(namespace !== undefined && !second && isEqual(target, edit) && hasOnly(edit.select, ['group', 'kind']))
+    insist(
+      namespace !== undefined &&
+        !second &&
+        isEqual(target, edit) &&
+        hasOnly(edit.select, ['group', 'kind']),
+    )
     return objects.map((object) =>
-      selects(edit.select ?? null, object) ? withValue(object, ['spec', 'targetNamespace'], namespace) : object,
+      selects(edit.select ?? null, object)
+        ? withValue(object, ['spec', 'targetNamespace'], namespace)
+        : object,
     )
   }
 
@@ -140,8 +161,10 @@ class Forecast {
     insist(hasOnly(kustomization, [...FOLLOWED_FIELDS, ...HARMLESS_FIELDS]))
     const namespace = textAt(kustomization, 'namespace')
     let objects = gathered
-    for (const entry of listAt(kustomization, 'patches')) objects = this.#patched(objects, directory, entry)
-    if (namespace) objects = objects.map((object) => withValue(object, ['metadata', 'namespace'], namespace))
+    for (const entry of listAt(kustomization, 'patches'))
+      objects = this.#patched(objects, directory, entry)
+    if (namespace)
+      objects = objects.map((object) => withValue(object, ['metadata', 'namespace'], namespace))
     for (const entry of listAt(kustomization, 'replacements'))
       for (const replacement of this.#contentOf(directory, entry, () => [entry]).flat())
         objects = this.#replaced(objects, namespace, replacement)
@@ -153,9 +176,13 @@ class Forecast {
     const kustomization = this.#kustomizationIn(directory)
     const pathsIn = (field: string): string[] =>
       textsAt(kustomization, field).map((entry) => posix.join(directory, entry).replace(/\/$/, ''))
-    let found = [...gathered, ...pathsIn('resources').flatMap((path, index) => this.#inResource(path, part ?? index))]
+    let found = [
+      ...gathered,
+      ...pathsIn('resources').flatMap((path, index) => this.#inResource(path, part ?? index)),
+    ]
     // The top components are in every part.
-    for (const component of pathsIn('components')) found = this.inDirectory(component, found, part ?? 0)
+    for (const component of pathsIn('components'))
+      found = this.inDirectory(component, found, part ?? 0)
     if (found.length === 0) return found
     const objects = this.#transformed(
       found.map(({ object }) => object),
@@ -173,9 +200,17 @@ class Forecast {
 export function forecastKustomizations(inputs: Inputs): Expected[] | undefined {
   const { usesPlugins, setsOpenApi, decryptsFiles, vars } = inputs.traits
   const outline = outlineOf(inputs)
-  if (inputs.failure || isPartial(inputs) || usesPlugins || setsOpenApi || decryptsFiles || vars.length > 0)
+  if (
+    inputs.failure ||
+    isPartial(inputs) ||
+    usesPlugins ||
+    setsOpenApi ||
+    decryptsFiles ||
+    vars.length > 0
+  )
     return undefined
-  if (outline.changesKinds() || outline.mayHold('config.kubernetes.io/local-config')) return undefined
+  if (outline.changesKinds() || outline.mayHold('config.kubernetes.io/local-config'))
+    return undefined
   try {
     return new Forecast(inputs).inDirectory(inputs.root, [])
   } catch (error) {

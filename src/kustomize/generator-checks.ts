@@ -28,10 +28,14 @@ export function checkEnvFile({ tree, path }: Spot): void {
 export function checkSecretLiterals(reader: Reader, generator: string, literals: string[]): void {
   const index = literals.findIndex((literal) => literal.indexOf('=') < 1)
   if (index < 0) return
-  throw failed('build-failed', `In the secretGenerator ${generator}, literal ${index + 1} has no key.`, {
-    remedy: 'Write it as key=value.',
-    source: lineOfEntry(reader, literals[index] as string),
-  })
+  throw failed(
+    'build-failed',
+    `In the secretGenerator ${generator}, literal ${index + 1} has no key.`,
+    {
+      remedy: 'Write it as key=value.',
+      source: lineOfEntry(reader, literals[index] as string),
+    },
+  )
 }
 
 interface SecretFile {
@@ -46,13 +50,17 @@ export function checkSecretFile(reader: Reader, { generator, list, key, entry }:
   const { files, dropped, gaps } = reader.tree
   const path = joinInside(reader.path, entry)
   const isLocal = !entry.startsWith('/') && !isRemoteAddress(entry)
-  const mayExist = files.has(path) || dropped.has(path) || gaps.some((gap) => isWithin(path, gap.path))
+  const mayExist =
+    files.has(path) || dropped.has(path) || gaps.some((gap) => isWithin(path, gap.path))
   if ((isLocal && mayExist) || FILE_NAME.test(entry)) return
   const hasPlainKey = key !== undefined && strayKeyOf(`${key}=${entry}`) === undefined
   const subject = hasPlainKey ? `the file for the key "${key}"` : `a file under ${list}`
   throw failed(
     entry.startsWith('/') ? 'outside-source' : 'path-not-found',
     `In the secretGenerator ${generator}, ${subject} is not in the source. Its name is withheld, since it may be a value.`,
-    { remedy: 'Add the file, or list the value under literals.', source: lineOfEntry(reader, entry) },
+    {
+      remedy: 'Add the file, or list the value under literals.',
+      source: lineOfEntry(reader, entry),
+    },
   )
 }

@@ -39,7 +39,10 @@ const KUSTOMIZATION: Shape = {
   ...fields('any', 'vars sortOptions helmGlobals helmCharts helmChartInflationGenerator'),
   ...fields([PATCH], 'patches patchesJson6902'),
   ...fields([IMAGE], 'images imageTags'),
-  metadata: { ...fields('text', 'name namespace'), ...fields('texts by key', 'labels annotations') },
+  metadata: {
+    ...fields('text', 'name namespace'),
+    ...fields('texts by key', 'labels annotations'),
+  },
   labels: [{ pairs: 'texts by key', ...fields('any', 'includeSelectors includeTemplates fields') }],
   replicas: [{ name: 'text', count: 'any' }],
   replacements: [REPLACEMENT],
@@ -60,17 +63,26 @@ const folded = (key: string): string => key.toUpperCase().toLowerCase()
 function conform(value: Json, shape: Shape, lenient: boolean): Json {
   if (shape === 'any' || value === null) return value
   if (shape === 'text') return lenient && typeof value !== 'object' ? String(value) : value
-  if (Array.isArray(shape)) return Array.isArray(value) ? value.map((item) => conform(item, shape[0], lenient)) : value
+  if (Array.isArray(shape))
+    return Array.isArray(value) ? value.map((item) => conform(item, shape[0], lenient)) : value
   if (!isMap(value)) return value
   if (shape === 'texts by key')
-    return Object.fromEntries(entriesOf(value).map(([key, item]) => [key, conform(item, 'text', lenient)]))
+    return Object.fromEntries(
+      entriesOf(value).map(([key, item]) => [key, conform(item, 'text', lenient)]),
+    )
   const names = Object.keys(shape)
   // Go sorts the keys on the way to JSON, so of two spellings the later in that order wins.
   const entries = entriesOf(value).sort(([a], [b]) => (a < b ? -1 : 1))
   return Object.fromEntries(
     entries.flatMap(([key, item]) => {
-      const name = Object.hasOwn(shape, key) ? key : names.find((known) => folded(known) === folded(key))
-      return name ? [[name, conform(item, shape[name] as Shape, lenient)]] : lenient ? [] : [[key, item]]
+      const name = Object.hasOwn(shape, key)
+        ? key
+        : names.find((known) => folded(known) === folded(key))
+      return name
+        ? [[name, conform(item, shape[name] as Shape, lenient)]]
+        : lenient
+          ? []
+          : [[key, item]]
     }),
   )
 }
@@ -95,7 +107,8 @@ const parsedKustomizations = new WeakMap<TreeFile, Json>()
 /** Flux reads the file at `spec.path` leniently; kustomize reads all others strictly. */
 export function readKustomization(path: string, file: TreeFile, lenient: boolean): JsonMap {
   const document = cached(parsedKustomizations, file, () => parseFile(path, file, true)[0] ?? {})
-  if (!isMap(document)) throw invalidYaml(new YamlError('a kustomization must be a map of fields', 1), path, file)
+  if (!isMap(document))
+    throw invalidYaml(new YamlError('a kustomization must be a map of fields', 1), path, file)
   return conform(document, KUSTOMIZATION, lenient) as JsonMap
 }
 

@@ -13,7 +13,10 @@ export interface Located {
 }
 
 const placed = new WeakMap<TreeFile, PlacedDocument[]>()
-const declarations = new WeakMap<TreeFile, Record<'byKind' | 'byName', Map<string | undefined, Declaration[]>>>()
+const declarations = new WeakMap<
+  TreeFile,
+  Record<'byKind' | 'byName', Map<string | undefined, Declaration[]>>
+>()
 
 interface Declaration {
   kind: string | undefined
@@ -37,32 +40,48 @@ function candidatesIn(file: TreeFile, object: KubeObject): Declaration[] {
         document,
       })),
     )
-    return { byKind: groupBy(all, ({ kind }) => kind), byName: groupBy(all, ({ kind, name }) => `${kind}/${name}`) }
+    return {
+      byKind: groupBy(all, ({ kind }) => kind),
+      byName: groupBy(all, ({ kind, name }) => `${kind}/${name}`),
+    }
   })
   return byName.get(`${object.kind}/${object.metadata.name}`) ?? byKind.get(object.kind) ?? []
 }
 
 /** A build may have added a prefix, a hash or a namespace, so the closest name wins. */
-function likeness({ name, namespace }: Pick<Declaration, 'name' | 'namespace'>, object: KubeObject): number {
+function likeness(
+  { name, namespace }: Pick<Declaration, 'name' | 'namespace'>,
+  object: KubeObject,
+): number {
   const own = object.metadata.name
   const fixedParts = name.split(/\$\{[^}]*\}/)
   const byName =
-    name === own ? 1000 : fixedParts.every((part) => own.includes(part)) ? 2 + 2 * fixedParts.join('').length : 0
+    name === own
+      ? 1000
+      : fixedParts.every((part) => own.includes(part))
+        ? 2 + 2 * fixedParts.join('').length
+        : 0
   return byName + Number(namespace === namespaceOf(object))
 }
 
 /** Where a file declares an object, or holds the generator that makes it. */
 export function locateObject(file: TreeFile | undefined, object: KubeObject): Located | undefined {
   if (!file?.repoPath) return undefined
-  const document = best(candidatesIn(file, object), (declaration) => likeness(declaration, object))?.document
+  const document = best(candidatesIn(file, object), (declaration) =>
+    likeness(declaration, object),
+  )?.document
   if (document) return { file: file.repoPath, line: document.line, document }
   const section = object.kind === 'Secret' ? 'secretGenerator' : 'configMapGenerator'
   const [first] = placedDocumentsOf(file)
-  const generators = first?.leaves().filter(({ pointer }) => pointer[0] === section && pointer[2] === 'name') ?? []
+  const generators =
+    first?.leaves().filter(({ pointer }) => pointer[0] === section && pointer[2] === 'name') ?? []
   return {
     file: file.repoPath,
     line:
-      best(generators, ({ text }) => likeness({ name: text, namespace: undefined }, object))?.line ?? first?.line ?? 1,
+      best(generators, ({ text }) => likeness({ name: text, namespace: undefined }, object))
+        ?.line ??
+      first?.line ??
+      1,
   }
 }
 
@@ -71,6 +90,8 @@ export function toSource(located: Located | undefined, hint?: string): SourceLoc
   if (!located) return undefined
   const { file, line, document } = located
   const offset =
-    hint === undefined || !document ? -1 : document.text.split('\n').findIndex((text) => text.includes(hint))
+    hint === undefined || !document
+      ? -1
+      : document.text.split('\n').findIndex((text) => text.includes(hint))
   return { file, line: document && offset >= 0 ? document.start + offset : line }
 }

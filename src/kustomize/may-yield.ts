@@ -1,7 +1,16 @@
 import { documentsOf, type TreeFile, textOf } from '../files/tree.ts'
 import { cached, once } from '../lib/memo.ts'
 import { KUSTOMIZE_GROUP } from '../manifest/flux.ts'
-import { entriesOf, type Json, listAt, mapAt, scalarsOf, textAt, textsAt, toJsonText } from '../manifest/json.ts'
+import {
+  entriesOf,
+  type Json,
+  listAt,
+  mapAt,
+  scalarsOf,
+  textAt,
+  textsAt,
+  toJsonText,
+} from '../manifest/json.ts'
 import { withoutHashSuffix } from '../manifest/object.ts'
 import { tryParseYaml } from '../manifest/yaml.ts'
 import { LimitError } from '../system/errors.ts'
@@ -37,12 +46,16 @@ export class Outline {
   readonly resources = once((): TreeFile[] =>
     this.inputs.failure?.finding.code === 'limit-exceeded'
       ? []
-      : [...this.inputs.files.values()].flatMap(({ role, file }) => (role === 'resource' && file) || []),
+      : [...this.inputs.files.values()].flatMap(
+          ({ role, file }) => (role === 'resource' && file) || [],
+        ),
   )
 
   /** The documents of all patches. A JSON patch is one list of operations. */
   readonly patches = once((): Json[] =>
-    this.inputs.traits.patches.flatMap(({ text }) => cached(parsedPatches, text, () => tryParseYaml(text))),
+    this.inputs.traits.patches.flatMap(({ text }) =>
+      cached(parsedPatches, text, () => tryParseYaml(text)),
+    ),
   )
 
   /** Whether a JSON patch writes to or moves one of these places. */
@@ -51,7 +64,9 @@ export class Outline {
       .flatMap((patch) => listAt(patch))
       .some((operation) => {
         const places = [textAt(operation, 'path') ?? '', textAt(operation, 'from')]
-        return places.some((place) => place === '' || (place !== undefined && pointers.includes(place)))
+        return places.some(
+          (place) => place === '' || (place !== undefined && pointers.includes(place)),
+        )
       })
   }
 
@@ -62,7 +77,9 @@ export class Outline {
     )
   }
 
-  readonly changesKinds = once(() => this.#allows(/^allowKindChange$/iu) || this.#patchesAt(['/kind', '/apiVersion']))
+  readonly changesKinds = once(
+    () => this.#allows(/^allowKindChange$/iu) || this.#patchesAt(['/kind', '/apiVersion']),
+  )
 
   readonly #changesNames = once(() => {
     const { replacements, usesPlugins } = this.inputs.traits
@@ -73,18 +90,24 @@ export class Outline {
       usesPlugins ||
       this.#allows(/^allowNameChange$/iu) ||
       this.#patchesAt(['/metadata', '/metadata/name']) ||
-      targets.some((paths) => paths.length === 0 || paths.some((path) => /^metadata(\.name)?$/.test(path)))
+      targets.some(
+        (paths) => paths.length === 0 || paths.some((path) => /^metadata(\.name)?$/.test(path)),
+      )
     )
   })
 
   /** The text of each input. One with escapes is there a second time, with these resolved. */
   readonly #spellings = once(() =>
-    this.#texts().flatMap((text) => (ESCAPE.test(text) ? [text, toJsonText(tryParseYaml(text))] : text)),
+    this.#texts().flatMap((text) =>
+      ESCAPE.test(text) ? [text, toJsonText(tryParseYaml(text))] : text,
+    ),
   )
 
   /** Whether a key or a value of any input may hold this text. */
   mayHold(wanted: string | RegExp): boolean {
-    return this.#spellings().some((text) => (typeof wanted === 'string' ? text.includes(wanted) : wanted.test(text)))
+    return this.#spellings().some((text) =>
+      typeof wanted === 'string' ? text.includes(wanted) : wanted.test(text),
+    )
   }
 
   /** The resource documents of a kind, and those whose kind is a variable. One that does not parse is null. */
@@ -102,8 +125,16 @@ export class Outline {
     if (this.#changesNames()) return true
     // The namespace transformer renames Namespaces.
     if (kind === 'Namespace' && (this.mayHold(name) || this.mayHold(VARIABLE))) return true
-    if (declared.some((own) => own.includes(VARIABLE) || own === name || own === withoutHashSuffix(name))) return true
-    return this.inputs.traits.addsAffixes && (declared.some((own) => name.includes(own)) || this.mayHold(VARIABLE))
+    if (
+      declared.some(
+        (own) => own.includes(VARIABLE) || own === name || own === withoutHashSuffix(name),
+      )
+    )
+      return true
+    return (
+      this.inputs.traits.addsAffixes &&
+      (declared.some((own) => name.includes(own)) || this.mayHold(VARIABLE))
+    )
   }
 
   mayYield({
@@ -117,20 +148,30 @@ export class Outline {
   }): boolean {
     if (mentions !== undefined && !this.mayHold(mentions)) return false
     const declared = [
-      ...this.documentsOfKind(kind).map((document) => textAt(document, 'metadata', 'name') ?? VARIABLE),
-      ...this.inputs.traits.generated.flatMap((generator) => (generator.kind === kind ? [generator.name] : [])),
+      ...this.documentsOfKind(kind).map(
+        (document) => textAt(document, 'metadata', 'name') ?? VARIABLE,
+      ),
+      ...this.inputs.traits.generated.flatMap((generator) =>
+        generator.kind === kind ? [generator.name] : [],
+      ),
     ]
     if (this.changesKinds()) return declared.length > 0 || scalarsOf(this.patches()).includes(kind)
     return declared.length > 0 && (name === undefined || this.#mayBeNamed(kind, name, declared))
   }
 
-  readonly mayDeclareKustomizations = once(() => this.mayYield({ kind: 'Kustomization', mentions: KUSTOMIZE_GROUP }))
+  readonly mayDeclareKustomizations = once(() =>
+    this.mayYield({ kind: 'Kustomization', mentions: KUSTOMIZE_GROUP }),
+  )
 }
 
 const hidingKind = new WeakMap<TreeFile, boolean>()
 
 function mayHideKind(file: TreeFile): boolean {
-  return cached(hidingKind, file, () => ESCAPE.test(textOf(file)) || /kind\W+\$\{/.test(textOf(file)))
+  return cached(
+    hidingKind,
+    file,
+    () => ESCAPE.test(textOf(file)) || /kind\W+\$\{/.test(textOf(file)),
+  )
 }
 
 /** Our parser refuses it, and it is more than comments. Kustomize may still make something of it. */

@@ -28,7 +28,8 @@ export function relativeEntry(from: Spot, to: Spot): string {
 /** A broken inline patch is taken for a path. It may hold secrets, so no message repeats it. */
 const isInlineText = (entry: string): boolean => /\n|: |":/.test(entry)
 
-const nameOf = (entry: string): string => (isInlineText(entry) ? 'An inline entry' : withoutCredentials(entry))
+const nameOf = (entry: string): string =>
+  isInlineText(entry) ? 'An inline entry' : withoutCredentials(entry)
 
 export function lineOfEntry({ file }: Reader, entry: string): SourceLocation | undefined {
   const [start = ''] = entry.trim().split('\n')
@@ -54,10 +55,14 @@ export function checkInside(reader: Reader, entry: string): string {
 }
 
 export function whyMissing(tree: FileTree, path: string): string {
-  const dropped = [...tree.dropped].find(([other]) => isWithin(path, other) || isWithin(other, path))
+  const dropped = [...tree.dropped].find(
+    ([other]) => isWithin(path, other) || isWithin(other, path),
+  )
   if (dropped) return `is not in the source, because ${dropped[1]}`
   const isSubmodule = [...tree.submodules.keys()].some((submodule) => isWithin(path, submodule))
-  return isSubmodule ? 'is in a submodule, which is empty without spec.recurseSubmodules' : 'does not exist'
+  return isSubmodule
+    ? 'is in a submodule, which is empty without spec.recurseSubmodules'
+    : 'does not exist'
 }
 
 /** Turns the entries of kustomization files into spots, and notes what is remote or unread. */
@@ -74,7 +79,9 @@ export class Fence {
 
   /** Whether unread content may lie at this spot or, for a scan, anywhere below it. */
   touchesGap({ tree, path }: Spot, scans = false): boolean {
-    const touched = tree.gaps.filter((gap) => isWithin(path, gap.path) || (scans && isWithin(gap.path, path)))
+    const touched = tree.gaps.filter(
+      (gap) => isWithin(path, gap.path) || (scans && isWithin(gap.path, path)),
+    )
     this.#inputs.gaps.push(...touched.filter((gap) => !this.#inputs.gaps.includes(gap)))
     return touched.length > 0
   }
@@ -82,10 +89,14 @@ export class Fence {
   #remote(reader: Reader, entry: string): Spot | undefined {
     const source = lineOfEntry(reader, entry)
     if (/^(git::)?file:/i.test(entry))
-      throw failed('outside-source', `${nameOf(entry)} lies outside the source, where Flux cannot read.`, {
-        remedy: 'Use a relative path.',
-        source,
-      })
+      throw failed(
+        'outside-source',
+        `${nameOf(entry)} lies outside the source, where Flux cannot read.`,
+        {
+          remedy: 'Use a relative path.',
+          source,
+        },
+      )
     const remote = this.#remotes.get(entry)
     if (remote !== undefined && !(remote instanceof Failure)) {
       if (!this.#allowsRemotes && !remote.tree.files.has(remote.path)) {
@@ -105,17 +116,25 @@ export class Fence {
 
   /** Undefined for an entry that has to be left out. */
   resolve(reader: Reader, entry: string): Spot | undefined {
-    if (isRemoteAddress(entry) && !isInlineText(entry) && !reader.tree.files.has(joinInside(reader.path, entry)))
+    if (
+      isRemoteAddress(entry) &&
+      !isInlineText(entry) &&
+      !reader.tree.files.has(joinInside(reader.path, entry))
+    )
       return this.#remote(reader, entry)
     const spot = { mount: reader.mount, tree: reader.tree, path: checkInside(reader, entry) }
     const isUnread = this.touchesGap(spot)
     if (spot.tree.files.has(spot.path) || spot.tree.hasDirectory(spot.path)) return spot
     if (isUnread) return undefined
     if (isInlineText(entry))
-      throw failed('invalid-yaml', 'An entry of the kustomization is neither a path nor valid YAML.', {
-        remedy: 'Mend its text, or move it to a file.',
-        source: lineOfEntry(reader, entry),
-      })
+      throw failed(
+        'invalid-yaml',
+        'An entry of the kustomization is neither a path nor valid YAML.',
+        {
+          remedy: 'Mend its text, or move it to a file.',
+          source: lineOfEntry(reader, entry),
+        },
+      )
     const message = `${spot.path} ${whyMissing(spot.tree, spot.path)}.`
     throw failed('path-not-found', message, {
       remedy: `Add it, or remove the entry ${entry}.`,
@@ -124,9 +143,13 @@ export class Fence {
   }
 
   unsupported(reader: Reader, entry: string, what: string): Failure {
-    return unknowable('unsupported', `${nameOf(entry)} ${what}, so what it reads cannot be checked.`, {
-      remedy: 'List plain configuration files instead.',
-      source: lineOfEntry(reader, entry),
-    })
+    return unknowable(
+      'unsupported',
+      `${nameOf(entry)} ${what}, so what it reads cannot be checked.`,
+      {
+        remedy: 'List plain configuration files instead.',
+        source: lineOfEntry(reader, entry),
+      },
+    )
   }
 }

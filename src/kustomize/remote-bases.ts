@@ -16,25 +16,41 @@ async function fetchRemote(entry: string, network: Network): Promise<Remote> {
     const tree = await downloads.gitBase(base)
     const path = joinInside(base.path)
     if (tree.hasDirectory(path) || tree.files.has(path)) return { tree, path }
-    throw failed('path-not-found', `The remote base has no ${path} at ${base.ref}. Check the path and the ref.`)
+    throw failed(
+      'path-not-found',
+      `The remote base has no ${path} at ${base.ref}. Check the path and the ref.`,
+    )
   }
-  if (isPlainlyGit(entry) && !/^https?:[^?]*[^/]\.(ya?ml|json)(\?|$)/.test(entry)) return asRepository()
+  if (isPlainlyGit(entry) && !/^https?:[^?]*[^/]\.(ya?ml|json)(\?|$)/.test(entry))
+    return asRepository()
   const path = posix.basename(entry.replace(/[?#].*/, '')) || 'file'
-  const asFile = async (): Promise<Remote> => ({ tree: memoryTree([[path, await downloads.file(entry)]]), path })
+  const asFile = async (): Promise<Remote> => ({
+    tree: memoryTree([[path, await downloads.file(entry)]]),
+    path,
+  })
   // Like kustomize, try the address as a file first. One that is named like a file gets no second try.
   return /\.\w+$/.test(path) ? asFile() : asRepository().catch(asFile)
 }
 
 /** The inputs of a build together with its remote bases, and theirs in turn. */
-export async function collectWithRemotes(tree: FileTree, request: BuildRequest, network: Network): Promise<Inputs> {
+export async function collectWithRemotes(
+  tree: FileTree,
+  request: BuildRequest,
+  network: Network,
+): Promise<Inputs> {
   const remotes = new Map<string, Remote | Failure>()
   for (let depth = 0; depth <= LIMITS.kustomizationDepth; depth++) {
     const inputs = collectInputs(tree, request, remotes)
     const pending = [...inputs.missingRemotes.keys()].filter((entry) => !remotes.has(entry))
     if (pending.length === 0) return inputs
     await Promise.all(
-      pending.map(async (entry) => remotes.set(entry, await fetchRemote(entry, network).catch(asFailure))),
+      pending.map(async (entry) =>
+        remotes.set(entry, await fetchRemote(entry, network).catch(asFailure)),
+      ),
     )
   }
-  throw failed('limit-exceeded', `Remote bases nest more than ${LIMITS.kustomizationDepth} deep. Flatten them.`)
+  throw failed(
+    'limit-exceeded',
+    `Remote bases nest more than ${LIMITS.kustomizationDepth} deep. Flatten them.`,
+  )
 }

@@ -1,4 +1,12 @@
-import { at, entriesOf, isMap, type Json, type JsonMap, textAt, withValue } from '../manifest/json.ts'
+import {
+  at,
+  entriesOf,
+  isMap,
+  type Json,
+  type JsonMap,
+  textAt,
+  withValue,
+} from '../manifest/json.ts'
 import { isKubeObject, type KubeObject } from '../manifest/object.ts'
 import { matchesSelector, SelectorError } from '../manifest/selector.ts'
 
@@ -49,9 +57,16 @@ function applyOperation(object: KubeObject, operation: Json): KubeObject {
   return kind === 'remove' ? withValue(object, pointer, undefined) : object
 }
 
-function applyDocument(object: KubeObject, document: Json, hasTarget: boolean): KubeObject | undefined {
-  if (Array.isArray(document)) return hasTarget ? document.reduce<KubeObject>(applyOperation, object) : object
-  const isNamed = at(document, 'kind') === object.kind && at(document, 'metadata', 'name') === object.metadata.name
+function applyDocument(
+  object: KubeObject,
+  document: Json,
+  hasTarget: boolean,
+): KubeObject | undefined {
+  if (Array.isArray(document))
+    return hasTarget ? document.reduce<KubeObject>(applyOperation, object) : object
+  const isNamed =
+    at(document, 'kind') === object.kind &&
+    at(document, 'metadata', 'name') === object.metadata.name
   if (!isMap(document) || !(hasTarget || isNamed)) return object
   if (document.$patch === 'delete') return undefined
   return { ...object, ...merge(object, { spec: document.spec, data: document.data }) }
@@ -61,7 +76,10 @@ function applyDocument(object: KubeObject, document: Json, hasTarget: boolean): 
  * Roughly what kustomize's patches make of an object, without running it. Undefined if they delete it.
  * Good enough to tell where a build leads; what a plan shows always comes from the real build.
  */
-export function applyPatches(object: KubeObject, patches: readonly Patch[]): KubeObject | undefined {
+export function applyPatches(
+  object: KubeObject,
+  patches: readonly Patch[],
+): KubeObject | undefined {
   let result = object
   for (const { target, documents } of patches) {
     if (target && !selects(target, result)) continue

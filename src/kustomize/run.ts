@@ -59,7 +59,10 @@ export class Kustomize {
     })
   }
 
-  #workspaceFiles(inputs: Inputs, replaced: ReadonlyMap<string, string>): [string, Buffer | string][] {
+  #workspaceFiles(
+    inputs: Inputs,
+    replaced: ReadonlyMap<string, string>,
+  ): [string, Buffer | string][] {
     const files = new Map(
       [...inputs.files].map(([path, { file, rewritten }]) => [
         path,
@@ -71,7 +74,9 @@ export class Kustomize {
     ) as string
     const replacedRoot = replaced.get(rootFile)
     const kustomization = replacedRoot ? mapAt(tryParseYaml(replacedRoot)[0]) : inputs.kustomization
-    const buildMetadata = [...new Set([...textsAt(inputs.kustomization, 'buildMetadata'), 'originAnnotations'])]
+    const buildMetadata = [
+      ...new Set([...textsAt(inputs.kustomization, 'buildMetadata'), 'originAnnotations']),
+    ]
     const root: JsonMap = { ...kustomization, buildMetadata }
     if (this.#useShortcuts && needsNoSchema(inputs)) {
       files.set(posix.join(inputs.root, EMPTY_SCHEMA), '{"definitions":{}}')
@@ -86,7 +91,10 @@ export class Kustomize {
       inBuildDirectory(async (workspace) => {
         writeFiles(workspace, this.#workspaceFiles(inputs, replaced))
         const args = [verb, '--load-restrictor=LoadRestrictionsNone', join(workspace, inputs.root)]
-        const result = await run(program, args, { cwd: workspace, env: { ...GO_RUNTIME, HOME: workspace } })
+        const result = await run(program, args, {
+          cwd: workspace,
+          env: { ...GO_RUNTIME, HOME: workspace },
+        })
         if (result.ok) return { documents: splitDocuments(result.stdout.toString()) }
         return { error: result.stderr.replaceAll(`${workspace}/`, '') }
       }),
@@ -98,7 +106,9 @@ export class Kustomize {
     const { files } = standInsFor(inputs)
     if (files?.size === 0) return error
     const repeated = files && (await this.#run(inputs, files)).error
-    return repeated !== undefined && isSameError(error, repeated) ? maskStandIns(repeated) : undefined
+    return repeated !== undefined && isSameError(error, repeated)
+      ? maskStandIns(repeated)
+      : undefined
   }
 
   /** The raw documents of the output, each with an origin annotation. */
@@ -106,7 +116,9 @@ export class Kustomize {
     checkLimits(inputs)
     const { documents, error = '' } = await this.#run(inputs)
     if (documents) return documents
-    throw faultInInputs(inputs) ?? buildFailure(inputs, error, await this.#quotableError(inputs, error))
+    throw (
+      faultInInputs(inputs) ?? buildFailure(inputs, error, await this.#quotableError(inputs, error))
+    )
   }
 
   /** Builds again with a stand-in for every secret, if the build may copy one. What then differs is a copy. */
@@ -126,7 +138,12 @@ export class Kustomize {
       ['kustomization.yaml', Buffer.from('resources: [objects.yaml]')],
     ])
     const documents = await this.build(
-      collectInputs(tree, { spec: transformers, path: '', decrypts: false, features: featuresOf(undefined) }),
+      collectInputs(tree, {
+        spec: transformers,
+        path: '',
+        decrypts: false,
+        features: featuresOf(undefined),
+      }),
     )
     return documents
       .flatMap(tryParseYaml)

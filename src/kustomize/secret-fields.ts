@@ -1,6 +1,12 @@
 import { documentsOf, textOf } from '../files/tree.ts'
 import { type Json, type Scalar, textAt } from '../manifest/json.ts'
-import { copyFinder, fieldsWhere, type SecretFields, type StandInBuild, WHOLE } from '../secrets/copies.ts'
+import {
+  copyFinder,
+  fieldsWhere,
+  type SecretFields,
+  type StandInBuild,
+  WHOLE,
+} from '../secrets/copies.ts'
 import { fieldOf, isDecryptedFile, secretFieldsOf } from '../secrets/decrypted-files.ts'
 import { pairsIn } from '../secrets/env-files.ts'
 import type { Inputs } from './inputs.ts'
@@ -12,7 +18,8 @@ export type FindSecretFields = (document: Json, origin: string | undefined) => S
 function decryptedFinder(inputs: Inputs, path: string): FindSecretFields | undefined {
   const { role, file } = inputs.files.get(path) ?? {}
   // A Secret's values are hidden anyway.
-  if (!file || role === 'kustomization' || role === 'secret-data' || !isDecryptedFile(file)) return undefined
+  if (!file || role === 'kustomization' || role === 'secret-data' || !isDecryptedFile(file))
+    return undefined
   if (role === 'other') {
     const isEnvFile = inputs.traits.envFiles.includes(path)
     const pairs = new Set(isEnvFile ? pairsIn(textOf(file)) : [])
@@ -21,14 +28,21 @@ function decryptedFinder(inputs: Inputs, path: string): FindSecretFields | undef
     return (document) =>
       fieldsWhere(document, (value, [top, key]) => {
         if (top === 'binaryData') return isContent(value, 'base64') ? WHOLE : undefined
-        return top === 'data' && (isContent(value, 'utf8') || pairs.has(`${key}=${value}`)) ? WHOLE : undefined
+        return top === 'data' && (isContent(value, 'utf8') || pairs.has(`${key}=${value}`))
+          ? WHOLE
+          : undefined
       })
   }
-  const declared = documentsOf(file).map((own) => ({ kind: textAt(own, 'kind'), fields: secretFieldsOf(file, own) }))
+  const declared = documentsOf(file).map((own) => ({
+    kind: textAt(own, 'kind'),
+    fields: secretFieldsOf(file, own),
+  }))
   return (document, origin) => {
     const isDeclared = origin === path || origin === undefined
     // A patch with a target need not name the kind that it reaches.
-    const sources = declared.filter(({ kind }) => role === 'patch' || (isDeclared && kind === textAt(document, 'kind')))
+    const sources = declared.filter(
+      ({ kind }) => role === 'patch' || (isDeclared && kind === textAt(document, 'kind')),
+    )
     if (sources.length === 0) return new Map()
     return fieldsWhere(document, (_, pointer) =>
       sources.some(({ fields }) => fields.has(fieldOf(pointer))) ? WHOLE : undefined,
@@ -37,7 +51,10 @@ function decryptedFinder(inputs: Inputs, path: string): FindSecretFields | undef
 }
 
 /** Finds the fields of a build's output that are secret by where they come from, although they are not in a Secret. */
-export function secretFieldFinder(inputs: Inputs, withStandIns: StandInBuild | undefined): FindSecretFields {
+export function secretFieldFinder(
+  inputs: Inputs,
+  withStandIns: StandInBuild | undefined,
+): FindSecretFields {
   const finders = [
     ...(withStandIns ? [copyFinder(withStandIns)] : []),
     ...[...inputs.files.keys()].flatMap((path) => decryptedFinder(inputs, path) ?? []),

@@ -19,19 +19,26 @@ export interface StandInInputs {
 /** A JSON patch can copy or move a field. */
 function readsData({ text }: Patch): boolean {
   const operations = text.includes('from') ? listAt(tryParseYaml(text)[0]) : []
-  return operations.some((operation) => /^\/(data|stringData)\b/.test(textAt(operation, 'from') ?? ''))
+  return operations.some((operation) =>
+    /^\/(data|stringData)\b/.test(textAt(operation, 'from') ?? ''),
+  )
 }
 
 /** Whether a replacement, a variable or a patch reads a field that may be secret. Names, labels and annotations are not. */
 export function mayCopySecrets({ traits }: Inputs): boolean {
   const isPublic = (path = 'metadata.name'): boolean => /^\.?metadata\b/.test(path)
-  const readsContent = traits.replacements.some((each) => !isPublic(textAt(each, 'source', 'fieldPath')))
+  const readsContent = traits.replacements.some(
+    (each) => !isPublic(textAt(each, 'source', 'fieldPath')),
+  )
   // Go matches the keys of `vars` in any case, so they are not looked into.
   return readsContent || traits.vars.length > 0 || traits.patches.some(readsData)
 }
 
 function delimitersOf({ traits }: Inputs): string[] {
-  const users = traits.replacements.flatMap((each) => [...listAt(each, 'targets'), at(each, 'source')])
+  const users = traits.replacements.flatMap((each) => [
+    ...listAt(each, 'targets'),
+    at(each, 'source'),
+  ])
   return [...new Set(users.flatMap((user) => textAt(user, 'options', 'delimiter') ?? []))]
 }
 
@@ -71,7 +78,8 @@ function textWithStandIns(inputs: Inputs, path: string, text: string, standIns: 
   }
   const own = decrypted ? decryptedWithStandIns(decrypted, standIns) : text
   const bare = isSopsFile(own) && role !== 'kustomization' ? withoutSopsMetadata(own) : own
-  const place = file && role === 'patch' ? { patchesSecret: patchesSecret(inputs, file), under: 'patch' } : {}
+  const place =
+    file && role === 'patch' ? { patchesSecret: patchesSecret(inputs, file), under: 'patch' } : {}
   const spans = secretSpansIn(bare, place)
   // A span is source text. A copy of it has neither its escapes nor the punctuation of a loosely indented file.
   if (spans.length > 0) replaceEmbedded(tryParseYaml(bare), (value) => standIns.for(value), place)
@@ -84,7 +92,9 @@ function textWithStandIns(inputs: Inputs, path: string, text: string, standIns: 
 /** Kustomize tries inline text as a path too. It was fenced as one, but a stand-in may change where it leads. */
 function mayLeaveWorkspace(text: string, replaced: string): boolean {
   const checked = new Set(scalarsOf(tryParseYaml(text)))
-  return scalarsOf(tryParseYaml(replaced)).some((value) => !checked.has(value) && /^\/|\.\.\//.test(String(value)))
+  return scalarsOf(tryParseYaml(replaced)).some(
+    (value) => !checked.has(value) && /^\/|\.\.\//.test(String(value)),
+  )
 }
 
 /** A build's files with a stand-in for everything in them that is or may be secret. */

@@ -28,7 +28,11 @@ export function isDefined<T>(value: T | undefined): value is T {
 }
 
 /** The first item of the highest score, among those that score at least `least`. */
-export function best<T>(items: Iterable<T>, scoreOf: (item: T) => number, least = -Infinity): T | undefined {
+export function best<T>(
+  items: Iterable<T>,
+  scoreOf: (item: T) => number,
+  least = -Infinity,
+): T | undefined {
   let winner: { item: T; score: number } | undefined
   for (const item of items) {
     const score = scoreOf(item)

@@ -1,6 +1,9 @@
 type Piece = '*' | ((character: string) => boolean)
 
-function parseClass(characters: string[], from: number): { piece: Piece; next: number } | undefined {
+function parseClass(
+  characters: string[],
+  from: number,
+): { piece: Piece; next: number } | undefined {
   let at = from
   const negated = characters[at] === '^'
   if (negated) at++
@@ -21,7 +24,8 @@ function parseClass(characters: string[], from: number): { piece: Piece; next: n
     ranges.push([low, high])
   }
   return {
-    piece: (character) => ranges.some(([low, high]) => low <= character && character <= high) !== negated,
+    piece: (character) =>
+      ranges.some(([low, high]) => low <= character && character <= high) !== negated,
     next: at + 1,
   }
 }
@@ -71,7 +75,9 @@ export function compileGlob(pattern: string): (text: string) => boolean {
 }
 
 /** For a pattern of segments, where `**` spans any number: how many leading segments of a path it can match. */
-export function compilePathGlob(pattern: readonly string[]): (segments: readonly string[]) => number[] {
+export function compilePathGlob(
+  pattern: readonly string[],
+): (segments: readonly string[]) => number[] {
   const matchers = pattern.map((segment) => (segment === '**' ? undefined : compileGlob(segment)))
   return (segments) => {
     let lengths = [0]
@@ -79,7 +85,9 @@ export function compilePathGlob(pattern: readonly string[]): (segments: readonly
       const shortest = lengths[0]
       if (shortest === undefined) break
       lengths = matches
-        ? lengths.filter((at) => at < segments.length && matches(segments[at] as string)).map((at) => at + 1)
+        ? lengths
+            .filter((at) => at < segments.length && matches(segments[at] as string))
+            .map((at) => at + 1)
         : Array.from({ length: segments.length - shortest + 1 }, (_, extra) => shortest + extra)
     }
     return lengths

@@ -30,7 +30,9 @@ export function nearestName(name: string, candidates: Iterable<string>): string 
     if (candidate === name || candidate.length > LONGEST_NAME) return -Infinity
     const other = candidate.toLowerCase()
     const distance = editDistance(typed, other)
-    return distance <= allowed || hasAsWords(typed, other) || hasAsWords(other, typed) ? -distance : -Infinity
+    return distance <= allowed || hasAsWords(typed, other) || hasAsWords(other, typed)
+      ? -distance
+      : -Infinity
   }
   return best(candidates, closeness, -LONGEST_NAME)
 }

@@ -27,7 +27,9 @@ export function identityKeyOf(...lists: Json[][]): string | undefined {
 export function valueAtPath(root: Json | undefined, path: FieldPath): Json | undefined {
   return path.reduce<Json | undefined>((value, step) => {
     if (typeof step !== 'object') return child(value, step)
-    return Array.isArray(value) ? value.find((item) => child(item, step.key) === step.value) : undefined
+    return Array.isArray(value)
+      ? value.find((item) => child(item, step.key) === step.value)
+      : undefined
   }, root)
 }
 
@@ -53,7 +55,9 @@ export function formatPath(path: FieldPath): string {
   const steps = path.map((step, index) => {
     if (typeof step === 'number') return `[${step}]`
     if (typeof step === 'string')
-      return /^[\w-]+$/.test(step) ? `${index === 0 ? '' : '.'}${step}` : `[${JSON.stringify(step)}]`
+      return /^[\w-]+$/.test(step)
+        ? `${index === 0 ? '' : '.'}${step}`
+        : `[${JSON.stringify(step)}]`
     const value = String(step.value)
     return `[${step.key}=${/^[^\s"[\]]+$/.test(value) ? value : JSON.stringify(value)}]`
   })

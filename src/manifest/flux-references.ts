@@ -25,7 +25,12 @@ const VERSIONS: Record<string, string> = { '': 'v1', [HELM_GROUP]: `${HELM_GROUP
 /** What a Kustomization or HelmRelease names, apart from what is marked optional. */
 export function fluxReferencesOf(object: KubeObject): FluxReference[] {
   const found: FluxReference[] = []
-  const add = (field: FluxReference['field'], pointer: Pointer, group: string, impliedKind?: string): void => {
+  const add = (
+    field: FluxReference['field'],
+    pointer: Pointer,
+    group: string,
+    impliedKind?: string,
+  ): void => {
     const entry = at(object, 'spec', ...pointer)
     const { kind, namespace, name } = referenceIn(object, entry)
     const ref = { group, kind: impliedKind ?? kind, namespace, name }
@@ -33,7 +38,8 @@ export function fluxReferencesOf(object: KubeObject): FluxReference[] {
     const path = toFieldPath(object, ['spec', ...pointer, 'name'])
     found.push({ field, apiVersion: VERSIONS[group] ?? `${group}/v1`, ref, path })
   }
-  const itemsOf = (...list: string[]): Pointer[] => listAt(object, 'spec', ...list).map((_, index) => [...list, index])
+  const itemsOf = (...list: string[]): Pointer[] =>
+    listAt(object, 'spec', ...list).map((_, index) => [...list, index])
 
   if (isKustomization(object)) {
     for (const item of itemsOf('dependsOn')) add('dependsOn', item, KUSTOMIZE_GROUP, object.kind)
@@ -52,6 +58,7 @@ export function fluxReferencesOf(object: KubeObject): FluxReference[] {
 
 /** The namespace that Helm creates when it installs a release. */
 export function namespaceCreatedBy(object: KubeObject): string | undefined {
-  if (!isHelmRelease(object) || at(object, 'spec', 'install', 'createNamespace') !== true) return undefined
+  if (!isHelmRelease(object) || at(object, 'spec', 'install', 'createNamespace') !== true)
+    return undefined
   return textAt(object, 'spec', 'targetNamespace') ?? namespaceOf(object)
 }

@@ -16,9 +16,12 @@ export interface Reference {
 /** `removed` is for an object that the base builds and the head does not. */
 export type FindObject = (reference: Reference) => KubeObject | 'removed' | undefined
 
-export const isKustomization = (object: KubeObject): boolean => isKind(object, KUSTOMIZE_GROUP, 'Kustomization')
-export const isHelmRelease = (object: KubeObject): boolean => isKind(object, HELM_GROUP, 'HelmRelease')
-export const isResourceSet = (object: KubeObject): boolean => isKind(object, OPERATOR_GROUP, 'ResourceSet')
+export const isKustomization = (object: KubeObject): boolean =>
+  isKind(object, KUSTOMIZE_GROUP, 'Kustomization')
+export const isHelmRelease = (object: KubeObject): boolean =>
+  isKind(object, HELM_GROUP, 'HelmRelease')
+export const isResourceSet = (object: KubeObject): boolean =>
+  isKind(object, OPERATOR_GROUP, 'ResourceSet')
 
 /** Whether an applier can name this object as a source of files, variables, values or inputs. */
 export function isReferable(object: KubeObject): boolean {
@@ -55,9 +58,12 @@ export function variableRefsOf(kustomization: KubeObject): (Reference & { option
   }))
 }
 
-export const decrypts = (kustomization: Json): boolean => at(kustomization, 'spec', 'decryption', 'provider') === 'sops'
-export const resumed = (object: KubeObject): KubeObject => withValue(object, ['spec', 'suspend'], undefined)
-export const isSuspended = (object: Json | undefined): boolean => at(object, 'spec', 'suspend') === true
+export const decrypts = (kustomization: Json): boolean =>
+  at(kustomization, 'spec', 'decryption', 'provider') === 'sops'
+export const resumed = (object: KubeObject): KubeObject =>
+  withValue(object, ['spec', 'suspend'], undefined)
+export const isSuspended = (object: Json | undefined): boolean =>
+  at(object, 'spec', 'suspend') === true
 
 /** Names the remote cluster that a Kustomization or HelmRelease applies to. Undefined for its own. */
 export function destinationOf(object: KubeObject): string | undefined {
@@ -80,7 +86,10 @@ export function hasPolicy(object: Json | undefined, name: string, value: string)
 
 export function ownerLabels(owner: KubeObject): JsonMap {
   const group = groupOf(owner.apiVersion)
-  return { [`${group}/name`]: owner.metadata.name, [`${group}/namespace`]: namespaceOf(owner) ?? '' }
+  return {
+    [`${group}/name`]: owner.metadata.name,
+    [`${group}/namespace`]: namespaceOf(owner) ?? '',
+  }
 }
 
 export function hasLabels(object: Json, labels: JsonMap): boolean {
@@ -96,5 +105,9 @@ export function hasOwnerLabels(object: Json): boolean {
 
 export function withCommonMetadata(object: KubeObject, owner: KubeObject): KubeObject {
   const labelled = withMetadata(object, 'labels', mapAt(owner, 'spec', 'commonMetadata', 'labels'))
-  return withMetadata(labelled, 'annotations', mapAt(owner, 'spec', 'commonMetadata', 'annotations'))
+  return withMetadata(
+    labelled,
+    'annotations',
+    mapAt(owner, 'spec', 'commonMetadata', 'annotations'),
+  )
 }

@@ -1,5 +1,15 @@
 import { type FieldPath, toFieldPath } from './field-path.ts'
-import { at, child, isEqual, isMap, type Json, listAt, mapAt, type Pointer, textAt } from './json.ts'
+import {
+  at,
+  child,
+  isEqual,
+  isMap,
+  type Json,
+  listAt,
+  mapAt,
+  type Pointer,
+  textAt,
+} from './json.ts'
 import { groupKindOf } from './kinds.ts'
 import type { KubeObject } from './object.ts'
 import { parseQuantity } from './quantity.ts'
@@ -36,20 +46,26 @@ const DEFAULTS = new Map<string | number | undefined, Json[]>(
 )
 
 /** Maps whose keys are the author's, so that no key has a default and an empty value is a value. */
-const FREE_MAPS = /^(data|binaryData|labels|annotations|matchLabels|nodeSelector|parameters|volumeAttributes)$/
+const FREE_MAPS =
+  /^(data|binaryData|labels|annotations|matchLabels|nodeSelector|parameters|volumeAttributes)$/
 const QUANTITY_MAPS = /^(requests|limits)$/
 
 function equalsAbsence(value: Json | undefined, pointer: Pointer): boolean {
   if (value === undefined || value === null) return true
   if (FREE_MAPS.test(String(pointer.at(-2)))) return false
-  if (isMap(value)) return Object.entries(value).every(([key, item]) => equalsAbsence(item, [...pointer, key]))
+  if (isMap(value))
+    return Object.entries(value).every(([key, item]) => equalsAbsence(item, [...pointer, key]))
   const defaults = DEFAULTS.get(pointer.at(-1))
   if (defaults) return value === '' || defaults.some((each) => isEqual(each, value))
   return !value || isEqual(value, [])
 }
 
 /** The fields that still differ once the server has filled in defaults and parsed quantities. */
-function differences(before: Json | undefined, after: Json | undefined, pointer: Pointer): Pointer[] {
+function differences(
+  before: Json | undefined,
+  after: Json | undefined,
+  pointer: Pointer,
+): Pointer[] {
   if (isEqual(before, after)) return []
   if ((before ?? null) === null || (after ?? null) === null)
     return equalsAbsence(before ?? after, pointer) ? [] : [pointer]
@@ -73,12 +89,19 @@ const fixed =
 const fixedOnceSet =
   (...fields: string[]): Rule =>
   (before, after) =>
-    fixed(...fields.filter((field) => (at(before, ...field.split('.')) ?? null) !== null))(before, after)
+    fixed(...fields.filter((field) => (at(before, ...field.split('.')) ?? null) !== null))(
+      before,
+      after,
+    )
 
 /** A version that objects have been stored in must stay listed until they are migrated. */
 const storedVersion: Rule = (before, after) => {
-  const stored = listAt(before, 'spec', 'versions').find((version) => at(version, 'storage') === true)
-  const isListed = listAt(after, 'spec', 'versions').some((version) => at(version, 'name') === at(stored, 'name'))
+  const stored = listAt(before, 'spec', 'versions').find(
+    (version) => at(version, 'storage') === true,
+  )
+  const isListed = listAt(after, 'spec', 'versions').some(
+    (version) => at(version, 'name') === at(stored, 'name'),
+  )
   return stored && !isListed ? [['spec', 'versions']] : []
 }
 
@@ -107,7 +130,8 @@ const serviceAddress: Rule = (before, after) => {
   if ([before, after].some((service) => at(service, 'spec', 'type') === 'ExternalName')) return []
   const [old, current] = [before, after].map((service) => textAt(service, 'spec', 'clusterIP'))
   // An address that Git drops is kept, and one that Git adds may be the one that was allocated.
-  const isRefused = current !== undefined && current !== old && (old !== undefined || current === 'None')
+  const isRefused =
+    current !== undefined && current !== old && (old !== undefined || current === 'None')
   return isRefused ? [['spec', 'clusterIP']] : []
 }
 
@@ -140,7 +164,10 @@ const RULES: Record<string, Rule[]> = {
   'ClusterRoleBinding.rbac.authorization.k8s.io': [fixed('roleRef')],
   'ConfigMap.': [frozenData],
   'CSIDriver.storage.k8s.io': [fixed('spec.attachRequired', 'spec.volumeLifecycleModes')],
-  'CustomResourceDefinition.apiextensions.k8s.io': [fixed('spec.scope', 'spec.names.kind'), storedVersion],
+  'CustomResourceDefinition.apiextensions.k8s.io': [
+    fixed('spec.scope', 'spec.names.kind'),
+    storedVersion,
+  ],
   'DaemonSet.apps': [fixed('spec.selector')],
   'Deployment.apps': [fixed('spec.selector')],
   'EndpointSlice.discovery.k8s.io': [fixed('addressType')],
@@ -161,9 +188,16 @@ const RULES: Record<string, Rule[]> = {
   'Secret.': [fixed('type'), frozenData],
   'Service.': [serviceAddress, loadBalancerClass],
   'StatefulSet.apps': [
-    fixed('spec.selector', 'spec.serviceName', 'spec.podManagementPolicy', 'spec.volumeClaimTemplates'),
+    fixed(
+      'spec.selector',
+      'spec.serviceName',
+      'spec.podManagementPolicy',
+      'spec.volumeClaimTemplates',
+    ),
   ],
-  'StorageClass.storage.k8s.io': [fixed('provisioner', 'parameters', 'reclaimPolicy', 'volumeBindingMode')],
+  'StorageClass.storage.k8s.io': [
+    fixed('provisioner', 'parameters', 'reclaimPolicy', 'volumeBindingMode'),
+  ],
 }
 
 /**

@@ -13,7 +13,8 @@ export function isMap(value: unknown): value is JsonMap {
 }
 
 export function child(value: Json | undefined, step: string | number): Json | undefined {
-  if (Array.isArray(value)) return typeof step === 'number' || /^\d+$/.test(step) ? value[Number(step)] : undefined
+  if (Array.isArray(value))
+    return typeof step === 'number' || /^\d+$/.test(step) ? value[Number(step)] : undefined
   return isMap(value) && Object.hasOwn(value, step) ? value[step] : undefined
 }
 
@@ -47,10 +48,15 @@ export function entriesOf(map: JsonMap): [string, Json][] {
 export function isEqual(a: Json | undefined, b: Json | undefined): boolean {
   if (a === b) return true
   if (Array.isArray(a))
-    return Array.isArray(b) && a.length === b.length && a.every((item, index) => isEqual(item, b[index]))
+    return (
+      Array.isArray(b) && a.length === b.length && a.every((item, index) => isEqual(item, b[index]))
+    )
   if (!isMap(a) || !isMap(b)) return false
   const entries = entriesOf(a)
-  return entries.length === entriesOf(b).length && entries.every(([key, value]) => isEqual(value, child(b, key)))
+  return (
+    entries.length === entriesOf(b).length &&
+    entries.every(([key, value]) => isEqual(value, child(b, key)))
+  )
 }
 
 /** A copy with the value at the pointer replaced, or removed if it is undefined. The rest is shared. */
@@ -60,7 +66,8 @@ export function withValue<T extends Json>(root: T, pointer: Pointer, value: Json
   const current = child(root, step)
   if (value === undefined && current === undefined) return root
   const next = rest.length === 0 ? value : withValue(current ?? {}, rest, value)
-  if (Array.isArray(root)) return root.toSpliced(Number(step), 1, ...(next === undefined ? [] : [next])) as T
+  if (Array.isArray(root))
+    return root.toSpliced(Number(step), 1, ...(next === undefined ? [] : [next])) as T
   const copy: JsonMap = { ...(isMap(root) ? root : {}), [step]: next }
   if (next === undefined) delete copy[step]
   return copy as T
@@ -73,20 +80,29 @@ export function mapScalars(
   renameKey: (key: string) => string = (key) => key,
   pointer: Pointer = [],
 ): Json {
-  if (Array.isArray(value)) return value.map((item, index) => mapScalars(item, replace, renameKey, [...pointer, index]))
+  if (Array.isArray(value))
+    return value.map((item, index) => mapScalars(item, replace, renameKey, [...pointer, index]))
   if (!isMap(value)) return replace(value, pointer)
   return Object.fromEntries(
-    entriesOf(value).map(([key, item]) => [renameKey(key), mapScalars(item, replace, renameKey, [...pointer, key])]),
+    entriesOf(value).map(([key, item]) => [
+      renameKey(key),
+      mapScalars(item, replace, renameKey, [...pointer, key]),
+    ]),
   )
 }
 
 /** A copy with every string replaced, keys included. */
 export function mapText<T extends Json>(value: T, replace: (text: string) => string): T {
-  return mapScalars(value, (scalar) => (typeof scalar === 'string' ? replace(scalar) : scalar), replace) as T
+  return mapScalars(
+    value,
+    (scalar) => (typeof scalar === 'string' ? replace(scalar) : scalar),
+    replace,
+  ) as T
 }
 
 export function scalarsOf(value: Json | undefined, found: Scalar[] = []): Scalar[] {
-  if (Array.isArray(value) || isMap(value)) for (const item of Object.values(value)) scalarsOf(item, found)
+  if (Array.isArray(value) || isMap(value))
+    for (const item of Object.values(value)) scalarsOf(item, found)
   else if (value !== undefined) found.push(value)
   return found
 }

@@ -52,6 +52,8 @@ export const isKnownClusterScoped: ScopeTest = (object) =>
 
 /** Extends a test by what some definitions say. */
 export function withDefinitions(fallback: ScopeTest, objects: KubeObject[]): ScopeTest {
-  const scopes = new Map(objects.filter(isCrd).map((crd) => [definedKind(crd), at(crd, 'spec', 'scope') === 'Cluster']))
+  const scopes = new Map(
+    objects.filter(isCrd).map((crd) => [definedKind(crd), at(crd, 'spec', 'scope') === 'Cluster']),
+  )
   return (object) => scopes.get(groupKindOf(object)) ?? fallback(object)
 }

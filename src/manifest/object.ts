@@ -60,7 +60,8 @@ export function isKind(object: KubeObject, group: string, kind: string): boolean
 
 export const isSecret = (object: KubeObject): boolean => isKind(object, '', 'Secret')
 export const isNamespace = (object: KubeObject): boolean => isKind(object, '', 'Namespace')
-export const isCrd = (object: KubeObject): boolean => isKind(object, 'apiextensions.k8s.io', 'CustomResourceDefinition')
+export const isCrd = (object: KubeObject): boolean =>
+  isKind(object, 'apiextensions.k8s.io', 'CustomResourceDefinition')
 
 /** Replaces each List with its items, and drops empty documents. */
 export function flattenLists(documents: Json[]): Json[] {
@@ -71,16 +72,26 @@ export function flattenLists(documents: Json[]): Json[] {
 }
 
 /** Sets top-level labels or annotations, overwriting equal keys. */
-export function withMetadata(object: KubeObject, section: 'labels' | 'annotations', added: JsonMap): KubeObject {
+export function withMetadata(
+  object: KubeObject,
+  section: 'labels' | 'annotations',
+  added: JsonMap,
+): KubeObject {
   if (Object.keys(added).length === 0) return object
   const existing = mapAt(object, 'metadata', section)
   // Kubernetes' accessor yields nothing if one value is not a string, so Flux then discards them all.
-  const kept = Object.values(existing).every((value) => typeof value === 'string' || value === null) ? existing : {}
+  const kept = Object.values(existing).every((value) => typeof value === 'string' || value === null)
+    ? existing
+    : {}
   return withValue(object, ['metadata', section], { ...kept, ...added })
 }
 
 /** Removes one label or annotation, and the map if that empties it. */
-export function withoutMetadata(object: KubeObject, section: 'labels' | 'annotations', key: string): KubeObject {
+export function withoutMetadata(
+  object: KubeObject,
+  section: 'labels' | 'annotations',
+  key: string,
+): KubeObject {
   if (at(object, 'metadata', section, key) === undefined) return object
   const isLast = Object.keys(mapAt(object, 'metadata', section)).length === 1
   return withValue(object, isLast ? ['metadata', section] : ['metadata', section, key], undefined)

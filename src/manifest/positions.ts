@@ -24,21 +24,30 @@ const IS_BLANK = /^(---)?\s*(#|$)/
 /** Only the choice of a line depends on this, so whatever does not parse is passed over. */
 function leavesOf(text: string, start: number, prefix: Pointer = []): Leaf[] {
   const lineCounter = new LineCounter()
-  const document = parseDocument(text, { lineCounter, schema: 'failsafe', uniqueKeys: false, prettyErrors: false })
+  const document = parseDocument(text, {
+    lineCounter,
+    schema: 'failsafe',
+    uniqueKeys: false,
+    prettyErrors: false,
+  })
   const leavesIn = (node: unknown, pointer: Pointer): Leaf[] => {
     if (isSeq(node)) return node.items.flatMap((item, index) => leavesIn(item, [...pointer, index]))
-    if (isMap(node)) return node.items.flatMap(({ key, value }) => leavesIn(value, [...pointer, String(key)]))
+    if (isMap(node))
+      return node.items.flatMap(({ key, value }) => leavesIn(value, [...pointer, String(key)]))
     if (!isScalar(node) && !isAlias(node)) return []
     const line = start + lineCounter.linePos(node.range?.[0] ?? 0).line - 1
     const value = String(isScalar(node) ? node.value : (node.resolve(document) ?? ''))
-    const isBlock = isScalar(node) && (node.type === 'BLOCK_LITERAL' || node.type === 'BLOCK_FOLDED')
+    const isBlock =
+      isScalar(node) && (node.type === 'BLOCK_LITERAL' || node.type === 'BLOCK_FOLDED')
     if (!isBlock) return value === '' ? [] : [{ pointer, text: value, line }]
     const block = text.slice(text.indexOf('\n', node.range?.[0]) + 1, node.range?.[1])
     // A kustomize patch is YAML inside a string, and is read on as such.
     if (pointer.at(-1) === 'patch') return leavesOf(block, line + 1, pointer)
     return block
       .split('\n')
-      .flatMap((row, index) => (row.trim() ? [{ pointer, text: row.trim(), line: line + 1 + index }] : []))
+      .flatMap((row, index) =>
+        row.trim() ? [{ pointer, text: row.trim(), line: line + 1 + index }] : [],
+      )
   }
   return leavesIn(document.contents, prefix)
 }
@@ -53,7 +62,13 @@ export function placeDocuments(stream: string): PlacedDocument[] {
     if (content < 0) return []
     const leaves = (): Leaf[] => leavesOf(text, start)
     return [
-      { text, start, line: start + content, value: once(() => tryParseYaml(text)[0] ?? null), leaves: once(leaves) },
+      {
+        text,
+        start,
+        line: start + content,
+        value: once(() => tryParseYaml(text)[0] ?? null),
+        leaves: once(leaves),
+      },
     ]
   })
 }

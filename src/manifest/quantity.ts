@@ -6,10 +6,12 @@ const BINARY_SUFFIXES = ['', 'Ki', 'Mi', 'Gi', 'Ti', 'Pi', 'Ei']
 
 /** The size of a Kubernetes quantity such as `500m` or `1.5Gi`. Undefined for anything else. */
 export function parseQuantity(value: Json | undefined): number | undefined {
-  const [, digits, suffix = ''] = (typeof value === 'object' ? null : QUANTITY.exec(String(value))) ?? []
+  const [, digits, suffix = ''] =
+    (typeof value === 'object' ? null : QUANTITY.exec(String(value))) ?? []
   if (digits === undefined) return undefined
   if (suffix.endsWith('i')) return Number(digits) * 1024 ** BINARY_SUFFIXES.indexOf(suffix)
-  const size = Number(digits) * 1000 ** (DECIMAL_SUFFIXES.indexOf(suffix) - DECIMAL_SUFFIXES.indexOf(''))
+  const size =
+    Number(digits) * 1000 ** (DECIMAL_SUFFIXES.indexOf(suffix) - DECIMAL_SUFFIXES.indexOf(''))
   // Rounding makes 0.7 and 700m the same number.
   return Number(size.toPrecision(15))
 }

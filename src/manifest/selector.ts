@@ -16,13 +16,15 @@ export function matchesWhole(pattern: string | undefined, text: string): boolean
 }
 
 function meetsRequirement(requirement: string, labels: JsonMap): boolean {
-  const parts = /^(!?)\s*([\w./-]+)\s*(?:(==?|!=|<|>)\s*([\w.-]*)|\s(in|notin)\s*\(([^)]*)\))?$/.exec(
-    requirement.trim(),
-  )
+  const parts =
+    /^(!?)\s*([\w./-]+)\s*(?:(==?|!=|<|>)\s*([\w.-]*)|\s(in|notin)\s*\(([^)]*)\))?$/.exec(
+      requirement.trim(),
+    )
   if (!parts) throw new SelectorError(`${requirement.trim()} is not a valid label selector`)
   const [, absent, key = '', operator, operand, setOperator, set = ''] = parts
   const value = at(labels, key)
-  if (setOperator) return set.split(',').some((member) => member.trim() === value) === (setOperator === 'in')
+  if (setOperator)
+    return set.split(',').some((member) => member.trim() === value) === (setOperator === 'in')
   if (operator === '<') return Number(value) < Number(operand)
   if (operator === '>') return Number(value) > Number(operand)
   if (operator) return (value === operand) === (operator !== '!=')
@@ -39,7 +41,13 @@ function matchesLabels(selector: string | undefined, labels: JsonMap): boolean {
 /** Kustomize's target selector, which `spec.ignore` shares. No selector matches every object. */
 export function matchesSelector(selector: Json | undefined, object: KubeObject): boolean {
   const { group, kind, name, namespace = '' } = refOf(object)
-  const identity = Object.entries({ group, version: versionOf(object.apiVersion), kind, name, namespace })
+  const identity = Object.entries({
+    group,
+    version: versionOf(object.apiVersion),
+    kind,
+    name,
+    namespace,
+  })
   return (
     identity.every(([field, text]) => matchesWhole(textAt(selector, field), text)) &&
     matchesLabels(textAt(selector, 'labelSelector'), mapAt(object, 'metadata', 'labels')) &&

@@ -18,7 +18,12 @@ const POD_SPECS: Record<string, Pointer> = {
 
 /** The kinds that replace their pods when the pod template changes. */
 export const ROLLS_PODS = /^(Deployment|StatefulSet|DaemonSet|Rollout)$/
-export const NEEDED_KINDS = ['Secret', 'ConfigMap', 'PersistentVolumeClaim', 'ServiceAccount'] as const
+export const NEEDED_KINDS = [
+  'Secret',
+  'ConfigMap',
+  'PersistentVolumeClaim',
+  'ServiceAccount',
+] as const
 export type NeededKind = (typeof NEEDED_KINDS)[number]
 
 /** An object of the workload's own namespace, without which its pods do not start. */
@@ -36,10 +41,14 @@ function itemsOf(object: KubeObject, ...list: Pointer): Pointer[] {
 
 function containersOf(object: KubeObject): Pointer[] {
   const pod = POD_SPECS[groupKindOf(object)]
-  return pod ? ['initContainers', 'containers'].flatMap((list) => itemsOf(object, ...pod, list)) : []
+  return pod
+    ? ['initContainers', 'containers'].flatMap((list) => itemsOf(object, ...pod, list))
+    : []
 }
 
-export function imagesOf(object: KubeObject): { image: string; path: FieldPath; pullPolicy: string | undefined }[] {
+export function imagesOf(
+  object: KubeObject,
+): { image: string; path: FieldPath; pullPolicy: string | undefined }[] {
   return containersOf(object).flatMap((container) => {
     const image = textAt(object, ...container, 'image')
     const pullPolicy = textAt(object, ...container, 'imagePullPolicy')
@@ -60,9 +69,14 @@ export function needsOf(object: KubeObject): Need[] {
   const namesIn = (list: Pointer[], ...field: Pointer): Set<Json | undefined> =>
     new Set(list.map((item) => at(object, ...item, ...field)))
 
-  add('ServiceAccount', pod, textAt(object, ...pod, 'serviceAccountName') ? 'serviceAccountName' : 'serviceAccount')
+  add(
+    'ServiceAccount',
+    pod,
+    textAt(object, ...pod, 'serviceAccountName') ? 'serviceAccountName' : 'serviceAccount',
+  )
   const containers = containersOf(object)
-  const inContainers = (list: string): Pointer[] => containers.flatMap((each) => itemsOf(object, ...each, list))
+  const inContainers = (list: string): Pointer[] =>
+    containers.flatMap((each) => itemsOf(object, ...each, list))
   for (const source of inContainers('envFrom')) {
     add('Secret', [...source, 'secretRef'])
     add('ConfigMap', [...source, 'configMapRef'])

@@ -1,4 +1,11 @@
-import { FAILSAFE_SCHEMA, type LoadOptions, loadAll, type Schema, Type, YAMLException } from 'js-yaml'
+import {
+  FAILSAFE_SCHEMA,
+  type LoadOptions,
+  loadAll,
+  type Schema,
+  Type,
+  YAMLException,
+} from 'js-yaml'
 import { unicodeEscape } from '../lib/escapes.ts'
 import { LIMITS } from '../system/limits.ts'
 import { isMap, type Json, type Scalar, toJsonText } from './json.ts'
@@ -28,13 +35,24 @@ export function createSchema(resolve: (text: string) => Scalar): Schema {
   return FAILSAFE_SCHEMA.extend({
     implicit: [
       new Type(`${TAG}merge`, { kind: 'scalar', resolve: (text) => text === '<<' }),
-      new Type('!plain', { kind: 'scalar', resolve: (text) => resolve(text ?? '') !== text, construct: typed }),
+      new Type('!plain', {
+        kind: 'scalar',
+        resolve: (text) => resolve(text ?? '') !== text,
+        construct: typed,
+      }),
     ],
     explicit: [
-      ...['null', 'bool', 'int', 'float'].map((name) => new Type(TAG + name, { kind: 'scalar', construct: typed })),
-      new Type(`${TAG}binary`, { kind: 'scalar', construct: (text) => Buffer.from(text ?? '', 'base64').toString() }),
+      ...['null', 'bool', 'int', 'float'].map(
+        (name) => new Type(TAG + name, { kind: 'scalar', construct: typed }),
+      ),
+      new Type(`${TAG}binary`, {
+        kind: 'scalar',
+        construct: (text) => Buffer.from(text ?? '', 'base64').toString(),
+      }),
       // Go's parser ignores tags that it does not know.
-      ...(['scalar', 'sequence', 'mapping'] as const).map((kind) => new Type('', { kind, multi: true })),
+      ...(['scalar', 'sequence', 'mapping'] as const).map(
+        (kind) => new Type('', { kind, multi: true }),
+      ),
     ],
   })
 }
@@ -45,9 +63,14 @@ const KUBERNETES = createSchema(resolvePlainScalar)
 function checkExpansion(documents: Json[], budget: number): void {
   let left = budget
   const visit = (value: Json | undefined, depth: number): void => {
-    if (--left < 0) throw new YamlLimitError(`its aliases expand to more than ${LIMITS.yamlNodesFromAliases} values`)
-    if (depth > LIMITS.yamlDepth) throw new YamlLimitError(`it nests more than ${LIMITS.yamlDepth} levels deep`)
-    if (Array.isArray(value) || isMap(value)) for (const item of Object.values(value)) visit(item, depth + 1)
+    if (--left < 0)
+      throw new YamlLimitError(
+        `its aliases expand to more than ${LIMITS.yamlNodesFromAliases} values`,
+      )
+    if (depth > LIMITS.yamlDepth)
+      throw new YamlLimitError(`it nests more than ${LIMITS.yamlDepth} levels deep`)
+    if (Array.isArray(value) || isMap(value))
+      for (const item of Object.values(value)) visit(item, depth + 1)
   }
   for (const document of documents) visit(document, 0)
 }
@@ -58,7 +81,10 @@ function toYamlError(error: unknown): unknown {
   if (/maxDepth/.test(error.reason))
     return new YamlLimitError(`it nests more than ${LIMITS.yamlDepth} levels deep`, line)
   if (/maxTotalMergeKeys/.test(error.reason))
-    return new YamlLimitError(`its aliases expand to more than ${LIMITS.yamlNodesFromAliases} values`, line)
+    return new YamlLimitError(
+      `its aliases expand to more than ${LIMITS.yamlNodesFromAliases} values`,
+      line,
+    )
   return new YamlError(error.reason.replace(/\s*("|!<|: ).*/s, ''), line)
 }
 
@@ -69,13 +95,19 @@ export interface ParseOptions {
 }
 
 /** Every document of a stream, empty ones as null. */
-export function parseYaml(text: string, { lastKeyWins = false, schema = KUBERNETES }: ParseOptions = {}): Json[] {
+export function parseYaml(
+  text: string,
+  { lastKeyWins = false, schema = KUBERNETES }: ParseOptions = {},
+): Json[] {
   const limits = { maxDepth: LIMITS.yamlDepth, maxTotalMergeKeys: LIMITS.yamlNodesFromAliases }
   try {
-    const documents = loadAll(text, null, { schema, json: lastKeyWins, ...limits } as LoadOptions).map(
-      (document) => (document ?? null) as Json,
-    )
-    if (text.includes('&') && text.includes('*')) checkExpansion(documents, text.length + LIMITS.yamlNodesFromAliases)
+    const documents = loadAll(text, null, {
+      schema,
+      json: lastKeyWins,
+      ...limits,
+    } as LoadOptions).map((document) => (document ?? null) as Json)
+    if (text.includes('&') && text.includes('*'))
+      checkExpansion(documents, text.length + LIMITS.yamlNodesFromAliases)
     return documents
   } catch (error) {
     throw toYamlError(error)

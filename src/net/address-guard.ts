@@ -3,13 +3,15 @@ import { BlockList, isIP } from 'node:net'
 
 export class RefusedAddress extends Error {}
 
-const METADATA_HOSTS = /^(metadata(\.google\.internal|\.goog|\.tencentyun\.com)?|instance-data(\..*)?)\.?$/i
+const METADATA_HOSTS =
+  /^(metadata(\.google\.internal|\.goog|\.tencentyun\.com)?|instance-data(\..*)?)\.?$/i
 
 // BlockList also matches the IPv4-mapped IPv6 spelling of each IPv4 rule.
 const forbidden = new BlockList()
 forbidden.addSubnet('0.0.0.0', 8)
 forbidden.addSubnet('169.254.0.0', 16)
-for (const metadataService of ['100.100.100.200', '168.63.129.16', '192.0.0.192']) forbidden.addAddress(metadataService)
+for (const metadataService of ['100.100.100.200', '168.63.129.16', '192.0.0.192'])
+  forbidden.addAddress(metadataService)
 forbidden.addAddress('::', 'ipv6')
 forbidden.addSubnet('fe80::', 10, 'ipv6')
 forbidden.addSubnet('fd00:ec2::', 32, 'ipv6')
@@ -22,7 +24,9 @@ export const unbracketed = (host: string): string => host.replace(/^\[|\]$/g, ''
 export function checkHost(host: string): void {
   const address = unbracketed(host)
   const family = isIP(address)
-  if (family ? forbidden.check(address, family === 6 ? 'ipv6' : 'ipv4') : METADATA_HOSTS.test(host)) {
+  if (
+    family ? forbidden.check(address, family === 6 ? 'ipv6' : 'ipv4') : METADATA_HOSTS.test(host)
+  ) {
     throw new RefusedAddress(`${host} is a link-local or metadata address, which is never fetched`)
   }
 }

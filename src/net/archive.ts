@@ -6,12 +6,15 @@ import { inMiB, LIMITS } from '../system/limits.ts'
 export class ArchiveError extends Error {}
 
 function inflate(archive: Buffer): Buffer {
-  if (archive[0] !== 0x1f || archive[1] !== 0x8b) throw new ArchiveError('it is not a gzip-compressed tar archive')
+  if (archive[0] !== 0x1f || archive[1] !== 0x8b)
+    throw new ArchiveError('it is not a gzip-compressed tar archive')
   try {
     return gunzipSync(archive, { maxOutputLength: LIMITS.archiveBytes })
   } catch (error) {
     if (systemCodeOf(error) === 'ERR_BUFFER_TOO_LARGE')
-      throw new LimitError(`An archive unpacks to more than ${inMiB(LIMITS.archiveBytes)}. Publish a smaller one.`)
+      throw new LimitError(
+        `An archive unpacks to more than ${inMiB(LIMITS.archiveBytes)}. Publish a smaller one.`,
+      )
     throw new ArchiveError('it is damaged or cut short')
   }
 }
@@ -35,7 +38,10 @@ export async function unpack(archive: Buffer): Promise<Map<string, Buffer>> {
   await new Promise<void>((resolve, reject) => {
     const parser = new Parser({ strict: true, zstd: false, brotli: false })
     parser.on('entry', (entry) => {
-      if (entries.length > LIMITS.archiveFiles || !['File', 'OldFile', 'ContiguousFile'].includes(entry.type))
+      if (
+        entries.length > LIMITS.archiveFiles ||
+        !['File', 'OldFile', 'ContiguousFile'].includes(entry.type)
+      )
         return entry.resume()
       const chunks: Buffer[] = []
       entries.push({ name: entry.path, chunks })
@@ -46,6 +52,8 @@ export async function unpack(archive: Buffer): Promise<Map<string, Buffer>> {
     parser.end(tarball)
   })
   if (entries.length > LIMITS.archiveFiles)
-    throw new LimitError(`An archive holds more than ${LIMITS.archiveFiles} files. Publish a smaller one.`)
+    throw new LimitError(
+      `An archive holds more than ${LIMITS.archiveFiles} files. Publish a smaller one.`,
+    )
   return new Map(entries.map(({ name, chunks }) => [containedPath(name), Buffer.concat(chunks)]))
 }

@@ -37,7 +37,10 @@ function store(path: string, content: Buffer | string): void {
 }
 
 /** Content by its SHA-256. A damaged entry is downloaded again. */
-export async function cachedByDigest(digest: string | undefined, download: () => Promise<Buffer>): Promise<Buffer> {
+export async function cachedByDigest(
+  digest: string | undefined,
+  download: () => Promise<Buffer>,
+): Promise<Buffer> {
   const known = digest === undefined ? undefined : readBlob(digest)
   if (known) return known
   const content = await download()

@@ -19,7 +19,9 @@ export class NetworkError extends Error {
 
   constructor(cause: unknown) {
     super(
-      systemCodeOf(cause) === 'ECONNRESET' ? 'the connection was cut short' : messageOf(cause) || systemCodeOf(cause),
+      systemCodeOf(cause) === 'ECONNRESET'
+        ? 'the connection was cut short'
+        : messageOf(cause) || systemCodeOf(cause),
     )
     this.code = systemCodeOf(cause)
   }
@@ -33,7 +35,8 @@ export const isBusy = ({ status }: Reply): boolean => [429, 502, 503, 504].inclu
 const DOWNLOAD_RETRIES: RetryRule<Reply> = {
   attempts: 3,
   afterResult: (reply, attempt) => (isBusy(reply) ? 0.2 * attempt : undefined),
-  afterError: (error, attempt) => (systemCodeOf(error) === 'ECONNRESET' ? 0.2 * attempt : undefined),
+  afterError: (error, attempt) =>
+    systemCodeOf(error) === 'ECONNRESET' ? 0.2 * attempt : undefined,
 }
 
 /** One request and its whole answer, bounded in silence, total time and size. */
@@ -41,7 +44,11 @@ export function send(url: URL, options: RequestOptions, body?: string): Promise<
   return new Promise((resolve, reject) => {
     const fail = (error: unknown): void => {
       clearTimeout(deadline)
-      reject(error instanceof RefusedAddress || error instanceof LimitError ? error : new NetworkError(error))
+      reject(
+        error instanceof RefusedAddress || error instanceof LimitError
+          ? error
+          : new NetworkError(error),
+      )
       request.destroy()
     }
     const request = (url.protocol === 'https:' ? https : http).request(
@@ -53,13 +60,21 @@ export function send(url: URL, options: RequestOptions, body?: string): Promise<
         response.on('data', (chunk: Buffer) => {
           size += chunk.length
           if (size > LIMITS.downloadBytes)
-            fail(new LimitError(`${url.host} sent more than ${inMiB(LIMITS.downloadBytes)}. Publish a smaller file.`))
+            fail(
+              new LimitError(
+                `${url.host} sent more than ${inMiB(LIMITS.downloadBytes)}. Publish a smaller file.`,
+              ),
+            )
           else chunks.push(chunk)
         })
         response.on('error', fail)
         response.on('end', () => {
           clearTimeout(deadline)
-          resolve({ status: response.statusCode ?? 0, headers: response.headers, body: Buffer.concat(chunks) })
+          resolve({
+            status: response.statusCode ?? 0,
+            headers: response.headers,
+            body: Buffer.concat(chunks),
+          })
         })
       },
     )
@@ -77,7 +92,9 @@ export function send(url: URL, options: RequestOptions, body?: string): Promise<
 const guardedLookup: LookupFunction = (host, options, done) => {
   resolveAllowed(host).then(
     (addresses) =>
-      options.all ? done(null, addresses) : done(null, addresses[0]?.address ?? '', addresses[0]?.family),
+      options.all
+        ? done(null, addresses)
+        : done(null, addresses[0]?.address ?? '', addresses[0]?.family),
     (error: NodeJS.ErrnoException) => done(error, ''),
   )
 }
@@ -106,7 +123,11 @@ async function follow(address: string | URL, request: DownloadRequest): Promise<
     const method = request.method === 'HEAD' ? 'HEAD' : 'GET'
     const reply = await sendGuarded(url, url.origin === first.origin ? request : { method })
     const { location } = reply.headers
-    if (![301, 302, 303, 307, 308].includes(reply.status) || !location || !URL.canParse(location, url.href))
+    if (
+      ![301, 302, 303, 307, 308].includes(reply.status) ||
+      !location ||
+      !URL.canParse(location, url.href)
+    )
       return reply
     url = new URL(location, url)
   }
@@ -114,10 +135,17 @@ async function follow(address: string | URL, request: DownloadRequest): Promise<
 }
 
 /** Fetches an address that a pull request may have chosen. Headers and body never follow a redirect to another origin. */
-export function download(address: string | URL, headers: Record<string, string> = {}, body?: string): Promise<Reply> {
+export function download(
+  address: string | URL,
+  headers: Record<string, string> = {},
+  body?: string,
+): Promise<Reply> {
   return follow(address, { method: body === undefined ? 'GET' : 'POST', headers, body })
 }
 
-export function downloadHeaders(address: string | URL, headers: Record<string, string>): Promise<Reply> {
+export function downloadHeaders(
+  address: string | URL,
+  headers: Record<string, string>,
+): Promise<Reply> {
   return follow(address, { method: 'HEAD', headers })
 }

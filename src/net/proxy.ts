@@ -5,7 +5,8 @@ import { type ConnectionOptions, checkServerIdentity } from 'node:tls'
 import { UserError } from '../system/errors.ts'
 import { isLoopback, unbracketed } from './address-guard.ts'
 
-const variable = (name: string): string => process.env[name] || process.env[name.toUpperCase()] || ''
+const variable = (name: string): string =>
+  process.env[name] || process.env[name.toUpperCase()] || ''
 
 function isInRange(address: string, range: string): boolean {
   const [network = '', bits] = range.split('/')
@@ -37,7 +38,8 @@ export function proxyFor(url: URL): string | undefined {
     variable('no_proxy')
       .toLowerCase()
       .match(/[^\s,]+/g) ?? []
-  if (!proxy || isLoopback(url.hostname) || exemptions.some((entry) => isExempt(url, entry))) return undefined
+  if (!proxy || isLoopback(url.hostname) || exemptions.some((entry) => isExempt(url, entry)))
+    return undefined
   return proxy.includes('://') ? proxy : `http://${proxy}`
 }
 
@@ -63,7 +65,9 @@ export async function createAgent(
   const secure = url.protocol === 'https:'
   if (!proxy) return secure ? new https.Agent(options) : new http.Agent(options)
   if (!URL.canParse(proxy))
-    throw new UserError('The address of the proxy is not a valid URL. Check HTTPS_PROXY and HTTP_PROXY.')
+    throw new UserError(
+      'The address of the proxy is not a valid URL. Check HTTPS_PROXY and HTTP_PROXY.',
+    )
   if (proxy.startsWith('socks')) return socksAgent(url, proxy, tls)
   const { HttpProxyAgent, HttpsProxyAgent } = await import('hpagent')
   return new (secure ? HttpsProxyAgent : HttpProxyAgent)({ ...options, proxy })

@@ -8,7 +8,10 @@ export interface RetryRule<T> {
 }
 
 /** Repeats work while the rule asks for it. Attempts count from 1, and the outcome of the last one always stands. */
-export async function retrying<T>(rule: RetryRule<T>, work: (attempt: number) => Promise<T>): Promise<T> {
+export async function retrying<T>(
+  rule: RetryRule<T>,
+  work: (attempt: number) => Promise<T>,
+): Promise<T> {
   for (let attempt = 1; attempt < rule.attempts; attempt++) {
     let seconds: number | undefined
     try {

@@ -40,7 +40,8 @@ function asText(value: PlanValue | undefined): string | undefined {
 }
 
 /** Whether what differs is hidden. A field may also hold a secret that stays as it is. */
-export const changesSecret = (field: FieldChange): boolean => field.masked === true && !field.sameSecret
+export const changesSecret = (field: FieldChange): boolean =>
+  field.masked === true && !field.sameSecret
 
 function bumpIn(change: Change, field: FieldChange): Bump | undefined {
   const [from, to] = [asText(field.before), asText(field.after)]
@@ -51,20 +52,33 @@ function bumpIn(change: Change, field: FieldChange): Bump | undefined {
   const [old, current] = [splitImage(from), splitImage(to)]
   if (old.name !== current.name) return { change, field, of: 'image', from, to, step: 'other' }
   const step = stepBetween(old.version, current.version)
-  return { change, field, of: 'image', image: current.name, from: old.version, to: current.version, step }
+  return {
+    change,
+    field,
+    of: 'image',
+    image: current.name,
+    from: old.version,
+    to: current.version,
+    step,
+  }
 }
 
-export const ownFields = (change: Change): FieldChange[] => change.fields.filter(({ cause }) => cause === 'change')
+export const ownFields = (change: Change): FieldChange[] =>
+  change.fields.filter(({ cause }) => cause === 'change')
 
 export function bumpsIn(changes: readonly Change[]): Bump[] {
-  return changes.flatMap((change) => ownFields(change).flatMap((field) => bumpIn(change, field) ?? []))
+  return changes.flatMap((change) =>
+    ownFields(change).flatMap((field) => bumpIn(change, field) ?? []),
+  )
 }
 
 /** A short version, such as a protocol's 1.2 beside an image's, may make the same step by chance. */
 function mayHold(version: string, path: string, line: string): boolean {
   const text = `${path} ${line}`
   if (SHAPES_OTHERS.test(path) || /tag|image/i.test(text)) return true
-  return /version/i.test(text) && (path.includes('metadata.labels') || version.split('.').length > 2)
+  return (
+    /version/i.test(text) && (path.includes('metadata.labels') || version.split('.').length > 2)
+  )
 }
 
 /**
@@ -77,13 +91,18 @@ export function repeatsOneOf(bumps: readonly Bump[]): (field: FieldChange) => bo
     { from, to },
     { from: bareTag(from), to: bareTag(to) },
   ])
-  const moves = uniqueBy(spellings, ({ from, to }) => `${from} ${to}`).filter(({ from }) => from !== '')
+  const moves = uniqueBy(spellings, ({ from, to }) => `${from} ${to}`).filter(
+    ({ from }) => from !== '',
+  )
   return (field) => {
     const { path, before, after } = field
-    if (changesSecret(field) || typeof before !== 'string' || typeof after !== 'string') return false
+    if (changesSecret(field) || typeof before !== 'string' || typeof after !== 'string')
+      return false
     const [oldLines, lines] = [before.split('\n'), after.split('\n')]
     const isRepeat = (old: string, line: string | undefined): boolean =>
-      moves.some(({ from, to }) => mayHold(from, path, old) && old.replaceAll(from, () => to) === line)
+      moves.some(
+        ({ from, to }) => mayHold(from, path, old) && old.replaceAll(from, () => to) === line,
+      )
     return (
       oldLines.length === lines.length &&
       oldLines.every((old, index) => old === lines[index] || isRepeat(old, lines[index]))

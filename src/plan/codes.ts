@@ -82,7 +82,14 @@ export const PROBLEM_CODES = [
 
 export type ProblemCode = (typeof PROBLEM_CODES)[number]
 
-export const RISKS = ['data-loss', 'recreate', 'restart', 'wider-rbac', 'public-exposure', 'scale-to-zero'] as const
+export const RISKS = [
+  'data-loss',
+  'recreate',
+  'restart',
+  'wider-rbac',
+  'public-exposure',
+  'scale-to-zero',
+] as const
 export type Risk = (typeof RISKS)[number]
 
 export const UNTOUCHED_REASONS = [

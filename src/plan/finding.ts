@@ -19,7 +19,12 @@ type Details = Omit<Finding, 'level' | 'code' | 'message'>
 
 const findingOf =
   (level: Level) =>
-  (code: ProblemCode, message: string, details: Details = {}): Finding => ({ level, code, message, ...details })
+  (code: ProblemCode, message: string, details: Details = {}): Finding => ({
+    level,
+    code,
+    message,
+    ...details,
+  })
 
 export const errorFinding = findingOf('errors')
 export const warning = findingOf('warnings')

@@ -6,7 +6,9 @@ export interface Inspection<T> extends Pick<Plan, Level> {
   items: T[]
 }
 
-export type BuiltManifest = { cluster: string; kustomization: string } & Safe<{ manifest: PlanValue }>
+export type BuiltManifest = { cluster: string; kustomization: string } & Safe<{
+  manifest: PlanValue
+}>
 
 export interface ListedKustomization {
   name: string

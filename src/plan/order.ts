@@ -16,7 +16,9 @@ export function inStableOrder(plan: Plan): Plan {
   return {
     ...plan,
     clusters: sortBy(plan.clusters, (cluster) => cluster.path),
-    changes: ordered(plan.changes, (change) => [placeKey(change), change.apiVersion, change.action].join('\0')),
+    changes: ordered(plan.changes, (change) =>
+      [placeKey(change), change.apiVersion, change.action].join('\0'),
+    ),
     untouched: ordered(plan.untouched, placeKey),
     errors: ordered(plan.errors, problemKey),
     warnings: ordered(plan.warnings, problemKey),

@@ -6,7 +6,8 @@ declare const masked: unique symbol
 /** Only `secrets/` makes one of these, so a plan, and with it every renderer, has no secret to leak. */
 export type Safe<T> = T & { readonly [masked]: true }
 
-export type PlanValue = null | boolean | number | string | PlanValue[] | { [key: string]: PlanValue }
+export type PlanValue =
+  null | boolean | number | string | PlanValue[] | { [key: string]: PlanValue }
 
 /** The format only ever gains fields, so a reader keeps those that it does not know. The types leave them out. */
 const record = <Shape extends z.core.$ZodLooseShape>(shape: Shape) =>
@@ -89,7 +90,12 @@ const problem = record({
   /** The number, from 1, of the configuration's rule that gave it its level. */
   rule: z.optional(count),
 })
-const cluster = record({ path: text, affected: z.boolean(), planned: z.boolean(), target: z.enum(TARGETS) })
+const cluster = record({
+  path: text,
+  affected: z.boolean(),
+  planned: z.boolean(),
+  target: z.enum(TARGETS),
+})
 const file = record({ path: text, fate: z.enum(FATES) })
 
 const stats = record({

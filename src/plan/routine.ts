@@ -14,7 +14,9 @@ function isAcceptable(bump: Bump): boolean {
 /** Tells what a bumped chart renders from what an edit to a chart in this repository does. */
 function followsOneOf(bumps: readonly Bump[]): (entry: Change | Untouched) => boolean {
   const bumpsOf = groupBy(bumps, ({ change }) => `${change.cluster} ${change.id}`)
-  const sources = bumps.filter(({ of, change }) => of === 'source' || change.id.startsWith('HelmChart/'))
+  const sources = bumps.filter(
+    ({ of, change }) => of === 'source' || change.id.startsWith('HelmChart/'),
+  )
   const clustersWithNewSources = new Set(sources.map(({ change }) => change.cluster))
   return (entry) => {
     const { cluster, release } = entry
@@ -23,7 +25,8 @@ function followsOneOf(bumps: readonly Bump[]): (entry: Change | Untouched) => bo
     const chartSource = 'chartSource' in entry ? entry.chartSource : undefined
     // An older saved plan does not say where a chart comes from.
     if (!chartSource) return ofRelease.length > 0 || clustersWithNewSources.has(cluster)
-    if (bumpsOf.has(`${cluster} ${chartSource}`) || ofRelease.some(({ of }) => of === 'chart')) return true
+    if (bumpsOf.has(`${cluster} ${chartSource}`) || ofRelease.some(({ of }) => of === 'chart'))
+      return true
     // Only the release's images move. That explains all, unless its chart is made of files that may have been edited.
     return ofRelease.length > 0 && /^(OCI|Helm)Repository\//.test(chartSource)
   }
@@ -31,12 +34,20 @@ function followsOneOf(bumps: readonly Bump[]): (entry: Change | Untouched) => bo
 
 /** A version in a generated ConfigMap changes its name. Makes a test for fields that do no more than follow that. */
 function renamesOneOf(changes: readonly Change[]): (fields: FieldChange[]) => boolean {
-  const newNames = new Map(changes.flatMap(({ id, replaces }) => (replaces ? [[nameOf(replaces), nameOf(id)]] : [])))
-  const renamed = (text: string): string => text.replace(/[a-z\d.-]+/g, (word) => newNames.get(word) ?? word)
+  const newNames = new Map(
+    changes.flatMap(({ id, replaces }) => (replaces ? [[nameOf(replaces), nameOf(id)]] : [])),
+  )
+  const renamed = (text: string): string =>
+    text.replace(/[a-z\d.-]+/g, (word) => newNames.get(word) ?? word)
   return (fields) => {
     const valuesOn = (side: 'before' | 'after'): string[] =>
-      fields.filter((field) => field[side] !== undefined).map((field) => JSON.stringify([field.path, field[side]]))
-    return !fields.some(changesSecret) && isEqual(valuesOn('before').map(renamed).sort(), valuesOn('after').sort())
+      fields
+        .filter((field) => field[side] !== undefined)
+        .map((field) => JSON.stringify([field.path, field[side]]))
+    return (
+      !fields.some(changesSecret) &&
+      isEqual(valuesOn('before').map(renamed).sort(), valuesOn('after').sort())
+    )
   }
 }
 
@@ -44,18 +55,28 @@ function renamesOneOf(changes: readonly Change[]): (fields: FieldChange[]) => bo
 export function isRoutine(changes: readonly Change[], untouched: readonly Untouched[]): boolean {
   const bumps = bumpsIn(changes)
   if (!bumps.some(isSmallStep) || !bumps.every(isAcceptable)) return false
-  if (changes.some(({ risks, blocked }) => blocked || risks.some((risk) => risk !== 'restart'))) return false
+  if (changes.some(({ risks, blocked }) => blocked || risks.some((risk) => risk !== 'restart')))
+    return false
 
   const smallSteps = bumps.filter(isSmallStep)
   const versionFields = new Set(smallSteps.map(({ field }) => field))
   const repeatsBump = repeatsOneOf(smallSteps)
   const onlyRenames = renamesOneOf(changes)
   const onlyMovesVersions = (change: Change): boolean => {
-    const isAltered = change.action === 'drifted' || change.replaces !== undefined || change.replacedBy !== undefined
+    const isAltered =
+      change.action === 'drifted' ||
+      change.replaces !== undefined ||
+      change.replacedBy !== undefined
     return (
-      isAltered && onlyRenames(ownFields(change).filter((field) => !versionFields.has(field) && !repeatsBump(field)))
+      isAltered &&
+      onlyRenames(
+        ownFields(change).filter((field) => !versionFields.has(field) && !repeatsBump(field)),
+      )
     )
   }
   const followsBump = followsOneOf(smallSteps)
-  return changes.every((change) => followsBump(change) || onlyMovesVersions(change)) && untouched.every(followsBump)
+  return (
+    changes.every((change) => followsBump(change) || onlyMovesVersions(change)) &&
+    untouched.every(followsBump)
+  )
 }

@@ -6,7 +6,10 @@ export const isOwn = (change: Change): boolean => change.cause === 'change'
 
 /** A generated object that a regenerated one replaces loses nothing, so it is not destructive. */
 export function isDestructive(change: Change): boolean {
-  return (change.action === 'deleted' && change.replacedBy === undefined) || change.risks.includes('recreate')
+  return (
+    (change.action === 'deleted' && change.replacedBy === undefined) ||
+    change.risks.includes('recreate')
+  )
 }
 
 /** These tell of the base, of a chart or of the run itself, so they would be there without the change. */
@@ -14,7 +17,8 @@ const STANDING_WARNINGS = ['existing-fault', 'random-values', 'kubectl-fallback'
 
 export const isNewWarning = ({ code }: Problem): boolean => !STANDING_WARNINGS.includes(code)
 
-export const isDangerous = (change: Change): boolean => isDestructive(change) || change.risks.includes('data-loss')
+export const isDangerous = (change: Change): boolean =>
+  isDestructive(change) || change.risks.includes('data-loss')
 
 export function isIncomplete({ unchecked, files }: Plan): boolean {
   return unchecked.length > 0 || files.some(({ fate }) => fate === 'unknown')

@@ -16,14 +16,23 @@ const PRERELEASE = /^-(alpha|beta|rc|pre|dev)[.\d-]*$/i
 
 function parse(tag: string): Version | undefined {
   if (tag.length > LONGEST_TAG) return undefined
-  const [, prefix = '', numbers, suffix = ''] = LEADING_NUMBERS.exec(tag) ?? LATER_NUMBERS.exec(tag) ?? []
+  const [, prefix = '', numbers, suffix = ''] =
+    LEADING_NUMBERS.exec(tag) ?? LATER_NUMBERS.exec(tag) ?? []
   if (numbers === undefined) return undefined
-  return { prefix, numbers: numbers.split('.').map(Number), suffix: suffix.replace(COMMIT, 'commit') }
+  return {
+    prefix,
+    numbers: numbers.split('.').map(Number),
+    suffix: suffix.replace(COMMIT, 'commit'),
+  }
 }
 
 /** Positive if the second list comes later, as far as both go. */
 function direction(from: number[], to: number[]): number {
-  return from.map((number, index) => (to[index] ?? number) - number).find((difference) => difference !== 0) ?? 0
+  return (
+    from
+      .map((number, index) => (to[index] ?? number) - number)
+      .find((difference) => difference !== 0) ?? 0
+  )
 }
 
 const numbersIn = (text: string): number[] => (text.match(/\d+/g) ?? []).map(Number)

@@ -65,7 +65,10 @@ export async function nearestServerVersion(
   if (asAsked) return asAsked
   if (`v${asked}` === PINNED.kubernetes) return asked
   try {
-    const nearest = nearestVersion(asked, [...local, ...(await (await installer(offline)).envtestVersions())])
+    const nearest = nearestVersion(asked, [
+      ...local,
+      ...(await (await installer(offline)).envtestVersions()),
+    ])
     if (nearest) return nearest
     throw new UserError('that minor version has no envtest release')
   } catch (error) {
@@ -76,7 +79,11 @@ export async function nearestServerVersion(
 }
 
 /** The pinned release from the cache, downloaded first if need be. `kubernetesVersion` is a release such as `1.34.1`. */
-export async function releasedBinary(tool: ToolName, offline: boolean, kubernetesVersion?: string): Promise<string> {
+export async function releasedBinary(
+  tool: ToolName,
+  offline: boolean,
+  kubernetesVersion?: string,
+): Promise<string> {
   try {
     const release = releaseOf(tool, kubernetesVersion && `v${kubernetesVersion}`)
     const cached = join(cachedTools(), release.name, tool)

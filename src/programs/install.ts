@@ -20,7 +20,11 @@ async function publishedHash(release: Release): Promise<string> {
   const listing = (await fetchFile(release.checksumUrl)).toString()
   const file = escapeRegExp(posix.basename(release.url))
   // The three published forms: "hash name", the envtest index, and a bare hash.
-  const forms = [`^([0-9a-f]{64})\\s+\\*?${file}\\s*$`, `${file}:\\s+hash: ([0-9a-f]{128})`, '^([0-9a-f]{64})\\s*$']
+  const forms = [
+    `^([0-9a-f]{64})\\s+\\*?${file}\\s*$`,
+    `${file}:\\s+hash: ([0-9a-f]{128})`,
+    '^([0-9a-f]{64})\\s*$',
+  ]
   const hash = forms.map((form) => new RegExp(form, 'm').exec(listing)?.[1]).find(Boolean)
   if (!hash) throw new UserError(`${release.checksumUrl} has no checksum for ${release.name}`)
   return hash
@@ -46,5 +50,7 @@ export async function install(release: Release, program: string, folder: string)
 export async function envtestVersions(): Promise<string[]> {
   const { os, arch } = platform()
   const index = (await fetchFile(ENVTEST_INDEX)).toString()
-  return [...index.matchAll(new RegExp(`envtest-v([\\d.]+)-${os}-${arch}`, 'g'))].map(([, version = '']) => version)
+  return [...index.matchAll(new RegExp(`envtest-v([\\d.]+)-${os}-${arch}`, 'g'))].map(
+    ([, version = '']) => version,
+  )
 }

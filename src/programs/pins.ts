@@ -14,7 +14,12 @@ export interface Release {
   members?: Record<string, string>
 }
 
-export const PINNED = { kustomize: 'v5.8.1', helm: 'v4.2.4', kind: 'v0.32.0', kubernetes: 'v1.36.2' } as const
+export const PINNED = {
+  kustomize: 'v5.8.1',
+  helm: 'v4.2.4',
+  kind: 'v0.32.0',
+  kubernetes: 'v1.36.2',
+} as const
 
 /** For each minor version, the last node image published up to the pinned release of kind. Most patches have none. */
 export const KIND_NODE_VERSIONS = [
@@ -30,7 +35,8 @@ export const KIND_NODE_VERSIONS = [
 ]
 
 const HASHES: Record<string, string> = {
-  'kustomize-v5.8.1-linux-amd64': '029a7f0f4e1932c52a0476cf02a0fd855c0bb85694b82c338fc648dcb53a819d',
+  'kustomize-v5.8.1-linux-amd64':
+    '029a7f0f4e1932c52a0476cf02a0fd855c0bb85694b82c338fc648dcb53a819d',
   'helm-v4.2.4-linux-amd64': 'c306b46f719b0a4da32d0f78ee21bf90ce8d602f15b22ab753f0674d1670a7f3',
   'kind-v0.32.0-linux-amd64': '50030de23cf40a18505f20426f6a8506bedf13c6e509244bd1fa9463721b0f54',
   'envtest-v1.36.2-linux-amd64':
@@ -83,7 +89,12 @@ export function releaseOf(tool: ToolName, kubernetesVersion: string = PINNED.kub
   }
   if (tool === 'kind') {
     const url = `${SIGS}/kind/releases/download/${PINNED.kind}/kind-${os}-${arch}`
-    return { ...identity(tool, PINNED.kind), url, algorithm: 'sha256', checksumUrl: `${url}.sha256sum` }
+    return {
+      ...identity(tool, PINNED.kind),
+      url,
+      algorithm: 'sha256',
+      checksumUrl: `${url}.sha256sum`,
+    }
   }
   const envtest = identity('envtest', kubernetesVersion)
   return {
@@ -92,7 +103,10 @@ export function releaseOf(tool: ToolName, kubernetesVersion: string = PINNED.kub
     algorithm: 'sha512',
     checksumUrl: ENVTEST_INDEX,
     members: Object.fromEntries(
-      ['kube-apiserver', 'etcd', 'kubectl'].map((program) => [program, `controller-tools/envtest/${program}`]),
+      ['kube-apiserver', 'etcd', 'kubectl'].map((program) => [
+        program,
+        `controller-tools/envtest/${program}`,
+      ]),
     ),
   }
 }

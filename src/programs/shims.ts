@@ -15,7 +15,10 @@ function scriptAt(path: string): string | undefined {
   return text.startsWith('#!') ? text : undefined
 }
 
-async function askManager(manager: string | undefined, ...args: string[]): Promise<string | undefined> {
+async function askManager(
+  manager: string | undefined,
+  ...args: string[]
+): Promise<string | undefined> {
   if (!manager) return undefined
   const { ok, stdout } = await run(manager, ['which', ...args], {
     cwd: OUTSIDE_THE_CHECKOUT,

@@ -26,7 +26,8 @@ export function blocksOf(change: Change): Block[] {
   if (!isCrd(change)) return fields.map(toBlock)
   return (['change', 'existing-drift'] as const).flatMap((wanted): Block[] => {
     const crd = summariseCrdChange(fields.filter((field) => field.cause === wanted))
-    const summary = wanted === cause ? { crd, lines: crd.lines } : { heading: 'existing drift', lines: crd.lines }
+    const summary =
+      wanted === cause ? { crd, lines: crd.lines } : { heading: 'existing drift', lines: crd.lines }
     return [...(crd.lines.length > 0 ? [summary] : []), ...crd.others.map(toBlock)]
   })
 }

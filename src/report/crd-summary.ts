@@ -45,7 +45,9 @@ const PATH_STEP = /\.([\w-]+)|\["((?:[^"\\]|\\.)*)"\]|(\[[^\]]*\])/g
 
 /** Follows a path through a schema. A field may itself be called `description` or `required`, so position decides. */
 function locate(path: string): { field: string; keywords: string[] } {
-  const steps = [...path.matchAll(PATH_STEP)].map(([, key, quoted, index]) => key ?? quoted ?? index ?? '')
+  const steps = [...path.matchAll(PATH_STEP)].map(
+    ([, key, quoted, index]) => key ?? quoted ?? index ?? '',
+  )
   let field = ''
   while (steps.length > 1) {
     if (steps[0] === 'properties') field += `.${steps.splice(0, 2)[1]}`
@@ -81,11 +83,14 @@ function schemaFacts(path: string, change: FieldChange): Fact[] {
   const presence = before === undefined ? 'fieldAdded' : 'fieldRemoved'
 
   if (keyword === '' && comesOrGoes) return facts(presence, [name])
-  if (keyword === 'properties' && comesOrGoes) return facts(presence, Object.keys(mapAt(before ?? after)).map(inside))
+  if (keyword === 'properties' && comesOrGoes)
+    return facts(presence, Object.keys(mapAt(before ?? after)).map(inside))
   if (keyword === 'description') return facts('description', [name])
   if (keyword === 'type') return facts('type', [`${name}: type ${transition(change)}`])
-  const isReordered = Array.isArray(after) && onlyIn(before, after).length + onlyIn(after, before).length === 0
-  if (isReordered && /^(required|enum)$/.test(keyword)) return facts('other', [`${name}: ${keyword} is reordered`])
+  const isReordered =
+    Array.isArray(after) && onlyIn(before, after).length + onlyIn(after, before).length === 0
+  if (isReordered && /^(required|enum)$/.test(keyword))
+    return facts('other', [`${name}: ${keyword} is reordered`])
   if (keyword === 'required') {
     const nowRequired = onlyIn(after, before).map((key) => `${inside(key)} is now required`)
     const nowOptional = onlyIn(before, after).map((key) => `${inside(key)} is no longer required`)
@@ -97,7 +102,9 @@ function schemaFacts(path: string, change: FieldChange): Fact[] {
     return [...facts('valueRemoved', refused), ...facts('other', allowed)]
   }
   if (keywords[0] === 'x-kubernetes-validations' && keywords.length <= 2 && comesOrGoes) {
-    const rules = [before ?? after].flat().map((rule) => textAt(rule, 'message') ?? textAt(rule, 'rule'))
+    const rules = [before ?? after]
+      .flat()
+      .map((rule) => textAt(rule, 'message') ?? textAt(rule, 'rule'))
     return facts(
       'other',
       rules.map((rule) => `${name} ${before ? 'drops the' : 'has a new'} rule: ${rule}`),
@@ -109,8 +116,12 @@ function schemaFacts(path: string, change: FieldChange): Fact[] {
 function versionFacts(version: string, path: string, change: FieldChange): Fact[] {
   const { before, after } = change
   if (path.startsWith(SCHEMA_PATH))
-    return schemaFacts(path.slice(SCHEMA_PATH.length), change).map((fact) => ({ ...fact, schemaOf: version }))
-  if (path === '' && after === undefined) return [{ topic: 'versionRemoved', version, text: `${version} is removed` }]
+    return schemaFacts(path.slice(SCHEMA_PATH.length), change).map((fact) => ({
+      ...fact,
+      schemaOf: version,
+    }))
+  if (path === '' && after === undefined)
+    return [{ topic: 'versionRemoved', version, text: `${version} is removed` }]
   if (path === '' && before === undefined) {
     const note = at(after, 'served') === false ? ', but not served' : ''
     return [{ topic: 'versionAdded', version, text: `${version} is added${note}` }]
@@ -143,13 +154,19 @@ function linesOf(alike: Fact[][]): DiffLine[] {
   const headingOf = (same: Fact[]): string =>
     same[0]?.schemaOf ? `schema of ${same.map(({ schemaOf }) => schemaOf).join(', ')}` : 'versions'
   const told = alike.filter(([fact]) => fact?.topic !== 'description')
-  const sections = sortBy(groupBy(told, headingOf), ([heading]) => (heading === 'versions' ? '' : heading))
+  const sections = sortBy(groupBy(told, headingOf), ([heading]) =>
+    heading === 'versions' ? '' : heading,
+  )
   const lines = sections.flatMap(([heading, group]): DiffLine[] => [
     { mark: '@', text: heading },
-    ...group.flatMap(([fact]) => (fact ? [{ mark: TOPICS[fact.topic].mark, text: fact.text }] : [])),
+    ...group.flatMap(([fact]) =>
+      fact ? [{ mark: TOPICS[fact.topic].mark, text: fact.text }] : [],
+    ),
   ])
   const descriptions = alike.length - told.length
-  return descriptions > 0 ? [...lines, { mark: ' ', text: `${plural(descriptions, 'description')} changed` }] : lines
+  return descriptions > 0
+    ? [...lines, { mark: ' ', text: `${plural(descriptions, 'description')} changed` }]
+    : lines
 }
 
 export function summariseCrdChange(fields: readonly FieldChange[]): CrdSummary {
@@ -182,7 +199,10 @@ export function summariseCrdChange(fields: readonly FieldChange[]): CrdSummary {
     })
   return {
     lines: linesOf(topics.flatMap(({ alike }) => alike)),
-    gist: { breaking: counted(breaking), harmless: counted(breaking.length + main.length > 0 ? main : harmless) },
+    gist: {
+      breaking: counted(breaking),
+      harmless: counted(breaking.length + main.length > 0 ? main : harmless),
+    },
     others,
   }
 }

@@ -16,8 +16,13 @@ const NAMED_IN_LINE = 3
 export function sourcesOf({ fields, members }: Diff): SourceLocation[] {
   const ofFields = fields.flatMap(({ source }) => source ?? [])
   const ofObjects = members.flatMap(({ change }) => change.source ?? [])
-  const templates = members.flatMap(({ change }) => (change.template ? { file: change.template } : []))
-  const sources = uniqueBy([...(ofFields.length > 0 ? ofFields : ofObjects), ...templates], locationText)
+  const templates = members.flatMap(({ change }) =>
+    change.template ? { file: change.template } : [],
+  )
+  const sources = uniqueBy(
+    [...(ofFields.length > 0 ? ofFields : ofObjects), ...templates],
+    locationText,
+  )
   const files = new Set(sources.map(({ file }) => file))
   return files.size > NAMED_IN_LINE && countObjects(members) > NAMED_IN_LINE ? [] : sources
 }
@@ -28,14 +33,18 @@ function appliers(changes: Change[], applierOf: (change: Change) => string | und
     changes.flatMap(({ destination }) => destination ?? []),
     NAMED_IN_LINE,
   )
-  return joined([owners.size === 1 ? namesOf(owners) : [], destinations.length > 0 ? ['on ', ...destinations] : []])
+  return joined([
+    owners.size === 1 ? namesOf(owners) : [],
+    destinations.length > 0 ? ['on ', ...destinations] : [],
+  ])
 }
 
 /** The lines to look at, and who applies it. The title already names a chart. */
 export function diffContext(diff: Diff): Phrase {
   const sources = sourcesOf(diff).map((source) => [{ source }])
   const changes = diff.members.map(({ change }) => change)
-  const applierOf = (change: Change): string | undefined => ownersOf(change).at(change.release ? -2 : -1)
+  const applierOf = (change: Change): string | undefined =>
+    ownersOf(change).at(change.release ? -2 : -1)
   return joined([listOf(sources, NAMED_IN_LINE), appliers(changes, applierOf)])
 }
 
@@ -69,12 +78,17 @@ export function lossTitle(plan: Plan, { fate, root, others, changes }: Loss): Ph
 export const DATA_LOSS: Phrase = ['💥 ', { strong: 'data loss' }]
 
 export function lossContext({ source, root, others }: Loss): Phrase {
-  return joined([source ? [{ source }] : [], appliers(root ? [root] : others, (change) => ownersOf(change).at(-1))])
+  return joined([
+    source ? [{ source }] : [],
+    appliers(root ? [root] : others, (change) => ownersOf(change).at(-1)),
+  ])
 }
 
 /** The line that collapses existing faults already says what they are. */
 export function messageOf({ code, message }: Problem): string {
-  return code === 'existing-fault' ? message.replace(/^Already so before this change: /, '') : message
+  return code === 'existing-fault'
+    ? message.replace(/^Already so before this change: /, '')
+    : message
 }
 
 export const subjectOf = ({ id, kustomization }: Problem): string | undefined => id ?? kustomization
@@ -116,7 +130,8 @@ export function repeatPhrase(
   ])
 }
 
-export const likewise = ({ others }: RepeatedFinding): string => `Likewise for ${others.length} more`
+export const likewise = ({ others }: RepeatedFinding): string =>
+  `Likewise for ${others.length} more`
 
 export function existingFaultsTitle(faults: readonly Problem[]): Phrase {
   return [`${plural(faults.length, 'fault')} that the base already has`]
@@ -127,14 +142,23 @@ export function randomValuesTitle(warnings: readonly Problem[]): Phrase {
     warnings.flatMap((warning) => subjectOf(warning) ?? []),
     NAMED_IN_LINE,
   )
-  return ['Every upgrade makes new random values', ...(subjects.length > 0 ? [' in ', ...subjects] : [])]
+  return [
+    'Every upgrade makes new random values',
+    ...(subjects.length > 0 ? [' in ', ...subjects] : []),
+  ]
 }
 
 /** One line for each reason, with the objects that it holds for in the same clusters. */
 export function untouchedPhrases(plan: Plan): Phrase[] {
-  const objects = [...groupBy(plan.untouched, ({ reason, id }) => JSON.stringify([reason, id])).values()]
-  const clustersOfObject = (same: Untouched[]): string[] => [...new Set(same.map(({ cluster }) => cluster))]
-  const alike = groupBy(objects, (same) => JSON.stringify([same[0]?.reason, clustersOfObject(same)]))
+  const objects = [
+    ...groupBy(plan.untouched, ({ reason, id }) => JSON.stringify([reason, id])).values(),
+  ]
+  const clustersOfObject = (same: Untouched[]): string[] => [
+    ...new Set(same.map(({ cluster }) => cluster)),
+  ]
+  const alike = groupBy(objects, (same) =>
+    JSON.stringify([same[0]?.reason, clustersOfObject(same)]),
+  )
   return [...alike.values()].map((sets) => {
     const all = sets.flat()
     return [

@@ -17,8 +17,10 @@ const CONTEXT_LINES = 3
 const LONGEST_EDIT = 2000
 const NO_NEWLINE = '(no newline at the end)'
 
-const isBlock = (value: PlanValue | undefined): value is string => typeof value === 'string' && value.includes('\n')
-const hasLines = (value: PlanValue): boolean => isBlock(value) || (typeof value === 'object' && value !== null)
+const isBlock = (value: PlanValue | undefined): value is string =>
+  typeof value === 'string' && value.includes('\n')
+const hasLines = (value: PlanValue): boolean =>
+  isBlock(value) || (typeof value === 'object' && value !== null)
 
 function toText(value: PlanValue): string {
   if (value === '***') return `${value}\n`
@@ -39,7 +41,8 @@ function hunkLine(line: string): DiffLine {
 
 function comparedLines(before: PlanValue | undefined, after: PlanValue | undefined): DiffLine[] {
   const whole = (): DiffLine[] => [...marked('-', before), ...marked('+', after)]
-  if (before === undefined || after === undefined || !(hasLines(before) || hasLines(after))) return whole()
+  if (before === undefined || after === undefined || !(hasLines(before) || hasLines(after)))
+    return whole()
   const options = { context: CONTEXT_LINES, maxEditLength: LONGEST_EDIT }
   const [old, current] = [toText(before), toText(after)]
   // A missing last newline is worth a line only where the two differ in it.
@@ -47,7 +50,10 @@ function comparedLines(before: PlanValue | undefined, after: PlanValue | undefin
   const hunks = structuredPatch('', '', old + ending, current + ending, '', '', options)?.hunks
   if (!hunks?.length) return whole()
   const gap: DiffLine = { mark: ' ', text: '…' }
-  return hunks.flatMap(({ oldStart, lines }) => [...(oldStart > 1 ? [gap] : []), ...lines.map(hunkLine)])
+  return hunks.flatMap(({ oldStart, lines }) => [
+    ...(oldStart > 1 ? [gap] : []),
+    ...lines.map(hunkLine),
+  ])
 }
 
 /** Pairs each removed line with the added one in the same place, and cuts a long pair down to what was edited. */
@@ -74,7 +80,10 @@ function withExcerpts(lines: DiffLine[]): DiffLine[] {
 }
 
 function isChecksum(field: FieldChange): boolean {
-  return changesSecret(field) && /^spec\.template\.metadata\.annotations.*(checksum|hash)/i.test(field.path)
+  return (
+    changesSecret(field) &&
+    /^spec\.template\.metadata\.annotations.*(checksum|hash)/i.test(field.path)
+  )
 }
 
 function secretNote(field: FieldChange): string | undefined {
@@ -93,6 +102,8 @@ export function fieldNote(field: FieldChange, cause: Cause): string {
 export function valueLines(field: FieldChange): DiffLine[] {
   const { before, after, masked } = field
   const isAllHidden =
-    masked && (isEqual(before, after) || [before, after].every((value) => value === undefined || value === '***'))
+    masked &&
+    (isEqual(before, after) ||
+      [before, after].every((value) => value === undefined || value === '***'))
   return isAllHidden || isChecksum(field) ? [] : withExcerpts(comparedLines(before, after))
 }

@@ -18,7 +18,8 @@ const POD_SPEC = /^spec\.template\.spec\./
 const PATH_STEP = /\.?[^.[]+|\[[^\]]*\]/g
 const LOSS_RISKS = ['data-loss', 'recreate']
 
-export const actionOf = ({ members: [{ change }] }: Diff): Action => (change.replaces ? 'drifted' : change.action)
+export const actionOf = ({ members: [{ change }] }: Diff): Action =>
+  change.replaces ? 'drifted' : change.action
 
 const clustersIn = (groups: readonly ChangeGroup[]): string[] => [
   ...new Set(groups.flatMap(({ clusters }) => clusters)),
@@ -26,16 +27,25 @@ const clustersIn = (groups: readonly ChangeGroup[]): string[] => [
 
 /** The notes that belong to this diff, for each member that has any. */
 function notesByMember({ members, noted }: Diff): Map<ChangeGroup, string[]> {
-  const notes = new Map(noted.map((group) => [group, [...secretNote(group.change), ...untoldNotes(group.change)]]))
+  const notes = new Map(
+    noted.map((group) => [group, [...secretNote(group.change), ...untoldNotes(group.change)]]),
+  )
   for (const group of outliersAmong(members))
-    notes.set(group, [...(notes.get(group) ?? []), `differs from ${plural(group.differsFrom ?? 0, 'other cluster')}`])
+    notes.set(group, [
+      ...(notes.get(group) ?? []),
+      `differs from ${plural(group.differsFrom ?? 0, 'other cluster')}`,
+    ])
   return notes
 }
 
 /** The list of destructive changes tells what is lost, so its diff does not say so again. */
 function untoldNotes(change: Change): string[] {
   if (!isOwn(change) || !isDangerous(change)) return notesOn(change)
-  return notesOn({ ...change, race: false, risks: change.risks.filter((risk) => !LOSS_RISKS.includes(risk)) })
+  return notesOn({
+    ...change,
+    race: false,
+    risks: change.risks.filter((risk) => !LOSS_RISKS.includes(risk)),
+  })
 }
 
 function secretNote({ id, fields }: Change): string[] {
@@ -45,7 +55,9 @@ function secretNote({ id, fields }: Change): string[] {
 /** With a count where a note holds for only some of the objects or clusters. */
 export function notesOfDiff(diff: Diff): string[] {
   const { members, differsFrom } = diff
-  const pairs = [...notesByMember(diff)].flatMap(([group, notes]) => notes.map((note) => ({ note, group })))
+  const pairs = [...notesByMember(diff)].flatMap(([group, notes]) =>
+    notes.map((note) => ({ note, group })),
+  )
   const [objects, clusters] = [countObjects(members), clustersIn(members).length]
   const notes = [...groupBy(pairs, ({ note }) => note)].map(([note, held]) => {
     const holders = held.map(({ group }) => group)
@@ -53,7 +65,10 @@ export function notesOfDiff(diff: Diff): string[] {
     const where = clustersIn(holders).length
     return where < clusters ? `${note} in ${plural(where, 'cluster')}` : note
   })
-  return [...notes.slice(0, MOST_NOTES), ...(differsFrom ? [`differs from ${plural(differsFrom, 'other')}`] : [])]
+  return [
+    ...notes.slice(0, MOST_NOTES),
+    ...(differsFrom ? [`differs from ${plural(differsFrom, 'other')}`] : []),
+  ]
 }
 
 /** Such as `2 → 3`, where one short line takes the place of another. */
@@ -121,7 +136,9 @@ export interface DiffLook {
 /** The clusters of several diffs, if all have the same. */
 export function commonPlace(plan: Plan, diffs: readonly Diff[]): Phrase {
   const places = diffs.map(({ members }) => clustersIn(members).sort())
-  return diffs.length > 1 && new Set(places.map(String)).size === 1 ? inClusters(plan, places[0] ?? []) : []
+  return diffs.length > 1 && new Set(places.map(String)).size === 1
+    ? inClusters(plan, places[0] ?? [])
+    : []
 }
 
 export function diffTitle(plan: Plan, diff: Diff, { isOpen, isPlaced }: DiffLook): Phrase {
@@ -130,8 +147,12 @@ export function diffTitle(plan: Plan, diff: Diff, { isOpen, isPlaced }: DiffLook
   const what: Phrase = replaces
     ? [{ name: replaces }, ' renamed to ', { name: nameOf(id) }]
     : [...subjectOf(diff), ` ${action}`]
-  const isOfOneChart = release !== undefined && members.every(({ change }) => change.release === release)
-  const notes = notesOfDiff(diff).map((note) => [...(note.startsWith('differs from') ? ['⚠️ '] : []), notePart(note)])
+  const isOfOneChart =
+    release !== undefined && members.every(({ change }) => change.release === release)
+  const notes = notesOfDiff(diff).map((note) => [
+    ...(note.startsWith('differs from') ? ['⚠️ '] : []),
+    notePart(note),
+  ])
   return joined([
     [...what, ...(isPlaced ? [] : inClusters(plan, clustersIn(members)))],
     isOfOneChart ? ['from the chart of ', { name: release }] : [],
@@ -159,6 +180,8 @@ export function needsMemberList(diff: Diff): boolean {
   const count = countObjects(diff.members)
   if (count > NAMED_IN_TITLE) return true
   const byMember = notesByMember(diff)
-  const traits = diff.members.map((group) => JSON.stringify([group.clusters, byMember.get(group) ?? []]))
+  const traits = diff.members.map((group) =>
+    JSON.stringify([group.clusters, byMember.get(group) ?? []]),
+  )
   return count > 1 && new Set(traits).size > 1
 }

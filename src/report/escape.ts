@@ -21,5 +21,7 @@ export function inertJson(value: unknown): string {
 }
 
 export function shortened(text: string, length: number): string {
-  return text.length > length ? `${text.slice(0, length - 1).replace(/[\ud800-\udbff]$/, '')}…` : text
+  return text.length > length
+    ? `${text.slice(0, length - 1).replace(/[\ud800-\udbff]$/, '')}…`
+    : text
 }

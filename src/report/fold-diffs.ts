@@ -32,10 +32,15 @@ const LEAST_SHARING_BY_NAME = 5
 const USUAL_RATIO = 3
 
 /** The same edit meets containers of different names, and lists of different lengths. */
-const anyItem = (heading = ''): string => heading.replace(/(?<=[cC]ontainers)\[name=[^\]]*\]|\[\d+\]/g, '[*]')
+const anyItem = (heading = ''): string =>
+  heading.replace(/(?<=[cC]ontainers)\[name=[^\]]*\]|\[\d+\]/g, '[*]')
 
 function keyOf({ group: { change }, block: { heading, lines } }: Use): string {
-  return JSON.stringify([change.action, anyItem(heading), lines.map(({ mark, text }) => mark + text)])
+  return JSON.stringify([
+    change.action,
+    anyItem(heading),
+    lines.map(({ mark, text }) => mark + text),
+  ])
 }
 
 export const countObjects = (groups: readonly ChangeGroup[]): number =>
@@ -54,14 +59,21 @@ function withoutOwnName({ group, block }: Use): Use {
 }
 
 /** Splits blocks into those that enough objects share once `view` has been applied, and the rest. */
-function takeShared(uses: Use[], least: number, view = (use: Use): Use => use): { shared: Use[][]; rest: Use[] } {
+function takeShared(
+  uses: Use[],
+  least: number,
+  view = (use: Use): Use => use,
+): { shared: Use[][]; rest: Use[] } {
   if (countObjects(uses.map(({ group }) => group)) < least) return { shared: [], rest: uses }
   const viewed = uses.map((use) => ({ use, seen: view(use) }))
   const sets = [...groupBy(viewed, ({ seen }) => keyOf(seen)).values()].filter(
     (set) => set.length >= least && countObjects(set.map(({ use }) => use.group)) >= least,
   )
   const taken = new Set(sets.flat().map(({ use }) => use))
-  return { shared: sets.map((set) => set.map(({ seen }) => seen)), rest: uses.filter((use) => !taken.has(use)) }
+  return {
+    shared: sets.map((set) => set.map(({ seen }) => seen)),
+    rest: uses.filter((use) => !taken.has(use)),
+  }
 }
 
 const membersOf = (uses: Use[]): ChangeGroup[] => [...new Set(uses.map(({ group }) => group))]
@@ -75,8 +87,12 @@ function commonBlock(uses: Use[]): Block {
 /** A field's old and new value, as keys. To have no value, or a hidden one, is not much to have in common. */
 function sidesOf({ group, block: { field } }: Use): string[] {
   if (!field || field.masked) return []
-  const sides = (['before', 'after'] as const).filter((side) => field[side] !== undefined && field[side] !== null)
-  return sides.map((side) => JSON.stringify([kindOf(group.change.id), anyItem(field.path), side, field[side]]))
+  const sides = (['before', 'after'] as const).filter(
+    (side) => field[side] !== undefined && field[side] !== null,
+  )
+  return sides.map((side) =>
+    JSON.stringify([kindOf(group.change.id), anyItem(field.path), side, field[side]]),
+  )
 }
 
 /** An outlier has the old or the new value in common with many objects of its kind, but not both. */
@@ -84,7 +100,8 @@ function outlierTest(shared: Use[][]): (uses: Use[], objects: number) => number 
   const usual = new Map<string, number>()
   for (const uses of shared) {
     const objects = countObjects(membersOf(uses))
-    for (const side of new Set(uses.flatMap(sidesOf))) usual.set(side, Math.max(objects, usual.get(side) ?? 0))
+    for (const side of new Set(uses.flatMap(sidesOf)))
+      usual.set(side, Math.max(objects, usual.get(side) ?? 0))
   }
   return (uses, objects) => {
     if (usual.size === 0) return undefined
@@ -99,7 +116,9 @@ function outlierTest(shared: Use[][]): (uses: Use[], objects: number) => number 
 
 /** The members that depart from their other clusters in this very diff, which those therefore do not share. */
 export function outliersAmong(members: readonly ChangeGroup[]): ChangeGroup[] {
-  const usual = new Set(members.filter(({ differsFrom }) => !differsFrom).map(({ change }) => change.id))
+  const usual = new Set(
+    members.filter(({ differsFrom }) => !differsFrom).map(({ change }) => change.id),
+  )
   return members.filter(({ change }) => !usual.has(change.id))
 }
 
@@ -112,10 +131,16 @@ export function isNotable({ members, noted, differsFrom, blocks }: Diff): boolea
 
 function inReadingOrder(diffs: Diff[]): Diff[] {
   const byPlace = sortBy(diffs, ({ members: [{ change }] }) =>
-    [change.kustomization, change.release ? `HelmRelease/${change.release}\0${change.id}` : change.id].join('\0'),
+    [
+      change.kustomization,
+      change.release ? `HelmRelease/${change.release}\0${change.id}` : change.id,
+    ].join('\0'),
   )
   const notable = new Set(diffs.filter(isNotable))
-  return byPlace.sort((a, b) => Number(notable.has(b)) - Number(notable.has(a)) || b.members.length - a.members.length)
+  return byPlace.sort(
+    (a, b) =>
+      Number(notable.has(b)) - Number(notable.has(a)) || b.members.length - a.members.length,
+  )
 }
 
 /** One diff for each set of objects that share some fields, and one for what is left of each object. */
@@ -150,7 +175,9 @@ export function foldDiffs(groups: readonly ChangeGroup[]): Diff[] {
   }
 
   const numbers = new Map(groups.map((group, index) => [group, index]))
-  const bySharers = groupBy(shared, (set) => String(membersOf(set).map((group) => numbers.get(group))))
+  const bySharers = groupBy(shared, (set) =>
+    String(membersOf(set).map((group) => numbers.get(group))),
+  )
   const sharedDiffs = [...bySharers.values()].map((sets) => toDiff(membersOf(sets.flat()), sets))
 
   const sharers = new Set(sharedDiffs.flatMap(({ members }) => members))
@@ -168,6 +195,7 @@ export function foldDiffs(groups: readonly ChangeGroup[]): Diff[] {
 
   const diffs = [...ownDiffs, ...sharedDiffs.sort((a, b) => a.members.length - b.members.length)]
   const homes = new Map<ChangeGroup, Diff>()
-  for (const diff of diffs) diff.noted = diff.members.filter((group) => cached(homes, group, () => diff) === diff)
+  for (const diff of diffs)
+    diff.noted = diff.members.filter((group) => cached(homes, group, () => diff) === diff)
   return inReadingOrder(diffs)
 }

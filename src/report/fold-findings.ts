@@ -17,7 +17,10 @@ const isOrdinary = (word: string): boolean => /^[A-Za-z']+[.,;:]?$/.test(word)
 
 /** The message without its names, paths and numbers. */
 function shapeOf(group: ProblemGroup): string {
-  return [group.problem.code, ...wordsOf(group).map((word) => (isOrdinary(word) ? word : '*'))].join(' ')
+  return [
+    group.problem.code,
+    ...wordsOf(group).map((word) => (isOrdinary(word) ? word : '*')),
+  ].join(' ')
 }
 
 function toRepeated([first, ...others]: ProblemGroup[]): RepeatedFinding[] {

@@ -33,12 +33,15 @@ function urgency(change: Change): string {
 /** Finds the outermost of these changes that takes another along. They are of one cluster and one fate. */
 function rootFinder(changes: readonly Change[]): (change: Change) => Change {
   const byId = new Map(changes.map((change) => [`${change.destination} ${change.id}`, change]))
-  const find = (id: string, destination?: string): Change | undefined => byId.get(`${destination} ${id}`)
+  const find = (id: string, destination?: string): Change | undefined =>
+    byId.get(`${destination} ${id}`)
   const outermostOwner = (start: Change): Change => {
     const chain = new Set([start])
     // A set's iterator also visits what is added on the way, and owners that form a cycle are added once.
     for (const change of chain) {
-      const [owner] = ownersOf(change).flatMap((id) => find(id, change.destination) ?? find(id) ?? [])
+      const [owner] = ownersOf(change).flatMap(
+        (id) => find(id, change.destination) ?? find(id) ?? [],
+      )
       if (owner) chain.add(owner)
     }
     return [...chain].at(-1) as Change
@@ -46,7 +49,8 @@ function rootFinder(changes: readonly Change[]): (change: Change) => Change {
   return (change) => {
     const owner = outermostOwner(change)
     const [, namespace, name] = owner.id.split('/')
-    const container = name === undefined ? undefined : find(`Namespace/${namespace}`, owner.destination)
+    const container =
+      name === undefined ? undefined : find(`Namespace/${namespace}`, owner.destination)
     return container ? outermostOwner(container) : owner
   }
 }
@@ -85,7 +89,13 @@ function lossesAmong(changes: Change[]): Loss[] {
       all.filter((change) => change !== root),
       (change) => urgency(change) + change.id,
     )
-    return { fate: fateOf(all[0] as Change), root, others, changes: all, source: sharedSource(roots) }
+    return {
+      fate: fateOf(all[0] as Change),
+      root,
+      others,
+      changes: all,
+      source: sharedSource(roots),
+    }
   })
 }
 
@@ -97,7 +107,13 @@ export function foldLosses(changes: readonly Change[]): Loss[] {
     JSON.stringify([
       fate,
       root?.id,
-      changes.map(({ id, destination, risks, race, blocked }) => [id, destination, risks, race, blocked]),
+      changes.map(({ id, destination, risks, race, blocked }) => [
+        id,
+        destination,
+        risks,
+        race,
+        blocked,
+      ]),
     ]),
   )
   const losses = [...alike.values()].map((same) => ({

@@ -5,9 +5,20 @@ import { inertJson } from './escape.ts'
 export const FORMATS = ['text', 'markdown', 'json', 'html'] as const
 export type Format = (typeof FORMATS)[number]
 
-function isEmpty({ changes, untouched, errors, warnings, unchecked, files, stats, config }: Plan): boolean {
+function isEmpty({
+  changes,
+  untouched,
+  errors,
+  warnings,
+  unchecked,
+  files,
+  stats,
+  config,
+}: Plan): boolean {
   const lists = [changes, untouched, errors, warnings, unchecked, files, config?.pending ?? []]
-  return lists.every((list) => list.length === 0) && stats.kustomizations === 0 && !stats.hiddenFindings
+  return (
+    lists.every((list) => list.length === 0) && stats.kustomizations === 0 && !stats.hiddenFindings
+  )
 }
 
 export function renderJson(plan: Plan): string {

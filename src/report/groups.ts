@@ -49,7 +49,8 @@ export function groupChanges(changes: readonly Change[]): ChangeGroup[] {
     objectKey,
   )
   return [...byObject.values()].flatMap((ofObject) => {
-    const variants = ofObject.length === 1 ? [ofObject] : [...groupBy(ofObject, contentKey).values()]
+    const variants =
+      ofObject.length === 1 ? [ofObject] : [...groupBy(ofObject, contentKey).values()]
     const most = Math.max(...variants.map((variant) => variant.length))
     return variants.map((variant) => ({
       change: variant[0] as Change,

@@ -28,7 +28,8 @@ const short = (text: string): string => shortened(text, LONGEST_WORD)
 function bumpPhrase({ of, names, from, to, step, objects }: VersionRow): Phrase {
   const shortNames = names.map((name) => short(nameOf(name)))
   const move = `${short(from)} → ${short(to)}`
-  const spread = of !== 'image' && names.length === 1 && objects > 1 ? [` in ${objects} places`] : []
+  const spread =
+    of !== 'image' && names.length === 1 && objects > 1 ? [` in ${objects} places`] : []
   if (step === 'digest') return ['a new digest of ', ...namesOf(shortNames, 2), ...spread]
   if (names.length > 1) return [{ name: move }, ' for ', ...namesOf(shortNames, 2)]
   return [{ name: `${shortNames[0]} ${move}` }, ...spread]
@@ -38,7 +39,8 @@ export function restarts(own: readonly Change[]): Phrase {
   const ids = new Set(own.filter(({ risks }) => risks.includes('restart')).map(({ id }) => id))
   if (ids.size === 0) return []
   const byKind = [...groupBy(ids, kindOf).values()]
-  const counts = byKind.length > 2 ? plural(ids.size, 'workload') : byKind.map(countByKind).join(' and ')
+  const counts =
+    byKind.length > 2 ? plural(ids.size, 'workload') : byKind.map(countByKind).join(' and ')
   return [`${counts} ${ids.size === 1 ? 'restarts' : 'restart'}`]
 }
 
@@ -46,7 +48,8 @@ function routineParts(plan: Plan, own: readonly Change[], rows: VersionRow[]): P
   const setByHand = rows.filter(({ isRendered }) => !isRendered)
   const bumps = listOf((setByHand.length > 0 ? setByHand : rows).map(bumpPhrase), NAMED_BUMPS)
   const clusters = [...new Set(own.map(({ cluster }) => cluster))]
-  const where = clusters.length === 1 ? { name: short(clusters[0] ?? '') } : plural(clusters.length, 'cluster')
+  const where =
+    clusters.length === 1 ? { name: short(clusters[0] ?? '') } : plural(clusters.length, 'cluster')
   return [['Routine'], plan.clusters.length > 1 ? [...bumps, ' in ', where] : bumps, restarts(own)]
 }
 
@@ -54,21 +57,32 @@ function leadOf(plan: Plan, verdict: Verdict, own: readonly Change[]): string {
   const warnings = plan.warnings.filter(isNewWarning).length
   const nothing = plan.changes.length > 0 ? 'Nothing from this change' : 'No changes'
   if (verdict === 'error') return plural(plan.errors.length, 'error')
-  if (verdict === 'destructive') return own.some(losesData) ? 'Destructive, with data loss' : 'Destructive'
+  if (verdict === 'destructive')
+    return own.some(losesData) ? 'Destructive, with data loss' : 'Destructive'
   if (verdict === 'incomplete') return 'Incomplete'
   if (verdict === 'none') return nothing
-  return own.length > 0 ? 'Needs review' : `${nothing}, but ${plural(warnings, 'warning')} to review`
+  return own.length > 0
+    ? 'Needs review'
+    : `${nothing}, but ${plural(warnings, 'warning')} to review`
 }
 
 /** One is named, and several are counted. */
 function bigSteps(rows: VersionRow[], wanted: VersionRow['step'], noun: string): Phrase {
   const [first, ...others] = rows.filter(({ step }) => step === wanted)
   if (!first) return []
-  return others.length === 0 ? [`${noun} `, ...bumpPhrase(first)] : [plural(others.length + 1, noun)]
+  return others.length === 0
+    ? [`${noun} `, ...bumpPhrase(first)]
+    : [plural(others.length + 1, noun)]
 }
 
-function countedParts(plan: Plan, verdict: Verdict, own: readonly Change[], rows: VersionRow[]): Phrase[] {
-  const unchecked = plan.unchecked.length || plan.files.filter(({ fate }) => fate === 'unknown').length
+function countedParts(
+  plan: Plan,
+  verdict: Verdict,
+  own: readonly Change[],
+  rows: VersionRow[],
+): Phrase[] {
+  const unchecked =
+    plan.unchecked.length || plan.files.filter(({ fate }) => fate === 'unknown').length
   return [
     [leadOf(plan, verdict, own)],
     bigSteps(rows, 'major', 'major version'),
@@ -83,7 +97,8 @@ function countedParts(plan: Plan, verdict: Verdict, own: readonly Change[], rows
 export function headlinePhrase(plan: Plan, verdict: Verdict, rows: VersionRow[]): Phrase {
   const own = plan.changes.filter(isOwn)
   const drift = plan.changes.length - own.length
-  const parts = verdict === 'routine' ? routineParts(plan, own, rows) : countedParts(plan, verdict, own, rows)
+  const parts =
+    verdict === 'routine' ? routineParts(plan, own, rows) : countedParts(plan, verdict, own, rows)
   return joined([...parts, drift > 0 ? [`${plural(drift, 'object')} with existing drift`] : []])
 }
 

@@ -1,5 +1,10 @@
 import { toYaml } from '../manifest/print.ts'
-import type { BuiltManifest, Inspection, ListedCluster, ListedKustomization } from '../plan/inspection.ts'
+import type {
+  BuiltManifest,
+  Inspection,
+  ListedCluster,
+  ListedKustomization,
+} from '../plan/inspection.ts'
 import { inertJson, inline } from './escape.ts'
 import type { Format } from './formats.ts'
 import { cell, fenced } from './markdown/escape.ts'
@@ -10,7 +15,10 @@ function inertYaml(value: unknown): string {
   return yaml.split('\n').every((line) => inline(line) === line) ? yaml : inertJson(value)
 }
 
-export function renderManifests({ items, ...problems }: Inspection<BuiltManifest>, format: Format): string {
+export function renderManifests(
+  { items, ...problems }: Inspection<BuiltManifest>,
+  format: Format,
+): string {
   if (format === 'json') return inertJson({ objects: items, ...problems })
   const yaml = items
     .map(
@@ -21,7 +29,14 @@ export function renderManifests({ items, ...problems }: Inspection<BuiltManifest
   return format === 'markdown' ? `${fenced(yaml.trimEnd(), 'yaml')}\n` : yaml
 }
 
-function columnsOf({ name, path, source, foreign, destination, reasons }: ListedKustomization): string[] {
+function columnsOf({
+  name,
+  path,
+  source,
+  foreign,
+  destination,
+  reasons,
+}: ListedKustomization): string[] {
   return [
     destination ? `${name} → ${destination}` : name,
     `${source ?? 'this repository'}${foreign ? ' (elsewhere)' : ''}`,
@@ -30,7 +45,10 @@ function columnsOf({ name, path, source, foreign, destination, reasons }: Listed
   ]
 }
 
-export function renderListing({ items, ...problems }: Inspection<ListedCluster>, format: Format): string {
+export function renderListing(
+  { items, ...problems }: Inspection<ListedCluster>,
+  format: Format,
+): string {
   if (format === 'json') return inertJson({ clusters: items, ...problems })
   const header = ['KUSTOMIZATION', 'SOURCE', 'PATH', 'AFFECTED BECAUSE']
   const sections = items.map(({ path, affected, kustomizations }) => {

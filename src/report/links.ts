@@ -14,7 +14,11 @@ function encodePath(path: string): string {
 }
 
 /** The address of a line at the commit that has it. */
-export function urlOf(source: SourceLocation, plan: Plan, repositoryUrl: string | undefined): string | undefined {
+export function urlOf(
+  source: SourceLocation,
+  plan: Plan,
+  repositoryUrl: string | undefined,
+): string | undefined {
   const commit = source.side === 'base' ? plan.base : plan.head
   if (!repositoryUrl || !commit) return undefined
   const line = source.line ? `#L${source.line}` : ''

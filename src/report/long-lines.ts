@@ -24,7 +24,10 @@ function outerEdit(before: string, after: string): Edit {
   while (start < shorter && before[start] === after[start]) start++
   let tail = 0
   while (tail < shorter - start && before.at(-1 - tail) === after.at(-1 - tail)) tail++
-  return { before: { start, end: before.length - tail }, after: { start, end: after.length - tail } }
+  return {
+    before: { start, end: before.length - tail },
+    after: { start, end: after.length - tail },
+  }
 }
 
 function editsBetween(before: string, after: string): Edit[] {
@@ -65,7 +68,10 @@ function excerpt(line: string, span: Span): string {
 }
 
 /** The edited parts of a long line, old and new, each with its surroundings. Nothing if the whole reads better. */
-export function excerptsOf(before: string, after: string): [before: string, after: string][] | undefined {
+export function excerptsOf(
+  before: string,
+  after: string,
+): [before: string, after: string][] | undefined {
   if (Math.max(before.length, after.length) <= LONG_LINE || before === after) return undefined
   const excerpts = editsBetween(before, after).map((edit): [string, string] => [
     excerpt(before, edit.before),

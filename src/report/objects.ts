@@ -4,7 +4,9 @@ import { plural } from '../plan/verdict.ts'
 
 /** The ids of its owners, outermost first. An older saved plan knows only the last two. */
 export function ownersOf({ appliedBy, kustomization, release }: Change): string[] {
-  return appliedBy ?? [`Kustomization/${kustomization}`, ...(release ? [`HelmRelease/${release}`] : [])]
+  return (
+    appliedBy ?? [`Kustomization/${kustomization}`, ...(release ? [`HelmRelease/${release}`] : [])]
+  )
 }
 
 /** Such as `2 NetworkPolicies`, or `5 objects` where kinds differ. Safe to print as our own wording. */

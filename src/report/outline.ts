@@ -31,8 +31,11 @@ export function outlineOf(plan: Plan): Outline {
   const verdict = verdictOf(plan)
   const own = plan.changes.filter(isOwn)
   const versions = versionRows(own)
-  const withCode = (wanted: string): Problem[] => plan.warnings.filter(({ code }) => code === wanted)
-  const warnings = plan.warnings.filter(({ code }) => code !== 'existing-fault' && code !== 'random-values')
+  const withCode = (wanted: string): Problem[] =>
+    plan.warnings.filter(({ code }) => code === wanted)
+  const warnings = plan.warnings.filter(
+    ({ code }) => code !== 'existing-fault' && code !== 'random-values',
+  )
   const namedFiles = new Set([...plan.errors, ...plan.unchecked].map(({ source }) => source?.file))
   const hasDiff = (change: Change): boolean =>
     !isDangerous(change) || change.action === 'created' || change.fields.length > 0
@@ -46,7 +49,9 @@ export function outlineOf(plan: Plan): Outline {
       .map(({ path }) => path),
     losses: foldLosses(own),
     // These explain the losses, which stand right above them.
-    warnings: foldFindings(sortBy(warnings, ({ code }) => (/^(ordering-hazard|object-moved)$/.test(code) ? '0' : '1'))),
+    warnings: foldFindings(
+      sortBy(warnings, ({ code }) => (/^(ordering-hazard|object-moved)$/.test(code) ? '0' : '1')),
+    ),
     versions,
     diffs: foldDiffs(groupChanges(own.filter(hasDiff))),
     existingDrift: foldDiffs(groupChanges(plan.changes.filter((change) => !isOwn(change)))),

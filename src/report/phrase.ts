@@ -1,7 +1,8 @@
 import type { SourceLocation } from '../plan/plan.ts'
 
 /** A plain string or `strong` is our own wording. The others hold a repository's text, which each format escapes. */
-export type Part = string | { strong: string } | { name: string } | { message: string } | { source: SourceLocation }
+export type Part =
+  string | { strong: string } | { name: string } | { message: string } | { source: SourceLocation }
 
 /** Words that every format prints in its own way. */
 export type Phrase = Part[]
@@ -28,7 +29,13 @@ export function locationText({ file, line }: SourceLocation): string {
   return line ? `${file}:${line}` : file
 }
 
-const PLAIN: Printer = { words: String, strong: String, name: String, message: String, source: locationText }
+const PLAIN: Printer = {
+  words: String,
+  strong: String,
+  name: String,
+  message: String,
+  source: locationText,
+}
 
 export const plainText = (phrase: Phrase): string => printPhrase(phrase, PLAIN)
 

@@ -20,13 +20,27 @@ const LEAST_ROWS = 3
 const varies = ({ cells }: Column): boolean => new Set(cells.map(plainText)).size > 1
 
 /** What is the same in every row is said once, in the title. */
-export function versionTable(plan: Plan, rows: readonly VersionRow[]): { title: Phrase; columns: Column[] } {
+export function versionTable(
+  plan: Plan,
+  rows: readonly VersionRow[],
+): { title: Phrase; columns: Column[] } {
   const moves = [
-    { title: 'Image or chart', word: 'of', cells: rows.map((row) => versionSubject(row, NAMED_IN_CELL)) },
+    {
+      title: 'Image or chart',
+      word: 'of',
+      cells: rows.map((row) => versionSubject(row, NAMED_IN_CELL)),
+    },
     { title: 'From', word: 'from', cells: rows.map(({ from }): Phrase => [{ name: from }]) },
-    { title: 'To', word: 'to', cells: rows.map((row): Phrase => [{ name: row.to }, ...stepNote(row)]) },
+    {
+      title: 'To',
+      word: 'to',
+      cells: rows.map((row): Phrase => [{ name: row.to }, ...stepNote(row)]),
+    },
   ]
-  const all = [...moves, { title: 'Cluster', word: 'in', cells: rows.map((row) => clustersOf(plan, row.clusters)) }]
+  const all = [
+    ...moves,
+    { title: 'Cluster', word: 'in', cells: rows.map((row) => clustersOf(plan, row.clusters)) },
+  ]
   const columns = all.some(varies) ? all.filter(varies) : moves
   const common = all
     .filter((column) => !columns.includes(column))
@@ -36,13 +50,22 @@ export function versionTable(plan: Plan, rows: readonly VersionRow[]): { title: 
 
 /** The counts by cluster and Kustomization. Places with equal counts share a row. */
 export function overviewColumns(plan: Plan): Column[] {
-  const byPlace = groupBy(plan.changes.filter(isOwn), ({ cluster, kustomization }) => `${cluster}\0${kustomization}`)
+  const byPlace = groupBy(
+    plan.changes.filter(isOwn),
+    ({ cluster, kustomization }) => `${cluster}\0${kustomization}`,
+  )
   const places = [...byPlace.values()].map((changes) => {
     const { cluster, kustomization } = changes[0] as Change
     return { cluster, kustomization, counts: ACTIONS.map((action) => countOf(changes, action)) }
   })
-  const acrossClusters = groupBy(places, ({ kustomization, counts }) => `${counts} ${kustomization}`)
-  const alike = groupBy(acrossClusters.values(), (same) => `${same[0]?.counts} ${same.map(({ cluster }) => cluster)}`)
+  const acrossClusters = groupBy(
+    places,
+    ({ kustomization, counts }) => `${counts} ${kustomization}`,
+  )
+  const alike = groupBy(
+    acrossClusters.values(),
+    (same) => `${same[0]?.counts} ${same.map(({ cluster }) => cluster)}`,
+  )
   const rows = [...alike.values()].map((same) => same.flat())
   const kustomizationsOf = (row: typeof places): Phrase => {
     const names = new Set(row.map(({ kustomization }) => kustomization))

@@ -48,7 +48,11 @@ const LEVEL_LOOKS: [Level, string, Style][] = [
   ['unchecked', 'unchecked', 'magenta'],
   ['errors', 'error', 'red'],
 ]
-const VERDICT_STYLES: Partial<Record<Verdict, Style>> = { error: 'red', destructive: 'red', routine: 'green' }
+const VERDICT_STYLES: Partial<Record<Verdict, Style>> = {
+  error: 'red',
+  destructive: 'red',
+  routine: 'green',
+}
 const NAMED_MEMBERS = 10
 const FIRST_MEMBERS = 3
 const NAMED_SOURCES = 2
@@ -56,16 +60,21 @@ const NAMED_SOURCES = 2
 function print(lines: Line[], colour: boolean): string {
   const styled = (line: Line): string =>
     line
-      .map(([text, style]) => (style && text ? `\u001b[${STYLES[style]}m${inline(text)}\u001b[0m` : inline(text)))
+      .map(([text, style]) =>
+        style && text ? `\u001b[${STYLES[style]}m${inline(text)}\u001b[0m` : inline(text),
+      )
       .join('')
-  return lines.map((line) => `${colour ? styled(line) : inline(line.map(([text]) => text).join(''))}\n`).join('')
+  return lines
+    .map((line) => `${colour ? styled(line) : inline(line.map(([text]) => text).join(''))}\n`)
+    .join('')
 }
 
 /** Not every terminal has room for an emoji. */
 const plain = (phrase: Phrase): string =>
   plainText(phrase.map((part) => (typeof part === 'string' ? part.replace(/(⚠️|💥) /u, '') : part)))
 
-const section = (title: string, lines: Line[]): Line[] => (lines.length > 0 ? [[[title, 'bold']], ...lines, []] : [])
+const section = (title: string, lines: Line[]): Line[] =>
+  lines.length > 0 ? [[[title, 'bold']], ...lines, []] : []
 
 function titleLine(title: string, style: Style, notes: string[], where: string): Line {
   return [
@@ -78,7 +87,8 @@ function titleLine(title: string, style: Style, notes: string[], where: string):
 function nameLines(phrases: Phrase[], indent: string, mustNameAll: boolean): Line[] {
   const names = phrases.map(plain)
   const rest = `and ${names.length - FIRST_MEMBERS} more, which the other formats name`
-  const shown = mustNameAll || names.length <= NAMED_MEMBERS ? names : [...names.slice(0, FIRST_MEMBERS), rest]
+  const shown =
+    mustNameAll || names.length <= NAMED_MEMBERS ? names : [...names.slice(0, FIRST_MEMBERS), rest]
   return shown.map((name) => [[indent + name]])
 }
 
@@ -93,11 +103,15 @@ function diffLines(plan: Plan, diff: Diff): Line[] {
   const [sign, style] = ACTION_LOOKS[actionOf(diff)]
   const isShared = countObjects(members) > 1
   const subject = isShared ? countByKind(members.map(({ change }) => change.id)) : id
-  const title = replaces ? `${id} created, replacing ${replaces}, which is deleted` : `${subject} ${action}`
+  const title = replaces
+    ? `${id} created, replacing ${replaces}, which is deleted`
+    : `${subject} ${action}`
   const notes = [...notesOfDiff(diff), ...(cause === 'change' ? [] : ['existing drift'])]
   const sources = namesOf(describe.sourcesOf(diff).map(locationText), NAMED_SOURCES)
   const body = linesOf(diff.blocks).map(
-    ({ mark, text }): Line => [[mark === '@' ? `      ${text}` : `        ${mark} ${text}`, MARK_STYLES[mark]]],
+    ({ mark, text }): Line => [
+      [mark === '@' ? `      ${text}` : `        ${mark} ${text}`, MARK_STYLES[mark]],
+    ],
   )
   return [
     titleLine(`  ${sign} ${title}`, style, notes, plain(sources)),
@@ -126,7 +140,10 @@ function lossLines({ fate, root, others, changes, source }: Loss): Line[] {
   ])
 }
 
-function findingLines(plan: Pick<Plan, 'clusters'>, findings: Record<Level, RepeatedFinding[]>): Line[] {
+function findingLines(
+  plan: Pick<Plan, 'clusters'>,
+  findings: Record<Level, RepeatedFinding[]>,
+): Line[] {
   return LEVEL_LOOKS.flatMap(([level, label, style]) =>
     findings[level].flatMap((finding): Line[] => {
       const { problem, clusters } = finding.first
@@ -139,13 +156,17 @@ function findingLines(plan: Pick<Plan, 'clusters'>, findings: Record<Level, Repe
       ]
       const others = finding.others.map((other) => describe.repeatPhrase(plan, other))
       const repeats = nameLines(others, '    ', level !== 'unchecked')
-      const likewise: Line[] = repeats.length > 0 ? [[[`  ${describe.likewise(finding)}:`, 'dim']]] : []
+      const likewise: Line[] =
+        repeats.length > 0 ? [[[`  ${describe.likewise(finding)}:`, 'dim']]] : []
       return [heading, [[`  ${problem.message}`]], ...likewise, ...repeats, []]
     }),
   )
 }
 
-export function renderProblems({ errors, warnings, unchecked }: Pick<Plan, Level>, colour: boolean): string {
+export function renderProblems(
+  { errors, warnings, unchecked }: Pick<Plan, Level>,
+  colour: boolean,
+): string {
   const findings = {
     errors: foldFindings(errors),
     warnings: foldFindings(warnings),
@@ -157,7 +178,11 @@ export function renderProblems({ errors, warnings, unchecked }: Pick<Plan, Level
 function existingFaultsLine(faults: Problem[]): Phrase {
   const subjects = faults.flatMap((fault) => describe.subjectOf(fault) ?? fault.source?.file ?? [])
   const where = subjects.length > 0 ? [', in ', ...namesOf(subjects, 3)] : []
-  return [...describe.existingFaultsTitle(faults), ...where, '. The other formats have the details.']
+  return [
+    ...describe.existingFaultsTitle(faults),
+    ...where,
+    '. The other formats have the details.',
+  ]
 }
 
 /** What takes one line each. */
@@ -176,8 +201,9 @@ function shortNotes(plan: Plan, { existingFaults, randomValues, unknownFiles }: 
 export function renderText(plan: Plan, colour: boolean): string {
   const outline = outlineOf(plan)
   const diffs = [...outline.existingDrift, ...outline.diffs]
-  const byPlace = groupBy([...diffs.filter((diff) => !isNotable(diff)), ...diffs.filter(isNotable)], ({ members }) =>
-    placeOf(members.flatMap(({ changes }) => changes)),
+  const byPlace = groupBy(
+    [...diffs.filter((diff) => !isNotable(diff)), ...diffs.filter(isNotable)],
+    ({ members }) => placeOf(members.flatMap(({ changes }) => changes)),
   )
   const untouched = plan.untouched.map(
     (entry): Line => [
@@ -190,7 +216,9 @@ export function renderText(plan: Plan, colour: boolean): string {
     return [[move], [` [${plain(describe.stepNote(row)).trim()}]`, 'yellow']]
   })
   const hasRace = outline.losses.some(({ changes }) => changes[0]?.race)
-  const validation = lacksValidation(plan) ? ', not validated by an API server (--target sandbox does that)' : ''
+  const validation = lacksValidation(plan)
+    ? ', not validated by an API server (--target sandbox does that)'
+    : ''
   const lines: Line[] = [
     ...[...byPlace].flatMap(([place, here]) =>
       section(

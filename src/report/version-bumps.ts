@@ -25,13 +25,16 @@ const withShortHash = (text: string): string => text.replace(/\b([0-9a-f]{12})[0
 function readable({ from, to }: Bump): [from: string, to: string] {
   const [old, current] = [splitDigest(from).tag, splitDigest(to).tag]
   const tagsTell = old !== current && old !== '' && current !== ''
-  return tagsTell ? [withShortHash(old), withShortHash(current)] : [withShortHash(from), withShortHash(to)]
+  return tagsTell
+    ? [withShortHash(old), withShortHash(current)]
+    : [withShortHash(from), withShortHash(to)]
 }
 
 /** A tag in a release's values shows again, with the image's name, in what the release renders. */
 function withoutRepeats(bumps: Bump[]): { bumps: Bump[]; setByHand: Set<string> } {
   const named = new Set(bumps.filter(({ image }) => image).map(moveOf))
-  const isRepeat = (bump: Bump): boolean => bump.of === 'image' && !bump.image && named.has(moveOf(bump))
+  const isRepeat = (bump: Bump): boolean =>
+    bump.of === 'image' && !bump.image && named.has(moveOf(bump))
   const setByHand = new Set(bumps.filter(({ change }) => !change.release).map(moveOf))
   return { bumps: bumps.filter((bump) => !isRepeat(bump)), setByHand }
 }
@@ -52,10 +55,15 @@ export const isBigStep = ({ step }: VersionRow): boolean => step === 'major' || 
 /** Images, charts and sources, old to new. Major versions and downgrades come first. */
 export function versionRows(changes: readonly Change[]): VersionRow[] {
   const { bumps, setByHand } = withoutRepeats(bumpsIn(changes))
-  const clustersOf = (group: Bump[]): string[] => [...new Set(group.map(({ change }) => change.cluster))]
+  const clustersOf = (group: Bump[]): string[] => [
+    ...new Set(group.map(({ change }) => change.cluster)),
+  ]
   const moveKey = (bump: Bump): string => JSON.stringify([bump.of, readable(bump), bump.step])
   const byName = groupBy(bumps, (bump) => moveKey(bump) + nameIn(bump))
-  const alike = groupBy(byName.values(), (group) => moveKey(group[0] as Bump) + clustersOf(group).join())
+  const alike = groupBy(
+    byName.values(),
+    (group) => moveKey(group[0] as Bump) + clustersOf(group).join(),
+  )
   const rows = [...alike.values()].map((groups): VersionRow => {
     const group = groups.flat()
     const first = group[0] as Bump

@@ -57,21 +57,28 @@ export function notesOn(change: Change): string[] {
 /** A note may hold a repository's text, such as the name of a hook. Plain words cannot be markup. */
 export const isOrdinary = (note: string): boolean => /^[a-zA-Z\d ,]+$/.test(note)
 
-export const notePart = (note: string): Part => (isOrdinary(note) ? { strong: note } : { name: note })
+export const notePart = (note: string): Part =>
+  isOrdinary(note) ? { strong: note } : { name: note }
 
 export const RACE_EXPLAINED =
   "Only in some orders: Flux's controllers run in no fixed order, so chance decides. Expect it to happen."
 
-export const BLOCKED_EXPLAINED = 'Flux may not get to what is blocked: something that comes first fails or waits.'
+export const BLOCKED_EXPLAINED =
+  'Flux may not get to what is blocked: something that comes first fails or waits.'
 
 export function placeParts({ kustomization, release, destination }: Place): string[] {
-  return [kustomization, release && `HelmRelease ${release}`, destination && `on ${destination}`].filter(
-    (part) => typeof part === 'string',
-  )
+  return [
+    kustomization,
+    release && `HelmRelease ${release}`,
+    destination && `on ${destination}`,
+  ].filter((part) => typeof part === 'string')
 }
 
 /** Nothing where there is only one cluster. */
-export function clustersOf({ clusters: all }: Pick<Plan, 'clusters'>, paths: readonly string[]): Phrase {
+export function clustersOf(
+  { clusters: all }: Pick<Plan, 'clusters'>,
+  paths: readonly string[],
+): Phrase {
   const named = new Set(paths)
   if (all.every(({ path }) => named.has(path)) && all.length === named.size)
     return all.length > 1 ? ['every cluster'] : []
@@ -86,14 +93,20 @@ export function inClusters(plan: Plan, paths: readonly string[]): Phrase {
 export function comparedWith({ clusters }: Plan): string {
   const planned = clusters.filter((cluster) => cluster.planned)
   const affected = planned.filter((cluster) => cluster.affected)
-  const targets = [...new Set((affected.length > 0 ? affected : planned).map(({ target }) => TARGET_NAMES[target]))]
+  const targets = [
+    ...new Set(
+      (affected.length > 0 ? affected : planned).map(({ target }) => TARGET_NAMES[target]),
+    ),
+  ]
   return targets.length === 0 ? 'Nothing was compared' : `Compared with ${targets.join(' and ')}`
 }
 
 /** Whether something is created or altered that only an API server could have refused. */
 export function lacksValidation({ clusters, changes }: Plan): boolean {
   const onGit = new Set(clusters.filter(({ target }) => target === 'git').map(({ path }) => path))
-  return changes.some((change) => isOwn(change) && change.action !== 'deleted' && onGit.has(change.cluster))
+  return changes.some(
+    (change) => isOwn(change) && change.action !== 'deleted' && onGit.has(change.cluster),
+  )
 }
 
 /** The figures of a plan's last line. */
@@ -110,7 +123,10 @@ export function footnotes({ stats, untouched, changes, files, clusters, helm }: 
     [untouched.length, `${plural(untouched.length, 'object')} left alone`],
     [idle, `${plural(idle, 'changed file')} without effect`],
     [clusters.length - 1, `${affected} of ${plural(clusters.length, 'cluster')} affected`],
-    [stats.kustomizations, `${stats.affected} of ${plural(stats.kustomizations, 'Kustomization')} affected`],
+    [
+      stats.kustomizations,
+      `${stats.affected} of ${plural(stats.kustomizations, 'Kustomization')} affected`,
+    ],
   ]
   const notes = counts.filter(([count]) => count > 0).map(([, text]) => text)
   return helm === false ? ['charts not rendered', ...notes] : notes
@@ -130,7 +146,11 @@ export function pendingConfig({ config }: Plan): Phrase {
 function revisionsOf({ base, head, pullRequestHead, uncommitted }: Plan): Phrase {
   if (!head) return []
   const edits = uncommitted ? ' with uncommitted edits' : ''
-  return [{ name: (pullRequestHead ?? head).slice(0, 7) }, `${edits} against `, { name: base.slice(0, 7) }]
+  return [
+    { name: (pullRequestHead ?? head).slice(0, 7) },
+    `${edits} against `,
+    { name: base.slice(0, 7) },
+  ]
 }
 
 /** What was compared with what, and what the report leaves out. */
@@ -138,5 +158,9 @@ export function aboutPlan(plan: Plan): Phrase {
   const validation = lacksValidation(plan)
     ? [', not validated by an API server (', { name: 'target: sandbox' }, ' does that)']
     : []
-  return joined([[comparedWith(plan), ...validation], revisionsOf(plan), ...footnotes(plan).map((note) => [note])])
+  return joined([
+    [comparedWith(plan), ...validation],
+    revisionsOf(plan),
+    ...footnotes(plan).map((note) => [note]),
+  ])
 }

@@ -17,7 +17,13 @@ import type { KubeObject } from '../manifest/object.ts'
 import { errorFinding, type Finding, uncheckedFinding } from '../plan/finding.ts'
 import { concealEmbedded } from './embedded.ts'
 import { isSecretKind, PUBLIC_SECRET_FIELDS } from './places.ts'
-import { concealCiphertexts, hasCiphertext, isCiphertext, withoutSopsMetadata, wouldEncrypt } from './sops.ts'
+import {
+  concealCiphertexts,
+  hasCiphertext,
+  isCiphertext,
+  withoutSopsMetadata,
+  wouldEncrypt,
+} from './sops.ts'
 import { typeOf, type Vault } from './vault.ts'
 
 export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration'
@@ -36,7 +42,10 @@ const METADATA_FIELDS =
 
 /** A typo in the kind or the API version must not unmask a Secret. */
 function looksLikeSecret(object: KubeObject): boolean {
-  return object.stringData !== undefined || (isSecretKind(object.kind) && !object.apiVersion.includes('.'))
+  return (
+    object.stringData !== undefined ||
+    (isSecretKind(object.kind) && !object.apiVersion.includes('.'))
+  )
 }
 
 /** Tools keep a copy of what they applied in an annotation, some of them compressed. */
@@ -47,15 +56,25 @@ const BASE64 = /^[A-Za-z0-9+/]*={0,2}$/
 
 function decodeBase64(encoded: string): Buffer | undefined {
   const compact = encoded.replace(/[\r\n]/g, '')
-  return compact.length % 4 === 0 && BASE64.test(compact) ? Buffer.from(compact, 'base64') : undefined
+  return compact.length % 4 === 0 && BASE64.test(compact)
+    ? Buffer.from(compact, 'base64')
+    : undefined
 }
 
 /** SOPS fails on a plain value inside a section that it encrypted, as happens when a patch adds one. */
 function plaintextAmongCiphertext(object: KubeObject): string | undefined {
-  const sections = /^\^?\(?([\w|]+)\)?\$?$/.exec(textAt(object, 'sops', 'encrypted_regex') ?? '')?.[1]?.split('|') ?? []
+  const sections =
+    /^\^?\(?([\w|]+)\)?\$?$/
+      .exec(textAt(object, 'sops', 'encrypted_regex') ?? '')?.[1]
+      ?.split('|') ?? []
   let found: string | undefined
   mapScalars({ ...object, sops: undefined }, (value, pointer) => {
-    if (typeof value === 'string' && value !== '' && !isCiphertext(value) && sections.includes(String(pointer[0])))
+    if (
+      typeof value === 'string' &&
+      value !== '' &&
+      !isCiphertext(value) &&
+      sections.includes(String(pointer[0]))
+    )
       found ??= pointer.join('.')
     return value
   })
@@ -63,7 +82,11 @@ function plaintextAmongCiphertext(object: KubeObject): string | undefined {
 }
 
 /** A value that was typed into an encrypted section is as secret as its neighbours. */
-function concealUnencrypted(object: KubeObject, settings: Json | undefined, vault: Vault): KubeObject {
+function concealUnencrypted(
+  object: KubeObject,
+  settings: Json | undefined,
+  vault: Vault,
+): KubeObject {
   if (!textAt(settings, 'encrypted_regex')) return object
   return mapScalars(object, (value, pointer) =>
     value && !hasCiphertext(String(value)) && wouldEncrypt(settings, pointer)
@@ -92,7 +115,9 @@ class Sealer {
   /** Any string of any kind of object. A whole SOPS file in one is applied as it is, but never shown. */
   text(text: string): string {
     if (!hasCiphertext(text)) return text
-    return isCiphertext(text) ? this.#decrypted(text) : this.#vault.conceal({ secret: true, value: text })
+    return isCiphertext(text)
+      ? this.#decrypted(text)
+      : this.#vault.conceal({ secret: true, value: text })
   }
 
   #refuse(field: string, problem: string): void {
@@ -103,7 +128,12 @@ class Sealer {
     const conceal = (text: string, encoding: 'text' | 'base64'): string =>
       this.#vault.conceal({ secret: true, value: text, encoding })
     if (value === null) return conceal('', 'text')
-    const text = typeof value !== 'string' ? toJsonText(value) : isCiphertext(value) ? this.#decrypted(value) : value
+    const text =
+      typeof value !== 'string'
+        ? toJsonText(value)
+        : isCiphertext(value)
+          ? this.#decrypted(value)
+          : value
     if (typeof value !== 'string' || this.#vault.entry(text)?.type)
       this.#refuse(
         `${section}.${key}`,
@@ -118,7 +148,10 @@ class Sealer {
         'is not valid base64, so the API server refuses the Secret. Encode the value, or move it to stringData.',
       )
     if (!bytes || !isUtf8(bytes)) return conceal(text, 'base64')
-    return conceal(hasCiphertext(bytes.toString()) ? this.#decrypted(bytes.toString()) : bytes.toString(), 'text')
+    return conceal(
+      hasCiphertext(bytes.toString()) ? this.#decrypted(bytes.toString()) : bytes.toString(),
+      'text',
+    )
   }
 
   /** As Flux does, this moves `stringData` into `data`, where it wins. */
@@ -129,7 +162,9 @@ class Sealer {
       if (map !== null && !isMap(map)) this.#refuse(section, 'must be a map of keys to values.')
       for (const [written, value] of entriesOf(mapAt(map))) {
         // What cannot be a key is probably a piece of a value, cut off at a colon or an equals sign.
-        const key = VALID_KEY.test(written) ? written : this.#vault.conceal({ secret: true, value: written })
+        const key = VALID_KEY.test(written)
+          ? written
+          : this.#vault.conceal({ secret: true, value: written })
         values[key] = this.secretValue(section, key, value)
       }
     }
@@ -139,7 +174,8 @@ class Sealer {
         top === 'metadata'
           ? METADATA_FIELDS.test(String(field)) && !COPY_OF_OBJECT.test(String(key))
           : PUBLIC_SECRET_FIELDS.has(String(top))
-      if (isPublic) return typeof value === 'string' ? concealEmbedded(this.text(value), this.#vault) : value
+      if (isPublic)
+        return typeof value === 'string' ? concealEmbedded(this.text(value), this.#vault) : value
       return this.#vault.conceal({ secret: true, value: String(value) })
     }) as KubeObject
     return Object.keys(values).length > 0 ? { ...sealedRest, data: { ...values } } : sealedRest
@@ -155,11 +191,15 @@ export function seal(built: KubeObject, vault: Vault, decryption: Decryption): S
   const metadataKeys = Object.keys(mapAt(built, 'data')).filter(
     (key) => key.startsWith('sops_') && at(built, 'data', 'sops_mac'),
   )
-  const object = metadataKeys.reduce((result, key) => withValue(result, ['data', key], undefined), built)
+  const object = metadataKeys.reduce(
+    (result, key) => withValue(result, ['data', key], undefined),
+    built,
+  )
   const sealer = new Sealer(vault)
   const isEncrypted = at(object, 'sops', 'mac') !== undefined
   // A SopsSecret is decrypted by an operator of its own, which needs the metadata.
-  const appliedEncrypted = hasPolicy(object, 'decrypt', 'disabled') || (object.kind === 'SopsSecret' && !decrypts)
+  const appliedEncrypted =
+    hasPolicy(object, 'decrypt', 'disabled') || (object.kind === 'SopsSecret' && !decrypts)
   if (appliedEncrypted && !secret) {
     const hide = (value: Json): string => vault.conceal({ secret: true, value: String(value) })
     const hidden = mapScalars(object, (value, [top]) =>
@@ -188,12 +228,17 @@ export function seal(built: KubeObject, vault: Vault, decryption: Decryption): S
   return {
     object: sealed,
     refusal:
-      (appliedEncrypted ? undefined : sopsRefusal(object, sealer.sawCiphertext || isEncrypted, decrypts)) ??
-      sealer.refusal,
+      (appliedEncrypted
+        ? undefined
+        : sopsRefusal(object, sealer.sawCiphertext || isEncrypted, decrypts)) ?? sealer.refusal,
   }
 }
 
-function sopsRefusal(object: KubeObject, isEncrypted: boolean, decrypts: boolean): Finding | undefined {
+function sopsRefusal(
+  object: KubeObject,
+  isEncrypted: boolean,
+  decrypts: boolean,
+): Finding | undefined {
   if (!isEncrypted) return undefined
   if (!decrypts) {
     const message =

@@ -28,9 +28,12 @@ const keyOfPointer = (pointer: Pointer): string => JSON.stringify(pointer)
 
 /** A generated Secret's name, and every reference to it, ends in a hash of its values. */
 const withoutHashes = (text: string): string => text.replace(/-[2456789bcdfghkmt]{10}\b/g, '')
-const kindOf = (document: Json): string => `${textAt(document, 'apiVersion')} ${textAt(document, 'kind')}`
+const kindOf = (document: Json): string =>
+  `${textAt(document, 'apiVersion')} ${textAt(document, 'kind')}`
 const identityOf = (document: Json): string =>
-  withoutHashes(`${kindOf(document)} ${namespaceOf(document)} ${textAt(document, 'metadata', 'name')}`)
+  withoutHashes(
+    `${kindOf(document)} ${namespaceOf(document)} ${textAt(document, 'metadata', 'name')}`,
+  )
 
 /** Sealing hides these values anyway, and leaves the text around them. */
 const withoutEmbedded = (document: Json): Json => replaceEmbedded(document, () => '')
@@ -52,7 +55,10 @@ function differences(document: Json, twin: Json): SecretFields {
   const other = withoutEmbedded(twin)
   return fieldsWhere(withoutEmbedded(document), (value, pointer) => {
     const withStandIns = at(other, ...pointer)
-    if (withStandIns !== undefined && withoutHashes(String(value)) === withoutHashes(String(withStandIns)))
+    if (
+      withStandIns !== undefined &&
+      withoutHashes(String(value)) === withoutHashes(String(withStandIns))
+    )
       return undefined
     const [prefix = '', ...rest] = String(withStandIns).split(STAND_IN)
     return rest.length > 0 ? { prefix, suffix: rest.at(-1) ?? '' } : WHOLE
@@ -62,8 +68,11 @@ function differences(document: Json, twin: Json): SecretFields {
 function mentions(document: Json, secrets: readonly string[]): SecretFields {
   // Kustomize wraps long base64.
   const compact = (text: string): string => text.replace(/\s/g, '')
-  const forms = secrets.flatMap((secret) => [compact(secret), Buffer.from(secret).toString('base64')]).filter(Boolean)
-  const holds = (text: string): boolean => forms.some((form) => (form.length > 3 ? text.includes(form) : text === form))
+  const forms = secrets
+    .flatMap((secret) => [compact(secret), Buffer.from(secret).toString('base64')])
+    .filter(Boolean)
+  const holds = (text: string): boolean =>
+    forms.some((form) => (form.length > 3 ? text.includes(form) : text === form))
   return fieldsWhere(withoutEmbedded(document), (value, [top]) =>
     top !== 'apiVersion' && top !== 'kind' && holds(compact(String(value))) ? WHOLE : undefined,
   )
@@ -73,7 +82,10 @@ function mentions(document: Json, secrets: readonly string[]): SecretFields {
  * Finds what kustomize's replacements and vars copied from a secret: whatever differs in the run with stand-ins,
  * wherever an overlay has moved it. An object without a sure twin there is searched for the values instead.
  */
-export function copyFinder({ documents = [], secrets }: StandInBuild): (document: Json) => SecretFields {
+export function copyFinder({
+  documents = [],
+  secrets,
+}: StandInBuild): (document: Json) => SecretFields {
   const twins = groupBy(documents.flatMap(tryParseYaml), identityOf)
   return (document) => {
     const [twin, second] = twins.get(identityOf(document)) ?? []
@@ -87,7 +99,8 @@ export function concealFields<T extends Json>(object: T, fields: SecretFields, v
     const ends = fields.get(keyOfPointer(pointer))
     if (!ends || value === null || vault.entry(value)) return value
     const text = String(value)
-    const fits = text.startsWith(ends.prefix) && text.slice(ends.prefix.length).endsWith(ends.suffix)
+    const fits =
+      text.startsWith(ends.prefix) && text.slice(ends.prefix.length).endsWith(ends.suffix)
     const { prefix, suffix } = fits ? ends : WHOLE
     const secret = text.slice(prefix.length, text.length - suffix.length)
     return prefix + vault.conceal({ secret: true, value: secret, type: typeOf(value) }) + suffix

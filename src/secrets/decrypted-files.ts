@@ -2,7 +2,16 @@ import { posix } from 'node:path'
 import { documentsOf, FileTree, isYamlPath, type TreeFile, textOf } from '../files/tree.ts'
 import { cached, once } from '../lib/memo.ts'
 import type { Sides } from '../lib/sides.ts'
-import { at, isEqual, isMap, type Json, mapAt, mapScalars, type Pointer, textAt } from '../manifest/json.ts'
+import {
+  at,
+  isEqual,
+  isMap,
+  type Json,
+  mapAt,
+  mapScalars,
+  type Pointer,
+  textAt,
+} from '../manifest/json.ts'
 import { LimitError } from '../system/errors.ts'
 import { isCiphertext, isSopsFile, RULE_FIELDS, wouldEncrypt } from './sops.ts'
 
@@ -15,7 +24,8 @@ interface ChangedFile extends TreeFile {
 const IDENTITY = new Set(['apiVersion', 'kind', 'metadata/name', 'metadata/namespace'])
 
 /** A field without its list indexes, which a patch may shift. */
-export const fieldOf = (pointer: Pointer): string => pointer.filter((step) => typeof step === 'string').join('/')
+export const fieldOf = (pointer: Pointer): string =>
+  pointer.filter((step) => typeof step === 'string').join('/')
 
 function encryptedFormsOf(file: TreeFile | ChangedFile): TreeFile[] {
   return 'encryptedAs' in file ? file.encryptedAs() : []
@@ -35,7 +45,9 @@ function fieldNames(document: Json, test: (value: Json, pointer: Pointer) => boo
 function isSameKind(encrypted: Json, plain: Json): boolean {
   const kind = textAt(encrypted, 'kind') ?? ''
   if (!isCiphertext(kind)) return kind === textAt(plain, 'kind')
-  return Object.keys(mapAt(encrypted)).every((key) => key === 'sops' || at(plain, key) !== undefined)
+  return Object.keys(mapAt(encrypted)).every(
+    (key) => key === 'sops' || at(plain, key) !== undefined,
+  )
 }
 
 /** The fields of one of the file's documents that were encrypted, or that the same settings would encrypt. */
@@ -70,7 +82,8 @@ const idsIn = (file: TreeFile): string[] =>
   documentsOf(file)
     .filter(isMap)
     .map((document) => `${textAt(document, 'kind')}/${textAt(document, 'metadata', 'name')}`)
-const settingsOf = (file: TreeFile): Json => RULE_FIELDS.map((field) => at(documentsOf(file)[0], 'sops', field) ?? null)
+const settingsOf = (file: TreeFile): Json =>
+  RULE_FIELDS.map((field) => at(documentsOf(file)[0], 'sops', field) ?? null)
 
 /** A file is known again by its name, also without a `.sops` in it, or by an object that it declares. */
 function isEncryptedForm([path, file]: Entry, [otherPath, other]: Entry): boolean {
@@ -90,7 +103,9 @@ function marked(tree: FileTree, other: FileTree): FileTree {
     const previous = other.files.get(path)
     const encryptedAs = once(() => {
       const candidates: Entry[] = previous ? [[path, previous], ...removed] : removed
-      return candidates.filter((entry) => isEncryptedForm([path, file], entry)).map(([, form]) => form)
+      return candidates
+        .filter((entry) => isEncryptedForm([path, file], entry))
+        .map(([, form]) => form)
     })
     return [path, { id: file.id, repoPath: file.repoPath, read: () => file.read(), encryptedAs }]
   })

@@ -11,7 +11,14 @@ function replaceInScalar(value: Scalar, place: Place, replace: Replace): Scalar 
   if (value === null || value === '' || (typeof value !== 'string' && !place.secret)) return value
   const text = String(value)
   const spans = place.secret
-    ? [{ start: 0, end: text.length, type: typeOf(value), uncertain: place.secret === 'maybe' || undefined }]
+    ? [
+        {
+          start: 0,
+          end: text.length,
+          type: typeOf(value),
+          uncertain: place.secret === 'maybe' || undefined,
+        },
+      ]
     : secretSpansIn(text, place)
   return spans.length === 0 ? value : replaceSpans(text, withoutCode(spans, text), replace)
 }
@@ -24,7 +31,8 @@ export function replaceEmbedded(value: Json, replace: Replace, place: Place = {}
   }
   if (!isMap(value)) return replaceInScalar(value, place, replace)
   const fields = entriesOf(value).map(
-    ([key, item]) => [key, replaceEmbedded(item, replace, placeOfField(value, key, place))] as const,
+    ([key, item]) =>
+      [key, replaceEmbedded(item, replace, placeOfField(value, key, place))] as const,
   )
   return fields.every(([key, item]) => item === value[key]) ? value : Object.fromEntries(fields)
 }
@@ -35,7 +43,9 @@ export function replaceEmbedded(value: Json, replace: Replace, place: Place = {}
  */
 export function concealEmbedded<T extends Json>(holder: T, vault: Vault, place: Place = {}): T {
   const conceal: Replace = (value, { type, uncertain }) =>
-    vault.entry(value) ? value : vault.conceal({ secret: true, embedded: true, value, type, uncertain })
+    vault.entry(value)
+      ? value
+      : vault.conceal({ secret: true, embedded: true, value, type, uncertain })
   return replaceEmbedded(holder, conceal, place) as T
 }
 
@@ -50,7 +60,9 @@ function revealed(value: Scalar, vault: Vault): Scalar {
 
 /** Undoes `concealEmbedded` exactly. Other tokens stay. Whatever is made of the result must be sealed in turn. */
 export function withEmbeddedRevealed<T extends Json>(holder: T, vault: Vault): T {
-  return vault.hasTokens(holder) ? (mapScalars(holder, (value) => revealed(value, vault)) as T) : holder
+  return vault.hasTokens(holder)
+    ? (mapScalars(holder, (value) => revealed(value, vault)) as T)
+    : holder
 }
 
 /** Kustomize needs the text of a hidden patch. What it makes of it is sealed in turn. */

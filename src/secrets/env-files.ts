@@ -2,7 +2,8 @@ import { entriesOf, mapAt } from '../manifest/json.ts'
 import { isSecret, type KubeObject } from '../manifest/object.ts'
 import type { Vault } from './vault.ts'
 
-const PADDED_BASE64 = /^(?=.*[a-z])(?=.*[A-Z\d])([A-Za-z\d+/]{4})*[A-Za-z\d+/]{2}[A-Za-z\d+/=]=$|^[^=]+==$/
+const PADDED_BASE64 =
+  /^(?=.*[a-z])(?=.*[A-Z\d])([A-Za-z\d+/]{4})*[A-Za-z\d+/]{2}[A-Za-z\d+/=]=$|^[^=]+==$/
 
 /** The key that kustomize reads from a `KEY=value`, if it is probably a piece of a value instead. */
 export function strayKeyOf(pair: string): string | undefined {
@@ -23,7 +24,11 @@ export function strayKeysIn(envFile: string): string[] {
   return pairsIn(envFile).flatMap((pair) => strayKeyOf(pair) ?? [])
 }
 
-export function concealStrayKeys(object: KubeObject, strayKeys: readonly string[], vault: Vault): KubeObject {
+export function concealStrayKeys(
+  object: KubeObject,
+  strayKeys: readonly string[],
+  vault: Vault,
+): KubeObject {
   if (strayKeys.length === 0 || !isSecret(object) || !object.data) return object
   const stray = new Set(strayKeys)
   const data = entriesOf(mapAt(object, 'data')).map(([key, value]) => [

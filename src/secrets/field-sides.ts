@@ -3,7 +3,8 @@ import { isEqual, type Json, mapScalars, type Scalar, scalarsOf } from '../manif
 import type { DraftField } from '../plan/draft.ts'
 import { MASK, type Vault } from './vault.ts'
 
-const linesOf = (value: Json | undefined): string[] => scalarsOf(value).flatMap((scalar) => String(scalar).split('\n'))
+const linesOf = (value: Json | undefined): string[] =>
+  scalarsOf(value).flatMap((scalar) => String(scalar).split('\n'))
 
 /** The items that occur more often in the first list than in the second. */
 function surplus(items: readonly string[], others: readonly string[]): Set<string> {
@@ -50,23 +51,34 @@ export function withUnpairedItemsHidden(fields: DraftField[], vault: Vault): Dra
     typeof path.at(-1) === 'object' && (before === undefined || after === undefined)
       ? formatPath(path.slice(0, -1))
       : undefined
-  const hasSecretName = ({ path }: DraftField): boolean => vault.hasSecrets((path.at(-1) ?? null) as Json)
+  const hasSecretName = ({ path }: DraftField): boolean =>
+    vault.hasSecrets((path.at(-1) ?? null) as Json)
   const listsLacking = (side: 'before' | 'after'): Set<string | undefined> =>
     new Set(fields.filter((field) => field[side] === undefined && hasSecretName(field)).map(listOf))
   const [lost, gained] = [listsLacking('after'), listsLacking('before')]
   const secret = vault.anySecret()
-  const hide = (value: Json | undefined): Json | undefined => value && mapScalars(value, () => secret)
+  const hide = (value: Json | undefined): Json | undefined =>
+    value && mapScalars(value, () => secret)
   return fields.map((field) => {
     const { path, before, after } = field
     const [list, item] = [listOf(field), path.at(-1)]
     if (list === undefined || typeof item !== 'object' || hasSecretName(field)) return field
     if (!(before === undefined ? lost : gained).has(list)) return field
-    return { ...field, path: path.with(-1, { ...item, value: secret }), before: hide(before), after: hide(after) }
+    return {
+      ...field,
+      path: path.with(-1, { ...item, value: secret }),
+      before: hide(before),
+      after: hide(after),
+    }
   })
 }
 
 /** Whether the hidden parts of a field are known to be the same on both sides. */
-export function hasSameSecrets(before: Json | undefined, after: Json | undefined, vault: Vault): boolean {
+export function hasSameSecrets(
+  before: Json | undefined,
+  after: Json | undefined,
+  vault: Vault,
+): boolean {
   const secrets = secretsIn(before, vault)
   return !secrets.includes(vault.anySecret()) && isEqual(secrets, secretsIn(after, vault))
 }
@@ -77,6 +89,8 @@ export function displayAmong(texts: readonly string[], vault: Vault): (text: str
   if (literals === '') return (text) => vault.display(text)
   return (text) =>
     vault.replaceTokens(text, ({ template = MASK }) =>
-      template.startsWith('${') && literals.includes(template) ? `<value of ${template}>` : template,
+      template.startsWith('${') && literals.includes(template)
+        ? `<value of ${template}>`
+        : template,
     )
 }

@@ -35,7 +35,8 @@ export class LiveGuard {
   constructor(context: LiveContext, vault: Vault) {
     this.#context = context
     this.#vault = vault
-    this.#hasSecrets = isSecret(context.head) || vault.hasSecrets([context.base ?? null, context.head])
+    this.#hasSecrets =
+      isSecret(context.head) || vault.hasSecrets([context.base ?? null, context.head])
     this.#isSensitive = this.#hasSecrets || context.mayHoldSecrets
   }
 
@@ -57,7 +58,11 @@ export class LiveGuard {
     const { written, hasSecretKeys } = this.#written()
     return (
       this.#context.templates.get(key) ??
-      (written.has(key) ? key : hasSecretKeys ? this.#vault.anySecret() : this.#context.templated(key))
+      (written.has(key)
+        ? key
+        : hasSecretKeys
+          ? this.#vault.anySecret()
+          : this.#context.templated(key))
     )
   }
 
@@ -65,7 +70,10 @@ export class LiveGuard {
     const template = this.#context.templates.get(value)
     if (template !== undefined && !isPublic) return template
     const mayShow =
-      isPublic || value === null || SERVER_DEFAULTS.has(value) || (typeof value !== 'string' && !this.#hasSecrets)
+      isPublic ||
+      value === null ||
+      SERVER_DEFAULTS.has(value) ||
+      (typeof value !== 'string' && !this.#hasSecrets)
     return mayShow ? value : this.#vault.anySecret()
   }
 
@@ -73,7 +81,10 @@ export class LiveGuard {
     if (!this.#isSensitive) return path
     return path.map((step) => {
       if (typeof step !== 'object') return typeof step === 'string' ? this.#key(step) : step
-      return { key: step.key, value: this.#scalar(step.value, this.#written().written.has(step.value)) as Scalar }
+      return {
+        key: step.key,
+        value: this.#scalar(step.value, this.#written().written.has(step.value)) as Scalar,
+      }
     })
   }
 
@@ -82,10 +93,15 @@ export class LiveGuard {
     if (value === undefined) return undefined
     if (path.at(-1) === LAST_APPLIED) return this.#vault.anySecret()
     const withoutKubectlCopy =
-      isMap(value) && LAST_APPLIED in value ? { ...value, [LAST_APPLIED]: this.#vault.anySecret() } : value
+      isMap(value) && LAST_APPLIED in value
+        ? { ...value, [LAST_APPLIED]: this.#vault.anySecret() }
+        : value
     // Somebody may have put a Secret into the live object by hand.
-    if (!this.#isSensitive) return concealEmbedded(withoutKubectlCopy, this.#vault, placeAt(this.#context.head, path))
-    const inGit = [this.#context.base, this.#context.head].map((object) => valueAtPath(object, this.path(path)) ?? null)
+    if (!this.#isSensitive)
+      return concealEmbedded(withoutKubectlCopy, this.#vault, placeAt(this.#context.head, path))
+    const inGit = [this.#context.base, this.#context.head].map(
+      (object) => valueAtPath(object, this.path(path)) ?? null,
+    )
     const shown = new Set(scalarsOf(inGit))
     const isElsewherePublic = (scalar: Scalar): boolean =>
       typeof scalar !== 'string' &&
@@ -101,17 +117,22 @@ export class LiveGuard {
 
   /** A server's complaint quotes values, both the sent and the live ones. */
   message(text: string, live: Json | undefined): string {
-    const brief = (text.split('\n')[0] ?? '').replace(/(value: )[&\w.*[\]]*[{[(].*[}\])](?=: |$)/, '$1…').slice(0, 1000)
+    const brief = (text.split('\n')[0] ?? '')
+      .replace(/(value: )[&\w.*[\]]*[{[(].*[}\])](?=: |$)/, '$1…')
+      .slice(0, 1000)
     if (!this.#isSensitive) return brief
     const denier =
       /^(admission webhook "[\w.-]+" denied the request|.*?ValidatingAdmissionPolicy '[\w.-]+'(?= with binding))/.exec(
         text,
       )?.[0]
-    if (denier && this.#hasSecrets) return `${denier}; its reason is withheld, because the object holds secrets`
+    if (denier && this.#hasSecrets)
+      return `${denier}; its reason is withheld, because the object holds secrets`
     // A validation rule of a custom kind can compute its message from the value.
     const isFreeForm =
       !isBuiltInGroup(groupOf(this.#context.head.apiVersion)) &&
-      !/ in body |^(Unsupported value|Required value$|Too |expected |field not declared)/.test(brief)
+      !/ in body |^(Unsupported value|Required value$|Too |expected |field not declared)/.test(
+        brief,
+      )
     if (isFreeForm && this.#hasSecrets)
       return `${/\bimmutable\b/.test(brief) ? 'immutable' : 'invalid'} (the reason is withheld, because the object holds secrets)`
     const { written } = this.#written()
@@ -119,15 +140,21 @@ export class LiveGuard {
       .replace(/(, got |value: )(?!["…]).*?(?=: |$)/g, (whole, lead: string) =>
         this.#hasSecrets ? lead + MASK : whole,
       )
-      .replace(/(supported values: .*)|"((?:\\.|[^"\\])*)"/g, (whole, choices?: string, quoted = '') =>
-        choices || written.has(quoted) ? whole : MASK,
+      .replace(
+        /(supported values: .*)|"((?:\\.|[^"\\])*)"/g,
+        (whole, choices?: string, quoted = '') => (choices || written.has(quoted) ? whole : MASK),
       )
     const { metadata: _, status: __, ...content } = isMap(live) ? live : {}
     const secrets = [
       ...this.#context.templates.keys(),
-      ...scalarsOf(content).filter((scalar) => typeof scalar === 'string' && !SERVER_DEFAULTS.has(scalar)),
+      ...scalarsOf(content).filter(
+        (scalar) => typeof scalar === 'string' && !SERVER_DEFAULTS.has(scalar),
+      ),
     ]
     const decoded = this.#vault.plaintexts([this.#context.base ?? null, this.#context.head])
-    return redactFragments(unquoted, [...secrets.filter((secret) => !written.has(secret)).map(String), ...decoded])
+    return redactFragments(unquoted, [
+      ...secrets.filter((secret) => !written.has(secret)).map(String),
+      ...decoded,
+    ])
   }
 }

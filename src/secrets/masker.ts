@@ -1,10 +1,22 @@
 import { cached, once } from '../lib/memo.ts'
 import { type FieldPath, formatPath } from '../manifest/field-path.ts'
-import { isEqual, type Json, mapScalars, type Pointer, type Scalar, scalarsOf } from '../manifest/json.ts'
+import {
+  isEqual,
+  type Json,
+  mapScalars,
+  type Pointer,
+  type Scalar,
+  scalarsOf,
+} from '../manifest/json.ts'
 import type { Draft, DraftChange, DraftField } from '../plan/draft.ts'
 import type { Finding, Level } from '../plan/finding.ts'
 import type { Change, FieldChange, Place, Plan, PlanValue, Problem, Safe } from '../plan/plan.ts'
-import { displayAmong, hasSameSecrets, withoutFormerSecrets, withUnpairedItemsHidden } from './field-sides.ts'
+import {
+  displayAmong,
+  hasSameSecrets,
+  withoutFormerSecrets,
+  withUnpairedItemsHidden,
+} from './field-sides.ts'
 import { Scrubber } from './redact.ts'
 import { MASK, type Vault } from './vault.ts'
 
@@ -17,7 +29,8 @@ const PLACE_FIELDS = ['cluster', 'kustomization', 'release', 'destination', 'id'
 const CREDENTIAL_KEY =
   /(pass|password|passwd|passphrase|pwd|token|(api|access|secret|private)[-_]?key|client[-_]?secret)$/i
 
-const isIdentity = ([top, field]: Pointer): boolean => top === 'metadata' && (field === 'name' || field === 'namespace')
+const isIdentity = ([top, field]: Pointer): boolean =>
+  top === 'metadata' && (field === 'name' || field === 'namespace')
 
 function shown(value: Json, display: Display): PlanValue {
   const show = (scalar: Scalar): Json => {
@@ -47,7 +60,8 @@ export class Masker {
         if (scalar === null || typeof scalar === 'boolean' || isIdentity(pointer)) return scalar
         if (this.#vault.entry(scalar)) return scalar
         const text = String(scalar)
-        if (scrubber.has(text) && CREDENTIAL_KEY.test(String(pointer.at(-1) ?? key))) return conceal(text.trim())
+        if (scrubber.has(text) && CREDENTIAL_KEY.test(String(pointer.at(-1) ?? key)))
+          return conceal(text.trim())
         const cut = scrubber.cut(text, conceal)
         return cut === text ? scalar : cut
       })
@@ -58,14 +72,19 @@ export class Masker {
     const secrets = changes
       .flatMap(({ fields }) => fields)
       .flatMap(({ before = null, after = null }) => {
-        const [old, current] = [new Set(this.#vault.plaintexts(before)), new Set(this.#vault.plaintexts(after))]
+        const [old, current] = [
+          new Set(this.#vault.plaintexts(before)),
+          new Set(this.#vault.plaintexts(after)),
+        ]
         return [...old, ...current].filter((secret) => old.has(secret) !== current.has(secret))
       })
     return new Scrubber(secrets)
   }
 
   manifest(object: Json, nearbySecrets: readonly string[]): Safe<{ manifest: PlanValue }> {
-    return { manifest: shown(this.#scrubWith(nearbySecrets)(object), this.#display) } as Safe<{ manifest: PlanValue }>
+    return { manifest: shown(this.#scrubWith(nearbySecrets)(object), this.#display) } as Safe<{
+      manifest: PlanValue
+    }>
   }
 
   #field(
@@ -74,7 +93,9 @@ export class Masker {
     showPath: (path: FieldPath) => string,
   ): FieldChange {
     const vault = this.#vault
-    const [old, current] = [sides.before, sides.after].map((side) => side && scrub(side, path.at(-1)))
+    const [old, current] = [sides.before, sides.after].map(
+      (side) => side && scrub(side, path.at(-1)),
+    )
     const display = displayAmong(scalarsOf([old ?? null, current ?? null]).map(String), vault)
     const show = (side: Json | undefined, other: Json | undefined): PlanValue | undefined =>
       side === undefined ? undefined : shown(withoutFormerSecrets(side, other, vault), display)
@@ -101,14 +122,22 @@ export class Masker {
     const showPath = (path: FieldPath): string =>
       display(
         formatPath(
-          path.map((step) => (typeof step === 'object' ? { ...step, value: scrub(step.value) as Scalar } : step)),
+          path.map((step) =>
+            typeof step === 'object' ? { ...step, value: scrub(step.value) as Scalar } : step,
+          ),
         ),
       )
-    return withUnpairedItemsHidden(fields, this.#vault).map((field) => this.#field(field, scrub, showPath))
+    return withUnpairedItemsHidden(fields, this.#vault).map((field) =>
+      this.#field(field, scrub, showPath),
+    )
   }
 
   /** A generated object that takes another's place has both fields and a manifest. What those hide, this must too. */
-  #manifestOf({ manifest, fields }: DraftChange, masked: FieldChange[], scrub: Scrub): PlanValue | undefined {
+  #manifestOf(
+    { manifest, fields }: DraftChange,
+    masked: FieldChange[],
+    scrub: Scrub,
+  ): PlanValue | undefined {
     if (manifest === undefined) return undefined
     const hidden = new Map(
       fields.flatMap(({ after }, index) => {
@@ -123,7 +152,10 @@ export class Masker {
   }
 
   #place<T extends Place>(place: T): T {
-    const names = PLACE_FIELDS.map((field) => [field, place[field] && this.#vault.display(place[field])])
+    const names = PLACE_FIELDS.map((field) => [
+      field,
+      place[field] && this.#vault.display(place[field]),
+    ])
     return { ...Object.fromEntries(names), ...place, ...Object.fromEntries(names) }
   }
 
@@ -154,7 +186,9 @@ export class Masker {
             ({
               code,
               ...this.#place(where),
-              message: scrubber().cut(this.#vault.display(remedy ? `${message} ${remedy}` : message)),
+              message: scrubber().cut(
+                this.#vault.display(remedy ? `${message} ${remedy}` : message),
+              ),
             }) as Problem,
         )
     return { errors: of('errors'), warnings: of('warnings'), unchecked: of('unchecked') }

@@ -73,15 +73,23 @@ export function placeOfField(holder: JsonMap, key: string, place: Place): Place 
   if (place.secret) return place
   const field = key.toLowerCase()
   const isSchema = place.under === 'properties'
-  if ((field === 'stringdata' && !isSchema) || isValueOfSecret(holder, key)) return { secret: 'yes' }
-  if (field === 'data' && place.patchesSecret && place.patchesSecret !== 'no') return { secret: place.patchesSecret }
+  if ((field === 'stringdata' && !isSchema) || isValueOfSecret(holder, key))
+    return { secret: 'yes' }
+  if (field === 'data' && place.patchesSecret && place.patchesSecret !== 'no')
+    return { secret: place.patchesSecret }
   const isAimless = place.under === 'patch' && !place.patchesSecret && holder.kind === undefined
   if (field === 'data' && isAimless) return { secret: 'maybe' }
-  if (field === 'literals' && (place.under === 'secretgenerator' || holder.kind === 'SecretGenerator'))
+  if (
+    field === 'literals' &&
+    (place.under === 'secretgenerator' || holder.kind === 'SecretGenerator')
+  )
     return { secret: 'yes', isPair: true }
   if (field === 'value' && holder.op !== undefined && typeof holder.path === 'string')
     return placeOfOperation(holder.path, place.patchesSecret)
-  if (field === 'sourcevalue' && listAt(holder, 'targets').some((each) => targetsSecret(at(each, 'select')) === 'yes'))
+  if (
+    field === 'sourcevalue' &&
+    listAt(holder, 'targets').some((each) => targetsSecret(at(each, 'select')) === 'yes')
+  )
     return { secret: 'yes' }
   if (field === 'patch' || field === 'jsonop')
     return { patchesSecret: targetsSecret(at(holder, 'target')), under: 'patch' }

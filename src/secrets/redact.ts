@@ -15,7 +15,9 @@ function spellings(secret: string): string[] {
 
 /** A value that could as well be an ordinary word or number, such as `postgres`, would garble what it is cut from. */
 function isDistinctive(secret: string): boolean {
-  return secret.length >= 16 || (secret.length >= DISTINCTIVE && !/^[a-z]+([-.][a-z]+)?$/.test(secret))
+  return (
+    secret.length >= 16 || (secret.length >= DISTINCTIVE && !/^[a-z]+([-.][a-z]+)?$/.test(secret))
+  )
 }
 
 /** A Secret inside another object keeps its `data` as written, which is base64. */
@@ -30,7 +32,9 @@ export class Scrubber {
   readonly #all: Set<string>
 
   constructor(secrets: Iterable<string>) {
-    this.#all = new Set([...secrets].flatMap((secret) => [secret, ...decoded(secret)]).map((secret) => secret.trim()))
+    this.#all = new Set(
+      [...secrets].flatMap((secret) => [secret, ...decoded(secret)]).map((secret) => secret.trim()),
+    )
     this.#all.delete('')
   }
 
@@ -40,7 +44,9 @@ export class Scrubber {
     for (const secret of [...this.#all].filter(isDistinctive))
       for (const spelling of spellings(secret)) secretOf.set(spelling, secret)
     const lengths = new Map<string, number[]>()
-    for (const [start, group] of groupBy(secretOf.keys(), (spelling) => spelling.slice(0, DISTINCTIVE))) {
+    for (const [start, group] of groupBy(secretOf.keys(), (spelling) =>
+      spelling.slice(0, DISTINCTIVE),
+    )) {
       const longestFirst = [...new Set(group.map(({ length }) => length))].sort((a, b) => b - a)
       lengths.set(start, longestFirst)
     }
@@ -59,7 +65,9 @@ export class Scrubber {
     let done = 0
     for (let at = 0; at + DISTINCTIVE <= text.length; at++) {
       const candidates = lengths.get(text.slice(at, at + DISTINCTIVE))
-      const found = candidates?.map((length) => text.slice(at, at + length)).find((part) => secretOf.has(part))
+      const found = candidates
+        ?.map((length) => text.slice(at, at + length))
+        .find((part) => secretOf.has(part))
       if (found === undefined || at + found.length <= done) continue
       // Two secrets may overlap.
       result += text.slice(done, Math.max(done, at)) + replace(secretOf.get(found) as string)
@@ -71,7 +79,9 @@ export class Scrubber {
 
 /** For a message from another program, which may quote a secret cut short: removes every piece of any of them. */
 export function redactFragments(message: string, secrets: Iterable<string>): string {
-  const forms = [...new Set([...secrets].filter((secret) => secret.length >= SHORTEST).flatMap(spellings))]
+  const forms = [
+    ...new Set([...secrets].filter((secret) => secret.length >= SHORTEST).flatMap(spellings)),
+  ]
   const corpus = forms.join('\0')
   const hidden = new Uint8Array(message.length)
   for (let at = 0; at + FRAGMENT <= message.length; at++) {
@@ -82,5 +92,7 @@ export function redactFragments(message: string, secrets: Iterable<string>): str
     .map((unit, at) => (!hidden[at] ? unit : hidden[at - 1] ? '' : MASK))
     .join('')
   const short = forms.filter((form) => form.length < FRAGMENT).map(escapeRegExp)
-  return short.length === 0 ? redacted : redacted.replace(new RegExp(`(?<!\\w)(${short.join('|')})(?!\\w)`, 'g'), MASK)
+  return short.length === 0
+    ? redacted
+    : redacted.replace(new RegExp(`(?<!\\w)(${short.join('|')})(?!\\w)`, 'g'), MASK)
 }

@@ -17,13 +17,21 @@ export function isSopsFile(text: string): boolean {
   return hasCiphertext(text) && METADATA_MARKER.test(text)
 }
 
-export const RULE_FIELDS = ['encrypted_regex', 'unencrypted_regex', 'encrypted_suffix', 'unencrypted_suffix']
+export const RULE_FIELDS = [
+  'encrypted_regex',
+  'unencrypted_regex',
+  'encrypted_suffix',
+  'unencrypted_suffix',
+]
 
 /** Whether SOPS, with these settings, encrypts the value at this place. See `shouldBeEncrypted` in sops.go. */
 export function wouldEncrypt(settings: Json | undefined, pointer: Pointer): boolean {
   const keys = pointer.filter((step) => typeof step === 'string')
-  const [only, except, onlySuffix, exceptSuffix] = RULE_FIELDS.map((field) => textAt(settings, field))
-  const anyMatches = (pattern: string): boolean => keys.some((key) => goRegExp(pattern)?.matcher(key).find())
+  const [only, except, onlySuffix, exceptSuffix] = RULE_FIELDS.map((field) =>
+    textAt(settings, field),
+  )
+  const anyMatches = (pattern: string): boolean =>
+    keys.some((key) => goRegExp(pattern)?.matcher(key).find())
   if (only) return anyMatches(only)
   if (except) return !anyMatches(except)
   if (onlySuffix) return keys.some((key) => key.endsWith(onlySuffix))

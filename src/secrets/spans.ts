@@ -1,4 +1,13 @@
-import { type Document, isAlias, isNode, isScalar, isSeq, isMap as isYamlMap, parseDocument, type Scalar } from 'yaml'
+import {
+  type Document,
+  isAlias,
+  isNode,
+  isScalar,
+  isSeq,
+  isMap as isYamlMap,
+  parseDocument,
+  type Scalar,
+} from 'yaml'
 import { cached } from '../lib/memo.ts'
 import { child, type Json, mapAt } from '../manifest/json.ts'
 import { resolvePlainScalar } from '../manifest/scalars.ts'
@@ -27,7 +36,11 @@ function isWorthParsing(source: string, { patchesSecret = 'no', under }: Place):
   if (/stringdata|secretgenerator/i.test(text) || ESCAPED_LETTER.test(source)) return true
   const mayBeSecret = /secret/i.test(text) && /kind/.test(text) && /data/i.test(text)
   const mayBePatch = text.includes('data') && /op["' ]*:|patch/.test(text)
-  return mayBeSecret || mayBePatch || (text.match(BASE64_RUN) ?? []).some((run) => isWorthParsing(fromBase64(run), {}))
+  return (
+    mayBeSecret ||
+    mayBePatch ||
+    (text.match(BASE64_RUN) ?? []).some((run) => isWorthParsing(fromBase64(run), {}))
+  )
 }
 
 const shifted = (spans: Span[], offset: number): Span[] =>
@@ -37,7 +50,8 @@ const shifted = (spans: Span[], offset: number): Span[] =>
 function contentOf({ range, type }: Scalar, text: string): Span {
   const [start = 0, end = 0] = range ?? []
   if (type === 'QUOTE_DOUBLE' || type === 'QUOTE_SINGLE') return { start: start + 1, end: end - 1 }
-  if (type === 'PLAIN') return { start, end, type: typeOf(resolvePlainScalar(text.slice(start, end))) }
+  if (type === 'PLAIN')
+    return { start, end, type: typeOf(resolvePlainScalar(text.slice(start, end))) }
   const lineEnd = text.indexOf('\n', start)
   return { start: lineEnd < 0 ? end : lineEnd, end }
 }
@@ -61,7 +75,9 @@ function inSource(spans: Span[], value: string, node: Scalar, text: string): Spa
   const unitAt = new Map(offsets.map((offset, index) => [offset, units[index] as RegExpExecArray]))
   const carried = spans.flatMap((span) => {
     const [first, last] = [unitAt.get(span.start), unitAt.get(span.end - 1)]
-    return first && last ? [{ ...span, start: first.index, end: last.index + last[0].length }] : whole
+    return first && last
+      ? [{ ...span, start: first.index, end: last.index + last[0].length }]
+      : whole
   })
   return shifted(carried, content.start)
 }
@@ -86,8 +102,10 @@ class DocumentSearch {
     if (this.#open.has(node)) return
     this.#open.add(node)
     if (isScalar(node)) this.#scalar(node, place)
-    if (isSeq(node)) for (const [index, item] of node.items.entries()) this.visit(item, child(value, index), place)
-    if (isYamlMap(node)) for (const pair of node.items) this.#field(pair.key, pair.value, value, place)
+    if (isSeq(node))
+      for (const [index, item] of node.items.entries()) this.visit(item, child(value, index), place)
+    if (isYamlMap(node))
+      for (const pair of node.items) this.#field(pair.key, pair.value, value, place)
     this.#open.delete(node)
   }
 
@@ -110,9 +128,14 @@ class DocumentSearch {
   #comments(start: number, end: number, values: Span[]): void {
     const trailing = TRAILING_COMMENTS.exec(this.#text.slice(end))?.[0] ?? ''
     const rest = (this.#text.slice(start, end) + trailing).split('')
-    for (const value of values) rest.fill('x', Math.max(0, value.start - start), Math.max(0, value.end - start))
+    for (const value of values)
+      rest.fill('x', Math.max(0, value.start - start), Math.max(0, value.end - start))
     for (const { index, 0: comment } of rest.join('').matchAll(/(?<=\s#).+/g))
-      this.spans.push({ start: start + index, end: start + index + comment.length, uncertain: true })
+      this.spans.push({
+        start: start + index,
+        end: start + index + comment.length,
+        uncertain: true,
+      })
   }
 
   /** Without quotes, a value that starts with `!` or `&` reads as the tag or the anchor of an empty one. */
@@ -123,7 +146,8 @@ class DocumentSearch {
   }
 
   #scalar(node: Scalar, place: Place): void {
-    if (place.secret && node.source === '' && node.type === 'PLAIN') this.#tagOrAnchor(node.range?.[0] ?? 0)
+    if (place.secret && node.source === '' && node.type === 'PLAIN')
+      this.#tagOrAnchor(node.range?.[0] ?? 0)
     if (node.value === null) return
     if (place.secret) {
       const uncertain = place.secret === 'maybe' || undefined
@@ -132,16 +156,24 @@ class DocumentSearch {
     }
     if (typeof node.value !== 'string') return
     const inner = spansAt(node.value, place, this.#depth + 1)
-    if (inner.length > 0) for (const span of inSource(inner, node.value, node, this.#text)) this.spans.push(span)
+    if (inner.length > 0)
+      for (const span of inSource(inner, node.value, node, this.#text)) this.spans.push(span)
   }
 }
 
 /** Undefined for a text that is not data: broken, or prose. */
 function parse(text: string): { document: Document; value: Json } | undefined {
   try {
-    const document = parseDocument(text, { merge: true, uniqueKeys: false, prettyErrors: false, logLevel: 'error' })
+    const document = parseDocument(text, {
+      merge: true,
+      uniqueKeys: false,
+      prettyErrors: false,
+      logLevel: 'error',
+    })
     const isProse = isScalar(document.contents) && document.contents.type === 'PLAIN'
-    return document.errors.length > 0 || isProse ? undefined : { document, value: document.toJS() as Json }
+    return document.errors.length > 0 || isProse
+      ? undefined
+      : { document, value: document.toJS() as Json }
   } catch {
     // Aliases that are unresolved or expand too far.
     return undefined
@@ -156,7 +188,9 @@ function spansInDocument(text: string, place: Place, depth: number): Span[] {
     const holdsEncoded = wordsOf(text)
       .match(BASE64_RUN)
       ?.some((run) => spansAt(fromBase64(run), {}, depth + 1).length > 0)
-    return holdsEncoded ? [{ start: 0, end: text.length, uncertain: true }] : spansInUnparsedText(text, place)
+    return holdsEncoded
+      ? [{ start: 0, end: text.length, uncertain: true }]
+      : spansInUnparsedText(text, place)
   }
   const search = new DocumentSearch(parsed.document, blanked, depth)
   search.visit(parsed.document.contents, parsed.value, place)
@@ -176,15 +210,23 @@ function byLine(spans: Span[], text: string): Span[] {
         const isPair = span.isPair && index === lines[0]?.index
         // One line of a longer value may be ordinary text, such as `port: 80`.
         const uncertain = span.uncertain || (lines.length > 1 && /\s/.test(line)) || undefined
-        return { start: start + index, end: start + index + line.length, type: span.type, uncertain, isPair }
+        return {
+          start: start + index,
+          end: start + index + line.length,
+          type: span.type,
+          uncertain,
+          isPair,
+        }
       })
     })
 }
 
 function spansAt(text: string, place: Place, depth: number): Span[] {
   if (!isWorthParsing(text, place)) return []
-  const isEncoded = (): boolean => BASE64_TEXT.test(text) && spansAt(fromBase64(text), place, depth + 1).length > 0
-  if (depth > DEEPEST_TEXT || isEncoded()) return byLine([{ start: 0, end: text.length, uncertain: true }], text)
+  const isEncoded = (): boolean =>
+    BASE64_TEXT.test(text) && spansAt(fromBase64(text), place, depth + 1).length > 0
+  if (depth > DEEPEST_TEXT || isEncoded())
+    return byLine([{ start: 0, end: text.length, uncertain: true }], text)
   let offset = 0
   const spans = text.split(DOCUMENT_START).flatMap((document) => {
     offset += document.length
@@ -204,7 +246,11 @@ export function secretSpansIn(text: string, place: Place = {}): Span[] {
 }
 
 /** The spans must be in order, and not overlap. */
-export function replaceSpans(text: string, spans: Span[], replace: (source: string, span: Span) => string): string {
+export function replaceSpans(
+  text: string,
+  spans: Span[],
+  replace: (source: string, span: Span) => string,
+): string {
   let done = 0
   const parts = spans.map((span) => {
     const before = text.slice(done, span.start)

@@ -7,7 +7,10 @@ const NUMBER = '970793'
 export const toBase64 = (text: string): string => Buffer.from(text).toString('base64')
 
 /** A stand-in, as it is or as a generator encodes it. */
-export const STAND_IN = new RegExp(`(?:${WORD}|${NUMBER})\\d{6}|(?:${toBase64(WORD)}|${toBase64(NUMBER)})\\w{8}`, 'g')
+export const STAND_IN = new RegExp(
+  `(?:${WORD}|${NUMBER})\\d{6}|(?:${toBase64(WORD)}|${toBase64(NUMBER)})\\w{8}`,
+  'g',
+)
 
 /** One mask for each run of stand-ins, such as the lines of a patch. */
 export function maskStandIns(text: string): string {

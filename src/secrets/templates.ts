@@ -23,7 +23,8 @@ function codeIn(text: string): Uint8Array | undefined {
     isCode.fill(1, index, index + expression.length)
     for (const { index: offset, 1: quote = '', 2: content = '' } of expression.matchAll(LITERAL)) {
       const start = index + offset + quote.length
-      if (!NAMING_CALL.test(expression.slice(0, offset))) isCode.fill(0, start, start + content.length)
+      if (!NAMING_CALL.test(expression.slice(0, offset)))
+        isCode.fill(0, start, start + content.length)
     }
   }
   return isCode

@@ -20,7 +20,8 @@ function sectionsIn(text: string): Span[] {
   let sectionIndent: number | undefined
   for (const { index, 0: line } of text.matchAll(/^.+$/gm)) {
     const indent = line.search(/\S/)
-    if (sectionIndent !== undefined && indent <= sectionIndent && PUBLIC_FIELD.test(line)) sectionIndent = undefined
+    if (sectionIndent !== undefined && indent <= sectionIndent && PUBLIC_FIELD.test(line))
+      sectionIndent = undefined
     if (SECTION_LINE.test(line)) sectionIndent ??= indent
     if (sectionIndent === undefined) continue
     const key = LEADING_KEY.exec(line)?.[0] ?? ''
@@ -32,7 +33,8 @@ function sectionsIn(text: string): Span[] {
 /** Whether each section starts a line of its own, so that indentation tells where it ends. */
 function isBlockStyle(text: string): boolean {
   const lines = text.split('\n')
-  const isQuoted = text.includes('\\"') || lines.some((line) => /^\s*\\|\\n/.test(line) && line.includes(':'))
+  const isQuoted =
+    text.includes('\\"') || lines.some((line) => /^\s*\\|\\n/.test(line) && line.includes(':'))
   return !isQuoted && lines.every((line) => !SECTION.test(line) || /^[\s-]*\w+:\s*$/.test(line))
 }
 

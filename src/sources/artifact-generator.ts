@@ -11,7 +11,17 @@ import {
 } from '../files/tree.ts'
 import { compileGlob, compilePathGlob, escapeRegExp } from '../lib/glob.ts'
 import { goRegExp } from '../lib/go-regexp.ts'
-import { at, type Json, listAt, mapAt, mapText, mergeDeep, textAt, textsAt, toJsonText } from '../manifest/json.ts'
+import {
+  at,
+  type Json,
+  listAt,
+  mapAt,
+  mapText,
+  mergeDeep,
+  textAt,
+  textsAt,
+  toJsonText,
+} from '../manifest/json.ts'
 import { parseYaml, YamlError } from '../manifest/yaml.ts'
 import { ArchiveError, unpack } from '../net/archive.ts'
 import { type Failure, failed } from '../plan/finding.ts'
@@ -26,7 +36,8 @@ function invalid(message: string): Failure {
 
 function splitAlias(location: string | undefined): [alias: string, path: string] {
   const [, alias, path] = /^@([^/]+)\/(.*)$/s.exec(location ?? '') ?? []
-  if (alias === undefined || path === undefined) throw invalid(`${location} is not of the form @alias/path`)
+  if (alias === undefined || path === undefined)
+    throw invalid(`${location} is not of the form @alias/path`)
   return [alias, path]
 }
 
@@ -37,7 +48,9 @@ function glob(tree: FileTree, pattern: string): string[] {
     .map(compileGlob)
     .reduce(
       (found, matches) =>
-        found.flatMap((directory) => tree.children(directory).filter((path) => matches(posix.basename(path)))),
+        found.flatMap((directory) =>
+          tree.children(directory).filter((path) => matches(posix.basename(path))),
+        ),
       [''],
     )
 }
@@ -59,14 +72,18 @@ function exclusionTest(step: Json, copiedFrom: string): (path: string) => boolea
     .findIndex((segment) => HAS_GLOB.test(segment))
   return (path) => {
     const segments = path.split('/')
-    const below = segments.slice(fixedDepth < 0 ? joinInside(copiedFrom).split('/').length : fixedDepth)
+    const below = segments.slice(
+      fixedDepth < 0 ? joinInside(copiedFrom).split('/').length : fixedDepth,
+    )
     return matchers.some((matches) => matches(segments).length > 0 || matches(below).length > 0)
   }
 }
 
 function mergeYaml(existing: TreeFile, added: TreeFile, path: string): TreeFile {
   try {
-    const [under, over] = [existing, added].map((file) => mapAt(parseYaml(textOf(file), { lastKeyWins: true })[0]))
+    const [under, over] = [existing, added].map((file) =>
+      mapAt(parseYaml(textOf(file), { lastKeyWins: true })[0]),
+    )
     return memoryFile(toJsonText(mergeDeep(under ?? {}, over ?? {})), added.repoPath)
   } catch (error) {
     throw error instanceof YamlError ? invalid(`${path} cannot be merged: ${error.message}`) : error
@@ -74,7 +91,12 @@ function mergeYaml(existing: TreeFile, added: TreeFile, path: string): TreeFile 
 }
 
 /** Pairs of a path in the source and a path in the artifact, by the rules of `cp`. */
-function placements(source: FileTree, from: string, to: string, artifact: Map<string, TreeFile>): [string, string][] {
+function placements(
+  source: FileTree,
+  from: string,
+  to: string,
+  artifact: Map<string, TreeFile>,
+): [string, string][] {
   const below = (path: string, target: string): [string, string][] =>
     source.files.has(path)
       ? [[path, target]]
@@ -82,7 +104,10 @@ function placements(source: FileTree, from: string, to: string, artifact: Map<st
   if (HAS_GLOB.test(from)) {
     const stripped = from.endsWith('/**') ? `${from.slice(0, -3)}/` : ''
     return glob(source, from).flatMap((match) =>
-      below(match, joinInside(to, match.startsWith(stripped) ? match.slice(stripped.length) : match)),
+      below(
+        match,
+        joinInside(to, match.startsWith(stripped) ? match.slice(stripped.length) : match),
+      ),
     )
   }
   const path = joinInside(from)
@@ -110,12 +135,18 @@ async function copy(
     const file = source.files.get(path) as TreeFile
     const existing = artifact.get(target)
     if (strategy !== 'Extract')
-      artifact.set(target, strategy === 'Merge' && existing ? mergeYaml(existing, file, path) : file)
+      artifact.set(
+        target,
+        strategy === 'Merge' && existing ? mergeYaml(existing, file, path) : file,
+      )
     else if (/\.(tar\.gz|tgz)$/.test(path)) {
       const contents = await unpack(file.read()).catch((error: unknown) => {
-        throw error instanceof ArchiveError ? invalid(`${path} cannot be extracted, because ${error.message}`) : error
+        throw error instanceof ArchiveError
+          ? invalid(`${path} cannot be extracted, because ${error.message}`)
+          : error
       })
-      for (const [name, content] of contents) artifact.set(joinInside(to, name), memoryFile(content))
+      for (const [name, content] of contents)
+        artifact.set(joinInside(to, name), memoryFile(content))
     }
   }
 }
@@ -128,16 +159,26 @@ export async function generateArtifact(definition: Json, load: LoadAlias): Promi
     const [alias, from] = splitAlias(textAt(step, 'from'))
     const [, to] = splitAlias(textAt(step, 'to'))
     const source = await load(alias)
-    gaps.push(...source.gaps.map((gap) => ({ ...gap, path: joinInside(to), id: gap.id + toJsonText(step) })))
+    gaps.push(
+      ...source.gaps.map((gap) => ({
+        ...gap,
+        path: joinInside(to),
+        id: gap.id + toJsonText(step),
+      })),
+    )
     await copy(step, source, from, to, artifact)
   }
   // An unread kustomization file could name any of the files that are known.
-  return new FileTree(artifact, { gaps: gaps.map((gap) => ({ ...gap, id: gap.id + digestOf(artifact) })) })
+  return new FileTree(artifact, {
+    gaps: gaps.map((gap) => ({ ...gap, id: gap.id + digestOf(artifact) })),
+  })
 }
 
 /** `{name}` captures one segment, and `*` stays within one. */
 function shapeOf(pathPattern: string): ReturnType<typeof goRegExp> {
-  const between = pathPattern.split(/\{\w+\}/).map((text) => text.split('*').map(escapeRegExp).join('[^/]*'))
+  const between = pathPattern
+    .split(/\{\w+\}/)
+    .map((text) => text.split('*').map(escapeRegExp).join('[^/]*'))
   return goRegExp(between.join('([^/]+)'))
 }
 
@@ -158,12 +199,19 @@ export async function artifactDefinitions(generator: Json, load: LoadAlias): Pro
     if (!match?.matches()) return []
     const filled = artifacts.map((artifact) =>
       mapText(artifact, (text) =>
-        names.reduce((result, name, index) => result.split(name).join(match.group(index + 1) ?? ''), text),
+        names.reduce(
+          (result, name, index) => result.split(name).join(match.group(index + 1) ?? ''),
+          text,
+        ),
       ),
     )
     const labels = Object.fromEntries(
       names.map((name, index) => [name.slice(1, -1), match.group(index + 1)?.toLowerCase()]),
     )
-    return filled.map((artifact) => ({ ...mapAt(artifact), name: textAt(artifact, 'name')?.toLowerCase(), labels }))
+    return filled.map((artifact) => ({
+      ...mapAt(artifact),
+      name: textAt(artifact, 'name')?.toLowerCase(),
+      labels,
+    }))
   })
 }

@@ -21,13 +21,18 @@ export function gitRefOf(source: Json): string {
   return (
     field('commit') ??
     field('name') ??
-    (tag ? `refs/tags/${tag}` : semver ? `semver:${semver}` : `refs/heads/${field('branch') ?? 'master'}`)
+    (tag
+      ? `refs/tags/${tag}`
+      : semver
+        ? `semver:${semver}`
+        : `refs/heads/${field('branch') ?? 'master'}`)
   )
 }
 
 /** Equal for two sources that fetch the same thing. */
 export function locationOf(source: KubeObject): string {
-  if (source.kind === 'GitRepository') return `${repositoryOf(textAt(source, 'spec', 'url') ?? '')} ${gitRefOf(source)}`
+  if (source.kind === 'GitRepository')
+    return `${repositoryOf(textAt(source, 'spec', 'url') ?? '')} ${gitRefOf(source)}`
   const fields = ['url', 'ref', 'layerSelector', 'endpoint', 'bucketName', 'prefix']
   return toJsonText([source.kind, ...fields.map((field) => at(source, 'spec', field) ?? null)])
 }
@@ -53,7 +58,8 @@ function accountOf(address: string): { host: string; account: string } {
 export function isThirdParty(address: string, own: readonly string[]): boolean {
   const { host, account } = accountOf(address)
   const ours = own.map(accountOf)
-  if (PUBLIC_FORGES.test(host)) return !ours.some((each) => each.host === host && each.account === account)
+  if (PUBLIC_FORGES.test(host))
+    return !ours.some((each) => each.host === host && each.account === account)
   return ours.length > 0 && ours.every((each) => PUBLIC_FORGES.test(each.host))
 }
 
@@ -63,12 +69,18 @@ const PUBLIC_REGISTRIES =
 const VENDOR_REGISTRIES = /^(registry\.k8s\.io|mcr\.microsoft\.com)$/
 
 /** How sure it is that an OCI artifact is published by others than whoever keeps the `own` addresses. */
-export function artifactOwner(address: string, own: readonly string[]): 'others' | 'probably-others' | 'unknown' {
+export function artifactOwner(
+  address: string,
+  own: readonly string[],
+): 'others' | 'probably-others' | 'unknown' {
   const [host = '', ...segments] = repositoryOf(address).split('/')
   const names = new Set(own.flatMap((each) => repositoryOf(each).split('/').slice(1)))
-  if ([...host.split('.').slice(0, -2), ...segments].some((name) => names.has(name))) return 'unknown'
+  if ([...host.split('.').slice(0, -2), ...segments].some((name) => names.has(name)))
+    return 'unknown'
   if (VENDOR_REGISTRIES.test(host) || segments[0] === 'fluxcd') return 'others'
   if (!PUBLIC_REGISTRIES.test(host)) return 'unknown'
   // GitHub's registry has GitHub's accounts. Elsewhere the same people may have another name.
-  return host === 'ghcr.io' && own.some((each) => accountOf(each).host === 'github.com') ? 'others' : 'probably-others'
+  return host === 'ghcr.io' && own.some((each) => accountOf(each).host === 'github.com')
+    ? 'others'
+    : 'probably-others'
 }

@@ -17,7 +17,9 @@ function parseRule(line: string, directory: string, origin: string): Rule {
   const trimmed = (restores ? line.slice(1) : line).replace(/(?<!\\) +$/, '')
   const onlyDirectories = trimmed.endsWith('/')
   const pattern = onlyDirectories ? trimmed.slice(0, -1) : trimmed
-  const segments = pattern.includes('/') ? pattern.split('/').filter(Boolean) : ['**', pattern.replace(/^\*\*$/, '*')]
+  const segments = pattern.includes('/')
+    ? pattern.split('/').filter(Boolean)
+    : ['**', pattern.replace(/^\*\*$/, '*')]
   // A trailing `**` stands for what is inside, not for the directory itself.
   const matchedLengths = compilePathGlob(segments.at(-1) === '**' ? [...segments, '*'] : segments)
   const prefix = directory === '' ? [] : directory.split('/')
@@ -27,7 +29,10 @@ function parseRule(line: string, directory: string, origin: string): Rule {
     restores,
     reason: `${origin} excludes it (${line})`,
     matches(path, isDirectory) {
-      if (!named.every((matches) => path.some(matches)) || prefix.some((part, index) => part !== path[index]))
+      if (
+        !named.every((matches) => path.some(matches)) ||
+        prefix.some((part, index) => part !== path[index])
+      )
         return false
       const parts = path.slice(prefix.length)
       return matchedLengths(parts).some(
@@ -52,15 +57,25 @@ function whyExcluded(rules: Rule[], path: string, isDirectory: boolean): string 
   return rule?.restores === false ? rule.reason : undefined
 }
 
-function userRules(tree: FileTree, isRuleFile: (path: string) => boolean, specIgnore: string | undefined): Rule[] {
-  const files = [...tree.files].filter(([path]) => isRuleFile(path)).sort(([a], [b]) => a.length - b.length)
+function userRules(
+  tree: FileTree,
+  isRuleFile: (path: string) => boolean,
+  specIgnore: string | undefined,
+): Rule[] {
+  const files = [...tree.files]
+    .filter(([path]) => isRuleFile(path))
+    .sort(([a], [b]) => a.length - b.length)
   const fromFiles = files.flatMap(([path, file]) => parseRules(textOf(file), parentOf(path), path))
   return [...fromFiles, ...parseRules(specIgnore ?? '', '', "the source's spec.ignore")]
 }
 
 /** What a GitRepository or OCIRepository keeps. One rule of the user's switches the default list off. */
 export function applyGitIgnoreRules(tree: FileTree, specIgnore: string | undefined): FileTree {
-  const own = userRules(tree, (path) => path === '.sourceignore' || path.endsWith('/.sourceignore'), specIgnore)
+  const own = userRules(
+    tree,
+    (path) => path === '.sourceignore' || path.endsWith('/.sourceignore'),
+    specIgnore,
+  )
   const rules = [...builtIn(VCS), ...(own.length > 0 ? own : builtIn(DEFAULTS))]
   return tree.without(
     (path) => whyExcluded(rules, path, false),

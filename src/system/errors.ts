@@ -12,7 +12,9 @@ export function messageOf(error: unknown): string {
 }
 
 export function systemCodeOf(error: unknown): string | undefined {
-  return error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined
+  return error instanceof Error && 'code' in error && typeof error.code === 'string'
+    ? error.code
+    : undefined
 }
 
 /** The one line that a user sees for an error that nothing else handled. */
@@ -25,6 +27,8 @@ export function describeFatal(error: unknown): string {
     return `${error.message}. Check that path and its permissions.`
   // The message of an unforeseen error could quote manifest content, so only its place is given.
   const place =
-    error instanceof Error ? /^\s+at (.+)$/m.exec(error.stack ?? '')?.[1]?.replace(/\(.*[/\\]/, '(') : undefined
+    error instanceof Error
+      ? /^\s+at (.+)$/m.exec(error.stack ?? '')?.[1]?.replace(/\(.*[/\\]/, '(')
+      : undefined
   return `Internal error (${error instanceof Error ? error.name : typeof error} in ${place ?? 'an unknown place'}). Please report it.`
 }

@@ -34,7 +34,8 @@ export function inherited(names: RegExp): Environment {
 }
 
 function startError(program: string, error: unknown): UserError {
-  const reason = systemCodeOf(error) === 'ENOENT' ? 'it was not found' : (systemCodeOf(error) ?? 'unknown cause')
+  const reason =
+    systemCodeOf(error) === 'ENOENT' ? 'it was not found' : (systemCodeOf(error) ?? 'unknown cause')
   return new UserError(`Cannot run ${basename(program)}: ${reason}. Install it and put it on PATH.`)
 }
 
@@ -48,7 +49,11 @@ export function killGroup(pid: number | undefined): void {
 }
 
 /** Starts a program in a process group of its own, which is killed when this program ends. */
-export function start(program: string, args: readonly string[], options: RunOptions = {}): ChildProcess {
+export function start(
+  program: string,
+  args: readonly string[],
+  options: RunOptions = {},
+): ChildProcess {
   const stdin = options.input === undefined ? 'ignore' : 'pipe'
   const child = spawn(program, args, {
     cwd: options.cwd,
@@ -65,7 +70,9 @@ export function start(program: string, args: readonly string[], options: RunOpti
 }
 
 function killedError(program: string, signal: string): LimitError {
-  return new LimitError(`${basename(program)} was killed by ${signal}. Check the machine's memory, then run again.`)
+  return new LimitError(
+    `${basename(program)} was killed by ${signal}. Check the machine's memory, then run again.`,
+  )
 }
 
 /** Gathers what a child prints, until the returned function takes it. One that is too slow or too talkative is killed. */
@@ -98,7 +105,11 @@ function capture(
 }
 
 /** Runs a program to its end. One that is killed, too slow or too talkative throws: its output is incomplete. */
-export function run(program: string, args: readonly string[], options: RunOptions = {}): Promise<RunResult> {
+export function run(
+  program: string,
+  args: readonly string[],
+  options: RunOptions = {},
+): Promise<RunResult> {
   return new Promise((resolve, reject) => {
     const child = start(program, args, options)
     const takeOutput = capture(child, program, options.seconds ?? processSeconds(), reject)
@@ -115,7 +126,11 @@ export function run(program: string, args: readonly string[], options: RunOption
 }
 
 /** For lazy reads and for clean-up at exit, where nothing can be awaited. */
-export function runSync(program: string, args: readonly string[], options: RunOptions = {}): RunResult {
+export function runSync(
+  program: string,
+  args: readonly string[],
+  options: RunOptions = {},
+): RunResult {
   const { cwd, input, env = {}, seconds = processSeconds() } = options
   const result = spawnSync(program, args, {
     cwd,

@@ -24,9 +24,14 @@ export function withDroppedIgnoredField(
   const dropped = verdict.action === 'drifted' ? ignored.find(isDropped) : undefined
   if (!dropped) return verdict
   const cause = `spec.ignore names ${formatPath(dropped)}, and the manifest no longer has it, so Flux fails to apply this edit`
-  if (afterDryRun) return { findings: [errorFinding('ignored-field-dropped', `${cause}.`, { remedy: REMEDY })] }
-  const finding = warning('ignored-field-dropped', `${cause} unless another controller has set that field.`, {
-    remedy: REMEDY,
-  })
+  if (afterDryRun)
+    return { findings: [errorFinding('ignored-field-dropped', `${cause}.`, { remedy: REMEDY })] }
+  const finding = warning(
+    'ignored-field-dropped',
+    `${cause} unless another controller has set that field.`,
+    {
+      remedy: REMEDY,
+    },
+  )
   return { ...verdict, findings: [...(verdict.findings ?? []), finding] }
 }

@@ -1,5 +1,13 @@
 import { type FieldPath, identityKeyOf } from '../manifest/field-path.ts'
-import { child, isEqual, isMap, type Json, type JsonMap, mapAt, type Scalar } from '../manifest/json.ts'
+import {
+  child,
+  isEqual,
+  isMap,
+  type Json,
+  type JsonMap,
+  mapAt,
+  type Scalar,
+} from '../manifest/json.ts'
 import type { KubeObject } from '../manifest/object.ts'
 
 export interface Difference {
@@ -35,24 +43,38 @@ function diffLists(before: Json[], after: Json[], path: FieldPath): Difference[]
   if (![...before, ...after].every(isMap)) return [{ path, before, after }]
   // What is equal at the end stays paired, so one inserted item does not shift all that follow.
   let tail = 0
-  while (tail < Math.min(before.length, after.length) && isEqual(before.at(-1 - tail), after.at(-1 - tail))) tail++
-  const [old, current] = [before.slice(0, before.length - tail), after.slice(0, after.length - tail)]
+  while (
+    tail < Math.min(before.length, after.length) &&
+    isEqual(before.at(-1 - tail), after.at(-1 - tail))
+  )
+    tail++
+  const [old, current] = [
+    before.slice(0, before.length - tail),
+    after.slice(0, after.length - tail),
+  ]
   return Array.from({ length: Math.max(old.length, current.length) }, (_, index) =>
     diff(old[index], current[index], [...path, index]),
   ).flat()
 }
 
 /** The fields that differ. List items are matched by name where they have one. */
-export function diff(before: Json | undefined, after: Json | undefined, path: FieldPath = []): Difference[] {
+export function diff(
+  before: Json | undefined,
+  after: Json | undefined,
+  path: FieldPath = [],
+): Difference[] {
   if (isEqual(before, after)) return []
   if (isMap(before) && isMap(after)) return diffMaps(before, after, path)
-  return Array.isArray(before) && Array.isArray(after) ? diffLists(before, after, path) : [{ path, before, after }]
+  return Array.isArray(before) && Array.isArray(after)
+    ? diffLists(before, after, path)
+    : [{ path, before, after }]
 }
 
 /** What Flux compares. The maps are always there, so that an added or removed key is named. */
 export function comparable(object: KubeObject): JsonMap {
   const { status: _, metadata, ...rest } = object
-  const data = object.kind === 'Secret' || object.kind === 'ConfigMap' ? { data: mapAt(object, 'data') } : {}
+  const data =
+    object.kind === 'Secret' || object.kind === 'ConfigMap' ? { data: mapAt(object, 'data') } : {}
   return {
     ...rest,
     ...data,

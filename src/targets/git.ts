@@ -5,16 +5,30 @@ import { type KubeObject, refOf } from '../manifest/object.ts'
 import { withDroppedIgnoredField } from './dropped-ignored-field.ts'
 import { comparableBuilt, type Difference, diff } from './field-diff.ts'
 import { ignoredPointers, withoutPointers } from './ignore-rules.ts'
-import { type Held, isForced, type ObjectPair, type Target, type Targets, type Verdict } from './target.ts'
+import {
+  type Held,
+  isForced,
+  type ObjectPair,
+  type Target,
+  type Targets,
+  type Verdict,
+} from './target.ts'
 
 /** What its applier leaves to others. */
 export function pointersIgnoredBy({ applier }: Declared, object: KubeObject): Pointer[] {
   return ignoredPointers(applier.policy.ignore, object)
 }
 
-export function diffBuilds(base: KubeObject, head: KubeObject, ignored: readonly Pointer[] = []): Difference[] {
+export function diffBuilds(
+  base: KubeObject,
+  head: KubeObject,
+  ignored: readonly Pointer[] = [],
+): Difference[] {
   if (base === head) return []
-  return diff(withoutPointers(comparableBuilt(base), ignored), withoutPointers(comparableBuilt(head), ignored))
+  return diff(
+    withoutPointers(comparableBuilt(base), ignored),
+    withoutPointers(comparableBuilt(head), ignored),
+  )
 }
 
 /** The verdict of a cluster that holds exactly the base, and refuses nothing. */
@@ -27,11 +41,19 @@ export function judgeByGit({ base, head }: Pick<ObjectPair, 'base' | 'head'>): V
   const ignored = pointersIgnoredBy(head, head.object)
   const fields = ignored.length > 0 ? diffBuilds(base.object, head.object, ignored) : all
   if (fields.length === 0) return { untouched: 'ignored' }
-  return { action: 'drifted', cause: 'change', fields: fields.map((field) => ({ ...field, cause: 'change' })) }
+  return {
+    action: 'drifted',
+    cause: 'change',
+    fields: fields.map((field) => ({ ...field, cause: 'change' })),
+  }
 }
 
 export function changesImmutableField({ base, head }: Pick<ObjectPair, 'base' | 'head'>): boolean {
-  return base !== undefined && base.object !== head.object && immutableChanges(base.object, head.object).length > 0
+  return (
+    base !== undefined &&
+    base.object !== head.object &&
+    immutableChanges(base.object, head.object).length > 0
+  )
 }
 
 export function warnOfDroppedField({ base, head }: ObjectPair, verdict: Verdict): Verdict {
@@ -44,12 +66,18 @@ export function warnOfDroppedField({ base, head }: ObjectPair, verdict: Verdict)
 
 function judgeWithoutServer(objects: ObjectPair): Verdict {
   const verdict = warnOfDroppedField(objects, judgeByGit(objects))
-  const recreates = verdict.action && isForced(objects, objects.base?.object) && changesImmutableField(objects)
+  const recreates =
+    verdict.action && isForced(objects, objects.base?.object) && changesImmutableField(objects)
   return recreates ? { ...verdict, recreates: true } : verdict
 }
 
 function heldByGit(declared: Declared): Held {
-  return { ref: refOf(declared.object), apiVersion: declared.object.apiVersion, declared, current: async () => ({}) }
+  return {
+    ref: refOf(declared.object),
+    apiVersion: declared.object.apiVersion,
+    declared,
+    current: async () => ({}),
+  }
 }
 
 /** Compares with what the base revision renders. The other targets fall back on this where a server cannot answer. */

@@ -20,7 +20,9 @@ export function ignoredPointers(rules: readonly Json[], object: KubeObject): Poi
       .flatMap((rule) => textsAt(rule, 'paths').map(parsePointer))
   } catch (error) {
     throw error instanceof SelectorError
-      ? failed('invalid-manifest', `An ignore rule is invalid: ${error.message}.`, { remedy: 'Mend its target.' })
+      ? failed('invalid-manifest', `An ignore rule is invalid: ${error.message}.`, {
+          remedy: 'Mend its target.',
+        })
       : error
   }
 }
@@ -29,13 +31,17 @@ export function withoutPointers(view: JsonMap, pointers: readonly Pointer[]): Js
   return pointers.reduce((result, pointer) => withValue(result, pointer, undefined) ?? {}, view)
 }
 
-export function isCovered({ path }: Difference, pointers: readonly Pointer[], objects: readonly KubeObject[]): boolean {
+export function isCovered(
+  { path }: Difference,
+  pointers: readonly Pointer[],
+  objects: readonly KubeObject[],
+): boolean {
   return pointers.some((pointer) => {
     const indexed = pointer.map((step) => (/^\d+$/.test(String(step)) ? Number(step) : step))
     return (
       pointer.length <= path.length &&
-      [pointer, indexed, ...objects.map((object) => toFieldPath(object, indexed))].some((candidate) =>
-        overlaps(candidate, path),
+      [pointer, indexed, ...objects.map((object) => toFieldPath(object, indexed))].some(
+        (candidate) => overlaps(candidate, path),
       )
     )
   })

@@ -99,19 +99,30 @@ export function isReinstalled({ base, head }: ApplierPair): boolean {
 
 /** Whether an uninstall removes the object that the head would otherwise update. */
 export function isUninstalled({ pair, base }: ObjectPair): boolean {
-  return base?.applier.key === pair.key && !base.applier.policy.whyKept(base.applied, 'owner-deleted', undefined)
+  return (
+    base?.applier.key === pair.key &&
+    !base.applier.policy.whyKept(base.applied, 'owner-deleted', undefined)
+  )
 }
 
 /** The object is gone by the time that the head is applied, so none of its fields is immutable. */
 export function isMadeAnew(objects: ObjectPair): boolean {
   const { isShortLived, isReplaced } = objects.head.applied
-  return isShortLived === true || isReplaced === true || (isReinstalled(objects.pair) && isUninstalled(objects))
+  return (
+    isShortLived === true ||
+    isReplaced === true ||
+    (isReinstalled(objects.pair) && isUninstalled(objects))
+  )
 }
 
 const SHORT_LIFE_SECONDS = 3600
 
 /** A finished Job that Kubernetes deletes is made afresh. Only a Kustomization brings it back in between. */
 export function mayHaveExpired({ base, head }: ObjectPair): boolean {
-  const seconds = base?.object.kind === 'Job' ? at(base.object, 'spec', 'ttlSecondsAfterFinished') : undefined
-  return typeof seconds === 'number' && (seconds <= SHORT_LIFE_SECONDS || !head.applier.policy.correctsDrift)
+  const seconds =
+    base?.object.kind === 'Job' ? at(base.object, 'spec', 'ttlSecondsAfterFinished') : undefined
+  return (
+    typeof seconds === 'number' &&
+    (seconds <= SHORT_LIFE_SECONDS || !head.applier.policy.correctsDrift)
+  )
 }

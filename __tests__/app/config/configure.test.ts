@@ -18,23 +18,33 @@ import { suite } from '../../support/suite.ts'
 import { commitTo, githubFor } from '../../support/workflows.ts'
 
 const config = (content) => ({ '.flux-plan.yaml': yaml(content) })
-const web = (image, replicas) => ({ 'apps/web.yaml': yaml(deployment('shop/web', { image }, { replicas })) })
+const web = (image, replicas) => ({
+  'apps/web.yaml': yaml(deployment('shop/web', { image }, { replicas })),
+})
 const BASE = {
   ...fleet(),
   ...web('app:1', 1),
   'apps/data.yaml': yaml(object('v1', 'PersistentVolumeClaim', 'shop/data')),
 }
-const TWO_CLUSTERS = { ...BASE, ...bootstrap('clusters/test'), 'clusters/test/apps.yaml': yaml(kustomization('apps')) }
+const TWO_CLUSTERS = {
+  ...BASE,
+  ...bootstrap('clusters/test'),
+  'clusters/test/apps.yaml': yaml(kustomization('apps')),
+}
 const STRAY = { 'manual/deep/stray.yaml': yaml(configMap('shop/stray')) }
 const DELETION = { 'apps/data.yaml': null }
 const DELETED = 'deleted PersistentVolumeClaim/shop/data'
 const GUARD = { rules: [{ risk: 'data-loss', level: 'error' }] }
 const REPLICAS = [{ paths: ['/spec/replicas'] }]
-const planned = ({ clusters }) => clusters.filter((cluster) => cluster.planned).map(({ path }) => path)
+const planned = ({ clusters }) =>
+  clusters.filter((cluster) => cluster.planned).map(({ path }) => path)
 
 suite('.flux-plan.yaml', ['kustomize'], () => {
   it('holds for the change that removes it', async () => {
-    const plan = await planOf({ ...BASE, ...config(GUARD) }, { ...DELETION, '.flux-plan.yaml': null })
+    const plan = await planOf(
+      { ...BASE, ...config(GUARD) },
+      { ...DELETION, '.flux-plan.yaml': null },
+    )
     expectPlan(plan, DELETED, 'errors: rule-matched')
     expect([plan.verdict, plan.config.pending, plan.errors[0].source.file]).toEqual([
       'error',
@@ -50,13 +60,19 @@ suite('.flux-plan.yaml', ['kustomize'], () => {
       ...config({ ...GUARD, path: ['clusters/prod', 'clusters/new'] }),
     })
     expectPlan(await github.repository.plan(), DELETED, 'errors: rule-matched')
-    expect((await runAction(github, { branch: 'change' })).outputs).toMatchObject({ errors: '1', deleted: '1' })
+    expect((await runAction(github, { branch: 'change' })).outputs).toMatchObject({
+      errors: '1',
+      deleted: '1',
+    })
   })
 
   it('ignores fields, silences findings and counts both, with any line endings', async () => {
     const text = yaml({ ignore: REPLICAS, rules: [{ code: 'unread-file', level: 'off' }] })
     const saved = `\uFEFF${text.replaceAll('\n', '\r\n')}`
-    const plan = await planOf({ ...BASE, '.flux-plan.yml': saved }, { ...web('app:2', 2), ...STRAY })
+    const plan = await planOf(
+      { ...BASE, '.flux-plan.yml': saved },
+      { ...web('app:2', 2), ...STRAY },
+    )
     expectPlan(plan, 'drifted Deployment/shop/web')
     expect(Object.keys(fieldsOf(plan, 'Deployment/shop/web'))).toEqual([
       'spec.template.spec.containers[name=main].image',
@@ -73,18 +89,38 @@ suite('.flux-plan.yaml', ['kustomize'], () => {
     const base = {
       ...TWO_CLUSTERS,
       ...fleet(variablesFrom('ConfigMap', 'elsewhere')),
-      ...config({ path: ['clusters/prod'], var: { A: 'file', B: 'file' }, all: true, format: 'markdown' }),
+      ...config({
+        path: ['clusters/prod'],
+        var: { A: 'file', B: 'file' },
+        all: true,
+        format: 'markdown',
+      }),
     }
-    const repository = await pullRequest(base, { 'apps/new.yaml': yaml(configMap('shop/new', { key: '${A} ${B}' })) })
+    const repository = await pullRequest(base, {
+      'apps/new.yaml': yaml(configMap('shop/new', { key: '${A} ${B}' })),
+    })
     const plan = await repository.plan('--var', 'B=flag')
-    expect([planned(plan), plan.changes[0].manifest.data]).toEqual([['clusters/prod'], { key: 'file flag' }])
+    expect([planned(plan), plan.changes[0].manifest.data]).toEqual([
+      ['clusters/prod'],
+      { key: 'file flag' },
+    ])
     const other = await repository.plan('--path', 'clusters/test', '--no-all')
-    expect([planned(other), plan.stats.affected, other.stats.affected]).toEqual([['clusters/test'], 2, 1])
+    expect([planned(other), plan.stats.affected, other.stats.affected]).toEqual([
+      ['clusters/test'],
+      2,
+      1,
+    ])
   })
 
   it("is not overridden by the action's defaults, only by its inputs", async () => {
-    const github = await githubFor({ ...BASE, ...config({ 'fail-on': ['changes'], format: 'json' }) }, web('app:2', 1))
-    expect(await runAction(github)).toMatchObject({ status: 1, stdout: expect.stringContaining('"schemaVersion"') })
+    const github = await githubFor(
+      { ...BASE, ...config({ 'fail-on': ['changes'], format: 'json' }) },
+      web('app:2', 1),
+    )
+    expect(await runAction(github)).toMatchObject({
+      status: 1,
+      stdout: expect.stringContaining('"schemaVersion"'),
+    })
     expect(github.comments[0].body).toContain('The check fails for 1 change')
     expect((await runAction(github, { inputs: { 'fail-on': 'data-loss' } })).status).toBe(0)
   })
@@ -94,8 +130,18 @@ suite('.flux-plan.yaml', ['kustomize'], () => {
       { code: 'unread-file', level: 'off' },
       { kind: 'Deployment', cluster: 'clusters/test', level: 'error' },
     ]
-    const hiding = { path: ['clusters/prod'], ignore: REPLICAS, 'not-deployed': ['manual'], helm: false, rules }
-    const plan = await planOf(TWO_CLUSTERS, { ...web('app:1', 2), ...STRAY, ...config({ ...hiding, var: { A: 'b' } }) })
+    const hiding = {
+      path: ['clusters/prod'],
+      ignore: REPLICAS,
+      'not-deployed': ['manual'],
+      helm: false,
+      rules,
+    }
+    const plan = await planOf(TWO_CLUSTERS, {
+      ...web('app:1', 2),
+      ...STRAY,
+      ...config({ ...hiding, var: { A: 'b' } }),
+    })
     expect([plan.changes.length, plan.errors, plan.warnings]).toMatchObject([
       2,
       [{ cluster: 'clusters/test', rule: 2 }],
@@ -119,7 +165,10 @@ suite('.flux-plan.yaml', ['kustomize'], () => {
   })
 
   it('fails every change while it is invalid at the base, except the one that mends it', async () => {
-    const repository = await pullRequest({ ...BASE, ...config({ rule: [] }) }, { 'README.md': 'text' })
+    const repository = await pullRequest(
+      { ...BASE, ...config({ rule: [] }) },
+      { 'README.md': 'text' },
+    )
     expectPlan(await repository.plan(), 'errors: invalid-config')
     await repository.commit(config(GUARD))
     expectPlan(await repository.plan(), 'warnings: invalid-config')
@@ -142,9 +191,13 @@ suite('.flux-plan.yaml', ['kustomize'], () => {
       { ...BASE, 'ci/plan.yaml': yaml(GUARD), 'lax/plan.yaml': '{}' },
       { ...DELETION, ci: { linkTo: 'lax' } },
     )
-    expect((await repository.plan('--config', 'ci/plan.yaml')).errors).toMatchObject([{ code: 'rule-matched' }])
+    expect((await repository.plan('--config', 'ci/plan.yaml')).errors).toMatchObject([
+      { code: 'rule-matched' },
+    ])
     const outside = join(writeTree(newDirectory(), { 'plan.yaml': yaml(GUARD) }), 'plan.yaml')
-    expect((await repository.plan('--config', outside)).errors).toMatchObject([{ code: 'rule-matched' }])
+    expect((await repository.plan('--config', outside)).errors).toMatchObject([
+      { code: 'rule-matched' },
+    ])
     expect(await repository.cli('diff', '--config', 'absent.yaml')).toMatchObject({
       status: 2,
       stderr: expect.stringContaining('configuration absent.yaml does not exist'),

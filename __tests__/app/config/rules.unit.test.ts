@@ -1,8 +1,19 @@
 import { describe, expect, it } from 'vitest'
 import { applyRules } from '../../../src/app/config/rules.ts'
 import type { Rule } from '../../../src/app/config/schema.ts'
-import { blockersOf, canBeAcknowledged, describeBlockers, type FailReason } from '../../../src/plan/gate.ts'
-import { type Change, type ChangeData, emptyPlan, type Plan, type Problem } from '../../../src/plan/plan.ts'
+import {
+  blockersOf,
+  canBeAcknowledged,
+  describeBlockers,
+  type FailReason,
+} from '../../../src/plan/gate.ts'
+import {
+  type Change,
+  type ChangeData,
+  emptyPlan,
+  type Plan,
+  type Problem,
+} from '../../../src/plan/plan.ts'
 
 const change = (id: string, rest: Partial<ChangeData>): Change =>
   ({
@@ -45,7 +56,10 @@ describe('rules', () => {
   it.each<[Omit<Rule, 'level'>, string[]]>([
     [{ risk: 'data-loss' }, ['PersistentVolumeClaim/shop/data', 'Namespace/shop']],
     [{ risk: 'data-loss', cluster: './clusters/pr*/' }, ['PersistentVolumeClaim/shop/data']],
-    [{ action: 'deleted', namespace: 'shop' }, ['PersistentVolumeClaim/shop/data', 'Namespace/shop']],
+    [
+      { action: 'deleted', namespace: 'shop' },
+      ['PersistentVolumeClaim/shop/data', 'Namespace/shop'],
+    ],
     [{ kind: 'service' }, ['Service/edge/web']],
     [{ namespace: 'edge' }, ['Deployment/edge/web', 'Service/edge/web']],
     [
@@ -82,8 +96,15 @@ describe('rules', () => {
       unchecked: [],
       stats: { hiddenFindings: 3 },
     })
-    const lowered = judged({ code: 'offline', level: 'warning' }, { code: 'build-failed', level: 'warning' })
-    expect([lowered.errors, lowered.unchecked, names(lowered.warnings).at(-1)]).toEqual([PLAN.errors, [], 'offline'])
+    const lowered = judged(
+      { code: 'offline', level: 'warning' },
+      { code: 'build-failed', level: 'warning' },
+    )
+    expect([lowered.errors, lowered.unchecked, names(lowered.warnings).at(-1)]).toEqual([
+      PLAN.errors,
+      [],
+      'offline',
+    ])
   })
 })
 
@@ -99,8 +120,14 @@ describe('the check', () => {
   })
 
   it("lets a label pass a rule's error and an immutable field, and no other error", () => {
-    const plan = judged({ code: 'offline', level: 'error' }, { code: 'build-failed', level: 'error' })
-    const blockers = blockersOf({ ...plan, errors: [...plan.errors, problem('immutable-field')] }, [])
+    const plan = judged(
+      { code: 'offline', level: 'error' },
+      { code: 'build-failed', level: 'error' },
+    )
+    const blockers = blockersOf(
+      { ...plan, errors: [...plan.errors, problem('immutable-field')] },
+      [],
+    )
     expect(blockers.filter(canBeAcknowledged).map(({ entry }) => entry)).toMatchObject([
       { code: 'offline' },
       { code: 'immutable-field' },

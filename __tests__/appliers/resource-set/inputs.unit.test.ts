@@ -1,5 +1,9 @@
 import { describe, expect, it } from 'vitest'
-import { checksumId, combineInputs, type Exports } from '../../../src/appliers/resource-set/input-sets.ts'
+import {
+  checksumId,
+  combineInputs,
+  type Exports,
+} from '../../../src/appliers/resource-set/input-sets.ts'
 import { matchesLabelSelector } from '../../../src/appliers/resource-set/label-selector.ts'
 import { chooseTags } from '../../../src/appliers/resource-set/tags.ts'
 import { at, type JsonMap } from '../../../src/manifest/json.ts'
@@ -36,7 +40,12 @@ describe('Flatten', () => {
   })
 
   it('keeps the sets around an unknown provider', () => {
-    const sets = combined({ inputs: [{ n: 1 }] }, exported('a', { n: 2 }), undefined, exported('c', { n: 3 }))
+    const sets = combined(
+      { inputs: [{ n: 1 }] },
+      exported('a', { n: 2 }),
+      undefined,
+      exported('c', { n: 3 }),
+    )
     expect(sets.map(({ n }) => n)).toEqual([1, 2, 3])
   })
 })
@@ -58,13 +67,18 @@ describe('Permute', () => {
 
   it('gives nothing with an unknown provider, or an empty one that counts', () => {
     expect(combined(spec, undefined)).toEqual([])
-    expect(combined({ inputStrategy: { name: 'Permute', includeEmptyProviders: true } }, exported('a', {}))).toEqual([])
+    expect(
+      combined(
+        { inputStrategy: { name: 'Permute', includeEmptyProviders: true } },
+        exported('a', {}),
+      ),
+    ).toEqual([])
   })
 
   it('refuses more than 10,000 sets', () => {
-    expect(() => combined(spec, exported('many', ...Array.from({ length: 5001 }, () => ({}))))).toThrow(
-      /more than 10000/,
-    )
+    expect(() =>
+      combined(spec, exported('many', ...Array.from({ length: 5001 }, () => ({})))),
+    ).toThrow(/more than 10000/)
   })
 })
 
@@ -83,7 +97,10 @@ it.each<[JsonMap, boolean]>([
   [{ matchLabels: { rota: 'summer' } }, false],
   [{ matchExpressions: [{ key: 'rota', operator: 'In', values: ['winter'] }] }, true],
   [{ matchExpressions: [{ key: 'crew', operator: 'NotIn', values: ['deck'] }] }, true],
-  [{ matchLabels: { rota: 'winter' }, matchExpressions: [{ key: 'crew', operator: 'Exists' }] }, false],
+  [
+    { matchLabels: { rota: 'winter' }, matchExpressions: [{ key: 'crew', operator: 'Exists' }] },
+    false,
+  ],
   [{ matchExpressions: [{ key: 'rota', operator: 'DoesNotExist' }] }, false],
 ])('matches the selector %j: %s', (selector, expected) => {
   expect(matchesLabelSelector(selector, { rota: 'winter' })).toBe(expected)

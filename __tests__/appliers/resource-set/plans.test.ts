@@ -13,7 +13,14 @@ import {
   yaml,
 } from '../../support/manifests.ts'
 import { planOf, pullRequest } from '../../support/repository.ts'
-import { marked, page, planBetween, resourceSet, SET, staticProvider } from '../../support/resource-sets.ts'
+import {
+  marked,
+  page,
+  planBetween,
+  resourceSet,
+  SET,
+  staticProvider,
+} from '../../support/resource-sets.ts'
 import { suite } from '../../support/suite.ts'
 
 const PROGRAMS = ['kustomize', 'helm']
@@ -29,7 +36,10 @@ suite('a ResourceSet', PROGRAMS, () => {
           inputs: [{ name: 'stays' }, { size: 1, name }],
           resources: [
             namespace('<< inputs.name >>'),
-            kustomization('<< inputs.name >>', { path: './apps', targetNamespace: '<< inputs.name >>' }),
+            kustomization('<< inputs.name >>', {
+              path: './apps',
+              targetNamespace: '<< inputs.name >>',
+            }),
           ],
         }),
       )
@@ -38,9 +48,17 @@ suite('a ResourceSet', PROGRAMS, () => {
       { [FILE]: tenant('new') },
     )
     const plan = await repository.plan('--no-helm')
-    const ids = (name) => [`Namespace/${name}`, `Kustomization/flux-system/${name}`, `ConfigMap/${name}/page`]
+    const ids = (name) => [
+      `Namespace/${name}`,
+      `Kustomization/flux-system/${name}`,
+      `ConfigMap/${name}/page`,
+    ]
     expect(plan.changes.map(({ action, id }) => `${action} ${id}`).sort()).toEqual(
-      [SET, ...ids('old').map((id) => `deleted ${id}`), ...ids('new').map((id) => `created ${id}`)].sort(),
+      [
+        SET,
+        ...ids('old').map((id) => `deleted ${id}`),
+        ...ids('new').map((id) => `created ${id}`),
+      ].sort(),
     )
     expect(changeTo(plan, 'ConfigMap/new/page').appliedBy).toEqual([
       'Kustomization/flux-system/flux-system',
@@ -54,7 +72,9 @@ suite('a ResourceSet', PROGRAMS, () => {
       source: { file: FILE, line, side: 'base' },
     })
     expect((await repository.cli('list')).stdout).toContain('flux-system/new')
-    expect((await repository.cli('build')).stdout).toContain('resourceset.fluxcd.controlplane.io/name: set')
+    expect((await repository.cli('build')).stdout).toContain(
+      'resourceset.fluxcd.controlplane.io/name: set',
+    )
   })
 
   it('keeps the first of equal names, prunes what is disabled, and labels the rest', async () => {
@@ -92,22 +112,28 @@ suite('a ResourceSet', PROGRAMS, () => {
     ]
     const set = (...names) => resourceSet({ inputs: names.map((name) => ({ name })), steps })
     const { warnings } = await planBetween([set('old')], [set('old', 'new')])
-    expect(warnings).toMatchObject([{ code: 'deadlock', message: expect.stringContaining('ConfigMap/new/page') }])
+    expect(warnings).toMatchObject([
+      { code: 'deadlock', message: expect.stringContaining('ConfigMap/new/page') },
+    ])
   })
 
   it.each([
     [undefined, true],
     ['status.observedGeneration >= 0', undefined],
-  ])('behind a Kustomization that fails, with the readyExpr %s, is blocked: %s', async (readyExpr, blocked) => {
-    const { apiVersion, kind, metadata } = kustomization('absent')
-    const dependsOn = [{ apiVersion, kind, ...metadata, ready: true, readyExpr }]
-    const set = (name) => resourceSet({ dependsOn, inputs: [{ name }], resources: [page()] })
-    const plan = await planBetween([set('old')], [set('new'), kustomization('absent')])
-    expect(changeTo(plan, 'ConfigMap/default/new').blocked).toBe(blocked)
-  })
+  ])(
+    'behind a Kustomization that fails, with the readyExpr %s, is blocked: %s',
+    async (readyExpr, blocked) => {
+      const { apiVersion, kind, metadata } = kustomization('absent')
+      const dependsOn = [{ apiVersion, kind, ...metadata, ready: true, readyExpr }]
+      const set = (name) => resourceSet({ dependsOn, inputs: [{ name }], resources: [page()] })
+      const plan = await planBetween([set('old')], [set('new'), kustomization('absent')])
+      expect(changeTo(plan, 'ConfigMap/default/new').blocked).toBe(blocked)
+    },
+  )
 
   it('changes nothing while it is suspended', async () => {
-    const set = (name) => resourceSet({ inputs: [{ name }], resources: [page()] }, marked({ reconcile: 'Disabled' }))
+    const set = (name) =>
+      resourceSet({ inputs: [{ name }], resources: [page()] }, marked({ reconcile: 'Disabled' }))
     const plan = await planBetween([set('a')], [set('b')])
     expect(plan.changes.map(({ id }) => id)).toEqual(['ResourceSet/flux-system/set'])
   })
@@ -119,7 +145,10 @@ suite('a ResourceSet', PROGRAMS, () => {
         resources: [
           staticProvider('made', { name: '<< inputs.name >>' }),
           resourceSet(
-            { inputsFrom: [{ name: 'made' }], resources: [configMap('default/<< "<<" >> inputs.name >>')] },
+            {
+              inputsFrom: [{ name: 'made' }],
+              resources: [configMap('default/<< "<<" >> inputs.name >>')],
+            },
             {},
             'flux-system/inner',
           ),
@@ -134,7 +163,9 @@ suite('a ResourceSet', PROGRAMS, () => {
     )
   })
 
-  const steps = (...groups) => ({ steps: groups.map((group, index) => ({ name: `step-${index}`, ...group })) })
+  const steps = (...groups) => ({
+    steps: groups.map((group, index) => ({ name: `step-${index}`, ...group })),
+  })
   it.each([
     [
       'a missing key',
@@ -142,15 +173,30 @@ suite('a ResourceSet', PROGRAMS, () => {
       'inputs.absent',
       'with spec.inputs[0] fails: there is no key "absent"',
     ],
-    ['a shell here-document', { resourcesTemplate: `${yaml(page())}\n# cat <<EOF\n` }, '<<EOF', 'is no valid template'],
-    ['broken YAML', { resourcesTemplate: `${yaml(page())}a: b: c\n` }, 'a: b: c', 'renders invalid YAML'],
+    [
+      'a shell here-document',
+      { resourcesTemplate: `${yaml(page())}\n# cat <<EOF\n` },
+      '<<EOF',
+      'is no valid template',
+    ],
+    [
+      'broken YAML',
+      { resourcesTemplate: `${yaml(page())}a: b: c\n` },
+      'a: b: c',
+      'renders invalid YAML',
+    ],
     [
       'one object in two steps',
       steps({ resources: [page()] }, { resourcesTemplate: `# twice\n${yaml(page())}` }),
       '# twice',
       'Two steps yield ConfigMap/default/a',
     ],
-    ['a misspelled field', { resorces: [page()] }, 'name: a', 'neither resources nor resourcesTemplate'],
+    [
+      'a misspelled field',
+      { resorces: [page()] },
+      'name: a',
+      'neither resources nor resourcesTemplate',
+    ],
   ])('prunes nothing after %s, and names the line', async (_, spec, written, message) => {
     const text = (more) => yaml(resourceSet({ inputs: [{ name: 'a' }], ...more }))
     const plan = await planOfFile(text({ resources: [page(), namespace('gone')] }), text(spec))
@@ -161,11 +207,15 @@ suite('a ResourceSet', PROGRAMS, () => {
 })
 
 suite('data that a ResourceSet takes from other objects', PROGRAMS, () => {
-  const copy = (make, source) => make('default/copy', { own: 'dropped' }, marked({ copyFrom: source }))
+  const copy = (make, source) =>
+    make('default/copy', { own: 'dropped' }, marked({ copyFrom: source }))
 
   it("reaches the copy and the pods' checksum, from a Kustomization that nothing else needs", async () => {
     const app = deployment('default/web')
-    Object.assign(app.spec.template.metadata, marked({ checksumFrom: 'ConfigMap/default/copy' }).metadata)
+    Object.assign(
+      app.spec.template.metadata,
+      marked({ checksumFrom: 'ConfigMap/default/copy' }).metadata,
+    )
     const set = resourceSet({
       inputs: [{ from: 'site' }],
       resources: [copy(configMap, 'default/<< inputs.from >>'), app],
@@ -174,7 +224,9 @@ suite('data that a ResourceSet takes from other objects', PROGRAMS, () => {
     const plan = await planOf({ ...fleet({}, set), ...site('old') }, site('new'))
     expectPlan(
       plan,
-      ...['ConfigMap/default/site', 'ConfigMap/default/copy', 'Deployment/default/web'].map((id) => `drifted ${id}`),
+      ...['ConfigMap/default/site', 'ConfigMap/default/copy', 'Deployment/default/web'].map(
+        (id) => `drifted ${id}`,
+      ),
     )
     expect(changeTo(plan, 'ConfigMap/default/copy').fields).toMatchObject([
       { path: 'data.host', before: 'old', after: 'new', source: { file: 'apps/site.yaml' } },
@@ -187,18 +239,28 @@ suite('data that a ResourceSet takes from other objects', PROGRAMS, () => {
 
   it('is no error if Git never had it, and one if the change removes it', async () => {
     const set = resourceSet({ resources: [copy(secret, 'default/pull')] })
-    expectPlan(await planBetween([], [set]), 'created ResourceSet/flux-system/set', 'created Secret/default/copy')
+    expectPlan(
+      await planBetween([], [set]),
+      'created ResourceSet/flux-system/set',
+      'created Secret/default/copy',
+    )
     const plan = await planBetween([set, secret('default/pull', { a: 'b' })], [set])
     expectPlan(plan, 'deleted Secret/default/pull', 'errors: missing-reference')
   })
 
   it('is doubted if it is new, unknown, and either a ConfigMap or nearly the name of another', async () => {
     const resources = [copy(secret, 'default/pull-logn'), copy(configMap, 'default/elsewhere')]
-    resources.push(configMap('default/also', undefined, marked({ copyFrom: 'flux-system/outside' })))
+    resources.push(
+      configMap('default/also', undefined, marked({ copyFrom: 'flux-system/outside' })),
+    )
     const others = [
       secret('default/pull-login', { a: 'b' }),
       resourceSet(
-        { resources: [configMap('default/other', undefined, marked({ copyFrom: 'flux-system/outside' }))] },
+        {
+          resources: [
+            configMap('default/other', undefined, marked({ copyFrom: 'flux-system/outside' })),
+          ],
+        },
         {},
         'flux-system/other',
       ),
@@ -207,16 +269,23 @@ suite('data that a ResourceSet takes from other objects', PROGRAMS, () => {
     expect(plan.warnings).toMatchObject([
       { code: 'unknown-reference', message: expect.stringContaining('pull-login?') },
     ])
-    expect(plan.unchecked).toMatchObject([{ code: 'unknown-value', message: expect.stringContaining('elsewhere') }])
+    expect(plan.unchecked).toMatchObject([
+      { code: 'unknown-value', message: expect.stringContaining('elsewhere') },
+    ])
   })
 
   it("changes with a kubeconfig's server but not with its token, and shows neither", async () => {
     const set = resourceSet({
-      resources: [configMap('default/far', {}, marked({ convertKubeConfigFrom: 'default/access:config' }))],
+      resources: [
+        configMap('default/far', {}, marked({ convertKubeConfigFrom: 'default/access:config' })),
+      ],
     })
     const access = (server, token) =>
       secret('default/access', {
-        config: yaml({ clusters: [{ cluster: { server, 'certificate-authority-data': 'Y2E=' } }], token }),
+        config: yaml({
+          clusters: [{ cluster: { server, 'certificate-authority-data': 'Y2E=' } }],
+          token,
+        }),
       })
     const base = [set, access('https://harbour-one.example', 'a')]
     expectPlan(
@@ -230,7 +299,8 @@ suite('data that a ResourceSet takes from other objects', PROGRAMS, () => {
 })
 
 suite('hidden values in a ResourceSet', PROGRAMS, () => {
-  const withVariable = (value) => fleet(variablesFrom('Secret', 'vars'), secret('flux-system/vars', { WORD: value }))
+  const withVariable = (value) =>
+    fleet(variablesFrom('Secret', 'vars'), secret('flux-system/vars', { WORD: value }))
   const rotate = (...resources) =>
     planOf(
       {
@@ -241,8 +311,18 @@ suite('hidden values in a ResourceSet', PROGRAMS, () => {
     )
 
   it('stay hidden through any function, and still count as changes', async () => {
-    const calls = ['quote', 'upper', 'b64enc', 'trunc 9', 'trunc 1', 'sha256sum', 'list | toJson | b32enc | lower']
-    const data = Object.fromEntries(calls.map((call, index) => [`k${index}`, `v << inputs.word | ${call} >>`]))
+    const calls = [
+      'quote',
+      'upper',
+      'b64enc',
+      'trunc 9',
+      'trunc 1',
+      'sha256sum',
+      'list | toJson | b32enc | lower',
+    ]
+    const data = Object.fromEntries(
+      calls.map((call, index) => [`k${index}`, `v << inputs.word | ${call} >>`]),
+    )
     const plan = await rotate(page({ ...data, same: '<< if inputs.word >>set<< end >>' }))
     const { fields } = changeTo(plan, 'ConfigMap/default/a')
     expect(fields.map(({ path, masked }) => [path, masked])).toEqual(
@@ -264,9 +344,14 @@ suite('hidden values in a ResourceSet', PROGRAMS, () => {
 
   it('do not excuse a missing key', async () => {
     const files = (key) => ({
-      'apps/set.yaml': yaml(resourceSet({ inputs: [{ name: 'a', word: '${WORD}' }], resources: [page({ key })] })),
+      'apps/set.yaml': yaml(
+        resourceSet({ inputs: [{ name: 'a', word: '${WORD}' }], resources: [page({ key })] }),
+      ),
     })
-    const plan = await planOf({ ...withVariable('marlin'), ...files('<< inputs.word >>') }, files('<< inputs.wrod >>'))
+    const plan = await planOf(
+      { ...withVariable('marlin'), ...files('<< inputs.word >>') },
+      files('<< inputs.wrod >>'),
+    )
     expectPlan(plan, SET, 'errors: resource-set-failed')
   })
 
@@ -274,11 +359,15 @@ suite('hidden values in a ResourceSet', PROGRAMS, () => {
     const set = (user) =>
       resourceSet({
         inputs: [{ user }],
-        resources: [secret('default/login', { url: '<< printf "%s:capstan-bar-58" (get inputs "user") >>' })],
+        resources: [
+          secret('default/login', { url: '<< printf "%s:capstan-bar-58" (get inputs "user") >>' }),
+        ],
       })
     const plan = await planBetween([set('first-mate')], [set('second-mate')])
     expectPlan(plan, SET, 'drifted Secret/default/login')
-    expect(Object.values(fieldsOf(plan, 'ResourceSet/flux-system/set'))).toEqual([['first-mate', 'second-mate']])
+    expect(Object.values(fieldsOf(plan, 'ResourceSet/flux-system/set'))).toEqual([
+      ['first-mate', 'second-mate'],
+    ])
     expectNoTrace(JSON.stringify(plan), ['capstan-bar-58'])
   })
 

@@ -17,14 +17,23 @@ suite('a ResourceSet in the sandbox', PROGRAMS, () => {
       app.spec.template.metadata.labels = labels
       return app
     }
-    const wrongMarker = { metadata: { annotations: { 'kustomize.toolkit.fluxcd.io/force': 'enabled' } } }
+    const wrongMarker = {
+      metadata: { annotations: { 'kustomize.toolkit.fluxcd.io/force': 'enabled' } },
+    }
     const pull = secret('default/pull', undefined, {
       type: 'kubernetes.io/dockerconfigjson',
       ...marked({ copyFrom: 'flux-system/pull' }),
     })
     const state = (app, ...more) => [
-      resourceSet({ inputs: [{ app }], resources: [web('forced', marked({ force: 'enabled' })), ...more] }),
-      resourceSet({ inputs: [{ app }], resources: [web('refused', wrongMarker)] }, {}, 'flux-system/other'),
+      resourceSet({
+        inputs: [{ app }],
+        resources: [web('forced', marked({ force: 'enabled' })), ...more],
+      }),
+      resourceSet(
+        { inputs: [{ app }], resources: [web('refused', wrongMarker)] },
+        {},
+        'flux-system/other',
+      ),
     ]
     const alert = object('notification.toolkit.fluxcd.io/v1beta3', 'Alert', 'flux-system/pager', {
       spec: { providerRef: { name: 'pager' }, eventSources: [{ kind: 'ResourceSet', name: '*' }] },
@@ -66,7 +75,10 @@ suite('a ResourceSet on a live cluster', PROGRAMS, () => {
     }
     const set = (ns, data) =>
       resourceSet(
-        { inputsFrom: [{ name: 'pulls' }], resources: [configMap(`${ns}/pull-<< inputs.id >>`, data)] },
+        {
+          inputsFrom: [{ name: 'pulls' }],
+          resources: [configMap(`${ns}/pull-<< inputs.id >>`, data)],
+        },
         {},
         `${ns}/set`,
       )
@@ -78,7 +90,9 @@ suite('a ResourceSet on a live cluster', PROGRAMS, () => {
       const withStatus = ({ spec, ...rest }, status) => ({ ...rest, status })
       const applied = [
         withStatus(pulls(ns), { exportedInputs: [{ id: '7', sha: 'c0ffee' }] }),
-        withStatus(set(ns), { inventory: { entries: [{ id: `${ns}_pull-7__ConfigMap`, v: 'v1' }] } }),
+        withStatus(set(ns), {
+          inventory: { entries: [{ id: `${ns}_pull-7__ConfigMap`, v: 'v1' }] },
+        }),
         ownedBy(ns, configMap(`${ns}/pull-7`, { sha: 'c0ffee', old: 'gone' })),
       ]
       await server.apply(applied, 'flux-operator')
@@ -108,7 +122,12 @@ suite('a ResourceSet on a live cluster', PROGRAMS, () => {
       'flux-operator',
     )
     const found = await plan()
-    expectPlan(found, 'drifted ResourceSet/ns/set', 'created ConfigMap/ns/copy', 'unchecked: unknown-value')
+    expectPlan(
+      found,
+      'drifted ResourceSet/ns/set',
+      'created ConfigMap/ns/copy',
+      'unchecked: unknown-value',
+    )
     expectNoTrace(JSON.stringify(found), ['marlin-spike'])
     expect(server.auditLog().filter(({ objectRef }) => objectRef?.name === 'private')).toEqual([])
   })

@@ -21,7 +21,10 @@ const OUTPUTS = [
     '2000000 1.5 <no value> <no value>',
   ],
   ['{{ x }} {<< 1 >>} << . >> << $ >>', '{{ x }} {1} <no value> <no value>'],
-  ['<< if false >><< inputs.absent >><< end >><< and false inputs.absent >> << or 1 inputs.absent >>', 'false 1'],
+  [
+    '<< if false >><< inputs.absent >><< end >><< and false inputs.absent >> << or 1 inputs.absent >>',
+    'false 1',
+  ],
   ['<< range $i, $b := inputs.boats >><< $i >>=<< . >>,<< end >>', '0=a,1=3,2=<no value>,'],
   [
     '<< with inputs.none >>a<< else with inputs.quay >><< .shed.lit >><< end >> << with 0 >><< else >><< . >><< end >>',
@@ -41,8 +44,14 @@ const OUTPUTS = [
     '10 12 16 0 [0 1]',
   ],
   ['<< fromJson "[1]" >> << fromJson "nope" >> << (fromJson `{"a":2}`).a >>', '[1] <no value> 2'],
-  ['<< fromJson `1,"w":2` >> << fromJson "1,2" >> << fromJson "" >>', '<no value> <no value> <no value>'],
-  ['<< (split " " inputs.town)._1 >> << (toDate "2006-01-02" "2020-03-04").Format "Jan 2" >>', 'Ann Mar 4'],
+  [
+    '<< fromJson `1,"w":2` >> << fromJson "1,2" >> << fromJson "" >>',
+    '<no value> <no value> <no value>',
+  ],
+  [
+    '<< (split " " inputs.town)._1 >> << (toDate "2006-01-02" "2020-03-04").Format "Jan 2" >>',
+    'Ann Mar 4',
+  ],
   [
     '<< $run := 1 >><< $run = 2 >><< $run >> << typeOf inputs.tonnes >> << keys inputs.quay | sortAlpha >>',
     '2 int64 [cranes shed]',
@@ -66,7 +75,10 @@ suite("the operator's templates, run by helm", ['helm'], () => {
   })
 
   it('show what one template sets to the next, for the same set only', async () => {
-    const templates = ['<< if inputs.a >><< $_ := set inputs "b" "set" >><< end >>', '<< get inputs "b" >>']
+    const templates = [
+      '<< if inputs.a >><< $_ := set inputs "b" "set" >><< end >>',
+      '<< get inputs "b" >>',
+    ]
     expect(textsOf(await render(templates, [{ a: true }, { a: false }]))[1]).toEqual(['set', ''])
   })
 
@@ -85,7 +97,12 @@ suite("the operator's templates, run by helm", ['helm'], () => {
     ['<< randInt 1 9 >>', 'unsupported', 'randInt'],
   ])('stop at %s, and say where', async (action, kind, message) => {
     const { failure } = await render(['fine', `a: 1\n${action}`])
-    expect(failure).toMatchObject({ kind, template: 1, offset: 5, message: expect.stringContaining(message) })
+    expect(failure).toMatchObject({
+      kind,
+      template: 1,
+      offset: 5,
+      message: expect.stringContaining(message),
+    })
   })
 
   it('name the input set that fails', async () => {

@@ -7,7 +7,9 @@ const SEEDED = { seed: 16, numRuns: 2000 }
 
 const outline = (template: string): (string | string[])[] =>
   tokenize(template).map((piece) =>
-    'text' in piece ? piece.text : piece.tokens.flatMap(({ type, text }) => (type === 'space' ? [] : [text])),
+    'text' in piece
+      ? piece.text
+      : piece.tokens.flatMap(({ type, text }) => (type === 'space' ? [] : [text])),
   )
 
 it.each([
@@ -22,11 +24,17 @@ it.each([
 
 it('gives back the texts and tokens that a template was made of', () => {
   const text = fc.string({ unit: fc.constantFrom(...'a>{}"`\n -é'), minLength: 1 })
-  const quoted = fc.string({ unit: fc.constantFrom(...'a<>"\\ -') }).map((each) => JSON.stringify(each))
-  const tokens = fc.array(fc.oneof(quoted, fc.constantFrom('inputs', '.key', '$v', '-1.5', '|', '(', ')', ':=')))
+  const quoted = fc
+    .string({ unit: fc.constantFrom(...'a<>"\\ -') })
+    .map((each) => JSON.stringify(each))
+  const tokens = fc.array(
+    fc.oneof(quoted, fc.constantFrom('inputs', '.key', '$v', '-1.5', '|', '(', ')', ':=')),
+  )
   fc.assert(
     fc.property(fc.array(fc.tuple(text, tokens)), (parts) => {
-      const template = parts.map(([before, action]) => `${before}<< ${action.join(' ')} >>`).join('')
+      const template = parts
+        .map(([before, action]) => `${before}<< ${action.join(' ')} >>`)
+        .join('')
       expect(outline(template)).toEqual(parts.flat())
     }),
     SEEDED,
@@ -59,7 +67,9 @@ it("either refuses any text at a place in it, or translates it without Helm's fu
       const template = actions.map((each) => `<< ${each.join(' ')} >>`).join('')
       let code: string[]
       try {
-        code = translate(template, 't', true).map((line) => line.action.replace(/"(\\.|[^"\\])*"/g, '""'))
+        code = translate(template, 't', true).map((line) =>
+          line.action.replace(/"(\\.|[^"\\])*"/g, '""'),
+        )
       } catch (error) {
         if (!(error instanceof TemplateError)) throw error
         expect(template.slice(error.offset)).toMatch(/^<</)

@@ -3,7 +3,15 @@ import { findClusters } from '../../../src/fleet/roots/clusters.ts'
 import { bothSides } from '../../../src/lib/sides.ts'
 import { sourceRefOf } from '../../../src/manifest/flux.ts'
 import { at, type JsonMap } from '../../../src/manifest/json.ts'
-import { type Files, fluxInstance, fluxKustomization, fluxSource, from, manifest, treeOf } from '../../support/trees.ts'
+import {
+  type Files,
+  fluxInstance,
+  fluxKustomization,
+  fluxSource,
+  from,
+  manifest,
+  treeOf,
+} from '../../support/trees.ts'
 
 const URL = 'https://git.example.invalid/acme/fleet'
 const APP = { 'apps/a.yaml': manifest('v1', 'ConfigMap', 'a') }
@@ -15,7 +23,10 @@ interface Request {
   sources?: string[]
 }
 
-function find(base: Files, { head = base, paths = [], sources = [] }: Request = {}): ReturnType<typeof findClusters> {
+function find(
+  base: Files,
+  { head = base, paths = [], sources = [] }: Request = {},
+): ReturnType<typeof findClusters> {
   const changedPaths = Object.keys({ ...base, ...head }).filter((path) => base[path] !== head[path])
   const trees = { base: treeOf(base), head: treeOf(head) }
   return findClusters({ git: { directory: '/repository' }, trees, changedPaths }, paths, sources)
@@ -56,7 +67,9 @@ describe('a root that builds itself', () => {
   it('is the one of two at a path whose source the others use', () => {
     const twin = { 'site/a-private.yaml': fluxKustomization('private', './site', from('private')) }
     const [cluster, second] = find({ ...twin, ...selfBuilding('site') }).clusters
-    expect(cluster?.entries.head).toMatchObject({ kustomization: { metadata: { name: 'cluster' } } })
+    expect(cluster?.entries.head).toMatchObject({
+      kustomization: { metadata: { name: 'cluster' } },
+    })
     expect(second).toBeUndefined()
   })
 
@@ -65,20 +78,34 @@ describe('a root that builds itself', () => {
     ['taken off the list', []],
   ])('is not an app that holds its own Kustomization and is %s', (_, resources) => {
     const shop = { 'apps/shop/ks.yaml': fluxKustomization('shop', './apps/shop') }
-    expect(pathsOf({ ...bootstrapped('clusters/prod'), ...shop, 'apps/kustomization.yaml': { resources } })).toEqual([
+    expect(
+      pathsOf({
+        ...bootstrapped('clusters/prod'),
+        ...shop,
+        'apps/kustomization.yaml': { resources },
+      }),
+    ).toEqual(['clusters/prod'])
+  })
+
+  it("is not a child that builds the top of another project's source", () => {
+    const vendor = {
+      'clusters/prod/vendor.yaml': fluxKustomization('vendor', './', from('vendor')),
+    }
+    expect(pathsOf({ ...vendor, 'clusters/prod/apps.yaml': APPS, ...APP })).toEqual([
       'clusters/prod',
     ])
   })
 
-  it("is not a child that builds the top of another project's source", () => {
-    const vendor = { 'clusters/prod/vendor.yaml': fluxKustomization('vendor', './', from('vendor')) }
-    expect(pathsOf({ ...vendor, 'clusters/prod/apps.yaml': APPS, ...APP })).toEqual(['clusters/prod'])
-  })
-
   it('is found in a directory that --source maps', () => {
-    const files = { 'deploy/fleet/sync.yaml': fluxKustomization('sync', './', from('fleet', 'OCIRepository')) }
-    const { clusters } = find(files, { sources: ['OCIRepository/flux-system/fleet=./deploy/fleet/'] })
-    expect(clusters).toMatchObject([{ path: 'deploy/fleet', entries: { head: { sourceRoot: 'deploy/fleet' } } }])
+    const files = {
+      'deploy/fleet/sync.yaml': fluxKustomization('sync', './', from('fleet', 'OCIRepository')),
+    }
+    const { clusters } = find(files, {
+      sources: ['OCIRepository/flux-system/fleet=./deploy/fleet/'],
+    })
+    expect(clusters).toMatchObject([
+      { path: 'deploy/fleet', entries: { head: { sourceRoot: 'deploy/fleet' } } },
+    ])
   })
 })
 
@@ -97,7 +124,10 @@ describe('a template of a root', () => {
   it.each([
     ['a JSON patch', patch([{ op: 'replace', path: '/spec/path', value: './sites/east' }])],
     ['a merge patch', patch({ spec: { path: './sites/east' } })],
-    ['a variable that a patch gives', patch({ spec: { postBuild: { substitute: { SITE: 'east' } } } })],
+    [
+      'a variable that a patch gives',
+      patch({ spec: { postBuild: { substitute: { SITE: 'east' } } } }),
+    ],
     ['a replacement', { replacements: [{ path: 'site.yaml' }] }],
   ])('is completed by %s', (_, fields) => {
     expect(pathsOf({ ...template(), ...site('east', fields) })).toEqual(['sites/east'])
@@ -106,10 +136,17 @@ describe('a template of a root', () => {
   it('is completed by the ConfigMap of each directory', () => {
     const settings = (name: string): Files => ({
       ...site(name, { resources: ['../common', 'settings.yaml'] }),
-      [`sites/${name}/settings.yaml`]: manifest('v1', 'ConfigMap', 'settings', { data: { SITE: name } }),
+      [`sites/${name}/settings.yaml`]: manifest('v1', 'ConfigMap', 'settings', {
+        data: { SITE: name },
+      }),
     })
-    const root = template({ postBuild: { substituteFrom: [{ kind: 'ConfigMap', name: 'settings' }] } })
-    expect(pathsOf({ ...root, ...settings('east'), ...settings('west') })).toEqual(['sites/east', 'sites/west'])
+    const root = template({
+      postBuild: { substituteFrom: [{ kind: 'ConfigMap', name: 'settings' }] },
+    })
+    expect(pathsOf({ ...root, ...settings('east'), ...settings('west') })).toEqual([
+      'sites/east',
+      'sites/west',
+    ])
   })
 
   it('does not take a removed cluster for one that moved', () => {
@@ -118,7 +155,10 @@ describe('a template of a root', () => {
       { ...template(), ...at('east'), ...at('west') },
       { head: { ...template(), ...at('east') } },
     )
-    expect(clusters.map(({ findings }) => findings.map(({ code }) => code))).toEqual([[], ['cluster-removed']])
+    expect(clusters.map(({ findings }) => findings.map(({ code }) => code))).toEqual([
+      [],
+      ['cluster-removed'],
+    ])
   })
 
   it('may be a FluxInstance', () => {
@@ -126,7 +166,9 @@ describe('a template of a root', () => {
     const files = {
       'sites/common/flux.yaml': fluxInstance({ sync: { url: URL } }),
       'sites/common/kustomization.yaml': { resources: ['flux.yaml'] },
-      ...site('east', { patches: [{ target: { kind: 'FluxInstance' }, patch: JSON.stringify(path) }] }),
+      ...site('east', {
+        patches: [{ target: { kind: 'FluxInstance' }, patch: JSON.stringify(path) }],
+      }),
     }
     expect(pathsOf(files)).toEqual(['sites/east'])
   })
@@ -134,7 +176,9 @@ describe('a template of a root', () => {
   it.each(['${SITE}', '{{ site }}', '<site>', '__SITE__', 'SITE_NAME'])(
     'is no root while its path holds %s',
     (name) => {
-      const unfilled = { 'setup/gotk-sync.yaml': fluxKustomization('flux-system', `./sites/${name}`) }
+      const unfilled = {
+        'setup/gotk-sync.yaml': fluxKustomization('flux-system', `./sites/${name}`),
+      }
       expect(pathsOf({ ...unfilled, ...bootstrapped('clusters/prod') })).toEqual(['clusters/prod'])
     },
   )
@@ -159,9 +203,15 @@ describe('a directory under clusters/', () => {
   })
 
   it('is none if a hub builds the overlays in it', () => {
-    const hub = { ...bootstrapped('hub'), 'hub/edge.yaml': fluxKustomization('edge', './clusters/edge/apps') }
+    const hub = {
+      ...bootstrapped('hub'),
+      'hub/edge.yaml': fluxKustomization('edge', './clusters/edge/apps'),
+    }
     const overlay = { 'clusters/edge/apps/kustomization.yaml': { resources: ['../../../deploy'] } }
-    const base = { 'deploy/kustomization.yaml': { resources: ['apps.yaml'] }, 'deploy/apps.yaml': APPS }
+    const base = {
+      'deploy/kustomization.yaml': { resources: ['apps.yaml'] },
+      'deploy/apps.yaml': APPS,
+    }
     expect(pathsOf({ ...hub, ...overlay, ...base })).toEqual(['hub'])
   })
 
@@ -172,7 +222,11 @@ describe('a directory under clusters/', () => {
 
   it('takes its source, and where that is rooted, from its Kustomizations', () => {
     const files = {
-      'k8s/clusters/prod/apps.yaml': fluxKustomization('apps', './apps', from('fleet', 'OCIRepository')),
+      'k8s/clusters/prod/apps.yaml': fluxKustomization(
+        'apps',
+        './apps',
+        from('fleet', 'OCIRepository'),
+      ),
       'k8s/apps/a.yaml': APP['apps/a.yaml'],
     }
     const entry = find(files).clusters[0]?.entries.head
@@ -184,16 +238,29 @@ describe('a directory under clusters/', () => {
   })
 
   it('takes the FluxInstance whose path a variable fills', () => {
-    const instance = fluxInstance({ sync: { url: URL, path: 'clusters/${NAME}' }, cluster: { multitenant: true } })
-    const { clusters } = find({ 'setup/flux.yaml': instance, 'clusters/prod/apps.yaml': APPS, ...APP })
-    expect(clusters.map(({ entries }) => at(entries.head?.instance, 'cluster', 'multitenant'))).toEqual([true])
+    const instance = fluxInstance({
+      sync: { url: URL, path: 'clusters/${NAME}' },
+      cluster: { multitenant: true },
+    })
+    const { clusters } = find({
+      'setup/flux.yaml': instance,
+      'clusters/prod/apps.yaml': APPS,
+      ...APP,
+    })
+    expect(
+      clusters.map(({ entries }) => at(entries.head?.instance, 'cluster', 'multitenant')),
+    ).toEqual([true])
   })
 
   it('keeps both revisions when a change adds its first Kustomization or removes its last', () => {
     const plain = { 'clusters/edge/a.yaml': APP['apps/a.yaml'], ...bootstrapped('clusters/prod') }
     const full = { ...plain, 'clusters/edge/apps.yaml': APPS }
     for (const { clusters } of [find(plain, { head: full }), find(full, { head: plain })])
-      expect(clusters[0]).toMatchObject({ path: 'clusters/edge', entries: { base: {}, head: {} }, findings: [] })
+      expect(clusters[0]).toMatchObject({
+        path: 'clusters/edge',
+        entries: { base: {}, head: {} },
+        findings: [],
+      })
   })
 })
 
@@ -210,7 +277,10 @@ describe('what is no root', () => {
     ],
     [
       'directories that include each other',
-      { 'a/kustomization.yaml': { resources: ['../b'] }, 'b/kustomization.yaml': { resources: ['../a', '.'] } },
+      {
+        'a/kustomization.yaml': { resources: ['../b'] },
+        'b/kustomization.yaml': { resources: ['../a', '.'] },
+      },
     ],
     [
       'files that do not parse',
@@ -222,7 +292,10 @@ describe('what is no root', () => {
 })
 
 it('finds a root that was applied by hand, beside its source and outside its path', () => {
-  const root = [fluxSource('GitRepository', 'home', URL), fluxKustomization('all', './apps', from('home'))]
+  const root = [
+    fluxSource('GitRepository', 'home', URL),
+    fluxKustomization('all', './apps', from('home')),
+  ]
   expect(pathsOf({ 'setup/root.yaml': root, ...APP })).toEqual(['apps'])
 })
 
@@ -238,16 +311,24 @@ describe('--path', () => {
   })
 
   it('above one cluster means that one', () => {
-    expect(pathsOf(selfBuilding('kubernetes/flux'), { paths: ['kubernetes'] })).toEqual(['kubernetes/flux'])
+    expect(pathsOf(selfBuilding('kubernetes/flux'), { paths: ['kubernetes'] })).toEqual([
+      'kubernetes/flux',
+    ])
   })
 
   it('overrules what only looked like clusters', () => {
-    const files = { 'clusters/apps/apps.yaml': APPS, 'clusters/kustomization.yaml': { resources: ['apps/apps.yaml'] } }
+    const files = {
+      'clusters/apps/apps.yaml': APPS,
+      'clusters/kustomization.yaml': { resources: ['apps/apps.yaml'] },
+    }
     expect(pathsOf({ ...files, ...APP }, { paths: ['clusters'] })).toEqual(['clusters'])
   })
 
   it('takes the spec of a root that was passed over', () => {
-    const { clusters } = find({ ...two, ...selfBuilding('examples/site', 'site') }, { paths: ['examples/site'] })
+    const { clusters } = find(
+      { ...two, ...selfBuilding('examples/site', 'site') },
+      { paths: ['examples/site'] },
+    )
     expect(clusters.find(({ selected }) => selected)?.entries.head).toMatchObject({
       kustomization: { metadata: { name: 'site' } },
     })
@@ -271,8 +352,14 @@ it('names the likely directories, and the line that selects one, if it finds no 
 })
 
 it('names the folders of plain manifests, if it finds no Kustomization either', () => {
-  const files = { ...APP, 'docs/a.yaml': manifest('v1', 'ConfigMap', 'a'), 'settings/a.yaml': 'level: 1' }
-  expect(find(files).findings).toMatchObject([{ message: expect.stringContaining('starts from apps.') }])
+  const files = {
+    ...APP,
+    'docs/a.yaml': manifest('v1', 'ConfigMap', 'a'),
+    'settings/a.yaml': 'level: 1',
+  }
+  expect(find(files).findings).toMatchObject([
+    { message: expect.stringContaining('starts from apps.') },
+  ])
 })
 
 describe('less common spellings of a root', () => {
@@ -287,11 +374,14 @@ describe('less common spellings of a root', () => {
   })
 
   it('is found at the top, unless its source is another repository than the origin', () => {
-    const trees = bothSides(() => treeOf({ 'sync.yaml': [HOME, fluxKustomization('cluster', './', from('home'))] }))
+    const trees = bothSides(() =>
+      treeOf({ 'sync.yaml': [HOME, fluxKustomization('cluster', './', from('home'))] }),
+    )
     const pathsFrom = (url: string): string[] =>
-      findClusters({ git: { directory: '/', origin: { url } }, trees, changedPaths: [] }, []).clusters.map(
-        ({ path }) => path,
-      )
+      findClusters(
+        { git: { directory: '/', origin: { url } }, trees, changedPaths: [] },
+        [],
+      ).clusters.map(({ path }) => path)
     expect(pathsFrom(`${URL}.git`)).toEqual(['.'])
     expect(pathsFrom(`${URL}-other`)).toEqual([])
   })
@@ -300,7 +390,11 @@ describe('less common spellings of a root', () => {
     const files = {
       ...APP,
       'clusters/main/env.yaml': 'DOMAIN: shop.example',
-      'clusters/main/kubernetes/entry.yaml': fluxKustomization('entry', './clusters/main/kubernetes', from('home')),
+      'clusters/main/kubernetes/entry.yaml': fluxKustomization(
+        'entry',
+        './clusters/main/kubernetes',
+        from('home'),
+      ),
       'clusters/main/kubernetes/apps.yaml': fluxKustomization('apps', './apps', from('home')),
       'repositories/home.yaml': HOME,
     }
@@ -308,7 +402,8 @@ describe('less common spellings of a root', () => {
   })
 
   it('is found where a replacement gives its path', () => {
-    const site = 'resources: [../../common]\nreplacements: [{ targets: [{ fieldPaths: [spec.path] }] }]'
+    const site =
+      'resources: [../../common]\nreplacements: [{ targets: [{ fieldPaths: [spec.path] }] }]'
     const files = {
       ...APP,
       'common/kustomization.yaml': 'resources: [sync.yaml]',
@@ -320,10 +415,13 @@ describe('less common spellings of a root', () => {
   })
 
   it('is not a directory under clusters/ whose paths a script fills in, but one with replacements', () => {
-    const skeleton = { 'clusters/skeleton/apps.yaml': fluxKustomization('apps', './apps/{{ cluster }}') }
+    const skeleton = {
+      'clusters/skeleton/apps.yaml': fluxKustomization('apps', './apps/{{ cluster }}'),
+    }
     expect(pathsOf({ ...bootstrapped('clusters/prod'), ...skeleton })).toEqual(['clusters/prod'])
     const replacing = {
-      'clusters/skeleton/kustomization.yaml': 'resources: [apps.yaml]\nreplacements: [{ path: r.yaml }]',
+      'clusters/skeleton/kustomization.yaml':
+        'resources: [apps.yaml]\nreplacements: [{ path: r.yaml }]',
     }
     expect(pathsOf({ ...bootstrapped('clusters/prod'), ...skeleton, ...replacing })).toHaveLength(2)
   })

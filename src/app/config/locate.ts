@@ -37,10 +37,23 @@ function copyIn(tree: FileTree, paths: readonly string[]): Copy | undefined {
 }
 
 /** The tip's copy holds, or a branch that starts from an old commit would escape the rules made since. */
-async function copiesOf(paths: readonly string[], { revisions, baseTip }: Comparison): Promise<Copies> {
+async function copiesOf(
+  paths: readonly string[],
+  { revisions, baseTip }: Comparison,
+): Promise<Copies> {
   const { git, commits, trees } = revisions
-  const comparison = ['--literal-pathspecs', 'diff-tree', '--quiet', '-r', commits.base, baseTip, '--', ...paths]
-  const isSameAtTip = paths.length === 0 || baseTip === commits.base || (await git.run(comparison)).ok
+  const comparison = [
+    '--literal-pathspecs',
+    'diff-tree',
+    '--quiet',
+    '-r',
+    commits.base,
+    baseTip,
+    '--',
+    ...paths,
+  ]
+  const isSameAtTip =
+    paths.length === 0 || baseTip === commits.base || (await git.run(comparison)).ok
   const [before, head] = [copyIn(trees.base, paths), copyIn(trees.head, paths)]
   const isChanged = before?.file.id !== head?.file.id
   return {
@@ -51,8 +64,15 @@ async function copiesOf(paths: readonly string[], { revisions, baseTip }: Compar
 }
 
 /** A file that an option names. One that is not in the repository is the user's own, and is read from the disk. */
-export async function locateNamed(typed: string, noun: string, comparison: Comparison): Promise<Copies> {
-  const copies = await copiesOf(possiblePaths(typed, comparison.revisions.git.directory).filter(Boolean), comparison)
+export async function locateNamed(
+  typed: string,
+  noun: string,
+  comparison: Comparison,
+): Promise<Copies> {
+  const copies = await copiesOf(
+    possiblePaths(typed, comparison.revisions.git.directory).filter(Boolean),
+    comparison,
+  )
   if (copies.base || copies.isChanged) return copies
   if (statSync(typed, { throwIfNoEntry: false })?.isDirectory() !== false)
     throw new UserError(`The ${noun} ${typed} does not exist. Check the path.`)
@@ -60,5 +80,7 @@ export async function locateNamed(typed: string, noun: string, comparison: Compa
 }
 
 export function locateConfig(typed: string | undefined, comparison: Comparison): Promise<Copies> {
-  return typed === undefined ? copiesOf(DEFAULT_NAMES, comparison) : locateNamed(typed, 'configuration', comparison)
+  return typed === undefined
+    ? copiesOf(DEFAULT_NAMES, comparison)
+    : locateNamed(typed, 'configuration', comparison)
 }

@@ -30,10 +30,15 @@ const AS_TYPED = createSchema((text) => (/^(~|null|)$/.test(text) ? null : text)
 
 function faultsOf(issue: z.core.$ZodIssue): Fault[] {
   if (issue.code === 'unrecognized_keys')
-    return issue.keys.map((key) => ({ path: [...issue.path, key], problem: `is an unknown key. ${issue.message}` }))
+    return issue.keys.map((key) => ({
+      path: [...issue.path, key],
+      problem: `is an unknown key. ${issue.message}`,
+    }))
   // Of a list of rules and the name of their file, it is the list that was meant.
   if (issue.code === 'invalid_union' && issue.path.join() === 'ignore')
-    return (issue.errors[0] ?? []).flatMap((inner) => faultsOf({ ...inner, path: [...issue.path, ...inner.path] }))
+    return (issue.errors[0] ?? []).flatMap((inner) =>
+      faultsOf({ ...inner, path: [...issue.path, ...inner.path] }),
+    )
   return [{ path: issue.path, problem: issue.message }]
 }
 
@@ -56,7 +61,9 @@ async function toErrors({ name, text }: TextFile, faults: Fault[]): Promise<Find
     const node = isMapNode(parent)
       ? parent.items.find(({ key }) => isScalar(key) && key.value === path.at(-1))?.key
       : document.getIn(path, true)
-    return isNode(node) && node.range ? lineCounter.linePos(node.range[0]).line : lineOf(path.slice(0, -1))
+    return isNode(node) && node.range
+      ? lineCounter.linePos(node.range[0]).line
+      : lineOf(path.slice(0, -1))
   }
   return faults.slice(0, MOST_FAULTS).map(({ path, problem }) =>
     errorFinding('invalid-config', `In ${name}, ${placeName(path)} ${problem}.`, {
@@ -65,17 +72,25 @@ async function toErrors({ name, text }: TextFile, faults: Fault[]): Promise<Find
   )
 }
 
-async function parse<T>(file: TextFile, check: (document: Json) => { value: T; faults: Fault[] }): Promise<Parsed<T>> {
+async function parse<T>(
+  file: TextFile,
+  check: (document: Json) => { value: T; faults: Fault[] },
+): Promise<Parsed<T>> {
   try {
-    const documents = parseYaml(file.text, { schema: AS_TYPED }).filter((document) => document !== null)
+    const documents = parseYaml(file.text, { schema: AS_TYPED }).filter(
+      (document) => document !== null,
+    )
     const { value, faults } = check(documents[0] ?? null)
-    if (documents.length > 1) faults.push({ path: [], problem: 'is several YAML documents. Join them into one' })
+    if (documents.length > 1)
+      faults.push({ path: [], problem: 'is several YAML documents. Join them into one' })
     return faults.length === 0 ? { value, errors: [] } : { errors: await toErrors(file, faults) }
   } catch (error) {
     if (!(error instanceof YamlError)) throw error
     const source = { file: file.name, line: error.line }
     const message = `${file.name} is not valid YAML: ${error.message}.`
-    return { errors: [errorFinding('invalid-config', message, { source, remedy: 'Mend that line.' })] }
+    return {
+      errors: [errorFinding('invalid-config', message, { source, remedy: 'Mend that line.' })],
+    }
   }
 }
 
@@ -106,7 +121,9 @@ function absentPaths({ path = [], ignore }: Config, tree: FileTree): Fault[] {
       : [{ path: ['path', index], problem: 'is not a directory. Give it from the root' }],
   )
   const lacksIgnoreFile = typeof ignore === 'string' && !tree.files.has(joinInside(ignore))
-  return lacksIgnoreFile ? [...faults, { path: ['ignore'], problem: 'is neither a list of rules nor a file' }] : faults
+  return lacksIgnoreFile
+    ? [...faults, { path: ['ignore'], problem: 'is neither a list of rules nor a file' }]
+    : faults
 }
 
 /** With a tree, what the file names must be there. Once merged, a wrong path would fail every later change. */
@@ -116,17 +133,23 @@ export function parseConfig(file: TextFile, tree?: FileTree): Promise<Parsed<Con
     const entries = Object.entries(isMap(document) ? document : {}).filter(
       ([key, value]) => value !== null || !Object.hasOwn(configSchema.shape, key),
     )
-    const value = Object.fromEntries(entries.map(([key, typed]) => [key, normalised(key, typed ?? null)]))
+    const value = Object.fromEntries(
+      entries.map(([key, typed]) => [key, normalised(key, typed ?? null)]),
+    )
     const faults = faultsIn(configSchema, document === null || isMap(document) ? value : document)
     const config = value as Config
-    return { value: config, faults: faults.length === 0 && tree ? absentPaths(config, tree) : faults.map(explained) }
+    return {
+      value: config,
+      faults: faults.length === 0 && tree ? absentPaths(config, tree) : faults.map(explained),
+    }
   })
 }
 
 /** The file of `--ignore`: a list of rules, bare or under `ignore` or `spec.ignore`. */
 export function parseIgnoreFile(file: TextFile): Promise<Parsed<Json[]>> {
   return parse(file, (document) => {
-    const place = [['ignore'], ['spec', 'ignore']].find((path) => at(document, ...path) !== undefined) ?? []
+    const place =
+      [['ignore'], ['spec', 'ignore']].find((path) => at(document, ...path) !== undefined) ?? []
     const rules = at(document, ...place) ?? []
     const faults = faultsIn(ignoreRulesSchema, rules).map(({ path, problem }) => ({
       path: [...place, ...path],

@@ -29,7 +29,10 @@ interface Read<T> {
 }
 
 /** An invalid file at the base is only a warning for the change that mends it, or no such change could merge. */
-async function read<T>(copies: Copies, parse: (file: TextFile, side: Side) => Promise<Parsed<T>>): Promise<Read<T>> {
+async function read<T>(
+  copies: Copies,
+  parse: (file: TextFile, side: Side) => Promise<Parsed<T>>,
+): Promise<Read<T>> {
   const { base, head } = await onBothSides(async (side) => {
     const copy = copies[side]
     return copy && parse({ name: copy.name, text: textOf(copy.file) }, side)
@@ -43,7 +46,11 @@ async function read<T>(copies: Copies, parse: (file: TextFile, side: Side) => Pr
 }
 
 /** Leaves no cluster out. Where it adds none either, it is dropped: with named clusters, fewer files count as unread. */
-function addingClusters(paths: string[], revisions: Revisions, sources: string[]): string[] | undefined {
+function addingClusters(
+  paths: string[],
+  revisions: Revisions,
+  sources: string[],
+): string[] | undefined {
   const discovered = findClusters(revisions, [], sources).clusters.map(({ path }) => path)
   const added = paths.filter((path) => !discovered.includes(joinInside(path) || '.'))
   return added.length > 0 ? [...added, ...discovered] : undefined
@@ -68,7 +75,8 @@ function hidingNothing(head: Config, revisions: Revisions, sources: string[]): C
 
 /** The base may list a cluster that an old branch lacks, or one that is gone and that this change strikes out. */
 function withoutAbsentPaths(base: Config, { trees }: Revisions): Config {
-  const exists = (path: string): boolean => Object.values(trees).some((tree) => tree.hasDirectory(joinInside(path)))
+  const exists = (path: string): boolean =>
+    Object.values(trees).some((tree) => tree.hasDirectory(joinInside(path)))
   return { ...base, path: base.path?.filter(exists) }
 }
 
@@ -85,7 +93,8 @@ function pendingKeys(used: Config, head: Config | undefined, copies: Copies): st
 function underFlags({ given, spell }: Flags, config: Config): Options {
   const typed = Object.fromEntries(Object.entries(given).filter(([, value]) => value !== undefined))
   const own = parsePlanOptions({ given, spell })
-  const assignments = (map: object = {}): string[] => Object.entries(map).map(([name, value]) => `${name}=${value}`)
+  const assignments = (map: object = {}): string[] =>
+    Object.entries(map).map(([name, value]) => `${name}=${value}`)
   const target = typed.target || own.kubeconfig ? own.target : config.target
   const merged = {
     ...config,
@@ -100,13 +109,22 @@ function underFlags({ given, spell }: Flags, config: Config): Options {
   return parsePlanOptions({ given: merged, spell })
 }
 
-async function readIgnoreRules(options: Options, config: Config, comparison: Comparison): Promise<Read<Json[]>> {
+async function readIgnoreRules(
+  options: Options,
+  config: Config,
+  comparison: Comparison,
+): Promise<Read<Json[]>> {
   if (options.ignore !== undefined)
     return read(await locateNamed(options.ignore, 'ignore file', comparison), parseIgnoreFile)
   return { base: config.ignore as Json[] | undefined, head: undefined, findings: [] }
 }
 
-function configToUse({ base, head }: Read<Config>, copies: Copies, comparison: Comparison, flags: Flags): Config {
+function configToUse(
+  { base, head }: Read<Config>,
+  copies: Copies,
+  comparison: Comparison,
+  flags: Flags,
+): Config {
   const { revisions, baseTip } = comparison
   if (!base) return hidingNothing(head ?? {}, revisions, parsePlanOptions(flags).source)
   const mayBeOutdated = copies.isChanged || baseTip !== revisions.commits.base
@@ -119,7 +137,9 @@ export async function resolveConfiguration(
   comparison: Comparison,
 ): Promise<Configuration> {
   const { trees } = comparison.revisions
-  const written = await read(copies, (copy, side) => parseConfig(copy, side === 'head' ? trees.head : undefined))
+  const written = await read(copies, (copy, side) =>
+    parseConfig(copy, side === 'head' ? trees.head : undefined),
+  )
   const config = configToUse(written, copies, comparison, flags)
   const options = underFlags(flags, config)
   const ignore = await readIgnoreRules(options, config, comparison)
@@ -127,7 +147,9 @@ export async function resolveConfiguration(
 
   const file = (copies.base ?? copies.head)?.name
   const writtenRules = (written.base ?? written.head)?.rules ?? []
-  const rules = (config.rules ?? []).map((rule): NumberedRule => ({ ...rule, number: writtenRules.indexOf(rule) + 1 }))
+  const rules = (config.rules ?? []).map(
+    (rule): NumberedRule => ({ ...rule, number: writtenRules.indexOf(rule) + 1 }),
+  )
   const pending = pendingKeys(written.base ?? config, written.head, copies)
   const saved = {
     failOn: config['fail-on'],
@@ -138,10 +160,17 @@ export async function resolveConfiguration(
   const judge = (plan: Plan): Plan => {
     if (file === undefined) return withFindings(plan, findings)
     const unmatched = rulesForNoCluster(written.head?.rules ?? [], copies.head?.name ?? file, plan)
-    return { ...withFindings(applyRules(plan, rules, file), [...findings, ...unmatched]), config: { file, ...saved } }
+    return {
+      ...withFindings(applyRules(plan, rules, file), [...findings, ...unmatched]),
+      config: { file, ...saved },
+    }
   }
   return {
-    options: { ...options, ignoreRules: ignore.base ?? [], notDeployed: config['not-deployed'] ?? [] },
+    options: {
+      ...options,
+      ignoreRules: ignore.base ?? [],
+      notDeployed: config['not-deployed'] ?? [],
+    },
     findings,
     judge: (plan) => inStableOrder(judge(plan)),
   }

@@ -23,8 +23,10 @@ function matchesPlace(rule: Rule, { cluster, id, release }: Place): boolean {
   // A Namespace counts as lying in itself, so that a rule for a namespace also guards against its deletion.
   const namespace = names.length > 1 || kind === 'Namespace' ? names[0] : undefined
   const matches = (pattern: string | undefined, text: string | undefined): boolean =>
-    pattern === undefined || (text !== undefined && compileGlob(pattern.toLowerCase())(text.toLowerCase()))
-  const isInCluster = rule.cluster === undefined || (cluster !== undefined && matchesCluster(rule.cluster, cluster))
+    pattern === undefined ||
+    (text !== undefined && compileGlob(pattern.toLowerCase())(text.toLowerCase()))
+  const isInCluster =
+    rule.cluster === undefined || (cluster !== undefined && matchesCluster(rule.cluster, cluster))
   return isInCluster && matches(rule.kind, kind) && matches(rule.namespace, namespace)
 }
 
@@ -36,7 +38,12 @@ function matchesProblem(rule: Rule, problem: Problem): boolean {
 
 function matchesChange(rule: Rule, change: Change): boolean {
   const hasRisk = rule.risk === undefined || change.risks.includes(rule.risk)
-  return !rule.code && hasRisk && (rule.action ?? change.action) === change.action && matchesPlace(rule, change)
+  return (
+    !rule.code &&
+    hasRisk &&
+    (rule.action ?? change.action) === change.action &&
+    matchesPlace(rule, change)
+  )
 }
 
 function conditionsOf({ number: _number, level: _level, ...conditions }: NumberedRule): string {
@@ -72,7 +79,9 @@ export function applyRules(plan: Plan, rules: readonly NumberedRule[], file: str
     }
   }
   // A generated object that gives way to its successor is not deleted in any sense that a rule means.
-  for (const change of plan.changes.filter((each) => isOwn(each) && each.replacedBy === undefined)) {
+  for (const change of plan.changes.filter(
+    (each) => isOwn(each) && each.replacedBy === undefined,
+  )) {
     const rule = rules.findLast((candidate) => matchesChange(candidate, change))
     if (!rule || rule.level === 'off') continue
     const problems = problemFor(change, rule, LISTS[rule.level], file)
@@ -82,9 +91,14 @@ export function applyRules(plan: Plan, rules: readonly NumberedRule[], file: str
 }
 
 /** A rule for a cluster that is misspelt would guard nothing, and nobody would notice. */
-export function rulesForNoCluster(rules: readonly Rule[], file: string, { clusters }: Plan): Finding[] {
+export function rulesForNoCluster(
+  rules: readonly Rule[],
+  file: string,
+  { clusters }: Plan,
+): Finding[] {
   return rules.flatMap(({ cluster }, index) => {
-    if (cluster === undefined || clusters.some(({ path }) => matchesCluster(cluster, path))) return []
+    if (cluster === undefined || clusters.some(({ path }) => matchesCluster(cluster, path)))
+      return []
     const remedy = `Give the cluster's path, such as ${clusters[0]?.path ?? 'clusters/prod'}.`
     const message = `Rule ${index + 1} of ${file} is for the cluster ${cluster}, and there is none of that name.`
     return [warning('invalid-config', message, { remedy, source: { file } })]

@@ -21,10 +21,20 @@ export interface ServedApis {
 
 /** What Kubernetes serves by default, with the first minor version that does and the first that no longer does. */
 const BUILT_IN: [apiVersion: string, kinds: string, since?: number, until?: number][] = [
-  ['v1', 'ConfigMap Endpoints Event LimitRange Namespace Node PersistentVolume PersistentVolumeClaim Pod PodTemplate'],
+  [
+    'v1',
+    'ConfigMap Endpoints Event LimitRange Namespace Node PersistentVolume PersistentVolumeClaim Pod PodTemplate',
+  ],
   ['v1', 'ReplicationController ResourceQuota Secret Service ServiceAccount'],
-  ['admissionregistration.k8s.io/v1', 'MutatingWebhookConfiguration ValidatingWebhookConfiguration'],
-  ['admissionregistration.k8s.io/v1', 'ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding', 30],
+  [
+    'admissionregistration.k8s.io/v1',
+    'MutatingWebhookConfiguration ValidatingWebhookConfiguration',
+  ],
+  [
+    'admissionregistration.k8s.io/v1',
+    'ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding',
+    30,
+  ],
   ['admissionregistration.k8s.io/v1', 'MutatingAdmissionPolicy MutatingAdmissionPolicyBinding', 36],
   ['apiextensions.k8s.io/v1', 'CustomResourceDefinition'],
   ['apiregistration.k8s.io/v1', 'APIService'],
@@ -58,19 +68,27 @@ const BUILT_IN: [apiVersion: string, kinds: string, since?: number, until?: numb
 ]
 
 // Many charts ask for these only to learn whether they run on OpenShift.
-const OPENSHIFT_GROUPS = ['apps', 'config', 'project', 'route', 'security'].map((name) => `${name}.openshift.io`)
+const OPENSHIFT_GROUPS = ['apps', 'config', 'project', 'route', 'security'].map(
+  (name) => `${name}.openshift.io`,
+)
 
 const firstPart = (api: string): string => api.split('/')[0] as string
 
 function builtInApis(kubernetesVersion: string): string[] {
   const minor = Number.parseInt(kubernetesVersion.split('.')[1] ?? '', 10)
-  return BUILT_IN.filter(([, , since = 0, until = Infinity]) => since <= minor && minor < until).flatMap(
-    ([apiVersion, kinds]) => [apiVersion, ...kinds.split(' ').map((kind) => `${apiVersion}/${kind}`)],
-  )
+  return BUILT_IN.filter(
+    ([, , since = 0, until = Infinity]) => since <= minor && minor < until,
+  ).flatMap(([apiVersion, kinds]) => [
+    apiVersion,
+    ...kinds.split(' ').map((kind) => `${apiVersion}/${kind}`),
+  ])
 }
 
 /** Adds what these objects show: a definition brings its API, and any other object could not be applied without its own. */
-export function withApisOf(capabilities: Capabilities, objects: readonly KubeObject[]): Capabilities {
+export function withApisOf(
+  capabilities: Capabilities,
+  objects: readonly KubeObject[],
+): Capabilities {
   const apiVersions = new Set(capabilities.apiVersions)
   const definedKinds = new Set(capabilities.definedKinds)
   for (const object of objects) {
@@ -81,12 +99,18 @@ export function withApisOf(capabilities: Capabilities, objects: readonly KubeObj
     }
     const [group, kind] = [textAt(object, 'spec', 'group'), textAt(object, 'spec', 'names', 'kind')]
     definedKinds.add(`${group}/${kind}`)
-    for (const version of listAt(object, 'spec', 'versions').filter((each) => at(each, 'served') !== false)) {
+    for (const version of listAt(object, 'spec', 'versions').filter(
+      (each) => at(each, 'served') !== false,
+    )) {
       const apiVersion = `${group}/${textAt(version, 'name')}`
       apiVersions.add(apiVersion).add(`${apiVersion}/${kind}`)
     }
   }
-  return { ...capabilities, apiVersions: [...apiVersions].sort(), definedKinds: [...definedKinds].sort() }
+  return {
+    ...capabilities,
+    apiVersions: [...apiVersions].sort(),
+    definedKinds: [...definedKinds].sort(),
+  }
 }
 
 /** `asked` are the APIs that the chart spells out. */
@@ -96,7 +120,10 @@ export function servedApis(capabilities: Capabilities, asked: readonly string[])
   const given = apiVersions.flatMap((api) => [api, withoutKind(api)])
   // A chart that knows a served version of a kind asks about the others only to choose among them.
   const chosenKinds = apiVersions
-    .filter((api) => api !== withoutKind(api) && (asked.includes(api) || asked.includes(withoutKind(api))))
+    .filter(
+      (api) =>
+        api !== withoutKind(api) && (asked.includes(api) || asked.includes(withoutKind(api))),
+    )
     .map((api) => api.replace(/\/.*\//, '/'))
   const isOpenShift = given.some((api) => firstPart(api).endsWith('.openshift.io'))
   return {
@@ -113,5 +140,10 @@ export function servedApis(capabilities: Capabilities, asked: readonly string[])
 
 export function isUndecided(api: string, { served, decided, isComplete }: ServedApis): boolean {
   const [group = '', , kind = ''] = api.split('/')
-  return !isComplete && !served.includes(api) && !decided.includes(group) && !decided.includes(`${group}/${kind}`)
+  return (
+    !isComplete &&
+    !served.includes(api) &&
+    !decided.includes(group) &&
+    !decided.includes(`${group}/${kind}`)
+  )
 }

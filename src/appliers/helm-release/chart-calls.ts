@@ -26,7 +26,8 @@ function partsOf(path: string, text: string): Part[] {
     const tokens = tokensOf(action)
     const keyword = tokens.find((token) => /^\w/.test(token)) ?? ''
     const literals = tokens.flatMap((token) => literalOf(token) ?? [])
-    if (keyword === 'define') parts.push({ path, name: literals[0] ?? '', tokens: new Set(), literals: [] })
+    if (keyword === 'define')
+      parts.push({ path, name: literals[0] ?? '', tokens: new Set(), literals: [] })
     const part = (keyword === 'define' ? parts.at(-1) : open.at(-1)) ?? file
     for (const token of tokens) part.tokens.add(token)
     part.literals.push(...literals)
@@ -39,13 +40,17 @@ function partsOf(path: string, text: string): Part[] {
 function actionsOfDataFile(path: string, file: TreeFile): string[] {
   if (isBundledCrd(path) || /\.md(\.gotmpl)?$|values\.schema\.json$/.test(path)) return []
   const actions = actionsIn(textOf(file)).filter(needsPinning)
-  return actions.length > 0 && /(^|\/)values\.yaml$/.test(path) ? actionsInValues(tryParseYaml(textOf(file))) : actions
+  return actions.length > 0 && /(^|\/)values\.yaml$/.test(path)
+    ? actionsInValues(tryParseYaml(textOf(file)))
+    : actions
 }
 
 const needsPinning = (action: string): boolean => rewriteAction(action, pinned) !== action
 
 function actionsInValues(values: Json): string[] {
-  return scalarsOf(values).flatMap((value) => (typeof value === 'string' ? actionsIn(value).filter(needsPinning) : []))
+  return scalarsOf(values).flatMap((value) =>
+    typeof value === 'string' ? actionsIn(value).filter(needsPinning) : [],
+  )
 }
 
 /** What a chart's templates may call. */
@@ -72,7 +77,8 @@ export class ChartCalls {
     this.looksUp = tokens.includes('lookup')
     this.asksAboutInstall = this.#parts.some(
       ({ name, tokens }) =>
-        /\.ya?ml$/.test(name) && [...tokens].some((token) => /\.Release\.Is(Install|Upgrade)$/.test(token)),
+        /\.ya?ml$/.test(name) &&
+        [...tokens].some((token) => /\.Release\.Is(Install|Upgrade)$/.test(token)),
     )
     this.#callsTpl = tokens.includes('tpl')
   }
@@ -87,7 +93,9 @@ export class ChartCalls {
   readonly askedApis = once((): string[] => {
     const asking = this.#parts.filter(({ tokens }) => [...tokens].some(isApiQuestion))
     const names = new Set(asking.map(({ name }) => name))
-    const callers = this.#parts.filter(({ literals }) => literals.some((literal) => names.has(literal)))
+    const callers = this.#parts.filter(({ literals }) =>
+      literals.some((literal) => names.has(literal)),
+    )
     const literals = [...asking, ...callers].flatMap((part) => part.literals)
     return [...new Set(literals.flatMap((literal) => API.exec(literal)?.[0] ?? []))].sort()
   })
@@ -102,7 +110,9 @@ export class ChartCalls {
       const reached = new Set(this.#parts.filter(({ name }) => name === path))
       for (const { tokens, literals } of reached) {
         if (tokens.has('lookup')) return true
-        const files = literals.filter((literal) => literal.includes('/')).map((each) => each.replace(/^%s/, ''))
+        const files = literals
+          .filter((literal) => literal.includes('/'))
+          .map((each) => each.replace(/^%s/, ''))
         const isIncluded = ({ name }: Part): boolean =>
           literals.includes(name) || files.some((file) => name.endsWith(file))
         for (const part of this.#parts.filter(isIncluded)) reached.add(part)

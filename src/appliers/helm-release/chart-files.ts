@@ -1,5 +1,12 @@
 import { writeFiles } from '../../files/disk.ts'
-import { digestOf, FileTree, memoryFile, memoryTree, type TreeFile, textOf } from '../../files/tree.ts'
+import {
+  digestOf,
+  FileTree,
+  memoryFile,
+  memoryTree,
+  type TreeFile,
+  textOf,
+} from '../../files/tree.ts'
 import { cached, once } from '../../lib/memo.ts'
 import { isMap, type Json, mapScalars, toJsonText } from '../../manifest/json.ts'
 import { ArchiveError, unpack } from '../../net/archive.ts'
@@ -35,7 +42,9 @@ function selfContained(text: string): string {
         )
       }
       return Object.fromEntries(
-        Object.entries(value).flatMap((entry) => (isOutward(entry) ? [] : [[entry[0], prune(entry[1])]])),
+        Object.entries(value).flatMap((entry) =>
+          isOutward(entry) ? [] : [[entry[0], prune(entry[1])]],
+        ),
       )
     }
     return toJsonText(prune(schema))
@@ -51,7 +60,8 @@ async function unpacked(chart: FileTree, depth = 0): Promise<[string, TreeFile][
   for (const [path, file] of chart.files) {
     if (PACKED_SUBCHART.test(path) && depth < PACKING_DEPTH) {
       const contents = [...(await unpack(file.read()))].map(
-        ([name, content]) => [path.replace(/\.tgz$/, name.slice(name.indexOf('/'))), content] as const,
+        ([name, content]) =>
+          [path.replace(/\.tgz$/, name.slice(name.indexOf('/'))), content] as const,
       )
       files.push(...(await unpacked(memoryTree(contents), depth + 1)))
     } else files.push([path, isSchema(path) ? memoryFile(selfContained(textOf(file))) : file])
@@ -82,7 +92,9 @@ export interface PreparedChart {
 async function prepare(chart: FileTree, digest: string): Promise<PreparedChart> {
   const files = await unpacked(chart).catch((error: unknown) => {
     if (!(error instanceof ArchiveError)) throw error
-    throw failed('helm-failed', `A subchart cannot be unpacked, because ${error.message}.`, { remedy: 'Replace it.' })
+    throw failed('helm-failed', `A subchart cannot be unpacked, because ${error.message}.`, {
+      remedy: 'Replace it.',
+    })
   })
   const tree = new FileTree(files)
   const rewritten = (replace: Replace): [string, string][] =>
@@ -96,7 +108,9 @@ async function prepare(chart: FileTree, digest: string): Promise<PreparedChart> 
   const withTpl = once(() => rewritten((token) => pinned(token) ?? pinnedTpl(token)))
   const write = ({ pinning, withSchemas }: Edition): string => {
     const contents = new Map<string, Buffer | string>(
-      files.filter(([path]) => withSchemas || !isSchema(path)).map(([path, file]) => [path, file.read()]),
+      files
+        .filter(([path]) => withSchemas || !isSchema(path))
+        .map(([path, file]) => [path, file.read()]),
     )
     if (pinning) {
       for (const [path, text] of pinning.includesTpl ? withTpl() : plain()) contents.set(path, text)

@@ -2,7 +2,16 @@ import { FileTree, isWithin, joinInside, memoryFile, textOf } from '../../files/
 import { invalidYaml, parseFile } from '../../kustomize/kustomization-file.ts'
 import { whyMissing } from '../../kustomize/paths.ts'
 import { cached } from '../../lib/memo.ts'
-import { at, type Json, type JsonMap, listAt, mapAt, mergeDeep, textAt, textsAt } from '../../manifest/json.ts'
+import {
+  at,
+  type Json,
+  type JsonMap,
+  listAt,
+  mapAt,
+  mergeDeep,
+  textAt,
+  textsAt,
+} from '../../manifest/json.ts'
 import { createSchema, parseYaml, toFlowYaml, YamlError } from '../../manifest/yaml.ts'
 import { ArchiveError, unpack } from '../../net/archive.ts'
 import { failed, unknowable } from '../../plan/finding.ts'
@@ -17,17 +26,22 @@ const ALL_TEXT = createSchema(String)
 function readManifest(chart: FileTree, name: string): Json {
   const file = chart.files.get(name)
   try {
-    return file ? (parseYaml(textOf(file), { lastKeyWins: true, schema: ALL_TEXT })[0] ?? null) : null
+    return file
+      ? (parseYaml(textOf(file), { lastKeyWins: true, schema: ALL_TEXT })[0] ?? null)
+      : null
   } catch (error) {
     throw error instanceof YamlError ? invalidYaml(error, name, file) : error
   }
 }
 
-export const labelOfChart = (chart: FileTree): string => `${nameOfChart(chart)} ${versionOfChart(chart)}`
+export const labelOfChart = (chart: FileTree): string =>
+  `${nameOfChart(chart)} ${versionOfChart(chart)}`
 
-export const nameOfChart = (chart: FileTree): string | undefined => textAt(readManifest(chart, 'Chart.yaml'), 'name')
+export const nameOfChart = (chart: FileTree): string | undefined =>
+  textAt(readManifest(chart, 'Chart.yaml'), 'name')
 
-const versionOfChart = (chart: FileTree): string | undefined => textAt(readManifest(chart, 'Chart.yaml'), 'version')
+const versionOfChart = (chart: FileTree): string | undefined =>
+  textAt(readManifest(chart, 'Chart.yaml'), 'version')
 
 function withFile(chart: FileTree, path: string, content: string): FileTree {
   return new FileTree([...chart.files, [path, memoryFile(content)]])
@@ -35,7 +49,8 @@ function withFile(chart: FileTree, path: string, content: string): FileTree {
 
 const archives = new WeakMap<Buffer, Promise<FileTree>>()
 
-const fromArchive = (archive: Buffer): Promise<FileTree> => cached(archives, archive, () => unpackChart(archive))
+const fromArchive = (archive: Buffer): Promise<FileTree> =>
+  cached(archives, archive, () => unpackChart(archive))
 
 async function unpackChart(archive: Buffer): Promise<FileTree> {
   const contents = await unpack(archive).catch((error: unknown) => {
@@ -57,7 +72,11 @@ function withBuildMetadata(chart: FileTree, metadata: string): FileTree {
   const file = chart.files.get('Chart.yaml')
   if (!file) return chart
   const version = `${versionOfChart(chart)?.split('+')[0]}+${metadata.slice(0, 12)}`
-  return withFile(chart, 'Chart.yaml', toFlowYaml({ ...mapAt(parseFile('Chart.yaml', file, true)[0]), version }))
+  return withFile(
+    chart,
+    'Chart.yaml',
+    toFlowYaml({ ...mapAt(parseFile('Chart.yaml', file, true)[0]), version }),
+  )
 }
 
 /** The listed files take the place of the chart's own values.yaml. */
@@ -87,10 +106,17 @@ async function fromRepository(
 }
 
 /** A chart in a source, with the dependencies that it does not carry. */
-async function fromDirectory(source: FileTree, path: string, network: Network, depth = 0): Promise<FileTree> {
+async function fromDirectory(
+  source: FileTree,
+  path: string,
+  network: Network,
+  depth = 0,
+): Promise<FileTree> {
   const packed = source.files.get(path)
   if (packed) return fromArchive(packed.read())
-  const gap = source.gaps.find((candidate) => isWithin(path, candidate.path) || isWithin(candidate.path, path))
+  const gap = source.gaps.find(
+    (candidate) => isWithin(path, candidate.path) || isWithin(candidate.path, path),
+  )
   if (gap) throw gap.reason
   let chart = source.subtree(path)
   if (!chart.files.has('Chart.yaml'))
@@ -100,24 +126,38 @@ async function fromDirectory(source: FileTree, path: string, network: Network, d
       { remedy: "Check the chart's path." },
     )
   if (depth > DEPENDENCY_DEPTH)
-    throw failed('dependency-cycle', `The chart ${path} depends on itself.`, { remedy: 'Remove the dependency.' })
+    throw failed('dependency-cycle', `The chart ${path} depends on itself.`, {
+      remedy: 'Remove the dependency.',
+    })
   const listed = (...names: string[]): Json[] =>
     names.flatMap((name) => listAt(readManifest(chart, name), 'dependencies'))
   const locked = listed('Chart.lock', 'requirements.lock')
   for (const dependency of locked.length > 0 ? locked : listed('Chart.yaml', 'requirements.yaml')) {
-    const [name = '', repository = '', version = '*'] = ['name', 'repository', 'version'].map((field) =>
-      textAt(dependency, field),
+    const [name = '', repository = '', version = '*'] = ['name', 'repository', 'version'].map(
+      (field) => textAt(dependency, field),
     )
     const isCarried = chart
       .children('charts')
-      .some((entry) => entry === `charts/${name}` || /^-v?\d.*\.tgz$/.test(entry.replace(`charts/${name}`, '')))
+      .some(
+        (entry) =>
+          entry === `charts/${name}` || /^-v?\d.*\.tgz$/.test(entry.replace(`charts/${name}`, '')),
+      )
     if (isCarried || repository === '') continue
     if (!/^(file|https?|oci):\/\//.test(repository))
-      throw unknowable('unsupported', `The dependency ${name} names its repository by the alias ${repository}.`, {
-        remedy: 'Use its URL.',
-      })
+      throw unknowable(
+        'unsupported',
+        `The dependency ${name} names its repository by the alias ${repository}.`,
+        {
+          remedy: 'Use its URL.',
+        },
+      )
     const subchart = repository.startsWith('file://')
-      ? await fromDirectory(source, joinInside(path, repository.slice('file://'.length)), network, depth + 1)
+      ? await fromDirectory(
+          source,
+          joinInside(path, repository.slice('file://'.length)),
+          network,
+          depth + 1,
+        )
       : await fromRepository(network, repository, name, version, false)
     if (!isInRange(versionOfChart(subchart) ?? '', version)) {
       throw failed(
@@ -132,7 +172,11 @@ async function fromDirectory(source: FileTree, path: string, network: Network, d
 }
 
 /** The files of a chart as source-controller would package them. `revision` is the commit, for a chart in this repository. */
-export async function loadChart(origin: ChartOrigin, network: Network, revision: string): Promise<FileTree> {
+export async function loadChart(
+  origin: ChartOrigin,
+  network: Network,
+  revision: string,
+): Promise<FileTree> {
   if (origin.type === 'unusable') throw origin.failure
   if (origin.type === 'oci') {
     const downloads = await network.open(
@@ -165,7 +209,11 @@ export async function loadChart(origin: ChartOrigin, network: Network, revision:
     return withValuesFiles(chart, template, chart)
   }
   const source = await origin.open()
-  const chart = withValuesFiles(await fromDirectory(source, joinInside(name), network), template, source)
+  const chart = withValuesFiles(
+    await fromDirectory(source, joinInside(name), network),
+    template,
+    source,
+  )
   return textAt(template, 'reconcileStrategy') === 'Revision'
     ? withBuildMetadata(chart, origin.isLocal ? revision : origin.digest)
     : chart
@@ -180,7 +228,9 @@ function defaultsOf(chart: FileTree): JsonMap {
     const aliases = listAt(readManifest(chart, 'Chart.yaml'), 'dependencies')
       .filter((dependency) => textAt(dependency, 'name') === name)
       .map((dependency) => textAt(dependency, 'alias') ?? name)
-    return name ? (aliases.length > 0 ? aliases : [name]).map((key) => [key, defaultsOf(subchart)]) : []
+    return name
+      ? (aliases.length > 0 ? aliases : [name]).map((key) => [key, defaultsOf(subchart)])
+      : []
   })
   return mergeDeep(Object.fromEntries(ofSubcharts), own)
 }

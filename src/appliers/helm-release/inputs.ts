@@ -1,4 +1,11 @@
-import { digestOf, documentsOf, type FileTree, isWithin, joinInside, type TreeFile } from '../../files/tree.ts'
+import {
+  digestOf,
+  documentsOf,
+  type FileTree,
+  isWithin,
+  joinInside,
+  type TreeFile,
+} from '../../files/tree.ts'
 import { sha256 } from '../../lib/hash.ts'
 import { type FindObject, type Reference, referenceIn } from '../../manifest/flux.ts'
 import { at, type Json, listAt, textAt, textsAt, toJsonText } from '../../manifest/json.ts'
@@ -13,7 +20,14 @@ type OpenSource = (reference: Reference, fetch: boolean) => Promise<FileTree>
 export type ChartOrigin =
   | { type: 'repository'; template: Json; repository: KubeObject }
   | { type: 'oci'; source: KubeObject }
-  | { type: 'files'; template: Json; digest: string; files: TreeFile[]; isLocal: boolean; open(): Promise<FileTree> }
+  | {
+      type: 'files'
+      template: Json
+      digest: string
+      files: TreeFile[]
+      isLocal: boolean
+      open(): Promise<FileTree>
+    }
   | { type: 'unusable'; failure: Failure }
 
 export interface ValuesSource {
@@ -37,7 +51,8 @@ export function releaseNamespace(release: KubeObject): string {
 export function releaseName(release: KubeObject): string {
   const prefix = textAt(release, 'spec', 'targetNamespace')
   const name =
-    textAt(release, 'spec', 'releaseName') ?? (prefix ? `${prefix}-${release.metadata.name}` : release.metadata.name)
+    textAt(release, 'spec', 'releaseName') ??
+    (prefix ? `${prefix}-${release.metadata.name}` : release.metadata.name)
   return name.length > 53 ? `${name.slice(0, 40)}-${sha256(name).slice(0, 12)}` : name
 }
 
@@ -50,17 +65,25 @@ export const placeOfRelease = (release: KubeObject): string =>
 
 export function publishedName(chart: ChartOrigin): string | undefined {
   if (chart.type === 'oci') return textAt(chart.source, 'spec', 'url')?.split('/').findLast(Boolean)
-  return chart.type === 'repository' ? textAt(chart.template, 'chart')?.split('/').at(-1) : undefined
+  return chart.type === 'repository'
+    ? textAt(chart.template, 'chart')?.split('/').at(-1)
+    : undefined
 }
 
 /** The chart's directory and those of its `file://` dependencies. */
-function chartDirectories(tree: FileTree, directory: string, found = new Set<string>()): Set<string> {
+function chartDirectories(
+  tree: FileTree,
+  directory: string,
+  found = new Set<string>(),
+): Set<string> {
   if (found.has(directory)) return found
   found.add(directory)
   const manifests = ['Chart.yaml', 'requirements.yaml'].flatMap(
     (name) => tree.files.get(joinInside(directory, name)) ?? [],
   )
-  for (const dependency of manifests.flatMap(documentsOf).flatMap((chart) => listAt(chart, 'dependencies'))) {
+  for (const dependency of manifests
+    .flatMap(documentsOf)
+    .flatMap((chart) => listAt(chart, 'dependencies'))) {
     const repository = textAt(dependency, 'repository') ?? ''
     if (repository.startsWith('file://'))
       chartDirectories(tree, joinInside(directory, repository.slice('file://'.length)), found)
@@ -68,7 +91,11 @@ function chartDirectories(tree: FileTree, directory: string, found = new Set<str
   return found
 }
 
-async function chartInFiles(reference: Reference, template: Json, openSource: OpenSource): Promise<ChartOrigin> {
+async function chartInFiles(
+  reference: Reference,
+  template: Json,
+  openSource: OpenSource,
+): Promise<ChartOrigin> {
   const tree = await openSource(reference, false)
   const roots = [
     ...chartDirectories(tree, joinInside(textAt(template, 'chart') ?? '')),
@@ -77,7 +104,9 @@ async function chartInFiles(reference: Reference, template: Json, openSource: Op
   const files = roots
     .flatMap((root) => (tree.files.has(root) ? [root] : tree.filesUnder(root)))
     .map((path) => [path, tree.files.get(path) ?? { id: '' }] as const)
-  const gaps = tree.gaps.filter((gap) => roots.some((root) => isWithin(root, gap.path) || isWithin(gap.path, root)))
+  const gaps = tree.gaps.filter((gap) =>
+    roots.some((root) => isWithin(root, gap.path) || isWithin(gap.path, root)),
+  )
   const digest = digestOf([...files, ...gaps.map((gap) => [gap.path, gap] as const)])
   const own = files.flatMap(([path]) => tree.files.get(path) ?? [])
   return {
@@ -99,13 +128,21 @@ async function findChart(
   const required = (reference: Reference): KubeObject => {
     const object = find(reference)
     if (object === 'removed')
-      throw failed('missing-reference', `Its chart comes from ${idOf(reference)}, which this change removes.`, {
-        remedy: 'Keep that, or name another source.',
-      })
+      throw failed(
+        'missing-reference',
+        `Its chart comes from ${idOf(reference)}, which this change removes.`,
+        {
+          remedy: 'Keep that, or name another source.',
+        },
+      )
     if (!object)
-      throw unknowable('source-unknown', `Its chart comes from ${idOf(reference)}, which no Kustomization builds.`, {
-        remedy: 'Declare that in Git to see inside the release.',
-      })
+      throw unknowable(
+        'source-unknown',
+        `Its chart comes from ${idOf(reference)}, which no Kustomization builds.`,
+        {
+          remedy: 'Declare that in Git to see inside the release.',
+        },
+      )
     return object
   }
   const fromTemplate = async (holder: KubeObject, template: Json): Promise<ChartOrigin> => {
@@ -114,23 +151,32 @@ async function findChart(
       ? { type: 'repository', template, repository: required(reference) }
       : chartInFiles(reference, template, openSource)
   }
-  const [chartRef, template] = [at(release, 'spec', 'chartRef'), at(release, 'spec', 'chart', 'spec')]
+  const [chartRef, template] = [
+    at(release, 'spec', 'chartRef'),
+    at(release, 'spec', 'chart', 'spec'),
+  ]
   if (!chartRef === !template)
-    throw failed('invalid-manifest', 'A HelmRelease needs exactly one of spec.chart and spec.chartRef.', {
-      remedy: 'Set one.',
-    })
+    throw failed(
+      'invalid-manifest',
+      'A HelmRelease needs exactly one of spec.chart and spec.chartRef.',
+      {
+        remedy: 'Set one.',
+      },
+    )
   if (template) return fromTemplate(release, template)
   const reference = referenceIn(release, chartRef)
   if (reference.kind === 'OCIRepository' && !mappedSources.has(idOf(reference)))
     return { type: 'oci', source: required(reference) }
-  if (reference.kind !== 'HelmChart') return chartInFiles(reference, { reconcileStrategy: 'Content' }, openSource)
+  if (reference.kind !== 'HelmChart')
+    return chartInFiles(reference, { reconcileStrategy: 'Content' }, openSource)
   const helmChart = required(reference)
   return fromTemplate(helmChart, helmChart.spec ?? null)
 }
 
 /** What decides which chart is used, without intervals and the like. */
 export function chartIdentity(chart: ChartOrigin): Json {
-  const pick = (holder: Json | undefined, ...fields: string[]): Json => fields.map((field) => at(holder, field) ?? null)
+  const pick = (holder: Json | undefined, ...fields: string[]): Json =>
+    fields.map((field) => at(holder, field) ?? null)
   if (chart.type === 'unusable') return chart.failure.message
   if (chart.type === 'oci') return pick(chart.source.spec, 'url', 'ref', 'layerSelector')
   return [

@@ -1,6 +1,13 @@
 import { isUtf8 } from 'node:buffer'
 import { groupBy } from '../../lib/collections.ts'
-import { at, type Json, mapScalars, type Pointer, type Scalar, withValue } from '../../manifest/json.ts'
+import {
+  at,
+  type Json,
+  mapScalars,
+  type Pointer,
+  type Scalar,
+  withValue,
+} from '../../manifest/json.ts'
 import { isSecret, type KubeObject, keyOf, refOf } from '../../manifest/object.ts'
 import type { Vault } from '../../secrets/vault.ts'
 import type { Templated } from './output.ts'
@@ -64,24 +71,35 @@ function blankWords(text: string, other: string, blank: Blank): string {
 
 function blankText(text: string, other: string, blank: Blank): string {
   const withoutPems = (each: string, own: string): string =>
-    each.replace(PEM_BLOCK, (block) => (text.includes(block) && other.includes(block) ? block : own))
+    each.replace(PEM_BLOCK, (block) =>
+      text.includes(block) && other.includes(block) ? block : own,
+    )
   const [blocks, otherBlocks] = [text, other].map((each) => each.match(PEM_BLOCK)?.join() ?? '')
   const token = blocks === otherBlocks ? '' : blank(blocks ?? '', otherBlocks ?? '')
   return blankWords(withoutPems(text, token), withoutPems(other, token), blank)
 }
 
-function blankScalar(value: Scalar, other: Json | undefined, isBase64: boolean, blank: Blank): string {
-  if (typeof value !== 'string' || typeof other !== 'string') return blank(String(value), String(other))
+function blankScalar(
+  value: Scalar,
+  other: Json | undefined,
+  isBase64: boolean,
+  blank: Blank,
+): string {
+  if (typeof value !== 'string' || typeof other !== 'string')
+    return blank(String(value), String(other))
   if (!isBase64) return blankText(value, other, blank)
   const [bytes, otherBytes] = [Buffer.from(value, 'base64'), Buffer.from(other, 'base64')]
-  const text = isUtf8(bytes) ? blankText(bytes.toString(), otherBytes.toString(), blank) : blank(value, other)
+  const text = isUtf8(bytes)
+    ? blankText(bytes.toString(), otherBytes.toString(), blank)
+    : blank(value, other)
   return Buffer.from(text).toString('base64')
 }
 
 /** For each object, its twin in another render: by identity, and by position among those whose names vary. */
 function twinsIn(first: Templated[], other: Templated[] | undefined): (KubeObject | undefined)[] {
   if (!other) return []
-  const identity = ({ object, template }: Templated): string => `${template} ${keyOf(refOf(object))}`
+  const identity = ({ object, template }: Templated): string =>
+    `${template} ${keyOf(refOf(object))}`
   const byIdentity = groupBy(other, identity)
   const twins = first.map((each) => byIdentity.get(identity(each))?.shift())
   const paired = new Set(twins)
@@ -101,7 +119,11 @@ export function withStandIns(values: Json, vault: Vault, other: boolean): Json {
   return mapScalars(values, (value) => {
     if (typeof value !== 'string') return value
     const type = vault.entry(value)?.type
-    if (type) return type === 'boolean' || 1024 + (Number.parseInt(value.slice(2, 8), 16) % 60_000) + Number(other)
+    if (type)
+      return (
+        type === 'boolean' ||
+        1024 + (Number.parseInt(value.slice(2, 8), 16) % 60_000) + Number(other)
+      )
     return other ? alternative(value, vault) : value
   })
 }
@@ -111,23 +133,34 @@ export function withStandIns(values: Json, vault: Vault, other: boolean): Json {
  * merely copies stays the token that it was.
  */
 export function withoutNoise(renders: Renders, vault: Vault): SteadyObject[] {
-  const twins = [renders.again, renders.second, renders.withOtherStandIns].map((each) => twinsIn(renders.first, each))
+  const twins = [renders.again, renders.second, renders.withOtherStandIns].map((each) =>
+    twinsIn(renders.first, each),
+  )
   const names = new Map<string, number>()
   return renders.first.map((templated, index) => {
     const { object } = templated
-    const [again = object, second = object, withOtherStandIns = object] = twins.map((each) => each[index])
+    const [again = object, second = object, withOtherStandIns = object] = twins.map(
+      (each) => each[index],
+    )
     let randomFields = 0
     const steadyValue = (value: Scalar, pointer: Pointer): Json => {
-      const isSecretData = isSecret(object) && (pointer[0] === 'data' || pointer[0] === 'stringData')
+      const isSecretData =
+        isSecret(object) && (pointer[0] === 'data' || pointer[0] === 'stringData')
       const isBase64 = isSecretData && pointer[0] === 'data'
       const type = typeof value === 'number' ? 'number' : undefined
-      const [repeated, random, other] = [again, second, withOtherStandIns].map((twin) => at(twin, ...pointer))
+      const [repeated, random, other] = [again, second, withOtherStandIns].map((twin) =>
+        at(twin, ...pointer),
+      )
       if (value !== repeated || value !== random) randomFields++
-      if (value !== repeated) return blankScalar(value, repeated, isBase64, () => generatedToken(vault, '', type))
-      const isCopy = value === other || (typeof value === 'string' && alternative(value, vault) === other)
+      if (value !== repeated)
+        return blankScalar(value, repeated, isBase64, () => generatedToken(vault, '', type))
+      const isCopy =
+        value === other || (typeof value === 'string' && alternative(value, vault) === other)
       if (!isCopy && !isSecretData) return vault.conceal({ secret: true, type }, String(value))
       if (value === random) return value
-      return blankScalar(value, random, isBase64, (...texts) => generatedToken(vault, texts.join(), type))
+      return blankScalar(value, random, isBase64, (...texts) =>
+        generatedToken(vault, texts.join(), type),
+      )
     }
     const isSteady = [again, second, withOtherStandIns].every((twin) => twin === object)
     const steady = isSteady ? object : (mapScalars(object, steadyValue) as KubeObject)

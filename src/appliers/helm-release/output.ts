@@ -1,6 +1,11 @@
 import { cached } from '../../lib/memo.ts'
 import { type Json, type Scalar, textAt, withValue } from '../../manifest/json.ts'
-import { flattenLists, isKubeObject, type KubeObject, missingIdentityField } from '../../manifest/object.ts'
+import {
+  flattenLists,
+  isKubeObject,
+  type KubeObject,
+  missingIdentityField,
+} from '../../manifest/object.ts'
 import { resolvePlainScalar } from '../../manifest/scalars.ts'
 import { createSchema, parseYaml, splitDocuments, YamlError } from '../../manifest/yaml.ts'
 import { failed } from '../../plan/finding.ts'
@@ -36,7 +41,10 @@ function parsePostRendered(text: string): { documents: Json[]; repeatedKey?: str
     // If it parses this way, the fault was a repeated key.
     const documents = parseYaml(text, { schema: POST_RENDERED, lastKeyWins: true })
     const line = text.split('\n')[(error.line ?? 1) - 1] ?? ''
-    return { documents, repeatedKey: line.includes('{') ? 'of an inline map' : line.replace(/:(\s.*)?$/s, '').trim() }
+    return {
+      documents,
+      repeatedKey: line.includes('{') ? 'of an inline map' : line.replace(/:(\s.*)?$/s, '').trim(),
+    }
   }
 }
 
@@ -59,12 +67,17 @@ export class OutputParser {
   }
 
   #parseDocument(text: string, template: string): Templated[] {
-    const fault = (what: string): Error => failed('helm-failed', `${template} renders ${what}.`, { remedy: MEND_CHART })
+    const fault = (what: string): Error =>
+      failed('helm-failed', `${template} renders ${what}.`, { remedy: MEND_CHART })
     try {
       const { documents, repeatedKey } = this.#read(text, template)
       return flattenLists(documents).map((document) => {
-        const prefix = textAt(document, 'metadata', 'name') ? undefined : textAt(document, 'metadata', 'generateName')
-        const object = prefix ? withValue(document, ['metadata', 'name'], prefix + this.#generated) : document
+        const prefix = textAt(document, 'metadata', 'name')
+          ? undefined
+          : textAt(document, 'metadata', 'generateName')
+        const object = prefix
+          ? withValue(document, ['metadata', 'name'], prefix + this.#generated)
+          : document
         if (!isKubeObject(object)) throw fault(`an object without ${missingIdentityField(object)}`)
         return { object, template, repeatedKey }
       })

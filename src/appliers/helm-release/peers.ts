@@ -9,7 +9,18 @@ import { groupsOf } from './served-apis.ts'
 
 // Any release may hold any object, but each costs a download. So only the likely ones are rendered.
 
-const COMMON_WORDS = new Set(['io', 'com', 'dev', 'org', 'net', 'sh', 'k8s', 'x-k8s', 'networking', 'storage'])
+const COMMON_WORDS = new Set([
+  'io',
+  'com',
+  'dev',
+  'org',
+  'net',
+  'sh',
+  'k8s',
+  'x-k8s',
+  'networking',
+  'storage',
+])
 /** Words in the names of the charts that bring a group, where the group's own name does not tell. */
 const SUPPLIERS: Record<string, string[]> = {
   'monitoring.coreos.com': ['prometheus'],
@@ -17,10 +28,17 @@ const SUPPLIERS: Record<string, string[]> = {
 }
 
 const chartOf = (release: KubeObject): string =>
-  posix.basename(textAt(release, 'spec', 'chart', 'spec', 'chart') ?? textAt(release, 'spec', 'chartRef', 'name') ?? '')
+  posix.basename(
+    textAt(release, 'spec', 'chart', 'spec', 'chart') ??
+      textAt(release, 'spec', 'chartRef', 'name') ??
+      '',
+  )
 
 function wordsFor(apis: readonly string[]): string[] {
-  const words = groupsOf(apis).flatMap((group) => [...(SUPPLIERS[group] ?? []), ...group.split('.')])
+  const words = groupsOf(apis).flatMap((group) => [
+    ...(SUPPLIERS[group] ?? []),
+    ...group.split('.'),
+  ])
   return [...new Set(['crd', ...words.filter((word) => !COMMON_WORDS.has(word))])]
 }
 
@@ -35,7 +53,9 @@ export function peersOf(
 ): Rendering['peers'] {
   const words = decisiveApis ? wordsFor(decisiveApis) : []
   const name = releaseName(release)
-  const contested = gainedOrLost.filter(({ hook, crdRule }) => !hook && !crdRule).map(({ object }) => object)
+  const contested = gainedOrLost
+    .filter(({ hook, crdRule }) => !hook && !crdRule)
+    .map(({ object }) => object)
   const fixedNames = contested.filter(({ metadata }) => !metadata.name.includes(name))
   const places = new Set(fixedNames.map(namespaceOf))
   const isClusterWide = contested.some((object) => namespaceOf(object) === undefined)
@@ -54,11 +74,13 @@ export function peersOf(
         other.metadata.name,
         isRelease ? chartOf(other) : (at(other, 'spec', 'path') ?? ''),
       ]).join(' ')
-      const maySupply = isAwaited || (isRelease && isLocal) || words.some((word) => names.includes(word))
+      const maySupply =
+        isAwaited || (isRelease && isLocal) || words.some((word) => names.includes(word))
       if (decisiveApis && maySupply) return true
       if (!isRelease) return false
       const isSameChart = chartOf(other) === chartOf(release)
-      if (isSameChart && (places.has(undefined) || (isClusterWide && releaseName(other) === name))) return true
+      if (isSameChart && (places.has(undefined) || (isClusterWide && releaseName(other) === name)))
+        return true
       return (isSameChart || isSibling) && places.has(releaseNamespace(other))
     },
   }

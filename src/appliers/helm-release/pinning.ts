@@ -30,10 +30,17 @@ interface Helper {
 }
 
 const RANDOM_HELPERS: Record<string, Helper> = {
-  letters: { functions: ['randAlpha', 'randAlphaNum', 'randAscii'], value: (_, letter) => repeated(letter) },
+  letters: {
+    functions: ['randAlpha', 'randAlphaNum', 'randAscii'],
+    value: (_, letter) => repeated(letter),
+  },
   digits: { functions: ['randNumeric'], value: (isFirst) => repeated(isFirst ? '1' : '2') },
   bytes: { functions: ['randBytes'], value: (_, letter) => `${repeated(letter)} | b64enc` },
-  integer: { functions: ['randInt'], value: (isFirst) => (isFirst ? 'first .' : 'sub (last .) 1'), conversion: 'int' },
+  integer: {
+    functions: ['randInt'],
+    value: (isFirst) => (isFirst ? 'first .' : 'sub (last .) 1'),
+    conversion: 'int',
+  },
   shuffle: {
     functions: ['shuffle'],
     value: (isFirst) => (isFirst ? 'first .' : 'splitList "" (first .) | reverse | join ""'),
@@ -51,11 +58,18 @@ const RANDOM_HELPERS: Record<string, Helper> = {
     takesNoArguments: true,
   },
   salted: { functions: ['bcrypt', 'encryptAES', 'ago'], value: (_, letter) => digest(letter) },
-  htpasswd: { functions: ['htpasswd'], value: (_, letter) => `print (first .) ":" ${digest(letter)}` },
+  htpasswd: {
+    functions: ['htpasswd'],
+    value: (_, letter) => `print (first .) ":" ${digest(letter)}`,
+  },
   key: { functions: ['genPrivateKey'], value: (_, letter) => pem('PRIVATE KEY', letter) },
   certificate: {
-    functions: ['genCA', 'genSelfSignedCert', 'genSignedCert'].flatMap((name) => [name, `${name}WithKey`]),
-    value: (_, letter) => `dict "Cert" ${pem('CERTIFICATE', letter)} "Key" ${pem('PRIVATE KEY', letter)} | toJson`,
+    functions: ['genCA', 'genSelfSignedCert', 'genSignedCert'].flatMap((name) => [
+      name,
+      `${name}WithKey`,
+    ]),
+    value: (_, letter) =>
+      `dict "Cert" ${pem('CERTIFICATE', letter)} "Key" ${pem('PRIVATE KEY', letter)} | toJson`,
     conversion: 'fromJson',
   },
 }
@@ -86,14 +100,19 @@ export function pinned(token: string): Replacement | undefined {
   if (token === 'values') return through('values', 'fromJsonArray')
   if (isApiQuestion(token)) return through('has', 'eq "true"')
   if (isRevision(token)) return { token: `(${include('revision')} list | int)` }
-  if (token.startsWith('now.')) return { token: `${RANDOM_CALLS.get('now')?.token}${token.slice('now'.length)}` }
+  if (token.startsWith('now.'))
+    return { token: `${RANDOM_CALLS.get('now')?.token}${token.slice('now'.length)}` }
   return RANDOM_CALLS.get(token)
 }
 
 /** For a chart that runs `tpl` on text whose actions must be pinned too. */
-export const pinnedTpl = (token: string): Replacement | undefined => (token === 'tpl' ? through('tpl') : undefined)
+export const pinnedTpl = (token: string): Replacement | undefined =>
+  token === 'tpl' ? through('tpl') : undefined
 
-function apiHelper({ served, decided, isComplete }: ServedApis, answer: Answers['undecidedApis']): string {
+function apiHelper(
+  { served, decided, isComplete }: ServedApis,
+  answer: Answers['undecidedApis'],
+): string {
   const isAmong = (names: readonly string[], name: string): string =>
     `(contains (print " " ${name} " ") ${JSON.stringify(` ${names.join(' ')} `)})`
   const otherwise = { absent: '', served: 'true', stop: STOP }[answer]
@@ -114,16 +133,26 @@ export interface HelperInputs {
 }
 
 /** The template file that defines what pinned calls include. */
-export function helpersFile(answers: Answers, { apis, isUpgrade, actionsInData }: HelperInputs): string {
+export function helpersFile(
+  answers: Answers,
+  { apis, isUpgrade, actionsInData }: HelperInputs,
+): string {
   const isFirst = answers.random === 'first'
-  const random = (pipeline: string): string => (answers.random === 'stop' ? STOP : `{{ ${pipeline} }}`)
+  const random = (pipeline: string): string =>
+    answers.random === 'stop' ? STOP : `{{ ${pipeline} }}`
   const replacements = [...actionsInData].map(
     ([from, to]) => ` | replace ${JSON.stringify(from)} ${JSON.stringify(to)}`,
   )
   const bodies = [
-    ...Object.entries(RANDOM_HELPERS).map(([name, { value }]) => [name, random(value(isFirst, isFirst ? 'a' : 'b'))]),
+    ...Object.entries(RANDOM_HELPERS).map(([name, { value }]) => [
+      name,
+      random(value(isFirst, isFirst ? 'a' : 'b')),
+    ]),
     ['revision', isUpgrade ? random(isFirst ? '2' : '3') : '1'],
-    ['values', '{{ $all := list }}{{ range first . }}{{ $all = append $all . }}{{ end }}{{ toJson $all }}'],
+    [
+      'values',
+      '{{ $all := list }}{{ range first . }}{{ $all = append $all . }}{{ end }}{{ toJson $all }}',
+    ],
     ['has', apiHelper(apis, answers.undecidedApis)],
     ['tpl', `{{ tpl (first .${replacements.join('')}) (last .) }}`],
   ]

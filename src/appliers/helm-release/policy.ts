@@ -21,13 +21,23 @@ const VERSION_LABELS = new Set(['helm.sh/chart', 'chart', 'app.kubernetes.io/ver
  * In a selector, a claim template or a Job's pod template it is a change like any other.
  */
 export function isVersionLabel(path: readonly unknown[], object: KubeObject): boolean {
-  if (path.at(-3) !== 'metadata' || path.at(-2) !== 'labels' || !VERSION_LABELS.has(String(path.at(-1)))) return false
+  if (
+    path.at(-3) !== 'metadata' ||
+    path.at(-2) !== 'labels' ||
+    !VERSION_LABELS.has(String(path.at(-1)))
+  )
+    return false
   const holder = path.slice(0, -3).join('.')
-  if (holder === 'spec.template') return ROLLS_PODS.test(object.kind) || hookOf(object) !== undefined
-  return holder === '' || (object.kind === 'CronJob' && /^spec\.jobTemplate(\.spec\.template)?$/.test(holder))
+  if (holder === 'spec.template')
+    return ROLLS_PODS.test(object.kind) || hookOf(object) !== undefined
+  return (
+    holder === '' ||
+    (object.kind === 'CronJob' && /^spec\.jobTemplate(\.spec\.template)?$/.test(holder))
+  )
 }
 
-export const hookOf = (object: Json): string | undefined => textAt(object, 'metadata', 'annotations', 'helm.sh/hook')
+export const hookOf = (object: Json): string | undefined =>
+  textAt(object, 'metadata', 'annotations', 'helm.sh/hook')
 
 const resourcePolicyOf = (object: KubeObject): Json | undefined =>
   at(object, 'metadata', 'annotations', 'helm.sh/resource-policy')
@@ -43,18 +53,24 @@ function whyKept(
   if (crdRule) return 'helm-crd-policy'
   if (hook) return 'helm-hook'
   const isKept =
-    occasion === 'removed' ? !losesKeep && isKeptByUpgrade(live ?? object) : resourcePolicyOf(object) !== undefined
+    occasion === 'removed'
+      ? !losesKeep && isKeptByUpgrade(live ?? object)
+      : resourcePolicyOf(object) !== undefined
   return isKept ? 'helm-keep' : undefined
 }
 
-function whySkipped({ crdRule }: ReleaseObject, existing: KubeObject | undefined): UntouchedReason | undefined {
+function whySkipped(
+  { crdRule }: ReleaseObject,
+  existing: KubeObject | undefined,
+): UntouchedReason | undefined {
   return crdRule === 'skip' || (crdRule === 'create' && existing) ? 'helm-crd-policy' : undefined
 }
 
 /** An upgrade is only remediated if a retry is left, or the last failure is remediated too. */
 function remediatesByUninstall(release: KubeObject): boolean {
   const remediation = at(release, 'spec', 'upgrade', 'remediation')
-  const remediates = Boolean(at(remediation, 'retries')) || at(remediation, 'remediateLastFailure') === true
+  const remediates =
+    Boolean(at(remediation, 'retries')) || at(remediation, 'remediateLastFailure') === true
   const retriesInstead = textAt(release, 'spec', 'upgrade', 'strategy', 'name') === 'RetryOnFailure'
   return textAt(remediation, 'strategy') === 'uninstall' && remediates && !retriesInstead
 }
@@ -78,7 +94,9 @@ export function releasePolicy(release: KubeObject, settings: Features): ApplyPol
     readsSecrets: true,
     reinstallsOnRefusal: remediatesByUninstall(release),
     createsNamespace:
-      at(release, 'spec', 'install', 'createNamespace') === true ? releaseNamespace(release) : undefined,
+      at(release, 'spec', 'install', 'createNamespace') === true
+        ? releaseNamespace(release)
+        : undefined,
     missingNamespaceRemedy: undefined,
     immutableRemedy:
       'Helm never recreates an object, whatever force says. Keep the old value, or delete the object by hand just before the merge so that Helm creates it anew. That loses any data in it, though a StatefulSet deleted with --cascade=orphan keeps its pods and claims.',

@@ -2,7 +2,14 @@ import type { Kustomize } from '../../kustomize/run.ts'
 import { groupBy } from '../../lib/collections.ts'
 import { ownerLabels, withCommonMetadata } from '../../manifest/flux.ts'
 import { listAt, mapAt, textAt, withValue } from '../../manifest/json.ts'
-import { idOf, type KubeObject, namespaceOf, refOf, withMetadata, withoutMetadata } from '../../manifest/object.ts'
+import {
+  idOf,
+  type KubeObject,
+  namespaceOf,
+  refOf,
+  withMetadata,
+  withoutMetadata,
+} from '../../manifest/object.ts'
 import { Failure, failed } from '../../plan/finding.ts'
 import { withPatchesRevealed } from '../../secrets/embedded.ts'
 import type { Vault } from '../../secrets/vault.ts'
@@ -26,9 +33,14 @@ function checkRepeats(objects: SteadyObject[]): void {
   const refused = 'helm template accepts that, but helm-controller does not.'
   for (const { object, template, repeatedKey } of objects) {
     if (repeatedKey === undefined) continue
-    throw failed('helm-failed', `${template} repeats the key ${repeatedKey} in ${idOf(refOf(object))}. ${refused}`, {
-      remedy: 'Do not set it in the values where the chart sets it too. A post-renderer cannot remove it.',
-    })
+    throw failed(
+      'helm-failed',
+      `${template} repeats the key ${repeatedKey} in ${idOf(refOf(object))}. ${refused}`,
+      {
+        remedy:
+          'Do not set it in the values where the chart sets it too. A post-renderer cannot remove it.',
+      },
+    )
   }
   const identity = ({ object }: SteadyObject): string =>
     [object.apiVersion, object.kind, namespaceOf(object) ?? 'default', object.metadata.name].join()
@@ -36,11 +48,15 @@ function checkRepeats(objects: SteadyObject[]): void {
     if (!one || !other) continue
     const templates = [...new Set([one.template, other.template])].join(' and ')
     const isOneHook = Boolean(hookOf(one.object)) !== Boolean(hookOf(other.object))
-    throw failed('helm-failed', `${idOf(refOf(one.object))} is rendered twice, by ${templates}. ${refused}`, {
-      remedy: isOneHook
-        ? 'One is a hook, and from Flux 2.9 hooks are post-rendered too: set postRenderStrategy to separate, or give flux-version if the cluster runs an older Flux.'
-        : 'Give one of them another name, or switch it off.',
-    })
+    throw failed(
+      'helm-failed',
+      `${idOf(refOf(one.object))} is rendered twice, by ${templates}. ${refused}`,
+      {
+        remedy: isOneHook
+          ? 'One is a hook, and from Flux 2.9 hooks are post-rendered too: set postRenderStrategy to separate, or give flux-version if the cluster runs an older Flux.'
+          : 'Give one of them another name, or switch it off.',
+      },
+    )
   }
 }
 
@@ -51,12 +67,16 @@ async function patched(
 ): Promise<SteadyObject[]> {
   const renderers = listAt(release, 'spec', 'postRenderers')
   if (objects.length === 0 || renderers.length === 0) return objects
-  let result = objects.map(({ object }, index) => withValue(object, ['metadata', 'annotations', POSITION], `${index}`))
+  let result = objects.map(({ object }, index) =>
+    withValue(object, ['metadata', 'annotations', POSITION], `${index}`),
+  )
   for (const renderer of renderers) {
     const { patches, images } = mapAt(withPatchesRevealed(renderer, vault), 'kustomize')
     result = await kustomize.transform(result, { patches, images }).catch((error: unknown) => {
       if (!(error instanceof Failure)) throw error
-      throw failed('helm-failed', `A post-renderer fails: ${error.message}`, { remedy: error.finding.remedy })
+      throw failed('helm-failed', `A post-renderer fails: ${error.message}`, {
+        remedy: error.finding.remedy,
+      })
     })
   }
   return result.map((object) => ({
@@ -92,7 +112,11 @@ export async function postRender(
     }
     checkRepeats(group)
     for (const each of await patched(group, release, tools)) {
-      const object = withMetadata(withCommonMetadata(each.object, release), 'labels', ownerLabels(release))
+      const object = withMetadata(
+        withCommonMetadata(each.object, release),
+        'labels',
+        ownerLabels(release),
+      )
       result.push({ ...each, object })
     }
   }

@@ -1,4 +1,11 @@
-import { ancestorsOf, documentsOf, type FileTree, joinInside, type TreeFile, textOf } from '../../files/tree.ts'
+import {
+  ancestorsOf,
+  documentsOf,
+  type FileTree,
+  joinInside,
+  type TreeFile,
+  textOf,
+} from '../../files/tree.ts'
 import type { Revisions } from '../../git/revisions.ts'
 import type { InputFile } from '../../kustomize/inputs.ts'
 import { ESCAPE, type Outline } from '../../kustomize/may-yield.ts'
@@ -18,34 +25,47 @@ const REFERENCE_FIELDS = ['chart', 'chartRef', 'valuesFrom', 'sourceRef', 'value
 // The Flux community's chart that renders a source and a Kustomization.
 const SYNC_CHART = 'flux2-sync'
 
-const isChartManifest = (path: string): boolean => path === 'Chart.yaml' || path.endsWith('/Chart.yaml')
+const isChartManifest = (path: string): boolean =>
+  path === 'Chart.yaml' || path.endsWith('/Chart.yaml')
 const isInChart = (tree: FileTree, path: string): boolean =>
-  path.endsWith('.tgz') || ancestorsOf(path).some((directory) => tree.files.has(joinInside(directory, 'Chart.yaml')))
+  path.endsWith('.tgz') ||
+  ancestorsOf(path).some((directory) => tree.files.has(joinInside(directory, 'Chart.yaml')))
 
-const namesAnApplier = (text: string): boolean => APPLIER_GROUPS.some((group) => text.includes(group))
+const namesAnApplier = (text: string): boolean =>
+  APPLIER_GROUPS.some((group) => text.includes(group))
 
 const nestingTemplates = new WeakMap<TreeFile, boolean>()
 
 /** A template is not YAML yet, so its text is all there is to go by. The answer only chooses what to render. */
 export function chartMayNest(files: readonly TreeFile[]): boolean {
   return files.some((file) => {
-    const isPacked = file.repoPath?.endsWith('.tgz') && !/\/charts\/.*\/charts\//.test(`/${file.repoPath}`)
-    return isPacked || cached(nestingTemplates, file, () => namesAnApplier(file.read().toString('latin1')))
+    const isPacked =
+      file.repoPath?.endsWith('.tgz') && !/\/charts\/.*\/charts\//.test(`/${file.repoPath}`)
+    return (
+      isPacked ||
+      cached(nestingTemplates, file, () => namesAnApplier(file.read().toString('latin1')))
+    )
   })
 }
 
 /** Whether values hold an applier, as data or as text, for a chart to render as it is. */
 export function valuesMayNest(value: Json | undefined): boolean {
-  if (typeof value === 'string') return value.includes(SYNC_CHART) || (namesAnApplier(value) && textMayNest(value))
+  if (typeof value === 'string')
+    return value.includes(SYNC_CHART) || (namesAnApplier(value) && textMayNest(value))
   if (Array.isArray(value)) return value.some(valuesMayNest)
   if (!isMap(value)) return false
   if (APPLIER_KINDS.test(textAt(value, 'kind') ?? '') && value.spec !== undefined) return true
-  return entriesOf(value).some(([key, item]) => key !== 'patch' && key !== 'apiVersion' && valuesMayNest(item))
+  return entriesOf(value).some(
+    ([key, item]) => key !== 'patch' && key !== 'apiVersion' && valuesMayNest(item),
+  )
 }
 
 function textMayNest(text: string): boolean {
   const documents = tryParseYaml(text)
-  return documents.length === 0 || documents.some((document) => typeof document === 'object' && valuesMayNest(document))
+  return (
+    documents.length === 0 ||
+    documents.some((document) => typeof document === 'object' && valuesMayNest(document))
+  )
 }
 
 const chartFacts = new WeakMap<Revisions, { hasCharts: boolean; mayNest: boolean }>()
@@ -57,7 +77,9 @@ function localCharts(revisions: Revisions): { hasCharts: boolean; mayNest: boole
       [...tree.files.keys()].some((path) => isChartManifest(path) || path.endsWith('.tgz')),
     )
     const templates = (hasCharts ? trees : []).flatMap((tree) =>
-      [...tree.files].flatMap(([path, file]) => (!path.endsWith('.md') && isInChart(tree, path) ? [file] : [])),
+      [...tree.files].flatMap(([path, file]) =>
+        !path.endsWith('.md') && isInChart(tree, path) ? [file] : [],
+      ),
     )
     return { hasCharts, mayNest: chartMayNest([...new Set(templates)]) }
   })
@@ -93,12 +115,17 @@ function hidesReferences(outline: Outline): boolean {
 function mayReadFiles(outline: Outline, { mappedSources }: Tools): boolean {
   const mappedKinds = [...mappedSources.keys()].map((id) => id.split('/')[0])
   const kinds = ['GitRepository', 'Bucket', 'ExternalArtifact', 'HelmChart', ...mappedKinds]
-  return hidesReferences(outline) || scalarsOf(referencesIn(outline)).some((scalar) => kinds.includes(String(scalar)))
+  return (
+    hidesReferences(outline) ||
+    scalarsOf(referencesIn(outline)).some((scalar) => kinds.includes(String(scalar)))
+  )
 }
 
 /** Whether a text may name an applier other than in the header of one release. Few do, and only those are parsed. */
 function namesInnerApplier(text: string): boolean {
-  const rest = text.replace(`apiVersion: ${HELM_GROUP}/v`, '').replace('\nkind: HelmRelease\n', '\n')
+  const rest = text
+    .replace(`apiVersion: ${HELM_GROUP}/v`, '')
+    .replace('\nkind: HelmRelease\n', '\n')
   return namesAnApplier(rest) || APPLIER_KIND.test(rest) || ESCAPE.test(rest)
 }
 
@@ -106,18 +133,27 @@ const nestingFiles = new WeakMap<TreeFile, boolean>()
 
 function holdsNestingValues(file: TreeFile): boolean {
   const nests = (document: Json): boolean => valuesMayNest(at(document, 'spec', 'values'))
-  return cached(nestingFiles, file, () => namesInnerApplier(textOf(file)) && documentsOf(file).some(nests))
+  return cached(
+    nestingFiles,
+    file,
+    () => namesInnerApplier(textOf(file)) && documentsOf(file).some(nests),
+  )
 }
 
 export function mayHoldNestingRelease(outline: Outline, tools: Tools): boolean {
-  const isNestingValuesFile = ({ file }: InputFile): boolean => valuesMayNest(file?.read().toString())
+  const isNestingValuesFile = ({ file }: InputFile): boolean =>
+    valuesMayNest(file?.read().toString())
   const isSuspect =
     outline.mayHold(SYNC_CHART) ||
     outline.resources().some(holdsNestingValues) ||
     (localCharts(tools.revisions).mayNest && mayReadFiles(outline, tools))
   if (isSuspect) return outline.mayYield({ kind: 'HelmRelease' })
   const others = [...outline.inputs.files.values()].filter(({ role }) => role === 'other')
-  return others.length > 0 && outline.mayYield({ kind: 'HelmRelease' }) && others.some(isNestingValuesFile)
+  return (
+    others.length > 0 &&
+    outline.mayYield({ kind: 'HelmRelease' }) &&
+    others.some(isNestingValuesFile)
+  )
 }
 
 function mayReadChangedFile(outline: Outline, { paths }: Changed, tools: Tools): boolean {
@@ -125,7 +161,9 @@ function mayReadChangedFile(outline: Outline, { paths }: Changed, tools: Tools):
   if (!localCharts(revisions).hasCharts) return false
   const shapesChart = (path: string): boolean =>
     path.endsWith('.sourceignore') || SIDES.some((side) => isInChart(revisions.trees[side], path))
-  const mayReadOthers = ['valuesFile', 'ExternalArtifact', 'HelmChart'].some((word) => outline.mayHold(word))
+  const mayReadOthers = ['valuesFile', 'ExternalArtifact', 'HelmChart'].some((word) =>
+    outline.mayHold(word),
+  )
   return (mayReadOthers || paths.some(shapesChart)) && mayReadFiles(outline, tools)
 }
 
@@ -139,6 +177,7 @@ function mayNameChangedObject(outline: Outline, { names }: Changed): boolean {
 
 /** Whether a build that is itself unchanged may hold a release whose chart or values change. */
 export function mayHoldReleaseReading(outline: Outline, changed: Changed, tools: Tools): boolean {
-  const mayRead = mayReadChangedFile(outline, changed, tools) || mayNameChangedObject(outline, changed)
+  const mayRead =
+    mayReadChangedFile(outline, changed, tools) || mayNameChangedObject(outline, changed)
   return mayRead && ['HelmRelease', 'HelmChart'].some((kind) => outline.mayYield({ kind }))
 }

@@ -19,7 +19,9 @@ export const SAME_CHART_VERSION = warning(
 export const MOVED = warning(
   'helm-uninstall',
   'Its release name or namespace changes, so Flux uninstalls the old release and installs a new one.',
-  { remedy: 'Set releaseName, targetNamespace and storageNamespace to their old values to keep it.' },
+  {
+    remedy: 'Set releaseName, targetNamespace and storageNamespace to their old values to keep it.',
+  },
 )
 export const CHART_RENAMED = warning(
   'helm-uninstall',
@@ -32,7 +34,10 @@ export const CHART_RENAMED = warning(
 export const DRIFT_CORRECTED = warning(
   'resumed',
   'Drift detection is switched on, so Flux reverts every edit that was made to its objects in the cluster.',
-  { remedy: 'A plan against the cluster lists those that it can read. Exempt fields with driftDetection.ignore.' },
+  {
+    remedy:
+      'A plan against the cluster lists those that it can read. Exempt fields with driftDetection.ignore.',
+  },
 )
 export const VALUES_RESET = warning(
   'resumed',
@@ -85,18 +90,27 @@ export function lostKeepFindings(objects: readonly ReleaseObject[]): Finding[] {
 }
 
 /** Git does not show whether a release has been upgraded since it was installed. */
-export function installOnlyFindings(asInstall: Rendering | undefined, ...upgrades: Revision[]): Finding[] {
+export function installOnlyFindings(
+  asInstall: Rendering | undefined,
+  ...upgrades: Revision[]
+): Finding[] {
   const lasting = new Set(upgrades.flatMap(({ objects }) => objects.map(keyOfRendered)))
   const message =
     'Its chart renders it only for an install. If the release was never upgraded, this upgrade deletes it.'
   const remedy = 'Plan against the cluster to be sure.'
   return (asInstall?.objects ?? [])
-    .filter((each) => !each.hook && !isKeptByUpgrade(each.object) && !lasting.has(keyOfRendered(each)))
-    .map(({ object }) => uncheckedFinding('not-validated', message, { id: idOf(refOf(object)), remedy }))
+    .filter(
+      (each) => !each.hook && !isKeptByUpgrade(each.object) && !lasting.has(keyOfRendered(each)),
+    )
+    .map(({ object }) =>
+      uncheckedFinding('not-validated', message, { id: idOf(refOf(object)), remedy }),
+    )
 }
 
 export function newCollisions(base: Values | undefined, head: Values): Finding[] {
-  return [...head.collisions].filter(([key]) => !base?.collisions.has(key)).map(([, finding]) => finding)
+  return [...head.collisions]
+    .filter(([key]) => !base?.collisions.has(key))
+    .map(([, finding]) => finding)
 }
 
 export function steeringFindings(base: Rendering, head: Rendering): Finding[] {
@@ -106,12 +120,18 @@ export function steeringFindings(base: Rendering, head: Rendering): Finding[] {
 /** One for each lasting object whose random values an upgrade rewrites. The report folds them into one line. */
 export function randomValueFindings({ release, objects }: Revision): Finding[] {
   return objects
-    .filter((each) => each.isRewrittenByUpgrades && isWritten(each, release, 'upgrade') && !isTransient(each))
+    .filter(
+      (each) =>
+        each.isRewrittenByUpgrades && isWritten(each, release, 'upgrade') && !isTransient(each),
+    )
     .filter(({ hook, object }) => !hook || !/^(Job|Pod)$/.test(object.kind))
     .map(({ object }) =>
-      warning('random-values', 'Every upgrade makes new random values in it.', { id: idOf(refOf(object)) }),
+      warning('random-values', 'Every upgrade makes new random values in it.', {
+        id: idOf(refOf(object)),
+      }),
     )
 }
 
 export const correctsDrift = (release: KubeObject): boolean =>
-  textAt(release, 'spec', 'driftDetection', 'mode') === 'enabled' && at(release, 'spec', 'suspend') !== true
+  textAt(release, 'spec', 'driftDetection', 'mode') === 'enabled' &&
+  at(release, 'spec', 'suspend') !== true

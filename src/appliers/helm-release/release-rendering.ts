@@ -12,7 +12,14 @@ import type { Rendering, ServerFacts, Tools } from '../kind.ts'
 import type { Capabilities } from './capabilities.ts'
 import { labelOfChart, loadChart, nameOfChart, withDefaultsOf } from './chart.ts'
 import { type PreparedChart, prepareChart } from './chart-files.ts'
-import { chartIdentity, placeOfRelease, publishedName, type Release, releaseName, storageNamespace } from './inputs.ts'
+import {
+  chartIdentity,
+  placeOfRelease,
+  publishedName,
+  type Release,
+  releaseName,
+  storageNamespace,
+} from './inputs.ts'
 import { chartNameIn } from './installed.ts'
 import { CHART_RENAMED, MOVED, STALE_CHART } from './release-findings.ts'
 import { type Rendering as ChartRendering, renderRelease } from './render.ts'
@@ -45,7 +52,8 @@ const sharedBy = (tools: Tools): Shared =>
     pairs: new Map(),
   }))
 
-const usable = <T>(each: T | Failure | undefined): T | undefined => (each instanceof Failure ? undefined : each)
+const usable = <T>(each: T | Failure | undefined): T | undefined =>
+  each instanceof Failure ? undefined : each
 
 async function load(release: Release): Promise<Loaded> {
   const { chart: origin, scope } = release
@@ -67,7 +75,8 @@ function isStale(base: Loaded, head: Loaded): boolean {
   const [before, after] = [base.release.chart, head.release.chart]
   if (before.type !== 'files' || after.type !== 'files') return false
   if (before.digest === after.digest || !isEqual(before.template, after.template)) return false
-  if ((textAt(after.template, 'reconcileStrategy') ?? 'ChartVersion') !== 'ChartVersion') return false
+  if ((textAt(after.template, 'reconcileStrategy') ?? 'ChartVersion') !== 'ChartVersion')
+    return false
   return labelOfChart(base.chart.tree) === labelOfChart(head.chart.tree)
 }
 
@@ -83,14 +92,21 @@ function staysInPlace(base: KubeObject, head: KubeObject): boolean {
 }
 
 /** Why helm-controller uninstalls the release first, if it does (action/verify.go). */
-function whyReinstalled({ base, head }: ReleasePair, loaded: LoadedPair, stored: StoredRelease): Finding | undefined {
+function whyReinstalled(
+  { base, head }: ReleasePair,
+  loaded: LoadedPair,
+  stored: StoredRelease,
+): Finding | undefined {
   if (!base || !head) return undefined
   if (placeOfRelease(base.object) !== placeOfRelease(head.object)) return MOVED
   const [before, after] = [usable(loaded.base), usable(loaded.head)]
   // A chart that cannot be fetched is known by the name under which it is published.
   const [oldName, newName] =
     before && after
-      ? [chartNameIn(stored?.record) ?? nameOfChart(before.chart.tree), nameOfChart(after.chart.tree)]
+      ? [
+          chartNameIn(stored?.record) ?? nameOfChart(before.chart.tree),
+          nameOfChart(after.chart.tree),
+        ]
       : [publishedName(base.chart), publishedName(head.chart)]
   const isRenamed = oldName && newName && oldName !== newName
   return isRenamed && !staysInPlace(base.object, head.object) ? CHART_RENAMED : undefined
@@ -101,15 +117,27 @@ async function withPreservedValues(base: Loaded, head: Loaded): Promise<Loaded> 
   const values = mergeDeep(base.values.values, head.values.values)
   const unread = uniqueBy([...head.values.unread, ...base.values.unread], ({ where }) => where)
   const isSameChart = base.chart === head.chart
-  const chart = isSameChart ? head.chart : await prepareChart(withDefaultsOf(base.chart.tree, head.chart.tree))
+  const chart = isSameChart
+    ? head.chart
+    : await prepareChart(withDefaultsOf(base.chart.tree, head.chart.tree))
   return { ...head, chart, values: { ...head.values, values, unread } }
 }
 
-function renderChart(loaded: Loaded, capabilities: Capabilities, isUpgrade: boolean): Promise<ChartRendering> {
+function renderChart(
+  loaded: Loaded,
+  capabilities: Capabilities,
+  isUpgrade: boolean,
+): Promise<ChartRendering> {
   const { release, chart, values } = loaded
   const { tools, settings } = release.scope
   const { helm, renders } = sharedBy(tools)
-  const key = JSON.stringify([keyOf(release), chart.digest, toJsonText(values.values), capabilities, isUpgrade])
+  const key = JSON.stringify([
+    keyOf(release),
+    chart.digest,
+    toJsonText(values.values),
+    capabilities,
+    isUpgrade,
+  ])
   return cached(renders, sha256(key), async () => {
     const rendering = await renderRelease(release.object, chart, values, {
       helm: await helm(),
@@ -145,12 +173,16 @@ async function renderPair(
   const render = (isUpgrade: boolean): Promise<RenderedPair['rendered']> =>
     onBothSides(async (side) => {
       const each = loaded[side]
-      return !each || each instanceof Failure ? each : renderChart(each, capabilities[side], isUpgrade).catch(asFailure)
+      return !each || each instanceof Failure
+        ? each
+        : renderChart(each, capabilities[side], isUpgrade).catch(asFailure)
     })
   const asUpgrade = pair.base && pair.head && !reinstall ? await render(true) : undefined
   // Some charts refuse any upgrade unless they can read the installed release from the cluster.
-  const rendered = asUpgrade && !(asUpgrade.base instanceof Failure) ? asUpgrade : await render(false)
-  const mayHoldMore = base?.chart.calls.asksAboutInstall && rendered === asUpgrade && !stored?.record
+  const rendered =
+    asUpgrade && !(asUpgrade.base instanceof Failure) ? asUpgrade : await render(false)
+  const mayHoldMore =
+    base?.chart.calls.asksAboutInstall && rendered === asUpgrade && !stored?.record
   const baseAsInstall = mayHoldMore
     ? usable(await renderChart(base, capabilities.base, false).catch(asFailure))
     : undefined
@@ -167,14 +199,24 @@ async function renderPair(
 
 function keyOf({ key, object, scope }: Release): Json {
   const { hasFlux29Fields, helmAppliesServerSide } = scope.settings
-  return [key, object.metadata.name, namespaceOf(object) ?? null, hasFlux29Fields, helmAppliesServerSide]
+  return [
+    key,
+    object.metadata.name,
+    namespaceOf(object) ?? null,
+    hasFlux29Fields,
+    helmAppliesServerSide,
+  ]
 }
 
 const storedReleases = new WeakMap<object, Map<string, Promise<StoredRelease>>>()
 
 /** The base names what is read, so a pull request cannot choose it. */
-async function storedRelease({ base, head }: ReleasePair, { readRelease }: ServerFacts): Promise<StoredRelease> {
-  if (!readRelease || !base || base.key === head?.key || isSuspended((head ?? base).object)) return undefined
+async function storedRelease(
+  { base, head }: ReleasePair,
+  { readRelease }: ServerFacts,
+): Promise<StoredRelease> {
+  if (!readRelease || !base || base.key === head?.key || isSuspended((head ?? base).object))
+    return undefined
   const [namespace, name] = [storageNamespace(base.object), releaseName(base.object)]
   return cached(
     cached(storedReleases, readRelease, () => new Map()),
@@ -190,7 +232,8 @@ async function storedRelease({ base, head }: ReleasePair, { readRelease }: Serve
 /** A release is rendered together with its other revision, since an upgrade depends on what is installed. */
 export async function renderWithCounterpart(release: Release): Promise<Rendering> {
   const { counterpart, role, tools } = release.scope
-  const pair = role === 'base' ? { base: release, head: counterpart } : { base: counterpart, head: release }
+  const pair =
+    role === 'base' ? { base: release, head: counterpart } : { base: counterpart, head: release }
   const [server, loaded] = await Promise.all([
     release.scope.server(),
     onBothSides(async (side) => pair[side] && load(pair[side]).catch(asFailure)),
@@ -201,7 +244,9 @@ export async function renderWithCounterpart(release: Release): Promise<Rendering
   const keys = [pair.base, pair.head].map((each) => each && keyOf(each))
   const key = sha256(JSON.stringify([keys, capabilities, stored?.digest]))
   const renderings = await cached(sharedBy(tools).pairs, key, () =>
-    limit(async () => toRenderings(pair, await renderPair(pair, loaded, capabilities, stored), key)),
+    limit(async () =>
+      toRenderings(pair, await renderPair(pair, loaded, capabilities, stored), key),
+    ),
   )
   return renderings[role] as Rendering
 }

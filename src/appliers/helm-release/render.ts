@@ -36,7 +36,11 @@ export interface Rendering {
   /** Hidden values that do not show in the output as they are, and so may decide what is rendered. */
   steeringInputs: string[]
   /** For a check that tries other values. What `render` yields is not post-rendered or masked, and must not be shown. */
-  probe: { values: JsonMap; chart: FileTree; render(values: JsonMap): Promise<KubeObject[] | undefined> }
+  probe: {
+    values: JsonMap
+    chart: FileTree
+    render(values: JsonMap): Promise<KubeObject[] | undefined>
+  }
   /** The chart asks about APIs that nothing decides, and the opposite answer gives these objects, or a failure. */
   undecided?: { apis: string[]; areAssumedServed: boolean; otherwise: RenderedObject[] | Failure }
 }
@@ -53,7 +57,8 @@ export interface RenderTools extends PostRenderTools {
 /** Whether a render may have failed only because it did not get the real values. */
 function mayBeStandIn(message: string, composed: Values, vault: Vault): boolean {
   const { values } = composed
-  if (/^helm template failed: (parse error at|chart requires kubeVersion)/.test(message)) return false
+  if (/^helm template failed: (parse error at|chart requires kubeVersion)/.test(message))
+    return false
   if (isIncomplete(composed)) return true
   if (!message.includes('schema(s)')) return vault.hasTokens(values)
   const paths = [...message.matchAll(/ - (?:at '([^']*)'|(\S+)):/g)].map((match) =>
@@ -61,7 +66,9 @@ function mayBeStandIn(message: string, composed: Values, vault: Vault): boolean 
   )
   return paths.length === 0
     ? vault.hasTokens(values)
-    : paths.every((path) => typeof at(values, ...path) === 'string' && vault.hasTokens(at(values, ...path)))
+    : paths.every(
+        (path) => typeof at(values, ...path) === 'string' && vault.hasTokens(at(values, ...path)),
+      )
 }
 
 /** A failure is an error only if nothing that a plan lacks may have caused it. */
@@ -71,13 +78,19 @@ function explained(failure: Failure, chart: PreparedChart, values: Values, vault
     (path) => isTemplate(path) && message.includes(`${path}:`),
   )
   if (failedTemplates.some((path) => chart.calls.callsLookup(path))) {
-    return unknowable('unsupported', `${message} That template reads the cluster with lookup, which a plan cannot.`, {
-      remedy: 'Check the release by hand.',
-    })
+    return unknowable(
+      'unsupported',
+      `${message} That template reads the cluster with lookup, which a plan cannot.`,
+      {
+        remedy: 'Check the release by hand.',
+      },
+    )
   }
   if (!mayBeStandIn(message, values, vault)) return failure
   const cause = 'Secret or unknown values were replaced by stand-ins, which may be the cause.'
-  return unknowable('unknown-value', `${message} ${cause}`, { remedy: 'Render it with the real values to be sure.' })
+  return unknowable('unknown-value', `${message} ${cause}`, {
+    remedy: 'Render it with the real values to be sure.',
+  })
 }
 
 /** A checksum says nothing to a reader, and may be the hash of a Secret. */
@@ -120,7 +133,9 @@ async function finish(
   // helm-controller ignores whatever else lies in crds/.
   const wanted = objects.filter((each) => !each.isBundledCrd || isCrd(each.object))
   // Of several of one name, the last in the release's manifest is the one that stays in the cluster.
-  const manifestFirst = sortBy(wanted.toReversed(), ({ hook, isBundledCrd }) => (hook || isBundledCrd ? '1' : '0'))
+  const manifestFirst = sortBy(wanted.toReversed(), ({ hook, isBundledCrd }) =>
+    hook || isBundledCrd ? '1' : '0',
+  )
   const keyOfObject = ({ object }: RenderedObject): string => keyOf(refOf(object))
   return {
     objects: sortBy(uniqueBy(manifestFirst, keyOfObject), keyOfObject),
@@ -129,7 +144,10 @@ async function finish(
 }
 
 /** Helm applies `crds/` before it asks the cluster what it serves. */
-function withOwnDefinitions(capabilities: Capabilities, { tree, calls }: PreparedChart): Capabilities {
+function withOwnDefinitions(
+  capabilities: Capabilities,
+  { tree, calls }: PreparedChart,
+): Capabilities {
   const files = calls.asksAboutApis ? [...tree.files].filter(([path]) => isBundledCrd(path)) : []
   const documents = files.flatMap(([, file]) => documentsOf(file))
   return withApisOf(capabilities, documents.filter(isKubeObject).filter(isCrd))
@@ -154,7 +172,8 @@ export async function renderRelease(
     values: composed.values,
     targetPaths: composed.targetPaths,
     kubernetesVersion: capabilities.kubernetesVersion,
-    validatesSchema: at(release, 'spec', isUpgrade ? 'upgrade' : 'install', 'disableSchemaValidation') !== true,
+    validatesSchema:
+      at(release, 'spec', isUpgrade ? 'upgrade' : 'install', 'disableSchemaValidation') !== true,
     postRendersHooks: strategyOf(release, tools.postRendersHooks) !== 'nohooks',
   }
   const {
@@ -164,18 +183,24 @@ export async function renderRelease(
   } = await renderChart(job).catch((error: unknown) => {
     throw error instanceof Failure ? explained(error, chart, composed, vault) : error
   })
-  const { objects, noiseFields } = await finish(renders, release, chart, tools).catch((error: unknown) => {
-    const isDoubtful =
-      error instanceof Failure && (isIncomplete(composed) || error.message.startsWith('A post-renderer'))
-    throw isDoubtful ? explained(error, chart, composed, vault) : error
-  })
+  const { objects, noiseFields } = await finish(renders, release, chart, tools).catch(
+    (error: unknown) => {
+      const isDoubtful =
+        error instanceof Failure &&
+        (isIncomplete(composed) || error.message.startsWith('A post-renderer'))
+      throw isDoubtful ? explained(error, chart, composed, vault) : error
+    },
+  )
   const copied = new Set(vault.entriesIn(objects.map(({ object }) => object)))
-  const steeringInputs = vault.tokensIn(composed.values).filter((token) => !copied.has(vault.entry(token) as Hidden))
+  const steeringInputs = vault
+    .tokensIn(composed.values)
+    .filter((token) => !copied.has(vault.entry(token) as Hidden))
   const probed = new Map<string, Promise<KubeObject[] | undefined>>()
   const probe = {
     values: composed.values,
     chart: chart.tree,
-    render: (values: JsonMap) => cached(probed, toJsonText(values), () => renderOnce({ ...job, values })),
+    render: (values: JsonMap) =>
+      cached(probed, toJsonText(values), () => renderOnce({ ...job, values })),
   }
   const rendering = { objects, noiseFields, steeringInputs, probe }
   if (!otherwise) return rendering

@@ -20,7 +20,10 @@ const ABSENT: Answers = { random: 'first', undecidedApis: 'absent' }
 const SERVED: Answers = { random: 'first', undecidedApis: 'served' }
 
 export interface RenderJob
-  extends Pick<TemplateRun, 'helm' | 'release' | 'targetPaths' | 'kubernetesVersion' | 'isUpgrade'> {
+  extends Pick<
+    TemplateRun,
+    'helm' | 'release' | 'targetPaths' | 'kubernetesVersion' | 'isUpgrade'
+  > {
   chart: PreparedChart
   /** Holds a token wherever a value is secret or unknown. */
   values: Json
@@ -80,15 +83,22 @@ class Renderer {
   }
 
   /** Adds the renders that show what is random and what depends on a stand-in. */
-  async #complete(first: Templated[], answers: Answers | undefined, mayBeRandom: boolean): Promise<Renders> {
+  async #complete(
+    first: Templated[],
+    answers: Answers | undefined,
+    mayBeRandom: boolean,
+  ): Promise<Renders> {
     const { values, vault } = this.#job
     const [again, second, withOtherStandIns] = await Promise.all([
       this.#again(answers),
       answers && mayBeRandom ? this.run({ ...answers, random: 'second' }) : undefined,
-      vault.hasTokens(values) ? this.run(answers, { values: withStandIns(values, vault, true) }) : undefined,
+      vault.hasTokens(values)
+        ? this.run(answers, { values: withStandIns(values, vault, true) })
+        : undefined,
     ])
     if (withOtherStandIns instanceof Failure) throw withOtherStandIns
-    const optional = (result?: Result): Templated[] | undefined => (result instanceof Failure ? undefined : result)
+    const optional = (result?: Result): Templated[] | undefined =>
+      result instanceof Failure ? undefined : result
     return { first, again: optional(again), second: optional(second), withOtherStandIns }
   }
 
@@ -111,7 +121,10 @@ class Renderer {
     const proof = useShortcuts && (mayBeRandom || mayAsk) ? await this.run(STOP) : undefined
     if (Array.isArray(proof)) return { renders: await this.#complete(proof, ABSENT, false) }
 
-    const [ifAbsent, ifServed] = await Promise.all([this.run(ABSENT), mayAsk ? this.run(SERVED) : undefined])
+    const [ifAbsent, ifServed] = await Promise.all([
+      this.run(ABSENT),
+      mayAsk ? this.run(SERVED) : undefined,
+    ])
     if (ifAbsent instanceof Failure) {
       if (!Array.isArray(ifServed)) return this.#afterFailure(ifAbsent)
       return {

@@ -16,12 +16,17 @@ const LIST_KEYS = new Map([
 
 /** A client-side apply takes a repeated item, and the server-side dry-run that stands in for it does not. */
 function withoutRepeats(value: Json, ownKey = ''): Json {
-  if (isMap(value)) return Object.fromEntries(entriesOf(value).map(([key, item]) => [key, withoutRepeats(item, key)]))
+  if (isMap(value))
+    return Object.fromEntries(
+      entriesOf(value).map(([key, item]) => [key, withoutRepeats(item, key)]),
+    )
   if (!Array.isArray(value)) return value
   const items = value.map((item) => withoutRepeats(item))
   const keys = LIST_KEYS.get(ownKey)
-  if (!keys || !items.every((item) => keys.some((key) => key !== 'protocol' && at(item, key)))) return items
-  const identity = (item: Json): string => toJsonText(keys.map((key) => at(item, key) ?? (key === 'protocol' && 'TCP')))
+  if (!keys || !items.every((item) => keys.some((key) => key !== 'protocol' && at(item, key))))
+    return items
+  const identity = (item: Json): string =>
+    toJsonText(keys.map((key) => at(item, key) ?? (key === 'protocol' && 'TCP')))
   return uniqueBy(items.toReversed(), identity).reverse()
 }
 
@@ -29,10 +34,14 @@ function withoutRepeats(value: Json, ownKey = ''): Json {
 function withOwnership({ object, hook, crdRule }: ReleaseObject, release: KubeObject): KubeObject {
   if (hook) return object
   if (crdRule) return withMetadata(object, 'labels', ownerLabels(release))
-  return withMetadata(withMetadata(object, 'labels', { 'app.kubernetes.io/managed-by': 'Helm' }), 'annotations', {
-    'meta.helm.sh/release-name': releaseName(release),
-    'meta.helm.sh/release-namespace': releaseNamespace(release),
-  })
+  return withMetadata(
+    withMetadata(object, 'labels', { 'app.kubernetes.io/managed-by': 'Helm' }),
+    'annotations',
+    {
+      'meta.helm.sh/release-name': releaseName(release),
+      'meta.helm.sh/release-namespace': releaseNamespace(release),
+    },
+  )
 }
 
 /** The fields and objects that drift detection leaves alone, shaped like a Kustomization's `spec.ignore`. */

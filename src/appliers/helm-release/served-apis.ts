@@ -28,7 +28,9 @@ function kindsInFiles(tree: FileTree, group: string): string[] {
     cached(kindsByGroup, tree, () => new Map()),
     group,
     () => {
-      const objects = objectsInFiles(tree, `${group}/`).filter(({ apiVersion }) => groupOf(apiVersion) === group)
+      const objects = objectsInFiles(tree, `${group}/`).filter(
+        ({ apiVersion }) => groupOf(apiVersion) === group,
+      )
       return [...new Set(objects.map(({ kind }) => kind))]
     },
   )
@@ -44,7 +46,8 @@ const conditional = new WeakSet<KubeObject>()
 export function noteConditionalDefinitions({ objects, undecided }: Rendering): void {
   if (!undecided || undecided.otherwise instanceof Failure) return
   const anyway = new Set(undecided.otherwise.map(keyOfRendered))
-  for (const each of objects) if (isCrd(each.object) && !anyway.has(keyOfRendered(each))) conditional.add(each.object)
+  for (const each of objects)
+    if (isCrd(each.object) && !anyway.has(keyOfRendered(each))) conditional.add(each.object)
 }
 
 /**
@@ -59,10 +62,16 @@ export function capabilitiesOf(
   const { kubernetesVersion = PINNED.kubernetes, apiVersions = [], isComplete = false } = server
   const definitionsAt = (side: Side): KubeObject[] => {
     const release = groups.length > 0 ? pair[side] : undefined
-    const isAsked = (crd: KubeObject): boolean => groups.includes(textAt(crd, 'spec', 'group') ?? '')
+    const isAsked = (crd: KubeObject): boolean =>
+      groups.includes(textAt(crd, 'spec', 'group') ?? '')
     // A new release is rendered before the definitions in its templates exist.
-    const isOwn = (crd: KubeObject): boolean => !pair.base && hasLabels(crd, ownerLabels((release as Release).object))
-    return release?.scope.list(CRD).filter((crd) => isAsked(crd) && !conditional.has(crd) && !isOwn(crd)) ?? []
+    const isOwn = (crd: KubeObject): boolean =>
+      !pair.base && hasLabels(crd, ownerLabels((release as Release).object))
+    return (
+      release?.scope
+        .list(CRD)
+        .filter((crd) => isAsked(crd) && !conditional.has(crd) && !isOwn(crd)) ?? []
+    )
   }
   const definitions = { base: definitionsAt('base'), head: definitionsAt('head') }
   const { definedKinds = [] } = withApisOf({ kubernetesVersion, apiVersions: [], isComplete }, [
@@ -74,9 +83,16 @@ export function capabilitiesOf(
     !definedKinds.includes(`${groupOf(object.apiVersion)}/${object.kind}`) &&
     at(object, 'metadata', 'labels', `${HELM_GROUP}/name`) === undefined
   const objects = Object.values(isComplete ? {} : pair).flatMap((release) =>
-    release ? groups.flatMap((group) => kindsOf(release, group)).flatMap((kind) => release.scope.list(kind)) : [],
+    release
+      ? groups
+          .flatMap((group) => kindsOf(release, group))
+          .flatMap((kind) => release.scope.list(kind))
+      : [],
   )
-  const known = withApisOf({ kubernetesVersion, apiVersions, isComplete, definedKinds }, objects.filter(isEvidence))
+  const known = withApisOf(
+    { kubernetesVersion, apiVersions, isComplete, definedKinds },
+    objects.filter(isEvidence),
+  )
   return { base: withApisOf(known, definitions.base), head: withApisOf(known, definitions.head) }
 }
 
@@ -86,7 +102,8 @@ function leavesOf(objects: readonly RenderedObject[] = []): Map<string, Scalar> 
   for (const each of objects) {
     const key = keyOfRendered(each)
     mapScalars(each.object, (value, pointer): Json => {
-      if (!isVersionLabel(pointer, each.object)) leaves.set(`${key} ${toJsonText([...pointer])}`, value)
+      if (!isVersionLabel(pointer, each.object))
+        leaves.set(`${key} ${toJsonText([...pointer])}`, value)
       return value
     })
   }
@@ -101,12 +118,19 @@ function changeBetween(
   const places = [...new Set([...before.keys(), ...after.keys()])].filter(
     (place) => before.get(place) !== after.get(place),
   )
-  return toJsonText(places.sort().map((place) => [place, before.get(place) ?? null, after.get(place) ?? null]))
+  return toJsonText(
+    places.sort().map((place) => [place, before.get(place) ?? null, after.get(place) ?? null]),
+  )
 }
 
-function objectsIf(rendering: Rendering | undefined, areServed: boolean): RenderedObject[] | Failure | undefined {
+function objectsIf(
+  rendering: Rendering | undefined,
+  areServed: boolean,
+): RenderedObject[] | Failure | undefined {
   const undecided = rendering?.undecided
-  return undecided && undecided.areAssumedServed !== areServed ? undecided.otherwise : rendering?.objects
+  return undecided && undecided.areAssumedServed !== areServed
+    ? undecided.otherwise
+    : rendering?.objects
 }
 
 export interface Assumption {
@@ -129,7 +153,8 @@ export function assumeOneAnswer({ base, head }: Partial<Sides<Rendering>>): Assu
   // The base runs, so an answer under which it fails is not the real one.
   if (otherBase instanceof Failure) return { objects }
   const isAlike =
-    !(otherHead instanceof Failure) && changeBetween(objects.base, objects.head) === changeBetween(otherBase, otherHead)
+    !(otherHead instanceof Failure) &&
+    changeBetween(objects.base, objects.head) === changeBetween(otherBase, otherHead)
   if (isAlike) return { objects }
   const asked = [...new Set([base, head].flatMap((each) => each?.undecided?.apis ?? []))]
   const rendered = [objects.base, objects.head, otherBase, otherHead].flatMap((each) =>
@@ -142,7 +167,9 @@ export function assumeOneAnswer({ base, head }: Partial<Sides<Rendering>>): Assu
 
 /** What in Git would decide these APIs. */
 export function evidenceFor(apis: readonly string[], release: Release): Wanted[] {
-  return groupsOf(apis).flatMap((group) => [CRD, ...kindsOf(release, group)].map((kind) => ({ kind, mentions: group })))
+  return groupsOf(apis).flatMap((group) =>
+    [CRD, ...kindsOf(release, group)].map((kind) => ({ kind, mentions: group })),
+  )
 }
 
 export function undecidedFinding(apis: readonly string[]): Finding {

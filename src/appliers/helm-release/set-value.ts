@@ -17,10 +17,17 @@ const unescaped = (text: string): string => text.replace(/\\(.)/gs, '$1')
 
 export function parsePath(path: string): Pointer {
   const steps = path.match(/\[\d+\]|(?:\\.|[^.[\\])+/g) ?? []
-  const pointer = steps.map((step) => (step.startsWith('[') ? Number(step.slice(1, -1)) : unescaped(step)))
-  if (typeof pointer[0] === 'string' && pointer.every((step) => typeof step === 'string' || step <= LARGEST_INDEX))
+  const pointer = steps.map((step) =>
+    step.startsWith('[') ? Number(step.slice(1, -1)) : unescaped(step),
+  )
+  if (
+    typeof pointer[0] === 'string' &&
+    pointer.every((step) => typeof step === 'string' || step <= LARGEST_INDEX)
+  )
     return pointer
-  throw failed('helm-failed', `The targetPath ${path} is not valid.`, { remedy: 'Write it as for helm --set.' })
+  throw failed('helm-failed', `The targetPath ${path} is not valid.`, {
+    remedy: 'Write it as for helm --set.',
+  })
 }
 
 function typed(text: string): Scalar {
@@ -35,16 +42,23 @@ export function parseAssignments(targetPath: string, text: string, where: string
   const isQuoted = /^(["']).*\1$/s.test(text)
   const read = (raw: string): Scalar => (isQuoted ? unescaped(raw) : typed(unescaped(raw)))
   const malformed = (): Error =>
-    failed('helm-failed', `${where} holds a comma or a brace, and Helm cannot read it as a value of --set.`, {
-      remedy: 'Escape each with a backslash, or from Flux 2.9 set literal: true.',
-    })
+    failed(
+      'helm-failed',
+      `${where} holds a comma or a brace, and Helm cannot read it as a value of --set.`,
+      {
+        remedy: 'Escape each with a backslash, or from Flux 2.9 set literal: true.',
+      },
+    )
   const assignments: Assignment[] = []
   let path = targetPath
   let rest = isQuoted ? text.replace(/^["']+|["']+$/g, '') : text
   for (;;) {
     const [whole, raw = ''] = LIST.exec(rest) ?? SCALAR.exec(rest) ?? []
     if (whole === undefined) throw malformed()
-    assignments.push({ path, value: whole.startsWith('{') ? raw.split(/(?<!\\),/).map(read) : read(raw) })
+    assignments.push({
+      path,
+      value: whole.startsWith('{') ? raw.split(/(?<!\\),/).map(read) : read(raw),
+    })
     if (whole === rest) return assignments
     const [key, name] = KEY.exec(rest.slice(whole.length)) ?? []
     if (key === undefined || name === undefined) throw malformed()
@@ -66,7 +80,11 @@ export function setInPlace(holder: Json | undefined, [step, ...rest]: Pointer, v
   if (step === undefined) return value
   const inner = setInPlace(child(holder, step), rest, value)
   if (typeof step === 'string')
-    return Object.defineProperty(mapAt(holder), step, { value: inner, enumerable: true, configurable: true })
+    return Object.defineProperty(mapAt(holder), step, {
+      value: inner,
+      enumerable: true,
+      configurable: true,
+    })
   const list = Array.isArray(holder) ? holder : []
   if (step < list.length) return Object.assign(list, { [step]: inner })
   // A list that grows is a new one in Go.

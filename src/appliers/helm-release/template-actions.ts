@@ -54,5 +54,7 @@ export function rewriteAction(action: string, replace: Replace): string {
 }
 
 export function rewriteTemplate(text: string, replace: Replace): string {
-  return text.replace(ACTION, (whole, action?: string) => (action ? rewriteAction(action, replace) : whole))
+  return text.replace(ACTION, (whole, action?: string) =>
+    action ? rewriteAction(action, replace) : whole,
+  )
 }

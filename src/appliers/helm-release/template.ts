@@ -34,7 +34,16 @@ function integerFlags({ values, targetPaths }: TemplateRun): string[] {
 
 /** What `helm template` prints, with every hook and the definitions in `crds/`. */
 export async function helmTemplate(options: TemplateRun): Promise<string | Failure> {
-  const { helm, chartDirectory, release, values, kubernetesVersion, apiVersions, isUpgrade, timeZone = 'UTC' } = options
+  const {
+    helm,
+    chartDirectory,
+    release,
+    values,
+    kubernetesVersion,
+    apiVersions,
+    isUpgrade,
+    timeZone = 'UTC',
+  } = options
   const flags = [
     `--namespace=${releaseNamespace(release)}`,
     `--kube-version=${kubernetesVersion}`,
@@ -47,7 +56,9 @@ export async function helmTemplate(options: TemplateRun): Promise<string | Failu
   const args = ['template', ...flags, '--', releaseName(release), '.']
   // A render is one short thread, so it gains nothing from a parallel or eager garbage collector.
   const env = { HOME: emptyHome(), TZ: timeZone, GOGC: '800', GOMAXPROCS: '1' }
-  const result = await withCore(() => run(helm, args, { cwd: chartDirectory, env, input: toFlowYaml(values) }))
+  const result = await withCore(() =>
+    run(helm, args, { cwd: chartDirectory, env, input: toFlowYaml(values) }),
+  )
   if (result.ok) return result.stdout.toString()
   const cause = result.stderr
     .replace(/^.*?Error: /s, '')

@@ -73,7 +73,9 @@ function startsUpgrade(base: Loaded, head: Loaded): boolean {
     versionOf(loaded),
     loaded.values.values,
     loaded.values.unread.map(({ where, token }) => [where, token ?? null]),
-    ...['postRenderers', 'commonMetadata'].map((field) => at(loaded.release.object, 'spec', field) ?? null),
+    ...['postRenderers', 'commonMetadata'].map(
+      (field) => at(loaded.release.object, 'spec', field) ?? null,
+    ),
   ]
   return !isEqual(inputsOf(base), inputsOf(head))
 }
@@ -86,22 +88,34 @@ interface Installed {
 }
 
 /** The base as it is installed, as far as a live cluster tells. */
-function asInstalled({ loaded, stored }: RenderedPair, base: Revision, head: Revision | undefined): Installed {
+function asInstalled(
+  { loaded, stored }: RenderedPair,
+  base: Revision,
+  head: Revision | undefined,
+): Installed {
   if (!stored || !loaded.base) return { revision: base, isBehind: false, findings: [] }
   const { record, digest } = stored
   if (record === undefined)
-    return { revision: base, isBehind: false, findings: [notInstalledFinding(digest === 'forbidden')] }
+    return {
+      revision: base,
+      isBehind: false,
+      findings: [notInstalledFinding(digest === 'forbidden')],
+    }
   const { release, chart, values } = loaded.base
   const { tools } = release.scope
   const { objects, rendered, differs } = installedManifest(record, base, head ?? base, tools)
   // Values that earlier revisions left behind stay, and no render from Git has them.
   const keepsOldValues =
-    head !== undefined && preservesValues(head.release) && !hasValues(record, values.values, tools.vault, {})
+    head !== undefined &&
+    preservesValues(head.release) &&
+    !hasValues(record, values.values, tools.vault, {})
   const moreKeys = isIncomplete(values) || keepsOldValues
   const isInStep =
-    hasChart(record, labelOfChart(chart.tree)) && hasValues(record, values.values, tools.vault, { moreKeys })
+    hasChart(record, labelOfChart(chart.tree)) &&
+    hasValues(record, values.values, tools.vault, { moreKeys })
   const isExact = !moreKeys && !tools.vault.hasTokens(values.values) && !chart.calls.looksUp
-  if (isInStep && !isExact) return { revision: { ...base, objects: rendered }, isBehind: false, findings: [] }
+  if (isInStep && !isExact)
+    return { revision: { ...base, objects: rendered }, isBehind: false, findings: [] }
   return {
     revision: { ...base, objects },
     isBehind: !isInStep || (differs && isSuspended(base.release)),
@@ -115,8 +129,14 @@ function actionOf({ loaded, isReinstalled }: RenderedPair, isBehind: boolean): A
   return isBehind || startsUpgrade(loaded.base, loaded.head) ? 'upgrade' : 'none'
 }
 
-function gainedOrLost(before: readonly ReleaseObject[], after: readonly ReleaseObject[]): ReleaseObject[] {
-  const [beforeKeys, afterKeys] = [new Set(before.map(keyOfRendered)), new Set(after.map(keyOfRendered))]
+function gainedOrLost(
+  before: readonly ReleaseObject[],
+  after: readonly ReleaseObject[],
+): ReleaseObject[] {
+  const [beforeKeys, afterKeys] = [
+    new Set(before.map(keyOfRendered)),
+    new Set(after.map(keyOfRendered)),
+  ]
   return [...before, ...after].filter(
     (each) => beforeKeys.has(keyOfRendered(each)) !== afterKeys.has(keyOfRendered(each)),
   )
@@ -130,12 +150,15 @@ interface Transition {
 }
 
 const startsCorrecting = ({ installed, head }: Transition): boolean =>
-  installed !== undefined && correctsDrift(head.release) && !correctsDrift(installed.revision.release)
+  installed !== undefined &&
+  correctsDrift(head.release) &&
+  !correctsDrift(installed.revision.release)
 
 /** What there is to say of a release that Flux installs or upgrades. */
 function findingsOfAction({ pair, installed, head, action }: Transition): Finding[] {
   const base = installed?.revision
-  const resetsValues = base && !pair.stored?.record && preservesValues(base.release) && !preservesValues(head.release)
+  const resetsValues =
+    base && !pair.stored?.record && preservesValues(base.release) && !preservesValues(head.release)
   return [
     ...(pair.loaded.head ? unreadValuesFindings(pair.loaded.head.values) : []),
     ...(action === 'upgrade' && resetsValues ? [VALUES_RESET] : []),
@@ -166,10 +189,14 @@ export function toRenderings(
   key: string,
 ): Partial<Sides<Rendering>> {
   const { loaded, rendered, stored, isReinstalled } = pair
-  const [before, after] = [rendered.base, rendered.head].map((each) => (each instanceof Failure ? undefined : each))
+  const [before, after] = [rendered.base, rendered.head].map((each) =>
+    each instanceof Failure ? undefined : each,
+  )
   const { objects, decisive } = assumeOneAnswer({ base: before, head: after })
-  const inGit = releases.base && objects.base && { release: releases.base.object, objects: objects.base }
-  const head = releases.head && objects.head && { release: releases.head.object, objects: objects.head }
+  const inGit = releases.base &&
+    objects.base && { release: releases.base.object, objects: objects.base }
+  const head = releases.head &&
+    objects.head && { release: releases.head.object, objects: objects.head }
   const installed = inGit && asInstalled(pair, inGit, head)
   const base = installed?.revision
   const standing = base ? standingObjects(base) : []
@@ -196,7 +223,11 @@ export function toRenderings(
     }
   }
   if (rendered.head instanceof Failure)
-    result.head = { ...failedRendering(`${key} head`, [rendered.head.finding]), findings: pair.findings, installation }
+    result.head = {
+      ...failedRendering(`${key} head`, [rendered.head.finding]),
+      findings: pair.findings,
+      installation,
+    }
   if (!head || !releases.head || !after) return result
 
   const { settings, tools } = releases.head.scope
@@ -209,7 +240,12 @@ export function toRenderings(
     settings,
     record ? wasAppliedServerSide(record) : undefined,
   )
-  const effect = effectOf(base, head, { action, isServerSide, isLive: record !== undefined, vault: tools.vault })
+  const effect = effectOf(base, head, {
+    action,
+    isServerSide,
+    isLive: record !== undefined,
+    vault: tools.vault,
+  })
   if (base && result.base) result.base = { ...result.base, objects: effect.before }
   const acts = action !== 'none' && !isSuspended(head.release)
   const undecided = acts ? decisive : undefined
@@ -230,11 +266,17 @@ export function toRenderings(
     noiseFields: action === 'none' ? 0 : after.noiseFields,
     missing: undecided && evidenceFor(undecided, releases.head),
     peers: peersOf(head.release, undecided, gainedOrLost(effect.before, effect.after)),
-    sending: sendingOf(head.release, { isServerSide, wasServerSide, startsCorrecting: startsCorrecting(transition) }),
+    sending: sendingOf(head.release, {
+      isServerSide,
+      wasServerSide,
+      startsCorrecting: startsCorrecting(transition),
+    }),
     probe: probeOf(after, loaded.head),
   }
   return result
 }
 
-const probeOf = (rendering: ChartRendering | undefined, loaded: Loaded | undefined): Rendering['probe'] =>
-  loaded && isIncomplete(loaded.values) ? undefined : rendering?.probe
+const probeOf = (
+  rendering: ChartRendering | undefined,
+  loaded: Loaded | undefined,
+): Rendering['probe'] => (loaded && isIncomplete(loaded.values) ? undefined : rendering?.probe)

@@ -21,22 +21,31 @@ const LOSES_DATA = /^(PersistentVolumeClaim|PersistentVolume|Namespace)$/
 const NOT_ADOPTED = errorFinding(
   'helm-failed',
   'It exists and belongs to someone else, and disableTakeOwnership is set, so the release fails.',
-  { remedy: 'Give it another name, or remove disableTakeOwnership so that this release takes it over.' },
+  {
+    remedy:
+      'Give it another name, or remove disableTakeOwnership so that this release takes it over.',
+  },
 )
 
 export const keyOfRendered = ({ object }: { object: KubeObject }): string => keyOf(refOf(object))
 
-const wordsOf = (text: string | undefined): string[] => text?.split(',').map((word) => word.trim().toLowerCase()) ?? []
+const wordsOf = (text: string | undefined): string[] =>
+  text?.split(',').map((word) => word.trim().toLowerCase()) ?? []
 
 const deletePolicyOf = ({ object }: RenderedObject): string[] =>
-  wordsOf(textAt(object, 'metadata', 'annotations', 'helm.sh/hook-delete-policy') ?? 'before-hook-creation')
+  wordsOf(
+    textAt(object, 'metadata', 'annotations', 'helm.sh/hook-delete-policy') ??
+      'before-hook-creation',
+  )
 
 export const isTransient = (each: RenderedObject): boolean =>
   each.hook !== undefined && deletePolicyOf(each).includes('hook-succeeded')
 
 /** Helm never deletes a definition that is a hook. */
 const isDeletedFirst = (each: RenderedObject): boolean =>
-  each.hook !== undefined && !isCrd(each.object) && deletePolicyOf(each).includes('before-hook-creation')
+  each.hook !== undefined &&
+  !isCrd(each.object) &&
+  deletePolicyOf(each).includes('before-hook-creation')
 
 function runsOn(
   step: 'install' | 'upgrade' | 'uninstall' | 'test',
@@ -45,7 +54,10 @@ function runsOn(
 ): boolean {
   const events = wordsOf(hook)
   if (step === 'test')
-    return at(release, 'spec', 'test', 'enable') === true && events.some((e) => /^test(-success)?$/.test(e))
+    return (
+      at(release, 'spec', 'test', 'enable') === true &&
+      events.some((e) => /^test(-success)?$/.test(e))
+    )
   const event = step === 'uninstall' ? 'delete' : step
   const isHooked = events.includes(`pre-${event}`) || events.includes(`post-${event}`)
   return isHooked && at(release, 'spec', step, 'disableHooks') !== true
@@ -70,7 +82,11 @@ export function appliesServerSide(
  * Both policies default to `Create`, which under server-side apply also updates (helm-controller action/crds.go).
  * The controller no longer reads `install.skipCRDs`.
  */
-function crdRuleOf(release: KubeObject, step: 'install' | 'upgrade', isServerSide: boolean): ReleaseObject['crdRule'] {
+function crdRuleOf(
+  release: KubeObject,
+  step: 'install' | 'upgrade',
+  isServerSide: boolean,
+): ReleaseObject['crdRule'] {
   const policy = textAt(release, 'spec', step, 'crds') ?? 'Create'
   if (policy === 'Skip') return 'skip'
   return policy === 'CreateReplace' || isServerSide ? 'apply' : 'create'
@@ -83,18 +99,26 @@ function toApplied(each: RenderedObject, crdRule: ReleaseObject['crdRule']): Rel
 }
 
 function hasRun({ hook }: RenderedObject, release: KubeObject): boolean {
-  return runsOn('install', hook, release) || runsOn('upgrade', hook, release) || runsOn('test', hook, release)
+  return (
+    runsOn('install', hook, release) ||
+    runsOn('upgrade', hook, release) ||
+    runsOn('test', hook, release)
+  )
 }
 
 /** What an installed release has put into the cluster: its manifest, its definitions and the hooks that have run. */
 export function standingObjects({ release, objects }: Revision): ReleaseObject[] {
   const crdRule = crdRuleOf(release, 'install', false)
-  return objects.filter((each) => !each.hook || hasRun(each, release)).map((each) => toApplied(each, crdRule))
+  return objects
+    .filter((each) => !each.hook || hasRun(each, release))
+    .map((each) => toApplied(each, crdRule))
 }
 
 /** The hooks that an uninstall runs. */
 export function removalHooks({ release, objects }: Revision): ReleaseObject[] {
-  return objects.filter(({ hook }) => runsOn('uninstall', hook, release)).map((each) => toApplied(each, undefined))
+  return objects
+    .filter(({ hook }) => runsOn('uninstall', hook, release))
+    .map((each) => toApplied(each, undefined))
 }
 
 export interface Step {
@@ -111,21 +135,32 @@ export function isWritten({ hook }: RenderedObject, release: KubeObject, action:
   return !hook || runsOn(step, hook, release) || runsOn('test', hook, release)
 }
 
-const isInManifest = (each: ReleaseObject | undefined): boolean => each !== undefined && !each.hook && !each.crdRule
+const isInManifest = (each: ReleaseObject | undefined): boolean =>
+  each !== undefined && !each.hook && !each.crdRule
 
 /**
  * An upgrade applies `crds/` and runs the pre-upgrade hooks, and then deletes what has left the manifest. So where one
  * of those has written the object again, its new annotations decide whether it is kept.
  */
-function isDeletedByUpgrade(before: ReleaseObject, after: ReleaseObject, release: KubeObject): boolean {
-  const isEarlyHook = wordsOf(after.hook).includes('pre-upgrade') && runsOn('upgrade', after.hook, release)
+function isDeletedByUpgrade(
+  before: ReleaseObject,
+  after: ReleaseObject,
+  release: KubeObject,
+): boolean {
+  const isEarlyHook =
+    wordsOf(after.hook).includes('pre-upgrade') && runsOn('upgrade', after.hook, release)
   return !isKeptByUpgrade(isEarlyHook || after.crdRule === 'apply' ? after.object : before.object)
 }
 
 /** Whether an install or upgrade that writes it leaves another object than was there, in a way that matters. */
-function isReplaced(each: RenderedObject, before: ReleaseObject | undefined, vault: Vault): boolean {
+function isReplaced(
+  each: RenderedObject,
+  before: ReleaseObject | undefined,
+  vault: Vault,
+): boolean {
   const holdsData = LOSES_DATA.test(each.object.kind)
-  if (each.hook) return holdsData && isDeletedFirst(each) && (isInManifest(before) || !isTransient(each))
+  if (each.hook)
+    return holdsData && isDeletedFirst(each) && (isInManifest(before) || !isTransient(each))
   const hasNewName = each.isRewrittenByUpgrades && isGenerated(each.object.metadata.name, vault)
   return hasNewName && (holdsData || !isEqual(before?.object.spec, each.object.spec))
 }
@@ -153,7 +188,9 @@ export function effectOf(base: Revision | undefined, head: Revision, step: Step)
   const section = isUpgrade ? 'upgrade' : 'install'
   const crdRule = crdRuleOf(release, section, isServerSide)
   const takesOwnership = at(release, 'spec', section, 'disableTakeOwnership') !== true
-  const verified = new Set(base?.objects.filter(({ isAsInstalled }) => isAsInstalled).map(keyOfRendered))
+  const verified = new Set(
+    base?.objects.filter(({ isAsInstalled }) => isAsInstalled).map(keyOfRendered),
+  )
 
   const after = new Map<string, ReleaseObject>()
   for (const each of head.objects) {
@@ -167,10 +204,13 @@ export function effectOf(base: Revision | undefined, head: Revision, step: Step)
     const leavesManifest = isUpgrade && isInManifest(before) && !isInManifest(applied)
     if (before && leavesManifest && isDeletedByUpgrade(before, applied, release)) {
       if (isKeptByUpgrade(before.object)) standing.set(key, { ...before, losesKeep: true })
-      if (wordsOf(each.hook).includes('post-upgrade')) after.set(key, { ...applied, isReplaced: true })
+      if (wordsOf(each.hook).includes('post-upgrade'))
+        after.set(key, { ...applied, isReplaced: true })
       continue
     }
-    const isWrittenWhole = each.isBundledCrd ? crdRule === 'apply' : isServerSide && verified.has(key)
+    const isWrittenWhole = each.isBundledCrd
+      ? crdRule === 'apply'
+      : isServerSide && verified.has(key)
     after.set(key, {
       ...applied,
       isReplaced: isReplaced(each, before, vault),

@@ -36,7 +36,8 @@ export const isIncomplete = ({ unread }: Values): boolean => unread.length > 0
 /** Switches and empty values keep their meaning, since they decide what a chart renders. */
 function concealLeaves(value: Json, vault: Vault): Json {
   return mapScalars(value, (scalar) => {
-    if (scalar === null || scalar === '' || typeof scalar === 'boolean' || vault.entry(scalar)) return scalar
+    if (scalar === null || scalar === '' || typeof scalar === 'boolean' || vault.entry(scalar))
+      return scalar
     return vault.conceal({
       secret: true,
       value: String(scalar),
@@ -51,7 +52,9 @@ function textOfSource(source: ValuesSource, vault: Vault): string | null | undef
   if (object === undefined) return undefined
   const value = object === 'removed' ? undefined : at(object, 'data', valuesKeyOf(source))
   if (value !== undefined)
-    return reference.kind === 'Secret' ? (vault.secretText(value) ?? String(value)) : String(value ?? '')
+    return reference.kind === 'Secret'
+      ? (vault.secretText(value) ?? String(value))
+      : String(value ?? '')
   if (at(entry, 'optional') === true) return null
   const problem = object === 'removed' ? 'this change removes' : `has no key ${valuesKeyOf(source)}`
   throw failed('missing-reference', `valuesFrom needs ${idOf(reference)}, which ${problem}.`, {
@@ -66,18 +69,29 @@ function parseValues(text: string, where: string): JsonMap {
     throw new YamlError('it is not a map')
   } catch (error) {
     throw error instanceof YamlError
-      ? failed('helm-failed', `${where} is not valid as values: ${error.message}.`, { remedy: 'Mend it.' })
+      ? failed('helm-failed', `${where} is not valid as values: ${error.message}.`, {
+          remedy: 'Mend it.',
+        })
       : error
   }
 }
 
-const whereIs = (source: ValuesSource): string => `${valuesKeyOf(source)} of ${idOf(source.reference)}`
+const whereIs = (source: ValuesSource): string =>
+  `${valuesKeyOf(source)} of ${idOf(source.reference)}`
 
-function assignmentsOf(source: ValuesSource, path: string, text: string | undefined, vault: Vault): Assignment[] {
+function assignmentsOf(
+  source: ValuesSource,
+  path: string,
+  text: string | undefined,
+  vault: Vault,
+): Assignment[] {
   const secret = source.reference.kind === 'Secret'
-  if (text === undefined) return [{ path, value: vault.conceal({ secret, template: `<${whereIs(source)}>` }) }]
+  if (text === undefined)
+    return [{ path, value: vault.conceal({ secret, template: `<${whereIs(source)}>` }) }]
   const isLiteral = at(source.entry, 'literal') === true
-  const assignments = isLiteral ? [{ path, value: text }] : parseAssignments(path, text, whereIs(source))
+  const assignments = isLiteral
+    ? [{ path, value: text }]
+    : parseAssignments(path, text, whereIs(source))
   // The further keys in a Secret's text are pieces of that secret, so they are left out.
   return secret ? [{ path, value: concealLeaves(assignments[0]?.value ?? '', vault) }] : assignments
 }
@@ -85,16 +99,27 @@ function assignmentsOf(source: ValuesSource, path: string, text: string | undefi
 function assign(values: JsonMap, { path, value }: Assignment): void {
   const pointer = parsePath(path)
   if (isBlocked(values, pointer))
-    throw failed('helm-failed', `The targetPath ${path} leads through a value that is no map or list.`, {
-      remedy: 'Remove that value, or mend the path.',
-    })
+    throw failed(
+      'helm-failed',
+      `The targetPath ${path} leads through a value that is no map or list.`,
+      {
+        remedy: 'Remove that value, or mend the path.',
+      },
+    )
   setInPlace(values, pointer, value)
 }
 
-function collisionsOf(targets: Assignment[], inline: JsonMap, merged: JsonMap, values: JsonMap): Map<string, Finding> {
+function collisionsOf(
+  targets: Assignment[],
+  inline: JsonMap,
+  merged: JsonMap,
+  values: JsonMap,
+): Map<string, Finding> {
   const collisions = new Map<string, Finding>()
   for (const { path, value } of targets) {
-    const [given, assigned, used] = [inline, merged, values].map((each) => at(each, ...parsePath(path)))
+    const [given, assigned, used] = [inline, merged, values].map((each) =>
+      at(each, ...parsePath(path)),
+    )
     const isLost = isEqual(assigned, value) && !isEqual(used, value)
     if (!isLost && given === undefined) continue
     const winner = isEqual(used, value) ? 'the targetPath' : 'the inline value'
@@ -112,7 +137,10 @@ function collisionsOf(targets: Assignment[], inline: JsonMap, merged: JsonMap, v
  * As in fluxcd/pkg chartutil/values.go, the inline values are also merged in before each `targetPath`. A merge shares
  * what only one side has, so that entry may write into the inline values, and only then does it win over them.
  */
-export function composeValues({ object, valuesFrom }: Pick<Release, 'object' | 'valuesFrom'>, vault: Vault): Values {
+export function composeValues(
+  { object, valuesFrom }: Pick<Release, 'object' | 'valuesFrom'>,
+  vault: Vault,
+): Values {
   const given = mapAt(object, 'spec', 'values')
   const inline = mapScalars(given, (scalar) => scalar) as JsonMap
   const targets: Assignment[] = []

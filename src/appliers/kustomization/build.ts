@@ -56,7 +56,11 @@ function walk(tree: FileTree, request: BuildRequest, key: string): Inputs {
 }
 
 /** What kustomize will read. With a network, remote bases are fetched. */
-export async function inputsIn(tree: FileTree, request: BuildRequest, network?: Network): Promise<Inputs> {
+export async function inputsIn(
+  tree: FileTree,
+  request: BuildRequest,
+  network?: Network,
+): Promise<Inputs> {
   const known = cached(collected, tree, () => new Map<string, Promise<Inputs>>())
   const { spec, path, decrypts, features, part = null } = request
   const specKey = spec ? cached(specKeys, spec, () => sha256(toJsonText(spec))) : path
@@ -74,7 +78,9 @@ export function failedInputs(error: unknown): Inputs {
 
 export function filesOf(inputs: Inputs): ReadFile[] {
   return cached(readFiles, inputs, () =>
-    [...inputs.files.values()].flatMap(({ file, role }) => (file ? [{ file, role: ROLES[role] ?? 'other' }] : [])),
+    [...inputs.files.values()].flatMap(({ file, role }) =>
+      file ? [{ file, role: ROLES[role] ?? 'other' }] : [],
+    ),
   )
 }
 
@@ -99,7 +105,8 @@ export function fileReasons(base: Inputs, head: Inputs): string[] {
 function whyLeftOut(inputs: Inputs): Finding[] {
   const remotes = [...inputs.missingRemotes].map(
     ([entry, failure]) =>
-      failure?.finding ?? uncheckedFinding('source-unknown', `The remote base ${entry} was not read.`),
+      failure?.finding ??
+      uncheckedFinding('source-unknown', `The remote base ${entry} was not read.`),
   )
   return [...inputs.gaps.map(({ reason }) => reason.finding), ...remotes]
 }
@@ -111,7 +118,9 @@ function toApplied(built: BuiltObject, inputs: Inputs): AppliedObject {
     ...built,
     template: generatedBy && displayPath(inputs, generatedBy.template),
     locate: once(() =>
-      generatedBy && file?.repoPath ? { file: file.repoPath, line: generatedBy.line } : locateObject(file, object),
+      generatedBy && file?.repoPath
+        ? { file: file.repoPath, line: generatedBy.line }
+        : locateObject(file, object),
     ),
   }
 }

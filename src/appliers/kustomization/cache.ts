@@ -20,7 +20,11 @@ export class Builder {
   #started = 0
   #done = 0
 
-  constructor(kustomize: Kustomize, vault: Vault, onBuild: (done: number, started: number) => void) {
+  constructor(
+    kustomize: Kustomize,
+    vault: Vault,
+    onBuild: (done: number, started: number) => void,
+  ) {
     this.kustomize = kustomize
     this.#vault = vault
     this.#onBuild = onBuild
@@ -41,7 +45,9 @@ export class Builder {
 
   async #run(inputs: Inputs, owner: KubeObject | undefined, variables: Variables): Promise<Build> {
     if (inputs.failure) throw inputs.failure
-    const documents = await cached(this.#outputs, inputs.key, () => this.#counted(() => this.kustomize.build(inputs)))
+    const documents = await cached(this.#outputs, inputs.key, () =>
+      this.#counted(() => this.kustomize.build(inputs)),
+    )
     const withStandIns = await this.kustomize.buildWithStandIns(inputs)
     const build = finishBuild(documents, {
       inputs,
@@ -62,8 +68,12 @@ export class Builder {
 
   /** Equal requests get the very same Build. */
   build(inputs: Inputs, owner: KubeObject | undefined, variables: Variables): Promise<Build> {
-    const finishing = owner ? [ownerLabels(owner), at(owner, 'spec', 'commonMetadata') ?? null, decrypts(owner)] : null
-    return this.#once(toJsonText([inputs.key, variables.key, finishing]), () => this.#run(inputs, owner, variables))
+    const finishing = owner
+      ? [ownerLabels(owner), at(owner, 'spec', 'commonMetadata') ?? null, decrypts(owner)]
+      : null
+    return this.#once(toJsonText([inputs.key, variables.key, finishing]), () =>
+      this.#run(inputs, owner, variables),
+    )
   }
 
   /** As `build`, for a generator other than kustomize. */

@@ -64,7 +64,8 @@ class Parser {
     this.#at += 2
     const isLength = this.#take(/#/y) !== undefined
     const name = this.#take(NAME)
-    if (name === undefined || depth > NESTING) throw new SubstitutionError('unable to parse variable name')
+    if (name === undefined || depth > NESTING)
+      throw new SubstitutionError('unable to parse variable name')
     const operator = isLength ? 'length' : (this.#take(OPERATOR) ?? '')
     const args = this.#arguments(name, operator, depth)
     if (this.#take(/\}/y) === undefined) throw new SubstitutionError('missing closing brace', name)
@@ -117,8 +118,11 @@ const reversed = (text: string): string => [...text].reverse().join('')
 function trimPrefix(value: string, pattern: string, longest: boolean): string {
   const matches = compileGlob(pattern)
   const characters = [...value]
-  const isPrefix = (_: string, index: number): boolean => matches(characters.slice(0, index + 1).join(''))
-  return characters.slice((longest ? characters.findLastIndex(isPrefix) : characters.findIndex(isPrefix)) + 1).join('')
+  const isPrefix = (_: string, index: number): boolean =>
+    matches(characters.slice(0, index + 1).join(''))
+  return characters
+    .slice((longest ? characters.findLastIndex(isPrefix) : characters.findIndex(isPrefix)) + 1)
+    .join('')
 }
 
 function substring(name: string, value: string, args: string[]): string {
@@ -163,7 +167,9 @@ function operate({ name, operator }: Expression, value: string, args: string[]):
     case '//':
       return value.replaceAll(pattern, () => replacement ?? '')
     case '/#':
-      return replacement !== undefined && value.startsWith(pattern) ? replacement + value.slice(pattern.length) : value
+      return replacement !== undefined && value.startsWith(pattern)
+        ? replacement + value.slice(pattern.length)
+        : value
     case '/%':
       return replacement !== undefined && value.endsWith(pattern)
         ? value.slice(0, value.length - pattern.length) + replacement
@@ -181,7 +187,9 @@ export function evaluate(
   if (typeof piece === 'string') return piece
   const args = piece.args.map((argument) => evaluate(argument, lookUp, strict))
   const value = lookUp(piece.name)
-  const mustExist = strict === 'all' ? !DEFAULTS.has(piece.operator) : strict === 'bare' && piece.operator === ''
-  if (value === undefined && mustExist) throw new SubstitutionError('variable not set (strict mode)', piece.name)
+  const mustExist =
+    strict === 'all' ? !DEFAULTS.has(piece.operator) : strict === 'bare' && piece.operator === ''
+  if (value === undefined && mustExist)
+    throw new SubstitutionError('variable not set (strict mode)', piece.name)
   return operate(piece, value ?? '', args)
 }

@@ -22,27 +22,40 @@ type BuildPart = (part: number) => Promise<Rendering> | undefined
 const forecasts = new WeakMap<Inputs, Map<string, ExpectedChild[] | undefined>>()
 
 /** Undefined if substitution fails, or a value is no plain word. */
-function substituted(expected: Expected[], variables: Variables, vault: Vault): Expected[] | undefined {
+function substituted(
+  expected: Expected[],
+  variables: Variables,
+  vault: Vault,
+): Expected[] | undefined {
   const texts = new Map<string, string>()
   const isPlain = (piece: Piece): boolean =>
     typeof piece === 'string' || PLAIN_VALUE.test(substitute(piece.source, variables, vault))
   const inText = (text: string): string => {
-    if (!parseTemplate(text).every(isPlain)) throw new SubstitutionError('its value is no plain word')
+    if (!parseTemplate(text).every(isPlain))
+      throw new SubstitutionError('its value is no plain word')
     return substitute(text, variables, vault)
   }
   const inObject = (object: KubeObject): KubeObject =>
     settingsOf(object, 'substitute').includes('disabled')
       ? object
-      : mapText(object, (text) => (text.includes('$') ? cached(texts, text, () => inText(text)) : text))
+      : mapText(object, (text) =>
+          text.includes('$') ? cached(texts, text, () => inText(text)) : text,
+        )
   try {
-    return variables.active ? expected.map((each) => ({ ...each, object: inObject(each.object) })) : expected
+    return variables.active
+      ? expected.map((each) => ({ ...each, object: inObject(each.object) }))
+      : expected
   } catch (error) {
     if (error instanceof SubstitutionError) return undefined
     throw error
   }
 }
 
-function toChild({ object, origin, part }: Expected, local: Inputs, buildPart: BuildPart): ExpectedChild {
+function toChild(
+  { object, origin, part }: Expected,
+  local: Inputs,
+  buildPart: BuildPart,
+): ExpectedChild {
   const key = keyOf(refOf(object))
   return {
     object,
@@ -50,7 +63,9 @@ function toChild({ object, origin, part }: Expected, local: Inputs, buildPart: B
     async confirm() {
       const rendering = await buildPart(part)
       const built = rendering?.objects.find((applied) => keyOf(refOf(applied.object)) === key)
-      return built && !built.refusal && rendering?.failures.length === 0 ? { built, rendering } : undefined
+      return built && !built.refusal && rendering?.failures.length === 0
+        ? { built, rendering }
+        : undefined
     },
   }
 }
@@ -64,10 +79,14 @@ export function forecastChildren(
   const known = cached(forecasts, local, () => new Map())
   return cached(known, `${qualifiedName(object)} ${variables.key}`, () => {
     const declared = (!variables.failure && forecastKustomizations(local)) || []
-    const expected = declared.length < FEWEST_CHILDREN ? undefined : substituted(declared, variables, vault)
+    const expected =
+      declared.length < FEWEST_CHILDREN ? undefined : substituted(declared, variables, vault)
     const parts = new Set<number>()
-    const buildFew: BuildPart = (part) => (parts.add(part).size > MOST_PARTS ? undefined : buildPart(part))
+    const buildFew: BuildPart = (part) =>
+      parts.add(part).size > MOST_PARTS ? undefined : buildPart(part)
     const names = new Set(expected?.map((each) => qualifiedName(each.object)))
-    return names.size === expected?.length ? expected.map((each) => toChild(each, local, buildFew)) : undefined
+    return names.size === expected?.length
+      ? expected.map((each) => toChild(each, local, buildFew))
+      : undefined
   })
 }

@@ -9,7 +9,13 @@ import { idOf, type KubeObject, namespaceOf } from '../../manifest/object.ts'
 import { failed, unknowable } from '../../plan/finding.ts'
 import { withPatchesRevealed } from '../../secrets/embedded.ts'
 import { mayHoldNestingRelease, mayHoldReleaseReading } from '../helm-release/references.ts'
-import { type ApplierInputs, type ApplierKind, OLD_SPEC_ON_NEW_FILES, type Rendering, type Scope } from '../kind.ts'
+import {
+  type ApplierInputs,
+  type ApplierKind,
+  OLD_SPEC_ON_NEW_FILES,
+  type Rendering,
+  type Scope,
+} from '../kind.ts'
 import { blindSpotOf } from './blind-spots.ts'
 import { failedInputs, failuresOf, fileReasons, filesOf, inputsIn, renderingOf } from './build.ts'
 import { forecastChildren } from './forecast.ts'
@@ -33,11 +39,19 @@ function checkSpec(kustomization: KubeObject, { tools, settings }: Scope): void 
     throw failed('invalid-manifest', 'The Kustomization has no spec.sourceRef.', {
       remedy: 'Give it a kind and a name.',
     })
-  const places = [source.name, specOf(kustomization).path, at(kustomization, 'spec', 'components') ?? null]
+  const places = [
+    source.name,
+    specOf(kustomization).path,
+    at(kustomization, 'spec', 'components') ?? null,
+  ]
   if (tools.vault.hasTokens(places)) {
-    throw unknowable('unknown-value', 'Its path, components or source hold a secret or unknown variable.', {
-      remedy: 'Pass a non-secret value with --var NAME=VALUE.',
-    })
+    throw unknowable(
+      'unknown-value',
+      'Its path, components or source hold a secret or unknown variable.',
+      {
+        remedy: 'Pass a non-secret value with --var NAME=VALUE.',
+      },
+    )
   }
   if (!settings.crossNamespaceRefs && source.namespace !== namespaceOf(kustomization)) {
     const message = `Its source is in the namespace ${source.namespace}, and the controller refuses references across namespaces.`
@@ -48,11 +62,18 @@ function checkSpec(kustomization: KubeObject, { tools, settings }: Scope): void 
 const nesting = new WeakMap<Inputs, boolean>()
 const specs = new WeakMap<KubeObject, JsonMap>()
 
-async function collect(kustomization: KubeObject, scope: Scope, fetch: boolean, part?: number): Promise<Inputs> {
+async function collect(
+  kustomization: KubeObject,
+  scope: Scope,
+  fetch: boolean,
+  part?: number,
+): Promise<Inputs> {
   try {
     checkSpec(kustomization, scope)
     const request = {
-      spec: cached(specs, kustomization, () => withPatchesRevealed(shapingSpec(kustomization), scope.tools.vault)),
+      spec: cached(specs, kustomization, () =>
+        withPatchesRevealed(shapingSpec(kustomization), scope.tools.vault),
+      ),
       path: specOf(kustomization).path,
       decrypts: decrypts(kustomization),
       features: scope.settings,
@@ -73,7 +94,8 @@ function keyOf(kustomization: KubeObject, inputs: Inputs, variables: Variables):
 function variableReasons(base: KustomizationInputs, head: KustomizationInputs): string[] {
   const [before, after] = [base.variables, head.variables]
   if (before.key === after.key) return []
-  if (before.failure?.message !== after.failure?.message) return ['its variables are invalid or missing']
+  if (before.failure?.message !== after.failure?.message)
+    return ['its variables are invalid or missing']
   const outline = outlineOf(head.local)
   const mayUse = (text: string | RegExp): boolean => isPartial(head.local) || outline.mayHold(text)
   const names = [...new Set([...before.values.keys(), ...after.values.keys()])]
@@ -83,12 +105,21 @@ function variableReasons(base: KustomizationInputs, head: KustomizationInputs): 
     JSON.stringify([active, strict, unknownSources.map(idOf)])
   return [
     ...names.sort().map((name) => `the variable ${name} changed`),
-    ...(rules(before) !== rules(after) && mayUse('$') ? ['the rules of its substitution changed'] : []),
+    ...(rules(before) !== rules(after) && mayUse('$')
+      ? ['the rules of its substitution changed']
+      : []),
   ]
 }
 
-async function renderFiles({ object, scope, variables }: KustomizationInputs, files: Inputs): Promise<Rendering> {
-  return renderingOf(keyOf(object, files, variables), files, await scope.tools.builder.build(files, object, variables))
+async function renderFiles(
+  { object, scope, variables }: KustomizationInputs,
+  files: Inputs,
+): Promise<Rendering> {
+  return renderingOf(
+    keyOf(object, files, variables),
+    files,
+    await scope.tools.builder.build(files, object, variables),
+  )
 }
 
 export const KUSTOMIZATION: ApplierKind<KustomizationInputs> = {
@@ -119,13 +150,22 @@ export const KUSTOMIZATION: ApplierKind<KustomizationInputs> = {
   reasons(base, head) {
     const files = fileReasons(base.local, head.local)
     const isSourceChanged =
-      base.local.key !== head.local.key && files.length === 0 && isEqual(base.object.spec, head.object.spec)
-    return [...files, ...(isSourceChanged ? ['its source changed'] : []), ...variableReasons(base, head)]
+      base.local.key !== head.local.key &&
+      files.length === 0 &&
+      isEqual(base.object.spec, head.object.spec)
+    return [
+      ...files,
+      ...(isSourceChanged ? ['its source changed'] : []),
+      ...variableReasons(base, head),
+    ]
   },
 
   // A new revision wakes it at once, while its parent needs a whole run to hand over a new spec or new variables.
   mixes(base, head) {
-    const isSame = head && base.variables.key === head.variables.key && isEqual(base.object.spec, head.object.spec)
+    const isSame =
+      head &&
+      base.variables.key === head.variables.key &&
+      isEqual(base.object.spec, head.object.spec)
     return isSame ? [] : [OLD_SPEC_ON_NEW_FILES]
   },
 
@@ -142,12 +182,15 @@ export const KUSTOMIZATION: ApplierKind<KustomizationInputs> = {
 
   forecast(inputs) {
     const { object, scope, local } = inputs
-    if (['HelmRelease', 'ResourceSet'].some((kind) => outlineOf(local).mayYield({ kind }))) return undefined
-    const buildPart = async (part: number) => renderFiles(inputs, await collect(object, scope, false, part))
+    if (['HelmRelease', 'ResourceSet'].some((kind) => outlineOf(local).mayYield({ kind })))
+      return undefined
+    const buildPart = async (part: number) =>
+      renderFiles(inputs, await collect(object, scope, false, part))
     return forecastChildren(inputs, scope.tools.vault, buildPart)
   },
 
-  mayRead: ({ local, scope }, changed) => mayHoldReleaseReading(outlineOf(local), changed, scope.tools),
+  mayRead: ({ local, scope }, changed) =>
+    mayHoldReleaseReading(outlineOf(local), changed, scope.tools),
 
   async render(inputs, fetch) {
     const { object, scope, local, hasRelatedBase } = inputs
@@ -155,11 +198,15 @@ export const KUSTOMIZATION: ApplierKind<KustomizationInputs> = {
     if (!isPartial(local)) return build(local)
     const withoutRemotes = fetch || hasRelatedBase ? undefined : await build(local)
     // Its children must be found, even at the price of a download.
-    const hidesChildren = withoutRemotes && withoutRemotes.failures.length > 0 && this.mayNest(inputs)
-    return withoutRemotes && !hidesChildren ? withoutRemotes : build(await collect(object, scope, true))
+    const hidesChildren =
+      withoutRemotes && withoutRemotes.failures.length > 0 && this.mayNest(inputs)
+    return withoutRemotes && !hidesChildren
+      ? withoutRemotes
+      : build(await collect(object, scope, true))
   },
 
-  blindSpot: ({ local, hasRelatedBase }, rendering, name) => blindSpotOf(name, local, hasRelatedBase, rendering),
+  blindSpot: ({ local, hasRelatedBase }, rendering, name) =>
+    blindSpotOf(name, local, hasRelatedBase, rendering),
 
   describe: ({ object, local }) => ({
     path: specOf(object).path,

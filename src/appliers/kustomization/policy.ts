@@ -59,7 +59,8 @@ export const PLAIN_POLICY: ApplyPolicy = {
   ignore: [],
   // Under any other name a dry-run would not show the fields that Flux removes.
   fieldManager: 'kustomize-controller',
-  absorbs: (desired, live) => ([desired, live].some((each) => hasPolicy(each, 'ssa', 'Merge')) ? [] : ['kubectl']),
+  absorbs: (desired, live) =>
+    [desired, live].some((each) => hasPolicy(each, 'ssa', 'Merge')) ? [] : ['kubectl'],
   ownerLabels: {},
   correctsDrift: true,
   hasInventory: false,
@@ -89,11 +90,16 @@ export function kustomizationPolicy(kustomization: KubeObject, settings: Feature
     suspended: spec.suspend,
     destination: destinationOf(kustomization),
     serviceAccount: spec.serviceAccountName ?? settings.defaultServiceAccount,
-    dependsOn: spec.dependsOn.map((entry) => ({ ...referenceIn(kustomization, entry), kind: kustomization.kind })),
+    dependsOn: spec.dependsOn.map((entry) => ({
+      ...referenceIn(kustomization, entry),
+      kind: kustomization.kind,
+    })),
     ignore: settings.hasFlux29Fields ? spec.ignore : [],
     ownerLabels: labels,
     hasInventory: true,
-    readsSecrets: decrypts(kustomization) || variableRefsOf(kustomization).some(({ kind }) => kind === 'Secret'),
+    readsSecrets:
+      decrypts(kustomization) ||
+      variableRefsOf(kustomization).some(({ kind }) => kind === 'Secret'),
     missingNamespaceRemedy: 'Set metadata.namespace, or spec.targetNamespace on the Kustomization.',
     forces: (desired, live) => spec.force || PLAIN_POLICY.forces(desired, live),
     whyKept: (applied, occasion, live) =>

@@ -6,7 +6,15 @@ import { keepsOrigins, ORIGIN } from '../../kustomize/run.ts'
 import { type FindSecretFields, secretFieldFinder } from '../../kustomize/secret-fields.ts'
 import { cached } from '../../lib/memo.ts'
 import { decrypts, ownerLabels, settingsOf, withCommonMetadata } from '../../manifest/flux.ts'
-import { at, type Json, mapAt, mapScalars, type Pointer, textAt, withValue } from '../../manifest/json.ts'
+import {
+  at,
+  type Json,
+  mapAt,
+  mapScalars,
+  type Pointer,
+  textAt,
+  withValue,
+} from '../../manifest/json.ts'
 import {
   flattenLists,
   groupOf,
@@ -106,7 +114,11 @@ interface Fault {
   hint?: string
 }
 
-function substitutionFault(error: unknown, object: KubeObject, { isStrictAssumed }: Variables): Fault {
+function substitutionFault(
+  error: unknown,
+  object: KubeObject,
+  { isStrictAssumed }: Variables,
+): Fault {
   if (error instanceof YamlError)
     return {
       message: `The text is no longer valid YAML after substitution: ${error.message}.`,
@@ -119,7 +131,8 @@ function substitutionFault(error: unknown, object: KubeObject, { isStrictAssumed
   const remedies =
     'the variable, write $${ for a literal ${, or annotate the object with kustomize.toolkit.fluxcd.io/substitute: disabled.'
   const hint = `\${${variable}`
-  if (!isStrictAssumed || !error.message.includes('strict mode')) return { message, remedy: `Define ${remedies}`, hint }
+  if (!isStrictAssumed || !error.message.includes('strict mode'))
+    return { message, remedy: `Define ${remedies}`, hint }
   return {
     message: `${message} Nothing in Git pins the version of Flux, so the newest is assumed. Before 2.9 the variable becomes empty.`,
     remedy: `If the cluster runs an older Flux, say so with --flux-version. If the value comes from outside Git, pass it with --var. Otherwise define ${remedies}`,
@@ -128,7 +141,8 @@ function substitutionFault(error: unknown, object: KubeObject, { isStrictAssumed
 }
 
 const UNKNOWN_SYNTAX: Fault = {
-  message: 'Whether the text is valid YAML after substitution depends on a variable whose value is not known.',
+  message:
+    'Whether the text is valid YAML after substitution depends on a variable whose value is not known.',
   remedy: 'If that only holds a quote, give it as an inline substitute.',
 }
 
@@ -148,7 +162,11 @@ function decryptionOf(inputs: Inputs, owner: KubeObject | undefined): Decryption
   return decrypts(owner) ? (inputs.traits.decryptsFiles ? 'anywhere' : 'documents') : 'nowhere'
 }
 
-function finishDocument(text: string, finishing: Finishing, findSecretFields: FindSecretFields): BuiltObject[] {
+function finishDocument(
+  text: string,
+  finishing: Finishing,
+  findSecretFields: FindSecretFields,
+): BuiltObject[] {
   const { inputs, owner, variables, vault } = finishing
   const parsed = cached(finishing.parsed, text, () => parseOutput(text, inputs))
   const origin = originOf(parsed, inputs)
@@ -160,7 +178,11 @@ function finishDocument(text: string, finishing: Finishing, findSecretFields: Fi
   const fault = (code: Finding['code'], { message, remedy, hint }: Fault): Failure => {
     const source = toSource(locateObject(inputs.files.get(origin ?? '')?.file, declared), hint)
     return failed(code, message, {
-      id: idOf({ kind: declared.kind, namespace: namespaceOf(declared), name: declared.metadata.name }),
+      id: idOf({
+        kind: declared.kind,
+        namespace: namespaceOf(declared),
+        name: declared.metadata.name,
+      }),
       remedy,
       source,
     })
@@ -174,15 +196,23 @@ function finishDocument(text: string, finishing: Finishing, findSecretFields: Fi
   }
   let documents: Json[] = [checked(parsed)]
   let unsetVariables: string[] | undefined
-  const blanked = (): string[] => (variables.unknownSources.length > 0 ? [] : (unsetVariables ?? []))
-  if (variables.active && text.includes('$') && !settingsOf(parsed, 'substitute').includes('disabled')) {
+  const blanked = (): string[] =>
+    variables.unknownSources.length > 0 ? [] : (unsetVariables ?? [])
+  if (
+    variables.active &&
+    text.includes('$') &&
+    !settingsOf(parsed, 'substitute').includes('disabled')
+  ) {
     let substituted = ''
     try {
       substituted = substitute(text, variables, vault)
       unsetVariables = unsetVariablesIn(text, declared, variables)
       documents = parseYaml(substituted, { lastKeyWins: true })
     } catch (error) {
-      const faultyLine = error instanceof YamlError && error.line ? substituted.split('\n')[error.line - 1] : undefined
+      const faultyLine =
+        error instanceof YamlError && error.line
+          ? substituted.split('\n')[error.line - 1]
+          : undefined
       if (vault.entriesIn(faultyLine).some(({ value }) => value === undefined))
         throw new Failure({ ...fault('unknown-value', UNKNOWN_SYNTAX).finding, level: 'unchecked' })
       if (error instanceof YamlError && blanked().length > 0)
@@ -199,10 +229,16 @@ function finishDocument(text: string, finishing: Finishing, findSecretFields: Fi
     .map((object) => {
       const bare = keepsOrigins(inputs) ? object : withoutOrigins(object, inputs)
       const sealed = seal(bare, vault, decryptionOf(inputs, owner))
-      const hidden = concealFields(concealStrayKeys(sealed.object, inputs.traits.strayKeys, vault), secretFields, vault)
+      const hidden = concealFields(
+        concealStrayKeys(sealed.object, inputs.traits.strayKeys, vault),
+        secretFields,
+        vault,
+      )
       return {
         ...sealed,
-        object: owner ? withCommonMetadata(withMetadata(hidden, 'labels', ownerLabels(owner)), owner) : hidden,
+        object: owner
+          ? withCommonMetadata(withMetadata(hidden, 'labels', ownerLabels(owner)), owner)
+          : hidden,
         origin,
         unsetVariables,
       }
@@ -214,7 +250,9 @@ function parseOutput(text: string, inputs: Inputs): Json {
     return parseYaml(text, { lastKeyWins: true })[0] ?? null
   } catch (error) {
     if (!(error instanceof YamlError)) throw error
-    const path = [...inputs.files.keys()].find((each) => text.includes(`: ${posix.relative(inputs.root, each)}\n`))
+    const path = [...inputs.files.keys()].find((each) =>
+      text.includes(`: ${posix.relative(inputs.root, each)}\n`),
+    )
     const file = path === undefined ? 'the build' : displayPath(inputs, path)
     throw failed(
       error instanceof YamlLimitError ? 'limit-exceeded' : 'invalid-yaml',
@@ -235,7 +273,9 @@ export function finishBuild(documents: string[], finishing: Finishing): Build {
       for (const built of finishDocument(text, finishing, findSecretFields)) {
         const ref = refOf(built.object)
         if (objects.has(keyOf(ref))) {
-          const source = toSource(locateObject(finishing.inputs.files.get(built.origin ?? '')?.file, built.object))
+          const source = toSource(
+            locateObject(finishing.inputs.files.get(built.origin ?? '')?.file, built.object),
+          )
           throw failed('build-failed', 'The build yields this object twice.', {
             remedy: 'Give each its own name.',
             id: idOf(ref),

@@ -5,7 +5,13 @@ import { at, entriesOf, mapAt, textAt } from '../../manifest/json.ts'
 import { idOf, type KubeObject } from '../../manifest/object.ts'
 import { type Failure, failed } from '../../plan/finding.ts'
 import { MASK, type Vault } from '../../secrets/vault.ts'
-import { type Expression, evaluate, namesIn, parseTemplate, passesValueThrough } from './envsubst.ts'
+import {
+  type Expression,
+  evaluate,
+  namesIn,
+  parseTemplate,
+  passesValueThrough,
+} from './envsubst.ts'
 
 export interface Variable {
   /** Holds tokens where the value is not wholly known. */
@@ -54,7 +60,11 @@ function variablesIn(source: KubeObject, vault: Vault): [string, Variable][] {
     if (source.kind !== 'Secret') return [name, publicVariable(written)]
     return [
       name,
-      { text: (vault.secretText(written) ?? written).replaceAll('\n', ''), secret: true, identity: written },
+      {
+        text: (vault.secretText(written) ?? written).replaceAll('\n', ''),
+        secret: true,
+        identity: written,
+      },
     ]
   })
 }
@@ -94,10 +104,13 @@ export function resolveVariables(
     )
   }
   const always =
-    features.hasFlux29Fields && textAt(kustomization, 'spec', 'postBuild', 'substituteStrategy') === 'Always'
+    features.hasFlux29Fields &&
+    textAt(kustomization, 'spec', 'postBuild', 'substituteStrategy') === 'Always'
   const active =
-    at(kustomization, 'spec', 'postBuild') !== undefined && (always || values.size + unknownSources.length > 0)
-  for (const [name, value] of active ? given : []) if (!values.has(name)) values.set(name, publicVariable(value))
+    at(kustomization, 'spec', 'postBuild') !== undefined &&
+    (always || values.size + unknownSources.length > 0)
+  for (const [name, value] of active ? given : [])
+    if (!values.has(name)) values.set(name, publicVariable(value))
   const description = [
     [...values].map(([name, { identity }]) => [name, identity]),
     unknownSources.map(({ kind }) => kind),
@@ -116,7 +129,11 @@ export function resolveVariables(
   }
 }
 
-function expand(expression: Expression, { values, unknownSources, strict }: Variables, vault: Vault): string {
+function expand(
+  expression: Expression,
+  { values, unknownSources, strict }: Variables,
+  vault: Vault,
+): string {
   const used = namesIn(expression).map((name) => values.get(name))
   const isOpen = unknownSources.length > 0 && used.includes(undefined)
   const isUnknown = isOpen || used.some((variable) => vault.hasTokens(variable?.text ?? ''))
@@ -130,11 +147,16 @@ function expand(expression: Expression, { values, unknownSources, strict }: Vari
   if (used.every((variable) => variable === undefined) && ['"', "'"].includes(value)) return value
   const [own] = used
   const readsAsTemplate =
-    own?.secret === false && own.text !== '' && vault.tokensIn(own.text).every((token) => vault.entry(token)?.template)
+    own?.secret === false &&
+    own.text !== '' &&
+    vault.tokensIn(own.text).every((token) => vault.entry(token)?.template)
   if (readsAsTemplate && passesValueThrough(expression)) return value
   const template = expression.source.replace(/\s*\n\s*/g, ' ')
   return isUnknown
-    ? vault.conceal({ secret, template }, JSON.stringify(used.map((variable) => variable?.identity)))
+    ? vault.conceal(
+        { secret, template },
+        JSON.stringify(used.map((variable) => variable?.identity)),
+      )
     : vault.conceal({ secret, template, value })
 }
 

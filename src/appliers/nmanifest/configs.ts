@@ -1,7 +1,15 @@
 import { type TreeFile, textOf } from '../../files/tree.ts'
 import { invalidYaml } from '../../kustomize/kustomization-file.ts'
 import { cached } from '../../lib/memo.ts'
-import { at, isMap, type Json, type JsonMap, mapAt, mergeDeep, textAt } from '../../manifest/json.ts'
+import {
+  at,
+  isMap,
+  type Json,
+  type JsonMap,
+  mapAt,
+  mergeDeep,
+  textAt,
+} from '../../manifest/json.ts'
 import { placeDocuments } from '../../manifest/positions.ts'
 import { parseYaml, YamlError } from '../../manifest/yaml.ts'
 import { type Failure, type Finding, failed, warning } from '../../plan/finding.ts'
@@ -24,16 +32,25 @@ export function configError(source: SourceLocation, message: string): Failure {
   return failed('nmanifest-failed', `${source.file}: ${message}`, { source })
 }
 
-function toConfig(path: string, source: Config['source'], document: JsonMap, parameters: Json | undefined): Config {
+function toConfig(
+  path: string,
+  source: Config['source'],
+  document: JsonMap,
+  parameters: Json | undefined,
+): Config {
   const list = (field: string): Json[] => {
     const value = document[field] === undefined ? [] : document[field]
-    if (!Array.isArray(value)) throw configError(source, `${field} must be a list. Give it entries, or remove it.`)
+    if (!Array.isArray(value))
+      throw configError(source, `${field} must be a list. Give it entries, or remove it.`)
     return value
   }
   const set = textAt(document, 'templateset')
   if (!set) throw configError(source, 'the config has no templateset. Name a folder of templates/.')
   if (parameters !== undefined && !isMap(parameters))
-    throw configError(source, 'substitution_parameters must be a map. Give it entries, or remove it.')
+    throw configError(
+      source,
+      'substitution_parameters must be a map. Give it entries, or remove it.',
+    )
   const id = document.id === undefined ? undefined : String(document.id)
   return {
     path,
@@ -53,7 +70,10 @@ export function readConfigs(path: string, file: TreeFile): Config[] {
     const placed = placeDocuments(text)
     const documents = parseYaml(text, { lastKeyWins: true, schema: PYTHON_SCHEMA })
     if (/^---/m.test(text) && documents.includes(null))
-      throw configError({ file: name }, 'it has an empty document, on which nmanifest fails. Remove the stray "---".')
+      throw configError(
+        { file: name },
+        'it has an empty document, on which nmanifest fails. Remove the stray "---".',
+      )
     const forTemplates = parseYaml(text, { lastKeyWins: true, schema: PARAMETER_SCHEMA })
     return documents.flatMap((document, index) => {
       if (!isMap(document) || !('generatorconfigversion' in document)) return []
@@ -72,15 +92,24 @@ export function readConfigs(path: string, file: TreeFile): Config[] {
 }
 
 /** Gives each config its parameters: its own beat later imports, which beat earlier ones. */
-export function createParameterResolver(configs: Config[], warnings: Finding[]): (config: Config) => JsonMap {
+export function createParameterResolver(
+  configs: Config[],
+  warnings: Finding[],
+): (config: Config) => JsonMap {
   const resolved = new Map<Config, JsonMap>()
   const resolve = (config: Config, importers: Config[]): JsonMap => {
     if (importers.includes(config)) {
       const cycle = [...importers.slice(importers.indexOf(config)), config].map(({ id }) => id)
-      throw configError(config.source, `imports form a cycle: ${cycle.join(' → ')}. Remove one of them.`)
+      throw configError(
+        config.source,
+        `imports form a cycle: ${cycle.join(' → ')}. Remove one of them.`,
+      )
     }
     if (importers.length > LIMITS.kustomizationDepth)
-      throw configError(config.source, `imports nest more than ${LIMITS.kustomizationDepth} deep. Flatten them.`)
+      throw configError(
+        config.source,
+        `imports nest more than ${LIMITS.kustomizationDepth} deep. Flatten them.`,
+      )
     return cached(resolved, config, () => {
       const imported = config.imports.map((id) => {
         const [found, second] = configs.filter((candidate) => candidate.id === id)

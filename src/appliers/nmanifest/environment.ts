@@ -3,7 +3,15 @@ import { joinInside, textOf } from '../../files/tree.ts'
 import { displayPath, type Inputs } from '../../kustomize/inputs.ts'
 import { checkCount } from '../../kustomize/limits.ts'
 import { sortBy } from '../../lib/collections.ts'
-import { at, isMap, type Json, type JsonMap, mapAt, mergeDeep, toJsonText } from '../../manifest/json.ts'
+import {
+  at,
+  isMap,
+  type Json,
+  type JsonMap,
+  mapAt,
+  mergeDeep,
+  toJsonText,
+} from '../../manifest/json.ts'
 import { isKubeObject, keyOf, missingIdentityField, refOf } from '../../manifest/object.ts'
 import { parseYaml, YamlError } from '../../manifest/yaml.ts'
 import { asFailure, type Finding, failed, warning } from '../../plan/finding.ts'
@@ -29,9 +37,14 @@ async function renderTemplates(job: TemplateJob): Promise<TemplateResult[]> {
   const worker = fileURLToPath(new URL('template-worker.js', import.meta.url))
   const options = { input: JSON.stringify(job), seconds: LIMITS.templateSeconds }
   const result = await withCore(() =>
-    run(process.execPath, [`--wasm-max-mem-pages=${WASM_PAGES}`, '--max-old-space-size=1024', worker], options),
+    run(
+      process.execPath,
+      [`--wasm-max-mem-pages=${WASM_PAGES}`, '--max-old-space-size=1024', worker],
+      options,
+    ),
   )
-  if (!result.ok) throw failed('limit-exceeded', 'Rendering the templates ran out of memory. Simplify them.')
+  if (!result.ok)
+    throw failed('limit-exceeded', 'Rendering the templates ran out of memory. Simplify them.')
   return JSON.parse(result.stdout.toString()) as TemplateResult[]
 }
 
@@ -39,7 +52,8 @@ function templateSets(inputs: Inputs): TemplateJob['sets'] {
   const sets: TemplateJob['sets'] = Object.create(null)
   const prefix = `${joinInside(inputs.root, TEMPLATES)}/`
   for (const [path, { file }] of sortBy(inputs.files, ([name]) => name)) {
-    const [, set, name] = /^([^/]+)\/(.+)$/s.exec(path.startsWith(prefix) ? path.slice(prefix.length) : '') ?? []
+    const [, set, name] =
+      /^([^/]+)\/(.+)$/s.exec(path.startsWith(prefix) ? path.slice(prefix.length) : '') ?? []
     if (set && name && file) sets[set] = [...(sets[set] ?? []), [name, textOf(file)]]
   }
   return sets
@@ -57,22 +71,36 @@ function applyOverrides(config: Config, objects: Map<string, Rendered>): void {
     if (Object.keys(mapAt(override, 'values')).length === 0)
       fail('has no values. Give it a map to merge into the object.')
     if (manifest === undefined && objects.size !== 1)
-      fail(`needs a manifest, since the config renders ${objects.size} objects. Add its kind, namespace and name.`)
+      fail(
+        `needs a manifest, since the config renders ${objects.size} objects. Add its kind, namespace and name.`,
+      )
     const lacking =
       manifest === undefined
         ? undefined
         : ['kind', 'namespace', 'name'].find((field) => at(manifest, field) === undefined)
     if (lacking)
-      fail(`has no manifest.${lacking}. Give all three keys, with "namespace: null" for an object without one.`)
-    const key = manifest === undefined ? [...objects.keys()].join() : coordinates(at(manifest, 'kind'), manifest)
+      fail(
+        `has no manifest.${lacking}. Give all three keys, with "namespace: null" for an object without one.`,
+      )
+    const key =
+      manifest === undefined
+        ? [...objects.keys()].join()
+        : coordinates(at(manifest, 'kind'), manifest)
     const target =
-      objects.get(key) ?? fail(`names ${key}, which the config does not render. Check its kind, namespace and name.`)
+      objects.get(key) ??
+      fail(`names ${key}, which the config does not render. Check its kind, namespace and name.`)
     target.document = mergeDeep(target.document, mapAt(override, 'values'))
   }
 }
 
-function objectsOf(config: Config, result: TemplateResult, inputs: Inputs, vault: Vault): BuiltObject[] {
-  const pathOf = (template: string): string => joinInside(inputs.root, TEMPLATES, config.set, template)
+function objectsOf(
+  config: Config,
+  result: TemplateResult,
+  inputs: Inputs,
+  vault: Vault,
+): BuiltObject[] {
+  const pathOf = (template: string): string =>
+    joinInside(inputs.root, TEMPLATES, config.set, template)
   const templateError = (template: string, problem: string, line?: number): never => {
     const source = { file: displayPath(inputs, pathOf(template)), line }
     throw failed(
@@ -93,12 +121,16 @@ function objectsOf(config: Config, result: TemplateResult, inputs: Inputs, vault
       }
     } catch (error) {
       if (!(error instanceof YamlError)) throw error
-      templateError(template, `line ${error.line} of the result is not valid YAML: ${error.message}`)
+      templateError(
+        template,
+        `line ${error.line} of the result is not valid YAML: ${error.message}`,
+      )
     }
   }
   applyOverrides(config, objects)
   return [...objects.values()].map(({ document, template }) => {
-    if (!isKubeObject(document)) return templateError(template, `an object has no ${missingIdentityField(document)}`)
+    if (!isKubeObject(document))
+      return templateError(template, `an object has no ${missingIdentityField(document)}`)
     return {
       ...seal(document, vault, 'anywhere'),
       origin: config.path,
@@ -119,8 +151,12 @@ export async function renderEnvironment(inputs: Inputs, vault: Vault): Promise<B
       return []
     }
   }
-  const configFiles = [...inputs.files].filter(([path]) => path.startsWith(`${joinInside(inputs.root, CONFIGS)}/`))
-  const configs = configFiles.flatMap(([path, { file }]) => gathering(() => (file ? readConfigs(path, file) : [])))
+  const configFiles = [...inputs.files].filter(([path]) =>
+    path.startsWith(`${joinInside(inputs.root, CONFIGS)}/`),
+  )
+  const configs = configFiles.flatMap(([path, { file }]) =>
+    gathering(() => (file ? readConfigs(path, file) : [])),
+  )
   const sets = templateSets(inputs)
   const parametersOf = createParameterResolver(configs, warnings)
   const renders = configs.flatMap((config) =>

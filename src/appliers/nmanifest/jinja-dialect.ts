@@ -1,5 +1,6 @@
 const STRING = String.raw`"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'`
-const OPENING = /\{%[-+]?\s*raw\s*[-+]?%\}[\s\S]*?\{%[-+]?\s*endraw\s*[-+]?%\}|\{#[\s\S]*?#\}|\{\{|\{%/g
+const OPENING =
+  /\{%[-+]?\s*raw\s*[-+]?%\}[\s\S]*?\{%[-+]?\s*endraw\s*[-+]?%\}|\{#[\s\S]*?#\}|\{\{|\{%/g
 
 /** Where a tag ends. Strings and the braces of a map may hold what looks like its end. */
 function endOfTag(source: string, from: number, closing: string): number {
@@ -16,8 +17,9 @@ function endOfTag(source: string, from: number, closing: string): number {
 /** The engine sorts the keys of maps; these calls go to filters that restore the written order. */
 function keepingOrder(code: string): string {
   return code
-    .replace(new RegExp(`${STRING}|\\.(items|keys|values)\\(\\s*\\)(?![.[])`, 'gs'), (whole, method?: string) =>
-      method ? `|__${method}` : whole,
+    .replace(
+      new RegExp(`${STRING}|\\.(items|keys|values)\\(\\s*\\)(?![.[])`, 'gs'),
+      (whole, method?: string) => (method ? `|__${method}` : whole),
     )
     .replace(/^([-+]?\s*for\s+\w+\s+in\s+[\w.]+)(\s*[-+]?)$/, '$1|__keys$2')
 }

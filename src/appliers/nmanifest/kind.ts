@@ -9,7 +9,11 @@ export const NMANIFEST: ApplierKind<DirectoryInputs> = {
   ...OVERLAY,
 
   async inputs({ metadata: { name } }, scope) {
-    return directoryInputs(name, scope, environmentInputs(scope.tools.revisions.trees[scope.side], joinInside(name)))
+    return directoryInputs(
+      name,
+      scope,
+      environmentInputs(scope.tools.revisions.trees[scope.side], joinInside(name)),
+    )
   },
 
   // Its templates can render anything.
@@ -17,7 +21,8 @@ export const NMANIFEST: ApplierKind<DirectoryInputs> = {
   mayRead: () => true,
 
   async render({ local, scope: { tools } }) {
-    const render = async () => (await import('./environment.ts')).renderEnvironment(local, tools.vault)
+    const render = async () =>
+      (await import('./environment.ts')).renderEnvironment(local, tools.vault)
     return renderingOf(local.key, local, await tools.builder.generate(local.key, render))
   },
 }

@@ -9,7 +9,9 @@ export function findEnvironments(tree: FileTree): string[] {
     const index = `/${path}`.indexOf(`/${CONFIGS}/`)
     return index < 0 ? [] : [parentOf(path.slice(0, index + CONFIGS.length))]
   })
-  return [...new Set(parents)].filter((directory) => tree.hasDirectory(joinInside(directory, TEMPLATES)))
+  return [...new Set(parents)].filter((directory) =>
+    tree.hasDirectory(joinInside(directory, TEMPLATES)),
+  )
 }
 
 export function environmentInputs(tree: FileTree, directory: string): Inputs {

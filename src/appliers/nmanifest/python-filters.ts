@@ -27,7 +27,9 @@ function named(args: Value[], ...names: string[]): Value[] {
 }
 
 /** What MiniJinja lacks, or does differently from Jinja2. */
-export function pythonFilters(keysOf: KeyOrder): Record<string, (value: Value, ...args: Value[]) => Value> {
+export function pythonFilters(
+  keysOf: KeyOrder,
+): Record<string, (value: Value, ...args: Value[]) => Value> {
   const repr = (value: Value): string => {
     if (value === undefined || value === null) return 'None'
     if (typeof value === 'boolean') return value ? 'True' : 'False'
@@ -38,7 +40,8 @@ export function pythonFilters(keysOf: KeyOrder): Record<string, (value: Value, .
         .join(', ')}}`
     return typeof value === 'string' ? quoted(value) : String(value)
   }
-  const text = (value: Value): string => (typeof value === 'string' ? value : value === undefined ? '' : repr(value))
+  const text = (value: Value): string =>
+    typeof value === 'string' ? value : value === undefined ? '' : repr(value)
   const sequence = (value: Value): Value[] =>
     value instanceof Map ? keysOf(value) : Array.isArray(value) ? value : [...text(value)]
   const entries = (value: Value): [Value, Value][] =>
@@ -64,7 +67,11 @@ export function pythonFilters(keysOf: KeyOrder): Record<string, (value: Value, .
     join: (value, ...args) => {
       const [separator, attribute] = named(args, 'd', 'attribute')
       return sequence(value)
-        .map((item) => text((attribute !== undefined && item instanceof Map ? item.get(attribute) : item) ?? null))
+        .map((item) =>
+          text(
+            (attribute !== undefined && item instanceof Map ? item.get(attribute) : item) ?? null,
+          ),
+        )
         .join(text(separator))
     },
     int: (value, ...args) => {
@@ -81,11 +88,19 @@ export function pythonFilters(keysOf: KeyOrder): Record<string, (value: Value, .
       const padding = typeof width === 'string' ? width : ' '.repeat(Number(width))
       return text(value)
         .split('\n')
-        .map((line, index) => ((index === 0 ? first : line !== '' || blank) ? padding + line : line))
+        .map((line, index) =>
+          (index === 0 ? first : line !== '' || blank) ? padding + line : line,
+        )
         .join('\n')
     },
     truncate: (value, ...args) => {
-      const [length = 255, killWords, end = '...', leeway = 5] = named(args, 'length', 'killwords', 'end', 'leeway')
+      const [length = 255, killWords, end = '...', leeway = 5] = named(
+        args,
+        'length',
+        'killwords',
+        'end',
+        'leeway',
+      )
       if (text(value).length <= Number(length) + Number(leeway)) return text(value)
       const kept = text(value).slice(0, Number(length) - text(end).length)
       return (killWords ? kept : kept.replace(/ [^ ]*$/, '')) + text(end)

@@ -23,7 +23,8 @@ const keySet = (keys: Iterable<Value>): string => JSON.stringify([...keys].map(S
 
 function noteKeyOrders(value: Json | undefined): void {
   if (isMap(value)) cached(writtenOrders, keySet(Object.keys(value)), () => Object.keys(value))
-  if (isMap(value) || Array.isArray(value)) for (const item of Object.values(value)) noteKeyOrders(item)
+  if (isMap(value) || Array.isArray(value))
+    for (const item of Object.values(value)) noteKeyOrders(item)
 }
 
 function createEnvironment(): Environment {
@@ -94,5 +95,7 @@ const chunks: Buffer[] = []
 process.stdin
   .on('data', (chunk: Buffer) => chunks.push(chunk))
   .on('end', () =>
-    process.stdout.write(JSON.stringify(renderAll(JSON.parse(Buffer.concat(chunks).toString()) as TemplateJob))),
+    process.stdout.write(
+      JSON.stringify(renderAll(JSON.parse(Buffer.concat(chunks).toString()) as TemplateJob)),
+    ),
   )

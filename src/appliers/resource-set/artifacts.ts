@@ -20,9 +20,16 @@ function isInReach(selector: Json, provider: KubeObject, namespace: string | und
   return ['*', namespace].includes(textAt(selector, 'namespace') ?? namespaceOf(provider))
 }
 
-function isSelected(selector: Json, provider: KubeObject, { namespace, name, labels }: Artifact): boolean {
+function isSelected(
+  selector: Json,
+  provider: KubeObject,
+  { namespace, name, labels }: Artifact,
+): boolean {
   const wanted = textAt(selector, 'name')
-  return isInReach(selector, provider, namespace) && (wanted ? wanted === name : matchesLabelSelector(selector, labels))
+  return (
+    isInReach(selector, provider, namespace) &&
+    (wanted ? wanted === name : matchesLabelSelector(selector, labels))
+  )
 }
 
 async function artifactsOf(object: KubeObject, scope: Scope, fetch: boolean): Promise<Artifact[]> {
@@ -31,7 +38,11 @@ async function artifactsOf(object: KubeObject, scope: Scope, fetch: boolean): Pr
     return [{ namespace, name: object.metadata.name, labels: mapAt(object, 'metadata', 'labels') }]
   const load = async (alias: string): Promise<FileTree> => {
     const source = listAt(object, 'spec', 'sources').find((each) => textAt(each, 'alias') === alias)
-    if (!source) throw failed('source-invalid', `The ArtifactGenerator ${object.metadata.name} has no source ${alias}.`)
+    if (!source)
+      throw failed(
+        'source-invalid',
+        `The ArtifactGenerator ${object.metadata.name} has no source ${alias}.`,
+      )
     const tree = await scope.openSource(referenceIn(object, source), fetch)
     // Unread files may hold further directories.
     const whole = tree.gaps.find(({ path }) => path === '')
@@ -56,14 +67,20 @@ async function revisionOf({ namespace, name }: Artifact, scope: Scope): Promise<
 }
 
 /** What a provider of the type ExternalArtifact exports. Undefined if Git declares nothing that makes artifacts there. */
-export async function artifactSets(provider: KubeObject, scope: Scope, fetch: boolean): Promise<JsonMap[] | undefined> {
+export async function artifactSets(
+  provider: KubeObject,
+  scope: Scope,
+  fetch: boolean,
+): Promise<JsonMap[] | undefined> {
   const selectors = listAt(provider, 'spec', 'selectors')
-  const makers = [...scope.list('ArtifactGenerator'), ...scope.list('ExternalArtifact')].filter((object) =>
-    selectors.some((selector) => isInReach(selector, provider, namespaceOf(object))),
+  const makers = [...scope.list('ArtifactGenerator'), ...scope.list('ExternalArtifact')].filter(
+    (object) => selectors.some((selector) => isInReach(selector, provider, namespaceOf(object))),
   )
   if (makers.length === 0) return undefined
   const all = (await Promise.all(makers.map((object) => artifactsOf(object, scope, fetch)))).flat()
-  const selected = all.filter((artifact) => selectors.some((selector) => isSelected(selector, provider, artifact)))
+  const selected = all.filter((artifact) =>
+    selectors.some((selector) => isSelected(selector, provider, artifact)),
+  )
   const orderOf = ({ namespace, name }: Artifact): string => `${namespace} ${name}`
   const exported = sortBy(uniqueBy(selected, orderOf), orderOf).slice(0, limitOf(provider))
   return Promise.all(

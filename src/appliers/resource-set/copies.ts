@@ -36,19 +36,30 @@ interface Context {
   vault: Vault
 }
 
-const isCore = (object: KubeObject, kind: string): boolean => object.apiVersion === 'v1' && object.kind === kind
+const isCore = (object: KubeObject, kind: string): boolean =>
+  object.apiVersion === 'v1' && object.kind === kind
 
-function malformed({ object, template }: Generated, annotation: string, form: string): ExpansionFailure {
+function malformed(
+  { object, template }: Generated,
+  annotation: string,
+  form: string,
+): ExpansionFailure {
   const cause = `The ${annotation} annotation of ${idOf(refOf(object))} is malformed`
   return refused(cause, `Write it as ${form}.`, { pointer: template.pointer })
 }
 
-function read(reference: Reference, { object, template }: Generated, find: FindObject): KubeObject | undefined {
+function read(
+  reference: Reference,
+  { object, template }: Generated,
+  find: FindObject,
+): KubeObject | undefined {
   const found = find(reference)
   // Of a live Secret that another applier reads, only the keys are known.
   if (found !== 'removed') return at(found, KEYS_ONLY) ? undefined : found
   const message = `${idOf(refOf(object))} takes data from ${idOf(reference)}, which this change removes. The operator then applies and prunes nothing of this ResourceSet.`
-  const finding = errorFinding('missing-reference', message, { remedy: 'Keep it, or change the annotation.' })
+  const finding = errorFinding('missing-reference', message, {
+    remedy: 'Keep it, or change the annotation.',
+  })
   throw new ExpansionFailure(finding, { pointer: template.pointer })
 }
 
@@ -61,7 +72,11 @@ function sealAndCopy(generated: Generated, { find, vault }: Context): Completed 
   const [, namespace, name] = /^([^/]+)\/([^/]+)$/.exec(source) ?? []
   if (!namespace || !name) throw malformed(generated, 'copyFrom', 'namespace/name')
   const original = read({ kind: object.kind, namespace, name }, generated, find)
-  const sealed = seal(withValue(object, [isSecret ? 'stringData' : 'data'], undefined), vault, 'anywhere')
+  const sealed = seal(
+    withValue(object, [isSecret ? 'stringData' : 'data'], undefined),
+    vault,
+    'anywhere',
+  )
   const copy: KubeObject = { ...sealed.object }
   if (!original) {
     if (isSecret) copy.type ??= vault.conceal({ secret: false, template: '<copied>' })
@@ -76,18 +91,25 @@ function sealAndCopy(generated: Generated, { find, vault }: Context): Completed 
 
 function convertKubeConfig(completed: Completed, { find, vault }: Context): Completed {
   const { object, template } = completed
-  const source = isCore(object, 'ConfigMap') ? operatorAnnotation(object, 'convertKubeConfigFrom') : undefined
+  const source = isCore(object, 'ConfigMap')
+    ? operatorAnnotation(object, 'convertKubeConfigFrom')
+    : undefined
   if (source === undefined) return completed
   const [, namespace, name, key] = /^([^/]+)\/([^/:]+)(?::(.*))?$/.exec(source) ?? []
-  if (!namespace || !name) throw malformed(completed, 'convertKubeConfigFrom', 'namespace/name or namespace/name:key')
+  if (!namespace || !name)
+    throw malformed(completed, 'convertKubeConfigFrom', 'namespace/name or namespace/name:key')
   const reference = { kind: 'Secret', namespace, name }
   const secret = read(reference, completed, find)
   const keys = key ? [key] : ['kubeconfig', 'value']
   const kubeConfig = keys.map((each) => textAt(secret, 'data', each)).find(Boolean)
   if (secret && !kubeConfig)
-    throw refused(`${idOf(reference)} has no key ${keys.join(' or ')}`, 'Name the key that holds the kubeconfig.', {
-      pointer: template.pointer,
-    })
+    throw refused(
+      `${idOf(reference)} has no key ${keys.join(' or ')}`,
+      'Name the key that holds the kubeconfig.',
+      {
+        pointer: template.pointer,
+      },
+    )
   // A new token in the kubeconfig changes neither field, which shows only where it can be read.
   const [cluster] = listAt(tryParseYaml(vault.secretText(kubeConfig) ?? '')[0], 'clusters')
   const field = (name: string): string => {
@@ -98,29 +120,45 @@ function convertKubeConfig(completed: Completed, { find, vault }: Context): Comp
     })
     return vault.conceal({ secret: true }, `${name} ${keyed}`)
   }
-  const data = { address: field('server'), 'ca.crt': field('certificate-authority-data'), ...mapAt(object, 'data') }
+  const data = {
+    address: field('server'),
+    'ca.crt': field('certificate-authority-data'),
+    ...mapAt(object, 'data'),
+  }
   return { ...completed, object: { ...object, data } }
 }
 
 /** Each value is followed by a NUL. */
 function hashedParts(reference: Reference, source: KubeObject | undefined): Buffer[] {
   const values = [
-    ...entriesOf(mapAt(source, 'data')).map(([key, value]) => ({ key, bytes: Buffer.from(String(value ?? '')) })),
+    ...entriesOf(mapAt(source, 'data')).map(([key, value]) => ({
+      key,
+      bytes: Buffer.from(String(value ?? '')),
+    })),
     ...entriesOf(mapAt(source, 'binaryData')).map(([key, value]) => ({
       key,
       bytes: Buffer.from(String(value), 'base64'),
     })),
   ]
-  const parts = sortBy(values, ({ key }) => key).flatMap(({ key, bytes }) => [Buffer.from(key), bytes])
+  const parts = sortBy(values, ({ key }) => key).flatMap(({ key, bytes }) => [
+    Buffer.from(key),
+    bytes,
+  ])
   return [Buffer.from(idOf(reference)), ...parts].flatMap((part) => [part, Buffer.of(0)])
 }
 
-function checksumOf(list: string, holder: Completed, own: Map<string, Completed>, { find, vault }: Context): string {
+function checksumOf(
+  list: string,
+  holder: Completed,
+  own: Map<string, Completed>,
+  { find, vault }: Context,
+): string {
   const sources = list
     .split(',')
     .filter((entry) => entry.trim() !== '')
     .map((entry) => {
-      const [, kind, namespace, name] = /^(ConfigMap|Secret)\/([^/]+)\/([^/]+)$/.exec(entry.trim()) ?? []
+      const [, kind, namespace, name] =
+        /^(ConfigMap|Secret)\/([^/]+)\/([^/]+)$/.exec(entry.trim()) ?? []
       if (!kind || !namespace || !name)
         throw malformed(
           holder,
@@ -132,19 +170,28 @@ function checksumOf(list: string, holder: Completed, own: Map<string, Completed>
       const source = sibling?.object ?? read(reference, holder, find)
       return { reference, source, isKnown: source !== undefined && !sibling?.hasUnknownData }
     })
-  const digest = sha256(Buffer.concat(sources.flatMap(({ reference, source }) => hashedParts(reference, source))))
+  const digest = sha256(
+    Buffer.concat(sources.flatMap(({ reference, source }) => hashedParts(reference, source))),
+  )
   const data: Json = sources.map(({ source }) => [source?.data ?? null, source?.binaryData ?? null])
   // The digest of tokens is not the operator's, but changes when that does.
   if (vault.hasSecrets(data) || sources.some(({ reference }) => reference.kind === 'Secret'))
     return vault.conceal({ secret: true }, digest)
   const isExact = !vault.hasTokens(data) && sources.every(({ isKnown }) => isKnown)
-  return isExact ? `sha256:${digest}` : vault.conceal({ secret: false, template: '<checksum>' }, digest)
+  return isExact
+    ? `sha256:${digest}`
+    : vault.conceal({ secret: false, template: '<checksum>' }, digest)
 }
 
-function addChecksums(completed: Completed, own: Map<string, Completed>, context: Context): Completed {
+function addChecksums(
+  completed: Completed,
+  own: Map<string, Completed>,
+  context: Context,
+): Completed {
   const requests: Pointer[] = []
   mapScalars(completed.object, (value, pointer) => {
-    const isRequest = pointer.slice(-3).join() === `metadata,annotations,${OPERATOR_GROUP}/checksumFrom`
+    const isRequest =
+      pointer.slice(-3).join() === `metadata,annotations,${OPERATOR_GROUP}/checksumFrom`
     if (isRequest && typeof value === 'string' && value !== '') requests.push(pointer)
     return value
   })
@@ -156,7 +203,11 @@ function addChecksums(completed: Completed, own: Map<string, Completed>, context
 }
 
 /** Seals the objects, and fills in what they take from others: copies, then kubeconfigs, then checksums. */
-export function withDataOfOthers(generated: readonly Generated[], find: FindObject, vault: Vault): Completed[] {
+export function withDataOfOthers(
+  generated: readonly Generated[],
+  find: FindObject,
+  vault: Vault,
+): Completed[] {
   const context = { find, vault }
   const copied = generated.map((each) => convertKubeConfig(sealAndCopy(each, context), context))
   const own = new Map(copied.map((each) => [idOf(refOf(each.object)), each]))

@@ -12,7 +12,9 @@ const REFERENCE_LISTS = new Map([
 
 function schemalessDefinition(kind: string): KubeObject {
   const plural = `${kind.toLowerCase()}s`
-  const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } }
+  const schema = {
+    openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true },
+  }
   return {
     apiVersion: 'apiextensions.k8s.io/v1',
     kind: 'CustomResourceDefinition',
@@ -29,7 +31,10 @@ function schemalessDefinition(kind: string): KubeObject {
 function admitOperatorKinds(definition: KubeObject): KubeObject {
   const list = REFERENCE_LISTS.get(textAt(definition, 'metadata', 'name') ?? '')
   if (!list) return definition
-  const pointer = `schema/openAPIV3Schema/properties/spec/properties/${list}/items/properties/kind/enum`.split('/')
+  const pointer =
+    `schema/openAPIV3Schema/properties/spec/properties/${list}/items/properties/kind/enum`.split(
+      '/',
+    )
   const versions = listAt(definition, 'spec', 'versions').map((version) =>
     at(version, ...pointer)
       ? withValue(version, pointer, [...listAt(version, ...pointer), ...NOTIFYING_KINDS])
@@ -40,5 +45,8 @@ function admitOperatorKinds(definition: KubeObject): KubeObject {
 
 /** Flux's definitions as the Flux Operator installs them, and definitions of its own kinds that accept any field. */
 export function withOperatorKinds(fluxDefinitions: readonly KubeObject[]): KubeObject[] {
-  return [...fluxDefinitions.map(admitOperatorKinds), ...[...NOTIFYING_KINDS, 'FluxReport'].map(schemalessDefinition)]
+  return [
+    ...fluxDefinitions.map(admitOperatorKinds),
+    ...[...NOTIFYING_KINDS, 'FluxReport'].map(schemalessDefinition),
+  ]
 }

@@ -3,10 +3,23 @@ import { parseYaml, YamlError } from '../../manifest/yaml.ts'
 import { uncheckedFinding } from '../../plan/finding.ts'
 import { withEmbeddedRevealed } from '../../secrets/embedded.ts'
 import type { Vault } from '../../secrets/vault.ts'
-import { dependsOnHidden, describePointer, ExpansionFailure, type PositionedFinding, refused } from './faults.ts'
+import {
+  dependsOnHidden,
+  describePointer,
+  ExpansionFailure,
+  type PositionedFinding,
+  refused,
+} from './faults.ts'
 import type { InputSet } from './input-sets.ts'
 import { StandIns } from './stand-ins.ts'
-import { type Job, type Outcome, type Output, runTemplates, type TemplateFailure, writeAsYaml } from './template/run.ts'
+import {
+  type Job,
+  type Outcome,
+  type Output,
+  runTemplates,
+  type TemplateFailure,
+  writeAsYaml,
+} from './template/run.ts'
 import { isEntry, positionIn, type Template, type WrittenTemplate } from './templates.ts'
 
 /** What one template yields for one input set. */
@@ -26,13 +39,21 @@ type Subject = Omit<Rendered, 'documents'>
 /** As "spec.resources[1] with spec.inputs[0]". */
 export function describeSubject({ template, set }: Subject): string {
   const origins = set?.origins.map(({ holder, pointer }) =>
-    holder.kind === 'ResourceSet' ? describePointer(pointer) : `an input set of ${holder.metadata.name}`,
+    holder.kind === 'ResourceSet'
+      ? describePointer(pointer)
+      : `an input set of ${holder.metadata.name}`,
   )
   return describePointer(template.pointer) + (origins ? ` with ${origins.join(' and ')}` : '')
 }
 
-async function withTexts(written: WrittenTemplate[], { helm, vault }: RenderTools): Promise<Template[]> {
-  const revealed = written.map((template) => ({ ...template, content: withEmbeddedRevealed(template.content, vault) }))
+async function withTexts(
+  written: WrittenTemplate[],
+  { helm, vault }: RenderTools,
+): Promise<Template[]> {
+  const revealed = written.map((template) => ({
+    ...template,
+    content: withEmbeddedRevealed(template.content, vault),
+  }))
   const entries = revealed.filter(isEntry)
   const texts = await writeAsYaml(
     helm,
@@ -52,12 +73,20 @@ class Renderer {
   /** False if a Secret's value is written in a template, since a cause may repeat a part of it. */
   readonly #mayQuote: boolean
 
-  constructor(templates: Template[], sets: (InputSet | undefined)[], vault: Vault, mayQuote: boolean) {
+  constructor(
+    templates: Template[],
+    sets: (InputSet | undefined)[],
+    vault: Vault,
+    mayQuote: boolean,
+  ) {
     this.#templates = templates
     this.#sets = sets
     this.#vault = vault
     this.#mayQuote = mayQuote
-    this.#standIns = new StandIns([templates.map(({ text }) => text), sets.map((set) => set?.values ?? null)], vault)
+    this.#standIns = new StandIns(
+      [templates.map(({ text }) => text), sets.map((set) => set?.values ?? null)],
+      vault,
+    )
   }
 
   /** Everything that an output can draw on. Through `set`, one template reaches the next. */
@@ -72,8 +101,13 @@ class Renderer {
       return !this.#vault.hasTokens(action)
     }
     if (!this.#vault.hasTokens([template.text, set?.values ?? null])) return true
-    const otherUses = 'failure' in other && other.failure.offset === failure.offset ? other.failure.uses : undefined
-    return !!failure.uses && !!otherUses && this.#standIns.steeringOffset(failure.uses, otherUses) === undefined
+    const otherUses =
+      'failure' in other && other.failure.offset === failure.offset ? other.failure.uses : undefined
+    return (
+      !!failure.uses &&
+      !!otherUses &&
+      this.#standIns.steeringOffset(failure.uses, otherUses) === undefined
+    )
   }
 
   #toFailure(failure: TemplateFailure, other: Outcome): ExpansionFailure {
@@ -93,8 +127,13 @@ class Renderer {
       const message = `${name} fails${cause}. A secret or unknown value was replaced by a stand-in, which may be the cause.`
       return new ExpansionFailure(dependsOnHidden(message), position)
     }
-    if (failure.kind === 'fault') return refused(`${name} fails${cause}`, 'Mend the input or the template.', position)
-    return refused(`${name} is no valid template${cause}`, 'Mend it, or write a literal << as << "<<" >>.', position)
+    if (failure.kind === 'fault')
+      return refused(`${name} fails${cause}`, 'Mend the input or the template.', position)
+    return refused(
+      `${name} is no valid template${cause}`,
+      'Mend it, or write a literal << as << "<<" >>.',
+      position,
+    )
   }
 
   #parse(text: string, subject: Subject, isCertain: boolean): Json[] | undefined {
@@ -126,7 +165,10 @@ class Renderer {
     if (documents && isOnlyCopied) return documents
     const others = documents && this.#parse(otherText, subject, false)
     return (
-      (others && this.#standIns.withDerivedConcealed(documents, others, this.#sourcesOf(subject.set))) ?? { offset }
+      (others &&
+        this.#standIns.withDerivedConcealed(documents, others, this.#sourcesOf(subject.set))) ?? {
+        offset,
+      }
     )
   }
 
@@ -146,12 +188,17 @@ class Renderer {
     const unknown = new Map<Template, PositionedFinding>()
     for (const [row, template] of this.#templates.entries()) {
       for (const [column, set] of this.#sets.entries()) {
-        const [output, otherOutput] = [first, other].map(({ outputs }) => outputs[row]?.[column]) as [Output, Output]
+        const [output, otherOutput] = [first, other].map(
+          ({ outputs }) => outputs[row]?.[column],
+        ) as [Output, Output]
         const result = this.#read(output, otherOutput, { template, set })
         if (Array.isArray(result)) rendered.push({ template, set, documents: result })
         else if (!unknown.has(template)) {
           const message = `What ${describeSubject({ template, set })} yields is decided by a secret or unknown value.`
-          unknown.set(template, { finding: dependsOnHidden(message), position: positionIn(template, result.offset) })
+          unknown.set(template, {
+            finding: dependsOnHidden(message),
+            position: positionIn(template, result.offset),
+          })
         }
       }
     }
@@ -166,7 +213,11 @@ export async function renderDocuments(
   tools: RenderTools,
 ): Promise<{ rendered: Rendered[]; unknown: PositionedFinding[] }> {
   const { helm, vault } = tools
-  const holdsSecret = vault.entriesIn(written.map(({ content }) => content)).some(({ embedded }) => embedded)
+  const holdsSecret = vault
+    .entriesIn(written.map(({ content }) => content))
+    .some(({ embedded }) => embedded)
   const templates = await withTexts(written, tools)
-  return new Renderer(templates, sets.length > 0 ? sets : [undefined], vault, !holdsSecret).render(helm)
+  return new Renderer(templates, sets.length > 0 ? sets : [undefined], vault, !holdsSecret).render(
+    helm,
+  )
 }

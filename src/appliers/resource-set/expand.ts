@@ -42,12 +42,18 @@ function toPositioned(error: unknown): PositionedFinding {
   return error instanceof ExpansionFailure ? error : { finding: asFailure(error).finding }
 }
 
-export async function collectInputs(resourceSet: KubeObject, scope: Scope, fetch: boolean): Promise<Collected> {
+export async function collectInputs(
+  resourceSet: KubeObject,
+  scope: Scope,
+  fetch: boolean,
+): Promise<Collected> {
   let providers: Chosen[] = []
   try {
     providers = chooseProviders(resourceSet, scope)
     const results = await Promise.all(providers.map((chosen) => exportsOf(chosen, scope, fetch)))
-    const known = results.map((result): Exports | undefined => ('sets' in result ? result : undefined))
+    const known = results.map((result): Exports | undefined =>
+      'sets' in result ? result : undefined,
+    )
     return {
       providers,
       sets: combineInputs(resourceSet, known),
@@ -75,7 +81,10 @@ export async function expand(
     // Where providers give no set, the operator renders nothing, and so prunes everything.
     const rendersNothing = sets.length === 0 && listAt(resourceSet, 'spec', 'inputsFrom').length > 0
     if (failure || rendersNothing) return { objects: [], unknown, failure, references }
-    const documents = await renderDocuments(templates, sets, { helm: await findBinary('helm', offline), vault })
+    const documents = await renderDocuments(templates, sets, {
+      helm: await findBinary('helm', offline),
+      vault,
+    })
     const objects = withDataOfOthers(selectObjects(resourceSet, documents.rendered), find, vault)
     return { objects, unknown: [...unknown, ...documents.unknown], references }
   } catch (error) {

@@ -23,7 +23,9 @@ function isUsedByOthers(name: string, { object, scope }: Revision): boolean {
   const others = [...scope.list('ResourceSet'), ...scope.list('Kustomization')].filter(
     (other) => keyOf(refOf(other)) !== keyOf(refOf(object)),
   )
-  return others.some(({ spec = null }) => scalarsOf(spec).some((value) => String(value).split('/').at(-1) === name))
+  return others.some(({ spec = null }) =>
+    scalarsOf(spec).some((value) => String(value).split('/').at(-1) === name),
+  )
 }
 
 /** For objects that it newly takes data from. A Secret is often made outside Git, so only a likely typo counts. */
@@ -39,22 +41,39 @@ function unknownOriginals(references: readonly Reference[], own: Revision): Posi
     if (neighbours.includes(name) || isUsedByOthers(name, own)) return []
     const meant = nearestName(name, neighbours)
     const message = `It takes data from ${idOf(reference)}, which nothing in Git declares. Unless the cluster has it, the operator applies and prunes nothing of this ResourceSet.`
-    if (meant) return { finding: warning('unknown-reference', message, { remedy: `Did you mean ${meant}?` }) }
+    if (meant)
+      return {
+        finding: warning('unknown-reference', message, { remedy: `Did you mean ${meant}?` }),
+      }
     const remedy = 'Make sure that it exists in the cluster.'
-    return kind === 'Secret' ? [] : { finding: uncheckedFinding('unknown-value', message, { remedy }) }
+    return kind === 'Secret'
+      ? []
+      : { finding: uncheckedFinding('unknown-value', message, { remedy }) }
   })
 }
 
 /** The operator ends at a step that fails, so a new Namespace cannot come after what it holds. */
-function lateNamespaces(generated: readonly Generated[], former: readonly Generated[]): PositionedFinding[] {
+function lateNamespaces(
+  generated: readonly Generated[],
+  former: readonly Generated[],
+): PositionedFinding[] {
   return generated.flatMap(({ object, template: { step } }) => {
     if (step === 0 || !isNamespace(object)) return []
     const { name } = object.metadata
-    const early = generated.find((other) => other.template.step < step && namespaceOf(other.object) === name)
-    if (!early || former.some((other) => isNamespace(other.object) && other.object.metadata.name === name)) return []
+    const early = generated.find(
+      (other) => other.template.step < step && namespaceOf(other.object) === name,
+    )
+    if (
+      !early ||
+      former.some((other) => isNamespace(other.object) && other.object.metadata.name === name)
+    )
+      return []
     const message = `${idOf(refOf(early.object))} comes in an earlier step than its Namespace. Unless the cluster has that already, neither is ever applied.`
     const remedy = 'Move the Namespace to the first step.'
-    return { finding: warning('deadlock', message, { remedy }), position: { pointer: early.template.pointer } }
+    return {
+      finding: warning('deadlock', message, { remedy }),
+      position: { pointer: early.template.pointer },
+    }
   })
 }
 
@@ -67,7 +86,8 @@ export async function findingsOf(
   const hasNoProvider = [own, other].every((each) => !each || each.collected.providers.length === 0)
   const selectsNothing = hasNoProvider && listAt(own.object, 'spec', 'inputsFrom').length > 0
   const hasSteps = objects.some(({ template }) => template.step > 0)
-  const former = hasSteps && other ? (await expand(other.object, other.collected, other.scope)).objects : []
+  const former =
+    hasSteps && other ? (await expand(other.object, other.collected, other.scope)).objects : []
   const newReferences = references.filter((reference) => !other?.read.has(idOf(reference)))
   return [
     ...(selectsNothing ? [EMPTY_SELECTORS] : []),

@@ -1,4 +1,13 @@
-import { at, entriesOf, type Json, type JsonMap, listAt, mapAt, type Pointer, textAt } from '../../manifest/json.ts'
+import {
+  at,
+  entriesOf,
+  type Json,
+  type JsonMap,
+  listAt,
+  mapAt,
+  type Pointer,
+  textAt,
+} from '../../manifest/json.ts'
 import { type KubeObject, namespaceOf } from '../../manifest/object.ts'
 import { refused } from './faults.ts'
 
@@ -54,7 +63,11 @@ function permute(lists: InputList[], includesEmpty: boolean): InputSet[] {
   for (const { name, sets } of factors) {
     if (product.length * sets.length > MOST_PERMUTATIONS) {
       const position = { pointer: ['spec', 'inputStrategy'] }
-      throw refused(`Permute gives more than ${MOST_PERMUTATIONS} input sets`, 'Use fewer inputs.', position)
+      throw refused(
+        `Permute gives more than ${MOST_PERMUTATIONS} input sets`,
+        'Use fewer inputs.',
+        position,
+      )
     }
     const key = (name.toLowerCase().match(/[a-z0-9]+/g) ?? []).join('_')
     product = product.flatMap((chosen) =>
@@ -72,7 +85,10 @@ function permute(lists: InputList[], includesEmpty: boolean): InputSet[] {
 }
 
 /** The input sets that are known. `providers` come sorted by name, an unknown one as undefined. */
-export function combineInputs(resourceSet: KubeObject, providers: readonly (Exports | undefined)[]): InputSet[] {
+export function combineInputs(
+  resourceSet: KubeObject,
+  providers: readonly (Exports | undefined)[],
+): InputSet[] {
   const inline = listAt(resourceSet, 'spec', 'inputs').map((set, index) =>
     toInputSet(withoutNulls(set), resourceSet, ['spec', 'inputs', index]),
   )
@@ -87,6 +103,10 @@ export function combineInputs(resourceSet: KubeObject, providers: readonly (Expo
       sets: sets.map((set) => toInputSet(set, provider, ['spec', 'defaultValues'])),
     })
   }
-  if (permutes) return permute(lists, at(resourceSet, 'spec', 'inputStrategy', 'includeEmptyProviders') === true)
+  if (permutes)
+    return permute(
+      lists,
+      at(resourceSet, 'spec', 'inputStrategy', 'includeEmptyProviders') === true,
+    )
   return lists.flatMap(({ sets }) => sets)
 }

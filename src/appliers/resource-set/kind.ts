@@ -35,14 +35,22 @@ const textOf = (object: KubeObject, { sets }: Collected): string =>
   toJsonText([object.spec ?? null, sets.map(({ values }) => values)])
 
 /** A reference can be put together by a template, so only rendering finds them all. */
-async function dataReferences(object: KubeObject, collected: Collected, scope: Scope): Promise<Reference[]> {
+async function dataReferences(
+  object: KubeObject,
+  collected: Collected,
+  scope: Scope,
+): Promise<Reference[]> {
   const { references, unknown, failure } = await expand(object, collected, scope)
   if (unknown.length === 0 && !failure) return uniqueBy(references, idOf)
   // What was not rendered may copy any object that it mentions.
   const text = textOf(object, collected)
   const mentioned = [...scope.list('ConfigMap'), ...scope.list('Secret')]
     .filter(({ metadata }) => text.includes(`/${metadata.name}`))
-    .map((each) => ({ kind: each.kind, namespace: namespaceOf(each) ?? '', name: each.metadata.name }))
+    .map((each) => ({
+      kind: each.kind,
+      namespace: namespaceOf(each) ?? '',
+      name: each.metadata.name,
+    }))
   return uniqueBy([...references, ...mentioned], idOf)
 }
 
@@ -51,28 +59,43 @@ function contentOf(found: KubeObject | 'removed' | undefined): Json {
   return ['spec', 'data', 'binaryData', 'type'].map((field) => found[field] ?? null)
 }
 
-async function inputs(object: KubeObject, scope: Scope<ResourceSetInputs>): Promise<ResourceSetInputs> {
+async function inputs(
+  object: KubeObject,
+  scope: Scope<ResourceSetInputs>,
+): Promise<ResourceSetInputs> {
   const local = await collectInputs(object, scope, false)
   const takesData = DATA_ANNOTATIONS.some((name) => textOf(object, local).includes(name))
   const collected = takesData ? await collectInputs(object, scope, true) : local
   const data = takesData ? await dataReferences(object, collected, scope) : []
   const providers = collected.providers.map(({ reference }) => reference)
   const read = new Map(
-    [...providers, ...data].map((reference) => [idOf(reference), contentOf(scope.findData(reference))]),
+    [...providers, ...data].map((reference) => [
+      idOf(reference),
+      contentOf(scope.findData(reference)),
+    ]),
   )
-  const selects = listAt(object, 'spec', 'inputsFrom').some((entry) => at(entry, 'selector') !== undefined)
+  const selects = listAt(object, 'spec', 'inputsFrom').some(
+    (entry) => at(entry, 'selector') !== undefined,
+  )
   const missing: Wanted[] = [
     ...[...providers, ...data].filter((reference) => !scope.findData(reference)),
     ...(selects ? [{ kind: PROVIDER, namespace: namespaceOf(object) }] : []),
-    ...(collected.providers.some(readsArtifacts) ? [{ kind: 'ArtifactGenerator' }, { kind: 'ExternalArtifact' }] : []),
+    ...(collected.providers.some(readsArtifacts)
+      ? [{ kind: 'ArtifactGenerator' }, { kind: 'ExternalArtifact' }]
+      : []),
   ]
   const text = textOf(object, collected)
-  const reasonsUnknown = [...collected.unknown, collected.failure].map((each) => each?.finding.message ?? null)
+  const reasonsUnknown = [...collected.unknown, collected.failure].map(
+    (each) => each?.finding.message ?? null,
+  )
   return {
     key: sha256(toJsonText([idOf(refOf(object)), text, [...read], reasonsUnknown])),
     files: [],
     missing,
-    liveReferences: [...providers, ...data.filter((each) => each.kind === 'ConfigMap' && !scope.findData(each))],
+    liveReferences: [
+      ...providers,
+      ...data.filter((each) => each.kind === 'ConfigMap' && !scope.findData(each)),
+    ],
     failures: [],
     isLocal: !collected.providers.some(readsTags),
     object,
@@ -108,7 +131,11 @@ function mixes(base: ResourceSetInputs, head: ResourceSetInputs | undefined): Mi
 
 async function render(own: ResourceSetInputs, fetch: boolean): Promise<Rendering> {
   const { object, scope } = own
-  const expansion = await expand(object, fetch ? await collectInputs(object, scope, true) : own.collected, scope)
+  const expansion = await expand(
+    object,
+    fetch ? await collectInputs(object, scope, true) : own.collected,
+    scope,
+  )
   const placed = ({ finding, position }: PositionedFinding): Finding => ({
     ...finding,
     source: toSource(locatePosition(scope.locate(object), position)),

@@ -1,4 +1,12 @@
-import { at, entriesOf, type Json, type JsonMap, listAt, mapAt, textAt } from '../../manifest/json.ts'
+import {
+  at,
+  entriesOf,
+  type Json,
+  type JsonMap,
+  listAt,
+  mapAt,
+  textAt,
+} from '../../manifest/json.ts'
 import { refused } from './faults.ts'
 
 function meets(requirement: Json, labels: JsonMap): boolean {
@@ -20,7 +28,9 @@ function meets(requirement: Json, labels: JsonMap): boolean {
 
 /** Kubernetes' label selector. An empty one matches everything. */
 export function matchesLabelSelector(selector: Json | undefined, labels: JsonMap): boolean {
-  const verdicts = listAt(selector, 'matchExpressions').map((requirement) => meets(requirement, labels))
+  const verdicts = listAt(selector, 'matchExpressions').map((requirement) =>
+    meets(requirement, labels),
+  )
   return (
     !verdicts.includes(false) &&
     entriesOf(mapAt(selector, 'matchLabels')).every(([key, value]) => at(labels, key) === value)

@@ -53,7 +53,9 @@ function objectsIn(rendered: Rendered): KubeObject[] {
   const all = flattenLists(documents)
   if (all.some((document) => !textAt(document, 'kind'))) throw incomplete('kind')
   // The operator drops the rest without a word.
-  return all.filter(isKubeObject).filter(({ apiVersion }) => groupOf(apiVersion) !== 'kustomize.config.k8s.io')
+  return all
+    .filter(isKubeObject)
+    .filter(({ apiVersion }) => groupOf(apiVersion) !== 'kustomize.config.k8s.io')
 }
 
 /** The objects that the operator keeps, with its labels: the first of each name, unless that is disabled. */
@@ -68,9 +70,14 @@ export function selectObjects(resourceSet: KubeObject, all: Rendered[]): Generat
       const ref = refOf(object)
       const earlier = selected.get(keyOf(ref))
       if (earlier && earlier.template.step !== template.step)
-        throw refused(`Two steps yield ${idOf(ref)}`, 'Keep it in one.', { pointer: template.pointer })
+        throw refused(`Two steps yield ${idOf(ref)}`, 'Keep it in one.', {
+          pointer: template.pointer,
+        })
       if (earlier && !isUnfiltered) continue
-      const labelled = withCommonMetadata(withMetadata(object, 'labels', ownerLabelsOf(resourceSet)), resourceSet)
+      const labelled = withCommonMetadata(
+        withMetadata(object, 'labels', ownerLabelsOf(resourceSet)),
+        resourceSet,
+      )
       selected.set(keyOf(ref), { object: labelled, template, inputs: set?.origins ?? [] })
     }
   }

@@ -14,13 +14,16 @@ export function isSuspended(object: KubeObject): boolean {
 
 function hasMarker(object: KubeObject | undefined, name: string, value: string): boolean {
   return ['labels', 'annotations'].some(
-    (section) => textAt(object, 'metadata', section, `${OPERATOR_GROUP}/${name}`)?.toLowerCase() === value,
+    (section) =>
+      textAt(object, 'metadata', section, `${OPERATOR_GROUP}/${name}`)?.toLowerCase() === value,
   )
 }
 
 /** A `readyExpr` replaces the test, and often asks only whether the object has been seen. */
 function waitsUntilReady(dependency: Json): boolean {
-  return at(dependency, 'ready') === true && (textAt(dependency, 'readyExpr')?.includes('Ready') ?? true)
+  return (
+    at(dependency, 'ready') === true && (textAt(dependency, 'readyExpr')?.includes('Ready') ?? true)
+  )
 }
 
 /** The markers of kustomize-controller mean nothing to the operator, and it always prunes. */
@@ -44,9 +47,11 @@ export function resourceSetPolicy(resourceSet: KubeObject): ApplyPolicy {
     dropsUnknownFields: true,
     readsSecrets: true,
     reinstallsOnRefusal: false,
-    missingNamespaceRemedy: 'Set metadata.namespace in the template: a ResourceSet gives its objects none.',
+    missingNamespaceRemedy:
+      'Set metadata.namespace in the template: a ResourceSet gives its objects none.',
     immutableRemedy: `Keep the old value, rename the object, or annotate it with ${OPERATOR_GROUP}/force: enabled to recreate it.`,
-    forces: (desired, live) => forcesAll || [desired, live].some((each) => hasMarker(each, 'force', 'enabled')),
+    forces: (desired, live) =>
+      forcesAll || [desired, live].some((each) => hasMarker(each, 'force', 'enabled')),
     whySkipped: () => undefined,
     whyKept({ object }, _, live) {
       if (suspended) return 'suspended'

@@ -11,14 +11,20 @@ const TELLING_LENGTH = 8
 const OTHER_SPELLING = new RegExp(`x[${OTHER_LETTERS}]{18}x`, 'g')
 
 function respell(token: string): string {
-  const letters = [...sha256(token).slice(0, 18)].map((digit) => OTHER_LETTERS[Number.parseInt(digit, 16)])
+  const letters = [...sha256(token).slice(0, 18)].map(
+    (digit) => OTHER_LETTERS[Number.parseInt(digit, 16)],
+  )
   return `x${letters.join('')}x`
 }
 
 const WORDS = /[\w+=]+|[\s\S]/g
 
 /** Replaces the stretch from the first to the last word in which two texts differ. */
-function replaceDifference(text: string, other: string, replace: (own: string, other: string) => Json): string {
+function replaceDifference(
+  text: string,
+  other: string,
+  replace: (own: string, other: string) => Json,
+): string {
   if (text === other) return text
   const [own, others] = [text.match(WORDS) ?? [], other.match(WORDS) ?? []]
   const shortest = Math.min(own.length, others.length)
@@ -26,7 +32,13 @@ function replaceDifference(text: string, other: string, replace: (own: string, o
   while (before < shortest && own[before] === others[before]) before++
   while (before + after < shortest && own.at(-1 - after) === others.at(-1 - after)) after++
   const middleOf = (words: string[]): string => words.slice(before, words.length - after).join('')
-  return own.toSpliced(before, own.length - before - after, String(replace(middleOf(own), middleOf(others)))).join('')
+  return own
+    .toSpliced(
+      before,
+      own.length - before - after,
+      String(replace(middleOf(own), middleOf(others))),
+    )
+    .join('')
 }
 
 /**
@@ -45,14 +57,17 @@ export class StandIns {
   }
 
   respelled({ templates, sets }: Job): Job {
-    const inText = (text: string): string => this.#vault.replaceTokens(text, (_, token) => respell(token))
+    const inText = (text: string): string =>
+      this.#vault.replaceTokens(text, (_, token) => respell(token))
     // What several sets share stays shared.
     const done = new Map<Json, Json>()
     const inValue = (value: Json): Json => cached(done, value, () => mapText(value, inText))
     return {
       templates: templates.map(inText),
       sets: sets.map(
-        (set) => set && Object.fromEntries(entriesOf(set).map(([key, value]) => [inText(key), inValue(value)])),
+        (set) =>
+          set &&
+          Object.fromEntries(entriesOf(set).map(([key, value]) => [inText(key), inValue(value)])),
       ),
       standIns: [...this.#bySpelling.keys()],
     }
@@ -67,7 +82,8 @@ export class StandIns {
   #mayBeEmpty(text: string): boolean {
     const hidden = this.#vault.entry(text)
     if (!hidden) return false
-    if (hidden.value !== undefined) return !resolvePlainScalar(hidden.value) || this.#mayBeEmpty(hidden.value)
+    if (hidden.value !== undefined)
+      return !resolvePlainScalar(hidden.value) || this.#mayBeEmpty(hidden.value)
     return !hidden.encrypted || hidden.type !== undefined
   }
 
@@ -86,7 +102,9 @@ export class StandIns {
   withDerivedConcealed(documents: Json[], others: Json[], sources: Json): Json[] | undefined {
     const shapeOf = (value: Json): string => toJsonText(mapScalars(value, () => null))
     if (shapeOf(documents) !== shapeOf(others)) return undefined
-    const hidden = this.#vault.hasSecrets(sources) ? { secret: true } : { secret: false, template: '<unknown>' }
+    const hidden = this.#vault.hasSecrets(sources)
+      ? { secret: true }
+      : { secret: false, template: '<unknown>' }
     const conceal = (own: Json, other: Json = null): Json => {
       if (own === other) return own
       // A short piece of two stand-ins may be equal by chance, so it changes with any of them.
@@ -98,7 +116,9 @@ export class StandIns {
       if (typeof value !== 'string' || typeof other !== 'string') return conceal(value, other)
       const [lines, otherLines] = [value.split('\n'), other.split('\n')]
       if (lines.length !== otherLines.length) return conceal(value, other)
-      return lines.map((line, index) => replaceDifference(line, otherLines[index] ?? '', conceal)).join('\n')
+      return lines
+        .map((line, index) => replaceDifference(line, otherLines[index] ?? '', conceal))
+        .join('\n')
     }) as Json[]
   }
 }

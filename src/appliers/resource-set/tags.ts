@@ -49,9 +49,17 @@ export async function fetchTagSets(provider: KubeObject, network: Network): Prom
     const insecure = at(provider, 'spec', 'insecure') === true
     const tags = chooseTags(provider, await downloads.registryTags(url, insecure))
     return Promise.all(
-      tags.map(async (tag) => ({ id: checksumId(tag), tag, digest: await downloads.tagDigest(url, insecure, tag) })),
+      tags.map(async (tag) => ({
+        id: checksumId(tag),
+        tag,
+        digest: await downloads.tagDigest(url, insecure, tag),
+      })),
     )
   }
   const commits = new Map((await downloads.gitTags(url)).map(({ tag, sha }) => [tag, sha]))
-  return chooseTags(provider, [...commits.keys()]).map((tag) => ({ id: checksumId(tag), tag, sha: commits.get(tag) }))
+  return chooseTags(provider, [...commits.keys()]).map((tag) => ({
+    id: checksumId(tag),
+    tag,
+    sha: commits.get(tag),
+  }))
 }

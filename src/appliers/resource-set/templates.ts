@@ -22,34 +22,56 @@ function templatesIn(resourceSet: KubeObject, group: Pointer, step: number): Wri
   const entries = listAt(resourceSet, ...group, 'resources').map((content, index) => {
     const pointer = [...group, 'resources', index]
     if (isMap(content)) return { step, pointer, content }
-    throw refused(`${describePointer(pointer)} is not an object`, 'Move text to resourcesTemplate.', { pointer })
+    throw refused(
+      `${describePointer(pointer)} is not an object`,
+      'Move text to resourcesTemplate.',
+      { pointer },
+    )
   })
   const pointer = [...group, 'resourcesTemplate']
   const content = textAt(resourceSet, ...pointer)
   return content === undefined ? entries : [...entries, { step, pointer, content }]
 }
 
-const has = (resourceSet: KubeObject, ...pointer: Pointer): boolean => (at(resourceSet, ...pointer) ?? null) !== null
+const has = (resourceSet: KubeObject, ...pointer: Pointer): boolean =>
+  (at(resourceSet, ...pointer) ?? null) !== null
 
 /** The schemaless definition of the sandbox would let these pass, and a typo would look like "prune everything". */
 function checkGroup(resourceSet: KubeObject, group: Pointer): void {
-  const [resources, text] = ['resources', 'resourcesTemplate'].map((field) => at(resourceSet, ...group, field) ?? null)
+  const [resources, text] = ['resources', 'resourcesTemplate'].map(
+    (field) => at(resourceSet, ...group, field) ?? null,
+  )
   const name = describePointer(group)
   const position = { pointer: group }
   if (resources === null && text === null)
-    throw refused(`${name} has neither resources nor resourcesTemplate`, 'Add one, or check its spelling.', position)
+    throw refused(
+      `${name} has neither resources nor resourcesTemplate`,
+      'Add one, or check its spelling.',
+      position,
+    )
   if (resources !== null && !Array.isArray(resources))
     throw refused(`${name}.resources is not a list`, 'Start each entry with a dash.', position)
   if (text !== null && typeof text !== 'string')
-    throw refused(`${name}.resourcesTemplate is not a text`, 'Write "resourcesTemplate: |".', position)
+    throw refused(
+      `${name}.resourcesTemplate is not a text`,
+      'Write "resourcesTemplate: |".',
+      position,
+    )
 }
 
 /** In the order in which the operator renders them. */
 export function templatesOf(resourceSet: KubeObject): WrittenTemplate[] {
   const steps = listAt(resourceSet, 'spec', 'steps').map((_, index) => ['spec', 'steps', index])
-  if (steps.length > 0 && ['resources', 'resourcesTemplate'].some((field) => has(resourceSet, 'spec', field))) {
+  if (
+    steps.length > 0 &&
+    ['resources', 'resourcesTemplate'].some((field) => has(resourceSet, 'spec', field))
+  ) {
     const position = { pointer: ['spec', 'steps'] }
-    throw refused('steps stands beside resources or resourcesTemplate', 'Move those into a step.', position)
+    throw refused(
+      'steps stands beside resources or resourcesTemplate',
+      'Move those into a step.',
+      position,
+    )
   }
   return (steps.length > 0 ? steps : [['spec']]).flatMap((group, step) => {
     checkGroup(resourceSet, group)
@@ -62,7 +84,10 @@ export function positionIn(template: Template, offset: number | undefined): Posi
   if (offset === undefined) return { pointer: template.pointer }
   const linesBefore = template.text.slice(0, offset).split('\n').slice(0, -1)
   if (!isEntry(template))
-    return { pointer: template.pointer, line: linesBefore.filter((line) => line.trim() !== '').length }
+    return {
+      pointer: template.pointer,
+      line: linesBefore.filter((line) => line.trim() !== '').length,
+    }
   const leaves = placeDocuments(template.text)[0]?.leaves() ?? []
   const passed = leaves.filter(({ line }) => line <= linesBefore.length + 1)
   const inner = passed.at(-1)?.pointer ?? []

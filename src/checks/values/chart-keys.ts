@@ -1,6 +1,15 @@
 import { type FileTree, textOf } from '../../files/tree.ts'
 import { cached } from '../../lib/memo.ts'
-import { at, child, isEqual, isMap, type Json, type JsonMap, mapAt, mergeDeep } from '../../manifest/json.ts'
+import {
+  at,
+  child,
+  isEqual,
+  isMap,
+  type Json,
+  type JsonMap,
+  mapAt,
+  mergeDeep,
+} from '../../manifest/json.ts'
 import { tryParseYaml } from '../../manifest/yaml.ts'
 
 /** The keys that lead to a value. A list counts as one value, since Helm replaces it whole. */
@@ -12,7 +21,10 @@ const ASKS_THE_CLUSTER = /\blookup\s|\.Capabilities\.|\.Release\.(Is|Revision)/
 function defaultsOf(chart: FileTree): JsonMap {
   const file = chart.files.get('values.yaml')
   const subcharts = chart.children('charts').filter((path) => chart.hasDirectory(path))
-  const inherited = subcharts.map((path) => [path.slice('charts/'.length), defaultsOf(chart.subtree(path))])
+  const inherited = subcharts.map((path) => [
+    path.slice('charts/'.length),
+    defaultsOf(chart.subtree(path)),
+  ])
   return mergeDeep(Object.fromEntries(inherited), mapAt(file && tryParseYaml(textOf(file))[0]))
 }
 
@@ -37,7 +49,9 @@ export class ChartKeys {
 
   /** The index of the first key that the chart's defaults lack, or -1. */
   firstUnlisted(path: ValuePath): number {
-    return path.findIndex((_, index) => at(this.#defaults, ...path.slice(0, index + 1)) === undefined)
+    return path.findIndex(
+      (_, index) => at(this.#defaults, ...path.slice(0, index + 1)) === undefined,
+    )
   }
 
   /** Whether a template hands a map on whole, as `toYaml` and `with` do, and so may read keys that it never names. */
@@ -52,8 +66,14 @@ export class ChartKeys {
   #isOutOfReach(path: ValuePath): boolean {
     const depth = this.firstUnlisted(path)
     // A subchart spells the path without its own name.
-    const isSpelled = this.#templates.some(({ text }) => text.includes(`.Values.${path.slice(1, depth + 1).join('.')}`))
-    return this.isForeign(path) && !(depth > 0 && isSpelled) && !this.#isHandedOn(path[depth - 1] ?? 'Values')
+    const isSpelled = this.#templates.some(({ text }) =>
+      text.includes(`.Values.${path.slice(1, depth + 1).join('.')}`),
+    )
+    return (
+      this.isForeign(path) &&
+      !(depth > 0 && isSpelled) &&
+      !this.#isHandedOn(path[depth - 1] ?? 'Values')
+    )
   }
 
   /** Whether the path leaves the keys that the chart's defaults list, and no template spells it out. */
@@ -77,7 +97,9 @@ export class ChartKeys {
 
   /** Whether a template that may read the value also depends on what only the cluster knows. */
   dependsOnCluster(path: ValuePath): boolean {
-    const readers = path.map((key) => this.#naming(key)).findLast((templates) => templates.length > 0)
+    const readers = path
+      .map((key) => this.#naming(key))
+      .findLast((templates) => templates.length > 0)
     return (readers?.some(({ isDoubtful }) => isDoubtful) ?? false) && !this.#isOutOfReach(path)
   }
 
@@ -93,4 +115,5 @@ export class ChartKeys {
 const known = new WeakMap<FileTree, ChartKeys>()
 
 /** Many releases share a chart. */
-export const keysOf = (chart: FileTree): ChartKeys => cached(known, chart, () => new ChartKeys(chart))
+export const keysOf = (chart: FileTree): ChartKeys =>
+  cached(known, chart, () => new ChartKeys(chart))

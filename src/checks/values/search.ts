@@ -42,7 +42,8 @@ const FEW_EDITS = 4
 /** By convention such a key only holds YAML anchors. */
 const ANCHOR_HOLDER = /^(x-|[_.])/
 
-const isWithin = (path: ValuePath, holder: ValuePath): boolean => holder.every((key, index) => path[index] === key)
+const isWithin = (path: ValuePath, holder: ValuePath): boolean =>
+  holder.every((key, index) => path[index] === key)
 
 /** The paths of the values that say something. Null and empty ones are there to clear a default. */
 function leavesOf(value: Json | undefined, path: ValuePath = []): ValuePath[] {
@@ -67,13 +68,21 @@ class Probe {
 
   /** How often the texts of a value stand in the rendered objects. Numbers and switches are too common to count. */
   sightings(value: Json | undefined): number {
-    const texts = scalarsOf(value).filter((scalar) => typeof scalar === 'string' && scalar.length > 1)
-    return texts.reduce<number>((sum, text) => sum + this.#text().split(toJsonText(text).slice(1, -1)).length - 1, 0)
+    const texts = scalarsOf(value).filter(
+      (scalar) => typeof scalar === 'string' && scalar.length > 1,
+    )
+    return texts.reduce<number>(
+      (sum, text) => sum + this.#text().split(toJsonText(text).slice(1, -1)).length - 1,
+      0,
+    )
   }
 
   async alters(path: ValuePath, value: Json | undefined): Promise<boolean> {
     const { values, render } = this.release
-    const [output, other] = await Promise.all([this.#output(), render(withValue(values, path, value))])
+    const [output, other] = await Promise.all([
+      this.#output(),
+      render(withValue(values, path, value)),
+    ])
     return !output || !isEqual(output, other)
   }
 
@@ -89,7 +98,9 @@ function groupsOf(suspects: ValuePath[], values: JsonMap, holder: ValuePath = []
   const inside = suspects.filter((path) => path.length > holder.length && isWithin(path, holder))
   return [...groupBy(inside, (path) => path[holder.length] as string)].flatMap(([key, paths]) => {
     const path = [...holder, key]
-    return paths.length === leavesOf(at(values, ...path)).length ? [path] : groupsOf(paths, values, path)
+    return paths.length === leavesOf(at(values, ...path)).length
+      ? [path]
+      : groupsOf(paths, values, path)
   })
 }
 
@@ -103,7 +114,9 @@ function narrowed(path: ValuePath, values: JsonMap, keys: ChartKeys): ValuePath 
 function meantBy(path: ValuePath, keys: ChartKeys): ValuePath | undefined {
   const known = keys.paths()
   const key = path.at(-1) ?? ''
-  const siblings = known.filter((other) => other.length === path.length && isWithin(other, path.slice(0, -1)))
+  const siblings = known.filter(
+    (other) => other.length === path.length && isWithin(other, path.slice(0, -1)),
+  )
   if (siblings.some((other) => other.at(-1) === key)) return undefined
   const nearest = nearestName(
     key,
@@ -112,16 +125,23 @@ function meantBy(path: ValuePath, keys: ChartKeys): ValuePath | undefined {
   const namesakes = known.filter((other) => other.at(-1) === key)
   const below = namesakes.filter((other) => isWithin(other, path.slice(0, -1)))
   const elsewhere = below.length > 0 ? below : namesakes
-  return siblings.find((other) => other.at(-1) === nearest) ?? (elsewhere.length === 1 ? elsewhere[0] : undefined)
+  return (
+    siblings.find((other) => other.at(-1) === nearest) ??
+    (elsewhere.length === 1 ? elsewhere[0] : undefined)
+  )
 }
 
 function editedSuspects(leaves: ValuePath[], head: Probe, base: Probe | undefined): ValuePath[] {
   const unseen = leaves.filter((path) => {
     const value = at(head.release.values, ...path)
-    return head.sightings(value) <= (base?.sightings(value) ?? 0) && !head.keys().isDefault(path, value)
+    return (
+      head.sightings(value) <= (base?.sightings(value) ?? 0) && !head.keys().isDefault(path, value)
+    )
   })
   if (unseen.length <= FEW_EDITS) return unseen
-  return unseen.filter((path) => head.keys().isForeign(path) || !head.keys().isNamed(path.at(-1) ?? ''))
+  return unseen.filter(
+    (path) => head.keys().isForeign(path) || !head.keys().isNamed(path.at(-1) ?? ''),
+  )
 }
 
 function droppedSuspects(leaves: ValuePath[], head: Probe, base: Probe): ValuePath[] {
@@ -148,7 +168,8 @@ async function unread(
   const queue = groupsOf(certain, values)
   const found: ValuePath[] = []
   for (let path = queue.shift(); path && tries.left-- > 0; path = queue.shift()) {
-    if (await head.reads(path, at(formerValues, ...path))) queue.push(...groupsOf(certain, values, path))
+    if (await head.reads(path, at(formerValues, ...path)))
+      queue.push(...groupsOf(certain, values, path))
     else found.push(path)
   }
   return found
@@ -167,18 +188,25 @@ export async function findUnusedValues(
   const { values } = sides.head
   const formerValues = sides.base?.values ?? {}
   const isSwitchedOff = (path: ValuePath): boolean =>
-    path.at(-1) !== 'enabled' && path.some((_, depth) => at(values, ...path.slice(0, depth), 'enabled') === false)
+    path.at(-1) !== 'enabled' &&
+    path.some((_, depth) => at(values, ...path.slice(0, depth), 'enabled') === false)
   const leaves = leavesOf(values).filter(
     (path) => mayName(path) && !isSwitchedOff(path) && !ANCHOR_HOLDER.test(path[0] ?? ''),
   )
-  const isEdited = (path: ValuePath): boolean => !isEqual(at(values, ...path), at(formerValues, ...path))
+  const isEdited = (path: ValuePath): boolean =>
+    !isEqual(at(values, ...path), at(formerValues, ...path))
   const tries = { left: TRIES }
   const describe = (group: ValuePath, wasRead: boolean): UnusedValue => {
     const path = narrowed(group, values, head.keys())
     return { path, wasRead, meant: meantBy(path, head.keys()) }
   }
 
-  const edited = await unread(editedSuspects(leaves.filter(isEdited), head, base), head, formerValues, tries)
+  const edited = await unread(
+    editedSuspects(leaves.filter(isEdited), head, base),
+    head,
+    formerValues,
+    tries,
+  )
   const found = edited.map((path) => describe(path, false))
   if (!base || !sides.isNewChart) return found
   const unedited = leaves.filter((path) => !isEdited(path))

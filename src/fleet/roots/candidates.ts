@@ -13,7 +13,10 @@ const ENDS_OF_A_VALUE = ['\n', '\r', '"', "'", ' ', '\t', ',', '}', '\\']
 /** The files that may hold a Kustomization named `flux-system`. Nearly all mention it as their source or namespace. */
 export function mayBeBootstrapped(survey: Survey): string[] {
   return survey.kustomizationFiles().filter((path) => {
-    const rest = HARMLESS_MENTIONS.reduce((text, mention) => text.replaceAll(mention, ''), survey.textAt(path))
+    const rest = HARMLESS_MENTIONS.reduce(
+      (text, mention) => text.replaceAll(mention, ''),
+      survey.textAt(path),
+    )
     return rest.includes(FLUX_SYSTEM) || nameOf(path) === 'gotk-sync.yaml'
   })
 }
@@ -22,11 +25,13 @@ export function mayBeBootstrapped(survey: Survey): string[] {
 function mayName(text: string, directory: string): boolean {
   const name = nameOf(directory)
   // A source may be rooted in the directory above, so the name alone may be the whole path.
-  const starts = directory === name ? [''] : [`${nameOf(parentOf(directory))}/`, './', ' /', 'path: ', '"', "'"]
+  const starts =
+    directory === name ? [''] : [`${nameOf(parentOf(directory))}/`, './', ' /', 'path: ', '"', "'"]
   for (let index = text.indexOf(name); index >= 0; index = text.indexOf(name, index + 1)) {
     const after = index + name.length
     const end = text[text[after] === '/' ? after + 1 : after] ?? '\n'
-    if (ENDS_OF_A_VALUE.includes(end) && starts.some((start) => text.endsWith(start, index))) return true
+    if (ENDS_OF_A_VALUE.includes(end) && starts.some((start) => text.endsWith(start, index)))
+      return true
   }
   return false
 }
@@ -54,15 +59,23 @@ export function mayBuildThemselves(survey: Survey): string[] {
   const patchesOf = new Map<string, string[]>()
   const found = survey.kustomizationFiles().flatMap((file) => {
     const includers = directories.includersOf(file)
-    const patches = includers.flatMap((each) => cached(patchesOf, each, () => patchTexts(survey, each)))
+    const patches = includers.flatMap((each) =>
+      cached(patchesOf, each, () => patchTexts(survey, each)),
+    )
     // Without a kustomization file, a directory builds all that lies below it.
-    const generated = [file, ...includers].flatMap(ancestorsOf).filter((each) => !directories.kustomized().has(each))
+    const generated = [file, ...includers]
+      .flatMap(ancestorsOf)
+      .filter((each) => !directories.kustomized().has(each))
     const builders = [...new Set([...includers, ...generated])].filter(Boolean)
     const texts = [survey.textAt(file), ...patches]
-    if (mayBeTemplate(survey.textAt(file)) || patches.some((text) => text.includes('spec.path'))) return builders
+    if (mayBeTemplate(survey.textAt(file)) || patches.some((text) => text.includes('spec.path')))
+      return builders
     return builders.filter((directory) => texts.some((text) => mayName(text, directory)))
   })
   // The top of a source has no name to look for.
-  const tops = [...(directories.kustomized().has('') ? [''] : []), ...survey.sourceDirectories.values()]
+  const tops = [
+    ...(directories.kustomized().has('') ? [''] : []),
+    ...survey.sourceDirectories.values(),
+  ]
   return [...found, ...tops].filter((directory) => tree.hasDirectory(directory))
 }

@@ -24,9 +24,12 @@ const APPLIER_GROUPS = [KUSTOMIZE_GROUP, HELM_GROUP, OPERATOR_GROUP]
 
 export function holdsAppliers(survey: Survey, path: string): boolean {
   const file = survey.tree.files.get(path)
-  const mayHold = (text: string): boolean => APPLIER_GROUPS.some((group) => text.includes(`${group}/v`))
+  const mayHold = (text: string): boolean =>
+    APPLIER_GROUPS.some((group) => text.includes(`${group}/v`))
   return (file ? objectsWhere(file, mayHold) : []).some(
-    (object) => at(object, 'spec') && (isKustomization(object) || isHelmRelease(object) || isResourceSet(object)),
+    (object) =>
+      at(object, 'spec') &&
+      (isKustomization(object) || isHelmRelease(object) || isResourceSet(object)),
   )
 }
 
@@ -38,7 +41,8 @@ function subdirectoriesOf({ tree }: Survey, directory: string): string[] {
 export function isSkeleton(survey: Survey, directory: string): boolean {
   const { directories, tree } = survey
   const paths = survey.kustomizationsIn(directory).map(({ object }) => specPathOf(object))
-  const replaces = (each: string): boolean => directories.listing(each).kustomization.replacements !== undefined
+  const replaces = (each: string): boolean =>
+    directories.listing(each).kustomization.replacements !== undefined
   return (
     paths.some((path) => isUnfilled(path) && !path.includes('$') && !tree.hasDirectory(path)) &&
     ![...directories.included([directory])].some(replaces)
@@ -47,16 +51,24 @@ export function isSkeleton(survey: Survey, directory: string): boolean {
 
 /** `clusters/prod` may be a folder of clusters itself, such as `eu` and `us`. */
 function clustersIn(survey: Survey, directory: string): string[] {
-  const isFolder = survey.directories.listing(directory).file === undefined && survey.hasDuplicates(directory)
-  const inner = isFolder ? subdirectoriesOf(survey, directory).flatMap((path) => clustersIn(survey, path)) : []
+  const isFolder =
+    survey.directories.listing(directory).file === undefined && survey.hasDuplicates(directory)
+  const inner = isFolder
+    ? subdirectoriesOf(survey, directory).flatMap((path) => clustersIn(survey, path))
+    : []
   if (inner.length > 0) return inner
-  return [...survey.directories.resourceFiles([directory])].some((file) => holdsAppliers(survey, file))
+  return [...survey.directories.resourceFiles([directory])].some((file) =>
+    holdsAppliers(survey, file),
+  )
     ? [directory]
     : []
 }
 
 /** The directories under any `clusters/` that hold Flux appliers, apart from those that `isTaken` rules out. */
-export function clusterDirectories(survey: Survey, isTaken: (directory: string) => boolean): string[] {
+export function clusterDirectories(
+  survey: Survey,
+  isTaken: (directory: string) => boolean,
+): string[] {
   const folders = new Set(
     survey
       .manifestPaths()
@@ -73,8 +85,12 @@ export function clusterDirectories(survey: Survey, isTaken: (directory: string) 
 /** The Kustomizations that no other one leads to, by the directory of their file. */
 function outermostKustomizations(survey: Survey): Map<string, Declared[]> {
   const all = survey.completed(survey.kustomizationFiles()).filter(mayBeRoot)
-  const byPath = uniqueBy(all, ({ object }) => specPathOf(object)).filter(({ object }) => specPathOf(object) !== '')
-  const paths = byPath.flatMap((declared) => [...reachOf(survey, declaredEntry(survey, declared)).paths])
+  const byPath = uniqueBy(all, ({ object }) => specPathOf(object)).filter(
+    ({ object }) => specPathOf(object) !== '',
+  )
+  const paths = byPath.flatMap((declared) => [
+    ...reachOf(survey, declaredEntry(survey, declared)).paths,
+  ])
   const read = survey.directories.resourceFiles(paths)
   const outermost = all.filter(({ file }) => !read.has(file) && !isSetAside(parentOf(file)))
   return groupBy(outermost, ({ file }) => parentOf(file))
@@ -87,7 +103,8 @@ export function handAppliedRoots(survey: Survey): FluxEntry[] {
     const entries = declared.flatMap((each) => {
       const entry = declaredEntry(survey, each)
       const source = survey.findSource(sourceOf(each.object), [each.file, ...files])
-      const isLocal = entry.sourceRoot === '' && entry.path !== '' && survey.tree.hasDirectory(entry.path)
+      const isLocal =
+        entry.sourceRoot === '' && entry.path !== '' && survey.tree.hasDirectory(entry.path)
       return source && followsBranch(source) && isLocal ? [{ ...entry, source }] : []
     })
     const isOneCluster = entries.length > 1 && directory !== '' && !survey.hasDuplicates(directory)
@@ -115,7 +132,9 @@ function widened(survey: Survey, directory: string): string {
   const parent = parentOf(directory)
   const { preview, directories, tree } = survey
   if (posix.basename(directory) === FLUX_SYSTEM) return parent
-  const targets = survey.kustomizationsIn(directory).map(({ object }) => joinInside(specPathOf(object)))
+  const targets = survey
+    .kustomizationsIn(directory)
+    .map(({ object }) => joinInside(specPathOf(object)))
   const isPart =
     parent !== '' &&
     tree.children(parent).length > 1 &&
@@ -128,7 +147,9 @@ function widened(survey: Survey, directory: string): string {
 /** Without any Kustomization, Flux can only have been pointed at a folder of plain manifests. */
 function manifestFolders(survey: Survey): string[] {
   const isInChart = (path: string): boolean =>
-    ancestorsOf(path).some((directory) => survey.tree.files.has(joinInside(directory, 'Chart.yaml')))
+    ancestorsOf(path).some((directory) =>
+      survey.tree.files.has(joinInside(directory, 'Chart.yaml')),
+    )
   const files = survey
     .filesWhere((text) => text.includes('apiVersion:') && text.includes('metadata:'))
     .filter((path) => path.includes('/') && !isSetAside(parentOf(path)) && !isInChart(path))

@@ -1,5 +1,10 @@
 import { posix } from 'node:path'
-import { evaluate, namesIn, parseTemplate, SubstitutionError } from '../../appliers/kustomization/envsubst.ts'
+import {
+  evaluate,
+  namesIn,
+  parseTemplate,
+  SubstitutionError,
+} from '../../appliers/kustomization/envsubst.ts'
 import { joinInside, parentOf } from '../../files/tree.ts'
 import { isKustomization, variableRefsOf } from '../../manifest/flux.ts'
 import { at, listAt, mapAt, textAt, textsAt, withValue } from '../../manifest/json.ts'
@@ -14,7 +19,9 @@ import { objectsWhere, type Survey, sourceOf } from './survey.ts'
 
 /** One without a source is a patch, and one with a kubeConfig belongs to a hub. */
 export function mayBeRoot({ object }: Declared): boolean {
-  return isKustomization(object) && sourceOf(object).name !== '' && !at(object, 'spec', 'kubeConfig')
+  return (
+    isKustomization(object) && sourceOf(object).name !== '' && !at(object, 'spec', 'kubeConfig')
+  )
 }
 
 /** Whether `flux bootstrap` or one of its imitations may have written it. */
@@ -26,28 +33,45 @@ export function declaredEntry(survey: Survey, declared: Declared): FluxEntry {
   const { object, file } = declared
   const sourceRoot = survey.sourceRootOf(declared)
   const path = joinInside(sourceRoot, specPathOf(object))
-  const kustomization = withValue(object, ['metadata', 'namespace'], namespaceOf(object) ?? FLUX_SYSTEM)
-  const source = survey.findSource(sourceOf(object), [file], survey.tree.hasDirectory(path) ? path : undefined)
+  const kustomization = withValue(
+    object,
+    ['metadata', 'namespace'],
+    namespaceOf(object) ?? FLUX_SYSTEM,
+  )
+  const source = survey.findSource(
+    sourceOf(object),
+    [file],
+    survey.tree.hasDirectory(path) ? path : undefined,
+  )
   return { path, flavour: 'flux', sourceRoot, kustomization, source, declaredIn: file }
 }
 
 /** The path of a Kustomization after its own variables, inline or in a ConfigMap that the directory builds. */
-function filledPath(survey: Survey, kustomization: KubeObject, directory: string): string | undefined {
+function filledPath(
+  survey: Survey,
+  kustomization: KubeObject,
+  directory: string,
+): string | undefined {
   const variables = new Map<string, unknown>()
   for (const { name } of variableRefsOf(kustomization)) {
-    const isNamed = (object: KubeObject): boolean => object.kind === 'ConfigMap' && object.metadata.name === name
+    const isNamed = (object: KubeObject): boolean =>
+      object.kind === 'ConfigMap' && object.metadata.name === name
     const preview = new Preview(survey.directories, (file) =>
       objectsWhere(file, (text) => text.includes(name)).filter(isNamed),
     )
     for (const { object } of preview.of(directory))
       for (const [key, value] of Object.entries(mapAt(object, 'data'))) variables.set(key, value)
   }
-  for (const [key, value] of Object.entries(mapAt(kustomization, 'spec', 'postBuild', 'substitute')))
+  for (const [key, value] of Object.entries(
+    mapAt(kustomization, 'spec', 'postBuild', 'substitute'),
+  ))
     variables.set(key, value)
   try {
     const pieces = parseTemplate(specPathOf(kustomization))
     if (!pieces.flatMap(namesIn).every((name) => variables.has(name))) return undefined
-    return joinInside(pieces.map((piece) => evaluate(piece, (name) => String(variables.get(name)), 'off')).join(''))
+    return joinInside(
+      pieces.map((piece) => evaluate(piece, (name) => String(variables.get(name)), 'off')).join(''),
+    )
   } catch (error) {
     if (error instanceof SubstitutionError) return undefined
     throw error
@@ -55,21 +79,34 @@ function filledPath(survey: Survey, kustomization: KubeObject, directory: string
 }
 
 /** Whether a template that this directory builds comes out with this directory as its path. */
-function isCompletedBy(survey: Survey, template: KubeObject, sourceRoot: string, directory: string): boolean {
-  if (!directoriesMatching(survey.tree, joinInside(sourceRoot, specPathOf(template))).includes(directory)) return false
+function isCompletedBy(
+  survey: Survey,
+  template: KubeObject,
+  sourceRoot: string,
+  directory: string,
+): boolean {
+  if (
+    !directoriesMatching(survey.tree, joinInside(sourceRoot, specPathOf(template))).includes(
+      directory,
+    )
+  )
+    return false
   const filled = filledPath(survey, template, directory)
-  if (filled !== undefined && !hasPlaceholder(filled)) return joinInside(sourceRoot, filled) === directory
+  if (filled !== undefined && !hasPlaceholder(filled))
+    return joinInside(sourceRoot, filled) === directory
   const { kustomization } = survey.directories.listing(directory)
-  const mayBeFilled = variableRefsOf(template).length > 0 || listAt(kustomization, 'replacements').length > 0
+  const mayBeFilled =
+    variableRefsOf(template).length > 0 || listAt(kustomization, 'replacements').length > 0
   return mayBeFilled && survey.directories.isTop(directory)
 }
 
 /** Whether a replacement gives a template the path of this directory, in place of a sibling's that does not exist. */
 function isPathReplaced(survey: Survey, path: string, directory: string): boolean {
   if (survey.tree.hasDirectory(path) || parentOf(path) !== parentOf(directory)) return false
-  const targets = listAt(survey.directories.listing(directory).kustomization, 'replacements').flatMap((replacement) =>
-    listAt(replacement, 'targets'),
-  )
+  const targets = listAt(
+    survey.directories.listing(directory).kustomization,
+    'replacements',
+  ).flatMap((replacement) => listAt(replacement, 'targets'))
   return targets.some((target) => textsAt(target, 'fieldPaths').includes('spec.path'))
 }
 
@@ -94,7 +131,11 @@ export function selfBuildingRootsAt(survey: Survey, directory: string): FluxEntr
         ? isCompletedBy(survey, object, sourceRoot, directory)
         : path === directory || isPathReplaced(survey, path, directory)
       if (!isOwnPath || (directory === '' && !mayBuildRepositoryRoot(survey, declared))) return []
-      const completed = withValue(object, ['spec', 'path'], `./${relativeTo(sourceRoot, directory)}`)
+      const completed = withValue(
+        object,
+        ['spec', 'path'],
+        `./${relativeTo(sourceRoot, directory)}`,
+      )
       return [declaredEntry(survey, { object: path === directory ? object : completed, file })]
     })
 }

@@ -1,4 +1,12 @@
-import { ancestorsOf, type FileTree, isWithin, joinInside, parentOf, type TreeFile, textOf } from '../../files/tree.ts'
+import {
+  ancestorsOf,
+  type FileTree,
+  isWithin,
+  joinInside,
+  parentOf,
+  type TreeFile,
+  textOf,
+} from '../../files/tree.ts'
 import { generateKustomization, kustomizationFilesIn } from '../../kustomize/flux-edits.ts'
 import { KUSTOMIZATION_NAMES, readKustomization } from '../../kustomize/kustomization-file.ts'
 import { cached, once } from '../../lib/memo.ts'
@@ -55,7 +63,9 @@ export class Directories {
 
   /** The text of each kustomization file, by its directory. */
   readonly kustomized = once(() => {
-    const files = [...this.tree.files].filter(([path]) => KUSTOMIZATION_NAMES.includes(nameOf(path)))
+    const files = [...this.tree.files].filter(([path]) =>
+      KUSTOMIZATION_NAMES.includes(nameOf(path)),
+    )
     return new Map(files.map(([path, file]) => [parentOf(path), readableText(file)]))
   })
 
@@ -66,12 +76,18 @@ export class Directories {
   listersOf(path: string): string[] {
     return cached(this.#listers, path, () => {
       const name = nameOf(path)
-      const above = ancestorsOf(path).filter((directory) => this.kustomized().get(directory)?.includes(name))
-      const elsewhere = this.#climbing().filter(([directory, text]) => isWithin(directory, path) || text.includes(name))
-      return [...new Set([...above, ...elsewhere.map(([directory]) => directory)])].filter((directory) => {
-        const { files, directories, components, plugins } = this.listing(directory)
-        return [files, directories, components, plugins].some((entries) => entries.includes(path))
-      })
+      const above = ancestorsOf(path).filter((directory) =>
+        this.kustomized().get(directory)?.includes(name),
+      )
+      const elsewhere = this.#climbing().filter(
+        ([directory, text]) => isWithin(directory, path) || text.includes(name),
+      )
+      return [...new Set([...above, ...elsewhere.map(([directory]) => directory)])].filter(
+        (directory) => {
+          const { files, directories, components, plugins } = this.listing(directory)
+          return [files, directories, components, plugins].some((entries) => entries.includes(path))
+        },
+      )
     })
   }
 
@@ -83,7 +99,10 @@ export class Directories {
   }
 
   isTop(directory: string): boolean {
-    return this.listersOf(directory).length === 0 && this.listing(directory).kustomization.kind !== 'Component'
+    return (
+      this.listersOf(directory).length === 0 &&
+      this.listing(directory).kustomization.kind !== 'Component'
+    )
   }
 
   /** Each kustomization that no other includes. */
@@ -96,7 +115,8 @@ export class Directories {
       const { tree } = this
       const [path] = kustomizationFilesIn(tree, directory)
       const file = tree.files.get(path ?? '')
-      const kustomization = path && file ? tryReadKustomization(path, file) : generateKustomization(tree, directory)
+      const kustomization =
+        path && file ? tryReadKustomization(path, file) : generateKustomization(tree, directory)
       const pathsIn = (field: string): string[] =>
         textsAt(kustomization, field).map((entry) => joinInside(directory, entry))
       const resources = [...pathsIn('resources'), ...pathsIn('bases')]

@@ -46,10 +46,18 @@ export type EntryPoint = FluxEntry | PlainEntry
 /** The name and the namespace that Flux's installers give a root and its source. */
 export const FLUX_SYSTEM = 'flux-system'
 
-export const DEFAULT_SOURCE: Reference = { kind: 'GitRepository', namespace: FLUX_SYSTEM, name: FLUX_SYSTEM }
+export const DEFAULT_SOURCE: Reference = {
+  kind: 'GitRepository',
+  namespace: FLUX_SYSTEM,
+  name: FLUX_SYSTEM,
+}
 
 /** The root that Flux's installers make for a source. */
-export function rootKustomization(path: string, { kind, namespace, name }: Reference, spec: JsonMap = {}): KubeObject {
+export function rootKustomization(
+  path: string,
+  { kind, namespace, name }: Reference,
+  spec: JsonMap = {},
+): KubeObject {
   return {
     apiVersion: `${KUSTOMIZE_GROUP}/v1`,
     kind: 'Kustomization',

@@ -5,7 +5,13 @@ import { cached, once } from '../../lib/memo.ts'
 import { isKustomization } from '../../manifest/flux.ts'
 import type { KubeObject } from '../../manifest/object.ts'
 import { mayBuildThemselves } from './candidates.ts'
-import { clusterDirectories, handAppliedRoots, holdsAppliers, isSkeleton, rootsAtTop } from './cluster-directories.ts'
+import {
+  clusterDirectories,
+  handAppliedRoots,
+  holdsAppliers,
+  isSkeleton,
+  rootsAtTop,
+} from './cluster-directories.ts'
 import {
   bootstrappedRoots,
   instanceRoots,
@@ -21,7 +27,9 @@ import { type Reach, reachOf } from './reach.ts'
 import { type Survey, sourceOf } from './survey.ts'
 
 export const usesFlux = (survey: Survey): boolean =>
-  survey.kustomizationFiles().some((path) => survey.preview.inFile(path).some(({ object }) => isKustomization(object)))
+  survey
+    .kustomizationFiles()
+    .some((path) => survey.preview.inFile(path).some(({ object }) => isKustomization(object)))
 
 /** Decides which of the candidates for a root are clusters, and which are only parts of one. */
 class Selection {
@@ -41,7 +49,9 @@ class Selection {
   /** Of two that reach the same, the root is the one whose source the others use. */
   #weight(entry: FluxEntry): number {
     const { directories, objects } = this.#reach(entry)
-    const users = objects.filter((object) => sourceOf(object).name === sourceOf(entry.kustomization).name)
+    const users = objects.filter(
+      (object) => sourceOf(object).name === sourceOf(entry.kustomization).name,
+    )
     return directories.size + users.length / (objects.length + 1)
   }
 
@@ -58,7 +68,9 @@ class Selection {
     const { directories, paths } = this.#reach(root)
     const above = ancestorsOf(path).filter((directory) => !isWithin(root.path, directory))
     if ([path, ...above].some((directory) => directories.has(directory))) return true
-    const filesOf = (built: Iterable<string>): string[] => [...this.#survey.directories.resourceFiles(built)]
+    const filesOf = (built: Iterable<string>): string[] => [
+      ...this.#survey.directories.resourceFiles(built),
+    ]
     // An overlay inside it counts too, though its appliers come from a base elsewhere.
     const overlays = [...paths].filter((built) => isWithin(built, path))
     const files = [...filesOf(paths).filter((file) => isWithin(file, path)), ...filesOf(overlays)]
@@ -72,7 +84,10 @@ class Selection {
     const above = ancestorsOf(entry.path).filter((directory) => !isWithin(root.path, directory))
     const isAmongApps =
       above.some((directory) => directories.has(directory)) ||
-      [...paths].some((path) => path !== root.path && parentOf(path) === parentOf(entry.path) && parentOf(path) !== '')
+      [...paths].some(
+        (path) =>
+          path !== root.path && parentOf(path) === parentOf(entry.path) && parentOf(path) !== '',
+      )
     return isLeaf && isAmongApps
   }
 
@@ -104,17 +119,29 @@ function withoutCopies(survey: Survey, roots: FluxEntry[], bootstrapped: FluxEnt
 }
 
 function fluxRoots(survey: Survey): FluxEntry[] {
-  const isTemplate = ({ path }: FluxEntry): boolean => !survey.tree.hasDirectory(path) && isUnfilled(path)
+  const isTemplate = ({ path }: FluxEntry): boolean =>
+    !survey.tree.hasDirectory(path) && isUnfilled(path)
   const bootstrapped = bootstrappedRoots(survey)
-  const directories = new Set([...bootstrapped.map(({ path }) => path), ...mayBuildThemselves(survey)])
-  const selfBuilding = [...directories].flatMap((directory) => selfBuildingRootsAt(survey, directory))
+  const directories = new Set([
+    ...bootstrapped.map(({ path }) => path),
+    ...mayBuildThemselves(survey),
+  ])
+  const selfBuilding = [...directories].flatMap((directory) =>
+    selfBuildingRootsAt(survey, directory),
+  )
   const isFromBootstrap = ({ kustomization, declaredIn = '' }: FluxEntry): boolean =>
     isBootstrapped({ object: kustomization, file: declaredIn })
   // Of two declarations of one path, a Kustomization says more than an instance, and that more than a placeholder.
-  const declared = [...selfBuilding.filter(isFromBootstrap), ...instanceRoots(survey), ...placeholderRoots(survey)]
+  const declared = [
+    ...selfBuilding.filter(isFromBootstrap),
+    ...instanceRoots(survey),
+    ...placeholderRoots(survey),
+  ]
   const certain = declared.filter((entry) => !isTemplate(entry))
   const isKnown = ({ path }: FluxEntry): boolean => certain.some((root) => root.path === path)
-  const doubtful = [...selfBuilding, ...bootstrapped].filter((entry) => !isTemplate(entry) && !isKnown(entry))
+  const doubtful = [...selfBuilding, ...bootstrapped].filter(
+    (entry) => !isTemplate(entry) && !isKnown(entry),
+  )
 
   // An app may hold its own Kustomization too, but not the source, nor all other Kustomizations of the directory.
   const isRootInside = ({ path, source }: FluxEntry, directory: string): boolean => {
@@ -126,12 +153,17 @@ function fluxRoots(survey: Survey): FluxEntry[] {
     certain.some(({ path }) => isWithin(path, directory)) ||
     doubtful.some((entry) => entry.path === directory || isRootInside(entry, directory)) ||
     // Its own root points elsewhere, so it is a template or a leftover.
-    bootstrapped.some(({ declaredIn = '', path }) => isWithin(declaredIn, directory) && !isWithin(path, directory))
-  const implied = clusterDirectories(survey, isTaken).map((directory) => impliedRoot(survey, directory))
+    bootstrapped.some(
+      ({ declaredIn = '', path }) => isWithin(declaredIn, directory) && !isWithin(path, directory),
+    )
+  const implied = clusterDirectories(survey, isTaken).map((directory) =>
+    impliedRoot(survey, directory),
+  )
 
   const selection = new Selection(survey, certain)
   selection.add([...doubtful, ...implied])
-  if (selection.roots.length === 0) selection.add([...rootsAtTop(survey), ...handAppliedRoots(survey)])
+  if (selection.roots.length === 0)
+    selection.add([...rootsAtTop(survey), ...handAppliedRoots(survey)])
   return withoutCopies(survey, selection.roots, [...certain, ...bootstrapped])
 }
 

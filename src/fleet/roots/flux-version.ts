@@ -58,6 +58,8 @@ export function versionOfChart(chartVersion: string | undefined): string | undef
 
 /** The newest Flux that could run these objects, if that is not the newest of all. */
 export function newestToServe(objects: readonly KubeObject[]): string | undefined {
-  const used = new Set(objects.filter(isKustomization).map(({ apiVersion }) => versionOf(apiVersion)))
+  const used = new Set(
+    objects.filter(isKustomization).map(({ apiVersion }) => versionOf(apiVersion)),
+  )
   return [...LAST_TO_SERVE].find(([apiVersion]) => used.has(apiVersion))?.[1]
 }

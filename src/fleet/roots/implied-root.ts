@@ -17,21 +17,28 @@ export function followsBranch(source: KubeObject): boolean {
 }
 
 /** The source that the directory's Kustomizations use for paths of this repository, and where it is rooted. */
-function inferSource(survey: Survey, directory: string): { reference: Reference; sourceRoot: string } {
+function inferSource(
+  survey: Survey,
+  directory: string,
+): { reference: Reference; sourceRoot: string } {
   const children = survey.kustomizationsIn(directory).map(({ object }) => object)
   const bySource = groupBy(children, (child) => idOf(sourceOf(child)))
   const usesDefault = bySource.has(idOf(DEFAULT_SOURCE))
   const candidates = [...bySource].flatMap(([id, users]) => {
     const [first] = users as [KubeObject]
     const reference = sourceOf(first)
-    const isEligible = usesDefault ? id === idOf(DEFAULT_SOURCE) : ROOT_SOURCE_KINDS.includes(reference.kind)
+    const isEligible = usesDefault
+      ? id === idOf(DEFAULT_SOURCE)
+      : ROOT_SOURCE_KINDS.includes(reference.kind)
     if (!isEligible || survey.mappedDirectory(first) !== undefined) return []
     const source = survey.findSource(reference, [], directory)
     if (source && !usesDefault && !followsBranch(source)) return []
     return ['', ...ancestorsOf(directory)].map((sourceRoot) => {
       const isLocal = (user: KubeObject): boolean =>
         specPathOf(user) !== '' &&
-        directoriesMatching(survey.tree, joinInside(sourceRoot, specPathOf(user))).some((path) => path !== directory)
+        directoriesMatching(survey.tree, joinInside(sourceRoot, specPathOf(user))).some(
+          (path) => path !== directory,
+        )
       const count = users.filter(isLocal).length
       return { reference, sourceRoot, count: source && count < users.length ? 0 : count }
     })
@@ -43,9 +50,13 @@ function inferSource(survey: Survey, directory: string): { reference: Reference;
 function instanceFor(survey: Survey, directory: string, sourceRoot: string): Instance | undefined {
   const instances = findInstances(survey)
   const matching = instances.find((instance) =>
-    directoriesMatching(survey.tree, joinInside(sourceRoot, syncPathOf(instance))).includes(directory),
+    directoriesMatching(survey.tree, joinInside(sourceRoot, syncPathOf(instance))).includes(
+      directory,
+    ),
   )
-  const [only, second] = instances.filter(({ spec }) => at(spec, 'sync') && !textAt(spec, 'sync', 'path'))
+  const [only, second] = instances.filter(
+    ({ spec }) => at(spec, 'sync') && !textAt(spec, 'sync', 'path'),
+  )
   return matching ?? (second ? undefined : only)
 }
 

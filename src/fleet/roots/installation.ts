@@ -47,24 +47,40 @@ export function fromDeployments(objects: KubeObject[]): Installer | undefined {
 function standardDeployment(controller: string, added: string[]): KubeObject {
   const labels = { 'app.kubernetes.io/component': controller, 'app.kubernetes.io/part-of': 'flux' }
   // Patches address these by their position.
-  const defaults = ['events-addr', 'watch-all-namespaces', 'log-level', 'log-encoding', 'enable-leader-election']
+  const defaults = [
+    'events-addr',
+    'watch-all-namespaces',
+    'log-level',
+    'log-encoding',
+    'enable-leader-election',
+  ]
   const manager = { name: 'manager', args: [...defaults.map((name) => `--${name}`), ...added] }
   return {
     apiVersion: 'apps/v1',
     kind: 'Deployment',
-    metadata: { name: controller, namespace: FLUX_SYSTEM, labels: { ...labels, 'control-plane': 'controller' } },
+    metadata: {
+      name: controller,
+      namespace: FLUX_SYSTEM,
+      labels: { ...labels, 'control-plane': 'controller' },
+    },
     spec: { template: { spec: { containers: [manager] } } },
   }
 }
 
 function patchedArguments(patches: readonly Patch[], added: string[] = []): ControllerArguments {
-  const deployments = CONTROLLERS.map((name) => applyPatches(standardDeployment(name, added), patches))
+  const deployments = CONTROLLERS.map((name) =>
+    applyPatches(standardDeployment(name, added), patches),
+  )
   return fromDeployments(deployments.filter(isDefined))?.controllerArguments ?? {}
 }
 
 function fromInstance(spec: JsonMap): Installer {
   const account = textAt(spec, 'cluster', 'tenantDefaultServiceAccount') ?? 'default'
-  const lockdown = ['--no-remote-bases', '--no-cross-namespace-refs', `--default-service-account=${account}`]
+  const lockdown = [
+    '--no-remote-bases',
+    '--no-cross-namespace-refs',
+    `--default-service-account=${account}`,
+  ]
   return {
     // The operator's chart follows the newest Flux unless it is told otherwise.
     version: asVersion(at(spec, 'distribution', 'version') ?? '2.x'),
@@ -77,13 +93,17 @@ function fromInstance(spec: JsonMap): Installer {
 
 function fromChart(release: KubeObject): Installer {
   const values = at(release, 'spec', 'values')
-  const added = (controller: string): string[] => textsAt(values, controller, 'container', 'additionalArgs')
+  const added = (controller: string): string[] =>
+    textsAt(values, controller, 'container', 'additionalArgs')
   const account = textAt(values, 'multitenancy', 'defaultServiceAccount') ?? 'default'
   const lockdown = ['--no-cross-namespace-refs', `--default-service-account=${account}`]
   return {
     version: versionOfChart(textAt(release, 'spec', 'chart', 'spec', 'version')),
     controllerArguments: {
-      kustomize: [...(at(values, 'multitenancy', 'enabled') === true ? lockdown : []), ...added('kustomizeController')],
+      kustomize: [
+        ...(at(values, 'multitenancy', 'enabled') === true ? lockdown : []),
+        ...added('kustomizeController'),
+      ],
       helm: added('helmController'),
     },
   }
@@ -97,11 +117,21 @@ function pickInstalling(file: TreeFile): KubeObject[] {
     const mayBeController = (text: string): boolean =>
       CONTROLLERS.some((name) => text.includes(name)) && text.includes('containers')
     const text = readableText(file)
-    const documents = mayBeController(text) ? splitDocuments(text).filter(mayBeController).flatMap(tryParseYaml) : []
-    const releases = objectsWhere(file, () => text.includes('flux2') && text.includes('helm.toolkit.fluxcd.io/v'))
+    const documents = mayBeController(text)
+      ? splitDocuments(text).filter(mayBeController).flatMap(tryParseYaml)
+      : []
+    const releases = objectsWhere(
+      file,
+      () => text.includes('flux2') && text.includes('helm.toolkit.fluxcd.io/v'),
+    )
     return [
-      ...CONTROLLERS.map((name) => deploymentOf(documents.filter(isKubeObject), name)).filter(isDefined),
-      ...releases.filter((object) => isHelmRelease(object) && at(object, 'spec', 'chart', 'spec', 'chart') === 'flux2'),
+      ...CONTROLLERS.map((name) => deploymentOf(documents.filter(isKubeObject), name)).filter(
+        isDefined,
+      ),
+      ...releases.filter(
+        (object) =>
+          isHelmRelease(object) && at(object, 'spec', 'chart', 'spec', 'chart') === 'flux2',
+      ),
     ]
   })
 }
@@ -115,7 +145,9 @@ function fromRemoteBase(survey: Survey, directory: string): Installer[] {
   const { kustomization } = survey.directories.listing(directory)
   const entries = [...textsAt(kustomization, 'resources'), ...textsAt(kustomization, 'bases')]
   const version = entries.map(versionInAddress).find(Boolean)
-  return version ? [{ version, controllerArguments: patchedArguments(survey.preview.patchesOf(directory)) }] : []
+  return version
+    ? [{ version, controllerArguments: patchedArguments(survey.preview.patchesOf(directory)) }]
+    : []
 }
 
 /** A tag such as `${FLUX_VERSION}` takes its value from the Kustomization that gives one. */
@@ -130,7 +162,9 @@ function withInlineVariable(tag: string | undefined, objects: KubeObject[]): str
 function fromPublishedManifests(survey: Survey, { objects, paths }: Reach): Installer[] {
   const files = [...survey.directories.resourceFiles(paths)].filter((path) => {
     const file = survey.tree.files.get(path)
-    return file && ['flux-manifests', 'fluxcd/flux2'].some((word) => readableText(file).includes(word))
+    return (
+      file && ['flux-manifests', 'fluxcd/flux2'].some((word) => readableText(file).includes(word))
+    )
   })
   return objects.filter(isKustomization).flatMap((kustomization) => {
     const source = survey.findSource(sourceOf(kustomization), files)
@@ -138,14 +172,17 @@ function fromPublishedManifests(survey: Survey, { objects, paths }: Reach): Inst
     const tag = textAt(source, 'spec', 'ref', 'semver') ?? textAt(source, 'spec', 'ref', 'tag')
     return {
       version: asVersion(withInlineVariable(tag, objects)),
-      controllerArguments: patchedArguments(inlinePatches(listAt(kustomization, 'spec', 'patches'))),
+      controllerArguments: patchedArguments(
+        inlinePatches(listAt(kustomization, 'spec', 'patches')),
+      ),
     }
   })
 }
 
 /** The version that a bootstrap script installs, from the files nearest to the root that no cluster applies. */
 function bootstrapVersion(survey: Survey, preview: Preview, root: string): string | undefined {
-  const isBootstrapped = (file: string): boolean => survey.tree.files.has(joinInside(parentOf(file), 'gotk-sync.yaml'))
+  const isBootstrapped = (file: string): boolean =>
+    survey.tree.files.has(joinInside(parentOf(file), 'gotk-sync.yaml'))
   const instances = [
     ...findInstances(survey).filter(({ spec }) => !textAt(spec, 'sync', 'path')),
     ...templatedInstances(survey),
@@ -154,14 +191,19 @@ function bootstrapVersion(survey: Survey, preview: Preview, root: string): strin
     ...instances.map(({ spec, file }) => ({ file, version: fromInstance(spec).version })),
     ...[...survey.directories.kustomized()]
       .filter(([, text]) => text.includes('fluxcd/flux2'))
-      .flatMap(([directory]) => fromRemoteBase(survey, directory).map(({ version }) => ({ file: directory, version }))),
+      .flatMap(([directory]) =>
+        fromRemoteBase(survey, directory).map(({ version }) => ({ file: directory, version })),
+      ),
     ...survey
       .manifestPaths()
       .filter((file) => !isBootstrapped(file) || isWithin(file, root))
       .map((file) => ({ file, version: fromObjects(preview.inFile(file))?.version })),
   ]
   const usable = pins.filter(({ file, version }) => version && !isSetAside(parentOf(file)))
-  return best(usable, ({ file }) => ancestorsOf(file).filter((above) => isWithin(root, above)).length)?.version
+  return best(
+    usable,
+    ({ file }) => ancestorsOf(file).filter((above) => isWithin(root, above)).length,
+  )?.version
 }
 
 function findInstaller(survey: Survey, preview: Preview, reach: Reach): Installer | undefined {
@@ -170,12 +212,22 @@ function findInstaller(survey: Survey, preview: Preview, reach: Reach): Installe
   const installer = fromObjects(reach.localPaths.flatMap((path) => preview.of(path)))
   if (installer) return installer
   const directories = [...survey.directories.included(reach.localPaths)]
-  return fromPublishedManifests(survey, reach)[0] ?? directories.flatMap((each) => fromRemoteBase(survey, each))[0]
+  return (
+    fromPublishedManifests(survey, reach)[0] ??
+    directories.flatMap((each) => fromRemoteBase(survey, each))[0]
+  )
 }
 
-function toInstallation({ version, controllerArguments }: Installer, otherwise?: string): Installation {
+function toInstallation(
+  { version, controllerArguments }: Installer,
+  otherwise?: string,
+): Installation {
   const isPinned = version !== undefined && !isOpenRange(version)
-  return { version: isPinned ? version : undefined, estimate: version ?? otherwise, controllerArguments }
+  return {
+    version: isPinned ? version : undefined,
+    estimate: version ?? otherwise,
+    controllerArguments,
+  }
 }
 
 /** What Git says of the Flux that runs a root, without building anything. */
@@ -186,6 +238,7 @@ export function installationOf(survey: Survey, entry: FluxEntry): Installation {
   const installer = findInstaller(survey, preview, reach)
   if (installer?.version) return toInstallation(installer)
   const suggested =
-    bootstrapVersion(survey, preview, entry.path) ?? newestToServe([entry.kustomization, ...reach.objects])
+    bootstrapVersion(survey, preview, entry.path) ??
+    newestToServe([entry.kustomization, ...reach.objects])
   return toInstallation(installer ?? { version: undefined, controllerArguments: {} }, suggested)
 }

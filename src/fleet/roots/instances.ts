@@ -19,10 +19,13 @@ export interface Instance {
 
 export function instanceSpecIn(document: Json): JsonMap | undefined {
   const specOf = (values: Json | undefined): JsonMap | undefined =>
-    at(values, 'instance', 'sync') || at(values, 'instance', 'distribution') ? mapAt(values, 'instance') : undefined
+    at(values, 'instance', 'sync') || at(values, 'instance', 'distribution')
+      ? mapAt(values, 'instance')
+      : undefined
   if (!isKubeObject(document)) return specOf(document)
   if (isKind(document, OPERATOR_GROUP, 'FluxInstance')) return mapAt(document, 'spec')
-  if (document.kind === 'ConfigMap') return specOf(tryParseYaml(textAt(document, 'data', 'values.yaml') ?? '')[0])
+  if (document.kind === 'ConfigMap')
+    return specOf(tryParseYaml(textAt(document, 'data', 'values.yaml') ?? '')[0])
   return document.kind === 'HelmRelease' ? specOf(at(document, 'spec', 'values')) : undefined
 }
 
@@ -34,7 +37,8 @@ function valuesIn(document: Json): Json[] {
 /** The instances of templated helmfiles, whose actions are blanked. Good for a version, but not for a path. */
 export function templatedInstances({ tree }: Survey): Instance[] {
   return [...tree.files].flatMap(([path, file]) => {
-    const text = path.endsWith('.yaml.gotmpl') && /helmfile|flux/.test(path) ? readableText(file) : ''
+    const text =
+      path.endsWith('.yaml.gotmpl') && /helmfile|flux/.test(path) ? readableText(file) : ''
     const documents = mayHoldInstance(text) ? tryParseYaml(text.replace(/\{\{[^{}]*\}\}/g, '')) : []
     const specs = documents.flatMap(valuesIn).map(instanceSpecIn).filter(isDefined)
     return specs.map((spec) => ({ spec, namespace: FLUX_SYSTEM, file: path }))
@@ -51,24 +55,30 @@ function readInstances(survey: Survey): Instance[] {
   })
   return [...survey.completed(files), ...valuesFiles].flatMap(({ object, file }) => {
     const spec = instanceSpecIn(object)
-    const namespace = textAt(object, 'spec', 'targetNamespace') ?? namespaceOf(object) ?? FLUX_SYSTEM
+    const namespace =
+      textAt(object, 'spec', 'targetNamespace') ?? namespaceOf(object) ?? FLUX_SYSTEM
     return spec ? [{ spec, namespace, file }] : []
   })
 }
 
 const instances = new WeakMap<Survey, Instance[]>()
 
-export const findInstances = (survey: Survey): Instance[] => cached(instances, survey, () => readInstances(survey))
+export const findInstances = (survey: Survey): Instance[] =>
+  cached(instances, survey, () => readInstances(survey))
 
 /** Whether an instance that the file declares stays, but no longer has a `sync`. */
 export function losesSync(file: string, surveys: Sides<Survey>): boolean {
   const { base, head } = bothSides(
-    (side) => findInstances(surveys[side]).filter((each) => each.file === file && !at(each.spec, 'sync', 'url')).length,
+    (side) =>
+      findInstances(surveys[side]).filter(
+        (each) => each.file === file && !at(each.spec, 'sync', 'url'),
+      ).length,
   )
   return head > base
 }
 
-export const syncPathOf = ({ spec }: Instance): string => joinInside(textAt(spec, 'sync', 'path') ?? '')
+export const syncPathOf = ({ spec }: Instance): string =>
+  joinInside(textAt(spec, 'sync', 'path') ?? '')
 
 function sourceSpec(kind: string, url: string, ref: string | undefined): JsonMap {
   if (kind === 'Bucket') return { endpoint: url, bucketName: ref }
@@ -81,8 +91,15 @@ export function instanceRoot(
   path: string,
 ): Pick<FluxEntry, 'kustomization' | 'source' | 'instance'> {
   const field = (name: string): string | undefined => textAt(spec, 'sync', name)
-  const [kind, name, url] = [field('kind') ?? 'GitRepository', field('name') ?? namespace, field('url')]
-  const account = at(spec, 'cluster', 'multitenant') === true ? { serviceAccountName: 'kustomize-controller' } : {}
+  const [kind, name, url] = [
+    field('kind') ?? 'GitRepository',
+    field('name') ?? namespace,
+    field('url'),
+  ]
+  const account =
+    at(spec, 'cluster', 'multitenant') === true
+      ? { serviceAccountName: 'kustomize-controller' }
+      : {}
   const source: KubeObject | undefined = url
     ? {
         apiVersion: `${SOURCE_GROUP}/v1`,
@@ -91,5 +108,9 @@ export function instanceRoot(
         spec: sourceSpec(kind, url, field('ref')),
       }
     : undefined
-  return { kustomization: rootKustomization(path, { kind, namespace, name }, account), source, instance: spec }
+  return {
+    kustomization: rootKustomization(path, { kind, namespace, name }, account),
+    source,
+    instance: spec,
+  }
 }

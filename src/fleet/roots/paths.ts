@@ -8,14 +8,17 @@ const FOR_A_PERSON_TO_FILL = /(^|\/)([A-Z]+(_[A-Z]+)+|(change|replace)[-_]?me|CH
 const SET_ASIDE =
   /^(\..+|.+[-_.](old|bak|backup|archive)|_?(archives?|archived|attic|backups?|deprecated|old|unused|docs?|examples?|samples?|templates?|tmpl|e2e|fixtures?|testdata|tests))$/i
 
-export const specPathOf = (kustomization: Json): string => joinInside(textAt(kustomization, 'spec', 'path') ?? '')
+export const specPathOf = (kustomization: Json): string =>
+  joinInside(textAt(kustomization, 'spec', 'path') ?? '')
 
 export const hasPlaceholder = (path: string): boolean => path.search(PLACEHOLDER) >= 0
 
-export const isUnfilled = (path: string): boolean => hasPlaceholder(path) || FOR_A_PERSON_TO_FILL.test(path)
+export const isUnfilled = (path: string): boolean =>
+  hasPlaceholder(path) || FOR_A_PERSON_TO_FILL.test(path)
 
 /** Whether a directory is by its name where repositories keep what no cluster runs. */
-export const isSetAside = (directory: string): boolean => directory.split('/').some((name) => SET_ASIDE.test(name))
+export const isSetAside = (directory: string): boolean =>
+  directory.split('/').some((name) => SET_ASIDE.test(name))
 
 /** The directories that a path may mean once its placeholders are filled. */
 export function directoriesMatching(tree: FileTree, path: string): string[] {

@@ -58,15 +58,24 @@ export class Preview {
   patchesOf(directory: string): Patch[] {
     const { kustomization } = this.#directories.listing(directory)
     const fileAt = (entry: string | undefined): TreeFile | undefined =>
-      entry === undefined ? undefined : this.#directories.tree.files.get(joinInside(directory, entry))
+      entry === undefined
+        ? undefined
+        : this.#directories.tree.files.get(joinInside(directory, entry))
     const merges = textsAt(kustomization, 'patchesStrategicMerge').map((entry) =>
       fileAt(entry) ? { path: entry } : { patch: entry },
     )
-    const entries = [...merges, ...listAt(kustomization, 'patches'), ...listAt(kustomization, 'patchesJson6902')]
+    const entries = [
+      ...merges,
+      ...listAt(kustomization, 'patches'),
+      ...listAt(kustomization, 'patchesJson6902'),
+    ]
     return entries.flatMap((entry) => {
       const file = fileAt(textAt(entry, 'path'))
       if (!file) return inlinePatches([entry])
-      return { target: at(entry, 'target'), documents: () => (readableText(file) ? documentsOf(file) : []) }
+      return {
+        target: at(entry, 'target'),
+        documents: () => (readableText(file) ? documentsOf(file) : []),
+      }
     })
   }
 
@@ -80,7 +89,8 @@ export class Preview {
       ...files.flatMap((file) => this.inFile(file)),
       ...directories.flatMap((inner) => this.of(inner, depth + 1)),
     ].slice(0, LIMITS.objectsPerBuild)
-    for (const component of components) declared = this.#build(component, declared, depth + 1, applied)
+    for (const component of components)
+      declared = this.#build(component, declared, depth + 1, applied)
     if (declared.length === 0) return declared
     const namespace = textAt(kustomization, 'namespace')
     return patched(declared, this.patchesOf(directory)).map(({ object, file }) => ({

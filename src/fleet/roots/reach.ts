@@ -32,7 +32,8 @@ function builtBy(survey: Survey, applier: KubeObject, directory: string): KubeOb
     .map((component) => joinInside(directory, component))
     .filter((component) => survey.tree.hasDirectory(component))
   const declared = [directory, ...components].flatMap((each) => survey.preview.of(each))
-  const patches = declared.length > 0 ? inlinePatches(listAt(applier, 'spec', 'patches')).filter(mayRedirect) : []
+  const patches =
+    declared.length > 0 ? inlinePatches(listAt(applier, 'spec', 'patches')).filter(mayRedirect) : []
   return patched(declared, patches).flatMap(({ object }) =>
     isResourceSet(object) ? listAt(object, 'spec', 'resources').filter(isKubeObject) : [object],
   )
@@ -40,7 +41,9 @@ function builtBy(survey: Survey, applier: KubeObject, directory: string): KubeOb
 
 /** The directories that an ArtifactGenerator copies from, written `@alias/directory/**`. */
 function copiedPaths(generator: KubeObject): string[] {
-  const steps = listAt(generator, 'spec', 'artifacts').flatMap((artifact) => listAt(artifact, 'copy'))
+  const steps = listAt(generator, 'spec', 'artifacts').flatMap((artifact) =>
+    listAt(artifact, 'copy'),
+  )
   return steps.map((step) => {
     const segments = (textAt(step, 'from') ?? '').split('/').slice(1)
     return joinInside(...segments.filter((segment) => !segment.includes('*')))
@@ -49,10 +52,13 @@ function copiedPaths(generator: KubeObject): string[] {
 
 function directoriesOf(survey: Survey, object: KubeObject, sourceRoot: string): string[] {
   const mapped = isKustomization(object) ? survey.mappedDirectory(object) : undefined
-  if (mapped !== undefined) return directoriesMatching(survey.tree, joinInside(mapped, specPathOf(object)))
+  if (mapped !== undefined)
+    return directoriesMatching(survey.tree, joinInside(mapped, specPathOf(object)))
   const paths = isKustomization(object) ? [specPathOf(object)] : copiedPaths(object)
   // A child that builds the top of its source builds another repository's.
-  return paths.filter(Boolean).flatMap((path) => directoriesMatching(survey.tree, joinInside(sourceRoot, path)))
+  return paths
+    .filter(Boolean)
+    .flatMap((path) => directoriesMatching(survey.tree, joinInside(sourceRoot, path)))
 }
 
 export function reachOf(
@@ -65,26 +71,48 @@ export function reachOf(
     for (const object of builtBy(survey, applier, directory)) {
       if (!isRemote) objects.push(object)
       // The template of a root that all clusters share would otherwise lead to each of them.
-      if (directory === path && isKustomization(object) && object.metadata.name === kustomization.metadata.name)
+      if (
+        directory === path &&
+        isKustomization(object) &&
+        object.metadata.name === kustomization.metadata.name
+      )
         continue
       const visit = { applier: object, isRemote: isRemote || destinationOf(object) !== undefined }
-      for (const next of directoriesOf(survey, object, sourceRoot)) if (!visits.has(next)) visits.set(next, visit)
+      for (const next of directoriesOf(survey, object, sourceRoot))
+        if (!visits.has(next)) visits.set(next, visit)
     }
   }
-  const localPaths = [...visits].filter(([, { isRemote }]) => !isRemote).map(([directory]) => directory)
-  return { paths: new Set(visits.keys()), localPaths, directories: survey.directories.included(visits.keys()), objects }
+  const localPaths = [...visits]
+    .filter(([, { isRemote }]) => !isRemote)
+    .map(([directory]) => directory)
+  return {
+    paths: new Set(visits.keys()),
+    localPaths,
+    directories: survey.directories.included(visits.keys()),
+    objects,
+  }
 }
 
 /** The directories that the Kustomizations below a Kustomization or a ResourceSet build. Undefined if it may be any. */
-export function directoriesBelow(survey: Survey, applier: KubeObject, sourceRoot: string): string[] | undefined {
+export function directoriesBelow(
+  survey: Survey,
+  applier: KubeObject,
+  sourceRoot: string,
+): string[] | undefined {
   const pathsFrom = (kustomization: KubeObject): string[] => {
     const path = joinInside(sourceRoot, specPathOf(kustomization))
-    const components = textsAt(kustomization, 'spec', 'components').map((component) => joinInside(path, component))
+    const components = textsAt(kustomization, 'spec', 'components').map((component) =>
+      joinInside(path, component),
+    )
     const { paths, objects } = reachOf(survey, { path, sourceRoot, kustomization })
     const ofChildren = objects.flatMap((child) =>
-      textsAt(child, 'spec', 'components').map((component) => joinInside(sourceRoot, specPathOf(child), component)),
+      textsAt(child, 'spec', 'components').map((component) =>
+        joinInside(sourceRoot, specPathOf(child), component),
+      ),
     )
-    return [...paths, ...components, ...ofChildren].filter((each) => kustomization !== applier || each !== path)
+    return [...paths, ...components, ...ofChildren].filter(
+      (each) => kustomization !== applier || each !== path,
+    )
   }
   const starts = isKustomization(applier) ? [applier] : spelledOutKustomizations(applier)
   return starts && [...survey.directories.included(starts.flatMap(pathsFrom))]
@@ -96,5 +124,7 @@ function spelledOutKustomizations(set: KubeObject): KubeObject[] | undefined {
   const children = listAt(resources).filter(isKubeObject).filter(isKustomization)
   const isFixed = (child: KubeObject): boolean =>
     sourceOf(child).kind === 'GitRepository' && !hasPlaceholder(specPathOf(child))
-  return children.every(isFixed) && !toJsonText(rest).includes('Kustomization') ? children : undefined
+  return children.every(isFixed) && !toJsonText(rest).includes('Kustomization')
+    ? children
+    : undefined
 }

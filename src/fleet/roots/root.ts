@@ -6,7 +6,13 @@ import { featuresOf } from '../../kustomize/controller-settings.ts'
 import { locateObject } from '../../kustomize/locate-object.ts'
 import { selects } from '../../kustomize/rough-patches.ts'
 import type { Side } from '../../lib/sides.ts'
-import { isKustomization, qualifiedName, type Reference, SOURCE_GROUP, sourceRefOf } from '../../manifest/flux.ts'
+import {
+  isKustomization,
+  qualifiedName,
+  type Reference,
+  SOURCE_GROUP,
+  sourceRefOf,
+} from '../../manifest/flux.ts'
 import { at, listAt, textAt, withValue } from '../../manifest/json.ts'
 import { idOf, type KubeObject, namespaceOf, refOf } from '../../manifest/object.ts'
 import { tryParseYaml } from '../../manifest/yaml.ts'
@@ -40,7 +46,9 @@ async function patchedByInstance(
     const target = at(patch, 'target') ?? { kind: textAt(document, 'kind') ?? 'none' }
     return objects.some((object) => selects(target, object))
   })
-  return patches.length === 0 ? objects : workspace.builder.kustomize.transform(objects, { patches })
+  return patches.length === 0
+    ? objects
+    : workspace.builder.kustomize.transform(objects, { patches })
 }
 
 export async function initialRoot(entry: EntryPoint, workspace: Workspace): Promise<Root> {
@@ -59,7 +67,9 @@ export async function initialRoot(entry: EntryPoint, workspace: Workspace): Prom
 }
 
 function builtSpec(known: KubeObject, objects: KubeObject[], vault: Vault): KubeObject {
-  const built = objects.find((object) => isKustomization(object) && qualifiedName(object) === qualifiedName(known))
+  const built = objects.find(
+    (object) => isKustomization(object) && qualifiedName(object) === qualifiedName(known),
+  )
   if (!built) return known
   // A variable that only the cluster knows does not hide the directory that was found to build this root.
   const isPathUnknown = vault.hasTokens(textAt(built, 'spec', 'path') ?? '')
@@ -122,10 +132,14 @@ export function declarationOfRoot(
 }
 
 /** Where Git does not say what the root's source fetches, the checkout's origin and its default branch do. */
-export async function originLocation({ network, revisions }: Workspace): Promise<string | undefined> {
+export async function originLocation({
+  network,
+  revisions,
+}: Workspace): Promise<string | undefined> {
   const url = await network.originUrl()
   if (!url) return undefined
-  const branch = (await defaultBranch(revisions.git))?.replace(/^refs\/(heads|remotes\/origin)\//, '') ?? 'main'
+  const branch =
+    (await defaultBranch(revisions.git))?.replace(/^refs\/(heads|remotes\/origin)\//, '') ?? 'main'
   return locationOf({
     apiVersion: `${SOURCE_GROUP}/v1`,
     kind: 'GitRepository',

@@ -1,6 +1,19 @@
-import { ancestorsOf, documentsOf, type FileTree, isYamlPath, joinInside, type TreeFile } from '../../files/tree.ts'
+import {
+  ancestorsOf,
+  documentsOf,
+  type FileTree,
+  isYamlPath,
+  joinInside,
+  type TreeFile,
+} from '../../files/tree.ts'
 import { cached, once } from '../../lib/memo.ts'
-import { isKustomization, KUSTOMIZE_GROUP, type Reference, SOURCE_GROUP, sourceRefOf } from '../../manifest/flux.ts'
+import {
+  isKustomization,
+  KUSTOMIZE_GROUP,
+  type Reference,
+  SOURCE_GROUP,
+  sourceRefOf,
+} from '../../manifest/flux.ts'
 import { type Json, mapAt, textAt } from '../../manifest/json.ts'
 import { groupOf, idOf, isKubeObject, type KubeObject, namespaceOf } from '../../manifest/object.ts'
 import { Directories, readableText } from './directories.ts'
@@ -13,7 +26,10 @@ export type SourceDirectories = ReadonlyMap<string, string>
 
 /** What `kubectl get` printed. Nobody writes these fields by hand. */
 function isDump(object: Json): boolean {
-  return textAt(object, 'metadata', 'uid') !== undefined || Object.keys(mapAt(object, 'status')).length > 0
+  return (
+    textAt(object, 'metadata', 'uid') !== undefined ||
+    Object.keys(mapAt(object, 'status')).length > 0
+  )
 }
 
 /** The objects of a file, which is parsed only if its text passes a quick test. */
@@ -22,7 +38,8 @@ export function objectsWhere(file: TreeFile, mayHold: (text: string) => boolean)
   return documents.filter(isKubeObject).filter((object) => !isDump(object))
 }
 
-const mayHaveKey = (text: string, key: string): boolean => [':', '"', "'"].some((end) => text.includes(key + end))
+const mayHaveKey = (text: string, key: string): boolean =>
+  [':', '"', "'"].some((end) => text.includes(key + end))
 
 export const mayHoldInstance = (text: string): boolean =>
   text.includes('FluxInstance') ||
@@ -30,7 +47,9 @@ export const mayHoldInstance = (text: string): boolean =>
 
 // Flux's own definitions name all of these kinds, but no API version of them, and are slow to parse.
 const mayLeadToDirectories = (text: string): boolean =>
-  text.includes(`${KUSTOMIZE_GROUP}/v`) || text.includes('source.extensions.fluxcd.io/v') || mayHoldInstance(text)
+  text.includes(`${KUSTOMIZE_GROUP}/v`) ||
+  text.includes('source.extensions.fluxcd.io/v') ||
+  mayHoldInstance(text)
 
 const picked = new WeakMap<TreeFile, KubeObject[]>()
 
@@ -74,7 +93,10 @@ export class Survey {
   readonly manifestPaths = once(() => {
     const listers = [...this.directories.kustomized()].filter(([, text]) => mayListJson(text))
     const listed = listers.flatMap(([directory]) => this.directories.listing(directory).files)
-    return [...[...this.tree.files.keys()].filter(isYamlPath), ...new Set(listed.filter((path) => !isYamlPath(path)))]
+    return [
+      ...[...this.tree.files.keys()].filter(isYamlPath),
+      ...new Set(listed.filter((path) => !isYamlPath(path))),
+    ]
   })
 
   /** The manifests whose text passes a quick test. */
@@ -88,7 +110,9 @@ export class Survey {
   }
 
   /** The files that may hold a Flux Kustomization. */
-  readonly kustomizationFiles = once(() => this.filesWhere((text) => text.includes(`${KUSTOMIZE_GROUP}/v`)))
+  readonly kustomizationFiles = once(() =>
+    this.filesWhere((text) => text.includes(`${KUSTOMIZE_GROUP}/v`)),
+  )
 
   /** The objects of these files as the outermost kustomizations complete them, or as written where none lists them. */
   completed(files: readonly string[]): Declared[] {
@@ -97,7 +121,9 @@ export class Survey {
       const includers = this.directories.includersOf(path)
       if (includers.length === 0) return this.preview.inFile(path)
       const tops = includers.filter((directory) => this.directories.isTop(directory))
-      return tops.flatMap((directory) => this.preview.of(directory)).filter(({ file }) => file === path)
+      return tops
+        .flatMap((directory) => this.preview.of(directory))
+        .filter(({ file }) => file === path)
     })
   }
 
@@ -107,7 +133,9 @@ export class Survey {
 
   /** Whether the directory declares one Kustomization twice, as a folder of several clusters does. */
   hasDuplicates(directory: string): boolean {
-    const names = this.kustomizationsIn(directory).map(({ object }) => `${namespaceOf(object)}/${object.metadata.name}`)
+    const names = this.kustomizationsIn(directory).map(
+      ({ object }) => `${namespaceOf(object)}/${object.metadata.name}`,
+    )
     return new Set(names).size < names.length
   }
 
@@ -119,16 +147,25 @@ export class Survey {
   sourceRootOf({ object, file }: Declared): string {
     const holdsPath = (root: string): boolean =>
       directoriesMatching(this.tree, joinInside(root, specPathOf(object))).length > 0
-    return this.mappedDirectory(object) ?? (holdsPath('') ? '' : (ancestorsOf(file).find(holdsPath) ?? ''))
+    return (
+      this.mappedDirectory(object) ??
+      (holdsPath('') ? '' : (ancestorsOf(file).find(holdsPath) ?? ''))
+    )
   }
 
   /** The source, if one of these files or the build of the directory declares it. */
-  findSource({ kind, name }: Reference, files: readonly string[], directory?: string): KubeObject | undefined {
+  findSource(
+    { kind, name }: Reference,
+    files: readonly string[],
+    directory?: string,
+  ): KubeObject | undefined {
     const preview = cached(this.#sourcePreviews, `${kind}/${name}`, () => {
       const mayHold = (text: string): boolean =>
         text.includes(`${SOURCE_GROUP}/v`) && text.includes(kind) && text.includes(name)
       const isWanted = (object: KubeObject): boolean =>
-        groupOf(object.apiVersion) === SOURCE_GROUP && object.kind === kind && object.metadata.name === name
+        groupOf(object.apiVersion) === SOURCE_GROUP &&
+        object.kind === kind &&
+        object.metadata.name === name
       return new Preview(this.directories, (file) => objectsWhere(file, mayHold).filter(isWanted))
     })
     const [written] = files.flatMap((file) => preview.inFile(file))

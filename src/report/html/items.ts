@@ -13,7 +13,13 @@ import type { Column } from '../tables.ts'
 import { escapeHtml, htmlPrinter, link } from './markup.ts'
 import type { Locate } from './owner-tree.ts'
 
-const LINE_TAGS: Record<DiffLine['mark'], string> = { '@': 'b', '+': 'ins', '-': 'del', '!': 'mark', ' ': 'span' }
+const LINE_TAGS: Record<DiffLine['mark'], string> = {
+  '@': 'b',
+  '+': 'ins',
+  '-': 'del',
+  '!': 'mark',
+  ' ': 'span',
+}
 // Longer lists start collapsed, so that they do not push the next item off the screen.
 const OPEN_LIST = { repeats: 3, members: 12 }
 
@@ -78,8 +84,12 @@ export class Items {
   finding(finding: RepeatedFinding, look: string): string {
     const { first, others } = finding
     const subject = describe.leadOf(first.problem)
-    const clusters = JSON.stringify([...new Set([first, ...others].flatMap((group) => group.clusters))])
-    const repeats = others.map((other) => `<li>${this.print(describe.repeatPhrase(this.#plan, other))}</li>`)
+    const clusters = JSON.stringify([
+      ...new Set([first, ...others].flatMap((group) => group.clusters)),
+    ])
+    const repeats = others.map(
+      (other) => `<li>${this.print(describe.repeatPhrase(this.#plan, other))}</li>`,
+    )
     const open = others.length > OPEN_LIST.repeats ? '' : ' open'
     return [
       `<div class="finding is-${look}" data-clusters="${escapeHtml(clusters)}"><div>`,
@@ -114,14 +124,18 @@ export class Items {
     const id = this.#newItem(noted.flatMap(({ changes }) => changes))
     const standsFor = this.#standsFor(members.flatMap(({ changes }) => changes))
     const phrases = needsMemberList(diff) ? memberPhrases(this.#plan, diff) : []
-    const list = this.#list(phrases.map((phrase, index) => ({ phrase, changes: members[index]?.changes ?? [] })))
+    const list = this.#list(
+      phrases.map((phrase, index) => ({ phrase, changes: members[index]?.changes ?? [] })),
+    )
     const lines = linesOf(blocks).map(diffLine)
     return [
       `<details${isOpen ? ' open' : ''} id="${id}" class="item is-${actionOf(diff)}" ${standsFor}>`,
       `<summary>${this.print(diffTitle(this.#plan, diff, { isOpen }))}</summary>`,
       lines.length > 0 ? `<pre>${lines.join('')}</pre>` : '',
       this.#small(describe.diffContext(diff)),
-      phrases.length > OPEN_LIST.members ? `<details><summary>Which objects</summary>${list}</details>` : list,
+      phrases.length > OPEN_LIST.members
+        ? `<details><summary>Which objects</summary>${list}</details>`
+        : list,
       '</details>',
     ].join('')
   }

@@ -8,7 +8,8 @@ export function escapeHtml(text: string): string {
   return inline(text).replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`)
 }
 
-export const link = (url: string, html: string): string => `<a href="${escapeHtml(url)}" rel="noreferrer">${html}</a>`
+export const link = (url: string, html: string): string =>
+  `<a href="${escapeHtml(url)}" rel="noreferrer">${html}</a>`
 
 const code = (text: string): string => `<code>${escapeHtml(text)}</code>`
 

@@ -39,7 +39,9 @@ export function ownerTree(changes: readonly Change[], locate: Locate): string {
       risks: JSON.stringify(change.risks),
       words: [change.id, change.source?.file, ...ownersOf(change)].join(' '),
     }
-    const attributes = Object.entries(facts).map(([name, value]) => `data-${name}="${escapeHtml(value)}"`)
+    const attributes = Object.entries(facts).map(
+      ([name, value]) => `data-${name}="${escapeHtml(value)}"`,
+    )
     const sign = `<span class="${change.action}" role="img" aria-label="${change.action}">${SIGNS[change.action]}</span>`
     return `<a href="#${item}" ${attributes.join(' ')}>${sign} ${breakable(label)}</a>`
   }

@@ -1,7 +1,12 @@
 import { createHash } from 'node:crypto'
 import type { Fate } from '../../plan/codes.ts'
 import type { Change, Plan, Problem } from '../../plan/plan.ts'
-import { existingFaultsTitle, randomValuesTitle, unknownFilesPhrase, untouchedPhrases } from '../describe.ts'
+import {
+  existingFaultsTitle,
+  randomValuesTitle,
+  unknownFilesPhrase,
+  untouchedPhrases,
+} from '../describe.ts'
 import { foldFindings, type RepeatedFinding } from '../fold-findings.ts'
 import { ACTIONS, VERDICT_ICONS } from '../headline.ts'
 import { type Outline, outlineOf } from '../outline.ts'
@@ -34,12 +39,16 @@ function section(title: string, parts: string[]): string {
 }
 
 function sections(plan: Plan, outline: Outline, items: Items): string[] {
-  const findings = (list: RepeatedFinding[], look: string): string[] => list.map((each) => items.finding(each, look))
+  const findings = (list: RepeatedFinding[], look: string): string[] =>
+    list.map((each) => items.finding(each, look))
   const collapsed = (title: Phrase, parts: string[]): string[] =>
-    parts.length > 0 ? [`<details><summary>${items.print(title)}</summary>${parts.join('\n')}</details>`] : []
+    parts.length > 0
+      ? [`<details><summary>${items.print(title)}</summary>${parts.join('\n')}</details>`]
+      : []
   const standing = (title: Phrase, problems: Problem[]): string[] =>
     collapsed(title, findings(foldFindings(problems), 'standing'))
-  const paragraph = (isWanted: boolean, phrase: Phrase): string[] => (isWanted ? [`<p>${items.print(phrase)}</p>`] : [])
+  const paragraph = (isWanted: boolean, phrase: Phrase): string[] =>
+    isWanted ? [`<p>${items.print(phrase)}</p>`] : []
   const line = (phrase: Phrase): string => `<div>${items.print(phrase)}</div>`
   const { unknownFiles, losses, diffs, existingFaults, randomValues } = outline
   const versions = versionTable(plan, outline.versions)
@@ -61,7 +70,9 @@ function sections(plan: Plan, outline: Outline, items: Items): string[] {
     section('⚠️ Warnings', findings(outline.warnings, 'warnings')),
     section(items.print(versions.title), items.table(versions.columns)),
     section('Diffs', [
-      ...paragraph(diffs.length > 0 && plan.changes.some(({ blocked }) => blocked), [wording.BLOCKED_EXPLAINED]),
+      ...paragraph(diffs.length > 0 && plan.changes.some(({ blocked }) => blocked), [
+        wording.BLOCKED_EXPLAINED,
+      ]),
       ...diffs.map((diff) => items.diff(diff, diffs.length <= OPEN_DIFFS)),
     ]),
     section(
@@ -77,7 +88,11 @@ function sections(plan: Plan, outline: Outline, items: Items): string[] {
   ]
 }
 
-function select(name: string, values: readonly string[], labelOf: (value: string) => string = String): string {
+function select(
+  name: string,
+  values: readonly string[],
+  labelOf: (value: string) => string = String,
+): string {
   const options = [...new Set(values)].map(
     (value) => `<option value="${escapeHtml(value)}">${escapeHtml(labelOf(value))}</option>`,
   )
@@ -98,7 +113,8 @@ ${select('action', ACTIONS)}${select('risk', risks, wording.riskName)}${select('
 
 /** Only the page's own style and script may run, and nothing may be fetched. */
 function securityPolicy(): string {
-  const hashOf = (text: string): string => `'sha256-${createHash('sha256').update(text).digest('base64')}'`
+  const hashOf = (text: string): string =>
+    `'sha256-${createHash('sha256').update(text).digest('base64')}'`
   return `default-src 'none'; img-src data:; style-src ${hashOf(STYLE)}; script-src ${hashOf(SCRIPT)}; base-uri 'none'; form-action 'none'`
 }
 

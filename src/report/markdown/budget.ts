@@ -68,7 +68,9 @@ export function fitInto(sections: Section[], bytes: number): Fitted {
   let left = bytes
   for (const { section, piece, form } of steps.sort((a, b) => a.form.rank - b.form.rank)) {
     const earlier = chosen.get(piece)
-    const frame = opened.has(section) ? 0 : sizeOf(section.opening) + sizeOf(section.closing ?? '') + 2
+    const frame = opened.has(section)
+      ? 0
+      : sizeOf(section.opening) + sizeOf(section.closing ?? '') + 2
     const cost = frame + sizeOf(form.text) - (earlier ? sizeOf(earlier.text) : 0)
     if (cost > left) continue
     left -= cost
@@ -78,11 +80,21 @@ export function fitInto(sections: Section[], bytes: number): Fitted {
   const printed = sections
     .filter((section) => opened.has(section))
     .map(({ opening, pieces, closing }) =>
-      [opening, ...pieces.flatMap((piece) => chosen.get(piece)?.text ?? []), ...(closing ? [closing] : [])].join('\n'),
+      [
+        opening,
+        ...pieces.flatMap((piece) => chosen.get(piece)?.text ?? []),
+        ...(closing ? [closing] : []),
+      ].join('\n'),
     )
-  const cutNouns = sections.flatMap(({ noun, pieces }) => pieces.filter((piece) => !chosen.has(piece)).map(() => noun))
-  const cut = [...groupBy(cutNouns, String)].map(([noun, all]): [string, number] => [noun, all.length])
-  const omittedOf = (piece: Piece): Entries => (chosen.has(piece) ? chosen.get(piece)?.omits : piece.tells) ?? []
+  const cutNouns = sections.flatMap(({ noun, pieces }) =>
+    pieces.filter((piece) => !chosen.has(piece)).map(() => noun),
+  )
+  const cut = [...groupBy(cutNouns, String)].map(([noun, all]): [string, number] => [
+    noun,
+    all.length,
+  ])
+  const omittedOf = (piece: Piece): Entries =>
+    (chosen.has(piece) ? chosen.get(piece)?.omits : piece.tells) ?? []
   return {
     text: printed.join('\n\n'),
     cut,

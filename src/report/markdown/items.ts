@@ -3,7 +3,13 @@ import { isDangerous, isOwn, plural } from '../../plan/verdict.ts'
 import { linesOf } from '../blocks.ts'
 import * as describe from '../describe.ts'
 import type { DiffLine } from '../diff-lines.ts'
-import { actionOf, type DiffLook, diffTitle, memberPhrases, needsMemberList } from '../diff-title.ts'
+import {
+  actionOf,
+  type DiffLook,
+  diffTitle,
+  memberPhrases,
+  needsMemberList,
+} from '../diff-title.ts'
 import { inline, shortened } from '../escape.ts'
 import { countObjects, type Diff } from '../fold-diffs.ts'
 import type { RepeatedFinding } from '../fold-findings.ts'
@@ -56,7 +62,13 @@ export class Items {
       const url = urlOf(source, plan, repositoryUrl)
       return url ? `[${label}](${url})` : label
     }
-    this.#printer = { words: String, strong: (text) => `**${text}**`, name: code, message: prose, source: link }
+    this.#printer = {
+      words: String,
+      strong: (text) => `**${text}**`,
+      name: code,
+      message: prose,
+      source: link,
+    }
   }
 
   print(phrase: Phrase): string {
@@ -92,12 +104,16 @@ export class Items {
     const rest = loss.others.filter((change) => !losesData(change)).map(({ id }) => id)
     const title = `- ${this.print(describe.lossTitle(this.#plan, loss))}`
     const dataLine = (most: number): string[] =>
-      holdData.length > 0 ? [`  - ${this.print([...describe.DATA_LOSS, ': ', ...namesOf(holdData, most)])}`] : []
+      holdData.length > 0
+        ? [`  - ${this.print([...describe.DATA_LOSS, ': ', ...namesOf(holdData, most)])}`]
+        : []
     const restLine = (most: number): string[] => {
       if (rest.length === 0) return []
       const names = this.print(namesOf(rest, most))
       if (Math.min(rest.length, most) <= OPEN_LIST.losses) return [`  - ${names}`]
-      return [`${indented(details(`${holdData.length > 0 ? 'The other' : 'The'} ${countByKind(rest)}`, names))}\n`]
+      return [
+        `${indented(details(`${holdData.length > 0 ? 'The other' : 'The'} ${countByKind(rest)}`, names))}\n`,
+      ]
     }
     const rank = loss.changes.some(losesData) ? RANKS.dataLoss : RANKS.destructive
     const step = (index: number): number => index / NAMED_LOSSES.length
@@ -110,7 +126,9 @@ export class Items {
         ...form(rank + step(index), title, ...dataLine(most)),
         omits: holdData.length > most ? dataLosses : [],
       })),
-      ...NAMED_LOSSES.map((most, index) => form(RANKS.lossNames + step(index), title, ...allData, ...restLine(most))),
+      ...NAMED_LOSSES.map((most, index) =>
+        form(RANKS.lossNames + step(index), title, ...allData, ...restLine(most)),
+      ),
       form(RANKS.details, title + context, ...allData, ...restLine(Infinity)),
     ]
     return { forms, tells: loss.changes }
@@ -127,7 +145,8 @@ export class Items {
   diff(diff: Diff, rank: number, look: DiffLook): Piece {
     const summary = `${ICONS[actionOf(diff)]} ${inSummary(diffTitle(this.#plan, diff, look))}`
     const context = this.print(describe.diffContext(diff))
-    const print = ({ mark, text }: DiffLine): string => inline(mark === '@' ? `@@ ${text} @@` : `${mark} ${text}`)
+    const print = ({ mark, text }: DiffLine): string =>
+      inline(mark === '@' ? `@@ ${text} @@` : `${mark} ${text}`)
     const wrap = (lines: string[], members: number): string => {
       const parts = [
         context && `<sub>${context}</sub>`,
@@ -151,7 +170,9 @@ export class Items {
         { rank: Math.max(rank, RANKS.wholeDiffs) + byLength, text: whole },
       ],
       // A loss is told by its own piece, whatever becomes of its diff.
-      tells: diff.members.flatMap(({ changes }) => changes).filter((change) => !isOwn(change) || !isDangerous(change)),
+      tells: diff.members
+        .flatMap(({ changes }) => changes)
+        .filter((change) => !isOwn(change) || !isDangerous(change)),
     }
   }
 }

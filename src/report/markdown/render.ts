@@ -28,7 +28,10 @@ export interface FittedMarkdown {
 const CUT_NOTE_BYTES = 600
 
 function cutNote({ cut, isAbridged }: Fitted, runUrl: string | undefined): string {
-  const losses = [...cut.map(([noun, count]) => plural(count, noun)), ...(isAbridged ? ['some details'] : [])]
+  const losses = [
+    ...cut.map(([noun, count]) => plural(count, noun)),
+    ...(isAbridged ? ['some details'] : []),
+  ]
   if (losses.length === 0) return ''
   const summary = runUrl ? `the [job summary](${runUrl})` : 'the job summary'
   return `> [!NOTE]\n> Cut to fit: ${losses.join(', ')}. See ${summary}, and the \`html-file\` or \`report-file\` output for everything.`

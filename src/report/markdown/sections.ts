@@ -1,7 +1,12 @@
 import type { Plan, Problem } from '../../plan/plan.ts'
 import { isOwn, plural } from '../../plan/verdict.ts'
 import { isCrd, linesOf } from '../blocks.ts'
-import { existingFaultsTitle, randomValuesTitle, unknownFilesPhrase, untouchedPhrases } from '../describe.ts'
+import {
+  existingFaultsTitle,
+  randomValuesTitle,
+  unknownFilesPhrase,
+  untouchedPhrases,
+} from '../describe.ts'
 import { commonPlace } from '../diff-title.ts'
 import { type Diff, isNotable } from '../fold-diffs.ts'
 import { foldFindings, type RepeatedFinding } from '../fold-findings.ts'
@@ -27,12 +32,20 @@ const LOOSE_BUMPS = 2
 const FIRST_DIFFS = 10
 
 function collapsed(title: string, noun: string, pieces: Piece[]): Section {
-  return { opening: `<details><summary>${title}</summary>\n`, closing: '\n</details>', noun, pieces }
+  return {
+    opening: `<details><summary>${title}</summary>\n`,
+    closing: '\n</details>',
+    noun,
+    pieces,
+  }
 }
 
 function table(items: Items, columns: Column[], noun: string, rank: number): Section {
   const line = (cells: string[]): string => `| ${cells.join(' | ')} |`
-  const header = [columns.map(({ title }) => title), columns.map(({ isNumeric }) => (isNumeric ? '--:' : '---'))]
+  const header = [
+    columns.map(({ title }) => title),
+    columns.map(({ isNumeric }) => (isNumeric ? '--:' : '---')),
+  ]
   const pieces = (columns[0]?.cells ?? []).map((_, row) => {
     const cells = columns.map(({ cells }) => inCell(items.print(cells[row] ?? [])))
     return piece(row < FIRST_ROWS ? rank : RANKS.rows, line(cells))
@@ -53,17 +66,32 @@ function overviewSection(plan: Plan, items: Items): Section {
   return { ...section, opening: `${section.opening}\n${opening}` }
 }
 
-function findingSections(outline: Outline, items: Items): Record<'errors' | 'unchecked' | 'warnings', Section> {
+function findingSections(
+  outline: Outline,
+  items: Items,
+): Record<'errors' | 'unchecked' | 'warnings', Section> {
   const pieces = (findings: RepeatedFinding[], firstRank: number, rank: number): Piece[] =>
-    findings.map((finding, index) => items.finding(finding, index < FIRST_FINDINGS ? firstRank : rank))
+    findings.map((finding, index) =>
+      items.finding(finding, index < FIRST_FINDINGS ? firstRank : rank),
+    )
   const { errors, unchecked, unknownFiles, warnings } = outline
-  const files = piece(RANKS.unchecked, `- ${items.print(unknownFilesPhrase(unknownFiles, NAMED_FILES))}`)
+  const files = piece(
+    RANKS.unchecked,
+    `- ${items.print(unknownFilesPhrase(unknownFiles, NAMED_FILES))}`,
+  )
   return {
-    errors: { opening: '#### ❌ Errors\n', noun: 'error', pieces: pieces(errors, RANKS.firstFindings, RANKS.errors) },
+    errors: {
+      opening: '#### ❌ Errors\n',
+      noun: 'error',
+      pieces: pieces(errors, RANKS.firstFindings, RANKS.errors),
+    },
     unchecked: {
       opening: '#### ❔ Unchecked\n',
       noun: 'unchecked item',
-      pieces: [...pieces(unchecked, RANKS.firstFindings, RANKS.unchecked), ...(unknownFiles.length > 0 ? [files] : [])],
+      pieces: [
+        ...pieces(unchecked, RANKS.firstFindings, RANKS.unchecked),
+        ...(unknownFiles.length > 0 ? [files] : []),
+      ],
     },
     warnings: {
       opening: '#### ⚠️ Warnings\n',
@@ -77,17 +105,25 @@ function diffSections(plan: Plan, { diffs, verdict }: Outline, items: Items): Se
   const unexplained = diffs.filter(({ isOnlyBumps }) => !isOnlyBumps)
   const lengthOf = (diff: Diff): number => linesOf(diff.blocks).length
   const fitsOneScreen = (list: Diff[]): boolean =>
-    list.length <= ONE_SCREEN.diffs && list.reduce((sum, diff) => sum + lengthOf(diff), 0) <= ONE_SCREEN.lines
+    list.length <= ONE_SCREEN.diffs &&
+    list.reduce((sum, diff) => sum + lengthOf(diff), 0) <= ONE_SCREEN.lines
   const outliers = unexplained.filter(({ differsFrom }) => differsFrom !== undefined)
-  const opened = new Set([verdict === 'routine' ? diffs : unexplained, outliers].find(fitsOneScreen))
+  const opened = new Set(
+    [verdict === 'routine' ? diffs : unexplained, outliers].find(fitsOneScreen),
+  )
   const pieces = (list: Diff[], isPlaced = false): Piece[] =>
     list.map((diff) =>
-      items.diff(diff, isNotable(diff) ? RANKS.notableDiffs : RANKS.diffs, { isOpen: opened.has(diff), isPlaced }),
+      items.diff(diff, isNotable(diff) ? RANKS.notableDiffs : RANKS.diffs, {
+        isOpen: opened.has(diff),
+        isPlaced,
+      }),
     )
 
   const loose = new Set(diffs)
   const tuck = (most: number, isOfSort: (diff: Diff) => boolean): Diff[] => {
-    const found = [...loose].filter((diff) => !isNotable(diff) && !opened.has(diff) && isOfSort(diff))
+    const found = [...loose].filter(
+      (diff) => !isNotable(diff) && !opened.has(diff) && isOfSort(diff),
+    )
     return found.length > most ? found.filter((diff) => loose.delete(diff)) : []
   }
   const ofBumps = tuck(LOOSE_BUMPS, ({ isOnlyBumps }) => isOnlyBumps)
@@ -98,7 +134,9 @@ function diffSections(plan: Plan, { diffs, verdict }: Outline, items: Items): Se
   const place = commonPlace(plan, diffs)
   const title = (list: Diff[], what: string): string => {
     const noted = list.flatMap((diff) => diff.noted).map(({ change }) => change)
-    return inSummary(joined([[`${list.length} ${what}`], verdict === 'routine' ? [] : restarts(noted)]))
+    return inSummary(
+      joined([[`${list.length} ${what}`], verdict === 'routine' ? [] : restarts(noted)]),
+    )
   }
   const hasBlocked = plan.changes.some(({ blocked }) => blocked)
   return [
@@ -119,7 +157,9 @@ function backgroundSections(plan: Plan, outline: Outline, items: Items): Section
   const findings = (problems: Problem[]): Piece[] =>
     foldFindings(problems).map((finding) => items.finding(finding, RANKS.rest))
   const drifted = plan.changes.filter((change) => !isOwn(change)).length
-  const untouched = untouchedPhrases(plan).map((phrase) => piece(RANKS.rest, `- ${items.print(phrase)}`))
+  const untouched = untouchedPhrases(plan).map((phrase) =>
+    piece(RANKS.rest, `- ${items.print(phrase)}`),
+  )
   return [
     collapsed(
       `Existing drift in ${plural(drifted, 'object')}, not caused by this change`,
@@ -131,7 +171,11 @@ function backgroundSections(plan: Plan, outline: Outline, items: Items): Section
       'existing fault',
       findings(outline.existingFaults),
     ),
-    collapsed(inSummary(randomValuesTitle(outline.randomValues)), 'random value', findings(outline.randomValues)),
+    collapsed(
+      inSummary(randomValuesTitle(outline.randomValues)),
+      'random value',
+      findings(outline.randomValues),
+    ),
     collapsed(
       `${plural(plan.untouched.length, 'object')} changed in Git that Flux leaves alone`,
       'untouched item',

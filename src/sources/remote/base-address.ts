@@ -27,7 +27,12 @@ export function parseGitBase(entry: string): GitBase {
     .split('?')
   const [, host = '', rest = ''] = /^(\w+:\/\/[^/]*\/|[^/:]+[:/])(.*)$/.exec(address) ?? []
   // The repository ends at an explicit marker, or else after its owner and name.
-  const forms = [/^(.*?_git\/[^/]+)\/*(.*)$/, /^(.*?)\/\/(.*)$/, /^(.*?\.git)(?:\/(.*))?$/, /^([^/]+\/[^/]+)\/?(.*)$/]
+  const forms = [
+    /^(.*?_git\/[^/]+)\/*(.*)$/,
+    /^(.*?)\/\/(.*)$/,
+    /^(.*?\.git)(?:\/(.*))?$/,
+    /^([^/]+\/[^/]+)\/?(.*)$/,
+  ]
   const [, name = rest, path = ''] = forms.map((form) => form.exec(rest)).find(Boolean) ?? []
   const parameters = new URLSearchParams(query)
   return {

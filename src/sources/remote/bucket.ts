@@ -20,7 +20,9 @@ const ENTITIES: Record<string, string> = { amp: '&', lt: '<', gt: '>', quot: '"'
 function elements(xml: string, name: string): string[] {
   return [...xml.matchAll(new RegExp(`<${name}>([^<]*)</${name}>`, 'g'))].map(([, text = '']) =>
     text.replace(/&(#x?)?(\w+);/g, (whole, numeric: string | undefined, code: string) =>
-      numeric ? String.fromCodePoint(Number.parseInt(code, numeric === '#x' ? 16 : 10)) : (ENTITIES[code] ?? whole),
+      numeric
+        ? String.fromCodePoint(Number.parseInt(code, numeric === '#x' ? 16 : 10))
+        : (ENTITIES[code] ?? whole),
     ),
   )
 }
@@ -47,11 +49,15 @@ function mayAuthenticate(url: URL, baseUsesEndpoint: boolean): boolean {
 /** The region that a refusal names: Amazon S3 gives it in a header, and MinIO in the body. */
 function regionIn({ status, headers, body }: Reply): string | undefined {
   if (status === 200) return undefined
-  const region = headers['x-amz-bucket-region']?.toString() ?? elements(body.toString(), 'Region')[0]
+  const region =
+    headers['x-amz-bucket-region']?.toString() ?? elements(body.toString(), 'Region')[0]
   return region && /^[\w-]+$/.test(region) ? region : undefined
 }
 
-function createReader(source: KubeObject, baseUsesEndpoint: boolean): (path: string) => Promise<Buffer> {
+function createReader(
+  source: KubeObject,
+  baseUsesEndpoint: boolean,
+): (path: string) => Promise<Buffer> {
   const {
     AWS_ACCESS_KEY_ID: accessKeyId,
     AWS_SECRET_ACCESS_KEY: secretAccessKey,
@@ -66,7 +72,15 @@ function createReader(source: KubeObject, baseUsesEndpoint: boolean): (path: str
   async function get(path: string): Promise<Reply> {
     const url = bucketUrl(source, region).href + path
     if (!isTrusted() || !accessKeyId || !secretAccessKey) return download(url)
-    const signer = new AwsV4Signer({ url, accessKeyId, secretAccessKey, sessionToken, service: 's3', region, cache })
+    const signer = new AwsV4Signer({
+      url,
+      accessKeyId,
+      secretAccessKey,
+      sessionToken,
+      service: 's3',
+      region,
+      cache,
+    })
     return download(url, Object.fromEntries((await signer.sign()).headers))
   }
 
@@ -85,7 +99,10 @@ function createReader(source: KubeObject, baseUsesEndpoint: boolean): (path: str
   }
 }
 
-async function listKeys(read: (path: string) => Promise<Buffer>, prefix: string): Promise<string[]> {
+async function listKeys(
+  read: (path: string) => Promise<Buffer>,
+  prefix: string,
+): Promise<string[]> {
   const keys: string[] = []
   let bytes = 0
   let next: string | undefined
@@ -96,7 +113,8 @@ async function listKeys(read: (path: string) => Promise<Buffer>, prefix: string)
       )
     ).toString()
     // Anything else would read as an empty bucket, and so as the deletion of everything.
-    if (!page.includes('</ListBucketResult>')) throw unreachable('The bucket', 'the answer is not an S3 listing')
+    if (!page.includes('</ListBucketResult>'))
+      throw unreachable('The bucket', 'the answer is not an S3 listing')
     const listed = elements(page, 'Key')
     keys.push(...listed)
     bytes += elements(page, 'Size').reduce((sum, size) => sum + Number(size), 0)
@@ -114,7 +132,10 @@ async function listKeys(read: (path: string) => Promise<Buffer>, prefix: string)
 }
 
 /** The content of an S3-compatible bucket, without what its ignore rules exclude. */
-export async function fetchBucket(source: KubeObject, baseUsesEndpoint: boolean): Promise<FileTree> {
+export async function fetchBucket(
+  source: KubeObject,
+  baseUsesEndpoint: boolean,
+): Promise<FileTree> {
   const provider = textAt(source, 'spec', 'provider') ?? 'generic'
   if (provider !== 'generic' && provider !== 'aws') {
     throw unknowable('unsupported', `Buckets of the provider ${provider} are not fetched.`, {
@@ -122,20 +143,30 @@ export async function fetchBucket(source: KubeObject, baseUsesEndpoint: boolean)
     })
   }
   const read = createReader(source, baseUsesEndpoint)
-  const readKey = (key: string): Promise<Buffer> => read(key.split('/').map(percentEncode).join('/'))
+  const readKey = (key: string): Promise<Buffer> =>
+    read(key.split('/').map(percentEncode).join('/'))
   const keys = new Map(
-    (await listKeys(read, textAt(source, 'spec', 'prefix') ?? '')).map((key) => [containedPath(key), key]),
+    (await listKeys(read, textAt(source, 'spec', 'prefix') ?? '')).map((key) => [
+      containedPath(key),
+      key,
+    ]),
   )
   // The top .sourceignore counts even where the prefix leaves it out, and is read first so that ignored keys are never downloaded.
   const rules = memoryFile(
-    await readKey('.sourceignore').catch((error: unknown) => (keys.has('.sourceignore') ? Promise.reject(error) : '')),
+    await readKey('.sourceignore').catch((error: unknown) =>
+      keys.has('.sourceignore') ? Promise.reject(error) : '',
+    ),
   )
   const listing = new FileTree([...keys.keys(), '.sourceignore'].map((path) => [path, rules]))
-  const kept = [...applyBucketIgnoreRules(listing, textAt(source, 'spec', 'ignore')).files.keys()].filter((path) =>
-    keys.has(path),
-  )
+  const kept = [
+    ...applyBucketIgnoreRules(listing, textAt(source, 'spec', 'ignore')).files.keys(),
+  ].filter((path) => keys.has(path))
   const limit = pLimit(PARALLEL_DOWNLOADS)
   return memoryTree(
-    await Promise.all(kept.map((path) => limit(async () => [path, await readKey(keys.get(path) as string)] as const))),
+    await Promise.all(
+      kept.map((path) =>
+        limit(async () => [path, await readKey(keys.get(path) as string)] as const),
+      ),
+    ),
   )
 }

@@ -25,7 +25,8 @@ export async function fetchChartIndex(repository: string): Promise<Json> {
   const url = resolveUrl('index.yaml', repository)
   const reply = await download(url, chartRepositoryLogin(url))
   // Private hosts answer 404 to strangers, so a missing index does not show that a version is missing.
-  if (reply.status === 404) throw unreachable(url.href, 'the server answered 404', `Check the URL. ${LOGIN_REMEDY}`)
+  if (reply.status === 404)
+    throw unreachable(url.href, 'the server answered 404', `Check the URL. ${LOGIN_REMEDY}`)
   try {
     // Every scalar stays text: an unquoted version 1.10 must not become 1.1.
     const [index = null] = parseYaml(bodyOf(reply, url.href, LOGIN_REMEDY).toString(), {
@@ -44,7 +45,12 @@ export interface ChartEntry {
   digest: string | undefined
 }
 
-export function findChart(index: Json, repository: string, name: string, range: string): ChartEntry {
+export function findChart(
+  index: Json,
+  repository: string,
+  name: string,
+  range: string,
+): ChartEntry {
   // Of versions that differ only in build metadata, the last one made wins.
   const entries = sortBy(listAt(index, 'entries', name), (entry) => textAt(entry, 'created') ?? '')
   const versions = entries.map((entry) => textAt(entry, 'version') ?? '')
@@ -53,7 +59,10 @@ export function findChart(index: Json, repository: string, name: string, range: 
   const [address] = textsAt(entry, 'urls')
   if (version === undefined || address === undefined)
     throw notFound(`Version ${range} of the chart ${name} in ${repository}`)
-  return { url: resolveUrl(address, repository), digest: textAt(entry, 'digest')?.replace('sha256:', '') }
+  return {
+    url: resolveUrl(address, repository),
+    digest: textAt(entry, 'digest')?.replace('sha256:', ''),
+  }
 }
 
 /** Flux does not hold a chart against the digest in its index, so that serves only to find it in the cache. */

@@ -17,7 +17,15 @@ import type { GitBase } from './base-address.ts'
 import { fetchBucket } from './bucket.ts'
 import { downloadChart, fetchChartIndex, findChart } from './chart-repository.ts'
 import { bodyOf, fetching, notFound } from './failures.ts'
-import { fetchGit, type GitTag, guardedRemote, isCommitId, listTags, parseGitUrl, readFromCheckout } from './git.ts'
+import {
+  fetchGit,
+  type GitTag,
+  guardedRemote,
+  isCommitId,
+  listTags,
+  parseGitUrl,
+  readFromCheckout,
+} from './git.ts'
 import type { KnownHosts } from './known-hosts.ts'
 import { leftOut } from './offline.ts'
 import { type Layer, Registry } from './registry.ts'
@@ -30,9 +38,13 @@ const SUBMODULE_DEPTH = 10
 function matching(tags: string[], filter: string | undefined): string[] {
   const pattern = goRegExp(filter ?? '')
   if (!pattern)
-    throw failed('source-invalid', `The semverFilter ${filter} is not a valid regular expression.`, {
-      remedy: 'Mend it.',
-    })
+    throw failed(
+      'source-invalid',
+      `The semverFilter ${filter} is not a valid regular expression.`,
+      {
+        remedy: 'Mend it.',
+      },
+    )
   return tags.filter((tag) => pattern.test(tag))
 }
 
@@ -90,7 +102,9 @@ export class Downloads {
     try {
       return await this.#fetchTree(address, ref)
     } catch (error) {
-      const local = asFailure(error).finding.level === 'unchecked' && (await readFromCheckout(this.#checkout, ref))
+      const local =
+        asFailure(error).finding.level === 'unchecked' &&
+        (await readFromCheckout(this.#checkout, ref))
       if (local) return local
       throw error
     }
@@ -111,7 +125,9 @@ export class Downloads {
     { depth = 0, isOwn = false } = {},
   ): Promise<FileTree> {
     const tree = await this.#once(address, ['git', ref, isOwn], () =>
-      isOwn || this.#isOrigin(address) ? this.#ownTree(address, ref) : this.#fetchTree(address, ref),
+      isOwn || this.#isOrigin(address)
+        ? this.#ownTree(address, ref)
+        : this.#fetchTree(address, ref),
     )
     let result = tree
     for (const path of withSubmodules && depth < SUBMODULE_DEPTH ? tree.submodules.keys() : []) {
@@ -129,7 +145,9 @@ export class Downloads {
       .find((candidate) => setting(candidate, 'path') === path)
     const address = section && setting(section, 'url')
     if (!address)
-      throw failed('source-invalid', `.gitmodules gives no URL for the submodule ${path}.`, { remedy: 'Add one.' })
+      throw failed('source-invalid', `.gitmodules gives no URL for the submodule ${path}.`, {
+        remedy: 'Add one.',
+      })
     const isRelative = /^\.\.?\//.test(address) && URL.canParse(parentAddress)
     return this.git(
       isRelative ? new URL(address, parentAddress.replace(/\/*$/, '/')).href : address,
@@ -145,7 +163,9 @@ export class Downloads {
     return this.#once(repository, ['base', ref, submodules], async () => {
       const packed = await cachedByPin(`${repository} ${ref} ${submodules}`, async () => {
         const { files } = await this.git(repository, ref, submodules)
-        return gzipSync(JSON.stringify([...files].map(([path, file]) => [path, file.read().toString('base64')])))
+        return gzipSync(
+          JSON.stringify([...files].map(([path, file]) => [path, file.read().toString('base64')])),
+        )
       })
       const files = JSON.parse(gunzipSync(packed).toString()) as [string, string][]
       return memoryTree(files.map(([path, content]) => [path, Buffer.from(content, 'base64')]))
@@ -155,21 +175,33 @@ export class Downloads {
   file(address: string): Promise<Buffer> {
     const get = async (): Promise<Buffer> =>
       bodyOf(await this.#limit(() => download(address)), address, 'Use a public address')
-    return this.#once(address, 'file', () => (address.split('/').some(isCommitId) ? cachedByPin(address, get) : get()))
+    return this.#once(address, 'file', () =>
+      address.split('/').some(isCommitId) ? cachedByPin(address, get) : get(),
+    )
   }
 
   bucket(source: KubeObject): Promise<FileTree> {
     const endpoint = textAt(source, 'spec', 'endpoint') ?? ''
     const what = `The bucket ${posix.join(endpoint, textAt(source, 'spec', 'bucketName') ?? '')}`
     return this.#once(what, source.spec ?? null, () =>
-      fetchBucket(source, this.#hosts.servesBuckets(endpoint, at(source, 'spec', 'insecure') === true)),
+      fetchBucket(
+        source,
+        this.#hosts.servesBuckets(endpoint, at(source, 'spec', 'insecure') === true),
+      ),
     )
   }
 
   /** One client serves a repository for the whole run, so that it logs in once. */
-  #askRegistry<T>(url: string, insecure: boolean, key: Json, ask: (registry: Registry) => Promise<T>): Promise<T> {
+  #askRegistry<T>(
+    url: string,
+    insecure: boolean,
+    key: Json,
+    ask: (registry: Registry) => Promise<T>,
+  ): Promise<T> {
     return this.#once(url, ['oci', insecure, key], () =>
-      this.#limit(() => ask(cached(this.#registries, `${url} ${insecure}`, () => new Registry(url, insecure)))),
+      this.#limit(() =>
+        ask(cached(this.#registries, `${url} ${insecure}`, () => new Registry(url, insecure))),
+      ),
     )
   }
 
@@ -188,7 +220,11 @@ export class Downloads {
   }
 
   /** The tag of a chart spells build metadata with `_`. */
-  async #newestTag(url: string, insecure: boolean, { range = '*', filter, mediaType }: LayerChoice): Promise<string> {
+  async #newestTag(
+    url: string,
+    insecure: boolean,
+    { range = '*', filter, mediaType }: LayerChoice,
+  ): Promise<string> {
     const tags = matching(await this.registryTags(url, insecure), filter)
     const versions = mediaType === CHART_LAYER ? tags.map((tag) => tag.replaceAll('_', '+')) : tags
     const version = newestMatching(versions, range)
@@ -196,11 +232,17 @@ export class Downloads {
     return version.replaceAll('+', '_')
   }
 
-  async #layer(url: string, insecure: boolean, choice: LayerChoice): Promise<Layer & { reference: string }> {
+  async #layer(
+    url: string,
+    insecure: boolean,
+    choice: LayerChoice,
+  ): Promise<Layer & { reference: string }> {
     const { mediaType } = choice
     const reference = choice.reference ?? (await this.#newestTag(url, insecure, choice))
     const key = ['layer', reference, mediaType ?? null]
-    const layer = await this.#askRegistry(url, insecure, key, (registry) => registry.layer(reference, mediaType))
+    const layer = await this.#askRegistry(url, insecure, key, (registry) =>
+      registry.layer(reference, mediaType),
+    )
     return { ...layer, reference }
   }
 
@@ -210,12 +252,16 @@ export class Downloads {
     )
     const reference = digest ?? (range ? undefined : (tag ?? 'latest'))
     const mediaType = textAt(source, 'spec', 'layerSelector', 'mediaType')
-    return this.#layer(textAt(source, 'spec', 'url') ?? '', at(source, 'spec', 'insecure') === true, {
-      reference,
-      range,
-      filter,
-      mediaType,
-    })
+    return this.#layer(
+      textAt(source, 'spec', 'url') ?? '',
+      at(source, 'spec', 'insecure') === true,
+      {
+        reference,
+        range,
+        filter,
+        mediaType,
+      },
+    )
   }
 
   unpacked(what: string, archive: Buffer): Promise<FileTree> {
@@ -227,11 +273,14 @@ export class Downloads {
     if (repository.startsWith('oci://')) {
       const url = `${repository.replace(/\/+$/, '')}/${name}`
       // A tag such as `1.5` is taken before the range of that name.
-      const isTag = isExactVersion(range) || (await this.registryTags(url, insecure)).includes(range)
+      const isTag =
+        isExactVersion(range) || (await this.registryTags(url, insecure)).includes(range)
       const choice = isTag ? { reference: range.replace('+', '_') } : { range }
       return (await this.#layer(url, insecure, { ...choice, mediaType: CHART_LAYER })).content
     }
-    const index = await this.#once(repository, 'index', () => this.#limit(() => fetchChartIndex(repository)))
+    const index = await this.#once(repository, 'index', () =>
+      this.#limit(() => fetchChartIndex(repository)),
+    )
     return this.#once(repository, ['chart', name, range], async () => {
       const entry = findChart(index, repository, name, range)
       if (entry.url.protocol !== 'oci:') return this.#limit(() => downloadChart(entry))

@@ -16,9 +16,13 @@ export function unreachable(
   reason: string,
   remedy = 'Give the runner access to it, or run again',
 ): Failure {
-  return unknowable('fetch-failed', `${withoutCredentials(what)} could not be fetched: ${reason}.`, {
-    remedy: `${remedy}.`,
-  })
+  return unknowable(
+    'fetch-failed',
+    `${withoutCredentials(what)} could not be fetched: ${reason}.`,
+    {
+      remedy: `${remedy}.`,
+    },
+  )
 }
 
 /** The body of a good answer. `loginRemedy` says how a runner gets credentials for this kind of server. */

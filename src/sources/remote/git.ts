@@ -9,7 +9,8 @@ import { asGitUrl, withoutCredentials } from '../location.ts'
 import { notFound, unreachable } from './failures.ts'
 import { newestMatching } from './versions.ts'
 
-const REMEDY = 'Give the runner a Git credential helper or an SSH key for it, or map the source with --source'
+const REMEDY =
+  'Give the runner a Git credential helper or an SSH key for it, or map the source with --source'
 const KEYED_BY_HOST = /^(store|cache|osxkeychain|libsecret|manager|manager-core)\b/
 
 /** Git is run there so that no repository's settings apply. */
@@ -23,7 +24,9 @@ export function parseGitUrl(address: string): URL {
     throw new RefusedAddress('only https, http and ssh repositories are fetched')
   }
   // Only http URLs get their numeric hosts normalised, so 0xA9FEA9FE would pass in an ssh one.
-  checkHost(URL.canParse(`http://${url.host}`) ? new URL(`http://${url.host}`).hostname : url.hostname)
+  checkHost(
+    URL.canParse(`http://${url.host}`) ? new URL(`http://${url.host}`).hostname : url.hostname,
+  )
   return url
 }
 
@@ -34,8 +37,15 @@ async function addressConfig(url: URL): Promise<GitConfig> {
     error instanceof RefusedAddress ? Promise.reject(error) : [],
   )
   if (addresses.length === 0 || isIP(url.hostname) || url.hostname.startsWith('[')) return []
-  const list = addresses.map(({ address, family }) => (family === 6 ? `[${address}]` : address)).join(',')
-  return [['http.curloptResolve', `${url.hostname}:${url.port || (url.protocol === 'http:' ? 80 : 443)}:${list}`]]
+  const list = addresses
+    .map(({ address, family }) => (family === 6 ? `[${address}]` : address))
+    .join(',')
+  return [
+    [
+      'http.curloptResolve',
+      `${url.hostname}:${url.port || (url.protocol === 'http:' ? 80 : 443)}:${list}`,
+    ],
+  ]
 }
 
 /** Keeps only the credentials that are tied to a host: a catch-all helper would hand its token to anyone. */
@@ -44,7 +54,9 @@ function strangerConfig(): GitConfig {
     .settings()
     .filter(({ key }) => /^(credential\..*helper|http\..+\.extraheader)$/.test(key))
     .map(({ key, value }) => [key, value] as const)
-  const tied = configured.filter(([key, value]) => key !== 'credential.helper' || KEYED_BY_HOST.test(value))
+  const tied = configured.filter(
+    ([key, value]) => key !== 'credential.helper' || KEYED_BY_HOST.test(value),
+  )
   return [['credential.helper', ''], ['core.askPass', ''], ['http.extraHeader', ''], ...tied]
 }
 
@@ -63,10 +75,16 @@ export async function guardedRemote(url: URL, isKnownHost: boolean): Promise<Rem
 }
 
 /** The output of a command that talks to a remote. Undefined if the remote lacks the ref. */
-async function ask(git: Git, remote: Remote, command: string[], ...refs: string[]): Promise<string | undefined> {
+async function ask(
+  git: Git,
+  remote: Remote,
+  command: string[],
+  ...refs: string[]
+): Promise<string | undefined> {
   const result = await git.run([...command, '--end-of-options', remote.address, ...refs], remote)
   if (result.ok) return result.stdout.toString()
-  if (/couldn't find remote ref|not our ref|unadvertised object/.test(result.stderr)) return undefined
+  if (/couldn't find remote ref|not our ref|unadvertised object/.test(result.stderr))
+    return undefined
   // Only Git's own line is quoted, never that of a credential helper.
   throw unreachable(
     remote.address,
@@ -85,7 +103,10 @@ export async function listTags(remote: Remote): Promise<GitTag[]> {
   const listing = (await ask(emptyRepository(), remote, ['ls-remote', '--tags'])) ?? ''
   // An annotated tag is listed twice, the second time with its commit.
   const commits = new Map(
-    [...listing.matchAll(/^(\w+)\trefs\/tags\/([^^\n]+)/gm)].map(([, sha = '', tag = '']) => [tag, sha]),
+    [...listing.matchAll(/^(\w+)\trefs\/tags\/([^^\n]+)/gm)].map(([, sha = '', tag = '']) => [
+      tag,
+      sha,
+    ]),
   )
   return [...commits].map(([tag, sha]) => ({ tag, sha }))
 }
@@ -98,12 +119,19 @@ async function fullRef(ref: string, tags: () => Promise<string[]>): Promise<stri
 }
 
 /** Fetches one revision. `ref` is a commit, any ref name, or `semver:RANGE`. */
-export async function fetchGit(remote: Remote, ref: string, format?: ObjectFormat): Promise<FileTree> {
-  const missing = notFound(`${ref.replace(/^refs\/(heads|tags)\/|^semver:/, '')} of ${remote.address}`)
+export async function fetchGit(
+  remote: Remote,
+  ref: string,
+  format?: ObjectFormat,
+): Promise<FileTree> {
+  const missing = notFound(
+    `${ref.replace(/^refs\/(heads|tags)\/|^semver:/, '')} of ${remote.address}`,
+  )
   const wanted = await fullRef(ref, async () => (await listTags(remote)).map(({ tag }) => tag))
   if (!wanted) throw missing
   const git = Git.temporary(format ?? (ref.length === 64 && isCommitId(ref) ? 'sha256' : 'sha1'))
-  const isFetched = (await ask(git, remote, ['fetch', '--quiet', '--no-tags', '--depth=1'], wanted)) !== undefined
+  const isFetched =
+    (await ask(git, remote, ['fetch', '--quiet', '--no-tags', '--depth=1'], wanted)) !== undefined
   // A server may not hand out a commit by its id, and never does by a short one.
   if (!isFetched && /^[0-9a-f]{7,}$/.test(wanted))
     await ask(git, remote, ['fetch', '--quiet'], '+refs/heads/*:refs/heads/*')
@@ -113,7 +141,10 @@ export async function fetchGit(remote: Remote, ref: string, format?: ObjectForma
 }
 
 /** A revision of this repository as the checkout last saw it, if it has it. */
-export async function readFromCheckout(checkout: Checkout, ref: string): Promise<FileTree | undefined> {
+export async function readFromCheckout(
+  checkout: Checkout,
+  ref: string,
+): Promise<FileTree | undefined> {
   // A shallow clone has only some of the tags, so the newest of them proves nothing.
   const tags = async (): Promise<string[]> =>
     checkout.layout.isShallow ? [] : (await checkout.text(['tag', '--list'])).split('\n')

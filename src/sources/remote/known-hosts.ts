@@ -15,13 +15,16 @@ function isOfKind(object: Json, group: string, kind: string): boolean {
 }
 
 function withGenerated(object: Json): Json[] {
-  return isOfKind(object, OPERATOR_GROUP, 'ResourceSet') ? listAt(object, 'spec', 'resources') : [object]
+  return isOfKind(object, OPERATOR_GROUP, 'ResourceSet')
+    ? listAt(object, 'spec', 'resources')
+    : [object]
 }
 
 function gitAddressOf(object: Json): string | undefined {
   if (isOfKind(object, SOURCE_GROUP, 'GitRepository')) return textAt(object, 'spec', 'url')
   const syncsFromGit =
-    isOfKind(object, OPERATOR_GROUP, 'FluxInstance') && textAt(object, 'spec', 'sync', 'kind') === 'GitRepository'
+    isOfKind(object, OPERATOR_GROUP, 'FluxInstance') &&
+    textAt(object, 'spec', 'sync', 'kind') === 'GitRepository'
   return syncsFromGit ? textAt(object, 'spec', 'sync', 'url') : undefined
 }
 
@@ -33,10 +36,13 @@ function remoteBasesOf(kustomization: Json): string[] {
 }
 
 /** A manifest that is downloaded, not cloned. */
-const isPlainFile = (entry: string): boolean => /^https?:\/\/(?!.*\/\/)[^?]*\.(ya?ml|json)$/.test(entry)
+const isPlainFile = (entry: string): boolean =>
+  /^https?:\/\/(?!.*\/\/)[^?]*\.(ya?ml|json)$/.test(entry)
 
 function submoduleAddressesIn(gitmodules: string): string[] {
-  return [...gitmodules.matchAll(/^\s*url\s*=\s*"?([^\s"]+)/gim)].map(([, address]) => address as string)
+  return [...gitmodules.matchAll(/^\s*url\s*=\s*"?([^\s"]+)/gim)].map(
+    ([, address]) => address as string,
+  )
 }
 
 /** The hosts that the base revision's sources already use. Only these get credentials that are not tied to a host. */
@@ -51,7 +57,9 @@ export class KnownHosts {
 
   #documentsNaming(host: string, isWanted: (path: string) => boolean): Json[] {
     return [...this.#base.files]
-      .filter(([path, file]) => isWanted(path) && textOf(file).toLowerCase().includes(host.toLowerCase()))
+      .filter(
+        ([path, file]) => isWanted(path) && textOf(file).toLowerCase().includes(host.toLowerCase()),
+      )
       .flatMap(([, file]) => documentsOf(file))
   }
 
@@ -65,7 +73,10 @@ export class KnownHosts {
       if (!URL.canParse(known)) return false
       const { protocol, host } = new URL(known)
       // The scheme counts: a change from https to http would put the credentials on the wire.
-      return host.toLowerCase() === url.host.toLowerCase() && (url.protocol !== 'http:' || protocol === 'http:')
+      return (
+        host.toLowerCase() === url.host.toLowerCase() &&
+        (url.protocol !== 'http:' || protocol === 'http:')
+      )
     }
     if (isSameHost(await this.#origin())) return true
     const gitmodules = this.#base.files.get('.gitmodules')

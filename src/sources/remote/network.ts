@@ -18,7 +18,11 @@ export class Network {
     this.originUrl = async () => git.origin.url
     this.#downloads = once(
       async () =>
-        new (await import('./downloads.ts')).Downloads(new KnownHosts(trees.base, this.originUrl), git, offline),
+        new (await import('./downloads.ts')).Downloads(
+          new KnownHosts(trees.base, this.originUrl),
+          git,
+          offline,
+        ),
     )
     this.#offline = offline
     this.#vault = vault
@@ -27,9 +31,13 @@ export class Network {
   #checkAddress(what: string, location: string): void {
     const name = withoutCredentials(what)
     if (this.#vault.hasTokens(location)) {
-      throw unknowable('unknown-value', `${name} is not fetched: its address holds a secret or unknown value.`, {
-        remedy: 'Pass a non-secret variable with --var, or map the source with --source.',
-      })
+      throw unknowable(
+        'unknown-value',
+        `${name} is not fetched: its address holds a secret or unknown value.`,
+        {
+          remedy: 'Pass a non-secret variable with --var, or map the source with --source.',
+        },
+      )
     }
   }
 

@@ -29,7 +29,10 @@ export interface Layer {
 /** The entry that Flux takes from an index, on any machine (go-containerregistry, pkg/v1/remote/index.go). */
 function isDefaultPlatform(entry: Json): boolean {
   const platform = at(entry, 'platform')
-  return !platform || (textAt(platform, 'os') === 'linux' && textAt(platform, 'architecture') === 'amd64')
+  return (
+    !platform ||
+    (textAt(platform, 'os') === 'linux' && textAt(platform, 'architecture') === 'amd64')
+  )
 }
 
 /** One repository of an OCI registry. */
@@ -47,7 +50,8 @@ export class Registry {
     const isDockerHub = host === 'docker.io' || host === 'index.docker.io'
     this.#url = url
     this.#host = isDockerHub ? 'registry-1.docker.io' : host
-    this.#repository = isDockerHub && !repository.includes('/') ? `library/${repository}` : repository
+    this.#repository =
+      isDockerHub && !repository.includes('/') ? `library/${repository}` : repository
     this.#scheme = insecure ? 'http' : 'https'
   }
 
@@ -60,7 +64,8 @@ export class Registry {
       })
     } catch (error) {
       // As for the flux CLI, a registry on this machine may speak plain HTTP.
-      if (!(error instanceof NetworkError) || url.protocol === 'http:' || !isLoopback(url.hostname)) throw error
+      if (!(error instanceof NetworkError) || url.protocol === 'http:' || !isLoopback(url.hostname))
+        throw error
       this.#scheme = 'http'
       return this.#send(path, request)
     }
@@ -69,8 +74,11 @@ export class Registry {
   async #authenticate(challenge: string): Promise<string | undefined> {
     // A pull request can set `insecure`; that must not put a password on the wire in the clear.
     const isPrivate = (url: URL): boolean => url.protocol === 'https:' || isLoopback(url.hostname)
-    const login = isPrivate(new URL(`${this.#scheme}://${this.#host}`)) ? await registryLogin(this.#host) : undefined
-    const parameter = (name: string): string => new RegExp(`${name}="([^"]*)"`).exec(challenge)?.[1] ?? ''
+    const login = isPrivate(new URL(`${this.#scheme}://${this.#host}`))
+      ? await registryLogin(this.#host)
+      : undefined
+    const parameter = (name: string): string =>
+      new RegExp(`${name}="([^"]*)"`).exec(challenge)?.[1] ?? ''
     if (!/^bearer/i.test(challenge) || !URL.canParse(parameter('realm'))) return login?.basic
     const realm = new URL(parameter('realm'))
     const { basic, refreshToken } = (isPrivate(realm) && login) || {}
@@ -83,11 +91,17 @@ export class Registry {
         refresh_token: refreshToken,
         client_id: 'flux-plan',
       })
-    if (!form) for (const [name, value] of Object.entries(query)) realm.searchParams.set(name, value)
+    if (!form)
+      for (const [name, value] of Object.entries(query)) realm.searchParams.set(name, value)
     const reply = form
-      ? await download(realm, { 'content-type': 'application/x-www-form-urlencoded' }, form.toString())
+      ? await download(
+          realm,
+          { 'content-type': 'application/x-www-form-urlencoded' },
+          form.toString(),
+        )
       : await download(realm, basic ? { authorization: basic } : {})
-    if (reply.status !== 200) throw unreachable(this.#url, `the login was refused (${reply.status})`, LOGIN_REMEDY)
+    if (reply.status !== 200)
+      throw unreachable(this.#url, `the login was refused (${reply.status})`, LOGIN_REMEDY)
     const answer = parseJson(reply.body.toString())
     return `Bearer ${textAt(answer, 'token') ?? textAt(answer, 'access_token')}`
   }
@@ -121,7 +135,9 @@ export class Registry {
     if ((await this.#get(`manifests/${reference}`, downloadHeaders)).status === 200) return true
     const reply = await this.#get(`manifests/${reference}`)
     if (reply.status !== 404) return bodyOf(reply, this.#nameOf(reference), LOGIN_REMEDY).length > 0
-    const codes = listAt(parseJson(reply.body.toString()), 'errors').map((error) => textAt(error, 'code') ?? '')
+    const codes = listAt(parseJson(reply.body.toString()), 'errors').map(
+      (error) => textAt(error, 'code') ?? '',
+    )
     if (codes.some((code) => /^(MANIFEST_UNKNOWN|NAME_UNKNOWN|NOT_FOUND)$/.test(code))) return false
     throw unreachable(this.#nameOf(reference), 'the server does not answer like a registry')
   }
@@ -133,13 +149,19 @@ export class Registry {
   async #verified(path: string, what: string, digest: string | undefined): Promise<Buffer> {
     const content = bodyOf(await this.#get(path), what, LOGIN_REMEDY)
     if (digest === undefined || digest === `sha256:${sha256(content)}`) return content
-    throw failed('source-invalid', `The content of ${what} does not match its digest.`, { remedy: 'Publish it again.' })
+    throw failed('source-invalid', `The content of ${what} does not match its digest.`, {
+      remedy: 'Publish it again.',
+    })
   }
 
   async #manifest(reference: string): Promise<Buffer> {
     const what = this.#nameOf(reference)
     if (!REFERENCE.test(reference)) throw notFound(what)
-    return this.#verified(`manifests/${reference}`, what, DIGEST.test(reference) ? reference : undefined)
+    return this.#verified(
+      `manifests/${reference}`,
+      what,
+      DIGEST.test(reference) ? reference : undefined,
+    )
   }
 
   /** `sha256:…` of what a tag stands for. */
@@ -163,12 +185,17 @@ export class Registry {
   async layer(reference: string, mediaType: string | undefined): Promise<Layer> {
     const what = this.#nameOf(reference)
     const manifest = await this.#manifest(reference)
-    const isWanted = (layer: Json): boolean => mediaType === undefined || textAt(layer, 'mediaType') === mediaType
+    const isWanted = (layer: Json): boolean =>
+      mediaType === undefined || textAt(layer, 'mediaType') === mediaType
     const digest = textAt((await this.#layersOf(manifest, what)).find(isWanted), 'digest') ?? ''
     if (!DIGEST.test(digest)) {
-      throw failed('source-invalid', `${what} has no layer${mediaType ? ` of type ${mediaType}` : ''}.`, {
-        remedy: 'Check the URL and spec.layerSelector.',
-      })
+      throw failed(
+        'source-invalid',
+        `${what} has no layer${mediaType ? ` of type ${mediaType}` : ''}.`,
+        {
+          remedy: 'Check the URL and spec.layerSelector.',
+        },
+      )
     }
     const content = await cachedByDigest(digest.slice('sha256:'.length), () =>
       this.#verified(`blobs/${digest}`, what, digest),

@@ -12,12 +12,16 @@ interface Version {
 const IDENTIFIERS = /[\dA-Za-z-]+(?:\.[\dA-Za-z-]+)*/.source
 const SUFFIX = `(?:-(${IDENTIFIERS}))?(?:\\+${IDENTIFIERS})?`
 const VERSION = new RegExp(`^v?(\\d+(?:\\.\\d+){0,2})${SUFFIX}$`)
-const BOUND = new RegExp(`^(|=|!=|>|<|>=|=>|<=|=<|~|~>|\\^)v?((?:\\d+|[xX*])(?:\\.(?:\\d+|[xX*])){0,2})${SUFFIX}$`)
+const BOUND = new RegExp(
+  `^(|=|!=|>|<|>=|=>|<=|=<|~|~>|\\^)v?((?:\\d+|[xX*])(?:\\.(?:\\d+|[xX*])){0,2})${SUFFIX}$`,
+)
 
 function parseVersion(text: string): Version | undefined {
   const [, numbers, prerelease = ''] = VERSION.exec(text) ?? []
   const hasLeadingZero = prerelease.split('.').some((identifier) => /^0\d+$/.test(identifier))
-  return numbers && !hasLeadingZero ? { numbers: numbers.split('.').map(BigInt), prerelease } : undefined
+  return numbers && !hasLeadingZero
+    ? { numbers: numbers.split('.').map(BigInt), prerelease }
+    : undefined
 }
 
 /** Compares the first `length` numbers. One that is missing is zero. */
@@ -30,8 +34,12 @@ function compareNumbers(a: Version, b: Version, length: number): number {
 }
 
 function compare(a: Version, b: Version): number {
-  const suffixed = ({ prerelease }: Version): string => (prerelease ? `0.0.0-${prerelease}` : '0.0.0')
-  return compareNumbers(a, b, 3) || (a.prerelease === b.prerelease ? 0 : compareLoose(suffixed(a), suffixed(b)))
+  const suffixed = ({ prerelease }: Version): string =>
+    prerelease ? `0.0.0-${prerelease}` : '0.0.0'
+  return (
+    compareNumbers(a, b, 3) ||
+    (a.prerelease === b.prerelease ? 0 : compareLoose(suffixed(a), suffixed(b)))
+  )
 }
 
 function meetsBound(version: Version, operator: string, bound: Version): boolean {
@@ -57,7 +65,10 @@ function meetsBound(version: Version, operator: string, bound: Version): boolean
     case '~>':
       return order >= 0 && ((given === 3 && isZero) || sharesFirst(Math.min(given, 2)))
     case '^':
-      return order >= 0 && sharesFirst(isZero ? given || 3 : bound.numbers.findIndex((number) => number > 0n) + 1)
+      return (
+        order >= 0 &&
+        sharesFirst(isZero ? given || 3 : bound.numbers.findIndex((number) => number > 0n) + 1)
+      )
     default:
       return given === 3 ? order === 0 : order >= 0 && sharesFirst(given)
   }
@@ -67,7 +78,9 @@ function parseBound(text: string, range: string): [operator: string, bound: Vers
   const [, operator = '', digits, prerelease = ''] = BOUND.exec(text) ?? []
   if (digits === undefined) {
     const remedy = 'Write it like 1.2.3, 1.x, ^1.2.0 or ">=1.0.0 <2.0.0".'
-    throw failed('source-invalid', `${range} is neither a version nor a range of versions.`, { remedy })
+    throw failed('source-invalid', `${range} is neither a version nor a range of versions.`, {
+      remedy,
+    })
   }
   const numbers = digits.replace(/[xX*].*/, '').match(/\d+/g) ?? []
   return [operator, { numbers: numbers.map(BigInt), prerelease }]
@@ -87,7 +100,9 @@ function parseRange(range: string): (version: Version) => boolean {
     alternatives.some((bounds) => {
       // One pre-release among the bounds lets in the pre-releases of every version.
       const isConsidered = !version.prerelease || bounds.some(([, bound]) => bound.prerelease)
-      return isConsidered && bounds.every(([operator, bound]) => meetsBound(version, operator, bound))
+      return (
+        isConsidered && bounds.every(([operator, bound]) => meetsBound(version, operator, bound))
+      )
     })
 }
 

@@ -14,7 +14,11 @@ import type { LiveVariables } from './variables.ts'
 
 const PASS_A_VALUE = 'Pass a non-secret value with --var'
 
-function ofUnknownKind({ pending, isOwnCluster, isSeeded }: Server, objects: ObjectPair, servesKind: boolean): Verdict {
+function ofUnknownKind(
+  { pending, isOwnCluster, isSeeded }: Server,
+  objects: ObjectPair,
+  servesKind: boolean,
+): Verdict {
   const { object } = objects.head
   const type = `${object.kind} in ${object.apiVersion}`
   const byGit = judgeByGit(objects)
@@ -23,14 +27,20 @@ function ofUnknownKind({ pending, isOwnCluster, isSeeded }: Server, objects: Obj
     const verdict: Verdict = servesKind
       ? byGit
       : { action: 'created', cause: byGit.action ? 'change' : 'existing-drift' }
-    return withCaveat(verdict, notValidated('its definition is not in the cluster yet', TRY_THE_SANDBOX))
+    return withCaveat(
+      verdict,
+      notValidated('its definition is not in the cluster yet', TRY_THE_SANDBOX),
+    )
   }
   // Where Git holds the definition, a throwaway cluster knows every version that there is.
   if ((!isOwnCluster && !(isSeeded && pending.knowsKindOf(object))) || pending.hasUnreadParts) {
     const remedy = isSeeded
       ? 'Pass its definition with --crds, or choose another --kubernetes-version'
       : 'Install its definition'
-    return withCaveat(byGit, throughGit(`the cluster does not know ${type}`, remedy, 'unknown-kind'))
+    return withCaveat(
+      byGit,
+      throughGit(`the cluster does not know ${type}`, remedy, 'unknown-kind'),
+    )
   }
   const finding = errorFinding('unknown-kind', `The cluster does not know ${type}.`, {
     remedy: 'Check apiVersion and kind, or add the definition.',
@@ -40,21 +50,30 @@ function ofUnknownKind({ pending, isOwnCluster, isSeeded }: Server, objects: Obj
 
 /** The user that an applier's controller impersonates. */
 export function userOf({ object, policy }: Pick<Owner, 'object' | 'policy'>): string | undefined {
-  return policy.serviceAccount && `system:serviceaccount:${namespaceOf(object)}:${policy.serviceAccount}`
+  return (
+    policy.serviceAccount && `system:serviceaccount:${namespaceOf(object)}:${policy.serviceAccount}`
+  )
 }
 
 /** Tries as the applier's service account, where that is allowed and tells the truth. */
-async function submitAsFlux(attempt: Attempt): Promise<{ outcome: Outcome; caveat?: ObjectFinding }> {
+async function submitAsFlux(
+  attempt: Attempt,
+): Promise<{ outcome: Outcome; caveat?: ObjectFinding }> {
   const { applier } = attempt.objects.head
   const account = applier.policy.serviceAccount
   attempt.as = attempt.server.isOwnCluster ? userOf(applier) : undefined
   const outcome = await attempt.submit()
   const refusal =
-    attempt.as && outcome.type === 'refused' && outcome.answer.status === 403 ? messageOfAnswer(outcome.answer) : ''
+    attempt.as && outcome.type === 'refused' && outcome.answer.status === 403
+      ? messageOfAnswer(outcome.answer)
+      : ''
   const mayNotImpersonate = refusal.includes('cannot impersonate')
   if (
     !mayNotImpersonate &&
-    !(LACKS_PERMISSION.test(refusal) && attempt.server.pending.grantsTo({ ...applier, pair: attempt.objects.pair }))
+    !(
+      LACKS_PERMISSION.test(refusal) &&
+      attempt.server.pending.grantsTo({ ...applier, pair: attempt.objects.pair })
+    )
   )
     return { outcome }
   const reason = mayNotImpersonate
@@ -72,11 +91,17 @@ async function interpret(attempt: Attempt, outcome: Outcome): Promise<Verdict> {
   const { pending, isSeeded } = attempt.server
   if (outcome.type === 'refused') return interpretRefusal(attempt, outcome)
   if (outcome.type === 'inconclusive')
-    return unvalidated(attempt, 'the server takes no stand-in for a secret or unknown value in it', PASS_A_VALUE)
+    return unvalidated(
+      attempt,
+      'the server takes no stand-in for a secret or unknown value in it',
+      PASS_A_VALUE,
+    )
   const verdict = await attempt.accepted(outcome.result)
   // The server has judged it by the old definition.
   const isRedefined = !isSeeded && pending.redefines(attempt.objects.head.object)
-  return isRedefined ? withFinding(verdict, notValidated('its definition changes', TRY_THE_SANDBOX)) : verdict
+  return isRedefined
+    ? withFinding(verdict, notValidated('its definition changes', TRY_THE_SANDBOX))
+    : verdict
 }
 
 /** The controller's steps for one object: policies, dry-run, comparison. */
@@ -87,18 +112,28 @@ async function apply(attempt: Attempt): Promise<Verdict> {
   const skipped = attempt.policy.whySkipped(objects.head.applied, live, !attempt.server.isSeeded)
   if (skipped) return byGit.action || byGit.untouched ? { untouched: skipped } : {}
   if (payload.hasUnknownKeys && live && !attempt.server.isSeeded)
-    return withCaveat(byGit, throughGit('one of its keys holds an unknown variable', PASS_A_VALUE, 'unknown-value'))
+    return withCaveat(
+      byGit,
+      throughGit('one of its keys holds an unknown variable', PASS_A_VALUE, 'unknown-value'),
+    )
   const { outcome, caveat } = await submitAsFlux(attempt)
   const verdict = await interpret(attempt, outcome)
   const dropped = payload.dropped.map((pointer): ObjectFinding => {
     const path = toFieldPath(object, pointer)
     const message = `${formatPath(path)} is not a field of ${object.kind}, and Flux drops it silently.`
-    return { ...warning('dropped-field', message, { remedy: 'Check its spelling and indentation.' }), path }
+    return {
+      ...warning('dropped-field', message, { remedy: 'Check its spelling and indentation.' }),
+      path,
+    }
   })
   return dropped.reduce(withFinding, caveat ? withCaveat(verdict, caveat) : verdict)
 }
 
-async function askServer(server: Server, objects: ObjectPair, variables: LiveVariables): Promise<Verdict> {
+async function askServer(
+  server: Server,
+  objects: ObjectPair,
+  variables: LiveVariables,
+): Promise<Verdict> {
   const { api, vault, isSeeded } = server
   const { base, head } = objects
   const { object } = head
@@ -117,11 +152,14 @@ async function askServer(server: Server, objects: ObjectPair, variables: LiveVar
     return { findings: [errorFinding('missing-namespace', message, { remedy })] }
   }
   const real = (text: string): string | undefined =>
-    realText(text, vault, ({ template }) => (base && template ? variables.resolve(template) : undefined)) ??
-    (isSeeded ? text : undefined)
+    realText(text, vault, ({ template }) =>
+      base && template ? variables.resolve(template) : undefined,
+    ) ?? (isSeeded ? text : undefined)
   const [name, namespace] = [real(object.metadata.name), real(namespaceOf(object) ?? '')]
   if (name === undefined || namespace === undefined)
-    return byGit(throughGit('its name holds a secret or unknown variable', PASS_A_VALUE, 'unknown-value'))
+    return byGit(
+      throughGit('its name holds a secret or unknown variable', PASS_A_VALUE, 'unknown-value'),
+    )
   const live = await server.read(resource, namespace, name)
   return live === 'forbidden'
     ? byGit(throughGit('the identity may not read it', 'Grant get to compare it with the cluster'))
@@ -129,7 +167,13 @@ async function askServer(server: Server, objects: ObjectPair, variables: LiveVar
 }
 
 /** What a server says that applying one object would do. Where it cannot say, Git's verdict stands, marked as such. */
-export function dryRun(server: Server, objects: ObjectPair, variables: LiveVariables): Promise<Verdict> {
+export function dryRun(
+  server: Server,
+  objects: ObjectPair,
+  variables: LiveVariables,
+): Promise<Verdict> {
   const ask = (sent: ObjectPair): Promise<Verdict> => askServer(server, sent, variables)
-  return objects.head.applier.policy.correctsDrift ? ask(objects) : dryRunOfRelease(server, objects, ask)
+  return objects.head.applier.policy.correctsDrift
+    ? ask(objects)
+    : dryRunOfRelease(server, objects, ask)
 }

@@ -71,7 +71,8 @@ export class Attempt {
     this.payload = new Payload(head.object, base?.object, live, vault, variables.resolve)
     this.#variables = variables
     // An object that another owner wrote may hold that owner's secrets, so adopting it must not print it.
-    const isForeign = live !== undefined && (!base || !hasLabels(live, base.applier.policy.ownerLabels))
+    const isForeign =
+      live !== undefined && (!base || !hasLabels(live, base.applier.policy.ownerLabels))
     const mayHoldSecrets =
       !isSeeded &&
       live !== undefined &&
@@ -94,11 +95,18 @@ export class Attempt {
     return this.objects.head.applier.policy
   }
 
-  submit(alter: (object: KubeObject) => KubeObject = (object) => object, payload = this.payload): Promise<Outcome> {
+  submit(
+    alter: (object: KubeObject) => KubeObject = (object) => object,
+    payload = this.payload,
+  ): Promise<Outcome> {
     const { fieldManager, dropsUnknownFields, appliesClientSide = false } = this.policy
     const send = (object: KubeObject) =>
       this.server.api.dryRun(this.resource, alter(object), { fieldManager, as: this.as })
-    return submit(payload, send, (object) => appliesClientSide || (dropsUnknownFields && passesThroughGoType(object)))
+    return submit(
+      payload,
+      send,
+      (object) => appliesClientSide || (dropsUnknownFields && passesThroughGoType(object)),
+    )
   }
 
   #basePayload(): Payload | undefined {
@@ -143,7 +151,12 @@ export class Attempt {
     if (!live) return this.creation()
     const base = this.#basePayload()?.object
     const applied = (object: KubeObject): KubeObject =>
-      withoutFormerFields(estimateApply(live, base, object) as KubeObject, live, object, this.policy)
+      withoutFormerFields(
+        estimateApply(live, base, object) as KubeObject,
+        live,
+        object,
+        this.policy,
+      )
     return this.#compare(live, applied(this.payload.object), async () => base && applied(base))
   }
 
@@ -154,7 +167,11 @@ export class Attempt {
     const { metadata, ...sections } = comparable(released)
     const operations = [
       ...entriesOf(sections).map(([key, value]) => ({ op: 'add', path: `/${key}`, value })),
-      ...entriesOf(mapAt(metadata)).map(([key, value]) => ({ op: 'add', path: `/metadata/${key}`, value })),
+      ...entriesOf(mapAt(metadata)).map(([key, value]) => ({
+        op: 'add',
+        path: `/metadata/${key}`,
+        value,
+      })),
       ...Object.keys(live).flatMap((key) =>
         key in released || key in sections ? [] : [{ op: 'remove', path: `/${key}` }],
       ),
@@ -166,13 +183,17 @@ export class Attempt {
   async accepted(result: KubeObject): Promise<Verdict> {
     const { live } = this
     if (!live) return this.creation()
-    const verdict = await this.#compare(live, await this.#withTakeover(result, live, this.payload.object), async () => {
-      const payload = this.#basePayload()
-      const outcome = payload && (await this.submit(undefined, payload))
-      return payload && outcome?.type === 'accepted'
-        ? this.#withTakeover(outcome.result, live, payload.object)
-        : undefined
-    })
+    const verdict = await this.#compare(
+      live,
+      await this.#withTakeover(result, live, this.payload.object),
+      async () => {
+        const payload = this.#basePayload()
+        const outcome = payload && (await this.submit(undefined, payload))
+        return payload && outcome?.type === 'accepted'
+          ? this.#withTakeover(outcome.result, live, payload.object)
+          : undefined
+      },
+    )
     if (this.server.isSeeded) return warnOfDroppedField(this.objects, verdict)
     const ignored = pointersIgnoredBy(this.objects.head, result)
     return withDroppedIgnoredField(verdict, ignored, {
@@ -189,15 +210,24 @@ export class Attempt {
   /** The server's own name for a field may hold the value that a list item is keyed by, so it is not repeated. */
   #fieldName({ field, pointer = [] }: StatusCause): string {
     const last = /(?:^|\.)([a-zA-Z]+)$/.exec(field)?.[1]
-    return formatPath([...this.pathOf(pointer), ...(last && last !== pointer.at(-1) ? this.#guard.path([last]) : [])])
+    return formatPath([
+      ...this.pathOf(pointer),
+      ...(last && last !== pointer.at(-1) ? this.#guard.path([last]) : []),
+    ])
   }
 
   error(code: ProblemCode, causes: StatusCause[], lead: string, remedy: string): Verdict {
     const details = causes.map((cause) =>
-      [this.#fieldName(cause), this.#guard.message(cause.detail, this.live)].filter(Boolean).join(': '),
+      [this.#fieldName(cause), this.#guard.message(cause.detail, this.live)]
+        .filter(Boolean)
+        .join(': '),
     )
     const message = `${lead}: ${[...new Set(details)].slice(0, CAUSES_SHOWN).join('; ').replace(/\.$/, '')}.`
     const pointer = causes.find((cause) => cause.pointer)?.pointer
-    return { findings: [{ ...errorFinding(code, message, { remedy }), path: pointer && this.pathOf(pointer) }] }
+    return {
+      findings: [
+        { ...errorFinding(code, message, { remedy }), path: pointer && this.pathOf(pointer) },
+      ],
+    }
   }
 }

@@ -5,11 +5,19 @@ import type { ObjectFinding, Verdict } from '../target.ts'
 export const TRY_THE_SANDBOX = 'The sandbox target can validate it'
 
 export function notValidated(because: string, remedy: string): Finding {
-  return uncheckedFinding('not-validated', `It was not validated, because ${because}.`, { remedy: `${remedy}.` })
+  return uncheckedFinding('not-validated', `It was not validated, because ${because}.`, {
+    remedy: `${remedy}.`,
+  })
 }
 
-export function throughGit(because: string, remedy: string, code: ProblemCode = 'not-validated'): Finding {
-  return uncheckedFinding(code, `It was compared through Git, because ${because}.`, { remedy: `${remedy}.` })
+export function throughGit(
+  because: string,
+  remedy: string,
+  code: ProblemCode = 'not-validated',
+): Finding {
+  return uncheckedFinding(code, `It was compared through Git, because ${because}.`, {
+    remedy: `${remedy}.`,
+  })
 }
 
 export function withFinding(verdict: Verdict, finding: ObjectFinding): Verdict {

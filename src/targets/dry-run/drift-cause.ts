@@ -21,7 +21,10 @@ export interface LiveComparison {
 }
 
 function diffLive(live: KubeObject, result: KubeObject, ignored: readonly Pointer[]): Difference[] {
-  return diff(withoutPointers(comparable(live), ignored), withoutPointers(comparable(result), ignored))
+  return diff(
+    withoutPointers(comparable(live), ignored),
+    withoutPointers(comparable(result), ignored),
+  )
 }
 
 /** Compares base, head and live: which fields an apply alters, and whether this change or existing drift is the cause. */
@@ -43,7 +46,10 @@ export async function compareWithLive({
   )
   const drift = diffLive(live, result, ignored)
     .map((field) => ({ ...field, shown: guard.path(field.path) }))
-    .filter(({ shown }) => !hidden.some(({ path }) => path.length <= shown.length && overlaps(path, shown)))
+    .filter(
+      ({ shown }) =>
+        !hidden.some(({ path }) => path.length <= shown.length && overlaps(path, shown)),
+    )
   const isEdited = ({ shown }: (typeof drift)[number]): boolean =>
     !base || inGit.some(({ path }) => path.length === shown.length && overlaps(path, shown))
   // A default that follows from an edit is not in Git's diff, and an edited list may hold drift too. Applying the base tells them apart.
@@ -70,7 +76,9 @@ export async function compareWithLive({
       cause: fields.some(({ cause }) => cause === 'change') ? 'change' : 'existing-drift',
       fields,
     }
-  return base && inGit.length === 0 && diffBuilds(base.object, head.object).length > 0 ? { untouched: 'ignored' } : {}
+  return base && inGit.length === 0 && diffBuilds(base.object, head.object).length > 0
+    ? { untouched: 'ignored' }
+    : {}
 }
 
 /** For an object that Git adopts: each of its values is a field of its own. */

@@ -25,7 +25,16 @@ interface StandIn {
   choices: (Json | undefined)[]
 }
 
-const GUESSES: Json[] = [1, true, '1', '192.0.2.1', '192.0.2.0/24', '0 0 * * *', '1m', 'https://example.invalid']
+const GUESSES: Json[] = [
+  1,
+  true,
+  '1',
+  '192.0.2.1',
+  '192.0.2.0/24',
+  '0 0 * * *',
+  '1m',
+  'https://example.invalid',
+]
 
 /** Text with its tokens filled in, or undefined if one of them is unknown. */
 export function realText(
@@ -35,7 +44,8 @@ export function realText(
 ): string | undefined {
   let isComplete = true
   const filled = vault.replaceTokens(text, (hidden, token) => {
-    const value = hidden.value === undefined ? resolve(hidden, token) : realText(hidden.value, vault, resolve)
+    const value =
+      hidden.value === undefined ? resolve(hidden, token) : realText(hidden.value, vault, resolve)
     isComplete &&= value !== undefined
     return hidden.encoding === 'text'
       ? toBase64(String(typed(value ?? '', vault.entry(hidden.value)) ?? ''))
@@ -46,12 +56,18 @@ export function realText(
 
 function typed(text: string, hidden: Hidden | undefined): Json {
   const isParsed =
-    hidden !== undefined && (hidden.type !== undefined || (hidden.template !== undefined && !hidden.quoted))
+    hidden !== undefined &&
+    (hidden.type !== undefined || (hidden.template !== undefined && !hidden.quoted))
   const [document] = isParsed ? tryParseYaml(`value: ${text}`) : []
   return document === undefined ? text : (at(document, 'value') ?? null)
 }
 
-function choicesFor(template: string, pointer: Pointer, live: Json | undefined, vault: Vault): StandIn['choices'] {
+function choicesFor(
+  template: string,
+  pointer: Pointer,
+  live: Json | undefined,
+  vault: Vault,
+): StandIn['choices'] {
   const hidden = vault.entry(template)
   if (hidden?.encoding) {
     const key = pointer.at(-1)
@@ -67,7 +83,9 @@ function choicesFor(template: string, pointer: Pointer, live: Json | undefined, 
     ]
   }
   const first = hidden?.type === 'number' ? 1 : hidden?.type === 'boolean' ? true : template
-  const guesses = hidden ? GUESSES : ['1', '192.0.2.1'].map((guess) => vault.replaceTokens(template, () => guess))
+  const guesses = hidden
+    ? GUESSES
+    : ['1', '192.0.2.1'].map((guess) => vault.replaceTokens(template, () => guess))
   return [first, ...(live === undefined ? [] : [live]), ...guesses, undefined]
 }
 
@@ -100,10 +118,16 @@ export class Payload {
       if (typeof template !== 'string' || !vault.hasTokens(template)) return template
       const path = toFieldPath(head, pointer)
       const inBase = valueAtPath(base, path)
-      const inLive = valueAtPath(live, path) ?? (vault.hasTokens(path as Json) ? at(live, ...pointer) : undefined)
+      const inLive =
+        valueAtPath(live, path) ??
+        (vault.hasTokens(path as Json) ? at(live, ...pointer) : undefined)
       const text = real(template, inBase)
       const value =
-        text !== undefined ? typed(text, vault.entry(template)) : isEqual(inBase, template) ? inLive : undefined
+        text !== undefined
+          ? typed(text, vault.entry(template))
+          : isEqual(inBase, template)
+            ? inLive
+            : undefined
       const choices = value === undefined ? choicesFor(template, pointer, inLive, vault) : [value]
       if (value === undefined) this.standIns.push({ pointer, template, choices })
       this.#note(choices[0], template)
@@ -129,7 +153,10 @@ export class Payload {
       .map(({ pointer }) => pointer)
       .reverse()
     return normalise(
-      [...this.dropped, ...omitted].reduce((object, pointer) => withValue(object, pointer, undefined), this.#object),
+      [...this.dropped, ...omitted].reduce(
+        (object, pointer) => withValue(object, pointer, undefined),
+        this.#object,
+      ),
     )
   }
 
@@ -137,7 +164,9 @@ export class Payload {
   standInsAt(pointer: Pointer | undefined): StandIn[] {
     if (!pointer) return this.standIns.filter(({ choices }) => typeof choices[0] === 'string')
     return this.standIns.filter((standIn) =>
-      pointer.slice(0, standIn.pointer.length).every((step, index) => step === standIn.pointer[index]),
+      pointer
+        .slice(0, standIn.pointer.length)
+        .every((step, index) => step === standIn.pointer[index]),
     )
   }
 

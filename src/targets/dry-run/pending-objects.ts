@@ -5,7 +5,14 @@ import { waitsFor } from '../../fleet/visit.ts'
 import { once } from '../../lib/memo.ts'
 import { isEqual, type Json, listAt, textAt } from '../../manifest/json.ts'
 import { definedKind, groupKindOf } from '../../manifest/kinds.ts'
-import { groupOf, isCrd, isNamespace, type KubeObject, namespaceOf, refOf } from '../../manifest/object.ts'
+import {
+  groupOf,
+  isCrd,
+  isNamespace,
+  type KubeObject,
+  namespaceOf,
+  refOf,
+} from '../../manifest/object.ts'
 import type { Owner } from '../target.ts'
 
 const RBAC_GROUP = 'rbac.authorization.k8s.io'
@@ -52,25 +59,33 @@ export class PendingObjects {
   }
 
   redefines(object: KubeObject): boolean {
-    return objectsIn(this.#edited()).some((crd) => isCrd(crd) && definedKind(crd) === groupKindOf(object))
+    return objectsIn(this.#edited()).some(
+      (crd) => isCrd(crd) && definedKind(crd) === groupKindOf(object),
+    )
   }
 
   /** Whether another applier's objects can be there before this one succeeds: not if it comes from it, or waits for it. */
   #runsWithout(other: Applier, key: string | undefined): boolean {
     const head = (each: string): Applier | undefined => this.#state.appliers.get(each)?.head
     const isNew = (applier: Applier): boolean => !this.#state.appliers.get(applier.key)?.base
-    const comesFromIt = lineageOf(other).some((applier) => applier.parent?.key === key && isNew(applier))
+    const comesFromIt = lineageOf(other).some(
+      (applier) => applier.parent?.key === key && isNew(applier),
+    )
     return key === undefined || (other.key !== key && !comesFromIt && !waitsFor(other, key, head))
   }
 
   /** Whether this change may give an applier's service account a permission that it lacks now. */
   grantsTo({ object, policy, pair }: Owner): boolean {
     const namespace = namespaceOf(object)
-    const names = [policy.serviceAccount, `system:serviceaccount:${namespace}:${policy.serviceAccount}`]
+    const names = [
+      policy.serviceAccount,
+      `system:serviceaccount:${namespace}:${policy.serviceAccount}`,
+    ]
     const isForAccount = (subject: Json): boolean =>
       textAt(subject, 'kind') === 'Group' || names.includes(textAt(subject, 'name'))
     return this.#edited().some(({ applier, object: edited }) => {
-      if (groupOf(edited.apiVersion) !== RBAC_GROUP || !this.#runsWithout(applier, pair?.key)) return false
+      if (groupOf(edited.apiVersion) !== RBAC_GROUP || !this.#runsWithout(applier, pair?.key))
+        return false
       // Git may not show who is bound to a role.
       return !edited.kind.endsWith('Binding') || listAt(edited, 'subjects').some(isForAccount)
     })
@@ -82,7 +97,8 @@ export class PendingObjects {
     const words = new Set(message.split(/[\s"/,]+/))
     const { key, policy } = needy.applier
     return this.#edited().some(({ applier, object }) => {
-      if (!/Role$|Class$|^ServiceAccount$/.test(object.kind) || !words.has(object.metadata.name)) return false
+      if (!/Role$|Class$|^ServiceAccount$/.test(object.kind) || !words.has(object.metadata.name))
+        return false
       return applier.key === key
         ? !policy.correctsDrift || stageOf(object, policy) < stageOf(needy.object, policy)
         : this.#runsWithout(applier, key)

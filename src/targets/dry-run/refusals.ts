@@ -11,14 +11,19 @@ import { isImmutable, messageOfAnswer } from './status-causes.ts'
 
 type Refusal = Extract<Outcome, { type: 'refused' }>
 
-export const LACKS_PERMISSION = /cannot (patch|create) resource|attempting to grant RBAC permissions/
+export const LACKS_PERMISSION =
+  /cannot (patch|create) resource|attempting to grant RBAC permissions/
 const DEPENDS_ON_THE_CLUSTER =
   /not in the (valid )?range|is not configured on this cluster|provided (IP|port)|only dynamically provisioned|error looking up service account|no PriorityClass with name|RuntimeClass .* not found/
 const EXCLUDE_EACH_OTHER =
   /may not (specify more than|be specified when|be used when)|(must not|cannot) be specified|(at most|exactly) one/
 const MEND = 'Mend the manifest.'
 
-export async function unvalidated(attempt: Attempt, because: string, remedy: string): Promise<Verdict> {
+export async function unvalidated(
+  attempt: Attempt,
+  because: string,
+  remedy: string,
+): Promise<Verdict> {
   return withCaveat(await attempt.estimate(), notValidated(because, remedy))
 }
 
@@ -27,11 +32,17 @@ function rejection(attempt: Attempt, { causes }: Refusal): Verdict {
 }
 
 /** A name as long and as valid as the given one, which nothing is likely to have. */
-const unusedName = (name: string): string => `${name.slice(0, -4)}${name.endsWith('xfp0') ? 'xfp1' : 'xfp0'}`
+const unusedName = (name: string): string =>
+  `${name.slice(0, -4)}${name.endsWith('xfp0') ? 'xfp1' : 'xfp0'}`
 
 /** Tries a copy as a new object. Only what the server holds against the manifest itself counts. */
-async function probe(attempt: Attempt, place: { name: string; namespace?: string }): Promise<Outcome> {
-  const outcome = await attempt.submit((object) => withValue(object, ['metadata'], { ...object.metadata, ...place }))
+async function probe(
+  attempt: Attempt,
+  place: { name: string; namespace?: string },
+): Promise<Outcome> {
+  const outcome = await attempt.submit((object) =>
+    withValue(object, ['metadata'], { ...object.metadata, ...place }),
+  )
   if (outcome.type !== 'refused') return outcome
   const isRenamed = place.name !== attempt.payload.object.metadata.name
   // A LimitRange of the borrowed namespace may add limits that the requests then exceed.
@@ -69,10 +80,19 @@ async function inMissingNamespace(attempt: Attempt): Promise<Verdict> {
 async function forced(attempt: Attempt, refusal: Refusal): Promise<Verdict> {
   const outcome = await probe(attempt, { name: unusedName(attempt.payload.object.metadata.name) })
   // A new object has no status, such as the versions that a definition has stored.
-  const isOnlyAboutTheOld = refusal.causes.every((cause) => isImmutable(cause) || cause.field.startsWith('status.'))
-  const isValid = outcome.type === 'accepted' || (outcome.type === 'inconclusive' && isOnlyAboutTheOld)
+  const isOnlyAboutTheOld = refusal.causes.every(
+    (cause) => isImmutable(cause) || cause.field.startsWith('status.'),
+  )
+  const isValid =
+    outcome.type === 'accepted' || (outcome.type === 'inconclusive' && isOnlyAboutTheOld)
   if (isValid)
-    return { cause: 'change', ...(await attempt.estimate()), action: 'drifted', untouched: undefined, recreates: true }
+    return {
+      cause: 'change',
+      ...(await attempt.estimate()),
+      action: 'drifted',
+      untouched: undefined,
+      recreates: true,
+    }
   const { causes } = outcome.type === 'refused' ? outcome : refusal
   return attempt.error(
     'force-would-delete',
@@ -86,7 +106,10 @@ async function forced(attempt: Attempt, refusal: Refusal): Promise<Verdict> {
 async function clashesWithFormerFields(attempt: Attempt, { causes }: Refusal): Promise<boolean> {
   if (!attempt.live || !attempt.policy.removesFormerFields) return false
   if (!causes.every(({ detail }) => EXCLUDE_EACH_OTHER.test(detail))) return false
-  return (await probe(attempt, { name: unusedName(attempt.payload.object.metadata.name) })).type !== 'refused'
+  return (
+    (await probe(attempt, { name: unusedName(attempt.payload.object.metadata.name) })).type !==
+    'refused'
+  )
 }
 
 /** Why a refusal says nothing about what Flux would meet, if it does not. */
@@ -97,13 +120,20 @@ function excuse(
   const { pending, isSeeded } = server
   const message = messageOfAnswer(answer)
   if (answer.status === 403 && LACKS_PERMISSION.test(message) && !as)
-    return ['a dry-run is forbidden, so it was compared with a plain read', 'Grant patch and create']
+    return [
+      'a dry-run is forbidden, so it was compared with a plain read',
+      'Grant patch and create',
+    ]
   if (pending.bringsWhatIsMissing(message, objects.head))
     return ['it needs an object that this change creates', TRY_THE_SANDBOX]
   if (isSeeded && causes.every(({ detail }) => DEPENDS_ON_THE_CLUSTER.test(detail))) {
-    return ['that depends on the addresses, classes or accounts of the real cluster', 'Use the cluster target']
+    return [
+      'that depends on the addresses, classes or accounts of the real cluster',
+      'Use the cluster target',
+    ]
   }
-  const isRedefined = !isSeeded && !causes.some(isImmutable) && pending.redefines(objects.head.object)
+  const isRedefined =
+    !isSeeded && !causes.some(isImmutable) && pending.redefines(objects.head.object)
   return isRedefined ? ['its definition changes too', TRY_THE_SANDBOX] : undefined
 }
 
@@ -115,11 +145,21 @@ export async function interpretRefusal(attempt: Attempt, refusal: Refusal): Prom
   const reason = excuse(attempt, refusal)
   if (reason) return unvalidated(attempt, ...reason)
   if (answer.status === 403 && LACKS_PERMISSION.test(messageOfAnswer(answer)))
-    return attempt.error('forbidden', causes, 'Its service account may not apply it', 'Grant that permission.')
+    return attempt.error(
+      'forbidden',
+      causes,
+      'Its service account may not apply it',
+      'Grant that permission.',
+    )
   if (answer.status === 404 && attempt.objects.head.object.kind.endsWith('Binding')) {
     const lead =
       'Its service account may not bind a role that does not exist yet, and Flux tries both before it applies either'
-    return attempt.error('forbidden', causes, lead, 'Merge the role first, or grant the account the verb bind.')
+    return attempt.error(
+      'forbidden',
+      causes,
+      lead,
+      'Merge the role first, or grant the account the verb bind.',
+    )
   }
   if (await clashesWithFormerFields(attempt, refusal)) return judgeByGit(attempt.objects)
   const immutable = causes.some(isImmutable)
@@ -127,5 +167,10 @@ export async function interpretRefusal(attempt: Attempt, refusal: Refusal): Prom
   if (attempt.live && forces && (immutable || answer.status === 422 || answer.status === 409))
     return forced(attempt, refusal)
   if (!immutable) return rejection(attempt, refusal)
-  return attempt.error('immutable-field', causes, 'An immutable field changes', attempt.policy.immutableRemedy)
+  return attempt.error(
+    'immutable-field',
+    causes,
+    'An immutable field changes',
+    attempt.policy.immutableRemedy,
+  )
 }

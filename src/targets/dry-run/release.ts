@@ -41,16 +41,22 @@ function withRevertedEdits(byGit: Verdict, live: Verdict, head: Declared, vault:
       !vault.hasTokens(valueAtPath(head.object, path) ?? null),
   )
   if (reverted.length === 0) return byGit
-  return { action: 'drifted', cause: byGit.cause ?? 'existing-drift', fields: [...edited, ...reverted] }
+  return {
+    action: 'drifted',
+    cause: byGit.cause ?? 'existing-drift',
+    fields: [...edited, ...reverted],
+  }
 }
 
 /** A default that the chart now spells out, or a quantity in other units, changes nothing on the server. */
 function withoutSpelling(byGit: Verdict, server: Verdict, sent: ObjectPair): Verdict {
   const { head } = sent
   const isNoise = isNoiseIn(head)
-  const isExact = !head.applier.policy.removesFormerFields && !isMadeAnew(sent) && !server.findings?.length
+  const isExact =
+    !head.applier.policy.removesFormerFields && !isMadeAnew(sent) && !server.findings?.length
   const isUnchanged =
-    server.action !== 'created' && (server.fields ?? []).every((field) => isNoise(field) || isOwnerLabel(field, head))
+    server.action !== 'created' &&
+    (server.fields ?? []).every((field) => isNoise(field) || isOwnerLabel(field, head))
   if (!byGit.fields || !isExact || !isUnchanged || server.untouched) return byGit
   // A dry-run does not show that a field of another manager is removed or emptied, and it compares no other metadata.
   const mayBeUnseen = ({ path, before, after }: Difference): boolean =>
@@ -61,7 +67,8 @@ function withoutSpelling(byGit: Verdict, server: Verdict, sent: ObjectPair): Ver
   return fields.length > 0 ? { ...byGit, fields } : {}
 }
 
-const marksAnotherOwner = ({ path }: Difference): boolean => String(path.at(-1)).startsWith('meta.helm.sh/')
+const marksAnotherOwner = ({ path }: Difference): boolean =>
+  String(path.at(-1)).startsWith('meta.helm.sh/')
 
 /** A release applies the difference between its two renderings, so the server's main part is to refuse that or not. */
 export async function dryRunOfRelease(
@@ -73,8 +80,10 @@ export async function dryRunOfRelease(
   const { hook, refusalToAdopt, revertsEdits } = head.applied
   const sent = asSent(objects)
   const byGit = judgeByGit(objects)
-  const isInManifest = !hook && head.applier.policy.whyKept(head.applied, 'removed', undefined) !== 'helm-crd-policy'
-  const reverts = base && !isSeeded && (revertsEdits || (sent.head.applier.policy.correctsDrift && isInManifest))
+  const isInManifest =
+    !hook && head.applier.policy.whyKept(head.applied, 'removed', undefined) !== 'helm-crd-policy'
+  const reverts =
+    base && !isSeeded && (revertsEdits || (sent.head.applier.policy.correctsDrift && isInManifest))
   if (!byGit.action && (byGit.untouched || !reverts)) return byGit
 
   const verdict = await ask(sent)
@@ -84,7 +93,8 @@ export async function dryRunOfRelease(
     .filter(({ level }) => !isUnedited || level === 'errors')
   if (isRefused({ findings })) return { findings }
   // Only the cluster knows whether a new object is already there and taken over.
-  const isAdopted = !base && !hook && !isSeeded && verdict.action !== 'created' && !isRefused(verdict)
+  const isAdopted =
+    !base && !hook && !isSeeded && verdict.action !== 'created' && !isRefused(verdict)
   if (isAdopted)
     return refusalToAdopt && verdict.fields?.some(marksAnotherOwner)
       ? { findings: [refusalToAdopt] }

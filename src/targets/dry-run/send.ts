@@ -39,7 +39,8 @@ export async function submit(
       continue
     }
     const isAboutAccess =
-      answer.status === 404 || /is forbidden: (User|user|unable to create)/.test(messageOfAnswer(answer))
+      answer.status === 404 ||
+      /is forbidden: (User|user|unable to create)/.test(messageOfAnswer(answer))
     const certain = causes.filter(
       (cause) =>
         isImmutable(cause) ||

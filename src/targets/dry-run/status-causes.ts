@@ -16,17 +16,23 @@ export const isImmutable = ({ detail }: StatusCause): boolean =>
   IMMUTABLE.test(detail.replace(/"(?:\\.|[^"\\])*"/g, ''))
 
 function matchesItem(item: Json, selector: string): boolean {
-  return [...selector.matchAll(/(\w+)=("(?:\\.|[^"\\])*"|[^,]*)/g)].every(([, key = '', value = '']) => {
-    const own = child(item, key)
-    return own === undefined || JSON.stringify(typeof own === 'bigint' ? Number(own) : own) === value
-  })
+  return [...selector.matchAll(/(\w+)=("(?:\\.|[^"\\])*"|[^,]*)/g)].every(
+    ([, key = '', value = '']) => {
+      const own = child(item, key)
+      return (
+        own === undefined || JSON.stringify(typeof own === 'bigint' ? Number(own) : own) === value
+      )
+    },
+  )
 }
 
 /** Follows `.spec.containers[name="a"].env[0]` or `data[key]` through the object, since keys may hold dots. */
 function follow(value: Json | undefined, rest: string): Pointer {
   if (isMap(value)) {
     const spelling = (key: string): string | undefined =>
-      [`.${key}`, `[${key}]`].find((form) => rest.startsWith(form) && /^([.[]|$)/.test(rest.slice(form.length)))
+      [`.${key}`, `[${key}]`].find(
+        (form) => rest.startsWith(form) && /^([.[]|$)/.test(rest.slice(form.length)),
+      )
     const key = Object.keys(value)
       .filter(spelling)
       .sort((a, b) => b.length - a.length)[0]
@@ -34,7 +40,9 @@ function follow(value: Json | undefined, rest: string): Pointer {
   }
   const [whole, selector] = /^\[((?:"(?:\\.|[^"\\])*"|[^\]])*)\]/.exec(rest) ?? []
   if (!Array.isArray(value) || !whole || selector === undefined) return []
-  const index = /^\d+$/.test(selector) ? Number(selector) : value.findIndex((item) => matchesItem(item, selector))
+  const index = /^\d+$/.test(selector)
+    ? Number(selector)
+    : value.findIndex((item) => matchesItem(item, selector))
   return index < 0 ? [] : [index, ...follow(value[index], rest.slice(whole.length))]
 }
 
@@ -47,13 +55,19 @@ export function causesIn(answer: Answer, sent: Json): StatusCause[] {
     return { field: name, detail, pointer: pointer.length > 0 ? pointer : undefined }
   }
   const listed = listAt(answer.body, 'details', 'causes').filter(
-    (cause) => textAt(cause, 'field') && !textAt(cause, 'message')?.includes('some validation rules were not checked'),
+    (cause) =>
+      textAt(cause, 'field') &&
+      !textAt(cause, 'message')?.includes('some validation rules were not checked'),
   )
   if (listed.length > 0)
-    return listed.map((cause) => toCause(textAt(cause, 'field') ?? '', textAt(cause, 'message') ?? ''))
+    return listed.map((cause) =>
+      toCause(textAt(cause, 'field') ?? '', textAt(cause, 'message') ?? ''),
+    )
   const message = messageOfAnswer(answer)
   const typed = message.includes('typed patch object')
     ? [...message.matchAll(/(?:\): |\n\s+)(\.(?:"(?:\\.|[^"\\])*"|[^"\n])*?): (.*)/g)]
     : []
-  return typed.length > 0 ? typed.map(([, field = '', detail = '']) => toCause(field, detail)) : [toCause('', message)]
+  return typed.length > 0
+    ? typed.map(([, field = '', detail = '']) => toCause(field, detail))
+    : [toCause('', message)]
 }

@@ -20,19 +20,26 @@ const REMOVED_ANNOTATIONS = [LAST_APPLIED, `${KUSTOMIZE_GROUP}/checksum`, 'fluxc
 function isAbsorbed(entry: Json, prefixes: readonly string[], ownManager: string): boolean {
   const manager = textAt(entry, 'manager') ?? ''
   const isUpdate = textAt(entry, 'operation') === 'Update'
-  const isFormerSelf = isUpdate && ['before-first-apply', ownManager].some((prefix) => manager.startsWith(prefix))
-  return !textAt(entry, 'subresource') && (isFormerSelf || prefixes.some((prefix) => manager.startsWith(prefix)))
+  const isFormerSelf =
+    isUpdate && ['before-first-apply', ownManager].some((prefix) => manager.startsWith(prefix))
+  return (
+    !textAt(entry, 'subresource') &&
+    (isFormerSelf || prefixes.some((prefix) => manager.startsWith(prefix)))
+  )
 }
 
 /** Finds what a key of managedFields names: `f:` a field, `k:` a list item by its keys, `v:` one by its value. */
 function stepFor(key: string, holder: Json | undefined): string | number | undefined {
-  if (key.startsWith('f:')) return isMap(holder) && child(holder, key.slice(2)) !== undefined ? key.slice(2) : undefined
+  if (key.startsWith('f:'))
+    return isMap(holder) && child(holder, key.slice(2)) !== undefined ? key.slice(2) : undefined
   if (!Array.isArray(holder) || !/^[kv]:/.test(key)) return undefined
   const wanted = JSON.parse(key.slice(2)) as Json
   const index = holder.findIndex((item) =>
     key.startsWith('v:')
       ? isEqual(item, wanted)
-      : entriesOf(mapAt(wanted)).every(([field, value]) => isEqual(child(item, field) ?? value, value)),
+      : entriesOf(mapAt(wanted)).every(([field, value]) =>
+          isEqual(child(item, field) ?? value, value),
+        ),
   )
   return index < 0 ? undefined : index
 }
@@ -44,7 +51,8 @@ function release(value: Json, owned: JsonMap, desired: Json | undefined, others:
     const desiredStep = stepFor(key, desired)
     const sharers = others.map((other) => other[key]).filter(isMap)
     const ownsAll = Object.keys(mapAt(inner)).length === 0 || child(inner, '.') !== undefined
-    if (ownsAll && desiredStep === undefined && sharers.length === 0) return withValue(result, [step], undefined)
+    if (ownsAll && desiredStep === undefined && sharers.length === 0)
+      return withValue(result, [step], undefined)
     return withValue(
       result,
       [step],
@@ -77,8 +85,13 @@ export function afterTakeover(
     .map((entry) => mapAt(entry, 'fieldsV1'))
   const released = entries
     .filter(absorbs)
-    .reduce<Json>((object, entry) => release(object, mapAt(entry, 'fieldsV1'), desired, others), result) as KubeObject
-  const stale = REMOVED_ANNOTATIONS.filter((key) => textAt(desired, 'metadata', 'annotations', key) === undefined)
+    .reduce<Json>(
+      (object, entry) => release(object, mapAt(entry, 'fieldsV1'), desired, others),
+      result,
+    ) as KubeObject
+  const stale = REMOVED_ANNOTATIONS.filter(
+    (key) => textAt(desired, 'metadata', 'annotations', key) === undefined,
+  )
   return withoutMetadata(
     stale.reduce((object, key) => withoutMetadata(object, 'annotations', key), released),
     'labels',
@@ -95,7 +108,8 @@ export function withoutFormerFields(
 ): KubeObject {
   const entries = listAt(live, 'metadata', 'managedFields')
   const own = entries.find(
-    (entry) => textAt(entry, 'manager') === policy.fieldManager && textAt(entry, 'operation') === 'Apply',
+    (entry) =>
+      textAt(entry, 'manager') === policy.fieldManager && textAt(entry, 'operation') === 'Apply',
   )
   const others = entries.filter((entry) => entry !== own).map((entry) => mapAt(entry, 'fieldsV1'))
   return release(result, mapAt(own, 'fieldsV1'), desired, others) as KubeObject

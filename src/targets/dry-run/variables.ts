@@ -1,4 +1,9 @@
-import { evaluate, namesIn, parseTemplate, SubstitutionError } from '../../appliers/kustomization/envsubst.ts'
+import {
+  evaluate,
+  namesIn,
+  parseTemplate,
+  SubstitutionError,
+} from '../../appliers/kustomization/envsubst.ts'
 import type { Api } from '../../cluster/api.ts'
 import type { ApplierPair } from '../../fleet/applier.ts'
 import { entriesOf, mapAt } from '../../manifest/json.ts'
@@ -15,7 +20,11 @@ export interface LiveVariables {
   isSensitive: boolean
 }
 
-export const NOTHING_LIVE: LiveVariables = { resolve: () => undefined, templated: (text) => text, isSensitive: false }
+export const NOTHING_LIVE: LiveVariables = {
+  resolve: () => undefined,
+  templated: (text) => text,
+  isSensitive: false,
+}
 
 const SHORTEST_TRACEABLE = 4
 
@@ -31,19 +40,26 @@ export async function readLiveVariables(
   if (!before || !after) return { ...NOTHING_LIVE, isSensitive }
   const references = before.sources.filter(({ kind }) => kind === 'Secret')
   const secrets = await Promise.all(
-    references.map(async ({ namespace, name }) => api.get(await api.resource('v1', 'Secret'), namespace, name)),
+    references.map(async ({ namespace, name }) =>
+      api.get(await api.resource('v1', 'Secret'), namespace, name),
+    ),
   )
   const values = new Map(
     secrets
       .flatMap((secret) => entriesOf(mapAt(secret, 'data')))
-      .map(([name, value]) => [name, Buffer.from(String(value), 'base64').toString().replaceAll('\n', '')]),
+      .map(([name, value]) => [
+        name,
+        Buffer.from(String(value), 'base64').toString().replaceAll('\n', ''),
+      ]),
   )
   const templated = (text: string): string =>
     [...values].reduce(
       (result, [name, value]) =>
         value.length < SHORTEST_TRACEABLE
           ? result
-          : result.replaceAll(value, () => vault.conceal({ secret: true, template: `\${${name}}` })),
+          : result.replaceAll(value, () =>
+              vault.conceal({ secret: true, template: `\${${name}}` }),
+            ),
       text,
     )
 
@@ -51,14 +67,17 @@ export async function readLiveVariables(
   const named = new Set(after.sources.map(idOf))
   if (secrets.includes('forbidden') || !references.every((reference) => named.has(idOf(reference))))
     return { ...NOTHING_LIVE, templated, isSensitive }
-  const read = new Set(references.filter(({ optional }, index) => optional || secrets[index]).map(idOf))
+  const read = new Set(
+    references.filter(({ optional }, index) => optional || secrets[index]).map(idOf),
+  )
   const isAllRead = after.unknownSources.every((source) => read.has(idOf(source)))
   const lookUp = (name: string): string | undefined => {
     const own = after.values.get(name)
     if (own && !vault.hasTokens(own.text)) return own.text
     return own && !own.secret ? undefined : values.get(name)
   }
-  const isSettled = (name: string): boolean => lookUp(name) !== undefined || (isAllRead && !after.values.has(name))
+  const isSettled = (name: string): boolean =>
+    lookUp(name) !== undefined || (isAllRead && !after.values.has(name))
   const resolve: ResolveLive = (template) => {
     try {
       const pieces = parseTemplate(template)

@@ -43,7 +43,10 @@ export class LiveTargets implements Targets {
     for (const given of settings.contexts) {
       const [, path, name = given] =
         (kubeconfig.contexts.includes(given) ? undefined : /^([^=]+)=(.+)$/.exec(given)) ?? []
-      if (path !== undefined && !settings.clusters.some((cluster) => cluster.path === clusterPath(path))) {
+      if (
+        path !== undefined &&
+        !settings.clusters.some((cluster) => cluster.path === clusterPath(path))
+      ) {
         throw new UserError(
           `The context ${name} is given for ${path}, which is no entry point. They are: ${settings.clusters.map((cluster) => cluster.path).join(', ')}.`,
         )
@@ -57,7 +60,12 @@ export class LiveTargets implements Targets {
       ...(settings.kubeconfig ? kubeconfig.contexts : []),
     ]
     this.#candidates = [...new Set(settings.contexts.length > 0 ? named : implied)]
-    this.#chosen = settings.contexts.length === 0 ? kubeconfig.current : named.length === 1 ? named[0] : undefined
+    this.#chosen =
+      settings.contexts.length === 0
+        ? kubeconfig.current
+        : named.length === 1
+          ? named[0]
+          : undefined
     if (this.#candidates.length + this.#assigned.size === 0)
       throw new UserError('The kubeconfig has no current context. Name one with --context.')
     for (const context of [...this.#candidates, ...this.#assigned.values()])
@@ -66,7 +74,10 @@ export class LiveTargets implements Targets {
 
   #server(context: string): Promise<Server> {
     const api = this.#apis.get(context) as Api
-    return cached(this.#servers, context, async () => ({ api, ...(await identify(api, this.#settings.clusters)) }))
+    return cached(this.#servers, context, async () => ({
+      api,
+      ...(await identify(api, this.#settings.clusters)),
+    }))
   }
 
   async #assignedServer(cluster: Cluster, context: string): Promise<Server> {
@@ -93,7 +104,9 @@ export class LiveTargets implements Targets {
     const server = this.#chosen === undefined ? undefined : await this.#server(this.#chosen)
     const isOnlyOne = this.#settings.clusters.filter(({ selected }) => selected).length === 1
     // A server without Flux is no Flux cluster's own, so it cannot be mistaken for one. Nothing tells where an overlay belongs.
-    return (cluster.flavour === 'flux' ? server?.runsFlux === false : isOnlyOne) ? server : undefined
+    return (cluster.flavour === 'flux' ? server?.runsFlux === false : isOnlyOne)
+      ? server
+      : undefined
   }
 
   readonly needs = dryRunNeeds
@@ -101,7 +114,11 @@ export class LiveTargets implements Targets {
   async open(cluster: Cluster): Promise<{ target: Target; findings: Finding[] }> {
     const server = await this.#match(cluster)
     if (server) {
-      const target = new LiveTarget(server.api, this.#settings.vault, server.runsFlux || cluster.flavour !== 'flux')
+      const target = new LiveTarget(
+        server.api,
+        this.#settings.vault,
+        server.runsFlux || cluster.flavour !== 'flux',
+      )
       return { target, findings: [] }
     }
     const others = await Promise.all(
@@ -110,14 +127,19 @@ export class LiveTargets implements Targets {
         .map((other) => this.#match(other).catch(() => undefined)),
     )
     const message = `No context of the kubeconfig belongs to this cluster, so it was compared through Git. Name one with --context ${cluster.path}=NAME.`
-    const finding = (others.some(Boolean) ? uncheckedFinding : errorFinding)('cluster-unmatched', message)
+    const finding = (others.some(Boolean) ? uncheckedFinding : errorFinding)(
+      'cluster-unmatched',
+      message,
+    )
     return { target: GIT_TARGET, findings: [finding] }
   }
 
   facts(cluster: Cluster): TargetFacts {
     const connect = once(async () => {
       const server = await this.#match(cluster)
-      return server && { api: server.api, isOwnCluster: server.runsFlux || cluster.flavour !== 'flux' }
+      return (
+        server && { api: server.api, isOwnCluster: server.runsFlux || cluster.flavour !== 'flux' }
+      )
     })
     return liveFacts(connect, this.#settings.vault)
   }

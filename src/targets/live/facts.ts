@@ -7,7 +7,14 @@ import type { TargetFacts } from '../../fleet/workspace.ts'
 import { once } from '../../lib/memo.ts'
 import { OPERATOR_GROUP, type Reference } from '../../manifest/flux.ts'
 import { mapAt, textAt } from '../../manifest/json.ts'
-import { groupOf, type KubeObject, keyOf, namespaceOf, refOf, withoutHashSuffix } from '../../manifest/object.ts'
+import {
+  groupOf,
+  type KubeObject,
+  keyOf,
+  namespaceOf,
+  refOf,
+  withoutHashSuffix,
+} from '../../manifest/object.ts'
 import type { Vault } from '../../secrets/vault.ts'
 import { ClusterError } from '../../system/errors.ts'
 
@@ -16,7 +23,8 @@ type Connection = { api: Api; isOwnCluster: boolean }
 /** The cluster's own copy of an object, in any version. Undefined if it has none, or may not be read. */
 export async function readLive(api: Api, object: KubeObject): Promise<KubeObject | undefined> {
   const { apiVersion, kind, metadata } = object
-  const resource = (await api.resource(apiVersion, kind)) ?? (await api.anyVersion(groupOf(apiVersion), kind))
+  const resource =
+    (await api.resource(apiVersion, kind)) ?? (await api.anyVersion(groupOf(apiVersion), kind))
   const live = await api.get(resource, namespaceOf(object), metadata.name)
   return live === 'forbidden' ? undefined : live
 }
@@ -34,7 +42,10 @@ async function readReferenced(
   const object = await readLive(api, named)
   if (!object || kind !== 'Secret') return object
   const keys = Object.keys(mapAt(object, 'data'))
-  const data = keys.map((key) => [key, vault.conceal({ secret: true }, `${namespace}/${name}/${key}`)])
+  const data = keys.map((key) => [
+    key,
+    vault.conceal({ secret: true }, `${namespace}/${name}/${key}`),
+  ])
   return { ...named, data: Object.fromEntries(data), [KEYS_ONLY]: true }
 }
 
@@ -42,27 +53,46 @@ async function generatedNames(api: Api, base: Applier, vault: Vault): Promise<Ma
   const isHashed = (name: string): boolean => withoutHashSuffix(name) !== name
   const generated = renderedBy(base)
     .map(({ object }) => object)
-    .filter(({ metadata, data }) => isHashed(metadata.name) && vault.entriesIn(data).some((hidden) => hidden.encrypted))
+    .filter(
+      ({ metadata, data }) =>
+        isHashed(metadata.name) && vault.entriesIn(data).some((hidden) => hidden.encrypted),
+    )
   if (generated.length === 0 || !base.policy.hasInventory) return new Map()
-  const inventory = (inventoryOf(await readLive(api, base.object)) ?? []).filter(({ name }) => isHashed(name))
+  const inventory = (inventoryOf(await readLive(api, base.object)) ?? []).filter(({ name }) =>
+    isHashed(name),
+  )
   const byStem = new Map(
-    inventory.map((entry) => [keyOf({ ...entry, name: withoutHashSuffix(entry.name) }), entry.name]),
+    inventory.map((entry) => [
+      keyOf({ ...entry, name: withoutHashSuffix(entry.name) }),
+      entry.name,
+    ]),
   )
   return new Map(
     generated.flatMap((object) => {
-      const live = byStem.get(keyOf({ ...refOf(object), name: withoutHashSuffix(object.metadata.name) }))
+      const live = byStem.get(
+        keyOf({ ...refOf(object), name: withoutHashSuffix(object.metadata.name) }),
+      )
       return live ? [[object.metadata.name, live] as const] : []
     }),
   )
 }
 
 async function fluxVersion(api: Api): Promise<string | undefined> {
-  const namespace = await readLive(api, { apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'flux-system' } })
-  return /^v2\.\d+\.\d+/.exec(textAt(namespace, 'metadata', 'labels', 'app.kubernetes.io/version') ?? '')?.[0]
+  const namespace = await readLive(api, {
+    apiVersion: 'v1',
+    kind: 'Namespace',
+    metadata: { name: 'flux-system' },
+  })
+  return /^v2\.\d+\.\d+/.exec(
+    textAt(namespace, 'metadata', 'labels', 'app.kubernetes.io/version') ?? '',
+  )?.[0]
 }
 
 /** A cluster that fails here fails again when it is compared, and is reported then. It is asked only once. */
-export function liveFacts(connect: () => Promise<Connection | undefined>, vault: Vault): TargetFacts {
+export function liveFacts(
+  connect: () => Promise<Connection | undefined>,
+  vault: Vault,
+): TargetFacts {
   let hasFailed = false
   async function ask<T>(question: (connection: Connection) => Promise<T>): Promise<T | undefined> {
     try {
@@ -75,8 +105,12 @@ export function liveFacts(connect: () => Promise<Connection | undefined>, vault:
     }
   }
   const server = async ({ api, isOwnCluster }: Connection) => {
-    const [kubernetesVersion, apiVersions] = await Promise.all([api.kubernetesVersion(), api.apiVersions()])
-    const readRelease = (namespace: string, name: string) => ask(() => readStoredRelease(api, namespace, name))
+    const [kubernetesVersion, apiVersions] = await Promise.all([
+      api.kubernetesVersion(),
+      api.apiVersions(),
+    ])
+    const readRelease = (namespace: string, name: string) =>
+      ask(() => readStoredRelease(api, namespace, name))
     return {
       kubernetesVersion,
       apiVersions,
@@ -93,6 +127,7 @@ export function liveFacts(connect: () => Promise<Connection | undefined>, vault:
         const resource = await api.resource(apiVersion, kind)
         return resource && !resource.namespaced
       }),
-    generatedNames: async (base) => (await ask(({ api }) => generatedNames(api, base, vault))) ?? new Map(),
+    generatedNames: async (base) =>
+      (await ask(({ api }) => generatedNames(api, base, vault))) ?? new Map(),
   }
 }

@@ -13,12 +13,16 @@ export interface Identity {
   matches: Cluster[]
 }
 
-const pathOf = (kustomization: KubeObject): string => joinInside(textAt(kustomization, 'spec', 'path') ?? '')
+const pathOf = (kustomization: KubeObject): string =>
+  joinInside(textAt(kustomization, 'spec', 'path') ?? '')
 
 async function liveRoots(api: Api, entries: FluxEntry[]): Promise<KubeObject[] | 'forbidden'> {
   const resource = await api.anyVersion(KUSTOMIZE_GROUP, 'Kustomization')
   const names = new Map(
-    entries.map(({ kustomization }) => [`${namespaceOf(kustomization)}/${kustomization.metadata.name}`, kustomization]),
+    entries.map(({ kustomization }) => [
+      `${namespaceOf(kustomization)}/${kustomization.metadata.name}`,
+      kustomization,
+    ]),
   )
   const found = await Promise.all(
     [...names.values()].map((root) => api.get(resource, namespaceOf(root), root.metadata.name)),
@@ -56,7 +60,8 @@ export async function identify(api: Api, clusters: Cluster[]): Promise<Identity>
     const [only, second] =
       sameRepository.length > 1
         ? sameRepository.filter(
-            ({ entry }) => source && entry.source && locationOf(entry.source) === locationOf(source),
+            ({ entry }) =>
+              source && entry.source && locationOf(entry.source) === locationOf(source),
           )
         : sameRepository
     if (only && !second) matches.push(only.cluster)

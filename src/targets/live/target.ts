@@ -7,7 +7,13 @@ import { escapeRegExp } from '../../lib/glob.ts'
 import { cached } from '../../lib/memo.ts'
 import { hasOwnerLabels } from '../../manifest/flux.ts'
 import { at } from '../../manifest/json.ts'
-import { type KubeObject, keyOf, type ObjectRef, refOf, withMetadata } from '../../manifest/object.ts'
+import {
+  type KubeObject,
+  keyOf,
+  type ObjectRef,
+  refOf,
+  withMetadata,
+} from '../../manifest/object.ts'
 import { errorFinding, type Finding, uncheckedFinding } from '../../plan/finding.ts'
 import type { Vault } from '../../secrets/vault.ts'
 import { dryRun, userOf } from '../dry-run/apply.ts'
@@ -61,12 +67,17 @@ export class LiveTarget implements Target {
   async isSuspended({ base, head }: ApplierPair): Promise<boolean> {
     if (!head) return false
     const gitDecides =
-      head.policy.suspended || base?.policy.suspended || at(head.object, 'spec', 'suspend') !== undefined
+      head.policy.suspended ||
+      base?.policy.suspended ||
+      at(head.object, 'spec', 'suspend') !== undefined
     const live = gitDecides ? undefined : await this.#liveApplier(head)
     return (live ? head.kind.policy(live, head.settings) : head.policy).suspended
   }
 
-  async has(apiVersion: string, { kind, namespace, name }: ObjectRef): Promise<boolean | undefined> {
+  async has(
+    apiVersion: string,
+    { kind, namespace, name }: ObjectRef,
+  ): Promise<boolean | undefined> {
     if (!this.#isOwnCluster || this.#vault.hasTokens([name, namespace ?? null])) return undefined
     const live = await this.#api.get(await this.#api.resource(apiVersion, kind), namespace, name)
     return live === 'forbidden' ? undefined : live !== undefined
@@ -81,20 +92,30 @@ export class LiveTarget implements Target {
       isOwnCluster: this.#isOwnCluster,
       isSeeded: false,
     }
-    return Promise.all(objects.map(async (each) => dryRun(server, each, await this.#variablesOf(each.pair))))
+    return Promise.all(
+      objects.map(async (each) => dryRun(server, each, await this.#variablesOf(each.pair))),
+    )
   }
 
   /** Finds the declaration behind a live name, which may have been filled in from a Secret. */
-  #matcher(declarations: readonly Declared[], resolveLive: ResolveLive): (ref: ObjectRef) => Declared | undefined {
+  #matcher(
+    declarations: readonly Declared[],
+    resolveLive: ResolveLive,
+  ): (ref: ObjectRef) => Declared | undefined {
     const exact = new Map<string, Declared>()
     const patterns: [RegExp, Declared][] = []
     for (const declared of declarations) {
       const key = keyOf(refOf(declared.object))
       const real = realText(key, this.#vault, ({ template }) => template && resolveLive(template))
       if (real !== undefined) exact.set(real, declared)
-      else patterns.push([new RegExp(`^${this.#vault.replaceTokens(escapeRegExp(key), () => '[^/]*')}$`), declared])
+      else
+        patterns.push([
+          new RegExp(`^${this.#vault.replaceTokens(escapeRegExp(key), () => '[^/]*')}$`),
+          declared,
+        ])
     }
-    return (ref) => exact.get(keyOf(ref)) ?? patterns.find(([pattern]) => pattern.test(keyOf(ref)))?.[1]
+    return (ref) =>
+      exact.get(keyOf(ref)) ?? patterns.find(([pattern]) => pattern.test(keyOf(ref)))?.[1]
   }
 
   /** `entry` names the object as the cluster does. Where it comes from Git, no inventory vouches for it. */
@@ -106,23 +127,31 @@ export class LiveTarget implements Target {
   ): Pick<Held, 'current' | 'deletionRefusal'> {
     const { apiVersion, group, kind, namespace, name } = entry
     const isNameKnown = !this.#vault.hasTokens(keyOf(entry))
-    const findResource = async () => (await this.#api.resource(apiVersion, kind)) ?? this.#api.anyVersion(group, kind)
+    const findResource = async () =>
+      (await this.#api.resource(apiVersion, kind)) ?? this.#api.anyVersion(group, kind)
     return {
       current: async () => {
         // Flux asks for the version in its inventory, and forgets the object if that is no longer served.
         if (!isFromGit && !(await this.#api.resource(apiVersion, kind))) return undefined
-        const live = isNameKnown ? await this.#api.get(await findResource(), namespace, name) : 'forbidden'
+        const live = isNameKnown
+          ? await this.#api.get(await findResource(), namespace, name)
+          : 'forbidden'
         if (live === 'forbidden') return { finding: UNREADABLE }
         // Without Flux nothing has set owner labels, so their absence protects nothing.
         const isUnlabelled = live && isFromGit && !hasOwnerLabels(live)
-        return live && { live: isUnlabelled ? withMetadata(live, 'labels', owner.policy.ownerLabels) : live }
+        return (
+          live && {
+            live: isUnlabelled ? withMetadata(live, 'labels', owner.policy.ownerLabels) : live,
+          }
+        )
       },
       deletionRefusal: async (): Promise<Finding | undefined> => {
         const user = this.#isOwnCluster && isNameKnown ? userOf(owner) : undefined
         const resource = user && (await findResource())
         if (!resource || new PendingObjects(state, undefined).grantsTo(owner)) return undefined
         const answer = await this.#api.dryRunDelete(resource, namespace, name, user)
-        if (answer.status !== 403 || !messageOfAnswer(answer).includes('cannot delete resource')) return undefined
+        if (answer.status !== 403 || !messageOfAnswer(answer).includes('cannot delete resource'))
+          return undefined
         const message = `The service account ${owner.policy.serviceAccount} may not delete it, so pruning fails and it stays.`
         return errorFinding('deletion-refused', message, { remedy: 'Grant that permission first.' })
       },
@@ -139,7 +168,12 @@ export class LiveTarget implements Target {
         realText(text, this.#vault, ({ template }) => template && resolve(template)) ?? text
       return declared.map((each) => {
         const [ref, { apiVersion }] = [refOf(each.object), each.object]
-        const entry = { ...ref, apiVersion, name: real(ref.name), namespace: ref.namespace && real(ref.namespace) }
+        const entry = {
+          ...ref,
+          apiVersion,
+          name: real(ref.name),
+          namespace: ref.namespace && real(ref.namespace),
+        }
         return { ref, apiVersion, declared: each, ...this.#probes(entry, owner, state, true) }
       })
     }
@@ -149,11 +183,20 @@ export class LiveTarget implements Target {
     const shown = (entry: InventoryEntry): ObjectRef =>
       inHead.has(keyOf(entry))
         ? entry
-        : { ...entry, name: templated(entry.name), namespace: entry.namespace && templated(entry.namespace) }
+        : {
+            ...entry,
+            name: templated(entry.name),
+            namespace: entry.namespace && templated(entry.namespace),
+          }
     return inventory.map((entry) => {
       const known = inBase(entry)
       const ref = known ? refOf(known.object) : shown(entry)
-      return { ref, apiVersion: entry.apiVersion, declared: known, ...this.#probes(entry, owner, state, false) }
+      return {
+        ref,
+        apiVersion: entry.apiVersion,
+        declared: known,
+        ...this.#probes(entry, owner, state, false),
+      }
     })
   }
 }

@@ -58,11 +58,13 @@ export function chartsThatMayDefine(state: ClusterState, given: GivenDefinitions
     applier.policy.correctsDrift ? [applier] : lineageOf(applier).slice(-2),
   )
   const near = new Set(holders.map(({ key }) => key))
-  for (const key of near) for (const dependency of dependenciesOf(state.appliers.get(key)?.head)) near.add(dependency)
+  for (const key of near)
+    for (const dependency of dependenciesOf(state.appliers.get(key)?.head)) near.add(dependency)
   return [...state.appliers.values()].flatMap(({ key, head }) => {
     if (!head) return []
     const mayHoldRelease = near.has(key) && head.kind.mayYield(head.inputs, { kind: 'HelmRelease' })
-    const isNearRelease = !head.policy.correctsDrift && (near.has(head.parent?.key ?? '') || head.inputs.isLocal)
+    const isNearRelease =
+      !head.policy.correctsDrift && (near.has(head.parent?.key ?? '') || head.inputs.isLocal)
     return mayHoldRelease || isNearRelease ? [{ applier: key }] : []
   })
 }

@@ -30,7 +30,9 @@ export class Seeder {
 
   /** False if it was not stored. A later apply removes a field only if it has the same manager. */
   async store(object: KubeObject, fieldManager?: string): Promise<boolean> {
-    const resource = mayBeStored(object) ? await this.#api.resource(object.apiVersion, object.kind) : undefined
+    const resource = mayBeStored(object)
+      ? await this.#api.resource(object.apiVersion, object.kind)
+      : undefined
     if (!resource) return false
     const payload = new Payload(
       isCrd(object) ? withValue(object, ['spec', 'conversion'], undefined) : object,
@@ -59,7 +61,9 @@ export class Seeder {
     const stored = await Promise.all(
       definitions.map(async (crd) => {
         const marker = `fluxplan${++this.#markers}`
-        const served = listAt(crd, 'spec', 'versions').find((version) => at(version, 'served') === true)
+        const served = listAt(crd, 'spec', 'versions').find(
+          (version) => at(version, 'served') === true,
+        )
         const isStored = await this.store(withValue(crd, ['spec', 'names', 'shortNames'], [marker]))
         return isStored && served
           ? [

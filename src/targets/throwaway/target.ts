@@ -14,7 +14,8 @@ import { isRefused, type ObjectPair, type Target, type Verdict } from '../target
 import { definitionsFor, type GivenDefinitions } from './definitions.ts'
 import { Seeder } from './seed.ts'
 
-const isFirstStage = ({ head }: ObjectPair): boolean => isCrd(head.object) || isNamespace(head.object)
+const isFirstStage = ({ head }: ObjectPair): boolean =>
+  isCrd(head.object) || isNamespace(head.object)
 
 /** The server's verdict, corrected for what seeding could not or would not reproduce. */
 function corrected(
@@ -30,12 +31,18 @@ function corrected(
   const { findings = [] } = verdict
   if (!byGit.action && !pending.redefines(head.object) && !all) {
     // It presumably runs in the real cluster, which may differ from this one.
-    return { ...byGit, findings: findings.filter(({ level }) => level === 'errors').map(asExistingFault) }
+    return {
+      ...byGit,
+      findings: findings.filter(({ level }) => level === 'errors').map(asExistingFault),
+    }
   }
   const isGuess = (value: Json | undefined): boolean =>
     vault.entriesIn(value).some((hidden) => hidden.template && hidden.value === undefined)
   const isImmutable = verdict.recreates || findings.some(({ code }) => code === 'immutable-field')
-  if (isImmutable && byGit.fields?.every(({ before, after }) => isGuess(before) !== isGuess(after))) {
+  if (
+    isImmutable &&
+    byGit.fields?.every(({ before, after }) => isGuess(before) !== isGuess(after))
+  ) {
     const because = 'an immutable field changes to or from a variable whose value is unknown'
     return withCaveat(byGit, notValidated(because, 'Pass a non-secret value with --var'))
   }
@@ -61,7 +68,14 @@ async function seedAndAsk(
   const destination = all[0]?.head.applier.destination
   const seeder = new Seeder(api, vault)
   const pending = new PendingObjects(state, destination)
-  const server = { api, read: api.get.bind(api), vault, pending, isOwnCluster: false, isSeeded: true }
+  const server = {
+    api,
+    read: api.get.bind(api),
+    vault,
+    pending,
+    isOwnCluster: false,
+    isSeeded: true,
+  }
   const seeded = new Set<ObjectPair>()
   const verdicts = new Map<ObjectPair, Verdict>(all.map((objects) => [objects, {}]))
   const seed = async (objects: ObjectPair): Promise<void> => {
@@ -77,7 +91,10 @@ async function seedAndAsk(
   const declared = objectsIn(state.landingOn('head', destination)).filter(isNamespace)
   const storeNamespace = async (name: string): Promise<boolean> => {
     const bare: KubeObject = { apiVersion: 'v1', kind: 'Namespace', metadata: { name } }
-    return (await seeder.store(declared.find(({ metadata }) => metadata.name === name) ?? bare)) || seeder.store(bare)
+    return (
+      (await seeder.store(declared.find(({ metadata }) => metadata.name === name) ?? bare)) ||
+      seeder.store(bare)
+    )
   }
   const [first, rest] = [all.filter(isFirstStage), all.filter((objects) => !isFirstStage(objects))]
   const definitions = definitionsFor(all, state, given)
@@ -90,7 +107,9 @@ async function seedAndAsk(
     ...[...namespaces].map(storeNamespace),
   ])
   await Promise.all(rest.map(seed))
-  await seeder.define(definitions.filter(({ base, head }) => !isEqual(base?.spec, head.spec)).map(({ head }) => head))
+  await seeder.define(
+    definitions.filter(({ base, head }) => !isEqual(base?.spec, head.spec)).map(({ head }) => head),
+  )
   await Promise.all(rest.map(ask))
   return verdicts
 }

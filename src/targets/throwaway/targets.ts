@@ -13,9 +13,12 @@ export function throwawayTargets(
   definitions: readonly KubeObject[],
 ): Targets {
   const start = async (): Promise<ThrowawayApi> =>
-    name === 'sandbox' ? startSandbox(options) : (await import('../../cluster/kind.ts')).startKind(options)
+    name === 'sandbox'
+      ? startSandbox(options)
+      : (await import('../../cluster/kind.ts')).startKind(options)
   const server = once(async () => ({
-    kubernetesVersion: options.kubernetesVersion ?? (name === 'sandbox' ? await versionOnPath() : undefined),
+    kubernetesVersion:
+      options.kubernetesVersion ?? (name === 'sandbox' ? await versionOnPath() : undefined),
   }))
   const given = givenDefinitions(definitions)
   const target = throwawayTarget(name, start, given)

@@ -59,7 +59,8 @@ export class ExpressionWriter {
 
   #operand({ term, fields }: Operand): string {
     return fields.reduce(
-      (receiver, field) => `(${this.#callHelper('checkField', receiver, goString(field))}).${field}`,
+      (receiver, field) =>
+        `(${this.#callHelper('checkField', receiver, goString(field))}).${field}`,
       this.#term(term),
     )
   }
@@ -72,10 +73,15 @@ export class ExpressionWriter {
 
   /** `use` is what the action does with the result. */
   pipeline({ declaration, commands }: Pipeline, use?: Use): string {
-    const declared = declaration.map((token) => (token.type === 'variable' ? this.#term(token) : token.text.trim()))
+    const declared = declaration.map((token) =>
+      token.type === 'variable' ? this.#term(token) : token.text.trim(),
+    )
     const stages = commands.map((command, index) => {
       const next = commands[index + 1]
-      return this.#command(command, index > 0) + this.#noted(next ? useOf(functionOf(next[0]) ?? '') : use)
+      return (
+        this.#command(command, index > 0) +
+        this.#noted(next ? useOf(functionOf(next[0]) ?? '') : use)
+      )
     })
     return [...declared.filter(Boolean), stages.join(' | ')].join(' ')
   }

@@ -30,14 +30,16 @@ const USES: [Use, ReadonlySet<string>][] = [
   ['truth', names('and or not empty all any')],
 ]
 
-export const useOf = (name: string): Use | undefined => USES.find(([, functions]) => functions.has(name))?.[0]
+export const useOf = (name: string): Use | undefined =>
+  USES.find(([, functions]) => functions.has(name))?.[0]
 
 /**
  * A helper is called as `list $run OFFSET ARGUMENTS... | include "NAME" | get $run`. An included template can only
  * print, so it stores its result in the dictionary `$run` under the empty key, and prints nothing.
  */
 function helper(name: string, body: string): string {
-  const start = '{{$run := index . 0}}{{$offset := index . 1}}{{$all := rest (rest .)}}{{$value := first $all}}'
+  const start =
+    '{{$run := index . 0}}{{$offset := index . 1}}{{$all := rest (rest .)}}{{$value := first $all}}'
   return `{{define "${name}"}}${start}${body.replace(/\s*\n\s*/g, '')}{{end}}\n`
 }
 
@@ -63,7 +65,10 @@ const DECIMALS = `
   {{end}}`
 
 /** A hidden number would count as 0. It stays a stand-in, or becomes a text that depends on it. */
-function arithmetic(calculation: string, ifHidden = 'toJson $all | sha256sum | print $hidden'): string {
+function arithmetic(
+  calculation: string,
+  ifHidden = 'toJson $all | sha256sum | print $hidden',
+): string {
   return `${DECIMALS}{{if $hidden}}${result(ifHidden)}{{else}}${calculation}{{end}}`
 }
 
@@ -89,43 +94,44 @@ const TO_YAML = result('printf "%s\\n" (toYaml $value)')
 const MANY = Number.POSITIVE_INFINITY
 
 /** The operator's functions that Helm lacks or has in another form, with the least and the most arguments. */
-export const REPLACED: ReadonlyMap<string, readonly [least: number, most: number, body: string]> = new Map([
-  ['add', [0, MANY, fold('add')]],
-  ['mul', [1, MANY, fold('mul')]],
-  ['max', [1, MANY, fold('max')]],
-  ['biggest', [1, MANY, fold('max')]],
-  ['min', [1, MANY, fold('min')]],
-  ['sub', [2, 2, fold('sub')]],
-  ['div', [2, 2, fold('div')]],
-  ['mod', [2, 2, fold('mod')]],
-  ['add1', [1, 1, arithmetic(result('add1 (first $numbers)'))]],
-  ['int', [1, 1, arithmetic(result('int (first $numbers)'), '$value')]],
-  ['int64', [1, 1, arithmetic(result('int64 (first $numbers)'), '$value')]],
-  ['toYaml', [1, 1, TO_YAML]],
-  ['mustToYaml', [1, 1, TO_YAML]],
-  ['slugify', [1, 1, SLUGIFY]],
-  ['fromJson', [1, 1, FROM_JSON]],
-  ['fail', [1, 1, report('fault', 'print "it calls fail: " (trim $value)')]],
-  ['randInt', [2, 2, report('unsupported', '"randInt gives another number each time"')]],
-  ['ago', [1, 1, report('unsupported', '"ago depends on the time"')]],
-  // Go gives these in a random order. A fixed one keeps two revisions comparable.
-  [
-    'keys',
+export const REPLACED: ReadonlyMap<string, readonly [least: number, most: number, body: string]> =
+  new Map([
+    ['add', [0, MANY, fold('add')]],
+    ['mul', [1, MANY, fold('mul')]],
+    ['max', [1, MANY, fold('max')]],
+    ['biggest', [1, MANY, fold('max')]],
+    ['min', [1, MANY, fold('min')]],
+    ['sub', [2, 2, fold('sub')]],
+    ['div', [2, 2, fold('div')]],
+    ['mod', [2, 2, fold('mod')]],
+    ['add1', [1, 1, arithmetic(result('add1 (first $numbers)'))]],
+    ['int', [1, 1, arithmetic(result('int (first $numbers)'), '$value')]],
+    ['int64', [1, 1, arithmetic(result('int64 (first $numbers)'), '$value')]],
+    ['toYaml', [1, 1, TO_YAML]],
+    ['mustToYaml', [1, 1, TO_YAML]],
+    ['slugify', [1, 1, SLUGIFY]],
+    ['fromJson', [1, 1, FROM_JSON]],
+    ['fail', [1, 1, report('fault', 'print "it calls fail: " (trim $value)')]],
+    ['randInt', [2, 2, report('unsupported', '"randInt gives another number each time"')]],
+    ['ago', [1, 1, report('unsupported', '"ago depends on the time"')]],
+    // Go gives these in a random order. A fixed one keeps two revisions comparable.
     [
-      0,
-      MANY,
-      `{{$keys := list}}{{range $all}}{{$keys = concat $keys (keys . | sortAlpha)}}{{end}}${result('toStrings (default (list) $keys)')}`,
+      'keys',
+      [
+        0,
+        MANY,
+        `{{$keys := list}}{{range $all}}{{$keys = concat $keys (keys . | sortAlpha)}}{{end}}${result('toStrings (default (list) $keys)')}`,
+      ],
     ],
-  ],
-  [
-    'values',
     [
-      1,
-      1,
-      `{{$_ := keys $value}}{{$values := list}}{{range $value}}{{$values = append $values .}}{{end}}${result('$values')}`,
+      'values',
+      [
+        1,
+        1,
+        `{{$_ := keys $value}}{{$values := list}}{{range $value}}{{$values = append $values .}}{{end}}${result('$values')}`,
+      ],
     ],
-  ],
-])
+  ])
 
 /** Helm forgives a missing key, and the operator does not. `split` gives a map that `hasKey` refuses. */
 const CHECK_FIELD = `

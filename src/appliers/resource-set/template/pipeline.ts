@@ -19,7 +19,9 @@ export interface Pipeline {
 const DOT: Token = { type: 'dot', text: '.' }
 
 export function isConstant(term: Operand['term']): boolean {
-  return term.type === 'word' ? /^(true|false|nil)$/.test(term.text) : term.type === 'string' || term.type === 'number'
+  return term.type === 'word'
+    ? /^(true|false|nil)$/.test(term.text)
+    : term.type === 'string' || term.type === 'number'
 }
 
 /** Reads the tokens of one action from left to right. */
@@ -93,7 +95,11 @@ export class ActionReader {
   #operand(depth: number): Operand {
     const term = this.#term(depth)
     const fields: string[] = []
-    for (let next = this.#tokens[this.#position]; next?.type === 'field'; next = this.#tokens[++this.#position])
+    for (
+      let next = this.#tokens[this.#position];
+      next?.type === 'field';
+      next = this.#tokens[++this.#position]
+    )
       fields.push(next.text.slice(1))
     if (fields.length > 0 && (isConstant(term) || (term.type === 'dot' && term !== DOT)))
       throw this.fault('a field cannot follow a constant or a dot')
@@ -112,7 +118,8 @@ export class ActionReader {
     const commands: Command[] = []
     do {
       const command: Command = [this.#operand(depth)]
-      while (!this.#isAtPipelineEnd() && this.#peek()?.text !== '|') command.push(this.#operand(depth))
+      while (!this.#isAtPipelineEnd() && this.#peek()?.text !== '|')
+        command.push(this.#operand(depth))
       const [{ term, fields }] = command
       const isValue = isConstant(term) || (term.type === 'dot' && fields.length === 0)
       if (commands.length > 0 && isValue) throw this.fault('a function must follow the |')

@@ -14,8 +14,16 @@ import { TemplateError } from './tokens.ts'
 import { type Line, mainTemplate, translate } from './translate.ts'
 import { declareSets, toExpression } from './values.ts'
 
-const Uses = z.record(z.string(), z.tuple([z.enum(['content', 'key', 'truth']), z.number(), z.string()]))
-const Report = z.object({ kind: z.enum(['fault', 'unsupported']), offset: z.number(), message: z.string(), uses: Uses })
+const Uses = z.record(
+  z.string(),
+  z.tuple([z.enum(['content', 'key', 'truth']), z.number(), z.string()]),
+)
+const Report = z.object({
+  kind: z.enum(['fault', 'unsupported']),
+  offset: z.number(),
+  message: z.string(),
+  uses: Uses,
+})
 
 /** The values that steered one rendering: how each was used, by the action at which offset, and its text. */
 export type Uses = z.infer<typeof Uses>
@@ -57,7 +65,9 @@ type Printed = { items: string[] } | { error: string }
 const printed = new Map<string, Promise<Printed>>()
 
 function runChart(helm: string, main: string[], definitions = ''): Promise<Printed> {
-  return cached(printed, sha256(JSON.stringify([helm, main, definitions])), () => runHelm(helm, main, definitions))
+  return cached(printed, sha256(JSON.stringify([helm, main, definitions])), () =>
+    runHelm(helm, main, definitions),
+  )
 }
 
 /** `main` prints the items of a list, in base64, since Helm parses its output and deletes `<no value>`. */
@@ -71,7 +81,11 @@ async function runHelm(helm: string, main: string[], definitions: string): Promi
       ['templates/main.yaml', `items:${main.join('\n')}\n`],
     ])
     return withCore(() =>
-      run(helm, ['template', 'chart', './chart'], { cwd: workspace, env: { HOME: workspace, TZ: 'UTC' }, seconds }),
+      run(helm, ['template', 'chart', './chart'], {
+        cwd: workspace,
+        env: { HOME: workspace, TZ: 'UTC' },
+        seconds,
+      }),
     )
   }).catch((error: unknown) => {
     throw error instanceof LimitError ? tooLarge(seconds) : error
@@ -88,7 +102,8 @@ function tooLarge(seconds: number): LimitError {
   )
 }
 
-const printItem = (expression: string): string => `{{print "\\n- " (${expression} | b64enc | quote)}}`
+const printItem = (expression: string): string =>
+  `{{print "\\n- " (${expression} | b64enc | quote)}}`
 
 /** Takes a template's name, an input set and what all renderings share. Prints the output, and what steered it. */
 const RENDER = [
@@ -121,7 +136,10 @@ function failureIn(stderr: string, lines: PlacedLine[], setCount: number): Templ
     return { kind: 'syntax', message, template: line.template, offset: line.offset }
   // The first line of the main file declares the sets.
   const rendering = lastLineOf(/templates\/main\.yaml:(\d+)/g) - 2
-  const place = rendering >= 0 ? { template: Math.floor(rendering / setCount), set: rendering % setCount } : undefined
+  const place =
+    rendering >= 0
+      ? { template: Math.floor(rendering / setCount), set: rendering % setCount }
+      : undefined
   const report = new RegExp(`: ${REPORT_MARK}([\\w+/=]+)$`, 'm').exec(stderr)?.[1]
   if (place && report && /^Error: execution error at/m.test(stderr))
     return { ...place, ...Report.parse(JSON.parse(Buffer.from(report, 'base64').toString())) }
@@ -130,11 +148,19 @@ function failureIn(stderr: string, lines: PlacedLine[], setCount: number): Templ
 }
 
 /** Renders each template once for each set, in the operator's order. As there, one failure ends it all. */
-export async function runTemplates(helm: string, { templates, sets, standIns }: Job): Promise<Outcome> {
+export async function runTemplates(
+  helm: string,
+  { templates, sets, standIns }: Job,
+): Promise<Outcome> {
   const translated: PlacedLine[][] = []
   for (const [template, text] of templates.entries()) {
     try {
-      translated.push(translate(text, String(template), standIns.length > 0).map((line) => ({ ...line, template })))
+      translated.push(
+        translate(text, String(template), standIns.length > 0).map((line) => ({
+          ...line,
+          template,
+        })),
+      )
     } catch (error) {
       if (!(error instanceof TemplateError)) throw error
       return { failure: { kind: 'syntax', message: error.message, template, offset: error.offset } }
@@ -145,17 +171,26 @@ export async function runTemplates(helm: string, { templates, sets, standIns }: 
     `${declareSets(sets)}{{$shared := ${toExpression({ standIns: standIns.join('|'), bytes: 0 })}}}`,
     ...templates.flatMap((_, template) =>
       sets.map(
-        (_, set) => `{{include "render" (list ${mainTemplate(String(template))} (index $sets ${set}) $shared)}}`,
+        (_, set) =>
+          `{{include "render" (list ${mainTemplate(String(template))} (index $sets ${set}) $shared)}}`,
       ),
     ),
   ]
-  const outcome = await runChart(helm, main, lines.map(({ action }) => `{{${action} -}}\n`).join(''))
+  const outcome = await runChart(
+    helm,
+    main,
+    lines.map(({ action }) => `{{${action} -}}\n`).join(''),
+  )
   if ('error' in outcome) return { failure: failureIn(outcome.error, lines, sets.length) }
   const outputAt = (index: number): Output => ({
     text: outcome.items[2 * index] ?? '',
     uses: Uses.parse(JSON.parse(outcome.items[2 * index + 1] ?? '')),
   })
-  return { outputs: templates.map((_, template) => sets.map((_, set) => outputAt(template * sets.length + set))) }
+  return {
+    outputs: templates.map((_, template) =>
+      sets.map((_, set) => outputAt(template * sets.length + set)),
+    ),
+  }
 }
 
 /** Values as the operator writes them out before it renders them. Helm has the same YAML library. */
@@ -165,6 +200,7 @@ export async function writeAsYaml(helm: string, values: readonly Json[]): Promis
     helm,
     values.map((value) => printItem(`toYaml ${toExpression(value)}`)),
   )
-  if ('error' in outcome) throw new LimitError('helm cannot write its resources out as YAML. Make them smaller.')
+  if ('error' in outcome)
+    throw new LimitError('helm cannot write its resources out as YAML. Make them smaller.')
   return outcome.items.map((text) => `${text}\n`)
 }

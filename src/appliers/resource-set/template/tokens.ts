@@ -77,12 +77,18 @@ function readAction(template: string, start: number): Action {
     const commentEnd = template.indexOf('*/', position + 2)
     const closing = commentEnd < 0 ? undefined : matchAt(CLOSING, template, commentEnd + 2)?.[0]
     if (!closing) throw new TemplateError('this comment does not end in */>>', start)
-    return { tokens: undefined, end: commentEnd + 2 + closing.length, trimsBefore, trimsAfter: closing !== '>>' }
+    return {
+      tokens: undefined,
+      end: commentEnd + 2 + closing.length,
+      trimsBefore,
+      trimsAfter: closing !== '>>',
+    }
   }
   const tokens: Token[] = []
   for (;;) {
     const closing = matchAt(CLOSING, template, position)?.[0]
-    if (closing) return { tokens, end: position + closing.length, trimsBefore, trimsAfter: closing !== '>>' }
+    if (closing)
+      return { tokens, end: position + closing.length, trimsBefore, trimsAfter: closing !== '>>' }
     const token = tokenAt(template, position)
     if (!token) throw new TemplateError(whyNoToken(template, position), start)
     if (token.type !== 'space' || tokens.at(-1)?.type !== 'space') tokens.push(token)
@@ -99,11 +105,22 @@ export function tokenize(template: string): Piece[] {
     if (start < 0) return [...pieces, { offset: position, text: template.slice(position) }]
     const action = readAction(template, start)
     let textEnd = start
-    while (action.trimsBefore && textEnd > position && SPACES.includes(template.charAt(textEnd - 1))) textEnd--
-    if (textEnd > position) pieces.push({ offset: position, text: template.slice(position, textEnd) })
+    while (
+      action.trimsBefore &&
+      textEnd > position &&
+      SPACES.includes(template.charAt(textEnd - 1))
+    )
+      textEnd--
+    if (textEnd > position)
+      pieces.push({ offset: position, text: template.slice(position, textEnd) })
     if (action.tokens) pieces.push({ offset: start, tokens: action.tokens })
     position = action.end
-    while (action.trimsAfter && position < template.length && SPACES.includes(template.charAt(position))) position++
+    while (
+      action.trimsAfter &&
+      position < template.length &&
+      SPACES.includes(template.charAt(position))
+    )
+      position++
   }
   return pieces
 }

@@ -25,9 +25,21 @@ interface Definition {
 
 /** The operator's name for the template itself, which an author can call. */
 const MAIN = '"resourceset"'
-const KEYWORDS = ['if', 'with', 'range', 'else', 'end', 'break', 'continue', 'define', 'block', 'template']
+const KEYWORDS = [
+  'if',
+  'with',
+  'range',
+  'else',
+  'end',
+  'break',
+  'continue',
+  'define',
+  'block',
+  'template',
+]
 
-const qualified = (prefix: string, quotedName: string): string => `"${prefix}/${quotedName.slice(1)}`
+const qualified = (prefix: string, quotedName: string): string =>
+  `"${prefix}/${quotedName.slice(1)}`
 
 /** The name by which Helm runs a translated template. Its argument is `list $run DOT`. */
 export const mainTemplate = (prefix: string): string => qualified(prefix, MAIN)
@@ -50,7 +62,9 @@ class Translation {
   }
 
   #expressions(offset: number): ExpressionWriter {
-    const isDotSet = this.#current.open.some(({ keyword, isInElse }) => keyword !== 'if' && !isInElse)
+    const isDotSet = this.#current.open.some(
+      ({ keyword, isInElse }) => keyword !== 'if' && !isInElse,
+    )
     return new ExpressionWriter(offset, isDotSet ? '.' : '$dot', this.#notesUses)
   }
 
@@ -63,7 +77,8 @@ class Translation {
   #store(definition: Definition): void {
     const earlier = this.#finished.get(definition.name)
     if (!earlier || earlier.isBlank) this.#finished.set(definition.name, definition)
-    else if (!definition.isBlank) throw new TemplateError('a template is defined twice', definition.offset)
+    else if (!definition.isBlank)
+      throw new TemplateError('a template is defined twice', definition.offset)
   }
 
   #end(reader: ActionReader, offset: number): void {
@@ -85,7 +100,9 @@ class Translation {
     const chained = block.keyword !== 'range' && reader.take(block.keyword)
     if (!chained) reader.expectEnd()
     this.emit(
-      chained ? `else ${chained} ${this.#expressions(offset).pipeline(reader.pipeline(), 'truth')}` : 'else',
+      chained
+        ? `else ${chained} ${this.#expressions(offset).pipeline(reader.pipeline(), 'truth')}`
+        : 'else',
       offset,
     )
     block.isInElse = !chained
@@ -100,7 +117,8 @@ class Translation {
   }
 
   #define(reader: ActionReader, offset: number): void {
-    if (this.#outer.length + this.#current.open.length > 0) throw reader.fault('a define cannot stand inside a block')
+    if (this.#outer.length + this.#current.open.length > 0)
+      throw reader.fault('a define cannot stand inside a block')
     this.#begin(constantOf({ type: 'string', text: reader.templateName() }), offset)
     reader.expectEnd()
   }
@@ -130,13 +148,17 @@ class Translation {
         this.emit(keyword, offset)
         break
       default:
-        this.emit(`${keyword} ${this.#expressions(offset).pipeline(reader.pipeline(), 'truth')}`, offset)
+        this.emit(
+          `${keyword} ${this.#expressions(offset).pipeline(reader.pipeline(), 'truth')}`,
+          offset,
+        )
         this.#current.open.push({ keyword, offset })
     }
   }
 
   finish(): Line[] {
-    const unclosed = this.#current.open.at(-1) ?? (this.#outer.length > 0 ? this.#current : undefined)
+    const unclosed =
+      this.#current.open.at(-1) ?? (this.#outer.length > 0 ? this.#current : undefined)
     if (unclosed) throw new TemplateError('this block has no end', unclosed.offset)
     this.#store(this.#current)
     return [...this.#finished.values()].flatMap(({ name, offset, lines }) => {
@@ -158,7 +180,8 @@ class Translation {
 export function translate(template: string, prefix: string, notesUses: boolean): Line[] {
   const translation = new Translation(prefix, notesUses)
   for (const piece of tokenize(template)) {
-    if ('text' in piece) translation.emit(goString(piece.text), piece.offset, piece.text.trim() === '')
+    if ('text' in piece)
+      translation.emit(goString(piece.text), piece.offset, piece.text.trim() === '')
     else translation.action(new ActionReader(piece.tokens, piece.offset), piece.offset)
   }
   return translation.finish()

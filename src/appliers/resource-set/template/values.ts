@@ -11,7 +11,10 @@ export function toExpression(value: Json): string {
   if (typeof value === 'boolean') return String(value)
   if (Array.isArray(value)) return `(list ${value.map(toExpression).join(' ')})`
   if (isMap(value)) return toDictionary(value, toExpression)
-  const isWhole = (typeof value === 'bigint' || Number.isInteger(value)) && value >= -INT64_END && value < INT64_END
+  const isWhole =
+    (typeof value === 'bigint' || Number.isInteger(value)) &&
+    value >= -INT64_END &&
+    value < INT64_END
   return isWhole ? `(int64 ${BigInt(value)})` : `(float64 "${value}")`
 }
 
