@@ -1,12 +1,12 @@
 import fc from 'fast-check'
 import { expect, it } from 'vitest'
 import {
-  type Replace,
+  type ReplaceToken,
   rewriteTemplate,
   tokensOf,
 } from '../../src/appliers/helm-release/template-actions.ts'
 
-const sorted: Replace = (token) => (token === 'keys' ? { token, pipedTo: 'sort' } : undefined)
+const sorted: ReplaceToken = (token) => (token === 'keys' ? { token, pipedTo: 'sort' } : undefined)
 
 it.each([
   ['{{ keys .a }}', '{{ keys .a | sort  }}'],

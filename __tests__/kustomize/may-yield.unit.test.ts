@@ -2,11 +2,11 @@ import { describe, expect, it } from 'vitest'
 import { memoryTree } from '../../src/files/tree.ts'
 import { collectInputs } from '../../src/kustomize/collect-inputs.ts'
 import { featuresOf } from '../../src/kustomize/controller-settings.ts'
-import { type Outline, outlineOf } from '../../src/kustomize/may-yield.ts'
+import { type BuildOutline, outlineOf } from '../../src/kustomize/may-yield.ts'
 
 const PLAIN = 'apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: vars\n'
 
-function outline(resource: string, kustomization = ''): Outline {
+function outline(resource: string, kustomization = ''): BuildOutline {
   const files = {
     'a.yaml': resource,
     'kustomization.yaml': `resources: [a.yaml]\n${kustomization}`,
@@ -22,7 +22,7 @@ function outline(resource: string, kustomization = ''): Outline {
   )
 }
 
-const patched = (patch: string): Outline =>
+const patched = (patch: string): BuildOutline =>
   outline(PLAIN, `patches: ${JSON.stringify([{ patch, target: { kind: 'ConfigMap' } }])}`)
 
 describe('what a build may yield', () => {

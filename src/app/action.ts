@@ -33,7 +33,7 @@ import {
 import { planChange } from './pipeline.ts'
 import { createProgress } from './progress.ts'
 
-interface Outcome {
+interface PlannedRun {
   plan: Plan
   format: Options['format']
   readLine: ReadLine
@@ -74,7 +74,7 @@ async function savedPlan(paths: string[], { payload, headCommit }: WorkflowEvent
   )
 }
 
-async function makePlan(event: WorkflowEvent, inputs: ActionOptions): Promise<Outcome> {
+async function makePlan(event: WorkflowEvent, inputs: ActionOptions): Promise<PlannedRun> {
   const flags = readInputs(PLAN_OPTIONS)
   const typed = parsePlanOptions(flags)
   if (inputs.plans.length > 0)
@@ -100,7 +100,7 @@ async function makePlan(event: WorkflowEvent, inputs: ActionOptions): Promise<Ou
 }
 
 /** Even a run that breaks off is published, or the comment of an earlier push would pass for this one's. */
-function brokenOff(error: unknown): Outcome {
+function brokenOff(error: unknown): PlannedRun {
   const finding =
     error instanceof Failure ? error.finding : errorFinding('fatal', describeFatal(error))
   const plan = withFindings(emptyPlan('', ''), [{ ...finding, level: 'errors' }])

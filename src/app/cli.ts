@@ -10,7 +10,7 @@ import { inline } from '../report/escape.ts'
 import { renderPlan } from '../report/formats.ts'
 import { Vault } from '../secrets/vault.ts'
 import { describeFatal, UserError } from '../system/errors.ts'
-import type { Comparison } from './config/locate.ts'
+import type { ComparedRevisions } from './config/locate.ts'
 import { configure } from './configure.ts'
 import {
   type Flags,
@@ -64,7 +64,7 @@ function flagsOf(command: Command): Flags {
 async function comparisonOf(
   { repo, base, head, offline }: Options,
   headOnly: boolean,
-): Promise<Comparison> {
+): Promise<ComparedRevisions> {
   const git = await openRepository(repo, { offline })
   const findTip = async (): Promise<string | undefined> => {
     const name = base ?? (await git.defaultBranch())

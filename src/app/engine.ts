@@ -23,7 +23,7 @@ import { createWorkspace, type Run } from './settings.ts'
 
 export type FleetResult = Pick<Plan, 'clusters' | 'files' | 'stats'> & { draft: Draft }
 
-interface Expanded {
+interface ExpandedCluster {
   cluster: Cluster
   state: ClusterState | Failure
 }
@@ -42,7 +42,7 @@ const isSmallChange = ({ options, revisions }: Run): boolean =>
   options.target === 'git' &&
   revisions.changedPaths.length <= FEW_FILES
 
-const statesOf = (expanded: readonly Expanded[]): ClusterState[] =>
+const statesOf = (expanded: readonly ExpandedCluster[]): ClusterState[] =>
   expanded.flatMap(({ state }) => ('finding' in state ? [] : [state]))
 
 const withFindings = (findings: readonly Finding[]): Draft => ({
@@ -163,7 +163,7 @@ function isPlainDrift({ changes, findings }: Draft): boolean {
 }
 
 function accountsOf(
-  expanded: readonly Expanded[],
+  expanded: readonly ExpandedCluster[],
   { revisions, options }: Run,
 ): ReturnType<typeof accountForFiles> {
   const states = statesOf(expanded)
@@ -184,7 +184,8 @@ export async function planFleet(run: Run, clusters: Cluster[]): Promise<FleetRes
     cluster,
     state: await expand(cluster, workspace, targets),
   })
-  const plan = ({ cluster, state }: Expanded) => planCluster(cluster, state, run, targets, lines)
+  const plan = ({ cluster, state }: ExpandedCluster) =>
+    planCluster(cluster, state, run, targets, lines)
 
   workspace.mayForecast = isSmallChange(run)
   const first = await Promise.all(clusters.map(expandOne))
@@ -192,7 +193,7 @@ export async function planFleet(run: Run, clusters: Cluster[]): Promise<FleetRes
   const isAllRead = once(() =>
     accountsOf(first, run).files.every(({ fate }) => /^(planned|no-effect)$/.test(fate)),
   )
-  const results: (Expanded & ClusterResult)[] = []
+  const results: (ExpandedCluster & ClusterResult)[] = []
   for (const each of first) {
     const isDoubtful = restsOnForecast(each.state)
     const result = isDoubtful && !isAllRead() ? undefined : await plan(each)

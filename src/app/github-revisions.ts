@@ -4,10 +4,10 @@ import { loadRevisions } from '../git/revisions.ts'
 import type { WorkflowEvent } from '../github/event.ts'
 import { failed } from '../plan/finding.ts'
 import { UserError } from '../system/errors.ts'
-import type { Comparison } from './config/locate.ts'
+import type { ComparedRevisions } from './config/locate.ts'
 import type { Options } from './options.ts'
 
-type PullRequest = NonNullable<WorkflowEvent['payload']['pull_request']>
+type EventPullRequest = NonNullable<WorkflowEvent['payload']['pull_request']>
 
 interface Commits {
   base: string
@@ -43,7 +43,7 @@ async function ofTestMerge(
   history: History,
   merge: string,
   parent: string,
-  { base, head }: PullRequest,
+  { base, head }: EventPullRequest,
 ): Promise<Commits> {
   if (parent === base.sha) return fromExactBase(history, parent, merge)
   const baseTip = base.ref === undefined ? base.sha : await history.resolve(`origin/${base.ref}`)
@@ -55,7 +55,7 @@ async function ofTestMerge(
 async function ofPullRequest(
   history: History,
   head: string,
-  pullRequest: PullRequest,
+  pullRequest: EventPullRequest,
   named?: string,
 ): Promise<Commits> {
   const [firstParent, secondParent] = await history.parentsOf(head)
@@ -93,7 +93,7 @@ export async function comparisonOfEvent(
   event: WorkflowEvent,
   options: Options,
   token: string,
-): Promise<Comparison> {
+): Promise<ComparedRevisions> {
   const login = { serverUrl: event.serverUrl, repository: event.repository, token }
   const git = await openRepository(options.repo, { offline: options.offline, login })
   const history = new History(git)

@@ -203,24 +203,24 @@ export const ACTION_OPTIONS = {
   },
 } satisfies Record<string, OptionSpec>
 
-type Parsed<T extends Record<string, OptionSpec>> = {
+type ParsedOptions<T extends Record<string, OptionSpec>> = {
   [Name in keyof T]: z.output<T[Name]['schema']>
 }
 
-export interface Options extends Parsed<typeof PLAN_OPTIONS> {
+export interface Options extends ParsedOptions<typeof PLAN_OPTIONS> {
   target: (typeof TARGETS)[number]
   /** From `ignore` or the configuration, validated, and as the base has them. */
   ignoreRules: Json[]
   /** Globs of the files that Flux is not meant to read. */
   notDeployed: string[]
 }
-export type ActionOptions = Parsed<typeof ACTION_OPTIONS>
+export type ActionOptions = ParsedOptions<typeof ACTION_OPTIONS>
 
 /** A faulty value is never repeated, since it may be a secret. */
 export function parseOptions<T extends Record<string, OptionSpec>>(
   specs: T,
   { given, spell }: Flags,
-): Parsed<T> {
+): ParsedOptions<T> {
   const entries = Object.entries(specs).map(([name, { schema }]) => {
     const result = schema.safeParse(given[name])
     if (!result.success) throw new UserError(`${spell(name)} ${result.error.issues[0]?.message}.`)

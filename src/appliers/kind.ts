@@ -16,7 +16,7 @@ import type { Builder } from './kustomization/cache.ts'
 import type { Variables } from './kustomization/variables.ts'
 
 /** Objects to look for among the appliers that are not rendered yet. What is left out may be anything. */
-export interface Wanted {
+export interface Query {
   kind: string
   name?: string | undefined
   namespace?: string | undefined
@@ -99,7 +99,7 @@ export interface ApplierInputs {
   key: string
   files: readonly ReadFile[]
   /** What it names and has not been found. Once it is rendered, these are looked for. */
-  missing: readonly Wanted[]
+  missing: readonly Query[]
   /** What it names and a live cluster may be asked for, if the base names it too. */
   liveReferences?: readonly Reference[]
   /** Why it cannot be rendered, as far as that is known already. */
@@ -144,7 +144,7 @@ export interface Rendering {
   /** Why parts of it were left out. Those parts may hold any object. */
   unread: readonly Finding[]
   /** Further objects that would alter it, and are looked for. */
-  missing?: readonly Wanted[]
+  missing?: readonly Query[]
   /** With another value, the controller removes all objects and makes them again. */
   installation?: string
   noiseFields?: number
@@ -155,7 +155,7 @@ export interface Rendering {
   /** Other appliers that cost a download to render, and that may hold what matters to this one. */
   peers?:
     | {
-        wanted: readonly Wanted[]
+        wanted: readonly Query[]
         includes(
           other: KubeObject,
           relation: { isSibling: boolean; isAwaited: boolean; isLocal: boolean },
@@ -266,7 +266,7 @@ export interface ApplierKind<Inputs extends ApplierInputs = ApplierInputs> {
   /** The mixed states that its controller can meet. Without `head`, the change removes it. */
   mixes(base: Inputs, head: Inputs | undefined): Mix[]
   /** From parsed documents; true when in doubt. */
-  mayYield(inputs: Inputs, wanted: Wanted): boolean
+  mayYield(inputs: Inputs, wanted: Query): boolean
   /** Whether it may lead to a further applier that reads a source. It is then always rendered. */
   mayNest(inputs: Inputs): boolean
   /** All its children without rendering it, where that is certain and saves time. */

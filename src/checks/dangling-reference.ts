@@ -4,7 +4,7 @@ import { type ClusterState, type Declared, objectsIn } from '../fleet/state.ts'
 import { uniqueBy } from '../lib/collections.ts'
 import { nearestName } from '../lib/nearest-name.ts'
 import { idOf, namespaceOf, type ObjectRef, refOf, withoutHashSuffix } from '../manifest/object.ts'
-import { NEEDED_KINDS, needsOf, type Need as PodNeed } from '../manifest/workloads.ts'
+import { NEEDED_KINDS, needsOf, type PodNeed } from '../manifest/workloads.ts'
 import { warning } from '../plan/finding.ts'
 import type { Target } from '../targets/target.ts'
 import {
@@ -71,13 +71,13 @@ function unmetUses(state: ClusterState): Use[] {
   return unmet.filter(({ ref }) => !usedBefore.has(idOf(ref)))
 }
 
-interface Loss {
+interface RemovedObject {
   maker: Declared
   ref: Omit<ObjectRef, 'group'>
 }
 
 /** What the base declares or is known to make, and the head does not. */
-function lossesIn(state: ClusterState): Loss[] {
+function lossesIn(state: ClusterState): RemovedObject[] {
   const keyOf = ({ applier, object }: Declared): string =>
     state.identity(applier.destination, { ...madeBy(object), group: '' })
   const isNeededKind = ({ object }: Declared): boolean =>
@@ -93,7 +93,7 @@ function lossesIn(state: ClusterState): Loss[] {
     .filter(({ ref }) => !isAlwaysThere(ref))
 }
 
-function possibleUsers(state: ClusterState, { maker, ref }: Loss): Applier[] {
+function possibleUsers(state: ClusterState, { maker, ref }: RemovedObject): Applier[] {
   // Only the build that generates a name with a hash can know it.
   if (withoutHashSuffix(ref.name) !== ref.name) return []
   return unreadAppliers(state, maker.applier.destination).filter(
@@ -107,7 +107,7 @@ function possibleUsers(state: ClusterState, { maker, ref }: Loss): Applier[] {
 function lossFindings(
   state: ClusterState,
   outcome: Outcome,
-  { maker, ref }: Loss,
+  { maker, ref }: RemovedObject,
 ): SubjectFinding[] {
   const action = entryOf(outcome, maker)?.action
   // An ExternalSecret that is given another target deletes its former one.

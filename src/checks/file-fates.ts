@@ -11,7 +11,7 @@ import type { FileFate } from '../plan/plan.ts'
 import { noEffectFinding } from './no-effect.ts'
 import { accountForUnread } from './unread-files.ts'
 
-interface Account {
+interface FileAccount {
   fate: Fate
   finding?: Finding | undefined
 }
@@ -90,7 +90,7 @@ export function accountForFiles(
   }
 
   /** Undefined for a file that no known applier reads. */
-  const accountFor = (path: string): Account | undefined => {
+  const accountFor = (path: string): FileAccount | undefined => {
     const pairs = readers.get(path) ?? []
     const isReadAtHead = pairs.some(({ head }) =>
       head?.inputs.files.some(({ file }) => file.repoPath === path),

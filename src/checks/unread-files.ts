@@ -21,7 +21,7 @@ import {
 } from './meant-for-cluster.ts'
 
 /** What becomes of a changed file that no known applier reads. Without a fate, no build could read it. */
-interface Account extends Partial<Doubt> {
+interface UnreadAccount extends Partial<Doubt> {
   path: string
   fate?: Fate
 }
@@ -85,8 +85,8 @@ function remedyFor(tree: FileTree, file: string, read: ReadParts, usesFlux: bool
 }
 
 /** One finding for all the files that have one cause, such as those of an app that nothing lists. */
-function findingOf(accounts: Account[], { head }: Sides<FileTree>): Finding {
-  const [{ path, why, remedy }] = accounts as [Account]
+function findingOf(accounts: UnreadAccount[], { head }: Sides<FileTree>): Finding {
+  const [{ path, why, remedy }] = accounts as [UnreadAccount]
   const more = accounts.length - NAMED_FILES
   const named = accounts.slice(0, NAMED_FILES).map((account) => account.path)
   const files = `${named.join(', ')}${more > 0 ? ` and ${more} more` : ''}`
@@ -116,7 +116,7 @@ export function accountForUnread(
   const isNamed = states.some(({ cluster }) => cluster.isNamed)
   const usesFlux = states.some(({ cluster }) => cluster.flavour === 'flux')
 
-  const accountFor = (path: string): Account => {
+  const accountFor = (path: string): UnreadAccount => {
     const isRemoved = !trees.head.files.has(path)
     const tree = isRemoved ? trees.base : trees.head
     if (!mayBeInput(tree, path)) return { path }

@@ -11,9 +11,9 @@ import type { Check } from './check.ts'
 import { hasKnownBase } from './edits.ts'
 import { lineOfKeys } from './lines.ts'
 import type { ValuePath } from './values/chart-keys.ts'
-import { findUnusedValues, type Rendered, type UnusedValue } from './values/search.ts'
+import { findUnusedValues, type ProbedRelease, type UnusedValue } from './values/search.ts'
 
-function renderedOf(applier: Applier | undefined): Rendered | undefined {
+function renderedOf(applier: Applier | undefined): ProbedRelease | undefined {
   const probe = applier?.result?.probe
   return probe && { ...probe, objects: renderedBy(applier).map(({ object }) => object) }
 }

@@ -12,7 +12,7 @@ export interface Resource {
   shortNames: Json[]
 }
 
-export type Read = KubeObject | 'forbidden' | undefined
+export type ReadResult = KubeObject | 'forbidden' | undefined
 
 /** Who a request is made as. */
 export interface Sender {
@@ -99,8 +99,9 @@ export class Api {
     resource: Resource | undefined,
     namespace: string | undefined,
     name: string,
-  ): Promise<Read> {
-    return (resource && (await this.client.read(this.pathOf(resource, namespace, name)))) as Read
+  ): Promise<ReadResult> {
+    return (resource &&
+      (await this.client.read(this.pathOf(resource, namespace, name)))) as ReadResult
   }
 
   async list(resource: Resource | undefined, query = ''): Promise<KubeObject[] | 'forbidden'> {

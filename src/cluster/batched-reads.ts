@@ -3,9 +3,13 @@ import { cached } from '../lib/memo.ts'
 import { isMap, listAt } from '../manifest/json.ts'
 import type { KubeObject } from '../manifest/object.ts'
 import { takesShortcuts } from '../system/shortcuts.ts'
-import type { Api, Read, Resource } from './api.ts'
+import type { Api, ReadResult, Resource } from './api.ts'
 
-export type ReadObject = (resource: Resource, namespace: string, name: string) => Promise<Read>
+export type ReadObject = (
+  resource: Resource,
+  namespace: string,
+  name: string,
+) => Promise<ReadResult>
 
 interface Batch {
   wanted: number

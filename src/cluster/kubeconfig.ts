@@ -13,7 +13,7 @@ import { inherited, run } from '../system/process.ts'
 import { homeDirectory } from '../system/temp-dirs.ts'
 import { ApiClient, type Credentials } from './client.ts'
 
-interface Loaded {
+interface LoadedKubeconfig {
   config: KubeConfig
   /** The raw users, for the fields that the library does not read, each with the folder of its file. */
   users: { user: Json; folder: string }[]
@@ -21,7 +21,7 @@ interface Loaded {
 
 const isContent = (given: string): boolean => /\n|^\s*\{|^apiVersion:/.test(given)
 
-function load(given: string): Loaded {
+function load(given: string): LoadedKubeconfig {
   const name = isContent(given) ? 'The kubeconfig input' : `The kubeconfig ${given}`
   // What is neither a path nor a kubeconfig may still be a credential, such as a kubeconfig in base64.
   if (!isContent(given) && !existsSync(given))
@@ -95,7 +95,7 @@ function withQuietProvider(user: User): User {
 export class Kubeconfig {
   readonly current: string | undefined
   readonly contexts: string[]
-  readonly #loaded: Loaded[]
+  readonly #loaded: LoadedKubeconfig[]
 
   /** `given` is a path or the content itself. */
   constructor(given: string | undefined) {

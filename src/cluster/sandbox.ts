@@ -55,7 +55,7 @@ function freePort(): Promise<number> {
   })
 }
 
-class Server {
+class ServerProcess {
   readonly ended: Promise<void>
   readonly #child: ChildProcess
   #log = ''
@@ -88,7 +88,7 @@ async function waitUntilReady(
   url: string,
   directory: string,
   token: string,
-  servers: Server[],
+  servers: ServerProcess[],
 ): Promise<Credentials> {
   const certificate = join(directory, 'apiserver.crt')
   for (const deadline = Date.now() + START_SECONDS * 1000; Date.now() < deadline; await sleep(50)) {
@@ -161,8 +161,8 @@ export async function startSandbox(options: ThrowawayOptions): Promise<Throwaway
   const asArguments = (flags: object): string[] =>
     Object.entries(flags).map(([name, value]) => `--${name}=${value}`)
   const servers = [
-    new Server(etcd, asArguments({ ...etcdFlags, ...clusterFlags }), directory),
-    new Server(apiServer, asArguments(apiFlags), directory),
+    new ServerProcess(etcd, asArguments({ ...etcdFlags, ...clusterFlags }), directory),
+    new ServerProcess(apiServer, asArguments(apiFlags), directory),
   ]
   const remove = async (): Promise<void> => {
     await Promise.all(servers.map((server) => server.stop()))

@@ -16,7 +16,7 @@ import { findRenames } from './renames.ts'
 import type { ResponsibleLines } from './responsible-line.ts'
 import { risksOf } from './risks.ts'
 
-interface Context {
+interface ChangeContext {
   state: ClusterState
   lines: ResponsibleLines
   /** Those of `--ignore`. */
@@ -25,7 +25,7 @@ interface Context {
 }
 
 function placeOf(
-  { state }: Context,
+  { state }: ChangeContext,
   { kustomization, release, destination, ref }: Subject,
 ): Omit<UntouchedData, 'reason'> {
   return { cluster: state.cluster.path, kustomization, release, destination, id: idOf(ref) }
@@ -37,7 +37,7 @@ function sourceOf({ base, head }: Subject): SourceLocation | undefined {
   return source && { ...source, side: 'base' }
 }
 
-function removedAt(context: Context, entry: Entry): SourceLocation | undefined {
+function removedAt(context: ChangeContext, entry: Entry): SourceLocation | undefined {
   if (entry.follows) return removedAt(context, entry.follows) ?? sourceOf(entry.follows)
   const source =
     entry.action === 'deleted' && entry.base?.applied.locate ? sourceOf(entry) : undefined
@@ -45,7 +45,7 @@ function removedAt(context: Context, entry: Entry): SourceLocation | undefined {
 }
 
 function toFindings(
-  context: Context,
+  context: ChangeContext,
   { subject, path, onlyInDriftReport, refuses: _, ...finding }: SubjectFinding,
 ): Finding[] {
   const { cluster, workspace } = context.state
@@ -75,7 +75,7 @@ function fieldsOf({ head, cause, fields }: Entry, predecessor: Entry | undefined
 
 /** The name that a version of this release or source belongs to. */
 function chartOf(
-  { state }: Context,
+  { state }: ChangeContext,
   { head, ref, destination, fields }: Entry,
 ): string | undefined {
   if (!head || !fields.some(({ path }) => path[1] === 'chart' || path[1] === 'ref'))
@@ -92,7 +92,7 @@ function chartSourceOf({ head, base }: Entry): string | undefined {
 }
 
 function toChange(
-  context: Context,
+  context: ChangeContext,
   entry: Entry,
   predecessor: Entry | undefined,
   successor: Entry | undefined,

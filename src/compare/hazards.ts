@@ -8,7 +8,7 @@ import { type Deletion, type Hazard, isBetweenReleases } from './object-fate.ts'
 import { holdsData } from './risks.ts'
 
 /** What one cause deletes. */
-interface Loss {
+interface HazardLoss {
   /** "X and 2 more objects", with what holds data first. */
   objects: string
   /** What then becomes of them, as a clause. */
@@ -23,7 +23,7 @@ const isData = ({ ref, current }: Deletion): boolean => holdsData(ref.kind, curr
 function describeLoss(
   deletions: readonly Deletion[],
   comesBack: (deletion: Deletion) => boolean,
-): Loss {
+): HazardLoss {
   const [first, ...rest] = sortBy(
     deletions,
     (deletion) => `${isData(deletion) ? 0 : 1}${idOf(deletion.ref)}`,
@@ -41,7 +41,10 @@ function describeLoss(
   }
 }
 
-function ofOldSpec(applier: Applier, { objects, fate, comesBack, isRace }: Loss): SubjectFinding {
+function ofOldSpec(
+  applier: Applier,
+  { objects, fate, comesBack, isRace }: HazardLoss,
+): SubjectFinding {
   const { correctsDrift, howToChangeBoth } = applier.policy
   const meeting = correctsDrift
     ? `${isRace ? 'may run' : 'runs'} once on the new files with its old settings`
@@ -54,14 +57,14 @@ function ofOldSpec(applier: Applier, { objects, fate, comesBack, isRace }: Loss)
   return warning('ordering-hazard', message, { ...whereIs(applier), remedy })
 }
 
-function ofOldFiles(applier: Applier, { objects, fate }: Loss): SubjectFinding {
+function ofOldFiles(applier: Applier, { objects, fate }: HazardLoss): SubjectFinding {
   const message = `Flux does not take a commit in one step: ${titleOf(applier)} may get its new settings before its source has the new files, and that run deletes ${objects}. ${fate}.`
   const remedy =
     'Merge in three steps: suspend it, make this change, and resume it once its source is up to date.'
   return warning('ordering-hazard', message, { ...whereIs(applier), remedy })
 }
 
-function ofProviders(applier: Applier, { objects, fate }: Loss): SubjectFinding {
+function ofProviders(applier: Applier, { objects, fate }: HazardLoss): SubjectFinding {
   const message = `Flux does not take a commit in one step: ${titleOf(applier)} may run while its input providers are only half changed or have yet to run, and that run deletes ${objects}. ${fate}.`
   return warning('ordering-hazard', message, {
     ...whereIs(applier),
@@ -71,7 +74,7 @@ function ofProviders(applier: Applier, { objects, fate }: Loss): SubjectFinding 
 
 function ofMove(
   { from, to, wasShared }: Hazard & { type: 'move' },
-  { objects, fate, isRace }: Loss,
+  { objects, fate, isRace }: HazardLoss,
   example: Deletion,
 ): SubjectFinding {
   const order = isRace ? `If ${from.name} reconciles first, it` : from.name
@@ -86,7 +89,7 @@ function ofMove(
   return { ...warning('object-moved', message, { remedy }), subject: example }
 }
 
-function ofRemediation(applier: Applier, { objects, fate }: Loss): SubjectFinding {
+function ofRemediation(applier: Applier, { objects, fate }: HazardLoss): SubjectFinding {
   const message = `The API server refuses this upgrade, and the remediation strategy is uninstall, so Flux deletes ${objects}. ${fate}.`
   const remedy =
     'Keep the old value of the refused field, or first set upgrade.remediation.strategy to rollback.'

@@ -5,7 +5,7 @@ import { runsAfter } from '../fleet/visit.ts'
 import { isNamespace, type KubeObject } from '../manifest/object.ts'
 import type { UntouchedReason } from '../plan/codes.ts'
 import { errorFinding } from '../plan/finding.ts'
-import type { Held, Target } from '../targets/target.ts'
+import type { InventoryItem, Target } from '../targets/target.ts'
 import type { Entry, Outcome, Subject } from './entry.ts'
 import type { ProgressOf } from './progress.ts'
 import type { Verdicts } from './verdicts.ts'
@@ -35,7 +35,7 @@ export interface PruneContext {
 }
 
 /** One reconciliation in which an applier no longer wants an object, and prunes it unless its policy keeps it. */
-export interface Run {
+export interface Reconcile {
   policy: Pick<ApplyPolicy, 'whyKept' | 'whyNotKept'>
   occasion: Occasion
   /** It happens whatever the order of the controllers. */
@@ -105,8 +105,8 @@ function asMove(
 export async function fateOf(
   context: PruneContext,
   subject: Subject,
-  held: Held,
-  runs: readonly Run[],
+  held: InventoryItem,
+  runs: readonly Reconcile[],
 ): Promise<Pruned> {
   const found = runs.length > 0 ? await held.current() : undefined
   if (!found) return {}

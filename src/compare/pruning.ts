@@ -10,7 +10,7 @@ import {
 } from '../fleet/applier.ts'
 import { keyOf, refOf } from '../manifest/object.ts'
 import { uncheckedFinding } from '../plan/finding.ts'
-import { type Held, isRefused, type Owner } from '../targets/target.ts'
+import { type InventoryItem, isRefused, type Owner } from '../targets/target.ts'
 import { type Ownership, ownershipOf, type Subject, subjectOf } from './entry.ts'
 import {
   type Deletion,
@@ -18,7 +18,7 @@ import {
   type Hazard,
   type PruneContext,
   type Pruned,
-  type Run,
+  type Reconcile,
 } from './object-fate.ts'
 import { startsAfresh, targetFor } from './verdicts.ts'
 
@@ -27,14 +27,14 @@ const LEFT_OUT = uncheckedFinding(
   'Nothing that was read builds it any more. It is deleted unless a part that was left out builds it.',
   { remedy: 'Plan with that part to be sure.' },
 )
-const SUSPENDED: Run['policy'] = { whyKept: () => 'suspended' }
+const SUSPENDED: Reconcile['policy'] = { whyKept: () => 'suspended' }
 
 /** A mixed state may add or remove an object's protecting marker just before the last run looks at it. */
 function withMarkersOnTheWay(
   { state, progressOf }: PruneContext,
   { pair, base }: Subject,
-  runs: Run[],
-): Run[] {
+  runs: Reconcile[],
+): Reconcile[] {
   const last = runs.at(-1)
   if (!pair || !base || !last) return runs
   const isKept = (applied: AppliedObject): boolean =>
@@ -57,7 +57,7 @@ async function prune(
   context: PruneContext,
   owner: Owner,
   ownership: Ownership,
-  runsOf: (held: Held) => Run[] | Pruned,
+  runsOf: (held: InventoryItem) => Reconcile[] | Pruned,
 ): Promise<Pruned[]> {
   const inventory = await targetFor(context.target, ownership.destination).inventory(
     owner,
@@ -84,7 +84,7 @@ async function prune(
 function headRun(
   { verdicts, progressOf }: PruneContext,
   { key, base, head }: ApplierPair,
-): Run | undefined {
+): Reconcile | undefined {
   // A removed applier prunes when its parent deletes it (see pruneDeleted). A root has no parent, so it is pruned here.
   if (!head)
     return base && !base.parent
@@ -102,7 +102,10 @@ function headRun(
 }
 
 /** The uninstall that comes before a release is installed afresh. It does not wait to see whether the install works. */
-function reinstallRun({ verdicts, progressOf }: PruneContext, pair: ApplierPair): Run | undefined {
+function reinstallRun(
+  { verdicts, progressOf }: PruneContext,
+  pair: ApplierPair,
+): Reconcile | undefined {
   const { key, head } = pair
   const { status, isRace } = progressOf(key)
   if (!head || !startsAfresh(verdicts, pair) || status === 'suspended' || status === 'unreached')
@@ -148,7 +151,7 @@ export async function pruneAffected(context: PruneContext, pair: ApplierPair): P
       type: hazardOfMix(origin),
       applier: latestOf(state.appliers.get(origin.key) ?? pair),
     }
-    const run: Run = {
+    const run: Reconcile = {
       policy: applier.policy,
       occasion: 'removed',
       isCertain: isMixedCertain && applier.mix?.spec === 'base',
@@ -186,7 +189,7 @@ export function pruneDeleted(
   ownership: Ownership,
 ): Promise<Pruned[]> {
   const { race, blocked, hazard } = deletion
-  const run: Run = {
+  const run: Reconcile = {
     policy: owner.policy,
     occasion: 'owner-deleted',
     isCertain: !race,

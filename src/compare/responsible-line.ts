@@ -15,7 +15,7 @@ import type { SourceLocation } from '../plan/plan.ts'
 import type { Difference } from '../targets/field-diff.ts'
 
 /** A line that one revision has and the other lacks. */
-interface Edit {
+interface EditedLine {
   file: string
   side: Side
   leaf: Leaf
@@ -25,9 +25,12 @@ interface Edit {
 const ENOUGH = 3
 const FEW_EDITS = 60
 
-function editsBetween(file: Sides<string | undefined>, documents: Sides<PlacedDocument[]>): Edit[] {
+function editsBetween(
+  file: Sides<string | undefined>,
+  documents: Sides<PlacedDocument[]>,
+): EditedLine[] {
   const signature = ({ pointer, text }: Leaf): string => `${keysIn(pointer).join('.')}=${text}`
-  const onlyIn = (side: Side, other: Side): Edit[] => {
+  const onlyIn = (side: Side, other: Side): EditedLine[] => {
     const differing = (own: Side, rest: Side): PlacedDocument[] => {
       const texts = new Set(documents[rest].map(({ text }) => text))
       return documents[own].filter(({ text }) => !texts.has(text))
@@ -44,7 +47,7 @@ function editsBetween(file: Sides<string | undefined>, documents: Sides<PlacedDo
     const leaves = differing(side, other).flatMap((document) =>
       document.leaves().map((leaf) => ({ file: file[side] ?? '', side, leaf, document })),
     )
-    const isExact = ({ leaf }: Edit): boolean => exact.has(leaf.pointer.join() + leaf.text)
+    const isExact = ({ leaf }: EditedLine): boolean => exact.has(leaf.pointer.join() + leaf.text)
     return [...leaves.filter(isExact), ...leaves.filter((edit) => !isExact(edit))].filter(
       ({ leaf }) => {
         const left = unmatched.get(signature(leaf)) ?? 0
@@ -56,13 +59,13 @@ function editsBetween(file: Sides<string | undefined>, documents: Sides<PlacedDo
   return [...onlyIn('head', 'base'), ...onlyIn('base', 'head')]
 }
 
-const toLocation = ({ file, leaf, side }: Edit): SourceLocation => ({
+const toLocation = ({ file, leaf, side }: EditedLine): SourceLocation => ({
   file,
   line: leaf.line,
   side: side === 'base' ? 'base' : undefined,
 })
 
-function likelihood({ leaf, side, document }: Edit, field: Difference, name: string): number {
+function likelihood({ leaf, side, document }: EditedLine, field: Difference, name: string): number {
   const keys = keysIn(field.path)
   const value: Json | undefined = side === 'head' ? field.after : field.before
   const texts = scalarsOf(value).map(String)
@@ -91,13 +94,13 @@ function likelihood({ leaf, side, document }: Edit, field: Difference, name: str
   )
 }
 
-const indexes = new WeakMap<readonly Edit[], Map<string, Edit[]>[]>()
+const indexes = new WeakMap<readonly EditedLine[], Map<string, EditedLine[]>[]>()
 
 /** Of many edits, only a few that share the field's key or value, so that the time grows with their number alone. */
 function candidatesFor(
   { path, before, after }: Difference,
-  edits: readonly Edit[],
-): readonly Edit[] {
+  edits: readonly EditedLine[],
+): readonly EditedLine[] {
   if (edits.length <= FEW_EDITS) return edits
   const [byKey, byText] = cached(indexes, edits, () => [
     groupBy(edits, ({ leaf }) => keysIn(leaf.pointer).at(-1) ?? ''),
@@ -112,15 +115,15 @@ function candidatesFor(
 export class ResponsibleLines {
   readonly #revisions: Revisions
   readonly #changed: Set<string>
-  readonly #ofFiles = new Map<string, Edit[]>()
-  readonly #ofPairs = new WeakMap<ApplierPair, Edit[]>()
+  readonly #ofFiles = new Map<string, EditedLine[]>()
+  readonly #ofPairs = new WeakMap<ApplierPair, EditedLine[]>()
 
   constructor(revisions: Revisions) {
     this.#revisions = revisions
     this.#changed = new Set(revisions.changedPaths)
   }
 
-  #editsIn(path: string): Edit[] {
+  #editsIn(path: string): EditedLine[] {
     const documents = (side: Side): PlacedDocument[] => {
       const file = this.#revisions.trees[side].files.get(path)
       return file ? placedDocumentsOf(file) : []
@@ -134,7 +137,7 @@ export class ResponsibleLines {
   }
 
   /** The edits, outside plain resource files, that can reach a Kustomization's objects. */
-  #indirectEdits(pair: ApplierPair): Edit[] {
+  #indirectEdits(pair: ApplierPair): EditedLine[] {
     return cached(this.#ofPairs, pair, () => {
       const appliers = [pair.head, pair.base].filter(isDefined)
       const own = appliers.flatMap(({ inputs }) =>
@@ -156,7 +159,7 @@ export class ResponsibleLines {
     })
   }
 
-  #directEdits(base: Located | undefined, head: Located | undefined): Edit[] {
+  #directEdits(base: Located | undefined, head: Located | undefined): EditedLine[] {
     if (![base, head].some((located) => located && this.#changed.has(located.file))) return []
     const documentsOf = (located: Located | undefined): PlacedDocument[] =>
       located?.document ? [located.document] : []
@@ -177,7 +180,7 @@ export class ResponsibleLines {
     )
     const indirect = this.#indirectEdits(pair)
     return (field) => {
-      const score = (edit: Edit): number => likelihood(edit, field, head.object.metadata.name)
+      const score = (edit: EditedLine): number => likelihood(edit, field, head.object.metadata.name)
       const edit = best(
         [...candidatesFor(field, direct), ...candidatesFor(field, indirect)],
         score,

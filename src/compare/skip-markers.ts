@@ -1,6 +1,6 @@
 import { KUSTOMIZE_GROUP } from '../manifest/flux.ts'
 import { warning } from '../plan/finding.ts'
-import type { ObjectPair, Verdict } from '../targets/target.ts'
+import type { ApplyResult, ObjectPair } from '../targets/target.ts'
 
 const KEYS = [`${KUSTOMIZE_GROUP}/reconcile`, `${KUSTOMIZE_GROUP}/ssa`]
 const RESUMED = warning(
@@ -10,7 +10,7 @@ const RESUMED = warning(
 )
 
 /** A marker that stops the apply never reached the cluster, so taking it out of Git changes no field there. */
-export function withoutSkipMarker({ base }: ObjectPair, verdict: Verdict): Verdict {
+export function withoutSkipMarker({ base }: ObjectPair, verdict: ApplyResult): ApplyResult {
   if (
     !base?.applier.policy.whySkipped(base.applied, undefined, false) ||
     verdict.action !== 'drifted'

@@ -5,6 +5,7 @@ import { refOf } from '../manifest/object.ts'
 import { type Finding, uncheckedFinding } from '../plan/finding.ts'
 import { changesImmutableField, GIT_TARGET, judgeByGit } from '../targets/git.ts'
 import {
+  type ApplyResult,
   isMadeAnew,
   isRefused,
   isReinstalled,
@@ -12,13 +13,12 @@ import {
   mayHaveExpired,
   type ObjectPair,
   type Target,
-  type Verdict,
 } from '../targets/target.ts'
 import type { SubjectFinding } from './entry.ts'
 import { withoutSkipMarker } from './skip-markers.ts'
 
 export interface Judged extends ObjectPair {
-  verdict: Verdict
+  verdict: ApplyResult
 }
 
 /** What the target says of the affected appliers, as if nothing held any of them up. */
@@ -63,7 +63,7 @@ function verdictBeforehand(
   state: ClusterState,
   objects: ObjectPair,
   isSuspended: boolean,
-): Verdict | undefined {
+): ApplyResult | undefined {
   if (isSuspended) return judgeByGit(objects).action ? { untouched: 'suspended' } : {}
   const { refusal, refusalToAdopt } = objects.head.applied
   if (refusalToAdopt && isHeldByOther(state, objects)) return { findings: [refusalToAdopt] }
@@ -75,8 +75,8 @@ async function askTargets(
   objects: readonly ObjectPair[],
   state: ClusterState,
   target: Target,
-): Promise<Map<ObjectPair, Verdict>> {
-  const verdicts = new Map<ObjectPair, Verdict>()
+): Promise<Map<ObjectPair, ApplyResult>> {
+  const verdicts = new Map<ObjectPair, ApplyResult>()
   // One at a time, since each destination may start a cluster of its own.
   for (const [destination, landing] of groupBy(objects, ({ head }) => head.applier.destination)) {
     const asked = targetFor(target, destination)
@@ -90,7 +90,7 @@ async function askTargets(
 }
 
 /** What a server refuses for itself needs no forecast. An object with an error is not also a change. */
-function withForeseen(verdict: Verdict, foreseen: readonly SubjectFinding[]): Verdict {
+function withForeseen(verdict: ApplyResult, foreseen: readonly SubjectFinding[]): ApplyResult {
   if (foreseen.length === 0 || isRefused(verdict) || verdict.untouched) return verdict
   if (foreseen.some(({ level }) => level === 'errors')) return { findings: [...foreseen] }
   return { ...verdict, findings: [...(verdict.findings ?? []), ...foreseen] }
@@ -162,7 +162,7 @@ export async function judge(
   )
 
   const foreseenOf = groupBy(foreseen, ({ subject }) => subject?.head)
-  const verdictOf = (objects: ObjectPair): Verdict =>
+  const verdictOf = (objects: ObjectPair): ApplyResult =>
     known.get(objects) ??
     withForeseen(answers.get(objects) ?? {}, foreseenOf.get(objects.head) ?? [])
 

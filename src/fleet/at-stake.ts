@@ -1,4 +1,4 @@
-import type { Wanted } from '../appliers/kind.ts'
+import type { Query } from '../appliers/kind.ts'
 import { groupBy } from '../lib/collections.ts'
 import { isEqual } from '../manifest/json.ts'
 import {
@@ -14,7 +14,7 @@ import { type Applier, type ApplierPair, applierKey, hasFailed, renderedBy } fro
 /** What must be rendered to tell what becomes of the objects that the affected appliers gain and lose. */
 export interface AtStake {
   /** Whether one is created or deleted depends on who else declares it. */
-  objects: Wanted[]
+  objects: Query[]
   /** The keys of the appliers that may be deleted, if only for a moment, and take their objects along. */
   appliers: string[]
   /** A Namespace, a definition or the root may go, with objects that any applier may hold. */

@@ -1,4 +1,4 @@
-import type { ServerFacts, Wanted } from '../appliers/kind.ts'
+import type { Query, ServerFacts } from '../appliers/kind.ts'
 import { isDefined, uniqueBy } from '../lib/collections.ts'
 import { once } from '../lib/memo.ts'
 import { bothSides, onBothSides, SIDES, type Sides } from '../lib/sides.ts'
@@ -152,7 +152,7 @@ class Expansion {
     return this.#deepen(chosen, 'local')
   }
 
-  #search(wanted: readonly Wanted[]): boolean {
+  #search(wanted: readonly Query[]): boolean {
     const byKey = new Map(
       wanted.map((each) => [[each.kind, each.name, each.mentions].join('/'), each]),
     )
@@ -183,7 +183,7 @@ class Expansion {
   }
 
   /** What the appliers name and no pass has found. */
-  #missing(passes: Sides<Pass>): Wanted[] {
+  #missing(passes: Sides<Pass>): Query[] {
     const appliers = SIDES.flatMap((side) => [...passes[side].appliers.values()])
     const isNeeded = ({ key, result, forecast }: Applier): boolean =>
       Boolean(result ?? forecast) || this.#depths.has(key)

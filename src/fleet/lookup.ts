@@ -1,4 +1,4 @@
-import type { Scope, ServerFacts, Wanted } from '../appliers/kind.ts'
+import type { Query, Scope, ServerFacts } from '../appliers/kind.ts'
 import { uniqueBy } from '../lib/collections.ts'
 import { cached } from '../lib/memo.ts'
 import type { Side, Sides } from '../lib/sides.ts'
@@ -28,7 +28,7 @@ export class Lookup {
   readonly appliers = new Map<string, Applier>()
   readonly index = new ObjectIndex()
   /** The sources that were named and not found. */
-  readonly missingSources = new Map<string, Wanted>()
+  readonly missingSources = new Map<string, Query>()
   readonly #settings: LookupSettings
   readonly #resolvers = new Map<string | undefined, SourceResolver>()
 

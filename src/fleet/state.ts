@@ -1,4 +1,4 @@
-import type { AppliedObject, Wanted } from '../appliers/kind.ts'
+import type { AppliedObject, Query } from '../appliers/kind.ts'
 import { groupBy } from '../lib/collections.ts'
 import { cached, once } from '../lib/memo.ts'
 import { bothSides, SIDES, type Side, type Sides } from '../lib/sides.ts'
@@ -29,7 +29,7 @@ export interface Declared {
  * What a target or a check must have rendered: whoever may yield some objects, or one applier by its key.
  * With a `reason`, that applier is affected.
  */
-export type Need = Wanted | { applier: string; reason?: string }
+export type Need = Query | { applier: string; reason?: string }
 
 /** What expanding one cluster found. */
 export interface Expanded {
@@ -54,7 +54,7 @@ export interface ClusterState extends Expanded {
   landingOn(side: Side, destination: string | undefined): readonly Declared[]
   definitions(side: Side, destination: string | undefined): Definitions
   /** False while a part that was not read may hold such an object. */
-  isComplete(side: Side, destination: string | undefined, wanted: Wanted): boolean
+  isComplete(side: Side, destination: string | undefined, wanted: Query): boolean
 }
 
 export const objectsIn = (declared: readonly Declared[]): KubeObject[] =>
@@ -126,7 +126,7 @@ function mayHideObjects(pair: ApplierPair, { kinds }: Workspace): boolean {
   return kinds.skipped.length > 0 && !isEqual(notFollowed(base), notFollowed(head))
 }
 
-function mayHoldUnseen(applier: Applier, wanted: Wanted): boolean {
+function mayHoldUnseen(applier: Applier, wanted: Query): boolean {
   const { kind, inputs, result, policy } = applier
   if (result) return hasFailed(applier) || isPartial(applier)
   if (kind.mayYield(inputs, wanted)) return true

@@ -7,7 +7,7 @@ import type { GitHub } from './client.ts'
 import { type Note, notesOf } from './notes.ts'
 import * as replies from './replies.ts'
 
-export interface Check {
+export interface CheckRun {
   name: string
   commit: string
   passes: boolean
@@ -42,7 +42,7 @@ function toAnnotation({ level, subject, message, clusters, sources: [source] }: 
 /** A check run that carries every annotation, where a job itself shows only ten of each level. */
 export async function createCheck(
   github: GitHub,
-  { name, commit, passes }: Check,
+  { name, commit, passes }: CheckRun,
   plan: Plan,
   options: MarkdownOptions,
 ): Promise<void> {

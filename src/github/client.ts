@@ -7,7 +7,7 @@ import { requestSeconds } from '../system/limits.ts'
 import type { WorkflowEvent } from './event.ts'
 import * as replies from './replies.ts'
 
-type Method = 'GET' | 'POST' | 'PATCH' | 'DELETE'
+type HttpMethod = 'GET' | 'POST' | 'PATCH' | 'DELETE'
 type Headers = Record<string, string | number | undefined>
 type Octokit = ReturnType<typeof getOctokit>
 
@@ -91,7 +91,7 @@ export class GitHub {
   }
 
   async #sendOnce<T>(
-    method: Method,
+    method: HttpMethod,
     url: string,
     { reply, data }: Request<T>,
   ): Promise<{ data: T; headers: Headers }> {
@@ -111,7 +111,7 @@ export class GitHub {
   }
 
   #send<T>(
-    method: Method,
+    method: HttpMethod,
     url: string,
     request: Request<T>,
   ): Promise<{ data: T; headers: Headers }> {
@@ -127,7 +127,7 @@ export class GitHub {
     return `/repos/${this.#event.repository}/${path}`
   }
 
-  async request<T>(method: Method, path: string, request: Request<T>): Promise<T> {
+  async request<T>(method: HttpMethod, path: string, request: Request<T>): Promise<T> {
     return (await this.#send(method, this.#url(path), request)).data
   }
 

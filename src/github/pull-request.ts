@@ -3,7 +3,7 @@ import { type GitHub, GitHubError } from './client.ts'
 import type { WorkflowEvent } from './event.ts'
 import * as replies from './replies.ts'
 
-type Run = NonNullable<WorkflowEvent['payload']['workflow_run']>
+type WorkflowRun = NonNullable<WorkflowEvent['payload']['workflow_run']>
 
 /**
  * GitHub says which pull requests are at the commit that ran. The plan, which is untrusted, only chooses among them.
@@ -11,7 +11,7 @@ type Run = NonNullable<WorkflowEvent['payload']['workflow_run']>
  */
 async function pullRequestOfRun(
   github: GitHub,
-  run: Run,
+  run: WorkflowRun,
   plan: Plan,
 ): Promise<replies.PullRequest | undefined> {
   const owner = run.head_repository?.owner?.login ?? run.head_repository?.full_name?.split('/')[0]

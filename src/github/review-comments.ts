@@ -12,7 +12,7 @@ import type { Thread } from './summary-comment.ts'
 
 export type ReadLine = (source: SourceLocation) => string | undefined
 
-interface Wanted extends Anchor {
+interface PlannedComment extends Anchor {
   marker: string
   body: string
 }
@@ -41,7 +41,7 @@ function wantedComments(
   files: replies.ChangedFile[],
   key: string,
   readLine: ReadLine,
-): Wanted[] {
+): PlannedComment[] {
   const anchored = notes.flatMap((note) => {
     const anchor = note.sources
       .map((source) => findAnchor(files, source, readLine(source)))
@@ -81,7 +81,7 @@ const markerOf = ({ body }: replies.Comment): string | undefined => body?.split(
 function superfluous(
   own: replies.Comment[],
   all: replies.Comment[],
-  wanted: Wanted[],
+  wanted: PlannedComment[],
 ): replies.Comment[] {
   const answered = new Set(all.map((comment) => comment.in_reply_to_id))
   return [...groupBy(own, markerOf)].flatMap(([marker, twins]) => {

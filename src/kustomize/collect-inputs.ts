@@ -12,11 +12,11 @@ import { applySpec, generateKustomization, kustomizationFilesIn } from './flux-e
 import { emptyInputs, type Inputs, type Remotes, SOURCE_MOUNT } from './inputs.ts'
 import { parseFile, readKustomization } from './kustomization-file.ts'
 import {
-  Fence,
   lineOfEntry,
+  type MountedPath,
+  PathResolver,
   type Reader,
   relativeEntry,
-  type Spot,
   whyMissing,
   workspacePath,
 } from './paths.ts'
@@ -49,18 +49,18 @@ const HARMLESS_IN_PLUGIN_DIRECTORY = [
 class InputGraph {
   readonly inputs = emptyInputs('kustomize')
   readonly #request: BuildRequest
-  readonly #fence: Fence
+  readonly #fence: PathResolver
   readonly #entries: FileEntries
   readonly #open: string[] = []
   readonly #done = new Set<string>()
 
   constructor(request: BuildRequest, remotes: Remotes) {
     this.#request = request
-    this.#fence = new Fence(this.inputs, remotes, request.features.remoteBases)
+    this.#fence = new PathResolver(this.inputs, remotes, request.features.remoteBases)
     this.#entries = new FileEntries(this.inputs, this.#fence, request.decrypts)
   }
 
-  #kustomizationFile(directory: Spot): string | undefined {
+  #kustomizationFile(directory: MountedPath): string | undefined {
     const [path, second] = kustomizationFilesIn(directory.tree, directory.path)
     if (second)
       throw failed(
@@ -112,7 +112,7 @@ class InputGraph {
     this.#entries.add(spot, 'kustomization', toFlowYaml(this.inputs.kustomization))
   }
 
-  #within<T>(directory: Spot, work: () => T): T {
+  #within<T>(directory: MountedPath, work: () => T): T {
     const path = workspacePath(directory)
     const names = (paths: string[]): string =>
       paths.map((each) => each.slice(each.indexOf('/') + 1)).join(' → ')
@@ -135,10 +135,10 @@ class InputGraph {
   }
 
   #readNested(
-    directory: Spot,
+    directory: MountedPath,
     from: Reader,
     entry: string,
-  ): { spot: Spot; reader: Reader; content: JsonMap } {
+  ): { spot: MountedPath; reader: Reader; content: JsonMap } {
     const path = this.#kustomizationFile(directory)
     if (!path)
       throw failed(
@@ -151,7 +151,7 @@ class InputGraph {
     return { spot, reader: { ...directory, file }, content: readKustomization(path, file, false) }
   }
 
-  #directory(directory: Spot, from: Reader, entry: string): void {
+  #directory(directory: MountedPath, from: Reader, entry: string): void {
     if (this.#done.has(workspacePath(directory))) return
     this.#within(directory, () => {
       const { spot, reader, content } = this.#readNested(directory, from, entry)

@@ -14,16 +14,16 @@ import type { Inputs, Role } from './inputs.ts'
 import { readPluginConfig, readReplacements } from './kustomization-file.ts'
 import {
   checkInside,
-  type Fence,
   lineOfEntry,
+  type MountedPath,
+  type PathResolver,
   type Reader,
   relativeEntry,
-  type Spot,
   workspacePath,
 } from './paths.ts'
 
 interface FoundFile {
-  spot: Spot
+  spot: MountedPath
   /** The checked path, to stand in the kustomization. */
   entry: string
   text(): string
@@ -32,10 +32,10 @@ interface FoundFile {
 /** Records the files that a kustomization's entries name, and gives each entry back with its checked path. */
 export class FileEntries {
   readonly #inputs: Inputs
-  readonly #fence: Fence
+  readonly #fence: PathResolver
   readonly #decrypts: boolean
 
-  constructor(inputs: Inputs, fence: Fence, decrypts: boolean) {
+  constructor(inputs: Inputs, fence: PathResolver, decrypts: boolean) {
     this.#inputs = inputs
     this.#fence = fence
     this.#decrypts = decrypts
@@ -51,7 +51,7 @@ export class FileEntries {
     }
   }
 
-  add(spot: Spot, role: Role, rewritten?: string): TreeFile | undefined {
+  add(spot: MountedPath, role: Role, rewritten?: string): TreeFile | undefined {
     const file = spot.tree.files.get(spot.path)
     const path = workspacePath(spot)
     const known = this.#inputs.files.get(path)

@@ -3,13 +3,13 @@ import { isWithin, joinInside } from '../files/tree.ts'
 import { failed } from '../plan/finding.ts'
 import { strayKeyOf } from '../secrets/env-files.ts'
 import { isRemoteAddress } from '../sources/remote/base-address.ts'
-import { lineOfEntry, type Reader, type Spot } from './paths.ts'
+import { lineOfEntry, type MountedPath, type Reader } from './paths.ts'
 
 const FILE_NAME =
   /^(https?:\/\/)?[\w./:-]*\.(env|txt|ya?ml|json|toml|ini|conf|cfg|xml|properties|pem|key|crt|pub|asc|agekey|enc|encrypted|p12|jks)$/
 
 /** Kustomize would quote the line, as text or as bytes. */
-export function checkEnvFile({ tree, path }: Spot): void {
+export function checkEnvFile({ tree, path }: MountedPath): void {
   const file = tree.files.get(path)
   if (!file || isUtf8(file.read())) return
   const lines = file.read().toString('latin1').split('\n')

@@ -15,10 +15,10 @@ export interface Located {
 const placed = new WeakMap<TreeFile, PlacedDocument[]>()
 const declarations = new WeakMap<
   TreeFile,
-  Record<'byKind' | 'byName', Map<string | undefined, Declaration[]>>
+  Record<'byKind' | 'byName', Map<string | undefined, WrittenObject[]>>
 >()
 
-interface Declaration {
+interface WrittenObject {
   kind: string | undefined
   name: string
   namespace: string | undefined
@@ -30,7 +30,7 @@ export function placedDocumentsOf(file: TreeFile): PlacedDocument[] {
 }
 
 /** Those of the object's very name if there are any, so that a file of thousands is not searched for each. */
-function candidatesIn(file: TreeFile, object: KubeObject): Declaration[] {
+function candidatesIn(file: TreeFile, object: KubeObject): WrittenObject[] {
   const { byKind, byName } = cached(declarations, file, () => {
     const all = placedDocumentsOf(file).flatMap((document) =>
       flattenLists([document.value()]).map((item) => ({
@@ -50,7 +50,7 @@ function candidatesIn(file: TreeFile, object: KubeObject): Declaration[] {
 
 /** A build may have added a prefix, a hash or a namespace, so the closest name wins. */
 function likeness(
-  { name, namespace }: Pick<Declaration, 'name' | 'namespace'>,
+  { name, namespace }: Pick<WrittenObject, 'name' | 'namespace'>,
   object: KubeObject,
 ): number {
   const own = object.metadata.name

@@ -23,7 +23,7 @@ const VARIABLE = '${'
 const parsedPatches = new Map<string, Json[]>()
 
 /** What a build may yield, judged from its inputs alone. It may say yes wrongly, but never no. */
-export class Outline {
+export class BuildOutline {
   readonly inputs: Inputs
   readonly #documents = new Map<string, Json[]>()
 
@@ -179,8 +179,8 @@ export function isUnparsable(file: TreeFile): boolean {
   return documentsOf(file).length === 0 && tryParseYaml(`${textOf(file)}\n---\n`).length === 0
 }
 
-const outlines = new WeakMap<Inputs, Outline>()
+const outlines = new WeakMap<Inputs, BuildOutline>()
 
-export function outlineOf(inputs: Inputs): Outline {
-  return cached(outlines, inputs, () => new Outline(inputs))
+export function outlineOf(inputs: Inputs): BuildOutline {
+  return cached(outlines, inputs, () => new BuildOutline(inputs))
 }

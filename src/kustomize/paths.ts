@@ -8,20 +8,20 @@ import { isRemoteAddress } from '../sources/remote/base-address.ts'
 import type { Inputs, Remotes } from './inputs.ts'
 
 /** A file or directory in the source or in a remote base. Each tree has a folder of its own in the workspace. */
-export interface Spot {
+export interface MountedPath {
   mount: string
   tree: FileTree
   path: string
 }
 
 /** A directory whose kustomization is being read, and the file that its entries are written in. */
-export interface Reader extends Spot {
+export interface Reader extends MountedPath {
   file: TreeFile | undefined
 }
 
-export const workspacePath = ({ mount, path }: Spot): string => joinInside(mount, path)
+export const workspacePath = ({ mount, path }: MountedPath): string => joinInside(mount, path)
 
-export function relativeEntry(from: Spot, to: Spot): string {
+export function relativeEntry(from: MountedPath, to: MountedPath): string {
   return `./${posix.relative(`/${workspacePath(from)}`, `/${workspacePath(to)}`)}`
 }
 
@@ -66,7 +66,7 @@ export function whyMissing(tree: FileTree, path: string): string {
 }
 
 /** Turns the entries of kustomization files into spots, and notes what is remote or unread. */
-export class Fence {
+export class PathResolver {
   readonly #inputs: Inputs
   readonly #remotes: Remotes
   readonly #allowsRemotes: boolean
@@ -78,7 +78,7 @@ export class Fence {
   }
 
   /** Whether unread content may lie at this spot or, for a scan, anywhere below it. */
-  touchesGap({ tree, path }: Spot, scans = false): boolean {
+  touchesGap({ tree, path }: MountedPath, scans = false): boolean {
     const touched = tree.gaps.filter(
       (gap) => isWithin(path, gap.path) || (scans && isWithin(gap.path, path)),
     )
@@ -86,7 +86,7 @@ export class Fence {
     return touched.length > 0
   }
 
-  #remote(reader: Reader, entry: string): Spot | undefined {
+  #remote(reader: Reader, entry: string): MountedPath | undefined {
     const source = lineOfEntry(reader, entry)
     if (/^(git::)?file:/i.test(entry))
       throw failed(
@@ -115,7 +115,7 @@ export class Fence {
   }
 
   /** Undefined for an entry that has to be left out. */
-  resolve(reader: Reader, entry: string): Spot | undefined {
+  resolve(reader: Reader, entry: string): MountedPath | undefined {
     if (
       isRemoteAddress(entry) &&
       !isInlineText(entry) &&

@@ -7,11 +7,11 @@ import { LIMITS } from '../system/limits.ts'
 import { type BuildRequest, collectInputs } from './collect-inputs.ts'
 import type { Inputs } from './inputs.ts'
 
-type Remote = { tree: FileTree; path: string }
+type FetchedBase = { tree: FileTree; path: string }
 
-async function fetchRemote(entry: string, network: Network): Promise<Remote> {
+async function fetchRemote(entry: string, network: Network): Promise<FetchedBase> {
   const downloads = await network.open(entry)
-  const asRepository = async (): Promise<Remote> => {
+  const asRepository = async (): Promise<FetchedBase> => {
     const base = parseGitBase(entry)
     const tree = await downloads.gitBase(base)
     const path = joinInside(base.path)
@@ -24,7 +24,7 @@ async function fetchRemote(entry: string, network: Network): Promise<Remote> {
   if (isPlainlyGit(entry) && !/^https?:[^?]*[^/]\.(ya?ml|json)(\?|$)/.test(entry))
     return asRepository()
   const path = posix.basename(entry.replace(/[?#].*/, '')) || 'file'
-  const asFile = async (): Promise<Remote> => ({
+  const asFile = async (): Promise<FetchedBase> => ({
     tree: memoryTree([[path, await downloads.file(entry)]]),
     path,
   })
@@ -38,7 +38,7 @@ export async function collectWithRemotes(
   request: BuildRequest,
   network: Network,
 ): Promise<Inputs> {
-  const remotes = new Map<string, Remote | Failure>()
+  const remotes = new Map<string, FetchedBase | Failure>()
   for (let depth = 0; depth <= LIMITS.kustomizationDepth; depth++) {
     const inputs = collectInputs(tree, request, remotes)
     const pending = [...inputs.missingRemotes.keys()].filter((entry) => !remotes.has(entry))

@@ -11,7 +11,7 @@ import { isKubeObject, type KubeObject } from '../manifest/object.ts'
 import { matchesSelector, SelectorError } from '../manifest/selector.ts'
 
 /** One entry of `patches`. Its documents are parsed only if there is something to apply them to. */
-export interface Patch {
+export interface RoughPatch {
   target: Json | undefined
   documents(): Json[]
 }
@@ -78,7 +78,7 @@ function applyDocument(
  */
 export function applyPatches(
   object: KubeObject,
-  patches: readonly Patch[],
+  patches: readonly RoughPatch[],
 ): KubeObject | undefined {
   let result = object
   for (const { target, documents } of patches) {

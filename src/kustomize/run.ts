@@ -27,7 +27,7 @@ const EMPTY_SCHEMA = '.empty-openapi.json'
 const GO_RUNTIME = { GOGC: '400', GOMAXPROCS: '1' }
 
 /** One of the two. */
-interface Outcome {
+interface BuildOutput {
   documents?: string[]
   error?: string
 }
@@ -85,7 +85,10 @@ export class Kustomize {
     return [...files.set(rootFile, toFlowYaml(root))]
   }
 
-  async #run(inputs: Inputs, replaced: ReadonlyMap<string, string> = new Map()): Promise<Outcome> {
+  async #run(
+    inputs: Inputs,
+    replaced: ReadonlyMap<string, string> = new Map(),
+  ): Promise<BuildOutput> {
     const [program, verb] = await this.#command()
     return withCore(() =>
       inBuildDirectory(async (workspace) => {

@@ -1,9 +1,9 @@
-type Piece = '*' | ((character: string) => boolean)
+type GlobPiece = '*' | ((character: string) => boolean)
 
 function parseClass(
   characters: string[],
   from: number,
-): { piece: Piece; next: number } | undefined {
+): { piece: GlobPiece; next: number } | undefined {
   let at = from
   const negated = characters[at] === '^'
   if (negated) at++
@@ -30,9 +30,9 @@ function parseClass(
   }
 }
 
-function parse(pattern: string): Piece[] | undefined {
+function parse(pattern: string): GlobPiece[] | undefined {
   const characters = [...pattern]
-  const pieces: Piece[] = []
+  const pieces: GlobPiece[] = []
   for (let at = 0; at < characters.length; ) {
     const character = characters[at++]
     if (character === '*') pieces.push('*')

@@ -15,7 +15,7 @@ import type { KubeObject } from './object.ts'
 import { parseQuantity } from './quantity.ts'
 
 /** Gives the fields whose change the API server refuses. The rules follow the Validate…Update functions of Kubernetes. */
-type Rule = (before: KubeObject, after: KubeObject) => Pointer[]
+type ImmutabilityRule = (before: KubeObject, after: KubeObject) => Pointer[]
 
 /** What the server may fill in for an absent field, by the field's name. Writing one of these out changes nothing. */
 const DEFAULTS = new Map<string | number | undefined, Json[]>(
@@ -79,7 +79,7 @@ function differences(
 }
 
 const fixed =
-  (...fields: string[]): Rule =>
+  (...fields: string[]): ImmutabilityRule =>
   (before, after) =>
     fields
       .map((field) => field.split('.'))
@@ -87,7 +87,7 @@ const fixed =
 
 /** For a field that may be given late, or that the cluster fills in where Git leaves it out. */
 const fixedOnceSet =
-  (...fields: string[]): Rule =>
+  (...fields: string[]): ImmutabilityRule =>
   (before, after) =>
     fixed(...fields.filter((field) => (at(before, ...field.split('.')) ?? null) !== null))(
       before,
@@ -95,7 +95,7 @@ const fixedOnceSet =
     )
 
 /** A version that objects have been stored in must stay listed until they are migrated. */
-const storedVersion: Rule = (before, after) => {
+const storedVersion: ImmutabilityRule = (before, after) => {
   const stored = listAt(before, 'spec', 'versions').find(
     (version) => at(version, 'storage') === true,
   )
@@ -105,28 +105,28 @@ const storedVersion: Rule = (before, after) => {
   return stored && !isListed ? [['spec', 'versions']] : []
 }
 
-const frozenData: Rule = (before, after) =>
+const frozenData: ImmutabilityRule = (before, after) =>
   before.immutable === true ? fixed('immutable', 'data', 'binaryData')(before, after) : []
 
 const CLAIM_SIZE = ['spec', 'resources', 'requests', 'storage']
 
-const claimShrinks: Rule = (before, after) => {
+const claimShrinks: ImmutabilityRule = (before, after) => {
   const [old, current] = [before, after].map((claim) => parseQuantity(at(claim, ...CLAIM_SIZE)))
   return old !== undefined && current !== undefined && current < old ? [CLAIM_SIZE] : []
 }
 
-const boundVolume: Rule = (before, after) =>
+const boundVolume: ImmutabilityRule = (before, after) =>
   textAt(before, 'spec', 'volumeName') ? fixed('spec.volumeName')(before, after) : []
 
 /** The server copies each of the two fields into the other, so it keeps a source that Git drops. */
-const claimSource: Rule = (before, after) => {
+const claimSource: ImmutabilityRule = (before, after) => {
   const field = ['dataSourceRef', 'dataSource'].find((name) => at(after, 'spec', name))
   if (!field) return []
   const old = at(before, 'spec', 'dataSourceRef') ?? at(before, 'spec', 'dataSource')
   return differences(old, at(after, 'spec', field), ['spec', field])
 }
 
-const serviceAddress: Rule = (before, after) => {
+const serviceAddress: ImmutabilityRule = (before, after) => {
   if ([before, after].some((service) => at(service, 'spec', 'type') === 'ExternalName')) return []
   const [old, current] = [before, after].map((service) => textAt(service, 'spec', 'clusterIP'))
   // An address that Git drops is kept, and one that Git adds may be the one that was allocated.
@@ -135,32 +135,32 @@ const serviceAddress: Rule = (before, after) => {
   return isRefused ? [['spec', 'clusterIP']] : []
 }
 
-const loadBalancerClass: Rule = (before, after) =>
+const loadBalancerClass: ImmutabilityRule = (before, after) =>
   [before, after].every((service) => at(service, 'spec', 'type') === 'LoadBalancer')
     ? fixed('spec.loadBalancerClass')(before, after)
     : []
 
 /** A suspended Job accepts changes to where and how its pods are scheduled. */
-const jobTemplate: Rule = (before, after) => {
+const jobTemplate: ImmutabilityRule = (before, after) => {
   const changed = fixed('spec.template')(before, after)
   if (at(before, 'spec', 'suspend') !== true) return changed
   const scheduling = /^(metadata|nodeSelector|affinity|tolerations|schedulingGates|resources)$/
   return changed.filter((pointer) => !pointer.some((step) => scheduling.test(String(step))))
 }
 
-const jobCompletions: Rule = (before, after) =>
+const jobCompletions: ImmutabilityRule = (before, after) =>
   at(after, 'spec', 'completionMode') === 'Indexed' ? [] : fixed('spec.completions')(before, after)
 
 const VOLUME_SOURCES = ['csi', 'nfs', 'hostPath', 'local', 'iscsi', 'fc']
 
-const volumeSource: Rule = (before, after) => {
+const volumeSource: ImmutabilityRule = (before, after) => {
   const mayGainExpandSecret = mapAt(before, 'spec', 'csi').controllerExpandSecretRef === undefined
   return fixed(...VOLUME_SOURCES.map((source) => `spec.${source}`))(before, after).filter(
     (pointer) => !(mayGainExpandSecret && pointer.includes('controllerExpandSecretRef')),
   )
 }
 
-const RULES: Record<string, Rule[]> = {
+const RULES: Record<string, ImmutabilityRule[]> = {
   'ClusterRoleBinding.rbac.authorization.k8s.io': [fixed('roleRef')],
   'ConfigMap.': [frozenData],
   'CSIDriver.storage.k8s.io': [fixed('spec.attachRequired', 'spec.volumeLifecycleModes')],

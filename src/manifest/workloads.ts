@@ -27,7 +27,7 @@ export const NEEDED_KINDS = [
 export type NeededKind = (typeof NEEDED_KINDS)[number]
 
 /** An object of the workload's own namespace, without which its pods do not start. */
-export interface Need {
+export interface PodNeed {
   kind: NeededKind
   name: string
   path: FieldPath
@@ -57,10 +57,10 @@ export function imagesOf(
 }
 
 /** What a workload's pods need, apart from what is marked optional. */
-export function needsOf(object: KubeObject): Need[] {
+export function needsOf(object: KubeObject): PodNeed[] {
   const pod = POD_SPECS[groupKindOf(object)]
   if (!pod) return []
-  const needs: Need[] = []
+  const needs: PodNeed[] = []
   const add = (kind: NeededKind, holder: Pointer, field = 'name'): void => {
     const name = textAt(object, ...holder, field)
     if (name && at(object, ...holder, 'optional') !== true)

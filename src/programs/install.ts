@@ -5,7 +5,7 @@ import { unpack } from '../net/archive.ts'
 import { writeAtomically } from '../net/cache.ts'
 import { download } from '../net/http.ts'
 import { UserError } from '../system/errors.ts'
-import { ENVTEST_INDEX, platform, type Release } from './pins.ts'
+import { ENVTEST_INDEX, type ProgramRelease, platform } from './pins.ts'
 
 /** FLUX_PLAN_MIRROR stands in for `https://`, so one mirror can serve every release host. */
 async function fetchFile(url: string): Promise<Buffer> {
@@ -16,7 +16,7 @@ async function fetchFile(url: string): Promise<Buffer> {
   return reply.body
 }
 
-async function publishedHash(release: Release): Promise<string> {
+async function publishedHash(release: ProgramRelease): Promise<string> {
   const listing = (await fetchFile(release.checksumUrl)).toString()
   const file = escapeRegExp(posix.basename(release.url))
   // The three published forms: "hash name", the envtest index, and a bare hash.
@@ -31,7 +31,11 @@ async function publishedHash(release: Release): Promise<string> {
 }
 
 /** Downloads a release, checks it, and only then writes its programs into the folder. */
-export async function install(release: Release, program: string, folder: string): Promise<void> {
+export async function install(
+  release: ProgramRelease,
+  program: string,
+  folder: string,
+): Promise<void> {
   const expected = release.pinnedHash ?? (await publishedHash(release))
   const content = await fetchFile(release.url)
   if (createHash(release.algorithm).update(content).digest('hex') !== expected) {

@@ -2,7 +2,7 @@ import { UserError } from '../system/errors.ts'
 
 export type ToolName = 'kustomize' | 'helm' | 'kind' | 'kube-apiserver' | 'etcd'
 
-export interface Release {
+export interface ProgramRelease {
   /** Names the folder in the cache. */
   name: string
   url: string
@@ -60,9 +60,15 @@ export function platform(): { os: string; arch: string } {
   return { os: process.platform, arch }
 }
 
-export function releaseOf(tool: ToolName, kubernetesVersion: string = PINNED.kubernetes): Release {
+export function releaseOf(
+  tool: ToolName,
+  kubernetesVersion: string = PINNED.kubernetes,
+): ProgramRelease {
   const { os, arch } = platform()
-  const identity = (product: string, version: string): Pick<Release, 'name' | 'pinnedHash'> => {
+  const identity = (
+    product: string,
+    version: string,
+  ): Pick<ProgramRelease, 'name' | 'pinnedHash'> => {
     const name = `${product}-${version}-${os}-${arch}`
     return { name, pinnedHash: HASHES[name] }
   }

@@ -21,7 +21,7 @@ export interface Diff {
 }
 
 /** One block of one object. */
-interface Use {
+interface BlockUse {
   group: ChangeGroup
   block: Block
 }
@@ -35,7 +35,7 @@ const USUAL_RATIO = 3
 const anyItem = (heading = ''): string =>
   heading.replace(/(?<=[cC]ontainers)\[name=[^\]]*\]|\[\d+\]/g, '[*]')
 
-function keyOf({ group: { change }, block: { heading, lines } }: Use): string {
+function keyOf({ group: { change }, block: { heading, lines } }: BlockUse): string {
   return JSON.stringify([
     change.action,
     anyItem(heading),
@@ -47,7 +47,7 @@ export const countObjects = (groups: readonly ChangeGroup[]): number =>
   new Set(groups.map(({ change }) => change.id)).size
 
 /** A chart or a component writes each object's own name into the same text. */
-function withoutOwnName({ group, block }: Use): Use {
+function withoutOwnName({ group, block }: BlockUse): BlockUse {
   const name = nameOf(group.change.id)
   const replace = (text: string): string =>
     text.replaceAll(name, (_, at: number) =>
@@ -60,10 +60,10 @@ function withoutOwnName({ group, block }: Use): Use {
 
 /** Splits blocks into those that enough objects share once `view` has been applied, and the rest. */
 function takeShared(
-  uses: Use[],
+  uses: BlockUse[],
   least: number,
-  view = (use: Use): Use => use,
-): { shared: Use[][]; rest: Use[] } {
+  view = (use: BlockUse): BlockUse => use,
+): { shared: BlockUse[][]; rest: BlockUse[] } {
   if (countObjects(uses.map(({ group }) => group)) < least) return { shared: [], rest: uses }
   const viewed = uses.map((use) => ({ use, seen: view(use) }))
   const sets = [...groupBy(viewed, ({ seen }) => keyOf(seen)).values()].filter(
@@ -76,16 +76,16 @@ function takeShared(
   }
 }
 
-const membersOf = (uses: Use[]): ChangeGroup[] => [...new Set(uses.map(({ group }) => group))]
+const membersOf = (uses: BlockUse[]): ChangeGroup[] => [...new Set(uses.map(({ group }) => group))]
 
-function commonBlock(uses: Use[]): Block {
-  const { block } = uses[0] as Use
+function commonBlock(uses: BlockUse[]): Block {
+  const { block } = uses[0] as BlockUse
   const hasOneHeading = uses.every((use) => use.block.heading === block.heading)
   return hasOneHeading ? block : { ...block, heading: anyItem(block.heading) }
 }
 
 /** A field's old and new value, as keys. To have no value, or a hidden one, is not much to have in common. */
-function sidesOf({ group, block: { field } }: Use): string[] {
+function sidesOf({ group, block: { field } }: BlockUse): string[] {
   if (!field || field.masked) return []
   const sides = (['before', 'after'] as const).filter(
     (side) => field[side] !== undefined && field[side] !== null,
@@ -96,7 +96,9 @@ function sidesOf({ group, block: { field } }: Use): string[] {
 }
 
 /** An outlier has the old or the new value in common with many objects of its kind, but not both. */
-function outlierTest(shared: Use[][]): (uses: Use[], objects: number) => number | undefined {
+function outlierTest(
+  shared: BlockUse[][],
+): (uses: BlockUse[], objects: number) => number | undefined {
   const usual = new Map<string, number>()
   for (const uses of shared) {
     const objects = countObjects(membersOf(uses))
@@ -162,7 +164,7 @@ export function foldDiffs(groups: readonly ChangeGroup[]): Diff[] {
   )
 
   const differsFrom = outlierTest(shared)
-  const toDiff = (members: ChangeGroup[], alike: Use[][]): Diff => {
+  const toDiff = (members: ChangeGroup[], alike: BlockUse[][]): Diff => {
     const blocks = alike.map(commonBlock)
     return {
       members: members as Diff['members'],
@@ -182,7 +184,7 @@ export function foldDiffs(groups: readonly ChangeGroup[]): Diff[] {
 
   const sharers = new Set(sharedDiffs.flatMap(({ members }) => members))
   const remaining = groups.filter((group) => ownUses.has(group) || !sharers.has(group))
-  const usesOf = (group: ChangeGroup): Use[] => ownUses.get(group) ?? []
+  const usesOf = (group: ChangeGroup): BlockUse[] => ownUses.get(group) ?? []
   const twins = groupBy(remaining, (group) =>
     group.change.replaces ? group : group.change.action + usesOf(group).map(keyOf).join(),
   )

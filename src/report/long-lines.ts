@@ -5,20 +5,20 @@ const CONTEXT = 40
 // Past this, finding each edit takes long, so all from the first to the last count as one.
 const MOST_EDITS = 300
 
-interface Span {
+interface Stretch {
   start: number
   end: number
 }
 
 /** A stretch of the old line, and what stands in its place in the new one. */
-interface Edit {
-  before: Span
-  after: Span
+interface LineEdit {
+  before: Stretch
+  after: Stretch
 }
 
 const wordsOf = (text: string): string[] => text.match(/[\p{L}\p{N}]+|./gsu) ?? []
 
-function outerEdit(before: string, after: string): Edit {
+function outerEdit(before: string, after: string): LineEdit {
   const shorter = Math.min(before.length, after.length)
   let start = 0
   while (start < shorter && before[start] === after[start]) start++
@@ -30,7 +30,7 @@ function outerEdit(before: string, after: string): Edit {
   }
 }
 
-function editsBetween(before: string, after: string): Edit[] {
+function editsBetween(before: string, after: string): LineEdit[] {
   const outer = outerEdit(before, after)
   const { start } = outer.before
   const parts = diffArrays(
@@ -41,7 +41,7 @@ function editsBetween(before: string, after: string): Edit[] {
     },
   )
   if (!parts) return [outer]
-  const edits: Edit[] = []
+  const edits: LineEdit[] = []
   let [old, current] = [start, start]
   for (const { added, removed, value } of parts) {
     const { length } = value.join('')
@@ -61,7 +61,7 @@ function editsBetween(before: string, after: string): Edit[] {
   return edits
 }
 
-function excerpt(line: string, span: Span): string {
+function excerpt(line: string, span: Stretch): string {
   const [start, end] = [Math.max(0, span.start - CONTEXT), span.end + CONTEXT]
   const wholeCharacters = line.slice(start, end).replace(/^[\udc00-\udfff]|[\ud800-\udbff]$/g, '')
   return `${start > 0 ? '…' : ''}${wholeCharacters}${end < line.length ? '…' : ''}`

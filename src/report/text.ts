@@ -29,7 +29,7 @@ const STYLES = { plain: 0, bold: 1, dim: 2, red: 31, green: 32, yellow: 33, mage
 type Style = keyof typeof STYLES
 
 /** A line is made of styled parts, so that all its text can be made inert in one place. */
-type Line = [text: string, style?: Style][]
+type StyledLine = [text: string, style?: Style][]
 
 const ACTION_LOOKS: Record<Action, [string, Style]> = {
   created: ['+', 'green'],
@@ -57,8 +57,8 @@ const NAMED_MEMBERS = 10
 const FIRST_MEMBERS = 3
 const NAMED_SOURCES = 2
 
-function print(lines: Line[], colour: boolean): string {
-  const styled = (line: Line): string =>
+function print(lines: StyledLine[], colour: boolean): string {
+  const styled = (line: StyledLine): string =>
     line
       .map(([text, style]) =>
         style && text ? `\u001b[${STYLES[style]}m${inline(text)}\u001b[0m` : inline(text),
@@ -73,10 +73,10 @@ function print(lines: Line[], colour: boolean): string {
 const plain = (phrase: Phrase): string =>
   plainText(phrase.map((part) => (typeof part === 'string' ? part.replace(/(⚠️|💥) /u, '') : part)))
 
-const section = (title: string, lines: Line[]): Line[] =>
+const section = (title: string, lines: StyledLine[]): StyledLine[] =>
   lines.length > 0 ? [[[title, 'bold']], ...lines, []] : []
 
-function titleLine(title: string, style: Style, notes: string[], where: string): Line {
+function titleLine(title: string, style: Style, notes: string[], where: string): StyledLine {
   return [
     [title, style],
     [notes.length > 0 ? ` [${notes.join(', ')}]` : '', 'bold'],
@@ -84,7 +84,7 @@ function titleLine(title: string, style: Style, notes: string[], where: string):
   ]
 }
 
-function nameLines(phrases: Phrase[], indent: string, mustNameAll: boolean): Line[] {
+function nameLines(phrases: Phrase[], indent: string, mustNameAll: boolean): StyledLine[] {
   const names = phrases.map(plain)
   const rest = `and ${names.length - FIRST_MEMBERS} more, which the other formats name`
   const shown =
@@ -92,12 +92,12 @@ function nameLines(phrases: Phrase[], indent: string, mustNameAll: boolean): Lin
   return shown.map((name) => [[indent + name]])
 }
 
-function memberLines(plan: Plan, diff: Diff): Line[] {
+function memberLines(plan: Plan, diff: Diff): StyledLine[] {
   const mustNameAll = actionOf(diff) === 'deleted' || isNotable(diff)
   return [[['      in:', 'dim']], ...nameLines(memberPhrases(plan, diff), '        ', mustNameAll)]
 }
 
-function diffLines(plan: Plan, diff: Diff): Line[] {
+function diffLines(plan: Plan, diff: Diff): StyledLine[] {
   const { members } = diff
   const { id, replaces, action, cause } = members[0].change
   const [sign, style] = ACTION_LOOKS[actionOf(diff)]
@@ -109,7 +109,7 @@ function diffLines(plan: Plan, diff: Diff): Line[] {
   const notes = [...notesOfDiff(diff), ...(cause === 'change' ? [] : ['existing drift'])]
   const sources = namesOf(describe.sourcesOf(diff).map(locationText), NAMED_SOURCES)
   const body = linesOf(diff.blocks).map(
-    ({ mark, text }): Line => [
+    ({ mark, text }): StyledLine => [
       [mark === '@' ? `      ${text}` : `        ${mark} ${text}`, MARK_STYLES[mark]],
     ],
   )
@@ -127,15 +127,15 @@ function placeOf(changes: Change[]): string {
   return [[...new Set(changes.map(({ cluster }) => cluster))].join(', '), ...common].join(' › ')
 }
 
-function lossLines({ fate, root, others, changes, source }: Loss): Line[] {
-  const line = (change: Change, indent: string, where = change.source): Line => {
+function lossLines({ fate, root, others, changes, source }: Loss): StyledLine[] {
+  const line = (change: Change, indent: string, where = change.source): StyledLine => {
     const title = `${indent}${ACTION_LOOKS[change.action][0]} ${change.id} ${change.action}`
     return titleLine(title, 'red', notesOn(change), where ? locationText(where) : '')
   }
   const along = fate === 'deleted' ? 'and with it' : 'and so'
   return section(placeOf(changes), [
     ...(root ? [line(root, '  ', source)] : []),
-    ...(root && others.length > 0 ? [[[`    ${along}:`, 'dim']] satisfies Line] : []),
+    ...(root && others.length > 0 ? [[[`    ${along}:`, 'dim']] satisfies StyledLine] : []),
     ...others.map((change) => line(change, root ? '    ' : '  ')),
   ])
 }
@@ -143,20 +143,20 @@ function lossLines({ fate, root, others, changes, source }: Loss): Line[] {
 function findingLines(
   plan: Pick<Plan, 'clusters'>,
   findings: Record<Level, RepeatedFinding[]>,
-): Line[] {
+): StyledLine[] {
   return LEVEL_LOOKS.flatMap(([level, label, style]) =>
-    findings[level].flatMap((finding): Line[] => {
+    findings[level].flatMap((finding): StyledLine[] => {
       const { problem, clusters } = finding.first
       const owners = placeParts(problem).filter((part) => part.replace(' ', '/') !== problem.id)
       const place = [clusters.join(', '), ...owners, problem.id].filter(Boolean).join(' › ')
-      const heading: Line = [
+      const heading: StyledLine = [
         [`${label} [${problem.code}]`, style],
         [place && ` ${place}`, 'bold'],
         [problem.source ? `  ${locationText(problem.source)}` : '', 'dim'],
       ]
       const others = finding.others.map((other) => describe.repeatPhrase(plan, other))
       const repeats = nameLines(others, '    ', level !== 'unchecked')
-      const likewise: Line[] =
+      const likewise: StyledLine[] =
         repeats.length > 0 ? [[[`  ${describe.likewise(finding)}:`, 'dim']]] : []
       return [heading, [[`  ${problem.message}`]], ...likewise, ...repeats, []]
     }),
@@ -186,14 +186,17 @@ function existingFaultsLine(faults: Problem[]): Phrase {
 }
 
 /** What takes one line each. */
-function shortNotes(plan: Plan, { existingFaults, randomValues, unknownFiles }: Outline): Line[] {
+function shortNotes(
+  plan: Plan,
+  { existingFaults, randomValues, unknownFiles }: Outline,
+): StyledLine[] {
   const notes: Phrase[] = [
     existingFaults.length > 0 ? existingFaultsLine(existingFaults) : [],
     randomValues.length > 0 ? [...describe.randomValuesTitle(randomValues), '.'] : [],
     unknownFiles.length > 0 ? ['unchecked: ', ...describe.unknownFilesPhrase(unknownFiles)] : [],
     pendingConfig(plan),
   ]
-  const lines = notes.filter((note) => note.length > 0).map((note): Line => [[plain(note)]])
+  const lines = notes.filter((note) => note.length > 0).map((note): StyledLine => [[plain(note)]])
   return lines.length > 0 ? [...lines, []] : []
 }
 
@@ -206,12 +209,12 @@ export function renderText(plan: Plan, colour: boolean): string {
     ({ members }) => placeOf(members.flatMap(({ changes }) => changes)),
   )
   const untouched = plan.untouched.map(
-    (entry): Line => [
+    (entry): StyledLine => [
       [`  = ${entry.id}: ${reasonName(entry.reason)}`],
       [`  ${[entry.cluster, ...placeParts(entry)].join(' › ')}`, 'dim'],
     ],
   )
-  const bigSteps = outline.versions.filter(isBigStep).map((row): Line => {
+  const bigSteps = outline.versions.filter(isBigStep).map((row): StyledLine => {
     const move = `  ${plain(describe.versionSubject(row, NAMED_MEMBERS))} ${row.from} → ${row.to}`
     return [[move], [` [${plain(describe.stepNote(row)).trim()}]`, 'yellow']]
   })
@@ -219,7 +222,7 @@ export function renderText(plan: Plan, colour: boolean): string {
   const validation = lacksValidation(plan)
     ? ', not validated by an API server (--target sandbox does that)'
     : ''
-  const lines: Line[] = [
+  const lines: StyledLine[] = [
     ...[...byPlace].flatMap(([place, here]) =>
       section(
         place,
@@ -229,7 +232,7 @@ export function renderText(plan: Plan, colour: boolean): string {
     ...section('Left alone', untouched),
     ...section('Versions to look at', bigSteps),
     ...outline.losses.flatMap(lossLines),
-    ...(hasRace ? [[[RACE_EXPLAINED]] satisfies Line, []] : []),
+    ...(hasRace ? [[[RACE_EXPLAINED]] satisfies StyledLine, []] : []),
     ...shortNotes(plan, outline),
     ...findingLines(plan, outline),
     [[`${plain(outline.headline)}.`, VERDICT_STYLES[outline.verdict] ?? 'bold']],

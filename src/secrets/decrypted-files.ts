@@ -16,7 +16,7 @@ import { LimitError } from '../system/errors.ts'
 import { isCiphertext, isSopsFile, RULE_FIELDS, wouldEncrypt } from './sops.ts'
 
 /** A file that differs between the revisions. */
-interface ChangedFile extends TreeFile {
+interface EditedFile extends TreeFile {
   /** Its encrypted forms at the other revision. Found on first use, since most changed files are never built. */
   encryptedAs(): TreeFile[]
 }
@@ -27,7 +27,7 @@ const IDENTITY = new Set(['apiVersion', 'kind', 'metadata/name', 'metadata/names
 export const fieldOf = (pointer: Pointer): string =>
   pointer.filter((step) => typeof step === 'string').join('/')
 
-function encryptedFormsOf(file: TreeFile | ChangedFile): TreeFile[] {
+function encryptedFormsOf(file: TreeFile | EditedFile): TreeFile[] {
   return 'encryptedAs' in file ? file.encryptedAs() : []
 }
 
@@ -62,7 +62,7 @@ export function secretFieldsOf(file: TreeFile, document: Json): Set<string> {
   return new Set(fields.filter((field) => !IDENTITY.has(field)))
 }
 
-type Entry = [path: string, file: TreeFile]
+type PathAndFile = [path: string, file: TreeFile]
 
 const sopsFiles = new WeakMap<TreeFile, boolean>()
 
@@ -86,7 +86,7 @@ const settingsOf = (file: TreeFile): Json =>
   RULE_FIELDS.map((field) => at(documentsOf(file)[0], 'sops', field) ?? null)
 
 /** A file is known again by its name, also without a `.sops` in it, or by an object that it declares. */
-function isEncryptedForm([path, file]: Entry, [otherPath, other]: Entry): boolean {
+function isEncryptedForm([path, file]: PathAndFile, [otherPath, other]: PathAndFile): boolean {
   if (isYamlPath(otherPath) && !isSops(other)) return false
   const isNamesake = nameOf(path) === nameOf(otherPath)
   const mayBeSame = isNamesake || (isYamlPath(path) && isYamlPath(otherPath))
@@ -99,10 +99,10 @@ function isEncryptedForm([path, file]: Entry, [otherPath, other]: Entry): boolea
 function marked(tree: FileTree, other: FileTree): FileTree {
   const removed = [...other.files].filter(([path]) => !tree.files.has(path))
   const changed = [...tree.files].filter(([path, file]) => other.files.get(path)?.id !== file.id)
-  const files = changed.map(([path, file]): [string, ChangedFile] => {
+  const files = changed.map(([path, file]): [string, EditedFile] => {
     const previous = other.files.get(path)
     const encryptedAs = once(() => {
-      const candidates: Entry[] = previous ? [[path, previous], ...removed] : removed
+      const candidates: PathAndFile[] = previous ? [[path, previous], ...removed] : removed
       return candidates
         .filter((entry) => isEncryptedForm([path, file], entry))
         .map(([, form]) => form)

@@ -1,13 +1,13 @@
 import { entriesOf, isMap, type Json, mapScalars, type Scalar } from '../manifest/json.ts'
 import { resolvePlainScalar } from '../manifest/scalars.ts'
-import { type Place, placeOfField, type Span } from './places.ts'
+import { placeOfField, type SecretPlace, type Span } from './places.ts'
 import { replaceSpans, secretSpansIn } from './spans.ts'
 import { withoutCode } from './templates.ts'
 import { typeOf, type Vault } from './vault.ts'
 
-type Replace = (source: string, span: Span) => string
+type ReplaceSpan = (source: string, span: Span) => string
 
-function replaceInScalar(value: Scalar, place: Place, replace: Replace): Scalar {
+function replaceInScalar(value: Scalar, place: SecretPlace, replace: ReplaceSpan): Scalar {
   if (value === null || value === '' || (typeof value !== 'string' && !place.secret)) return value
   const text = String(value)
   const spans = place.secret
@@ -24,7 +24,7 @@ function replaceInScalar(value: Scalar, place: Place, replace: Replace): Scalar 
 }
 
 /** Replaces the values of every Secret and every patch of one, as data or as text. What holds none is not copied. */
-export function replaceEmbedded(value: Json, replace: Replace, place: Place = {}): Json {
+export function replaceEmbedded(value: Json, replace: ReplaceSpan, place: SecretPlace = {}): Json {
   if (Array.isArray(value)) {
     const items = value.map((item) => replaceEmbedded(item, replace, place))
     return items.every((item, index) => item === value[index]) ? value : items
@@ -41,8 +41,12 @@ export function replaceEmbedded(value: Json, replace: Replace, place: Place = {}
  * Other kinds carry a Secret's values too: a ResourceSet, a chart's extra objects, a file in a ConfigMap, or a patch.
  * Each value becomes a token where it stands, so the text around it still reads, parses and renders.
  */
-export function concealEmbedded<T extends Json>(holder: T, vault: Vault, place: Place = {}): T {
-  const conceal: Replace = (value, { type, uncertain }) =>
+export function concealEmbedded<T extends Json>(
+  holder: T,
+  vault: Vault,
+  place: SecretPlace = {},
+): T {
+  const conceal: ReplaceSpan = (value, { type, uncertain }) =>
     vault.entry(value)
       ? value
       : vault.conceal({ secret: true, embedded: true, value, type, uncertain })

@@ -7,7 +7,7 @@ import type { Hidden } from './vault.ts'
 export type Certainty = 'yes' | 'maybe' | 'no'
 
 /** What the way from the root says about one place in a document. */
-export interface Place {
+export interface SecretPlace {
   /** Everything at and below this place is a Secret's value. */
   secret?: Exclude<Certainty, 'no'> | undefined
   /** For a patch: whether its target is a Secret. Without a target, its own kind decides. */
@@ -51,7 +51,7 @@ export function targetsSecret(target: Json | undefined): Certainty | undefined {
 }
 
 /** The place of the value that a JSON patch writes to `path`. */
-function placeOfOperation(path: string, patchesSecret: Certainty = 'maybe'): Place {
+function placeOfOperation(path: string, patchesSecret: Certainty = 'maybe'): SecretPlace {
   const steps = path.toLowerCase().split('/').filter(Boolean)
   if (steps.includes('stringdata')) return { secret: 'yes' }
   if (steps[0] === 'data' && patchesSecret !== 'no') return { secret: patchesSecret }
@@ -69,7 +69,7 @@ function isValueOfSecret(holder: JsonMap, key: string): boolean {
 }
 
 /** The place of one field of a map that stands at `place`. The items of a list share the list's place. */
-export function placeOfField(holder: JsonMap, key: string, place: Place): Place {
+export function placeOfField(holder: JsonMap, key: string, place: SecretPlace): SecretPlace {
   if (place.secret) return place
   const field = key.toLowerCase()
   const isSchema = place.under === 'properties'
@@ -96,9 +96,9 @@ export function placeOfField(holder: JsonMap, key: string, place: Place): Place 
   return { under: field }
 }
 
-export function placeAt(root: Json, path: FieldPath): Place {
+export function placeAt(root: Json, path: FieldPath): SecretPlace {
   let holder: Json | undefined = root
-  let place: Place = {}
+  let place: SecretPlace = {}
   for (const step of path) {
     if (typeof step === 'string') place = placeOfField(mapAt(holder), step, place)
     holder = valueAtPath(holder, [step])

@@ -11,7 +11,7 @@ import {
 import { cached } from '../lib/memo.ts'
 import { child, type Json, mapAt } from '../manifest/json.ts'
 import { resolvePlainScalar } from '../manifest/scalars.ts'
-import { type Place, placeOfField, type Span } from './places.ts'
+import { placeOfField, type SecretPlace, type Span } from './places.ts'
 import { blankExpressions } from './templates.ts'
 import { spansInUnparsedText, wordsOf } from './unparsed-text.ts'
 import { typeOf } from './vault.ts'
@@ -29,7 +29,7 @@ const TRAILING_COMMENTS = /^(?:[ \t]*(?:\r?\n[ \t]*)?#.*)*/
 const fromBase64 = (text: string): string => Buffer.from(text, 'base64').toString()
 
 /** Words only choose what is parsed. An escape may spell any of them. */
-function isWorthParsing(source: string, { patchesSecret = 'no', under }: Place): boolean {
+function isWorthParsing(source: string, { patchesSecret = 'no', under }: SecretPlace): boolean {
   if (patchesSecret !== 'no' || (under === 'patch' && source.includes('data'))) return true
   if (source.length < SHORTEST_TEXT) return false
   const text = wordsOf(source)
@@ -96,7 +96,7 @@ class DocumentSearch {
     this.#depth = depth
   }
 
-  visit(written: unknown, value: Json | undefined, place: Place): void {
+  visit(written: unknown, value: Json | undefined, place: SecretPlace): void {
     const node = isAlias(written) ? written.resolve(this.#document) : written
     // An alias may stand inside its own anchor.
     if (this.#open.has(node)) return
@@ -109,7 +109,7 @@ class DocumentSearch {
     this.#open.delete(node)
   }
 
-  #field(keyNode: unknown, node: unknown, holder: Json | undefined, place: Place): void {
+  #field(keyNode: unknown, node: unknown, holder: Json | undefined, place: SecretPlace): void {
     const key = isScalar(keyNode) ? String(keyNode.source) : ''
     if (key === '<<') {
       for (const merged of isSeq(node) ? node.items : [node]) this.visit(merged, holder, place)
@@ -145,7 +145,7 @@ class DocumentSearch {
     if (found) this.spans.push({ start: start + found.index, end, uncertain: true })
   }
 
-  #scalar(node: Scalar, place: Place): void {
+  #scalar(node: Scalar, place: SecretPlace): void {
     if (place.secret && node.source === '' && node.type === 'PLAIN')
       this.#tagOrAnchor(node.range?.[0] ?? 0)
     if (node.value === null) return
@@ -180,7 +180,7 @@ function parse(text: string): { document: Document; value: Json } | undefined {
   }
 }
 
-function spansInDocument(text: string, place: Place, depth: number): Span[] {
+function spansInDocument(text: string, place: SecretPlace, depth: number): Span[] {
   if (!isWorthParsing(text, place)) return []
   const blanked = blankExpressions(text)
   const parsed = parse(blanked)
@@ -221,7 +221,7 @@ function byLine(spans: Span[], text: string): Span[] {
     })
 }
 
-function spansAt(text: string, place: Place, depth: number): Span[] {
+function spansAt(text: string, place: SecretPlace, depth: number): Span[] {
   if (!isWorthParsing(text, place)) return []
   const isEncoded = (): boolean =>
     BASE64_TEXT.test(text) && spansAt(fromBase64(text), place, depth + 1).length > 0
@@ -238,7 +238,7 @@ function spansAt(text: string, place: Place, depth: number): Span[] {
 const searched = new Map<string, Map<string, Span[]>>()
 
 /** Where a text that is YAML or JSON holds a Secret's values, at any depth of text within text. */
-export function secretSpansIn(text: string, place: Place = {}): Span[] {
+export function secretSpansIn(text: string, place: SecretPlace = {}): Span[] {
   if (text.length < WORTH_REMEMBERING) return spansAt(text, place, 0)
   // A parent hands the same patch to each of its children, and most texts are the same at both revisions.
   const byPlace = cached(searched, text, () => new Map<string, Span[]>())

@@ -1,4 +1,4 @@
-import type { Place, Span } from './places.ts'
+import type { SecretPlace, Span } from './places.ts'
 
 const SECRET_KIND = /kind\W+[Ss]ecret(Generator|(?![A-Z]))|(secretGenerator|stringData)["' ]*:/
 const SECTION = /(?<!meta)(data|literals)["' ]*:/i
@@ -42,7 +42,7 @@ function isBlockStyle(text: string): boolean {
  * For text that no parser takes, such as a broken patch or a script around a manifest. Nothing tells where a value
  * ends in it, so this errs on the side of hiding.
  */
-export function spansInUnparsedText(text: string, { patchesSecret }: Place): Span[] {
+export function spansInUnparsedText(text: string, { patchesSecret }: SecretPlace): Span[] {
   const words = wordsOf(text)
   const whole = [{ start: 0, end: text.length, uncertain: true }]
   const hasSection = SECTION.test(words)

@@ -6,13 +6,13 @@ const DEFAULTS = `*.jpg *.jpeg *.gif *.png *.wmv *.flv *.tar.gz *.zip
   .github/ .circleci/ .travis.yml .gitlab-ci.yml appveyor.yml .drone.yml cloudbuild.yaml codeship-services.yml codeship-steps.yml
   **/.goreleaser.yml **/.sops.yaml **/.flux.yaml`
 
-interface Rule {
+interface IgnorePattern {
   restores: boolean
   reason: string
   matches(segments: readonly string[], isDirectory: boolean): boolean
 }
 
-function parseRule(line: string, directory: string, origin: string): Rule {
+function parseRule(line: string, directory: string, origin: string): IgnorePattern {
   const restores = line.startsWith('!')
   const trimmed = (restores ? line.slice(1) : line).replace(/(?<!\\) +$/, '')
   const onlyDirectories = trimmed.endsWith('/')
@@ -42,16 +42,20 @@ function parseRule(line: string, directory: string, origin: string): Rule {
   }
 }
 
-function parseRules(text: string, directory: string, origin: string): Rule[] {
+function parseRules(text: string, directory: string, origin: string): IgnorePattern[] {
   const lines = text.split(/\r?\n/).filter((line) => line.trim() !== '' && !line.startsWith('#'))
   return lines.map((line) => parseRule(line, directory, origin))
 }
 
-const builtIn = (patterns: string): Rule[] =>
+const builtIn = (patterns: string): IgnorePattern[] =>
   parseRules(patterns.replace(/\s+/g, '\n'), '', "Flux's default ignore list")
 
 /** Each file is judged on its own and the last match wins, so unlike in Git `!` can restore one below an excluded directory. */
-function whyExcluded(rules: Rule[], path: string, isDirectory: boolean): string | undefined {
+function whyExcluded(
+  rules: IgnorePattern[],
+  path: string,
+  isDirectory: boolean,
+): string | undefined {
   const segments = path.split('/')
   const rule = rules.findLast((candidate) => candidate.matches(segments, isDirectory))
   return rule?.restores === false ? rule.reason : undefined
@@ -61,7 +65,7 @@ function userRules(
   tree: FileTree,
   isRuleFile: (path: string) => boolean,
   specIgnore: string | undefined,
-): Rule[] {
+): IgnorePattern[] {
   const files = [...tree.files]
     .filter(([path]) => isRuleFile(path))
     .sort(([a], [b]) => a.length - b.length)

@@ -2,7 +2,7 @@ import { formatPath } from '../manifest/field-path.ts'
 import { at, isEqual, type Pointer } from '../manifest/json.ts'
 import type { KubeObject } from '../manifest/object.ts'
 import { errorFinding, warning } from '../plan/finding.ts'
-import type { Verdict } from './target.ts'
+import type { ApplyResult } from './target.ts'
 
 const REMEDY = 'Keep the field in the manifest. Flux ignores its value.'
 
@@ -12,10 +12,10 @@ const REMEDY = 'Keep the field in the manifest. Flux ignores its value.'
  * whether another manager owns the field, which would spare the need.
  */
 export function withDroppedIgnoredField(
-  verdict: Verdict,
+  verdict: ApplyResult,
   ignored: readonly Pointer[],
   objects: { existing: KubeObject; desired: KubeObject; afterDryRun?: KubeObject | undefined },
-): Verdict {
+): ApplyResult {
   const { existing, desired, afterDryRun } = objects
   const isDropped = (pointer: Pointer): boolean =>
     at(existing, ...pointer) !== undefined &&

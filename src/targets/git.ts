@@ -6,12 +6,12 @@ import { withDroppedIgnoredField } from './dropped-ignored-field.ts'
 import { comparableBuilt, type Difference, diff } from './field-diff.ts'
 import { ignoredPointers, withoutPointers } from './ignore-rules.ts'
 import {
-  type Held,
+  type ApplyResult,
+  type InventoryItem,
   isForced,
   type ObjectPair,
   type Target,
   type Targets,
-  type Verdict,
 } from './target.ts'
 
 /** What its applier leaves to others. */
@@ -32,7 +32,7 @@ export function diffBuilds(
 }
 
 /** The verdict of a cluster that holds exactly the base, and refuses nothing. */
-export function judgeByGit({ base, head }: Pick<ObjectPair, 'base' | 'head'>): Verdict {
+export function judgeByGit({ base, head }: Pick<ObjectPair, 'base' | 'head'>): ApplyResult {
   const skipped = head.applier.policy.whySkipped(head.applied, base?.object, false)
   if (!base) return skipped ? { untouched: skipped } : { action: 'created', cause: 'change' }
   const all = diffBuilds(base.object, head.object)
@@ -56,7 +56,7 @@ export function changesImmutableField({ base, head }: Pick<ObjectPair, 'base' | 
   )
 }
 
-export function warnOfDroppedField({ base, head }: ObjectPair, verdict: Verdict): Verdict {
+export function warnOfDroppedField({ base, head }: ObjectPair, verdict: ApplyResult): ApplyResult {
   if (!base || !verdict.action) return verdict
   return withDroppedIgnoredField(verdict, pointersIgnoredBy(head, head.object), {
     existing: base.object,
@@ -64,14 +64,14 @@ export function warnOfDroppedField({ base, head }: ObjectPair, verdict: Verdict)
   })
 }
 
-function judgeWithoutServer(objects: ObjectPair): Verdict {
+function judgeWithoutServer(objects: ObjectPair): ApplyResult {
   const verdict = warnOfDroppedField(objects, judgeByGit(objects))
   const recreates =
     verdict.action && isForced(objects, objects.base?.object) && changesImmutableField(objects)
   return recreates ? { ...verdict, recreates: true } : verdict
 }
 
-function heldByGit(declared: Declared): Held {
+function heldByGit(declared: Declared): InventoryItem {
   return {
     ref: refOf(declared.object),
     apiVersion: declared.object.apiVersion,

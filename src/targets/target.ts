@@ -28,7 +28,7 @@ export interface ObjectFinding extends Finding {
 }
 
 /** What applying one object would do. With neither an action nor a reason, nothing happens. */
-export interface Verdict {
+export interface ApplyResult {
   action?: 'created' | 'drifted' | undefined
   cause?: Cause
   fields?: DraftField[]
@@ -46,7 +46,7 @@ export interface Owner {
 }
 
 /** An object that an applier has applied, and may prune. */
-export interface Held {
+export interface InventoryItem {
   /** With tokens where Git has them. */
   ref: ObjectRef
   apiVersion: string
@@ -66,8 +66,8 @@ export interface Target {
   reaches(destination: string | undefined): boolean
   isSuspended(pair: ApplierPair): Promise<boolean>
   /** A verdict for each object, in their order. They all land on one destination. */
-  apply(objects: readonly ObjectPair[], state: ClusterState): Promise<Verdict[]>
-  inventory(owner: Owner, state: ClusterState): Promise<Held[]>
+  apply(objects: readonly ObjectPair[], state: ClusterState): Promise<ApplyResult[]>
+  inventory(owner: Owner, state: ClusterState): Promise<InventoryItem[]>
   /** What there is to say of the target itself, once it has been used. */
   findings?(): readonly Finding[]
   /** Whether the real cluster has an object. Undefined where that cannot be told. */
@@ -83,7 +83,7 @@ export interface Targets {
   open(cluster: Cluster): Promise<{ target: Target; findings: Finding[] }>
 }
 
-export const isRefused = ({ findings = [] }: Verdict): boolean =>
+export const isRefused = ({ findings = [] }: ApplyResult): boolean =>
   findings.some(({ level, refuses }) => level === 'errors' || refuses)
 
 /** An applier's old spec may meet the new files, so force holds if it is on in any state on the way. */

@@ -4,7 +4,7 @@ import type { Revisions } from '../../git/revisions.ts'
 import { UserError } from '../../system/errors.ts'
 import { possiblePaths } from '../repository-path.ts'
 
-export interface Comparison {
+export interface ComparedRevisions {
   revisions: Revisions
   /** The newest commit of the base. The compared one is older for a branch that is behind. */
   baseTip: string
@@ -39,7 +39,7 @@ function copyIn(tree: FileTree, paths: readonly string[]): Copy | undefined {
 /** The tip's copy holds, or a branch that starts from an old commit would escape the rules made since. */
 async function copiesOf(
   paths: readonly string[],
-  { revisions, baseTip }: Comparison,
+  { revisions, baseTip }: ComparedRevisions,
 ): Promise<Copies> {
   const { git, commits, trees } = revisions
   const comparison = [
@@ -67,7 +67,7 @@ async function copiesOf(
 export async function locateNamed(
   typed: string,
   noun: string,
-  comparison: Comparison,
+  comparison: ComparedRevisions,
 ): Promise<Copies> {
   const copies = await copiesOf(
     possiblePaths(typed, comparison.revisions.git.directory).filter(Boolean),
@@ -79,7 +79,10 @@ export async function locateNamed(
   return { ...copies, base: { name: typed, file: memoryFile(readFileSync(typed)) } }
 }
 
-export function locateConfig(typed: string | undefined, comparison: Comparison): Promise<Copies> {
+export function locateConfig(
+  typed: string | undefined,
+  comparison: ComparedRevisions,
+): Promise<Copies> {
   return typed === undefined
     ? copiesOf(DEFAULT_NAMES, comparison)
     : locateNamed(typed, 'configuration', comparison)

@@ -17,7 +17,7 @@ export interface Parsed<T> {
   errors: Finding[]
 }
 
-interface Fault {
+interface ConfigFault {
   path: readonly PropertyKey[]
   /** What follows the name of the place in a sentence. */
   problem: string
@@ -28,7 +28,7 @@ const SPECS: Record<string, OptionSpec> = { ...PLAN_OPTIONS, ...ACTION_OPTIONS }
 // Values stay as typed, like flags: YAML would make `off` false, and the version 2.10 the number 2.1.
 const AS_TYPED = createSchema((text) => (/^(~|null|)$/.test(text) ? null : text))
 
-function faultsOf(issue: z.core.$ZodIssue): Fault[] {
+function faultsOf(issue: z.core.$ZodIssue): ConfigFault[] {
   if (issue.code === 'unrecognized_keys')
     return issue.keys.map((key) => ({
       path: [...issue.path, key],
@@ -42,7 +42,7 @@ function faultsOf(issue: z.core.$ZodIssue): Fault[] {
   return [{ path: issue.path, problem: issue.message }]
 }
 
-function placeName(path: Fault['path']): string {
+function placeName(path: ConfigFault['path']): string {
   const steps = path.map((step) => (typeof step === 'number' ? `[${step}]` : `.${String(step)}`))
   const name = steps.join('').replace(/^\./, '')
   // An ignore file may be a bare list.
@@ -50,12 +50,12 @@ function placeName(path: Fault['path']): string {
 }
 
 /** Each fault as an error at its line, or at the line of the nearest thing around it. */
-async function toErrors({ name, text }: TextFile, faults: Fault[]): Promise<Finding[]> {
+async function toErrors({ name, text }: TextFile, faults: ConfigFault[]): Promise<Finding[]> {
   if (faults.length === 0) return []
   const { isMap: isMapNode, isNode, isScalar, LineCounter, parseDocument } = await import('yaml')
   const lineCounter = new LineCounter()
   const document = parseDocument(text, { lineCounter })
-  const lineOf = (path: Fault['path']): number => {
+  const lineOf = (path: ConfigFault['path']): number => {
     if (path.length === 0) return 1
     const parent = document.getIn(path.slice(0, -1), true)
     const node = isMapNode(parent)
@@ -74,7 +74,7 @@ async function toErrors({ name, text }: TextFile, faults: Fault[]): Promise<Find
 
 async function parse<T>(
   file: TextFile,
-  check: (document: Json) => { value: T; faults: Fault[] },
+  check: (document: Json) => { value: T; faults: ConfigFault[] },
 ): Promise<Parsed<T>> {
   try {
     const documents = parseYaml(file.text, { schema: AS_TYPED }).filter(
@@ -94,7 +94,7 @@ async function parse<T>(
   }
 }
 
-function faultsIn(schema: z.ZodMiniType, value: unknown): Fault[] {
+function faultsIn(schema: z.ZodMiniType, value: unknown): ConfigFault[] {
   return schema.safeParse(value).error?.issues.flatMap(faultsOf) ?? []
 }
 
@@ -106,7 +106,7 @@ function normalised(key: string, value: Json): Json {
   return spec && !spec.value ? toSwitch(value) : value
 }
 
-function explained(fault: Fault): Fault {
+function explained(fault: ConfigFault): ConfigFault {
   const [key, ...deeper] = fault.path
   const isElsewhere = typeof key === 'string' && deeper.length === 0 && Object.hasOwn(SPECS, key)
   return isElsewhere && !Object.hasOwn(configSchema.shape, key)
@@ -114,8 +114,8 @@ function explained(fault: Fault): Fault {
     : fault
 }
 
-function absentPaths({ path = [], ignore }: Config, tree: FileTree): Fault[] {
-  const faults = path.flatMap((typed, index): Fault[] =>
+function absentPaths({ path = [], ignore }: Config, tree: FileTree): ConfigFault[] {
+  const faults = path.flatMap((typed, index): ConfigFault[] =>
     tree.hasDirectory(joinInside(typed))
       ? []
       : [{ path: ['path', index], problem: 'is not a directory. Give it from the root' }],

@@ -9,7 +9,7 @@ import { inStableOrder } from '../../plan/order.ts'
 import type { Plan } from '../../plan/plan.ts'
 import { withFindings } from '../../secrets/own-errors.ts'
 import { type Flags, type Options, parsePlanOptions } from '../options.ts'
-import { type Comparison, type Copies, locateNamed } from './locate.ts'
+import { type ComparedRevisions, type Copies, locateNamed } from './locate.ts'
 import { type Parsed, parseConfig, parseIgnoreFile, type TextFile } from './parse.ts'
 import { applyRules, type NumberedRule, rulesForNoCluster } from './rules.ts'
 import type { Config } from './schema.ts'
@@ -22,7 +22,7 @@ export interface Configuration {
   judge(plan: Plan): Plan
 }
 
-interface Read<T> {
+interface ReadCopies<T> {
   base: T | undefined
   head: T | undefined
   findings: Finding[]
@@ -32,7 +32,7 @@ interface Read<T> {
 async function read<T>(
   copies: Copies,
   parse: (file: TextFile, side: Side) => Promise<Parsed<T>>,
-): Promise<Read<T>> {
+): Promise<ReadCopies<T>> {
   const { base, head } = await onBothSides(async (side) => {
     const copy = copies[side]
     return copy && parse({ name: copy.name, text: textOf(copy.file) }, side)
@@ -112,17 +112,17 @@ function underFlags({ given, spell }: Flags, config: Config): Options {
 async function readIgnoreRules(
   options: Options,
   config: Config,
-  comparison: Comparison,
-): Promise<Read<Json[]>> {
+  comparison: ComparedRevisions,
+): Promise<ReadCopies<Json[]>> {
   if (options.ignore !== undefined)
     return read(await locateNamed(options.ignore, 'ignore file', comparison), parseIgnoreFile)
   return { base: config.ignore as Json[] | undefined, head: undefined, findings: [] }
 }
 
 function configToUse(
-  { base, head }: Read<Config>,
+  { base, head }: ReadCopies<Config>,
   copies: Copies,
-  comparison: Comparison,
+  comparison: ComparedRevisions,
   flags: Flags,
 ): Config {
   const { revisions, baseTip } = comparison
@@ -134,7 +134,7 @@ function configToUse(
 export async function resolveConfiguration(
   flags: Flags,
   copies: Copies,
-  comparison: Comparison,
+  comparison: ComparedRevisions,
 ): Promise<Configuration> {
   const { trees } = comparison.revisions
   const written = await read(copies, (copy, side) =>

@@ -11,17 +11,17 @@ export const isTemplate = (path: string): boolean => /^(charts\/[^/]+\/)*templat
 export const isBundledCrd = (path: string): boolean => /^(charts\/[^/]+\/)*crds\//.test(path)
 
 /** A template file or one `define` of it. */
-interface Part {
+interface TemplatePart {
   path: string
   name: string
   tokens: Set<string>
   literals: string[]
 }
 
-function partsOf(path: string, text: string): Part[] {
-  const file: Part = { path, name: path, tokens: new Set(), literals: [] }
+function partsOf(path: string, text: string): TemplatePart[] {
+  const file: TemplatePart = { path, name: path, tokens: new Set(), literals: [] }
   const parts = [file]
-  const open: Part[] = []
+  const open: TemplatePart[] = []
   for (const action of actionsIn(text)) {
     const tokens = tokensOf(action)
     const keyword = tokens.find((token) => /^\w/.test(token)) ?? ''
@@ -60,7 +60,7 @@ export class ChartCalls {
   readonly looksUp: boolean
   /** A template of objects asks whether this is an install. Helpers ask only to choose a value or a message. */
   readonly asksAboutInstall: boolean
-  readonly #parts: Part[] = []
+  readonly #parts: TemplatePart[] = []
   readonly #actionsInData: string[] = []
   readonly #callsTpl: boolean
   readonly #readsCluster = new Map<string, boolean>()
@@ -113,7 +113,7 @@ export class ChartCalls {
         const files = literals
           .filter((literal) => literal.includes('/'))
           .map((each) => each.replace(/^%s/, ''))
-        const isIncluded = ({ name }: Part): boolean =>
+        const isIncluded = ({ name }: TemplatePart): boolean =>
           literals.includes(name) || files.some((file) => name.endsWith(file))
         for (const part of this.#parts.filter(isIncluded)) reached.add(part)
       }

@@ -14,7 +14,7 @@ import { failed } from '../../plan/finding.ts'
 import { temporaryDirectory } from '../../system/temp-dirs.ts'
 import { ChartCalls, isTemplate } from './chart-calls.ts'
 import { HELPERS_FILE, pinned, pinnedTpl } from './pinning.ts'
-import { type Replace, rewriteTemplate } from './template-actions.ts'
+import { type ReplaceToken, rewriteTemplate } from './template-actions.ts'
 
 const SCHEMA = /(^|\/)values\.schema\.json$/
 const PACKED_SUBCHART = /(^|\/)charts\/[^/]+\.tgz$/
@@ -97,7 +97,7 @@ async function prepare(chart: FileTree, digest: string): Promise<PreparedChart> 
     })
   })
   const tree = new FileTree(files)
-  const rewritten = (replace: Replace): [string, string][] =>
+  const rewritten = (replace: ReplaceToken): [string, string][] =>
     files.flatMap(([path, file]): [string, string][] => {
       if (!isTemplate(path)) return []
       const text = file.read().toString()

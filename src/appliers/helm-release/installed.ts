@@ -28,7 +28,7 @@ import { seal } from '../../secrets/conceal.ts'
 import type { Vault } from '../../secrets/vault.ts'
 import { placed } from './placed.ts'
 import type { RenderedObject } from './render.ts'
-import { keyOfRendered, type Revision } from './upgrade.ts'
+import { keyOfRendered, type ReleaseRevision } from './upgrade.ts'
 
 // Helm's record of a release holds real secrets, of unknown origin. Nothing leaves here that Git does not show too.
 
@@ -185,8 +185,8 @@ export interface InstalledManifest {
 /** A rendered object stands for the installed one wherever the two agree, since it can be shown in full. */
 export function installedManifest(
   record: Json,
-  base: Revision,
-  head: Revision,
+  base: ReleaseRevision,
+  head: ReleaseRevision,
   { vault, isClusterScoped }: { vault: Vault; isClusterScoped: ScopeTest },
 ): InstalledManifest {
   const isInManifest = ({ hook, isBundledCrd }: RenderedObject): boolean => !hook && !isBundledCrd

@@ -8,7 +8,7 @@ import {
 } from '../../files/tree.ts'
 import type { Revisions } from '../../git/revisions.ts'
 import type { InputFile } from '../../kustomize/inputs.ts'
-import { ESCAPE, type Outline } from '../../kustomize/may-yield.ts'
+import { type BuildOutline, ESCAPE } from '../../kustomize/may-yield.ts'
 import { cached } from '../../lib/memo.ts'
 import { SIDES } from '../../lib/sides.ts'
 import { HELM_GROUP, KUSTOMIZE_GROUP, OPERATOR_GROUP } from '../../manifest/flux.ts'
@@ -85,11 +85,11 @@ function localCharts(revisions: Revisions): { hasCharts: boolean; mayNest: boole
   })
 }
 
-const releasesIn = (outline: Outline): Json[] =>
+const releasesIn = (outline: BuildOutline): Json[] =>
   ['HelmRelease', 'HelmChart'].flatMap((kind) => outline.documentsOfKind(kind))
 
 /** The parts of releases, and of the patches that may reach them, that name a chart, a source or values. */
-function referencesIn(outline: Outline): Json[] {
+function referencesIn(outline: BuildOutline): Json[] {
   const documents = [...releasesIn(outline), ...outline.patches()]
   const inFields = documents.flatMap((document) =>
     REFERENCE_FIELDS.flatMap((field): Json[] => {
@@ -107,12 +107,12 @@ function referencesIn(outline: Outline): Json[] {
 }
 
 /** Kustomize may alter a reference in a way that no document shows. */
-function hidesReferences(outline: Outline): boolean {
+function hidesReferences(outline: BuildOutline): boolean {
   const { usesPlugins, replacements } = outline.inputs.traits
   return usesPlugins || replacements.length > 0 || releasesIn(outline).includes(null)
 }
 
-function mayReadFiles(outline: Outline, { mappedSources }: Tools): boolean {
+function mayReadFiles(outline: BuildOutline, { mappedSources }: Tools): boolean {
   const mappedKinds = [...mappedSources.keys()].map((id) => id.split('/')[0])
   const kinds = ['GitRepository', 'Bucket', 'ExternalArtifact', 'HelmChart', ...mappedKinds]
   return (
@@ -140,7 +140,7 @@ function holdsNestingValues(file: TreeFile): boolean {
   )
 }
 
-export function mayHoldNestingRelease(outline: Outline, tools: Tools): boolean {
+export function mayHoldNestingRelease(outline: BuildOutline, tools: Tools): boolean {
   const isNestingValuesFile = ({ file }: InputFile): boolean =>
     valuesMayNest(file?.read().toString())
   const isSuspect =
@@ -156,7 +156,7 @@ export function mayHoldNestingRelease(outline: Outline, tools: Tools): boolean {
   )
 }
 
-function mayReadChangedFile(outline: Outline, { paths }: Changed, tools: Tools): boolean {
+function mayReadChangedFile(outline: BuildOutline, { paths }: Changed, tools: Tools): boolean {
   const { revisions } = tools
   if (!localCharts(revisions).hasCharts) return false
   const shapesChart = (path: string): boolean =>
@@ -167,7 +167,7 @@ function mayReadChangedFile(outline: Outline, { paths }: Changed, tools: Tools):
   return (mayReadOthers || paths.some(shapesChart)) && mayReadFiles(outline, tools)
 }
 
-function mayNameChangedObject(outline: Outline, { names }: Changed): boolean {
+function mayNameChangedObject(outline: BuildOutline, { names }: Changed): boolean {
   if (names.length === 0) return false
   if (hidesReferences(outline) || outline.inputs.traits.addsAffixes) return true
   return scalarsOf(referencesIn(outline))
@@ -176,7 +176,11 @@ function mayNameChangedObject(outline: Outline, { names }: Changed): boolean {
 }
 
 /** Whether a build that is itself unchanged may hold a release whose chart or values change. */
-export function mayHoldReleaseReading(outline: Outline, changed: Changed, tools: Tools): boolean {
+export function mayHoldReleaseReading(
+  outline: BuildOutline,
+  changed: Changed,
+  tools: Tools,
+): boolean {
   const mayRead =
     mayReadChangedFile(outline, changed, tools) || mayNameChangedObject(outline, changed)
   return mayRead && ['HelmRelease', 'HelmChart'].some((kind) => outline.mayYield({ kind }))

@@ -2,8 +2,8 @@ import { at, textAt } from '../../manifest/json.ts'
 import { idOf, type KubeObject, refOf } from '../../manifest/object.ts'
 import { type Finding, uncheckedFinding, warning } from '../../plan/finding.ts'
 import { isKeptByUpgrade, type ReleaseObject } from './policy.ts'
-import type { Rendering } from './render.ts'
-import { isTransient, isWritten, keyOfRendered, type Revision } from './upgrade.ts'
+import type { ChartRendering } from './render.ts'
+import { isTransient, isWritten, keyOfRendered, type ReleaseRevision } from './upgrade.ts'
 import type { Values } from './values.ts'
 
 export const STALE_CHART = warning(
@@ -91,8 +91,8 @@ export function lostKeepFindings(objects: readonly ReleaseObject[]): Finding[] {
 
 /** Git does not show whether a release has been upgraded since it was installed. */
 export function installOnlyFindings(
-  asInstall: Rendering | undefined,
-  ...upgrades: Revision[]
+  asInstall: ChartRendering | undefined,
+  ...upgrades: ReleaseRevision[]
 ): Finding[] {
   const lasting = new Set(upgrades.flatMap(({ objects }) => objects.map(keyOfRendered)))
   const message =
@@ -113,12 +113,12 @@ export function newCollisions(base: Values | undefined, head: Values): Finding[]
     .map(([, finding]) => finding)
 }
 
-export function steeringFindings(base: Rendering, head: Rendering): Finding[] {
+export function steeringFindings(base: ChartRendering, head: ChartRendering): Finding[] {
   return head.steeringInputs.some((token) => !base.steeringInputs.includes(token)) ? [STEERED] : []
 }
 
 /** One for each lasting object whose random values an upgrade rewrites. The report folds them into one line. */
-export function randomValueFindings({ release, objects }: Revision): Finding[] {
+export function randomValueFindings({ release, objects }: ReleaseRevision): Finding[] {
   return objects
     .filter(
       (each) =>

@@ -22,13 +22,13 @@ import {
 } from './inputs.ts'
 import { chartNameIn } from './installed.ts'
 import { CHART_RENAMED, MOVED, STALE_CHART } from './release-findings.ts'
-import { type Rendering as ChartRendering, renderRelease } from './render.ts'
+import { type ChartRendering, renderRelease } from './render.ts'
 import { capabilitiesOf, groupsOf, noteConditionalDefinitions } from './served-apis.ts'
-import { type Loaded, type RenderedPair, toRenderings } from './transition.ts'
+import { type LoadedRelease, type RenderedPair, toRenderings } from './transition.ts'
 import { composeValues, preservesValues } from './values.ts'
 
 type ReleasePair = Partial<Sides<Release>>
-type LoadedPair = Sides<Loaded | Failure | undefined>
+type LoadedPair = Sides<LoadedRelease | Failure | undefined>
 type StoredRelease = RenderedPair['stored']
 
 // Each release in progress holds its renders in memory.
@@ -55,7 +55,7 @@ const sharedBy = (tools: Tools): Shared =>
 const usable = <T>(each: T | Failure | undefined): T | undefined =>
   each instanceof Failure ? undefined : each
 
-async function load(release: Release): Promise<Loaded> {
+async function load(release: Release): Promise<LoadedRelease> {
   const { chart: origin, scope } = release
   const { network, revisions, vault } = scope.tools
   const commit = revisions.commits[scope.side]
@@ -71,7 +71,7 @@ async function load(release: Release): Promise<Loaded> {
 }
 
 /** Under the default strategy source-controller packages a chart again only when its version changes. */
-function isStale(base: Loaded, head: Loaded): boolean {
+function isStale(base: LoadedRelease, head: LoadedRelease): boolean {
   const [before, after] = [base.release.chart, head.release.chart]
   if (before.type !== 'files' || after.type !== 'files') return false
   if (before.digest === after.digest || !isEqual(before.template, after.template)) return false
@@ -113,7 +113,10 @@ function whyReinstalled(
 }
 
 /** With `preserveValues`, the new values are merged over those of the last release. */
-async function withPreservedValues(base: Loaded, head: Loaded): Promise<Loaded> {
+async function withPreservedValues(
+  base: LoadedRelease,
+  head: LoadedRelease,
+): Promise<LoadedRelease> {
   const values = mergeDeep(base.values.values, head.values.values)
   const unread = uniqueBy([...head.values.unread, ...base.values.unread], ({ where }) => where)
   const isSameChart = base.chart === head.chart
@@ -124,7 +127,7 @@ async function withPreservedValues(base: Loaded, head: Loaded): Promise<Loaded> 
 }
 
 function renderChart(
-  loaded: Loaded,
+  loaded: LoadedRelease,
   capabilities: Capabilities,
   isUpgrade: boolean,
 ): Promise<ChartRendering> {

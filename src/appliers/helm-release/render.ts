@@ -30,7 +30,7 @@ export interface RenderedObject {
   isAsInstalled?: boolean
 }
 
-export interface Rendering {
+export interface ChartRendering {
   objects: RenderedObject[]
   noiseFields: number
   /** Hidden values that do not show in the output as they are, and so may decide what is rendered. */
@@ -159,7 +159,7 @@ export async function renderRelease(
   chart: PreparedChart,
   composed: Values,
   tools: RenderTools,
-): Promise<Rendering> {
+): Promise<ChartRendering> {
   const { helm, vault, capabilities, isUpgrade } = tools
   const apis = servedApis(withOwnDefinitions(capabilities, chart), chart.calls.askedApis())
   const job: RenderJob = {

@@ -33,7 +33,7 @@ export interface RenderJob
   postRendersHooks: boolean
 }
 
-export interface Outcome {
+export interface RenderResult {
   renders: Renders
   /** The outcome under the opposite answer about undecided APIs, if that is another. */
   otherwise?: Renders | Failure
@@ -44,7 +44,7 @@ export interface Outcome {
 type Result = Templated[] | Failure
 
 /** Runs helm on one release as often as it takes to tell what is steady, and no more. */
-class Renderer {
+class ChartRenderer {
   readonly #job: RenderJob
   readonly #parser: OutputParser
   readonly #actionsInData: Map<string, string>
@@ -103,14 +103,14 @@ class Renderer {
   }
 
   /** The chart as it is gives the error with the right positions, or works where pinned values do not serve. */
-  async #afterFailure(failure: Failure): Promise<Outcome> {
+  async #afterFailure(failure: Failure): Promise<RenderResult> {
     const isAltered = this.#job.chart.hasPinnedCalls || this.#actionsInData.size > 0
     const first = isAltered ? await this.run(undefined) : failure
     if (first instanceof Failure) throw first
     return { renders: await this.#complete(first, undefined, false) }
   }
 
-  async render(): Promise<Outcome> {
+  async render(): Promise<RenderResult> {
     const { chart, apis } = this.#job
     const useShortcuts = takesShortcuts()
     const mayBeRandom = !useShortcuts || chart.calls.isRandom || this.#tokensInData.some(isRandom)
@@ -143,10 +143,11 @@ class Renderer {
   }
 }
 
-export const renderChart = (job: RenderJob): Promise<Outcome> => new Renderer(job).render()
+export const renderChart = (job: RenderJob): Promise<RenderResult> =>
+  new ChartRenderer(job).render()
 
 /** One pinned render that is given every undecided API, or nothing if it fails. Equal values give equal objects. */
 export async function renderOnce(job: RenderJob): Promise<KubeObject[] | undefined> {
-  const result = await new Renderer(job).run(SERVED).catch(asFailure)
+  const result = await new ChartRenderer(job).run(SERVED).catch(asFailure)
   return result instanceof Failure ? undefined : result.map(({ object }) => object)
 }

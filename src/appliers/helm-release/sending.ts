@@ -54,14 +54,14 @@ function driftRules(release: KubeObject): Json[] {
   ]
 }
 
-interface Method {
+interface ApplyMethod {
   isServerSide: boolean
   wasServerSide: boolean
   startsCorrecting: boolean
 }
 
 /** How helm-controller sends a release's objects this time. */
-export function sendingOf(release: KubeObject, method: Method): Rendering['sending'] {
+export function sendingOf(release: KubeObject, method: ApplyMethod): Rendering['sending'] {
   const { isServerSide, wasServerSide, startsCorrecting } = method
   return {
     policy: {

@@ -7,11 +7,11 @@ import { at, type Json, mapScalars, type Scalar, textAt, toJsonText } from '../.
 import { groupOf, isCrd, type KubeObject } from '../../manifest/object.ts'
 import { Failure, type Finding, uncheckedFinding } from '../../plan/finding.ts'
 import { PINNED } from '../../programs/pins.ts'
-import type { ServerFacts, Wanted } from '../kind.ts'
+import type { Query, ServerFacts } from '../kind.ts'
 import { type Capabilities, withApisOf } from './capabilities.ts'
 import type { Release } from './inputs.ts'
 import { isVersionLabel } from './policy.ts'
-import type { RenderedObject, Rendering } from './render.ts'
+import type { ChartRendering, RenderedObject } from './render.ts'
 import { keyOfRendered } from './upgrade.ts'
 
 const CRD = 'CustomResourceDefinition'
@@ -43,7 +43,7 @@ const kindsOf = ({ scope }: Release, group: string): string[] => [
 /** Definitions that a chart renders only while their API is absent. Counting them would undo them. */
 const conditional = new WeakSet<KubeObject>()
 
-export function noteConditionalDefinitions({ objects, undecided }: Rendering): void {
+export function noteConditionalDefinitions({ objects, undecided }: ChartRendering): void {
   if (!undecided || undecided.otherwise instanceof Failure) return
   const anyway = new Set(undecided.otherwise.map(keyOfRendered))
   for (const each of objects)
@@ -124,7 +124,7 @@ function changeBetween(
 }
 
 function objectsIf(
-  rendering: Rendering | undefined,
+  rendering: ChartRendering | undefined,
   areServed: boolean,
 ): RenderedObject[] | Failure | undefined {
   const undecided = rendering?.undecided
@@ -141,9 +141,9 @@ export interface Assumption {
 }
 
 /** Undecided APIs are taken to be absent, unless a chart does not render without them. */
-export function assumeOneAnswer({ base, head }: Partial<Sides<Rendering>>): Assumption {
+export function assumeOneAnswer({ base, head }: Partial<Sides<ChartRendering>>): Assumption {
   const areServed = [base, head].some((each) => each?.undecided?.areAssumedServed)
-  const chosen = (each: Rendering | undefined): RenderedObject[] | undefined => {
+  const chosen = (each: ChartRendering | undefined): RenderedObject[] | undefined => {
     const result = objectsIf(each, areServed)
     return result instanceof Failure ? each?.objects : result
   }
@@ -166,7 +166,7 @@ export function assumeOneAnswer({ base, head }: Partial<Sides<Rendering>>): Assu
 }
 
 /** What in Git would decide these APIs. */
-export function evidenceFor(apis: readonly string[], release: Release): Wanted[] {
+export function evidenceFor(apis: readonly string[], release: Release): Query[] {
   return groupsOf(apis).flatMap((group) =>
     [CRD, ...kindsOf(release, group)].map((kind) => ({ kind, mentions: group })),
   )

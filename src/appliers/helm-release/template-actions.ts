@@ -26,7 +26,7 @@ export interface Replacement {
   pipedTo?: string
 }
 
-export type Replace = (token: string) => Replacement | undefined
+export type ReplaceToken = (token: string) => Replacement | undefined
 
 function endOfCommand(tokens: string[], start: number): number {
   let depth = 0
@@ -38,7 +38,7 @@ function endOfCommand(tokens: string[], start: number): number {
   return tokens.length - 1
 }
 
-export function rewriteAction(action: string, replace: Replace): string {
+export function rewriteAction(action: string, replace: ReplaceToken): string {
   const tokens = tokensOf(action)
   const rewritten = [...tokens]
   for (const [index, token] of tokens.entries()) {
@@ -53,7 +53,7 @@ export function rewriteAction(action: string, replace: Replace): string {
   return rewritten.join('')
 }
 
-export function rewriteTemplate(text: string, replace: Replace): string {
+export function rewriteTemplate(text: string, replace: ReplaceToken): string {
   return text.replace(ACTION, (whole, action?: string) =>
     action ? rewriteAction(action, replace) : whole,
   )

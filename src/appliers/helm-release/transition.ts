@@ -24,29 +24,29 @@ import {
   unreadValuesFindings,
   VALUES_RESET,
 } from './release-findings.ts'
-import type { Rendering as ChartRendering } from './render.ts'
+import type { ChartRendering } from './render.ts'
 import { sendingOf } from './sending.ts'
 import { assumeOneAnswer, evidenceFor, undecidedFinding } from './served-apis.ts'
 import {
-  type Action,
   appliesServerSide,
   effectOf,
   keyOfRendered,
-  type Revision,
+  type ReleaseAction,
+  type ReleaseRevision,
   removalHooks,
   standingObjects,
 } from './upgrade.ts'
 import { isIncomplete, preservesValues, type Values } from './values.ts'
 
 /** A release with the chart and the values that Helm is given. */
-export interface Loaded {
+export interface LoadedRelease {
   release: Release
   chart: PreparedChart
   values: Values
 }
 
 export interface RenderedPair {
-  loaded: Sides<Loaded | undefined>
+  loaded: Sides<LoadedRelease | undefined>
   rendered: Sides<ChartRendering | Failure | undefined>
   /** Where it may differ from the base's render, which is that of an upgrade. */
   baseAsInstall: ChartRendering | undefined
@@ -57,7 +57,7 @@ export interface RenderedPair {
 }
 
 /** What decides the version that helm-controller sees. A HelmChart with `valuesFiles` adds its generation to that. */
-function versionOf({ release: { chart: origin }, chart }: Loaded): Json {
+function versionOf({ release: { chart: origin }, chart }: LoadedRelease): Json {
   const template = 'template' in origin ? origin.template : null
   const followsContent = textAt(template, 'reconcileStrategy') === 'Content'
   return [
@@ -68,8 +68,8 @@ function versionOf({ release: { chart: origin }, chart }: Loaded): Json {
 }
 
 /** Other edits to a HelmRelease start no upgrade (helm-controller reconcile/state.go). */
-function startsUpgrade(base: Loaded, head: Loaded): boolean {
-  const inputsOf = (loaded: Loaded): Json => [
+function startsUpgrade(base: LoadedRelease, head: LoadedRelease): boolean {
+  const inputsOf = (loaded: LoadedRelease): Json => [
     versionOf(loaded),
     loaded.values.values,
     loaded.values.unread.map(({ where, token }) => [where, token ?? null]),
@@ -81,7 +81,7 @@ function startsUpgrade(base: Loaded, head: Loaded): boolean {
 }
 
 interface Installed {
-  revision: Revision
+  revision: ReleaseRevision
   /** It is upgraded even if the head equals the base. */
   isBehind: boolean
   findings: Finding[]
@@ -90,8 +90,8 @@ interface Installed {
 /** The base as it is installed, as far as a live cluster tells. */
 function asInstalled(
   { loaded, stored }: RenderedPair,
-  base: Revision,
-  head: Revision | undefined,
+  base: ReleaseRevision,
+  head: ReleaseRevision | undefined,
 ): Installed {
   if (!stored || !loaded.base) return { revision: base, isBehind: false, findings: [] }
   const { record, digest } = stored
@@ -123,7 +123,7 @@ function asInstalled(
   }
 }
 
-function actionOf({ loaded, isReinstalled }: RenderedPair, isBehind: boolean): Action {
+function actionOf({ loaded, isReinstalled }: RenderedPair, isBehind: boolean): ReleaseAction {
   if (isReinstalled) return 'reinstall'
   if (!loaded.base || !loaded.head) return 'install'
   return isBehind || startsUpgrade(loaded.base, loaded.head) ? 'upgrade' : 'none'
@@ -145,8 +145,8 @@ function gainedOrLost(
 interface Transition {
   pair: RenderedPair
   installed: Installed | undefined
-  head: Revision
-  action: Action
+  head: ReleaseRevision
+  action: ReleaseAction
 }
 
 const startsCorrecting = ({ installed, head }: Transition): boolean =>
@@ -278,5 +278,5 @@ export function toRenderings(
 
 const probeOf = (
   rendering: ChartRendering | undefined,
-  loaded: Loaded | undefined,
+  loaded: LoadedRelease | undefined,
 ): Rendering['probe'] => (loaded && isIncomplete(loaded.values) ? undefined : rendering?.probe)

@@ -8,10 +8,10 @@ import { isKeptByUpgrade, type ReleaseObject } from './policy.ts'
 import type { RenderedObject } from './render.ts'
 
 /** What helm-controller does with a release. A `reinstall` is an uninstall and an install. */
-export type Action = 'install' | 'upgrade' | 'reinstall' | 'none'
+export type ReleaseAction = 'install' | 'upgrade' | 'reinstall' | 'none'
 
 /** A release at one revision. */
-export interface Revision {
+export interface ReleaseRevision {
   release: KubeObject
   objects: readonly RenderedObject[]
 }
@@ -66,7 +66,7 @@ function runsOn(
 /** With `auto`, an upgrade keeps the method of the installed release. Where that is not known, it is today's default. */
 export function appliesServerSide(
   release: KubeObject,
-  action: Action,
+  action: ReleaseAction,
   settings: Features,
   installed?: boolean,
 ): boolean {
@@ -107,7 +107,7 @@ function hasRun({ hook }: RenderedObject, release: KubeObject): boolean {
 }
 
 /** What an installed release has put into the cluster: its manifest, its definitions and the hooks that have run. */
-export function standingObjects({ release, objects }: Revision): ReleaseObject[] {
+export function standingObjects({ release, objects }: ReleaseRevision): ReleaseObject[] {
   const crdRule = crdRuleOf(release, 'install', false)
   return objects
     .filter((each) => !each.hook || hasRun(each, release))
@@ -115,14 +115,14 @@ export function standingObjects({ release, objects }: Revision): ReleaseObject[]
 }
 
 /** The hooks that an uninstall runs. */
-export function removalHooks({ release, objects }: Revision): ReleaseObject[] {
+export function removalHooks({ release, objects }: ReleaseRevision): ReleaseObject[] {
   return objects
     .filter(({ hook }) => runsOn('uninstall', hook, release))
     .map((each) => toApplied(each, undefined))
 }
 
-export interface Step {
-  action: Action
+export interface ReleaseStep {
+  action: ReleaseAction
   isServerSide: boolean
   /** The installed release was read from a live cluster. */
   isLive: boolean
@@ -130,7 +130,11 @@ export interface Step {
 }
 
 /** Whether the action writes this object of the head. */
-export function isWritten({ hook }: RenderedObject, release: KubeObject, action: Action): boolean {
+export function isWritten(
+  { hook }: RenderedObject,
+  release: KubeObject,
+  action: ReleaseAction,
+): boolean {
   const step = action === 'upgrade' ? 'upgrade' : 'install'
   return !hook || runsOn(step, hook, release) || runsOn('test', hook, release)
 }
@@ -171,7 +175,7 @@ export interface Effect {
   after: ReleaseObject[]
 }
 
-function effectOfNoAction(before: ReleaseObject[], head: Revision): Effect {
+function effectOfNoAction(before: ReleaseObject[], head: ReleaseRevision): Effect {
   const standing = new Set(before.map(keyOfRendered))
   const newTests = head.objects.filter(
     (each) => runsOn('test', each.hook, head.release) && !standing.has(keyOfRendered(each)),
@@ -179,7 +183,11 @@ function effectOfNoAction(before: ReleaseObject[], head: Revision): Effect {
   return { before, after: [...before, ...newTests.map((each) => toApplied(each, undefined))] }
 }
 
-export function effectOf(base: Revision | undefined, head: Revision, step: Step): Effect {
+export function effectOf(
+  base: ReleaseRevision | undefined,
+  head: ReleaseRevision,
+  step: ReleaseStep,
+): Effect {
   const { action, isServerSide, isLive, vault } = step
   const { release } = head
   const standing = new Map(base && standingObjects(base).map((each) => [keyOfRendered(each), each]))

@@ -5,9 +5,9 @@ export interface Expression {
   source: string
   name: string
   operator: string
-  args: Piece[]
+  args: TextOrExpression[]
 }
-export type Piece = string | Expression
+export type TextOrExpression = string | Expression
 
 /** `variable` is set where a name is at fault. The message itself never quotes the text. */
 export class SubstitutionError extends Error {
@@ -47,8 +47,8 @@ class Parser {
     return this.#text[this.#at] === '}'
   }
 
-  pieces(): Piece[] {
-    const pieces: Piece[] = []
+  pieces(): TextOrExpression[] {
+    const pieces: TextOrExpression[] = []
     const special = /\$[${]/g
     for (let match = special.exec(this.#text); match; match = special.exec(this.#text)) {
       pieces.push(this.#text.slice(this.#at, match.index))
@@ -72,17 +72,17 @@ class Parser {
     return { source: this.#text.slice(start, this.#at), name, operator, args }
   }
 
-  #arguments(name: string, operator: string, depth: number): Piece[] {
+  #arguments(name: string, operator: string, depth: number): TextOrExpression[] {
     const required = (pattern: RegExp): string => {
       const text = this.#take(pattern)
       if (text === undefined) throw new SubstitutionError('bad substitution', name)
       return text
     }
-    const argument = (pattern: RegExp): Piece =>
+    const argument = (pattern: RegExp): TextOrExpression =>
       this.#text.startsWith('${', this.#at) ? this.#expression(depth + 1) : required(pattern)
-    const unescaped = (piece: Piece): Piece =>
+    const unescaped = (piece: TextOrExpression): TextOrExpression =>
       typeof piece === 'string' ? piece.replace(/\$(\$)|\\([/\\])/g, '$1$2') : piece
-    const args: Piece[] = []
+    const args: TextOrExpression[] = []
     if (DEFAULTS.has(operator)) {
       while (!this.#atClose()) args.push(argument(UNTIL_BRACE))
     } else if (operator === ':') {
@@ -100,11 +100,11 @@ class Parser {
 }
 
 /** Splits a text by the grammar of Flux's envsubst, which only resembles the shell's. */
-export function parseTemplate(text: string): Piece[] {
+export function parseTemplate(text: string): TextOrExpression[] {
   return new Parser(text).pieces()
 }
 
-export function namesIn(piece: Piece): string[] {
+export function namesIn(piece: TextOrExpression): string[] {
   return typeof piece === 'string' ? [] : [piece.name, ...piece.args.flatMap(namesIn)]
 }
 
@@ -180,7 +180,7 @@ function operate({ name, operator }: Expression, value: string, args: string[]):
 }
 
 export function evaluate(
-  piece: Piece,
+  piece: TextOrExpression,
   lookUp: (name: string) => string | undefined,
   strict: 'off' | 'bare' | 'all',
 ): string {

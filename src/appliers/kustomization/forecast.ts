@@ -7,7 +7,7 @@ import { mapText } from '../../manifest/json.ts'
 import { type KubeObject, keyOf, refOf } from '../../manifest/object.ts'
 import type { Vault } from '../../secrets/vault.ts'
 import type { ExpectedChild, Rendering } from '../kind.ts'
-import { type Piece, parseTemplate, SubstitutionError } from './envsubst.ts'
+import { parseTemplate, SubstitutionError, type TextOrExpression } from './envsubst.ts'
 import { substitute, type Variables } from './variables.ts'
 
 /** With fewer, a whole build takes hardly longer than that of a part. */
@@ -28,7 +28,7 @@ function substituted(
   vault: Vault,
 ): Expected[] | undefined {
   const texts = new Map<string, string>()
-  const isPlain = (piece: Piece): boolean =>
+  const isPlain = (piece: TextOrExpression): boolean =>
     typeof piece === 'string' || PLAIN_VALUE.test(substitute(piece.source, variables, vault))
   const inText = (text: string): string => {
     if (!parseTemplate(text).every(isPlain))

@@ -35,7 +35,12 @@ import { concealFields, type StandInBuild } from '../../secrets/copies.ts'
 import { replaceEmbedded } from '../../secrets/embedded.ts'
 import { concealStrayKeys } from '../../secrets/env-files.ts'
 import type { Vault } from '../../secrets/vault.ts'
-import { type Piece, parseTemplate, passesValueThrough, SubstitutionError } from './envsubst.ts'
+import {
+  parseTemplate,
+  passesValueThrough,
+  SubstitutionError,
+  type TextOrExpression,
+} from './envsubst.ts'
 import { substitute, type Variables } from './variables.ts'
 
 /** An object as Flux would apply it, with tokens in place of its secrets. */
@@ -96,7 +101,7 @@ function mayName(variable: string, object: KubeObject): boolean {
   return !isInSecret
 }
 
-function namesWithoutDefault(piece: Piece): string[] {
+function namesWithoutDefault(piece: TextOrExpression): string[] {
   if (typeof piece === 'string') return []
   const hasDefault = piece.operator !== '' && passesValueThrough(piece)
   return [...(hasDefault ? [] : [piece.name]), ...piece.args.flatMap(namesWithoutDefault)]
@@ -107,7 +112,7 @@ function unsetVariablesIn(text: string, object: KubeObject, { values }: Variable
   return [...needed].filter((name) => !values.has(name) && mayName(name, object))
 }
 
-interface Fault {
+interface SubstitutionFault {
   message: string
   remedy: string
   /** Text on the line at fault. */
@@ -118,7 +123,7 @@ function substitutionFault(
   error: unknown,
   object: KubeObject,
   { isStrictAssumed }: Variables,
-): Fault {
+): SubstitutionFault {
   if (error instanceof YamlError)
     return {
       message: `The text is no longer valid YAML after substitution: ${error.message}.`,
@@ -140,14 +145,14 @@ function substitutionFault(
   }
 }
 
-const UNKNOWN_SYNTAX: Fault = {
+const UNKNOWN_SYNTAX: SubstitutionFault = {
   message:
     'Whether the text is valid YAML after substitution depends on a variable whose value is not known.',
   remedy: 'If that only holds a quote, give it as an inline substitute.',
 }
 
 /** A variable without a value is blanked, which may leave `image: app:` or no name at all. */
-function blankedFault([first, ...others]: string[]): Fault {
+function blankedFault([first, ...others]: string[]): SubstitutionFault {
   const more = others.length > 0 ? ` and ${others.length} more` : ''
   return {
     message: `Substitution leaves no valid object, since nothing defines \${${first}}${more}.`,
@@ -175,7 +180,7 @@ function finishDocument(
     kind: textAt(parsed, 'kind') ?? '',
     metadata: { ...mapAt(parsed, 'metadata'), name: textAt(parsed, 'metadata', 'name') ?? '' },
   } as KubeObject
-  const fault = (code: Finding['code'], { message, remedy, hint }: Fault): Failure => {
+  const fault = (code: Finding['code'], { message, remedy, hint }: SubstitutionFault): Failure => {
     const source = toSource(locateObject(inputs.files.get(origin ?? '')?.file, declared), hint)
     return failed(code, message, {
       id: idOf({

@@ -17,7 +17,7 @@ import type { SourceLocation } from '../../plan/plan.ts'
 import { LIMITS } from '../../system/limits.ts'
 import { PARAMETER_SCHEMA, PYTHON_SCHEMA } from './python-yaml.ts'
 
-export interface Config {
+export interface GeneratorConfig {
   /** The workspace path of its file. */
   path: string
   source: SourceLocation & { line: number }
@@ -34,10 +34,10 @@ export function configError(source: SourceLocation, message: string): Failure {
 
 function toConfig(
   path: string,
-  source: Config['source'],
+  source: GeneratorConfig['source'],
   document: JsonMap,
   parameters: Json | undefined,
-): Config {
+): GeneratorConfig {
   const list = (field: string): Json[] => {
     const value = document[field] === undefined ? [] : document[field]
     if (!Array.isArray(value))
@@ -63,7 +63,7 @@ function toConfig(
   }
 }
 
-export function readConfigs(path: string, file: TreeFile): Config[] {
+export function readConfigs(path: string, file: TreeFile): GeneratorConfig[] {
   const text = textOf(file)
   const name = file.repoPath ?? path
   try {
@@ -93,11 +93,11 @@ export function readConfigs(path: string, file: TreeFile): Config[] {
 
 /** Gives each config its parameters: its own beat later imports, which beat earlier ones. */
 export function createParameterResolver(
-  configs: Config[],
+  configs: GeneratorConfig[],
   warnings: Finding[],
-): (config: Config) => JsonMap {
-  const resolved = new Map<Config, JsonMap>()
-  const resolve = (config: Config, importers: Config[]): JsonMap => {
+): (config: GeneratorConfig) => JsonMap {
+  const resolved = new Map<GeneratorConfig, JsonMap>()
+  const resolve = (config: GeneratorConfig, importers: GeneratorConfig[]): JsonMap => {
     if (importers.includes(config)) {
       const cycle = [...importers.slice(importers.indexOf(config)), config].map(({ id }) => id)
       throw configError(

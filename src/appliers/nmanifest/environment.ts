@@ -20,14 +20,19 @@ import type { Vault } from '../../secrets/vault.ts'
 import { LIMITS } from '../../system/limits.ts'
 import { run, withCore } from '../../system/process.ts'
 import type { Build, BuiltObject } from '../kustomization/post-build.ts'
-import { type Config, configError, createParameterResolver, readConfigs } from './configs.ts'
+import {
+  configError,
+  createParameterResolver,
+  type GeneratorConfig,
+  readConfigs,
+} from './configs.ts'
 import { CONFIGS, TEMPLATES } from './layout.ts'
 import { PYTHON_SCHEMA } from './python-yaml.ts'
 import type { TemplateJob, TemplateResult } from './template-worker.ts'
 
 const WASM_PAGES = 8192
 
-interface Rendered {
+interface GeneratedDocument {
   document: JsonMap
   template: string
 }
@@ -62,7 +67,7 @@ function templateSets(inputs: Inputs): TemplateJob['sets'] {
 const coordinates = (kind: Json | undefined, holder: Json | undefined): string =>
   toJsonText([kind ?? null, at(holder, 'namespace') ?? null, at(holder, 'name') ?? null])
 
-function applyOverrides(config: Config, objects: Map<string, Rendered>): void {
+function applyOverrides(config: GeneratorConfig, objects: Map<string, GeneratedDocument>): void {
   for (const [index, override] of config.overrides.entries()) {
     const fail = (problem: string): never => {
       throw configError(config.source, `override ${index + 1} ${problem}`)
@@ -94,7 +99,7 @@ function applyOverrides(config: Config, objects: Map<string, Rendered>): void {
 }
 
 function objectsOf(
-  config: Config,
+  config: GeneratorConfig,
   result: TemplateResult,
   inputs: Inputs,
   vault: Vault,
@@ -110,7 +115,7 @@ function objectsOf(
     )
   }
   if (result.error) templateError(result.error.template, result.error.message, result.error.line)
-  const objects = new Map<string, Rendered>()
+  const objects = new Map<string, GeneratedDocument>()
   for (const [template, text] of result.outputs) {
     try {
       for (const document of parseYaml(text, { lastKeyWins: true, schema: PYTHON_SCHEMA })) {
@@ -175,7 +180,7 @@ export async function renderEnvironment(inputs: Inputs, vault: Vault): Promise<B
   })
   const objects = new Map<string, BuiltObject>()
   for (const [index, result] of results.entries()) {
-    const { config } = renders[index] as { config: Config }
+    const { config } = renders[index] as { config: GeneratorConfig }
     for (const built of gathering(() => objectsOf(config, result, inputs, vault))) {
       const key = keyOf(refOf(built.object))
       if (objects.has(key))

@@ -31,7 +31,7 @@ export interface Completed extends Generated, Sealed {
   hasUnknownData?: boolean | undefined
 }
 
-interface Context {
+interface CopyContext {
   find: FindObject
   vault: Vault
 }
@@ -63,7 +63,7 @@ function read(
   throw new ExpansionFailure(finding, { pointer: template.pointer })
 }
 
-function sealAndCopy(generated: Generated, { find, vault }: Context): Completed {
+function sealAndCopy(generated: Generated, { find, vault }: CopyContext): Completed {
   const { object } = generated
   const source = operatorAnnotation(object, 'copyFrom')
   const isSecret = isCore(object, 'Secret')
@@ -89,7 +89,7 @@ function sealAndCopy(generated: Generated, { find, vault }: Context): Completed 
   return { ...generated, ...sealed, object: copy, original }
 }
 
-function convertKubeConfig(completed: Completed, { find, vault }: Context): Completed {
+function convertKubeConfig(completed: Completed, { find, vault }: CopyContext): Completed {
   const { object, template } = completed
   const source = isCore(object, 'ConfigMap')
     ? operatorAnnotation(object, 'convertKubeConfigFrom')
@@ -151,7 +151,7 @@ function checksumOf(
   list: string,
   holder: Completed,
   own: Map<string, Completed>,
-  { find, vault }: Context,
+  { find, vault }: CopyContext,
 ): string {
   const sources = list
     .split(',')
@@ -186,7 +186,7 @@ function checksumOf(
 function addChecksums(
   completed: Completed,
   own: Map<string, Completed>,
-  context: Context,
+  context: CopyContext,
 ): Completed {
   const requests: Pointer[] = []
   mapScalars(completed.object, (value, pointer) => {

@@ -11,33 +11,33 @@ import {
   refused,
 } from './faults.ts'
 import type { InputSet } from './input-sets.ts'
-import { StandIns } from './stand-ins.ts'
+import { TemplateStandIns } from './stand-ins.ts'
 import {
   type Job,
-  type Outcome,
   type Output,
   runTemplates,
   type TemplateFailure,
+  type TemplateResult,
   writeAsYaml,
 } from './template/run.ts'
 import { isEntry, positionIn, type Template, type WrittenTemplate } from './templates.ts'
 
 /** What one template yields for one input set. */
-export interface Rendered {
+export interface RenderedTemplate {
   template: Template
   set: InputSet | undefined
   documents: Json[]
 }
 
-export interface RenderTools {
+export interface TemplateTools {
   helm: string
   vault: Vault
 }
 
-type Subject = Omit<Rendered, 'documents'>
+type TemplateAndInputs = Omit<RenderedTemplate, 'documents'>
 
 /** As "spec.resources[1] with spec.inputs[0]". */
-export function describeSubject({ template, set }: Subject): string {
+export function describeSubject({ template, set }: TemplateAndInputs): string {
   const origins = set?.origins.map(({ holder, pointer }) =>
     holder.kind === 'ResourceSet'
       ? describePointer(pointer)
@@ -48,7 +48,7 @@ export function describeSubject({ template, set }: Subject): string {
 
 async function withTexts(
   written: WrittenTemplate[],
-  { helm, vault }: RenderTools,
+  { helm, vault }: TemplateTools,
 ): Promise<Template[]> {
   const revealed = written.map((template) => ({
     ...template,
@@ -65,11 +65,11 @@ async function withTexts(
   }))
 }
 
-class Renderer {
+class TemplateRenderer {
   readonly #templates: Template[]
   readonly #sets: (InputSet | undefined)[]
   readonly #vault: Vault
-  readonly #standIns: StandIns
+  readonly #standIns: TemplateStandIns
   /** False if a Secret's value is written in a template, since a cause may repeat a part of it. */
   readonly #mayQuote: boolean
 
@@ -83,7 +83,7 @@ class Renderer {
     this.#sets = sets
     this.#vault = vault
     this.#mayQuote = mayQuote
-    this.#standIns = new StandIns(
+    this.#standIns = new TemplateStandIns(
       [templates.map(({ text }) => text), sets.map((set) => set?.values ?? null)],
       vault,
     )
@@ -95,7 +95,11 @@ class Renderer {
   }
 
   /** Whether the real values would fail in the same way. */
-  #isCertain(failure: TemplateFailure, other: Outcome, { template, set }: Subject): boolean {
+  #isCertain(
+    failure: TemplateFailure,
+    other: TemplateResult,
+    { template, set }: TemplateAndInputs,
+  ): boolean {
     if (failure.kind === 'syntax') {
       const [action = ''] = template.text.slice(failure.offset).split('>>', 1)
       return !this.#vault.hasTokens(action)
@@ -110,7 +114,7 @@ class Renderer {
     )
   }
 
-  #toFailure(failure: TemplateFailure, other: Outcome): ExpansionFailure {
+  #toFailure(failure: TemplateFailure, other: TemplateResult): ExpansionFailure {
     const template = this.#templates[failure.template ?? -1]
     const subject = template && { template, set: this.#sets[failure.set ?? -1] }
     const position = template && positionIn(template, failure.offset)
@@ -136,7 +140,7 @@ class Renderer {
     )
   }
 
-  #parse(text: string, subject: Subject, isCertain: boolean): Json[] | undefined {
+  #parse(text: string, subject: TemplateAndInputs, isCertain: boolean): Json[] | undefined {
     try {
       return parseYaml(text, { lastKeyWins: true })
     } catch (error) {
@@ -156,7 +160,11 @@ class Renderer {
   }
 
   /** The documents of one output, or the offset of the action at which a hidden value decides them. */
-  #read(output: Output, other: Output, subject: Subject): Json[] | { offset: number | undefined } {
+  #read(
+    output: Output,
+    other: Output,
+    subject: TemplateAndInputs,
+  ): Json[] | { offset: number | undefined } {
     const offset = this.#standIns.steeringOffset(output.uses, other.uses)
     if (offset !== undefined) return { offset }
     const otherText = this.#standIns.restored(other.text)
@@ -172,7 +180,9 @@ class Renderer {
     )
   }
 
-  async render(helm: string): Promise<{ rendered: Rendered[]; unknown: PositionedFinding[] }> {
+  async render(
+    helm: string,
+  ): Promise<{ rendered: RenderedTemplate[]; unknown: PositionedFinding[] }> {
     const job: Job = {
       templates: this.#templates.map(({ text }) => text),
       sets: this.#sets.map((set): JsonMap | undefined => set?.values),
@@ -184,7 +194,7 @@ class Renderer {
     ])
     if ('failure' in first) throw this.#toFailure(first.failure, other)
     if ('failure' in other) throw this.#toFailure({ ...other.failure, uses: undefined }, first)
-    const rendered: Rendered[] = []
+    const rendered: RenderedTemplate[] = []
     const unknown = new Map<Template, PositionedFinding>()
     for (const [row, template] of this.#templates.entries()) {
       for (const [column, set] of this.#sets.entries()) {
@@ -210,14 +220,17 @@ class Renderer {
 export async function renderDocuments(
   written: WrittenTemplate[],
   sets: InputSet[],
-  tools: RenderTools,
-): Promise<{ rendered: Rendered[]; unknown: PositionedFinding[] }> {
+  tools: TemplateTools,
+): Promise<{ rendered: RenderedTemplate[]; unknown: PositionedFinding[] }> {
   const { helm, vault } = tools
   const holdsSecret = vault
     .entriesIn(written.map(({ content }) => content))
     .some(({ embedded }) => embedded)
   const templates = await withTexts(written, tools)
-  return new Renderer(templates, sets.length > 0 ? sets : [undefined], vault, !holdsSecret).render(
-    helm,
-  )
+  return new TemplateRenderer(
+    templates,
+    sets.length > 0 ? sets : [undefined],
+    vault,
+    !holdsSecret,
+  ).render(helm)
 }

@@ -21,7 +21,7 @@ export interface Collected {
 }
 
 /** A ResourceSet at one revision. */
-export interface Revision {
+export interface SetRevision {
   object: KubeObject
   scope: Scope
   collected: Collected
@@ -29,7 +29,7 @@ export interface Revision {
   read: ReadonlyMap<string, Json>
 }
 
-export interface Expansion {
+export interface ExpandedSet {
   objects: Completed[]
   /** Why further objects may be missing. */
   unknown: PositionedFinding[]
@@ -69,7 +69,7 @@ export async function expand(
   resourceSet: KubeObject,
   { sets, unknown, failure }: Collected,
   scope: Scope,
-): Promise<Expansion> {
+): Promise<ExpandedSet> {
   const { vault, offline } = scope.tools
   const references: Reference[] = []
   const find: FindObject = (reference) => {

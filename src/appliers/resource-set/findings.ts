@@ -4,7 +4,7 @@ import type { Reference } from '../../manifest/flux.ts'
 import { listAt, scalarsOf } from '../../manifest/json.ts'
 import { idOf, isNamespace, keyOf, namespaceOf, refOf } from '../../manifest/object.ts'
 import { uncheckedFinding, warning } from '../../plan/finding.ts'
-import { type Expansion, expand, type Revision } from './expand.ts'
+import { type ExpandedSet, expand, type SetRevision } from './expand.ts'
 import type { PositionedFinding } from './faults.ts'
 import type { Generated } from './objects.ts'
 
@@ -19,7 +19,7 @@ const EMPTY_SELECTORS: PositionedFinding = {
 }
 
 /** Whether another applier relies on the same name, which then is probably made outside Git. */
-function isUsedByOthers(name: string, { object, scope }: Revision): boolean {
+function isUsedByOthers(name: string, { object, scope }: SetRevision): boolean {
   const others = [...scope.list('ResourceSet'), ...scope.list('Kustomization')].filter(
     (other) => keyOf(refOf(other)) !== keyOf(refOf(object)),
   )
@@ -29,7 +29,7 @@ function isUsedByOthers(name: string, { object, scope }: Revision): boolean {
 }
 
 /** For objects that it newly takes data from. A Secret is often made outside Git, so only a likely typo counts. */
-function unknownOriginals(references: readonly Reference[], own: Revision): PositionedFinding[] {
+function unknownOriginals(references: readonly Reference[], own: SetRevision): PositionedFinding[] {
   const { scope } = own
   return uniqueBy(references, idOf).flatMap((reference) => {
     const { kind, namespace, name } = reference
@@ -79,9 +79,9 @@ function lateNamespaces(
 
 /** What the author should know of an expansion that succeeds. */
 export async function findingsOf(
-  own: Revision,
-  other: Revision | undefined,
-  { objects, references }: Expansion,
+  own: SetRevision,
+  other: SetRevision | undefined,
+  { objects, references }: ExpandedSet,
 ): Promise<PositionedFinding[]> {
   const hasNoProvider = [own, other].every((each) => !each || each.collected.providers.length === 0)
   const selectsNothing = hasNoProvider && listAt(own.object, 'spec', 'inputsFrom').length > 0

@@ -11,19 +11,19 @@ import {
   failedRendering,
   type Mix,
   NEW_SPEC_ON_OLD_FILES,
+  type Query,
   type Rendering,
   type Scope,
-  type Wanted,
 } from '../kind.ts'
 import { DATA_ANNOTATIONS } from './copies.ts'
-import { type Collected, collectInputs, expand, type Revision } from './expand.ts'
+import { type Collected, collectInputs, expand, type SetRevision } from './expand.ts'
 import type { PositionedFinding } from './faults.ts'
 import { findingsOf } from './findings.ts'
 import { locateCause, locatePosition } from './lines.ts'
 import { resourceSetPolicy, resumed } from './policy.ts'
 import { PROVIDER, readsArtifacts, readsTags } from './providers.ts'
 
-export interface ResourceSetInputs extends ApplierInputs, Revision {
+export interface ResourceSetInputs extends ApplierInputs, SetRevision {
   scope: Scope<ResourceSetInputs>
   /** Its spec and its input sets. Whatever it yields is spelled in there. */
   text: string
@@ -77,7 +77,7 @@ async function inputs(
   const selects = listAt(object, 'spec', 'inputsFrom').some(
     (entry) => at(entry, 'selector') !== undefined,
   )
-  const missing: Wanted[] = [
+  const missing: Query[] = [
     ...[...providers, ...data].filter((reference) => !scope.findData(reference)),
     ...(selects ? [{ kind: PROVIDER, namespace: namespaceOf(object) }] : []),
     ...(collected.providers.some(readsArtifacts)

@@ -4,7 +4,7 @@ import { idOf, type KubeObject, namespaceOf, refOf } from '../../manifest/object
 import type { Leaf } from '../../manifest/positions.ts'
 import type { Scope } from '../kind.ts'
 import type { Completed } from './copies.ts'
-import type { Revision } from './expand.ts'
+import type { SetRevision } from './expand.ts'
 import type { Position } from './faults.ts'
 import type { InputOrigin } from './input-sets.ts'
 
@@ -48,8 +48,8 @@ function locateInput(
 /** The input, the copied object or the template that differs at the other revision, and so is why an object does. */
 export function locateCause(
   completed: Completed,
-  own: Revision,
-  other: Revision | undefined,
+  own: SetRevision,
+  other: SetRevision | undefined,
 ): Located | undefined {
   const { object, template, inputs, original } = completed
   const otherInputs = other?.collected.sets.flatMap(({ origins }) => origins.map(writtenAt))

@@ -12,7 +12,7 @@ import {
   refOf,
   withMetadata,
 } from '../../manifest/object.ts'
-import { describeSubject, type Rendered } from './documents.ts'
+import { describeSubject, type RenderedTemplate } from './documents.ts'
 import { refused } from './faults.ts'
 import type { InputOrigin } from './input-sets.ts'
 import { isEntry, type Template } from './templates.ts'
@@ -35,7 +35,7 @@ export function ownerLabelsOf(resourceSet: KubeObject): JsonMap {
   }
 }
 
-function objectsIn(rendered: Rendered): KubeObject[] {
+function objectsIn(rendered: RenderedTemplate): KubeObject[] {
   const { template, documents } = rendered
   const incomplete = (field: string | undefined): Error =>
     refused(
@@ -59,7 +59,7 @@ function objectsIn(rendered: Rendered): KubeObject[] {
 }
 
 /** The objects that the operator keeps, with its labels: the first of each name, unless that is disabled. */
-export function selectObjects(resourceSet: KubeObject, all: Rendered[]): Generated[] {
+export function selectObjects(resourceSet: KubeObject, all: RenderedTemplate[]): Generated[] {
   const selected = new Map<string, Generated>()
   for (const rendered of all) {
     const { template, set } = rendered

@@ -45,7 +45,7 @@ function replaceDifference(
  * Templates get a token for each secret or unknown value, never the value. A second rendering with every token spelled
  * another way shows what was only copied, what was computed from one, and what was decided by one.
  */
-export class StandIns {
+export class TemplateStandIns {
   readonly tokens: string[]
   readonly #vault: Vault
   readonly #bySpelling: Map<string, string>

@@ -20,7 +20,7 @@ import type { KubeObject } from '../../manifest/object.ts'
 import { type ChartKeys, keysOf, type ValuePath } from './chart-keys.ts'
 
 /** A release as it was rendered, and a way to render it with other values. */
-export interface Rendered {
+export interface ProbedRelease {
   values: JsonMap
   chart: FileTree
   objects: readonly KubeObject[]
@@ -57,12 +57,12 @@ function another(scalar: Scalar): Json {
 }
 
 class Probe {
-  readonly release: Rendered
+  readonly release: ProbedRelease
   readonly keys = once(() => keysOf(this.release.chart))
   readonly #text = once(() => toJsonText([...this.release.objects]))
   readonly #output = once(() => this.release.render(this.release.values))
 
-  constructor(release: Rendered) {
+  constructor(release: ProbedRelease) {
     this.release = release
   }
 
@@ -180,7 +180,7 @@ async function unread(
  * read. A value that shows in the rendered objects costs no further render. `mayName` leaves values out.
  */
 export async function findUnusedValues(
-  sides: { base: Rendered | undefined; head: Rendered; isNewChart: boolean },
+  sides: { base: ProbedRelease | undefined; head: ProbedRelease; isNewChart: boolean },
   mayName: (path: ValuePath) => boolean,
 ): Promise<UnusedValue[]> {
   const head = new Probe(sides.head)

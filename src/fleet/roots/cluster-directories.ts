@@ -16,7 +16,7 @@ import { declaredEntry, mayBeRoot } from './declared-roots.ts'
 import { FLUX_SYSTEM, type FluxEntry } from './entry-point.ts'
 import { followsBranch, impliedRoot } from './implied-root.ts'
 import { isSetAside, isUnfilled, specPathOf } from './paths.ts'
-import type { Declared } from './preview.ts'
+import type { PreviewedObject } from './preview.ts'
 import { reachOf } from './reach.ts'
 import { objectsWhere, type Survey, sourceOf } from './survey.ts'
 
@@ -83,7 +83,7 @@ export function clusterDirectories(
 }
 
 /** The Kustomizations that no other one leads to, by the directory of their file. */
-function outermostKustomizations(survey: Survey): Map<string, Declared[]> {
+function outermostKustomizations(survey: Survey): Map<string, PreviewedObject[]> {
   const all = survey.completed(survey.kustomizationFiles()).filter(mayBeRoot)
   const byPath = uniqueBy(all, ({ object }) => specPathOf(object)).filter(
     ({ object }) => specPathOf(object) !== '',

@@ -14,22 +14,22 @@ import { FLUX_SYSTEM, type FluxEntry } from './entry-point.ts'
 import { followsBranch, impliedRoot } from './implied-root.ts'
 import { findInstances, instanceRoot, syncPathOf } from './instances.ts'
 import { directoriesMatching, hasPlaceholder, relativeTo, specPathOf } from './paths.ts'
-import { type Declared, Preview } from './preview.ts'
+import { Preview, type PreviewedObject } from './preview.ts'
 import { objectsWhere, type Survey, sourceOf } from './survey.ts'
 
 /** One without a source is a patch, and one with a kubeConfig belongs to a hub. */
-export function mayBeRoot({ object }: Declared): boolean {
+export function mayBeRoot({ object }: PreviewedObject): boolean {
   return (
     isKustomization(object) && sourceOf(object).name !== '' && !at(object, 'spec', 'kubeConfig')
   )
 }
 
 /** Whether `flux bootstrap` or one of its imitations may have written it. */
-export function isBootstrapped({ object, file }: Declared): boolean {
+export function isBootstrapped({ object, file }: PreviewedObject): boolean {
   return object.metadata.name === FLUX_SYSTEM || posix.basename(file) === 'gotk-sync.yaml'
 }
 
-export function declaredEntry(survey: Survey, declared: Declared): FluxEntry {
+export function declaredEntry(survey: Survey, declared: PreviewedObject): FluxEntry {
   const { object, file } = declared
   const sourceRoot = survey.sourceRootOf(declared)
   const path = joinInside(sourceRoot, specPathOf(object))
@@ -111,7 +111,7 @@ function isPathReplaced(survey: Survey, path: string, directory: string): boolea
 }
 
 /** Many Kustomizations build the top of another repository, and a generated kustomization here would list them all. */
-function mayBuildRepositoryRoot(survey: Survey, declared: Declared): boolean {
+function mayBuildRepositoryRoot(survey: Survey, declared: PreviewedObject): boolean {
   if (isBootstrapped(declared)) return true
   const { source } = declaredEntry(survey, declared)
   const isOwn = source ? followsBranch(source) : sourceOf(declared.object).kind === 'GitRepository'

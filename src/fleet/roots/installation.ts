@@ -1,6 +1,6 @@
 import { ancestorsOf, isWithin, joinInside, parentOf, type TreeFile } from '../../files/tree.ts'
 import type { ControllerArguments } from '../../kustomize/controller-settings.ts'
-import { applyPatches, type Patch } from '../../kustomize/rough-patches.ts'
+import { applyPatches, type RoughPatch } from '../../kustomize/rough-patches.ts'
 import { best, isDefined } from '../../lib/collections.ts'
 import { cached } from '../../lib/memo.ts'
 import { isHelmRelease, isKustomization } from '../../manifest/flux.ts'
@@ -21,7 +21,7 @@ import {
 } from './flux-version.ts'
 import { findInstances, instanceSpecIn, templatedInstances } from './instances.ts'
 import { isSetAside, specPathOf } from './paths.ts'
-import { type Declared, inlinePatches, Preview } from './preview.ts'
+import { inlinePatches, Preview, type PreviewedObject } from './preview.ts'
 import { type Reach, reachOf } from './reach.ts'
 import { objectsWhere, type Survey, sourceOf } from './survey.ts'
 
@@ -67,7 +67,10 @@ function standardDeployment(controller: string, added: string[]): KubeObject {
   }
 }
 
-function patchedArguments(patches: readonly Patch[], added: string[] = []): ControllerArguments {
+function patchedArguments(
+  patches: readonly RoughPatch[],
+  added: string[] = [],
+): ControllerArguments {
   const deployments = CONTROLLERS.map((name) =>
     applyPatches(standardDeployment(name, added), patches),
   )
@@ -136,7 +139,7 @@ function pickInstalling(file: TreeFile): KubeObject[] {
   })
 }
 
-function fromObjects(declared: Declared[]): Installer | undefined {
+function fromObjects(declared: PreviewedObject[]): Installer | undefined {
   const objects = declared.map(({ object }) => object)
   return fromDeployments(objects) ?? objects.filter(isHelmRelease).map(fromChart)[0]
 }

@@ -1,5 +1,5 @@
 import { documentsOf, joinInside, type TreeFile } from '../../files/tree.ts'
-import { applyPatches, type Patch } from '../../kustomize/rough-patches.ts'
+import { applyPatches, type RoughPatch } from '../../kustomize/rough-patches.ts'
 import { cached, once } from '../../lib/memo.ts'
 import { at, type Json, listAt, textAt, textsAt, withValue } from '../../manifest/json.ts'
 import type { KubeObject } from '../../manifest/object.ts'
@@ -8,20 +8,23 @@ import { LIMITS } from '../../system/limits.ts'
 import { type Directories, readableText } from './directories.ts'
 
 /** An object with the file that declares it. */
-export interface Declared {
+export interface PreviewedObject {
   object: KubeObject
   file: string
 }
 
 /** The patches that a spec holds inline, as a Flux Kustomization's or a FluxInstance's does. */
-export function inlinePatches(entries: Json[]): Patch[] {
+export function inlinePatches(entries: Json[]): RoughPatch[] {
   return entries.map((entry) => ({
     target: at(entry, 'target'),
     documents: once(() => tryParseYaml(textAt(entry, 'patch') ?? '')),
   }))
 }
 
-export function patched(declared: Declared[], patches: readonly Patch[]): Declared[] {
+export function patched(
+  declared: PreviewedObject[],
+  patches: readonly RoughPatch[],
+): PreviewedObject[] {
   return declared.flatMap(({ object, file }) => {
     const result = applyPatches(object, patches)
     return result ? [{ object: result, file }] : []
@@ -35,14 +38,14 @@ export function patched(declared: Declared[], patches: readonly Patch[]): Declar
 export class Preview {
   readonly #directories: Directories
   readonly #pick: (file: TreeFile) => KubeObject[]
-  readonly #built = new Map<string, Declared[]>()
+  readonly #built = new Map<string, PreviewedObject[]>()
 
   constructor(directories: Directories, pick: (file: TreeFile) => KubeObject[]) {
     this.#directories = directories
     this.#pick = pick
   }
 
-  of(directory: string, depth = 0): Declared[] {
+  of(directory: string, depth = 0): PreviewedObject[] {
     return cached(this.#built, directory, () => {
       // A directory that includes itself finds this.
       this.#built.set(directory, [])
@@ -50,12 +53,12 @@ export class Preview {
     })
   }
 
-  inFile(path: string): Declared[] {
+  inFile(path: string): PreviewedObject[] {
     const file = this.#directories.tree.files.get(path)
     return file ? this.#pick(file).map((object) => ({ object, file: path })) : []
   }
 
-  patchesOf(directory: string): Patch[] {
+  patchesOf(directory: string): RoughPatch[] {
     const { kustomization } = this.#directories.listing(directory)
     const fileAt = (entry: string | undefined): TreeFile | undefined =>
       entry === undefined
@@ -80,7 +83,12 @@ export class Preview {
   }
 
   /** A component also transforms what its parent has gathered before it. */
-  #build(directory: string, gathered: Declared[], depth: number, applied: Set<string>): Declared[] {
+  #build(
+    directory: string,
+    gathered: PreviewedObject[],
+    depth: number,
+    applied: Set<string>,
+  ): PreviewedObject[] {
     if (depth > LIMITS.kustomizationDepth || applied.has(directory)) return gathered
     applied.add(directory)
     const { kustomization, files, directories, components } = this.#directories.listing(directory)

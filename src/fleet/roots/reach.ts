@@ -1,5 +1,5 @@
 import { joinInside } from '../../files/tree.ts'
-import type { Patch } from '../../kustomize/rough-patches.ts'
+import type { RoughPatch } from '../../kustomize/rough-patches.ts'
 import { destinationOf, isKustomization, isResourceSet } from '../../manifest/flux.ts'
 import { at, listAt, mapAt, textAt, textsAt, toJsonText } from '../../manifest/json.ts'
 import { isKubeObject, type KubeObject } from '../../manifest/object.ts'
@@ -21,7 +21,7 @@ export interface Reach {
 }
 
 /** Most patches of a parent set defaults for hundreds of children, and lead nowhere else. */
-function mayRedirect({ documents }: Patch): boolean {
+function mayRedirect({ documents }: RoughPatch): boolean {
   return documents()
     .flat()
     .some((edit) => at(edit, 'spec', 'path') !== undefined || at(edit, 'path') === '/spec/path')

@@ -19,7 +19,7 @@ import { groupOf, idOf, isKubeObject, type KubeObject, namespaceOf } from '../..
 import { Directories, readableText } from './directories.ts'
 import { FLUX_SYSTEM } from './entry-point.ts'
 import { directoriesMatching, specPathOf } from './paths.ts'
-import { type Declared, Preview } from './preview.ts'
+import { Preview, type PreviewedObject } from './preview.ts'
 
 /** The directories of this repository that `--source` names, by `Kind/namespace/name`. */
 export type SourceDirectories = ReadonlyMap<string, string>
@@ -115,7 +115,7 @@ export class Survey {
   )
 
   /** The objects of these files as the outermost kustomizations complete them, or as written where none lists them. */
-  completed(files: readonly string[]): Declared[] {
+  completed(files: readonly string[]): PreviewedObject[] {
     return files.flatMap((path) => {
       if (this.preview.inFile(path).length === 0) return []
       const includers = this.directories.includersOf(path)
@@ -127,7 +127,7 @@ export class Survey {
     })
   }
 
-  kustomizationsIn(directory: string): Declared[] {
+  kustomizationsIn(directory: string): PreviewedObject[] {
     return this.preview.of(directory).filter(({ object }) => isKustomization(object))
   }
 
@@ -144,7 +144,7 @@ export class Survey {
   }
 
   /** A published artifact may be rooted in a directory of the repository, such as `kubernetes/`. */
-  sourceRootOf({ object, file }: Declared): string {
+  sourceRootOf({ object, file }: PreviewedObject): string {
     const holdsPath = (root: string): boolean =>
       directoriesMatching(this.tree, joinInside(root, specPathOf(object))).length > 0
     return (

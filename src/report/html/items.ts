@@ -28,7 +28,7 @@ function diffLine({ mark, text }: DiffLine): string {
 }
 
 /** The findings, losses and diffs of the page. It remembers which item tells of each change, for the tree's links. */
-export class Items {
+export class HtmlItems {
   readonly #plan: Plan
   readonly #repositoryUrl: string | undefined
   readonly #printer: Printer

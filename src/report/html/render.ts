@@ -13,7 +13,7 @@ import { type Outline, outlineOf } from '../outline.ts'
 import { joined, type Phrase, plainText } from '../phrase.ts'
 import { versionTable } from '../tables.ts'
 import * as wording from '../wording.ts'
-import { Items } from './items.ts'
+import { HtmlItems } from './items.ts'
 import { escapeHtml } from './markup.ts'
 import { ownerTree } from './owner-tree.ts'
 import { SCRIPT } from './script.ts'
@@ -38,7 +38,7 @@ function section(title: string, parts: string[]): string {
   return parts.length > 0 ? `<section><h2>${title}</h2>\n${parts.join('\n')}</section>` : ''
 }
 
-function sections(plan: Plan, outline: Outline, items: Items): string[] {
+function sections(plan: Plan, outline: Outline, items: HtmlItems): string[] {
   const findings = (list: RepeatedFinding[], look: string): string[] =>
     list.map((each) => items.finding(each, look))
   const collapsed = (title: Phrase, parts: string[]): string[] =>
@@ -121,7 +121,7 @@ function securityPolicy(): string {
 /** One page that needs nothing else, for plans that are too large for a comment. */
 export function renderHtml(plan: Plan, { repositoryUrl }: HtmlOptions = {}): string {
   const outline = outlineOf(plan)
-  const items = new Items(plan, repositoryUrl)
+  const items = new HtmlItems(plan, repositoryUrl)
   const main = sections(plan, outline, items).filter(Boolean).join('\n')
   const { changes } = items
   const about = joined([wording.aboutPlan(plan), wording.pendingConfig(plan)], '. ')

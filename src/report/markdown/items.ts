@@ -50,7 +50,7 @@ export function details(summary: string, body: string, isOpen = false): string {
 const indented = (text: string): string => text.replace(/^(?=.)/gm, '  ')
 
 /** The single bullets and diffs of a Markdown report. */
-export class Items {
+export class MarkdownItems {
   readonly #plan: Plan
   readonly #printer: Printer
 

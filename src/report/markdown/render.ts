@@ -4,7 +4,7 @@ import { VERDICT_ICONS } from '../headline.ts'
 import { outlineOf } from '../outline.ts'
 import { aboutPlan, pendingConfig } from '../wording.ts'
 import { type Fitted, fitInto } from './budget.ts'
-import { details, Items } from './items.ts'
+import { details, MarkdownItems } from './items.ts'
 import { sectionsOf } from './sections.ts'
 
 export interface MarkdownOptions {
@@ -42,7 +42,7 @@ const paragraphs = (...texts: (string | undefined)[]): string => texts.filter(Bo
 export function fitMarkdown(plan: Plan, options: MarkdownOptions = {}): FittedMarkdown {
   const { bytes = Infinity, repositoryUrl, runUrl, notice } = options
   const outline = outlineOf(plan)
-  const items = new Items(plan, repositoryUrl)
+  const items = new MarkdownItems(plan, repositoryUrl)
   const heading = `### ${VERDICT_ICONS[outline.verdict]} Flux plan: ${items.print(outline.headline)}`
   const page = (body: string): string => {
     const rest = paragraphs(body, `<sub>${items.print(aboutPlan(plan))}</sub>`)

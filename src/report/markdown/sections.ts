@@ -17,7 +17,7 @@ import { type Column, overviewColumns, versionTable } from '../tables.ts'
 import { BLOCKED_EXPLAINED, RACE_EXPLAINED } from '../wording.ts'
 import { type Piece, piece, RANKS, type Section } from './budget.ts'
 import { inCell } from './escape.ts'
-import { type Items, inSummary } from './items.ts'
+import { inSummary, type MarkdownItems } from './items.ts'
 
 const FIRST_FINDINGS = 5
 const FIRST_ROWS = 30
@@ -40,7 +40,7 @@ function collapsed(title: string, noun: string, pieces: Piece[]): Section {
   }
 }
 
-function table(items: Items, columns: Column[], noun: string, rank: number): Section {
+function table(items: MarkdownItems, columns: Column[], noun: string, rank: number): Section {
   const line = (cells: string[]): string => `| ${cells.join(' | ')} |`
   const header = [
     columns.map(({ title }) => title),
@@ -53,14 +53,14 @@ function table(items: Items, columns: Column[], noun: string, rank: number): Sec
   return { opening: header.map(line).join('\n'), noun, pieces }
 }
 
-function versionSection(plan: Plan, { verdict, versions }: Outline, items: Items): Section {
+function versionSection(plan: Plan, { verdict, versions }: Outline, items: MarkdownItems): Section {
   const isToldByHeadline = verdict === 'routine' && versions.length === 1
   const { title, columns } = versionTable(plan, isToldByHeadline ? [] : versions)
   const { opening, ...rest } = table(items, columns, 'version bump', RANKS.firstRows)
   return { ...rest, opening: `#### ${items.print(title)}\n\n${opening}` }
 }
 
-function overviewSection(plan: Plan, items: Items): Section {
+function overviewSection(plan: Plan, items: MarkdownItems): Section {
   const { opening, noun, pieces } = table(items, overviewColumns(plan), 'table row', RANKS.rows)
   const section = collapsed('Changes by cluster and Kustomization', noun, pieces)
   return { ...section, opening: `${section.opening}\n${opening}` }
@@ -68,7 +68,7 @@ function overviewSection(plan: Plan, items: Items): Section {
 
 function findingSections(
   outline: Outline,
-  items: Items,
+  items: MarkdownItems,
 ): Record<'errors' | 'unchecked' | 'warnings', Section> {
   const pieces = (findings: RepeatedFinding[], firstRank: number, rank: number): Piece[] =>
     findings.map((finding, index) =>
@@ -101,7 +101,7 @@ function findingSections(
   }
 }
 
-function diffSections(plan: Plan, { diffs, verdict }: Outline, items: Items): Section[] {
+function diffSections(plan: Plan, { diffs, verdict }: Outline, items: MarkdownItems): Section[] {
   const unexplained = diffs.filter(({ isOnlyBumps }) => !isOnlyBumps)
   const lengthOf = (diff: Diff): number => linesOf(diff.blocks).length
   const fitsOneScreen = (list: Diff[]): boolean =>
@@ -153,7 +153,7 @@ function diffSections(plan: Plan, { diffs, verdict }: Outline, items: Items): Se
 }
 
 /** What the change does not bring about, on one collapsed line each. */
-function backgroundSections(plan: Plan, outline: Outline, items: Items): Section[] {
+function backgroundSections(plan: Plan, outline: Outline, items: MarkdownItems): Section[] {
   const findings = (problems: Problem[]): Piece[] =>
     foldFindings(problems).map((finding) => items.finding(finding, RANKS.rest))
   const drifted = plan.changes.filter((change) => !isOwn(change)).length
@@ -185,7 +185,7 @@ function backgroundSections(plan: Plan, outline: Outline, items: Items): Section
 }
 
 /** From the top of the comment to its end. */
-export function sectionsOf(plan: Plan, outline: Outline, items: Items): Section[] {
+export function sectionsOf(plan: Plan, outline: Outline, items: MarkdownItems): Section[] {
   const { errors, unchecked, warnings } = findingSections(outline, items)
   const hasRace = outline.losses.some(({ changes }) => changes[0]?.race)
   return [

@@ -3,7 +3,7 @@ import { failed } from '../../plan/finding.ts'
 
 // Flux and Helm read ranges with Masterminds/semver, whose grammar and pre-release rule are not those of npm.
 
-interface Version {
+interface SemanticVersion {
   /** Major, minor and patch. A range's bound has only those that it spells out. */
   numbers: bigint[]
   prerelease: string
@@ -16,7 +16,7 @@ const BOUND = new RegExp(
   `^(|=|!=|>|<|>=|=>|<=|=<|~|~>|\\^)v?((?:\\d+|[xX*])(?:\\.(?:\\d+|[xX*])){0,2})${SUFFIX}$`,
 )
 
-function parseVersion(text: string): Version | undefined {
+function parseVersion(text: string): SemanticVersion | undefined {
   const [, numbers, prerelease = ''] = VERSION.exec(text) ?? []
   const hasLeadingZero = prerelease.split('.').some((identifier) => /^0\d+$/.test(identifier))
   return numbers && !hasLeadingZero
@@ -25,7 +25,7 @@ function parseVersion(text: string): Version | undefined {
 }
 
 /** Compares the first `length` numbers. One that is missing is zero. */
-function compareNumbers(a: Version, b: Version, length: number): number {
+function compareNumbers(a: SemanticVersion, b: SemanticVersion, length: number): number {
   for (let index = 0; index < length; index++) {
     const difference = (a.numbers[index] ?? 0n) - (b.numbers[index] ?? 0n)
     if (difference !== 0n) return difference > 0n ? 1 : -1
@@ -33,8 +33,8 @@ function compareNumbers(a: Version, b: Version, length: number): number {
   return 0
 }
 
-function compare(a: Version, b: Version): number {
-  const suffixed = ({ prerelease }: Version): string =>
+function compare(a: SemanticVersion, b: SemanticVersion): number {
+  const suffixed = ({ prerelease }: SemanticVersion): string =>
     prerelease ? `0.0.0-${prerelease}` : '0.0.0'
   return (
     compareNumbers(a, b, 3) ||
@@ -42,7 +42,7 @@ function compare(a: Version, b: Version): number {
   )
 }
 
-function meetsBound(version: Version, operator: string, bound: Version): boolean {
+function meetsBound(version: SemanticVersion, operator: string, bound: SemanticVersion): boolean {
   const given = bound.numbers.length
   const order = compare(version, bound)
   const sharesFirst = (length: number): boolean => compareNumbers(version, bound, length) === 0
@@ -74,7 +74,7 @@ function meetsBound(version: Version, operator: string, bound: Version): boolean
   }
 }
 
-function parseBound(text: string, range: string): [operator: string, bound: Version] {
+function parseBound(text: string, range: string): [operator: string, bound: SemanticVersion] {
   const [, operator = '', digits, prerelease = ''] = BOUND.exec(text) ?? []
   if (digits === undefined) {
     const remedy = 'Write it like 1.2.3, 1.x, ^1.2.0 or ">=1.0.0 <2.0.0".'
@@ -86,7 +86,7 @@ function parseBound(text: string, range: string): [operator: string, bound: Vers
   return [operator, { numbers: numbers.map(BigInt), prerelease }]
 }
 
-function parseRange(range: string): (version: Version) => boolean {
+function parseRange(range: string): (version: SemanticVersion) => boolean {
   const alternatives = range.split('||').map((alternative) =>
     alternative
       .trim()
@@ -107,7 +107,7 @@ function parseRange(range: string): (version: Version) => boolean {
 }
 
 /** A source considers only tags of three parts, so `20261225` and `v1.5` are no versions (fluxcd/pkg version). */
-function parseTag(tag: string): Version | undefined {
+function parseTag(tag: string): SemanticVersion | undefined {
   return tag.split('.').length >= 3 ? parseVersion(tag) : undefined
 }
 

@@ -2,29 +2,29 @@ import { formatPath, toFieldPath } from '../../manifest/field-path.ts'
 import { namespaceOf } from '../../manifest/object.ts'
 import { errorFinding, uncheckedFinding, warning } from '../../plan/finding.ts'
 import { judgeByGit } from '../git.ts'
-import type { ObjectFinding, ObjectPair, Owner, Verdict } from '../target.ts'
-import { Attempt, type Server } from './attempt.ts'
+import type { ApplyResult, ObjectFinding, ObjectPair, Owner } from '../target.ts'
+import { Attempt, type DryRunServer } from './attempt.ts'
 import { notValidated, TRY_THE_SANDBOX, throughGit, withCaveat, withFinding } from './caveats.ts'
 import { realText } from './payload.ts'
 import { interpretRefusal, LACKS_PERMISSION, unvalidated } from './refusals.ts'
 import { dryRunOfRelease } from './release.ts'
-import type { Outcome } from './send.ts'
+import type { DryRunResult } from './send.ts'
 import { messageOfAnswer } from './status-causes.ts'
 import type { LiveVariables } from './variables.ts'
 
 const PASS_A_VALUE = 'Pass a non-secret value with --var'
 
 function ofUnknownKind(
-  { pending, isOwnCluster, isSeeded }: Server,
+  { pending, isOwnCluster, isSeeded }: DryRunServer,
   objects: ObjectPair,
   servesKind: boolean,
-): Verdict {
+): ApplyResult {
   const { object } = objects.head
   const type = `${object.kind} in ${object.apiVersion}`
   const byGit = judgeByGit(objects)
   if (byGit.untouched) return byGit
   if (!isSeeded && pending.defines(object)) {
-    const verdict: Verdict = servesKind
+    const verdict: ApplyResult = servesKind
       ? byGit
       : { action: 'created', cause: byGit.action ? 'change' : 'existing-drift' }
     return withCaveat(
@@ -58,7 +58,7 @@ export function userOf({ object, policy }: Pick<Owner, 'object' | 'policy'>): st
 /** Tries as the applier's service account, where that is allowed and tells the truth. */
 async function submitAsFlux(
   attempt: Attempt,
-): Promise<{ outcome: Outcome; caveat?: ObjectFinding }> {
+): Promise<{ outcome: DryRunResult; caveat?: ObjectFinding }> {
   const { applier } = attempt.objects.head
   const account = applier.policy.serviceAccount
   attempt.as = attempt.server.isOwnCluster ? userOf(applier) : undefined
@@ -87,7 +87,7 @@ async function submitAsFlux(
   return { outcome: await attempt.submit(), caveat: finding }
 }
 
-async function interpret(attempt: Attempt, outcome: Outcome): Promise<Verdict> {
+async function interpret(attempt: Attempt, outcome: DryRunResult): Promise<ApplyResult> {
   const { pending, isSeeded } = attempt.server
   if (outcome.type === 'refused') return interpretRefusal(attempt, outcome)
   if (outcome.type === 'inconclusive')
@@ -105,7 +105,7 @@ async function interpret(attempt: Attempt, outcome: Outcome): Promise<Verdict> {
 }
 
 /** The controller's steps for one object: policies, dry-run, comparison. */
-async function apply(attempt: Attempt): Promise<Verdict> {
+async function apply(attempt: Attempt): Promise<ApplyResult> {
   const { objects, live, payload } = attempt
   const { object } = objects.head
   const byGit = judgeByGit(objects)
@@ -130,14 +130,14 @@ async function apply(attempt: Attempt): Promise<Verdict> {
 }
 
 async function askServer(
-  server: Server,
+  server: DryRunServer,
   objects: ObjectPair,
   variables: LiveVariables,
-): Promise<Verdict> {
+): Promise<ApplyResult> {
   const { api, vault, isSeeded } = server
   const { base, head } = objects
   const { object } = head
-  const byGit = (finding: ObjectFinding): Verdict => withCaveat(judgeByGit(objects), finding)
+  const byGit = (finding: ObjectFinding): ApplyResult => withCaveat(judgeByGit(objects), finding)
   const resource = await api.resource(object.apiVersion, object.kind)
   if (!resource)
     return ofUnknownKind(
@@ -168,11 +168,11 @@ async function askServer(
 
 /** What a server says that applying one object would do. Where it cannot say, Git's verdict stands, marked as such. */
 export function dryRun(
-  server: Server,
+  server: DryRunServer,
   objects: ObjectPair,
   variables: LiveVariables,
-): Promise<Verdict> {
-  const ask = (sent: ObjectPair): Promise<Verdict> => askServer(server, sent, variables)
+): Promise<ApplyResult> {
+  const ask = (sent: ObjectPair): Promise<ApplyResult> => askServer(server, sent, variables)
   return objects.head.applier.policy.correctsDrift
     ? ask(objects)
     : dryRunOfRelease(server, objects, ask)

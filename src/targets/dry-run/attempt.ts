@@ -13,18 +13,18 @@ import type { Vault } from '../../secrets/vault.ts'
 import { withDroppedIgnoredField } from '../dropped-ignored-field.ts'
 import { comparable } from '../field-diff.ts'
 import { judgeByGit, pointersIgnoredBy, warnOfDroppedField } from '../git.ts'
-import type { ObjectPair, Verdict } from '../target.ts'
+import type { ApplyResult, ObjectPair } from '../target.ts'
 import { compareWithLive } from './drift-cause.ts'
 import { estimateApply } from './estimate.ts'
 import { passesThroughGoType } from './normalise.ts'
 import { Payload } from './payload.ts'
 import type { PendingObjects } from './pending-objects.ts'
-import { type Outcome, submit } from './send.ts'
+import { type DryRunResult, submit } from './send.ts'
 import type { StatusCause } from './status-causes.ts'
 import { afterTakeover, withoutFormerFields } from './takeover.ts'
 import type { LiveVariables } from './variables.ts'
 
-export interface Server {
+export interface DryRunServer {
   api: Api
   read: ReadObject
   vault: Vault
@@ -45,7 +45,7 @@ function handlesSecrets(applier: Applier | undefined, vault: Vault): boolean {
 
 /** One object tried out on a server. Whatever the server says of it leaves here with its secrets hidden. */
 export class Attempt {
-  readonly server: Server
+  readonly server: DryRunServer
   readonly objects: ObjectPair
   readonly resource: Resource
   readonly live: KubeObject | undefined
@@ -56,7 +56,7 @@ export class Attempt {
   readonly #guard: LiveGuard
 
   constructor(
-    server: Server,
+    server: DryRunServer,
     objects: ObjectPair,
     resource: Resource,
     live: KubeObject | undefined,
@@ -98,7 +98,7 @@ export class Attempt {
   submit(
     alter: (object: KubeObject) => KubeObject = (object) => object,
     payload = this.payload,
-  ): Promise<Outcome> {
+  ): Promise<DryRunResult> {
     const { fieldManager, dropsUnknownFields, appliesClientSide = false } = this.policy
     const send = (object: KubeObject) =>
       this.server.api.dryRun(this.resource, alter(object), { fieldManager, as: this.as })
@@ -123,7 +123,7 @@ export class Attempt {
     )
   }
 
-  creation(): Verdict {
+  creation(): ApplyResult {
     return {
       action: 'created',
       cause: this.objects.base && !judgeByGit(this.objects).action ? 'existing-drift' : 'change',
@@ -134,7 +134,7 @@ export class Attempt {
     live: KubeObject,
     result: KubeObject,
     resultOfBase: () => Promise<KubeObject | undefined>,
-  ): Promise<Verdict> {
+  ): Promise<ApplyResult> {
     return compareWithLive({
       objects: this.objects,
       live,
@@ -146,7 +146,7 @@ export class Attempt {
   }
 
   /** The verdict from a plain read. */
-  async estimate(): Promise<Verdict> {
+  async estimate(): Promise<ApplyResult> {
     const { live } = this
     if (!live) return this.creation()
     const base = this.#basePayload()?.object
@@ -180,7 +180,7 @@ export class Attempt {
     return answer.status === 200 ? (answer.body as KubeObject) : released
   }
 
-  async accepted(result: KubeObject): Promise<Verdict> {
+  async accepted(result: KubeObject): Promise<ApplyResult> {
     const { live } = this
     if (!live) return this.creation()
     const verdict = await this.#compare(
@@ -216,7 +216,7 @@ export class Attempt {
     ])
   }
 
-  error(code: ProblemCode, causes: StatusCause[], lead: string, remedy: string): Verdict {
+  error(code: ProblemCode, causes: StatusCause[], lead: string, remedy: string): ApplyResult {
     const details = causes.map((cause) =>
       [this.#fieldName(cause), this.#guard.message(cause.detail, this.live)]
         .filter(Boolean)

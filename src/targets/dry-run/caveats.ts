@@ -1,6 +1,6 @@
 import type { ProblemCode } from '../../plan/codes.ts'
 import { type Finding, uncheckedFinding } from '../../plan/finding.ts'
-import type { ObjectFinding, Verdict } from '../target.ts'
+import type { ApplyResult, ObjectFinding } from '../target.ts'
 
 export const TRY_THE_SANDBOX = 'The sandbox target can validate it'
 
@@ -20,11 +20,11 @@ export function throughGit(
   })
 }
 
-export function withFinding(verdict: Verdict, finding: ObjectFinding): Verdict {
+export function withFinding(verdict: ApplyResult, finding: ObjectFinding): ApplyResult {
   return { ...verdict, findings: [...(verdict.findings ?? []), finding] }
 }
 
 /** An object that does not change needs no caveat, except in a drift report, which must not pass for complete. */
-export function withCaveat(verdict: Verdict, finding: Finding): Verdict {
+export function withCaveat(verdict: ApplyResult, finding: Finding): ApplyResult {
   return withFinding(verdict, verdict.action ? finding : { ...finding, onlyInDriftReport: true })
 }

@@ -7,7 +7,7 @@ import type { Vault } from '../../secrets/vault.ts'
 import { comparable, type Difference, diff } from '../field-diff.ts'
 import { diffBuilds, pointersIgnoredBy } from '../git.ts'
 import { withoutPointers } from '../ignore-rules.ts'
-import type { ObjectPair, Verdict } from '../target.ts'
+import type { ApplyResult, ObjectPair } from '../target.ts'
 
 export interface LiveComparison {
   objects: ObjectPair
@@ -35,7 +35,7 @@ export async function compareWithLive({
   resultOfBase,
   guard,
   vault,
-}: LiveComparison): Promise<Verdict> {
+}: LiveComparison): Promise<ApplyResult> {
   const ignored = pointersIgnoredBy(head, result)
   const inGit = base
     ? diffBuilds(base.object, head.object, ignored)

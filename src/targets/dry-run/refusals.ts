@@ -2,14 +2,14 @@ import { textAt, withValue } from '../../manifest/json.ts'
 import { namespaceOf } from '../../manifest/object.ts'
 import { errorFinding } from '../../plan/finding.ts'
 import { judgeByGit } from '../git.ts'
-import type { Verdict } from '../target.ts'
+import type { ApplyResult } from '../target.ts'
 import { isForced } from '../target.ts'
 import type { Attempt } from './attempt.ts'
 import { notValidated, TRY_THE_SANDBOX, withCaveat } from './caveats.ts'
-import type { Outcome } from './send.ts'
+import type { DryRunResult } from './send.ts'
 import { isImmutable, messageOfAnswer } from './status-causes.ts'
 
-type Refusal = Extract<Outcome, { type: 'refused' }>
+type Refusal = Extract<DryRunResult, { type: 'refused' }>
 
 export const LACKS_PERMISSION =
   /cannot (patch|create) resource|attempting to grant RBAC permissions/
@@ -23,11 +23,11 @@ export async function unvalidated(
   attempt: Attempt,
   because: string,
   remedy: string,
-): Promise<Verdict> {
+): Promise<ApplyResult> {
   return withCaveat(await attempt.estimate(), notValidated(because, remedy))
 }
 
-function rejection(attempt: Attempt, { causes }: Refusal): Verdict {
+function rejection(attempt: Attempt, { causes }: Refusal): ApplyResult {
   return attempt.error('dry-run-rejected', causes, 'The API server refuses it', MEND)
 }
 
@@ -39,7 +39,7 @@ const unusedName = (name: string): string =>
 async function probe(
   attempt: Attempt,
   place: { name: string; namespace?: string },
-): Promise<Outcome> {
+): Promise<DryRunResult> {
   const outcome = await attempt.submit((object) =>
     withValue(object, ['metadata'], { ...object.metadata, ...place }),
   )
@@ -54,7 +54,7 @@ async function probe(
   return causes.length > 0 ? { ...outcome, causes } : { type: 'inconclusive' }
 }
 
-async function inMissingNamespace(attempt: Attempt): Promise<Verdict> {
+async function inMissingNamespace(attempt: Attempt): Promise<ApplyResult> {
   const { api, pending, isOwnCluster } = attempt.server
   const namespace = namespaceOf(attempt.objects.head.object)
   const isDeclared = pending.declaresNamespace(namespace)
@@ -77,7 +77,7 @@ async function inMissingNamespace(attempt: Attempt): Promise<Verdict> {
 }
 
 /** With force, Flux deletes the live object on any 422 or 409, even if the manifest is merely invalid. */
-async function forced(attempt: Attempt, refusal: Refusal): Promise<Verdict> {
+async function forced(attempt: Attempt, refusal: Refusal): Promise<ApplyResult> {
   const outcome = await probe(attempt, { name: unusedName(attempt.payload.object.metadata.name) })
   // A new object has no status, such as the versions that a definition has stored.
   const isOnlyAboutTheOld = refusal.causes.every(
@@ -138,7 +138,7 @@ function excuse(
 }
 
 /** What the controller would make of a refused dry-run. */
-export async function interpretRefusal(attempt: Attempt, refusal: Refusal): Promise<Verdict> {
+export async function interpretRefusal(attempt: Attempt, refusal: Refusal): Promise<ApplyResult> {
   const { answer, causes } = refusal
   if (answer.status === 404 && textAt(answer.body, 'details', 'kind') === 'namespaces')
     return inMissingNamespace(attempt)

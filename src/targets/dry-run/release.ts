@@ -3,8 +3,8 @@ import { overlaps, valueAtPath } from '../../manifest/field-path.ts'
 import type { Vault } from '../../secrets/vault.ts'
 import type { Difference } from '../field-diff.ts'
 import { judgeByGit } from '../git.ts'
-import { isMadeAnew, isRefused, type ObjectPair, type Verdict } from '../target.ts'
-import type { Server } from './attempt.ts'
+import { type ApplyResult, isMadeAnew, isRefused, type ObjectPair } from '../target.ts'
+import type { DryRunServer } from './attempt.ts'
 
 /** The pair as its controller sends it this time. */
 export function asSent(objects: ObjectPair): ObjectPair {
@@ -29,7 +29,12 @@ const isOwnerLabel = ({ path }: Pick<Difference, 'path'>, { applier }: Declared)
   Object.hasOwn(applier.policy.ownerLabels, String(path.at(-1)))
 
 /** What a release reverts in the cluster. A hidden field was rendered from a stand-in, so it only seems to differ. */
-function withRevertedEdits(byGit: Verdict, live: Verdict, head: Declared, vault: Vault): Verdict {
+function withRevertedEdits(
+  byGit: ApplyResult,
+  live: ApplyResult,
+  head: Declared,
+  vault: Vault,
+): ApplyResult {
   const edited = byGit.fields ?? []
   if (live.action === 'created')
     return { action: 'created', cause: edited.every(isNoiseIn(head)) ? 'existing-drift' : 'change' }
@@ -49,7 +54,7 @@ function withRevertedEdits(byGit: Verdict, live: Verdict, head: Declared, vault:
 }
 
 /** A default that the chart now spells out, or a quantity in other units, changes nothing on the server. */
-function withoutSpelling(byGit: Verdict, server: Verdict, sent: ObjectPair): Verdict {
+function withoutSpelling(byGit: ApplyResult, server: ApplyResult, sent: ObjectPair): ApplyResult {
   const { head } = sent
   const isNoise = isNoiseIn(head)
   const isExact =
@@ -72,10 +77,10 @@ const marksAnotherOwner = ({ path }: Difference): boolean =>
 
 /** A release applies the difference between its two renderings, so the server's main part is to refuse that or not. */
 export async function dryRunOfRelease(
-  { isSeeded, vault }: Server,
+  { isSeeded, vault }: DryRunServer,
   objects: ObjectPair,
-  ask: (sent: ObjectPair) => Promise<Verdict>,
-): Promise<Verdict> {
+  ask: (sent: ObjectPair) => Promise<ApplyResult>,
+): Promise<ApplyResult> {
   const { base, head } = objects
   const { hook, refusalToAdopt, revertsEdits } = head.applied
   const sent = asSent(objects)

@@ -4,7 +4,7 @@ import { ClusterError } from '../../system/errors.ts'
 import type { Payload } from './payload.ts'
 import { causesIn, isImmutable, messageOfAnswer, type StatusCause } from './status-causes.ts'
 
-export type Outcome =
+export type DryRunResult =
   | { type: 'accepted'; result: KubeObject }
   | { type: 'refused'; answer: Answer; causes: StatusCause[] }
   /** The server takes no stand-in that we can think of, which says nothing about the real value. */
@@ -19,7 +19,7 @@ export async function submit(
   payload: Payload,
   send: (object: KubeObject) => Promise<Answer>,
   dropsUnknownFields: (object: KubeObject) => boolean,
-): Promise<Outcome> {
+): Promise<DryRunResult> {
   let unplacedMessage: string | undefined
   for (let round = 0; round < ROUNDS; round++) {
     const { object } = payload

@@ -21,7 +21,7 @@ export interface LiveSettings {
   vault: Vault
 }
 
-interface Server extends Identity {
+interface IdentifiedServer extends Identity {
   api: Api
 }
 
@@ -34,7 +34,7 @@ export class LiveTargets implements Targets {
   readonly #candidates: string[]
   /** The one context that the user plainly means, if there is one. */
   readonly #chosen: string | undefined
-  readonly #servers = new Map<string, Promise<Server>>()
+  readonly #servers = new Map<string, Promise<IdentifiedServer>>()
 
   constructor(settings: LiveSettings) {
     this.#settings = settings
@@ -72,7 +72,7 @@ export class LiveTargets implements Targets {
       this.#apis.set(context, new Api(kubeconfig.connect(context)))
   }
 
-  #server(context: string): Promise<Server> {
+  #server(context: string): Promise<IdentifiedServer> {
     const api = this.#apis.get(context) as Api
     return cached(this.#servers, context, async () => ({
       api,
@@ -80,7 +80,7 @@ export class LiveTargets implements Targets {
     }))
   }
 
-  async #assignedServer(cluster: Cluster, context: string): Promise<Server> {
+  async #assignedServer(cluster: Cluster, context: string): Promise<IdentifiedServer> {
     const server = await this.#server(context)
     const [other] = server.matches
     if (!other || cluster.flavour !== 'flux' || server.matches.includes(cluster)) return server
@@ -90,7 +90,7 @@ export class LiveTargets implements Targets {
     )
   }
 
-  async #match(cluster: Cluster): Promise<Server | undefined> {
+  async #match(cluster: Cluster): Promise<IdentifiedServer | undefined> {
     const assigned = this.#assigned.get(cluster.path)
     if (assigned) return this.#assignedServer(cluster, assigned)
     let unreachable: unknown

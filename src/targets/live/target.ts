@@ -21,7 +21,7 @@ import { type ResolveLive, realText } from '../dry-run/payload.ts'
 import { PendingObjects } from '../dry-run/pending-objects.ts'
 import { messageOfAnswer } from '../dry-run/status-causes.ts'
 import { type LiveVariables, NOTHING_LIVE, readLiveVariables } from '../dry-run/variables.ts'
-import type { Held, ObjectPair, Owner, Target, Verdict } from '../target.ts'
+import type { ApplyResult, InventoryItem, ObjectPair, Owner, Target } from '../target.ts'
 import { readLive } from './facts.ts'
 
 const UNREADABLE = uncheckedFinding(
@@ -83,7 +83,7 @@ export class LiveTarget implements Target {
     return live === 'forbidden' ? undefined : live !== undefined
   }
 
-  apply(objects: readonly ObjectPair[], state: ClusterState): Promise<Verdict[]> {
+  apply(objects: readonly ObjectPair[], state: ClusterState): Promise<ApplyResult[]> {
     const server = {
       api: this.#api,
       read: batchedReads(this.#api),
@@ -124,7 +124,7 @@ export class LiveTarget implements Target {
     owner: Owner,
     state: ClusterState,
     isFromGit: boolean,
-  ): Pick<Held, 'current' | 'deletionRefusal'> {
+  ): Pick<InventoryItem, 'current' | 'deletionRefusal'> {
     const { apiVersion, group, kind, namespace, name } = entry
     const isNameKnown = !this.#vault.hasTokens(keyOf(entry))
     const findResource = async () =>
@@ -158,7 +158,7 @@ export class LiveTarget implements Target {
     }
   }
 
-  async inventory(owner: Owner, state: ClusterState): Promise<Held[]> {
+  async inventory(owner: Owner, state: ClusterState): Promise<InventoryItem[]> {
     const { pair, policy } = owner
     const declared = state.objectsOf(pair?.base)
     const inventory = policy.hasInventory ? inventoryOf(await this.#liveApplier(owner)) : undefined

@@ -10,7 +10,7 @@ import { PendingObjects } from '../dry-run/pending-objects.ts'
 import { asSent } from '../dry-run/release.ts'
 import { NOTHING_LIVE } from '../dry-run/variables.ts'
 import { diffBuilds, GIT_TARGET, judgeByGit } from '../git.ts'
-import { isRefused, type ObjectPair, type Target, type Verdict } from '../target.ts'
+import { type ApplyResult, isRefused, type ObjectPair, type Target } from '../target.ts'
 import { definitionsFor, type GivenDefinitions } from './definitions.ts'
 import { Seeder } from './seed.ts'
 
@@ -20,11 +20,11 @@ const isFirstStage = ({ head }: ObjectPair): boolean =>
 /** The server's verdict, corrected for what seeding could not or would not reproduce. */
 function corrected(
   objects: ObjectPair,
-  verdict: Verdict,
+  verdict: ApplyResult,
   wasSeeded: boolean,
   pending: PendingObjects,
   state: ClusterState,
-): Verdict {
+): ApplyResult {
   const { all, vault } = state.workspace
   const { base, head } = objects
   const byGit = judgeByGit(objects)
@@ -63,7 +63,7 @@ async function seedAndAsk(
   all: readonly ObjectPair[],
   state: ClusterState,
   given: GivenDefinitions,
-): Promise<Map<ObjectPair, Verdict>> {
+): Promise<Map<ObjectPair, ApplyResult>> {
   const { vault } = state.workspace
   const destination = all[0]?.head.applier.destination
   const seeder = new Seeder(api, vault)
@@ -77,7 +77,7 @@ async function seedAndAsk(
     isSeeded: true,
   }
   const seeded = new Set<ObjectPair>()
-  const verdicts = new Map<ObjectPair, Verdict>(all.map((objects) => [objects, {}]))
+  const verdicts = new Map<ObjectPair, ApplyResult>(all.map((objects) => [objects, {}]))
   const seed = async (objects: ObjectPair): Promise<void> => {
     const { base, head } = objects
     if (!base || diffBuilds(base.object, head.object).length === 0) return

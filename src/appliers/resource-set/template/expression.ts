@@ -1,4 +1,4 @@
-import { REPLACED, SAME_IN_HELM, type Use, useOf } from './functions.ts'
+import { type ArgumentUse, REPLACED, SAME_IN_HELM, useOf } from './functions.ts'
 import { type Command, isConstant, type Operand, type Pipeline } from './pipeline.ts'
 import { TemplateError, type Token } from './tokens.ts'
 
@@ -30,7 +30,7 @@ export class ExpressionWriter {
     return `list $run ${this.#offset} ${args.join(' ')} | include "${name}" | get $run`
   }
 
-  #noted(use: Use | undefined): string {
+  #noted(use: ArgumentUse | undefined): string {
     return use && this.#notesUses ? ` | ${this.#callHelper('noteUse', `"${use}"`)}` : ''
   }
 
@@ -72,7 +72,7 @@ export class ExpressionWriter {
   }
 
   /** `use` is what the action does with the result. */
-  pipeline({ declaration, commands }: Pipeline, use?: Use): string {
+  pipeline({ declaration, commands }: Pipeline, use?: ArgumentUse): string {
     const declared = declaration.map((token) =>
       token.type === 'variable' ? this.#term(token) : token.text.trim(),
     )

@@ -17,9 +17,9 @@ export const SAME_IN_HELM = names(
 )
 
 /** How a function's arguments can steer what is rendered: by being compared or split, by naming a key, or by being empty. */
-export type Use = 'content' | 'key' | 'truth'
+export type ArgumentUse = 'content' | 'key' | 'truth'
 
-const USES: [Use, ReadonlySet<string>][] = [
+const USES: [ArgumentUse, ReadonlySet<string>][] = [
   [
     'content',
     names(`eq ne lt le gt ge deepEqual contains hasPrefix hasSuffix regexMatch mustRegexMatch has mustHas without
@@ -30,7 +30,7 @@ const USES: [Use, ReadonlySet<string>][] = [
   ['truth', names('and or not empty all any')],
 ]
 
-export const useOf = (name: string): Use | undefined =>
+export const useOf = (name: string): ArgumentUse | undefined =>
   USES.find(([, functions]) => functions.has(name))?.[0]
 
 /**

@@ -11,7 +11,7 @@ import { inBuildDirectory } from '../../../system/temp-dirs.ts'
 import { AUTHOR_VARIABLE } from './expression.ts'
 import { HELPERS, REPORT_MARK } from './functions.ts'
 import { TemplateError } from './tokens.ts'
-import { type Line, mainTemplate, translate } from './translate.ts'
+import { mainTemplate, type TranslatedAction, translate } from './translate.ts'
 import { declareSets, toExpression } from './values.ts'
 
 const Uses = z.record(
@@ -53,9 +53,9 @@ export interface TemplateFailure {
 }
 
 /** The outputs are by template, then by set. */
-export type Outcome = { outputs: Output[][] } | { failure: TemplateFailure }
+export type TemplateResult = { outputs: Output[][] } | { failure: TemplateFailure }
 
-type PlacedLine = Line & { template: number }
+type PlacedLine = TranslatedAction & { template: number }
 
 const TOO_MUCH = 'flux-plan-too-much-output'
 
@@ -151,7 +151,7 @@ function failureIn(stderr: string, lines: PlacedLine[], setCount: number): Templ
 export async function runTemplates(
   helm: string,
   { templates, sets, standIns }: Job,
-): Promise<Outcome> {
+): Promise<TemplateResult> {
   const translated: PlacedLine[][] = []
   for (const [template, text] of templates.entries()) {
     try {

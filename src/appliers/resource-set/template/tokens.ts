@@ -14,7 +14,7 @@ export interface Token {
 }
 
 /** `offset` is where the text or the `<<` stands in the template. */
-export type Piece = { offset: number } & ({ text: string } | { tokens: Token[] })
+export type TemplatePiece = { offset: number } & ({ text: string } | { tokens: Token[] })
 
 const NAME = String.raw`[\p{L}\p{Nd}_]`
 const NAME_END = String.raw`(?=[ \t\r\n.,|:()]|>>|$)`
@@ -61,7 +61,7 @@ function whyNoToken(template: string, position: number): string {
     : 'this << does not start a valid action'
 }
 
-interface Action {
+interface TemplateAction {
   /** Undefined for a comment. */
   tokens: Token[] | undefined
   end: number
@@ -69,7 +69,7 @@ interface Action {
   trimsAfter: boolean
 }
 
-function readAction(template: string, start: number): Action {
+function readAction(template: string, start: number): TemplateAction {
   const opening = matchAt(OPENING, template, start)?.[0] ?? ''
   const trimsBefore = opening !== '<<'
   let position = start + opening.length
@@ -97,8 +97,8 @@ function readAction(template: string, start: number): Action {
 }
 
 /** Splits a template as Go's text/template does with the delimiters `<<` and `>>`, and applies the trim markers. */
-export function tokenize(template: string): Piece[] {
-  const pieces: Piece[] = []
+export function tokenize(template: string): TemplatePiece[] {
+  const pieces: TemplatePiece[] = []
   let position = 0
   while (position < template.length) {
     const start = template.indexOf('<<', position)

@@ -3,12 +3,12 @@ import { ActionReader } from './pipeline.ts'
 import { TemplateError, tokenize } from './tokens.ts'
 
 /** One action for Helm, without its braces, and where it comes from in the author's text. */
-export interface Line {
+export interface TranslatedAction {
   action: string
   offset: number
 }
 
-interface Block {
+interface ControlBlock {
   keyword: string
   offset: number
   /** Past its plain `else`. */
@@ -18,9 +18,9 @@ interface Block {
 interface Definition {
   name: string
   offset: number
-  lines: Line[]
+  lines: TranslatedAction[]
   isBlank: boolean
-  open: Block[]
+  open: ControlBlock[]
 }
 
 /** The operator's name for the template itself, which an author can call. */
@@ -156,7 +156,7 @@ class Translation {
     }
   }
 
-  finish(): Line[] {
+  finish(): TranslatedAction[] {
     const unclosed =
       this.#current.open.at(-1) ?? (this.#outer.length > 0 ? this.#current : undefined)
     if (unclosed) throw new TemplateError('this block has no end', unclosed.offset)
@@ -177,7 +177,11 @@ class Translation {
  * An operator's template as named Helm templates that print the same. All text becomes string constants, so `{{` stays
  * text. With `notesUses`, each value that steers the output is noted in `$run.uses`.
  */
-export function translate(template: string, prefix: string, notesUses: boolean): Line[] {
+export function translate(
+  template: string,
+  prefix: string,
+  notesUses: boolean,
+): TranslatedAction[] {
   const translation = new Translation(prefix, notesUses)
   for (const piece of tokenize(template)) {
     if ('text' in piece)
