@@ -1,10 +1,10 @@
 import fc from 'fast-check'
 import { describe, expect, it } from 'vitest'
+import { diff } from '../../src/manifest/field-diff.ts'
 import { formatPath } from '../../src/manifest/field-path.ts'
 import type { Change, PlanValue } from '../../src/plan/plan.ts'
 import { blocksOf, linesOf } from '../../src/report/blocks.ts'
 import { excerptsOf } from '../../src/report/long-lines.ts'
-import { diff } from '../../src/targets/field-diff.ts'
 import { created, drifted, field, times } from '../support/plans.ts'
 
 const printed = (change: Change): string[] =>

@@ -1,5 +1,6 @@
 import fc from 'fast-check'
 import { describe, expect, it } from 'vitest'
+import { diff } from '../../src/manifest/field-diff.ts'
 import { at, type Json, type JsonMap } from '../../src/manifest/json.ts'
 import type { KubeObject } from '../../src/manifest/object.ts'
 import { parseYaml } from '../../src/manifest/yaml.ts'
@@ -10,7 +11,6 @@ import { seal } from '../../src/secrets/conceal.ts'
 import { concealEmbedded, withEmbeddedRevealed } from '../../src/secrets/embedded.ts'
 import { Masker } from '../../src/secrets/masker.ts'
 import { Vault } from '../../src/secrets/vault.ts'
-import { diff } from '../../src/targets/field-diff.ts'
 import { embedding, sampling, secretValue, tracesOf } from '../support/hiding-places.ts'
 
 const PLACE = {

@@ -63,7 +63,7 @@ export class ApiServer {
     if (withFlux)
       await this.apply([
         namespace('flux-system'),
-        ...JSON.parse(readFileSync(join(ROOT, 'src/targets/throwaway/flux-crds.json'), 'utf8')),
+        ...JSON.parse(readFileSync(join(ROOT, 'src/definitions/flux-crds.json'), 'utf8')),
       ])
     return this
   }

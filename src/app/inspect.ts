@@ -10,7 +10,6 @@ import {
   renderedBy,
 } from '../fleet/applier.ts'
 import { expandCluster } from '../fleet/expand.ts'
-import { findClusters } from '../fleet/roots/clusters.ts'
 import type { ClusterState, Need } from '../fleet/state.ts'
 import { toSource } from '../kustomize/locate-object.ts'
 import { sortBy } from '../lib/collections.ts'
@@ -22,6 +21,7 @@ import type {
   ListedCluster,
   ListedKustomization,
 } from '../plan/inspection.ts'
+import { findClusters } from '../roots/clusters.ts'
 import { Masker } from '../secrets/masker.ts'
 import { UserError } from '../system/errors.ts'
 import { createWorkspace, type Run } from './settings.ts'

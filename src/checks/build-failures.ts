@@ -1,3 +1,4 @@
+import { withSourceLine } from '../accounts/unread-sources.ts'
 import {
   type Applier,
   type ApplierPair,
@@ -9,7 +10,6 @@ import {
 import type { ClusterState } from '../fleet/state.ts'
 import { idOf } from '../manifest/object.ts'
 import { asExistingFault, type Finding, uncheckedFinding } from '../plan/finding.ts'
-import { withSourceLine } from './unread-sources.ts'
 
 function placed(finding: Finding, applier: Applier, hint?: string): Finding {
   const { source, ...place } = whereIs(

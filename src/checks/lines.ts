@@ -1,6 +1,5 @@
 import { type SubjectFinding, subjectOf } from '../compare/entry.ts'
 import { type Applier, locateApplied } from '../fleet/applier.ts'
-import { readableText } from '../fleet/roots/directories.ts'
 import type { ClusterState, Declared } from '../fleet/state.ts'
 import { toSource } from '../kustomize/locate-object.ts'
 import { best } from '../lib/collections.ts'
@@ -9,6 +8,7 @@ import { type FieldPath, keysIn, valueAtPath } from '../manifest/field-path.ts'
 import type { Leaf, PlacedDocument } from '../manifest/positions.ts'
 import type { Finding } from '../plan/finding.ts'
 import type { SourceLocation } from '../plan/plan.ts'
+import { readableText } from '../roots/directories.ts'
 
 /** The line of the last of some keys. A map's key stands above the line of its first value. */
 export function lineOfKeys(document: PlacedDocument, keys: readonly string[]): number | undefined {

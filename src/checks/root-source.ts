@@ -1,5 +1,5 @@
 import { whereIs } from '../fleet/applier.ts'
-import { ownSourceOf } from '../fleet/roots/root.ts'
+import { ownSourceOf } from '../fleet/root.ts'
 import type { ClusterState } from '../fleet/state.ts'
 import { idOf } from '../manifest/object.ts'
 import { type Finding, uncheckedFinding } from '../plan/finding.ts'

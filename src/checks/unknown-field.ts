@@ -1,4 +1,9 @@
 import type { SubjectFinding } from '../compare/entry.ts'
+import {
+  type UnknownField,
+  unknownFields,
+  unknownToNewestFlux,
+} from '../definitions/flux-schemas.ts'
 import type { ClusterState } from '../fleet/state.ts'
 import { formatPath, toFieldPath } from '../manifest/field-path.ts'
 import { entriesOf, isMap, type Json } from '../manifest/json.ts'
@@ -7,7 +12,6 @@ import { warning } from '../plan/finding.ts'
 import type { ObjectPair, Target } from '../targets/target.ts'
 import type { Check } from './check.ts'
 import { editsIn, isValidated } from './edits.ts'
-import { type UnknownField, unknownFields, unknownToNewestFlux } from './flux-schemas.ts'
 import { minorOf, NEWEST_FLUX } from './flux-versions.ts'
 import { placedAt } from './lines.ts'
 

@@ -1,3 +1,9 @@
+import type { ValuePath } from '../appliers/helm-release/unused-values/chart-keys.ts'
+import {
+  findUnusedValues,
+  type ProbedRelease,
+  type UnusedValue,
+} from '../appliers/helm-release/unused-values/search.ts'
 import type { SubjectFinding } from '../compare/entry.ts'
 import { digestOf, isYamlPath } from '../files/tree.ts'
 import { type Applier, type ApplierPair, renderedBy, whereIs } from '../fleet/applier.ts'
@@ -10,8 +16,6 @@ import type { SourceLocation } from '../plan/plan.ts'
 import type { Check } from './check.ts'
 import { hasKnownBase } from './edits.ts'
 import { lineOfKeys } from './lines.ts'
-import type { ValuePath } from './values/chart-keys.ts'
-import { findUnusedValues, type ProbedRelease, type UnusedValue } from './values/search.ts'
 
 function renderedOf(applier: Applier | undefined): ProbedRelease | undefined {
   const probe = applier?.result?.probe

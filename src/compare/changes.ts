@@ -1,6 +1,7 @@
 import { applierKey, locateApplied } from '../fleet/applier.ts'
 import type { ClusterState } from '../fleet/state.ts'
 import { toSource } from '../kustomize/locate-object.ts'
+import type { ResponsibleLines } from '../locate/responsible-line.ts'
 import { SOURCE_GROUP } from '../manifest/flux.ts'
 import { type Json, textAt } from '../manifest/json.ts'
 import { idOf, type KubeObject, withoutMetadata } from '../manifest/object.ts'
@@ -13,7 +14,6 @@ import type { Comparison } from './compare.ts'
 import type { Entry, Subject, SubjectFinding } from './entry.ts'
 import { type NearbySecrets, nearbySecretsIn } from './nearby-secrets.ts'
 import { findRenames } from './renames.ts'
-import type { ResponsibleLines } from './responsible-line.ts'
 import { risksOf } from './risks.ts'
 
 interface ChangeContext {

@@ -1,3 +1,4 @@
+import type { Difference } from '../manifest/field-diff.ts'
 import { overlaps } from '../manifest/field-path.ts'
 import {
   at,
@@ -13,7 +14,6 @@ import { groupOf, type KubeObject } from '../manifest/object.ts'
 import { ROLLS_PODS } from '../manifest/workloads.ts'
 import { RISKS, type Risk } from '../plan/codes.ts'
 import type { Action } from '../plan/plan.ts'
-import type { Difference } from '../targets/field-diff.ts'
 
 export interface RiskSubject {
   action: Action

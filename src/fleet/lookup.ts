@@ -7,7 +7,7 @@ import { idOf, type KubeObject, namespaceOf, refOf } from '../manifest/object.ts
 import { isThirdParty } from '../sources/location.ts'
 import { type Applier, type Declaration, locateApplied } from './applier.ts'
 import { type IndexEntry, ObjectIndex } from './object-index.ts'
-import { ownSourceOf, type Root } from './roots/root.ts'
+import { ownSourceOf, type Root } from './root.ts'
 import { SourceResolver } from './source-resolver.ts'
 import type { Workspace } from './workspace.ts'
 

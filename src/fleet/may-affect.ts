@@ -13,9 +13,9 @@ import type { Revisions } from '../git/revisions.ts'
 import { isKustomization, KUSTOMIZE_GROUP } from '../manifest/flux.ts'
 import { at } from '../manifest/json.ts'
 import { isKubeObject, type KubeObject } from '../manifest/object.ts'
-import type { Cluster } from './roots/clusters.ts'
-import { readableText } from './roots/directories.ts'
-import { specPathOf } from './roots/paths.ts'
+import type { Cluster } from '../roots/clusters.ts'
+import { readableText } from '../roots/directories.ts'
+import { specPathOf } from '../roots/paths.ts'
 
 const KUSTOMIZATION_FILE = /(^|\/)(kustomization\.ya?ml|Kustomization)$/
 const MANIFEST_NAME = /(\.(ya?ml|json|tgz|gz)|(^|\/)(Kustomization|\.sourceignore|\.gitmodules))$/i

@@ -16,7 +16,7 @@ import {
   renderedBy,
 } from './applier.ts'
 import { Lookup, type LookupSettings } from './lookup.ts'
-import { declarationOfRoot } from './roots/root.ts'
+import { declarationOfRoot } from './root.ts'
 import { type Depth, forecastOf, mixesOf, prepare, render } from './visit.ts'
 
 export interface PassSettings extends LookupSettings {

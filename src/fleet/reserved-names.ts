@@ -1,7 +1,7 @@
 import type { Revisions } from '../git/revisions.ts'
 import { featuresOf } from '../kustomize/controller-settings.ts'
 import { errorFinding, type Finding, warning } from '../plan/finding.ts'
-import type { Cluster } from './roots/clusters.ts'
+import type { Cluster } from '../roots/clusters.ts'
 
 // go-git refuses these as any part of a path, on every system.
 const RESERVED_BY_WINDOWS = /(^|\/)(con|prn|aux|nul|com[1-9]|lpt[1-9]|conin\$|conout\$)([ .:/]|$)/i

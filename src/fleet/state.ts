@@ -5,6 +5,7 @@ import { bothSides, SIDES, type Side, type Sides } from '../lib/sides.ts'
 import { isEqual, mapText, withValue } from '../manifest/json.ts'
 import { withDefinitions } from '../manifest/kinds.ts'
 import { type KubeObject, keyOf, type ObjectRef, refOf } from '../manifest/object.ts'
+import type { Cluster } from '../roots/clusters.ts'
 import {
   type Applier,
   type ApplierPair,
@@ -14,8 +15,7 @@ import {
   renderedBy,
 } from './applier.ts'
 import { type Definitions, definitionsAmong } from './definitions.ts'
-import type { Cluster } from './roots/clusters.ts'
-import type { Root } from './roots/root.ts'
+import type { Root } from './root.ts'
 import type { TargetFacts, Workspace } from './workspace.ts'
 
 /** An object as one applier renders it. `object` has no namespace if its kind has none. */

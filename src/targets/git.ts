@@ -1,9 +1,9 @@
 import type { Declared } from '../fleet/state.ts'
+import { comparableBuilt, type Difference, diff } from '../manifest/field-diff.ts'
 import { immutableChanges } from '../manifest/immutable-fields.ts'
 import type { Pointer } from '../manifest/json.ts'
 import { type KubeObject, refOf } from '../manifest/object.ts'
 import { withDroppedIgnoredField } from './dropped-ignored-field.ts'
-import { comparableBuilt, type Difference, diff } from './field-diff.ts'
 import { ignoredPointers, withoutPointers } from './ignore-rules.ts'
 import {
   type ApplyResult,

@@ -1,9 +1,9 @@
+import type { Difference } from '../manifest/field-diff.ts'
 import { overlaps, toFieldPath } from '../manifest/field-path.ts'
 import { at, type Json, type JsonMap, type Pointer, textsAt, withValue } from '../manifest/json.ts'
 import type { KubeObject } from '../manifest/object.ts'
 import { matchesSelector, SelectorError } from '../manifest/selector.ts'
 import { failed } from '../plan/finding.ts'
-import type { Difference } from './field-diff.ts'
 
 function parsePointer(text: string): Pointer {
   return text

@@ -1,6 +1,5 @@
 import type { ApplyPolicy } from '../appliers/kind.ts'
 import type { ApplierPair } from '../fleet/applier.ts'
-import type { Cluster } from '../fleet/roots/clusters.ts'
 import type { ClusterState, Declared, Need } from '../fleet/state.ts'
 import type { TargetFacts } from '../fleet/workspace.ts'
 import type { FieldPath } from '../manifest/field-path.ts'
@@ -10,6 +9,7 @@ import type { TargetName, UntouchedReason } from '../plan/codes.ts'
 import type { DraftField } from '../plan/draft.ts'
 import type { Finding } from '../plan/finding.ts'
 import type { Cause } from '../plan/plan.ts'
+import type { Cluster } from '../roots/clusters.ts'
 
 /** An object of the head, with what the base made of it. */
 export interface ObjectPair {

@@ -2,12 +2,12 @@ import { type Expected, forecastKustomizations } from '../../kustomize/forecast.
 import type { Inputs } from '../../kustomize/inputs.ts'
 import { locateObject } from '../../kustomize/locate-object.ts'
 import { cached } from '../../lib/memo.ts'
+import { parseTemplate, SubstitutionError, type TextOrExpression } from '../../manifest/envsubst.ts'
 import { qualifiedName, settingsOf } from '../../manifest/flux.ts'
 import { mapText } from '../../manifest/json.ts'
 import { type KubeObject, keyOf, refOf } from '../../manifest/object.ts'
 import type { Vault } from '../../secrets/vault.ts'
 import type { ExpectedChild, Rendering } from '../kind.ts'
-import { parseTemplate, SubstitutionError, type TextOrExpression } from './envsubst.ts'
 import { substitute, type Variables } from './variables.ts'
 
 /** With fewer, a whole build takes hardly longer than that of a part. */

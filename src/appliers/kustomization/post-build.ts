@@ -5,6 +5,12 @@ import { locateObject, toSource } from '../../kustomize/locate-object.ts'
 import { keepsOrigins, ORIGIN } from '../../kustomize/run.ts'
 import { type FindSecretFields, secretFieldFinder } from '../../kustomize/secret-fields.ts'
 import { cached } from '../../lib/memo.ts'
+import {
+  parseTemplate,
+  passesValueThrough,
+  SubstitutionError,
+  type TextOrExpression,
+} from '../../manifest/envsubst.ts'
 import { decrypts, ownerLabels, settingsOf, withCommonMetadata } from '../../manifest/flux.ts'
 import {
   at,
@@ -35,12 +41,6 @@ import { concealFields, type StandInBuild } from '../../secrets/copies.ts'
 import { replaceEmbedded } from '../../secrets/embedded.ts'
 import { concealStrayKeys } from '../../secrets/env-files.ts'
 import type { Vault } from '../../secrets/vault.ts'
-import {
-  parseTemplate,
-  passesValueThrough,
-  SubstitutionError,
-  type TextOrExpression,
-} from './envsubst.ts'
 import { substitute, type Variables } from './variables.ts'
 
 /** An object as Flux would apply it, with tokens in place of its secrets. */

@@ -1,17 +1,17 @@
 import type { Features } from '../../kustomize/controller-settings.ts'
 import { sha256 } from '../../lib/hash.ts'
-import { type FindObject, type Reference, variableRefsOf } from '../../manifest/flux.ts'
-import { at, entriesOf, mapAt, textAt } from '../../manifest/json.ts'
-import { idOf, type KubeObject } from '../../manifest/object.ts'
-import { type Failure, failed } from '../../plan/finding.ts'
-import { MASK, type Vault } from '../../secrets/vault.ts'
 import {
   type Expression,
   evaluate,
   namesIn,
   parseTemplate,
   passesValueThrough,
-} from './envsubst.ts'
+} from '../../manifest/envsubst.ts'
+import { type FindObject, type Reference, variableRefsOf } from '../../manifest/flux.ts'
+import { at, entriesOf, mapAt, textAt } from '../../manifest/json.ts'
+import { idOf, type KubeObject } from '../../manifest/object.ts'
+import { type Failure, failed } from '../../plan/finding.ts'
+import { MASK, type Vault } from '../../secrets/vault.ts'
 
 export interface Variable {
   /** Holds tokens where the value is not wholly known. */

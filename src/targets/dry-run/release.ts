@@ -1,7 +1,7 @@
 import type { Declared } from '../../fleet/state.ts'
+import type { Difference } from '../../manifest/field-diff.ts'
 import { overlaps, valueAtPath } from '../../manifest/field-path.ts'
 import type { Vault } from '../../secrets/vault.ts'
-import type { Difference } from '../field-diff.ts'
 import { judgeByGit } from '../git.ts'
 import { type ApplyResult, isMadeAnew, isRefused, type ObjectPair } from '../target.ts'
 import type { DryRunServer } from './attempt.ts'

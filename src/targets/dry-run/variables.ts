@@ -1,11 +1,6 @@
-import {
-  evaluate,
-  namesIn,
-  parseTemplate,
-  SubstitutionError,
-} from '../../appliers/kustomization/envsubst.ts'
 import type { Api } from '../../cluster/api.ts'
 import type { ApplierPair } from '../../fleet/applier.ts'
+import { evaluate, namesIn, parseTemplate, SubstitutionError } from '../../manifest/envsubst.ts'
 import { entriesOf, mapAt } from '../../manifest/json.ts'
 import { idOf, type KubeObject } from '../../manifest/object.ts'
 import type { Vault } from '../../secrets/vault.ts'

@@ -1,10 +1,10 @@
 import type { Api } from '../../cluster/api.ts'
 import { joinInside } from '../../files/tree.ts'
-import type { Cluster } from '../../fleet/roots/clusters.ts'
-import type { FluxEntry } from '../../fleet/roots/entry-point.ts'
 import { destinationOf, KUSTOMIZE_GROUP, SOURCE_GROUP, sourceRefOf } from '../../manifest/flux.ts'
 import { textAt } from '../../manifest/json.ts'
 import { type KubeObject, namespaceOf } from '../../manifest/object.ts'
+import type { Cluster } from '../../roots/clusters.ts'
+import type { FluxEntry } from '../../roots/entry-point.ts'
 import { locationOf, repositoryOf } from '../../sources/location.ts'
 
 /** Which of the repository's clusters a server is, by what its Flux follows. */

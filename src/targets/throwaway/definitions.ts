@@ -1,4 +1,5 @@
 import { withOperatorKinds } from '../../appliers/resource-set/definitions.ts'
+import fluxDefinitions from '../../definitions/flux-crds.json' with { type: 'json' }
 import { dependenciesOf, lineageOf } from '../../fleet/applier.ts'
 import type { ClusterState, Need } from '../../fleet/state.ts'
 import { uniqueBy } from '../../lib/collections.ts'
@@ -6,7 +7,6 @@ import { definedKind, groupKindOf, isBuiltInGroup } from '../../manifest/kinds.t
 import { groupOf, type KubeObject, refOf } from '../../manifest/object.ts'
 import { judgeByGit } from '../git.ts'
 import type { ObjectPair } from '../target.ts'
-import fluxDefinitions from './flux-crds.json' with { type: 'json' }
 
 /** Definitions that hold at both revisions, by `Kind.group`: Flux's own, and those of `--crds`. */
 export type GivenDefinitions = ReadonlyMap<string, KubeObject>

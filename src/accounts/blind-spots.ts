@@ -1,0 +1,133 @@
+import { type FileTree, isWithin, parentOf } from '../files/tree.ts'
+import { type Applier, type ApplierPair, failuresOf, hasFailed } from '../fleet/applier.ts'
+import type { ClusterState } from '../fleet/state.ts'
+import { cached, once } from '../lib/memo.ts'
+import { isResourceSet } from '../manifest/flux.ts'
+import { directoriesBelow } from '../roots/reach.ts'
+import { Survey } from '../roots/survey.ts'
+import {
+  isBelowReadKustomization,
+  isLooseManifest,
+  nearestBuild,
+  type ReadParts,
+} from './meant-for-cluster.ts'
+import { bestGuess, guessForFile, sourceRemedy } from './source-guess.ts'
+import { type ForeignSource, foreignSourceOf, isSuspected } from './unread-sources.ts'
+
+/** Why a file may be applied although no planned Kustomization reads it, and how to find out. */
+export interface Doubt {
+  /** A clause, such as "the source of NAME was not read". */
+  why: string
+  remedy?: string | undefined
+}
+
+/** An applier that may read files which it is not seen to read. */
+interface BlindSpot {
+  applier: Applier
+  state: ClusterState
+  why: string
+  source: ForeignSource | undefined
+}
+
+/** Its children go on reconciling, but the head does not show who they are. */
+function hidesChildren({ head }: ApplierPair): boolean {
+  if (!head || failuresOf(head).length === 0) return false
+  return (
+    head.policy.correctsDrift &&
+    head.inputs.isLocal &&
+    ((!head.parent && head.policy.hasInventory) || head.kind.mayNest(head.inputs))
+  )
+}
+
+function blindSpotOf(applier: Applier, state: ClusterState): BlindSpot | undefined {
+  const { kind, inputs, result, name, policy } = applier
+  if (hasFailed(applier) && !policy.correctsDrift && kind.mayNest(inputs))
+    return { applier, state, why: `${name} was not rendered`, source: undefined }
+  const why = kind.blindSpot?.(inputs, result, name)
+  const source = why === undefined ? undefined : foreignSourceOf(applier, state)
+  return why === undefined || source?.suspectedOn === 'never'
+    ? undefined
+    : { applier, state, why, source }
+}
+
+/** The parts of a fleet that failed or were not read, asked which files they may include. */
+export class BlindSpots {
+  readonly #states: readonly ClusterState[]
+  readonly #read: () => ReadParts
+  readonly #surveys = new Map<FileTree, Survey>()
+
+  constructor(states: readonly ClusterState[], read: () => ReadParts) {
+    this.#states = states
+    this.#read = read
+  }
+
+  readonly #broken = once(() =>
+    this.#states.flatMap((state) =>
+      [...state.appliers.values()].filter(hidesChildren).map((pair) => ({ pair, state })),
+    ),
+  )
+
+  readonly #unread = once(() =>
+    this.#states.flatMap((state) =>
+      [...state.appliers.values()].flatMap(({ head }) => (head && blindSpotOf(head, state)) ?? []),
+    ),
+  )
+
+  /** Whether a Kustomization below an applier may build a file. True where their paths are not known. */
+  #mayLeadTo(tree: FileTree, file: string, applier: Applier, { roots }: ClusterState): boolean {
+    const survey = cached(this.#surveys, tree, () => new Survey(tree))
+    const directories = directoriesBelow(survey, applier.object, roots.head?.entry.sourceRoot ?? '')
+    return directories?.some((directory) => isWithin(file, directory)) ?? true
+  }
+
+  #ofBrokenParent(tree: FileTree, file: string): Doubt | undefined {
+    const { head } =
+      this.#broken().find(({ pair: { base, head }, state }) => {
+        // If the base builds, its children are known, and only those that the change adds are not.
+        const builtBefore = base !== undefined && failuresOf(base).length === 0
+        return !builtBefore || this.#mayLeadTo(tree, file, head as Applier, state)
+      })?.pair ?? {}
+    return (
+      head && {
+        why: `${head.name} does not build, so its children are unknown`,
+        remedy: 'Mend that first.',
+      }
+    )
+  }
+
+  /** Among the apps that a cluster lists, only a sign of it makes a directory the content of an artifact. */
+  #mayHoldWithoutSign(file: string, { id, applier }: ForeignSource): boolean {
+    if (id.startsWith('GitRepository/') || !isBelowReadKustomization(file, this.#read()))
+      return true
+    return parentOf(applier.declaredAt()?.file ?? '') === nearestBuild(file, this.#read())
+  }
+
+  #ofUnreadPart(tree: FileTree, file: string): Doubt | undefined {
+    const guess = bestGuess(
+      this.#unread().flatMap(({ why, source }) => {
+        const each = source && guessForFile(tree, source, file)
+        const isLikely =
+          each &&
+          isSuspected(source, each.evidence) &&
+          (each.evidence || this.#mayHoldWithoutSign(file, source))
+        return isLikely ? { ...each, why } : []
+      }),
+    )
+    if (!guess?.evidence && !isLooseManifest(tree, file, this.#read())) return undefined
+    if (guess) return { why: guess.why, remedy: sourceRemedy(guess) }
+    const spot = this.#unread().find(({ applier, state, source }) => {
+      if (source) return isSuspected(source, undefined) && this.#mayHoldWithoutSign(file, source)
+      // What a remote base or a chart declares is in no file here.
+      return !isResourceSet(applier.object) || this.#mayLeadTo(tree, file, applier, state)
+    })
+    const remedy =
+      spot?.source &&
+      `If that source is a directory of this repository, add --source ${spot.source.id}=DIR.`
+    return spot && { why: spot.why, remedy }
+  }
+
+  /** The part that most likely includes a file. */
+  doubtAbout(tree: FileTree, file: string): Doubt | undefined {
+    return this.#ofBrokenParent(tree, file) ?? this.#ofUnreadPart(tree, file)
+  }
+}

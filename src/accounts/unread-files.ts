@@ -1,0 +1,148 @@
+import { ancestorsOf, type FileTree, parentOf, type TreeFile } from '../files/tree.ts'
+import type { ClusterState } from '../fleet/state.ts'
+import type { Revisions } from '../git/revisions.ts'
+import { kustomizationFilesIn } from '../kustomize/flux-edits.ts'
+import { KUSTOMIZATION_NAMES } from '../kustomize/kustomization-file.ts'
+import { groupBy, isDefined } from '../lib/collections.ts'
+import { once } from '../lib/memo.ts'
+import { SIDES, type Sides } from '../lib/sides.ts'
+import type { Fate } from '../plan/codes.ts'
+import { type Finding, uncheckedFinding, warning } from '../plan/finding.ts'
+import { readableText } from '../roots/directories.ts'
+import { nameOf } from '../roots/paths.ts'
+import { BlindSpots, type Doubt } from './blind-spots.ts'
+import {
+  isLooseManifest,
+  isToolFile,
+  nearestBuild,
+  type ReadParts,
+  readParts,
+  usesServedApi,
+} from './meant-for-cluster.ts'
+
+/** What becomes of a changed file that no known applier reads. Without a fate, no build could read it. */
+interface UnreadAccount extends Partial<Doubt> {
+  path: string
+  fate?: Fate
+}
+
+const NAMED_FILES = 3
+
+const isData = (path: string): boolean => /\.(ya?ml|json)$/i.test(path)
+
+/** A file that is no YAML reaches a build only by being named in a kustomization, or by lying in a chart. */
+function mayBeInput(tree: FileTree, path: string): boolean {
+  if (isToolFile(tree, path)) return false
+  const isInChart = ancestorsOf(path).some((directory) => tree.files.has(`${directory}/Chart.yaml`))
+  if (isData(path) || isInChart || nameOf(path) === '.sourceignore') return true
+  return [...tree.files].some(
+    ([other, file]) =>
+      KUSTOMIZATION_NAMES.includes(nameOf(other)) && readableText(file).includes(nameOf(path)),
+  )
+}
+
+/** With `--path`, a cluster that was not found may read any file but one that a planned kustomization would list. */
+function mayBeReadElsewhere(trees: Sides<FileTree>, file: string, read: ReadParts): boolean {
+  const [nearest] = ancestorsOf(file).flatMap((directory) =>
+    kustomizationFilesIn(trees.base, directory),
+  )
+  const isListed = ([path, other]: [string, TreeFile]): boolean =>
+    KUSTOMIZATION_NAMES.includes(nameOf(path)) &&
+    !read.paths.has(path) &&
+    !file.startsWith(`${parentOf(path)}/`) &&
+    readableText(other).includes(`/${nameOf(file)}`)
+  return nearest === undefined || !read.paths.has(nearest) || [...trees.head.files].some(isListed)
+}
+
+/** Whether the change itself writes, as a comment, an entry that would lead to the file. Its author knows. */
+function isParkedByChange(trees: Sides<FileTree>, file: string): boolean {
+  return ancestorsOf(file).some((directory) => {
+    const [before = [], after = []] = SIDES.map((side) => {
+      const kustomization = trees[side].files.get(
+        kustomizationFilesIn(trees[side], directory)[0] ?? '',
+      )
+      const comments = kustomization
+        ? readableText(kustomization).matchAll(/^\s*#\s*-\s+(?:\.\/)?([^\s/]+)/gm)
+        : []
+      return [...comments].map(([, entry]) => entry)
+    })
+    const [next] = file.slice(directory === '' ? 0 : directory.length + 1).split('/')
+    return after.includes(next) && !before.includes(next)
+  })
+}
+
+function remedyFor(tree: FileTree, file: string, read: ReadParts, usesFlux: boolean): string {
+  const unread = ancestorsOf(file).findLast(
+    (directory) => directory !== '' && !read.directories.has(directory),
+  )
+  const folder =
+    unread ?? (KUSTOMIZATION_NAMES.includes(nameOf(file)) ? parentOf(file) || undefined : undefined)
+  const [kustomization] = kustomizationFilesIn(tree, parentOf(folder ?? file))
+  if (folder === undefined)
+    return `If it should, add an entry to ${kustomization ?? 'a kustomization.yaml'}.`
+  if (!usesFlux) return `If Flux applies ${folder} from elsewhere, plan it with --path ${folder}.`
+  return `If it should, list ${folder} in ${kustomization ?? 'a kustomization.yaml'} or point a Kustomization at it.`
+}
+
+/** One finding for all the files that have one cause, such as those of an app that nothing lists. */
+function findingOf(accounts: UnreadAccount[], { head }: Sides<FileTree>): Finding {
+  const [{ path, why, remedy }] = accounts as [UnreadAccount]
+  const more = accounts.length - NAMED_FILES
+  const named = accounts.slice(0, NAMED_FILES).map((account) => account.path)
+  const files = `${named.join(', ')}${more > 0 ? ` and ${more} more` : ''}`
+  const details = {
+    source: { file: path, side: head.files.has(path) ? undefined : ('base' as const) },
+    remedy,
+  }
+  if (why === undefined)
+    return warning(
+      'unread-file',
+      `No Kustomization reads ${files}, so this edit reaches no cluster.`,
+      details,
+    )
+  const them = accounts.length > 1 ? 'them' : 'it'
+  const message = `No planned Kustomization reads ${files}, but ${why}, which might include ${them}.`
+  return uncheckedFinding('unread-file', message, details)
+}
+
+/** Accounts for the changed files that no known applier reads. An edit to one is usually a forgotten entry. */
+export function accountForUnread(
+  paths: readonly string[],
+  states: readonly ClusterState[],
+  { trees }: Revisions,
+): { fates: Map<string, Fate | undefined>; findings: Finding[] } {
+  const read = once(() => readParts(states))
+  const blindSpots = new BlindSpots(states, read)
+  const isNamed = states.some(({ cluster }) => cluster.isNamed)
+  const usesFlux = states.some(({ cluster }) => cluster.flavour === 'flux')
+
+  const accountFor = (path: string): UnreadAccount => {
+    const isRemoved = !trees.head.files.has(path)
+    const tree = isRemoved ? trees.base : trees.head
+    if (!mayBeInput(tree, path)) return { path }
+    const doubt = blindSpots.doubtAbout(tree, path)
+    if (doubt) return { path, fate: 'unknown', ...doubt }
+    const isManifest = isLooseManifest(tree, path, read()) && usesServedApi(tree, path, read())
+    if (!isManifest)
+      return isData(path) && isDefined(nearestBuild(path, read()))
+        ? { path, fate: 'unread' }
+        : { path }
+    const isNoSurprise =
+      isRemoved ||
+      isParkedByChange(trees, path) ||
+      (isNamed && mayBeReadElsewhere(trees, path, read()))
+    return {
+      path,
+      fate: 'unread',
+      remedy: isNoSurprise ? undefined : remedyFor(tree, path, read(), usesFlux),
+    }
+  }
+
+  const accounts = paths.map(accountFor)
+  const reported = accounts.filter(({ why, remedy }) => why ?? remedy)
+  const byCause = groupBy(reported, ({ why, remedy }) => `${why} ${remedy}`)
+  return {
+    fates: new Map(accounts.map(({ path, fate }) => [path, fate])),
+    findings: [...byCause.values()].map((group) => findingOf(group, trees)),
+  }
+}

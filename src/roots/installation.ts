@@ -1,0 +1,247 @@
+import { ancestorsOf, isWithin, joinInside, parentOf, type TreeFile } from '../files/tree.ts'
+import type { ControllerArguments } from '../kustomize/controller-settings.ts'
+import { applyPatches, type RoughPatch } from '../kustomize/rough-patches.ts'
+import { best, isDefined } from '../lib/collections.ts'
+import { cached } from '../lib/memo.ts'
+import { isHelmRelease, isKustomization } from '../manifest/flux.ts'
+import { at, type JsonMap, listAt, textAt, textsAt } from '../manifest/json.ts'
+import { isKubeObject, type KubeObject } from '../manifest/object.ts'
+import { splitDocuments, tryParseYaml } from '../manifest/yaml.ts'
+import { readableText } from './directories.ts'
+import { FLUX_SYSTEM, type FluxEntry, type Installation } from './entry-point.ts'
+import {
+  asVersion,
+  isFluxManifests,
+  isOpenRange,
+  managerOf,
+  newestToServe,
+  versionInAddress,
+  versionOfChart,
+  versionOfController,
+} from './flux-version.ts'
+import { findInstances, instanceSpecIn, templatedInstances } from './instances.ts'
+import { isSetAside, specPathOf } from './paths.ts'
+import { inlinePatches, Preview, type PreviewedObject } from './preview.ts'
+import { type Reach, reachOf } from './reach.ts'
+import { objectsWhere, type Survey, sourceOf } from './survey.ts'
+
+const CONTROLLERS = ['kustomize-controller', 'helm-controller']
+
+/** One way in which Git installs Flux. */
+type Installer = Omit<Installation, 'estimate'>
+
+const deploymentOf = (objects: KubeObject[], controller: string): KubeObject | undefined =>
+  objects.find((object) => object.kind === 'Deployment' && object.metadata.name === controller)
+
+/** Undefined unless the objects hold kustomize-controller. */
+export function fromDeployments(objects: KubeObject[]): Installer | undefined {
+  const [kustomize, helm] = CONTROLLERS.map((name) => deploymentOf(objects, name))
+  const controllerArguments = {
+    kustomize: textsAt(managerOf(kustomize), 'args'),
+    helm: textsAt(managerOf(helm), 'args'),
+  }
+  return kustomize && { version: versionOfController(kustomize), controllerArguments }
+}
+
+/** Flux's own Deployment of a controller, as far as patches select it and address its arguments. */
+function standardDeployment(controller: string, added: string[]): KubeObject {
+  const labels = { 'app.kubernetes.io/component': controller, 'app.kubernetes.io/part-of': 'flux' }
+  // Patches address these by their position.
+  const defaults = [
+    'events-addr',
+    'watch-all-namespaces',
+    'log-level',
+    'log-encoding',
+    'enable-leader-election',
+  ]
+  const manager = { name: 'manager', args: [...defaults.map((name) => `--${name}`), ...added] }
+  return {
+    apiVersion: 'apps/v1',
+    kind: 'Deployment',
+    metadata: {
+      name: controller,
+      namespace: FLUX_SYSTEM,
+      labels: { ...labels, 'control-plane': 'controller' },
+    },
+    spec: { template: { spec: { containers: [manager] } } },
+  }
+}
+
+function patchedArguments(
+  patches: readonly RoughPatch[],
+  added: string[] = [],
+): ControllerArguments {
+  const deployments = CONTROLLERS.map((name) =>
+    applyPatches(standardDeployment(name, added), patches),
+  )
+  return fromDeployments(deployments.filter(isDefined))?.controllerArguments ?? {}
+}
+
+function fromInstance(spec: JsonMap): Installer {
+  const account = textAt(spec, 'cluster', 'tenantDefaultServiceAccount') ?? 'default'
+  const lockdown = [
+    '--no-remote-bases',
+    '--no-cross-namespace-refs',
+    `--default-service-account=${account}`,
+  ]
+  return {
+    // The operator's chart follows the newest Flux unless it is told otherwise.
+    version: asVersion(at(spec, 'distribution', 'version') ?? '2.x'),
+    controllerArguments: patchedArguments(
+      inlinePatches(listAt(spec, 'kustomize', 'patches')),
+      at(spec, 'cluster', 'multitenant') === true ? lockdown : [],
+    ),
+  }
+}
+
+function fromChart(release: KubeObject): Installer {
+  const values = at(release, 'spec', 'values')
+  const added = (controller: string): string[] =>
+    textsAt(values, controller, 'container', 'additionalArgs')
+  const account = textAt(values, 'multitenancy', 'defaultServiceAccount') ?? 'default'
+  const lockdown = ['--no-cross-namespace-refs', `--default-service-account=${account}`]
+  return {
+    version: versionOfChart(textAt(release, 'spec', 'chart', 'spec', 'version')),
+    controllerArguments: {
+      kustomize: [
+        ...(at(values, 'multitenancy', 'enabled') === true ? lockdown : []),
+        ...added('kustomizeController'),
+      ],
+      helm: added('helmController'),
+    },
+  }
+}
+
+const installing = new WeakMap<TreeFile, KubeObject[]>()
+
+/** The controllers' Deployments, and releases of the chart `flux2`. Most of `gotk-components.yaml` is not parsed. */
+function pickInstalling(file: TreeFile): KubeObject[] {
+  return cached(installing, file, () => {
+    const mayBeController = (text: string): boolean =>
+      CONTROLLERS.some((name) => text.includes(name)) && text.includes('containers')
+    const text = readableText(file)
+    const documents = mayBeController(text)
+      ? splitDocuments(text).filter(mayBeController).flatMap(tryParseYaml)
+      : []
+    const releases = objectsWhere(
+      file,
+      () => text.includes('flux2') && text.includes('helm.toolkit.fluxcd.io/v'),
+    )
+    return [
+      ...CONTROLLERS.map((name) => deploymentOf(documents.filter(isKubeObject), name)).filter(
+        isDefined,
+      ),
+      ...releases.filter(
+        (object) =>
+          isHelmRelease(object) && at(object, 'spec', 'chart', 'spec', 'chart') === 'flux2',
+      ),
+    ]
+  })
+}
+
+function fromObjects(declared: PreviewedObject[]): Installer | undefined {
+  const objects = declared.map(({ object }) => object)
+  return fromDeployments(objects) ?? objects.filter(isHelmRelease).map(fromChart)[0]
+}
+
+function fromRemoteBase(survey: Survey, directory: string): Installer[] {
+  const { kustomization } = survey.directories.listing(directory)
+  const entries = [...textsAt(kustomization, 'resources'), ...textsAt(kustomization, 'bases')]
+  const version = entries.map(versionInAddress).find(Boolean)
+  return version
+    ? [{ version, controllerArguments: patchedArguments(survey.preview.patchesOf(directory)) }]
+    : []
+}
+
+/** A tag such as `${FLUX_VERSION}` takes its value from the Kustomization that gives one. */
+function withInlineVariable(tag: string | undefined, objects: KubeObject[]): string | undefined {
+  const name = /^v?\$\{(\w+)/.exec(tag ?? '')?.[1]
+  if (!name) return tag
+  const values = objects.map((object) => textAt(object, 'spec', 'postBuild', 'substitute', name))
+  return values.find(Boolean) ?? /[=-]([^}]+)\}$/.exec(tag ?? '')?.[1]
+}
+
+/** The Kustomizations that apply Flux's published manifests. */
+function fromPublishedManifests(survey: Survey, { objects, paths }: Reach): Installer[] {
+  const files = [...survey.directories.resourceFiles(paths)].filter((path) => {
+    const file = survey.tree.files.get(path)
+    return (
+      file && ['flux-manifests', 'fluxcd/flux2'].some((word) => readableText(file).includes(word))
+    )
+  })
+  return objects.filter(isKustomization).flatMap((kustomization) => {
+    const source = survey.findSource(sourceOf(kustomization), files)
+    if (!source || !isFluxManifests(source, specPathOf(kustomization))) return []
+    const tag = textAt(source, 'spec', 'ref', 'semver') ?? textAt(source, 'spec', 'ref', 'tag')
+    return {
+      version: asVersion(withInlineVariable(tag, objects)),
+      controllerArguments: patchedArguments(
+        inlinePatches(listAt(kustomization, 'spec', 'patches')),
+      ),
+    }
+  })
+}
+
+/** The version that a bootstrap script installs, from the files nearest to the root that no cluster applies. */
+function bootstrapVersion(survey: Survey, preview: Preview, root: string): string | undefined {
+  const isBootstrapped = (file: string): boolean =>
+    survey.tree.files.has(joinInside(parentOf(file), 'gotk-sync.yaml'))
+  const instances = [
+    ...findInstances(survey).filter(({ spec }) => !textAt(spec, 'sync', 'path')),
+    ...templatedInstances(survey),
+  ]
+  const pins = [
+    ...instances.map(({ spec, file }) => ({ file, version: fromInstance(spec).version })),
+    ...[...survey.directories.kustomized()]
+      .filter(([, text]) => text.includes('fluxcd/flux2'))
+      .flatMap(([directory]) =>
+        fromRemoteBase(survey, directory).map(({ version }) => ({ file: directory, version })),
+      ),
+    ...survey
+      .manifestPaths()
+      .filter((file) => !isBootstrapped(file) || isWithin(file, root))
+      .map((file) => ({ file, version: fromObjects(preview.inFile(file))?.version })),
+  ]
+  const usable = pins.filter(({ file, version }) => version && !isSetAside(parentOf(file)))
+  return best(
+    usable,
+    ({ file }) => ancestorsOf(file).filter((above) => isWithin(root, above)).length,
+  )?.version
+}
+
+function findInstaller(survey: Survey, preview: Preview, reach: Reach): Installer | undefined {
+  const instance = reach.objects.map(instanceSpecIn).find(isDefined)
+  if (instance) return fromInstance(instance)
+  const installer = fromObjects(reach.localPaths.flatMap((path) => preview.of(path)))
+  if (installer) return installer
+  const directories = [...survey.directories.included(reach.localPaths)]
+  return (
+    fromPublishedManifests(survey, reach)[0] ??
+    directories.flatMap((each) => fromRemoteBase(survey, each))[0]
+  )
+}
+
+function toInstallation(
+  { version, controllerArguments }: Installer,
+  otherwise?: string,
+): Installation {
+  const isPinned = version !== undefined && !isOpenRange(version)
+  return {
+    version: isPinned ? version : undefined,
+    estimate: version ?? otherwise,
+    controllerArguments,
+  }
+}
+
+/** What Git says of the Flux that runs a root, without building anything. */
+export function installationOf(survey: Survey, entry: FluxEntry): Installation {
+  if (entry.instance) return toInstallation(fromInstance(entry.instance))
+  const reach = reachOf(survey, entry)
+  const preview = new Preview(survey.directories, pickInstalling)
+  const installer = findInstaller(survey, preview, reach)
+  if (installer?.version) return toInstallation(installer)
+  const suggested =
+    bootstrapVersion(survey, preview, entry.path) ??
+    newestToServe([entry.kustomization, ...reach.objects])
+  return toInstallation(installer ?? { version: undefined, controllerArguments: {} }, suggested)
+}

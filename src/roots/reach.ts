@@ -1,0 +1,130 @@
+import { joinInside } from '../files/tree.ts'
+import type { RoughPatch } from '../kustomize/rough-patches.ts'
+import { destinationOf, isKustomization, isResourceSet } from '../manifest/flux.ts'
+import { at, listAt, mapAt, textAt, textsAt, toJsonText } from '../manifest/json.ts'
+import { isKubeObject, type KubeObject } from '../manifest/object.ts'
+import type { FluxEntry } from './entry-point.ts'
+import { directoriesMatching, hasPlaceholder, specPathOf } from './paths.ts'
+import { inlinePatches, patched } from './preview.ts'
+import { type Survey, sourceOf } from './survey.ts'
+
+/** Where the Kustomizations below one root lead. It errs towards reaching too much. */
+export interface Reach {
+  /** The directories that they build, the root's own first. */
+  paths: Set<string>
+  /** Those whose objects land on the root's own cluster. */
+  localPaths: string[]
+  /** All of them, with every directory that they include. */
+  directories: Set<string>
+  /** The Flux objects that land on the root's own cluster. */
+  objects: KubeObject[]
+}
+
+/** Most patches of a parent set defaults for hundreds of children, and lead nowhere else. */
+function mayRedirect({ documents }: RoughPatch): boolean {
+  return documents()
+    .flat()
+    .some((edit) => at(edit, 'spec', 'path') !== undefined || at(edit, 'path') === '/spec/path')
+}
+
+function builtBy(survey: Survey, applier: KubeObject, directory: string): KubeObject[] {
+  const components = textsAt(applier, 'spec', 'components')
+    .map((component) => joinInside(directory, component))
+    .filter((component) => survey.tree.hasDirectory(component))
+  const declared = [directory, ...components].flatMap((each) => survey.preview.of(each))
+  const patches =
+    declared.length > 0 ? inlinePatches(listAt(applier, 'spec', 'patches')).filter(mayRedirect) : []
+  return patched(declared, patches).flatMap(({ object }) =>
+    isResourceSet(object) ? listAt(object, 'spec', 'resources').filter(isKubeObject) : [object],
+  )
+}
+
+/** The directories that an ArtifactGenerator copies from, written `@alias/directory/**`. */
+function copiedPaths(generator: KubeObject): string[] {
+  const steps = listAt(generator, 'spec', 'artifacts').flatMap((artifact) =>
+    listAt(artifact, 'copy'),
+  )
+  return steps.map((step) => {
+    const segments = (textAt(step, 'from') ?? '').split('/').slice(1)
+    return joinInside(...segments.filter((segment) => !segment.includes('*')))
+  })
+}
+
+function directoriesOf(survey: Survey, object: KubeObject, sourceRoot: string): string[] {
+  const mapped = isKustomization(object) ? survey.mappedDirectory(object) : undefined
+  if (mapped !== undefined)
+    return directoriesMatching(survey.tree, joinInside(mapped, specPathOf(object)))
+  const paths = isKustomization(object) ? [specPathOf(object)] : copiedPaths(object)
+  // A child that builds the top of its source builds another repository's.
+  return paths
+    .filter(Boolean)
+    .flatMap((path) => directoriesMatching(survey.tree, joinInside(sourceRoot, path)))
+}
+
+export function reachOf(
+  survey: Survey,
+  { path, sourceRoot, kustomization }: Pick<FluxEntry, 'path' | 'sourceRoot' | 'kustomization'>,
+): Reach {
+  const visits = new Map([[path, { applier: kustomization, isRemote: false }]])
+  const objects: KubeObject[] = []
+  for (const [directory, { applier, isRemote }] of visits) {
+    for (const object of builtBy(survey, applier, directory)) {
+      if (!isRemote) objects.push(object)
+      // The template of a root that all clusters share would otherwise lead to each of them.
+      if (
+        directory === path &&
+        isKustomization(object) &&
+        object.metadata.name === kustomization.metadata.name
+      )
+        continue
+      const visit = { applier: object, isRemote: isRemote || destinationOf(object) !== undefined }
+      for (const next of directoriesOf(survey, object, sourceRoot))
+        if (!visits.has(next)) visits.set(next, visit)
+    }
+  }
+  const localPaths = [...visits]
+    .filter(([, { isRemote }]) => !isRemote)
+    .map(([directory]) => directory)
+  return {
+    paths: new Set(visits.keys()),
+    localPaths,
+    directories: survey.directories.included(visits.keys()),
+    objects,
+  }
+}
+
+/** The directories that the Kustomizations below a Kustomization or a ResourceSet build. Undefined if it may be any. */
+export function directoriesBelow(
+  survey: Survey,
+  applier: KubeObject,
+  sourceRoot: string,
+): string[] | undefined {
+  const pathsFrom = (kustomization: KubeObject): string[] => {
+    const path = joinInside(sourceRoot, specPathOf(kustomization))
+    const components = textsAt(kustomization, 'spec', 'components').map((component) =>
+      joinInside(path, component),
+    )
+    const { paths, objects } = reachOf(survey, { path, sourceRoot, kustomization })
+    const ofChildren = objects.flatMap((child) =>
+      textsAt(child, 'spec', 'components').map((component) =>
+        joinInside(sourceRoot, specPathOf(child), component),
+      ),
+    )
+    return [...paths, ...components, ...ofChildren].filter(
+      (each) => kustomization !== applier || each !== path,
+    )
+  }
+  const starts = isKustomization(applier) ? [applier] : spelledOutKustomizations(applier)
+  return starts && [...survey.directories.included(starts.flatMap(pathsFrom))]
+}
+
+/** The Kustomizations of a ResourceSet, if each has a fixed path in a Git repository. */
+function spelledOutKustomizations(set: KubeObject): KubeObject[] | undefined {
+  const { resources, ...rest } = mapAt(set, 'spec')
+  const children = listAt(resources).filter(isKubeObject).filter(isKustomization)
+  const isFixed = (child: KubeObject): boolean =>
+    sourceOf(child).kind === 'GitRepository' && !hasPlaceholder(specPathOf(child))
+  return children.every(isFixed) && !toJsonText(rest).includes('Kustomization')
+    ? children
+    : undefined
+}
