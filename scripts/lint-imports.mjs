@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from 'node:fs'
 import { dirname, join, relative, sep } from 'node:path'
 
 const FOLDERS =
-  `app github report verify accounts checks compare validate targets definitions locate fleet roots appliers
+  `app github report verify checks accounts compare validate targets definitions locate fleet roots appliers
   kustomize sources git cluster secrets files plan manifest programs net system lib`.split(/\s+/)
 // What publishes a plan must not be able to reach an unmasked object.
 const SEE_ONLY_THE_PLAN = ['github', 'report']

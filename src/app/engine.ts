@@ -7,7 +7,6 @@ import { type ApplierPair, latestOf } from '../fleet/applier.ts'
 import { expandCluster } from '../fleet/expand.ts'
 import type { ClusterState } from '../fleet/state.ts'
 import type { Workspace } from '../fleet/workspace.ts'
-import { once } from '../lib/memo.ts'
 import { matchesAnyPath } from '../lib/path-globs.ts'
 import { ResponsibleLines } from '../locate/responsible-line.ts'
 import { type Draft, emptyDraft, joinDrafts } from '../plan/draft.ts'
@@ -15,7 +14,6 @@ import { asFailure, errorFinding, type Failure, type Finding } from '../plan/fin
 import type { ClusterSummary, Plan } from '../plan/plan.ts'
 import type { Cluster } from '../roots/clusters.ts'
 import { ClusterError } from '../system/errors.ts'
-import { takesShortcuts } from '../system/shortcuts.ts'
 import { GIT_TARGET } from '../targets/git.ts'
 import type { Target, Targets } from '../targets/target.ts'
 import { openTargets } from './open-targets.ts'
@@ -32,15 +30,6 @@ interface ClusterResult {
   summary: ClusterSummary
   draft: Draft
 }
-
-/** More edits than this need so many parts of a parent that its whole build is quicker. */
-const FEW_FILES = 8
-
-const isSmallChange = ({ options, revisions }: Run): boolean =>
-  takesShortcuts() &&
-  !options.all &&
-  options.target === 'git' &&
-  revisions.changedPaths.length <= FEW_FILES
 
 const statesOf = (expanded: readonly ExpandedCluster[]): ClusterState[] =>
   expanded.flatMap(({ state }) => ('finding' in state ? [] : [state]))
@@ -151,17 +140,6 @@ function countKustomizations(
   return pairs.filter((pair) => latestOf(pair).kind.placeField === 'kustomization').length
 }
 
-const restsOnForecast = (state: ClusterState | Failure): boolean =>
-  'appliers' in state && [...state.appliers.values()].some(({ head }) => head?.forecast)
-
-/** Nothing is made or removed, and nothing is reported that may depend on a part which was not built. */
-function isPlainDrift({ changes, findings }: Draft): boolean {
-  return (
-    changes.every(({ action }) => action === 'drifted') &&
-    findings.every(({ code }) => code === 'offline')
-  )
-}
-
 function accountsOf(
   expanded: readonly ExpandedCluster[],
   { revisions, options }: Run,
@@ -171,37 +149,22 @@ function accountsOf(
   return accountForFiles(states, revisions, matchesAnyPath(options.notDeployed))
 }
 
-/**
- * Expands all clusters together, and compares them one after another, since each may start a server. A forecast stands
- * only if every changed file has a reader and the cluster's result is plain drift. Otherwise its parent is built after all.
- */
+/** Expands all clusters together, and compares them in turn, since each may start a server. */
 export async function planFleet(run: Run, clusters: Cluster[]): Promise<FleetResult> {
   const workspace = createWorkspace(run)
   const { targets, findings } = await openTargets(run, workspace, clusters)
   const lines = new ResponsibleLines(run.revisions)
 
-  const expandOne = async (cluster: Cluster) => ({
-    cluster,
-    state: await expand(cluster, workspace, targets),
-  })
-  const plan = ({ cluster, state }: ExpandedCluster) =>
-    planCluster(cluster, state, run, targets, lines)
-
-  workspace.mayForecast = isSmallChange(run)
-  const first = await Promise.all(clusters.map(expandOne))
-  workspace.mayForecast = false
-  const isAllRead = once(() =>
-    accountsOf(first, run).files.every(({ fate }) => /^(planned|no-effect)$/.test(fate)),
+  const expanded = await Promise.all(
+    clusters.map(async (cluster) => ({
+      cluster,
+      state: await expand(cluster, workspace, targets),
+    })),
   )
-  const results: (ExpandedCluster & ClusterResult)[] = []
-  for (const each of first) {
-    const isDoubtful = restsOnForecast(each.state)
-    const result = isDoubtful && !isAllRead() ? undefined : await plan(each)
-    const stands = result && (!isDoubtful || isPlainDrift(result.draft))
-    const expanded = stands ? each : await expandOne(each.cluster)
-    results.push({ ...expanded, ...(stands ? result : await plan(expanded)) })
-  }
-  const [states, accounts] = [statesOf(results), accountsOf(results, run)]
+  const results: ClusterResult[] = []
+  for (const { cluster, state } of expanded)
+    results.push(await planCluster(cluster, state, run, targets, lines))
+  const [states, accounts] = [statesOf(expanded), accountsOf(expanded, run)]
 
   const draft = joinDrafts([
     ...results.map((result) => result.draft),

@@ -172,14 +172,6 @@ export interface Rendering {
     | undefined
 }
 
-/** A child of its own kind that an applier yields if it renders at all, told from its files. */
-export interface ExpectedChild {
-  object: KubeObject
-  locate(): Located | undefined
-  /** Renders the part of the parent that holds it. Undefined if the parent is better rendered whole. */
-  confirm(): Promise<{ built: AppliedObject; rendering: Rendering } | undefined>
-}
-
 /** `removed`: the applier no longer renders the object. `owner-deleted`: the applier itself goes. */
 export type Occasion = 'removed' | 'owner-deleted'
 
@@ -269,8 +261,6 @@ export interface ApplierKind<Inputs extends ApplierInputs = ApplierInputs> {
   mayYield(inputs: Inputs, wanted: Query): boolean
   /** Whether it may lead to a further applier that reads a source. It is then always rendered. */
   mayNest(inputs: Inputs): boolean
-  /** All its children without rendering it, where that is certain and saves time. */
-  forecast?(inputs: Inputs): readonly ExpectedChild[] | undefined
   /** Whether an applier that it yields may read what changed. From resolved references; true when in doubt. */
   mayRead(inputs: Inputs, changed: Changed): boolean
   /** Without `fetch`, parts from outside this repository may be left out. It never throws a Failure. */

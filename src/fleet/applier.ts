@@ -3,7 +3,6 @@ import type {
   ApplierInputs,
   ApplierKind,
   ApplyPolicy,
-  ExpectedChild,
   Mix,
   Rendering,
 } from '../appliers/kind.ts'
@@ -36,8 +35,6 @@ export interface Declaration {
   /** For a mixed state of its own. */
   mix?: Mix
   settings: Features
-  /** Set while its object is only forecast. It is not rendered until that is confirmed. */
-  confirm?: ExpectedChild['confirm'] | undefined
 }
 
 /** One applier at one revision, or in a mixed state. */
@@ -48,8 +45,6 @@ export interface Applier extends Declaration {
   inputs: ApplierInputs
   /** Undefined while nothing needs it. */
   result: Rendering | undefined
-  /** Its children, where these are known without a result. */
-  forecast?: readonly ExpectedChild[] | undefined
   /** The change suspends it, but its old spec may meet the new files first. This is that run. */
   isLastRun?: boolean
 }

@@ -7,7 +7,7 @@ import { failed } from '../plan/finding.ts'
 import type { Cluster } from '../roots/clusters.ts'
 import { locationOf } from '../sources/location.ts'
 import { reasonsFor, whatChanged } from './affected.ts'
-import { type Applier, type ApplierPair, isPartial, latestOf, renderedBy } from './applier.ts'
+import { type Applier, type ApplierPair, isPartial, latestOf } from './applier.ts'
 import { whatIsAtStake } from './at-stake.ts'
 import { Pass } from './pass.ts'
 import { initialRoot, originLocation, type Root, refineRoot } from './root.ts'
@@ -185,8 +185,8 @@ class Expansion {
   /** What the appliers name and no pass has found. */
   #missing(passes: Sides<Pass>): Query[] {
     const appliers = SIDES.flatMap((side) => [...passes[side].appliers.values()])
-    const isNeeded = ({ key, result, forecast }: Applier): boolean =>
-      Boolean(result ?? forecast) || this.#depths.has(key)
+    const isNeeded = ({ key, result }: Applier): boolean =>
+      result !== undefined || this.#depths.has(key)
     return [
       ...SIDES.flatMap((side) => [...passes[side].lookup.missingSources.values()]),
       ...appliers
@@ -225,29 +225,9 @@ class Expansion {
     return this.#meet([...objects, ...appliers.map((applier) => ({ applier }))]) || isWider
   }
 
-  /** A parent is built after all if it is affected, cannot be built in parts, or may declare a planned object too. */
-  #dropForecasts(passes: Sides<Pass>): boolean {
-    const planned = this.#affected.flatMap(({ head }) => renderedBy(head))
-    const mayShare = ({ kind, inputs }: Applier): boolean =>
-      planned.some(({ object }) =>
-        kind.mayYield(inputs, { kind: object.kind, name: object.metadata.name }),
-      )
-    const parents = [...this.#pairs.values()].filter(
-      ({ base, head }) => base?.forecast ?? head?.forecast,
-    )
-    const needed = parents.filter(({ key, base, head, reasons }) => {
-      const isIndivisible = SIDES.some((side) => passes[side].indivisible.has(key))
-      return (
-        reasons.length > 0 || isIndivisible || !base?.forecast || !head?.forecast || mayShare(head)
-      )
-    })
-    return this.#deepen(needed, 'local')
-  }
-
   /** False once nothing more is needed to judge the affected appliers. */
   async #widen(passes: Sides<Pass>): Promise<boolean> {
     this.#pairUp(passes)
-    if (this.#dropForecasts(passes)) return true
     // Sources come first: until they are found, an applier may only seem affected.
     if (this.#search(this.#missing(passes))) return true
     const isDeepened = this.#deepen(this.#affected, 'fetch')

@@ -17,7 +17,7 @@ import {
 } from './applier.ts'
 import { Lookup, type LookupSettings } from './lookup.ts'
 import { declarationOfRoot } from './root.ts'
-import { type Depth, forecastOf, mixesOf, prepare, render } from './visit.ts'
+import { type Depth, mixesOf, prepare, render } from './visit.ts'
 
 export interface PassSettings extends LookupSettings {
   /** How far each applier is to be rendered, by its key. */
@@ -35,8 +35,6 @@ export class Pass {
   readonly lookup: Lookup
   /** Chains of appliers that declare their own ancestor. */
   readonly cycles: Applier[][] = []
-  /** The keys of forecast parents of which a part could not be built alone. */
-  readonly indivisible = new Set<string>()
   readonly #settings: PassSettings
 
   constructor(settings: PassSettings) {
@@ -88,19 +86,6 @@ export class Pass {
   async #visit(declaration: Declaration): Promise<Applier> {
     const { workspace, depths } = this.#settings
     const applier = await prepare(declaration, this.lookup.scopeOf(declaration))
-    const { key, kind, inputs, confirm, parent } = applier
-    // A source from elsewhere is usually declared beside its user.
-    if (confirm && parent && (depths.has(key) || !inputs.isLocal || kind.mayNest(inputs))) {
-      const confirmed = await confirm()
-      if (!confirmed) {
-        this.indivisible.add(parent.key)
-        return applier
-      }
-      this.lookup.index.add(declaration.home, confirmed.rendering, parent)
-      return this.#visit({ ...declaration, object: confirmed.built.object, confirm: undefined })
-    }
-    const forecast = depths.has(key) ? undefined : forecastOf(applier, workspace)
-    if (forecast) return { ...applier, forecast }
     const base = this.lookup.base?.appliers.get(applier.key)
     const mixed = base && applier.policy.suspended ? await this.mixedStates(base, applier) : []
     const lastRun = mixed.find(({ policy }) => !policy.suspended)
@@ -136,7 +121,7 @@ export class Pass {
   }
 
   #childrenOf(parent: Applier): Declaration[] {
-    const { destination: home, settings, policy, forecast } = parent
+    const { destination: home, settings, policy } = parent
     const declared = (
       kind: ApplierKind,
       object: KubeObject,
@@ -158,11 +143,6 @@ export class Pass {
         settings,
       }
     }
-    if (forecast)
-      return forecast.map(({ object, locate, confirm }) => ({
-        ...declared(parent.kind, object, locate),
-        confirm,
-      }))
     return this.#inCluster(parent).flatMap((holder) =>
       this.#appliersIn(holder.result).flatMap(({ applied, kind }): Declaration[] => {
         const key = applierKey(home, refOf(applied.object))

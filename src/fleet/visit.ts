@@ -1,14 +1,7 @@
-import {
-  type ExpectedChild,
-  failedRendering,
-  type Mix,
-  NEW_SPEC_ON_OLD_FILES,
-  type Scope,
-} from '../appliers/kind.ts'
+import { failedRendering, type Mix, NEW_SPEC_ON_OLD_FILES, type Scope } from '../appliers/kind.ts'
 import { errorFinding } from '../plan/finding.ts'
 import { LIMITS } from '../system/limits.ts'
 import { type Applier, awaitedBy, type Declaration, lineageOf, sourceOf } from './applier.ts'
-import type { Workspace } from './workspace.ts'
 
 /** `fetch` also reads foreign sources and remote bases. Without either, an applier is rendered only if it may nest. */
 export type Depth = 'fetch' | 'local' | undefined
@@ -27,20 +20,7 @@ export async function prepare(declaration: Declaration, scope: Scope): Promise<A
   const policy = kind.policy(object, settings)
   const inputs = await kind.inputs(object, scope)
   const destination = policy.destination ?? home
-  return { ...declaration, policy, destination, inputs, result: undefined, forecast: undefined }
-}
-
-/** A root is always built, since it may define itself. So is a parent that reads a changed file. */
-export function forecastOf(
-  applier: Applier,
-  { mayForecast, revisions }: Workspace,
-): readonly ExpectedChild[] | undefined {
-  const { kind, inputs, parent, policy } = applier
-  if (!mayForecast || !parent || policy.suspended || !kind.mayNest(inputs)) return undefined
-  const isChanged = inputs.files.some(({ file }) =>
-    revisions.changedPaths.includes(file.repoPath ?? ''),
-  )
-  return isChanged ? undefined : kind.forecast?.(inputs)
+  return { ...declaration, policy, destination, inputs, result: undefined }
 }
 
 export async function render(applier: Applier, depth: Depth): Promise<Applier> {

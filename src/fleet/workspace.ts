@@ -8,8 +8,6 @@ import type { Applier } from './applier.ts'
 export interface Workspace extends Tools {
   kinds: { followed: readonly ApplierKind[]; skipped: readonly ApplierKind[] }
   all: boolean
-  /** While this is set, the children of a large parent may be forecast, to spare its build. */
-  mayForecast?: boolean
   checksImages: boolean
   fluxVersion: string | undefined
   /** What the options say of the servers. */

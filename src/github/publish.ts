@@ -27,7 +27,7 @@ export interface Settings {
 }
 
 /** What one run has learnt from GitHub. */
-export interface ForgeConnection {
+export interface Connection {
   github?: GitHub
   pullRequest?: PullRequest | undefined
   decision: Decision
@@ -63,7 +63,7 @@ function writesToPullRequest({
 }
 
 /** Decides whether the check passes. A label that cannot be read lets nothing through. */
-export async function decide(plan: Plan, settings: Settings): Promise<ForgeConnection> {
+export async function decide(plan: Plan, settings: Settings): Promise<Connection> {
   const { event, token, key, checkName } = settings
   const blockers = blockersOf(plan, settings.failOn)
   const hasPullRequest = (event.pullRequest ?? event.payload.workflow_run) !== undefined
@@ -131,7 +131,7 @@ async function publishOnPullRequest(
 }
 
 export async function publish(
-  { github, pullRequest }: ForgeConnection,
+  { github, pullRequest }: Connection,
   summary: Summary,
   settings: Settings,
   readLine: ReadLine,

@@ -27,8 +27,6 @@ export interface BuildRequest {
   path: string
   decrypts: boolean
   features: Features
-  /** The index of the one entry of the top `resources` to keep. */
-  part?: number | undefined
 }
 
 const HARMLESS_IN_PLUGIN_DIRECTORY = [
@@ -75,7 +73,7 @@ class InputGraph {
   }
 
   #root(tree: FileTree): void {
-    const { spec, path, features, part } = this.#request
+    const { spec, path, features } = this.#request
     const directory = { mount: SOURCE_MOUNT, tree, path: joinInside(path) }
     const filePath = this.#kustomizationFile(directory)
     const isUnread = this.#fence.touchesGap(directory, filePath === undefined)
@@ -102,12 +100,8 @@ class InputGraph {
           tree.hasDirectory(joinInside(directory.path, component)),
         )
       : own
-    const kept =
-      part === undefined
-        ? edited
-        : { ...edited, resources: listAt(edited, 'resources').slice(part, part + 1) }
     this.inputs.kustomization = this.#within(directory, () =>
-      this.#rewrite({ ...directory, file }, kept),
+      this.#rewrite({ ...directory, file }, edited),
     )
     this.#entries.add(spot, 'kustomization', toFlowYaml(this.inputs.kustomization))
   }

@@ -62,9 +62,9 @@ export async function inputsIn(
   network?: Network,
 ): Promise<Inputs> {
   const known = cached(collected, tree, () => new Map<string, Promise<Inputs>>())
-  const { spec, path, decrypts, features, part = null } = request
+  const { spec, path, decrypts, features } = request
   const specKey = spec ? cached(specKeys, spec, () => sha256(toJsonText(spec))) : path
-  const key = toJsonText([specKey, decrypts, { ...features }, part])
+  const key = toJsonText([specKey, decrypts, { ...features }])
   const local = await cached(known, key, async () => walk(tree, request, key))
   if (!network || local.missingRemotes.size === 0) return local
   return cached(known, `${key} remote`, () => collectWithRemotes(tree, request, network))

@@ -18,7 +18,6 @@ import {
 } from '../kind.ts'
 import { blindSpotOf } from './blind-spots.ts'
 import { failedInputs, failuresOf, fileReasons, filesOf, inputsIn, renderingOf } from './build.ts'
-import { forecastChildren } from './forecast.ts'
 import { kustomizationPolicy } from './policy.ts'
 import { specOf } from './spec.ts'
 import { resolveVariables, type Variables } from './variables.ts'
@@ -62,12 +61,7 @@ function checkSpec(kustomization: KubeObject, { tools, settings }: Scope): void 
 const nesting = new WeakMap<Inputs, boolean>()
 const specs = new WeakMap<KubeObject, JsonMap>()
 
-async function collect(
-  kustomization: KubeObject,
-  scope: Scope,
-  fetch: boolean,
-  part?: number,
-): Promise<Inputs> {
+async function collect(kustomization: KubeObject, scope: Scope, fetch: boolean): Promise<Inputs> {
   try {
     checkSpec(kustomization, scope)
     const request = {
@@ -77,7 +71,6 @@ async function collect(
       path: specOf(kustomization).path,
       decrypts: decrypts(kustomization),
       features: scope.settings,
-      part,
     }
     const tree = await scope.openSource(sourceRefOf(kustomization), fetch)
     return await inputsIn(tree, request, fetch ? scope.tools.network : undefined)
@@ -178,15 +171,6 @@ export const KUSTOMIZATION: ApplierKind<KustomizationInputs> = {
       outline.mayYield({ kind: 'ResourceSet' }) ||
       mayHoldNestingRelease(outline, scope.tools)
     return hasRelatedBase || cached(nesting, local, mayHoldAppliers)
-  },
-
-  forecast(inputs) {
-    const { object, scope, local } = inputs
-    if (['HelmRelease', 'ResourceSet'].some((kind) => outlineOf(local).mayYield({ kind })))
-      return undefined
-    const buildPart = async (part: number) =>
-      renderFiles(inputs, await collect(object, scope, false, part))
-    return forecastChildren(inputs, scope.tools.vault, buildPart)
   },
 
   mayRead: ({ local, scope }, changed) =>

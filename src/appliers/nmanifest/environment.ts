@@ -28,7 +28,7 @@ import {
 } from './configs.ts'
 import { CONFIGS, TEMPLATES } from './layout.ts'
 import { PYTHON_SCHEMA } from './python-yaml.ts'
-import type { TemplateJob, TemplateResult } from './template-worker.ts'
+import type { TemplateJob, WorkerReply } from './template-worker.ts'
 
 const WASM_PAGES = 8192
 
@@ -38,7 +38,7 @@ interface GeneratedDocument {
 }
 
 /** Templates come from a pull request, so they run in WebAssembly, in a process of their own with capped memory and time. */
-async function renderTemplates(job: TemplateJob): Promise<TemplateResult[]> {
+async function renderTemplates(job: TemplateJob): Promise<WorkerReply[]> {
   const worker = fileURLToPath(new URL('template-worker.js', import.meta.url))
   const options = { input: JSON.stringify(job), seconds: LIMITS.templateSeconds }
   const result = await withCore(() =>
@@ -50,7 +50,7 @@ async function renderTemplates(job: TemplateJob): Promise<TemplateResult[]> {
   )
   if (!result.ok)
     throw failed('limit-exceeded', 'Rendering the templates ran out of memory. Simplify them.')
-  return JSON.parse(result.stdout.toString()) as TemplateResult[]
+  return JSON.parse(result.stdout.toString()) as WorkerReply[]
 }
 
 function templateSets(inputs: Inputs): TemplateJob['sets'] {
@@ -100,7 +100,7 @@ function applyOverrides(config: GeneratorConfig, objects: Map<string, GeneratedD
 
 function objectsOf(
   config: GeneratorConfig,
-  result: TemplateResult,
+  result: WorkerReply,
   inputs: Inputs,
   vault: Vault,
 ): BuiltObject[] {

@@ -13,7 +13,7 @@ export interface TemplateJob {
   renders: { set: string; parameters: JsonMap }[]
 }
 
-export interface TemplateResult {
+export interface WorkerReply {
   outputs: [template: string, text: string][]
   error?: { template: string; message: string; line: number | undefined; isLimit: boolean }
 }
@@ -36,7 +36,7 @@ function createEnvironment(): Environment {
   return environment
 }
 
-function describe(error: unknown, current: string): NonNullable<TemplateResult['error']> {
+function describe(error: unknown, current: string): NonNullable<WorkerReply['error']> {
   if (messageOf(error).startsWith('unreachable'))
     return {
       template: current,
@@ -56,9 +56,9 @@ function describe(error: unknown, current: string): NonNullable<TemplateResult['
   }
 }
 
-function renderAll({ sets, renders }: TemplateJob): TemplateResult[] {
+function renderAll({ sets, renders }: TemplateJob): WorkerReply[] {
   const environments = new Map<string, Environment>()
-  const results: TemplateResult[] = []
+  const results: WorkerReply[] = []
   for (const { set, parameters } of renders) {
     const templates = sets[set] ?? []
     let current = ''

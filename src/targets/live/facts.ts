@@ -18,7 +18,7 @@ import {
 import type { Vault } from '../../secrets/vault.ts'
 import { ClusterError } from '../../system/errors.ts'
 
-type Connection = { api: Api; isOwnCluster: boolean }
+type LiveConnection = { api: Api; isOwnCluster: boolean }
 
 /** The cluster's own copy of an object, in any version. Undefined if it has none, or may not be read. */
 export async function readLive(api: Api, object: KubeObject): Promise<KubeObject | undefined> {
@@ -90,11 +90,13 @@ async function fluxVersion(api: Api): Promise<string | undefined> {
 
 /** A cluster that fails here fails again when it is compared, and is reported then. It is asked only once. */
 export function liveFacts(
-  connect: () => Promise<Connection | undefined>,
+  connect: () => Promise<LiveConnection | undefined>,
   vault: Vault,
 ): TargetFacts {
   let hasFailed = false
-  async function ask<T>(question: (connection: Connection) => Promise<T>): Promise<T | undefined> {
+  async function ask<T>(
+    question: (connection: LiveConnection) => Promise<T>,
+  ): Promise<T | undefined> {
     try {
       const connection = hasFailed ? undefined : await connect()
       return connection && (await question(connection))
@@ -104,7 +106,7 @@ export function liveFacts(
       return undefined
     }
   }
-  const server = async ({ api, isOwnCluster }: Connection) => {
+  const server = async ({ api, isOwnCluster }: LiveConnection) => {
     const [kubernetesVersion, apiVersions] = await Promise.all([
       api.kubernetesVersion(),
       api.apiVersions(),
