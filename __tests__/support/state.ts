@@ -67,7 +67,7 @@ function appliersIn(tree: Tree, parent?: Applier): Applier[] {
   const settings = featuresOf(undefined)
   const policy = (isHelmRelease(object) ? releasePolicy : kustomizationPolicy)(object, settings)
   const objects = renders.map((item) =>
-    withMetadata(isTree(item) ? item.object : item, 'labels', policy.ownerLabels),
+    withMetadata(isTree(item) ? item.object : item, 'labels', policy.apply.ownerLabels),
   )
   const key = toJsonText([objects, failures.length])
   const kind = kinds.followed.find((each) => each.matches(object)) as ApplierKind
@@ -77,7 +77,7 @@ function appliersIn(tree: Tree, parent?: Applier): Applier[] {
     name: qualifiedName(object),
     kind: {
       ...kind,
-      describe: () => ({ path: '', source: policy.correctsDrift ? 'fleet' : undefined }),
+      describe: () => ({ path: '', source: policy.trigger === 'interval' ? 'fleet' : undefined }),
     },
     object,
     parent,
@@ -88,6 +88,12 @@ function appliersIn(tree: Tree, parent?: Applier): Applier[] {
     isOrphaned: false,
     declaredAt: () => undefined,
     inputs: { key, files: [], missing: [], failures: [], isLocal: true },
+    outlook: {
+      cost: isHelmRelease(object) ? 'download' : 'local',
+      mayYield: () => true,
+      mayNest: () => true,
+      mayRead: () => true,
+    },
     result: {
       key,
       objects: objects.map((each) => ({ object: each })),

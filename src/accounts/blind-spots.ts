@@ -33,17 +33,17 @@ interface BlindSpot {
 function hidesChildren({ head }: ApplierPair): boolean {
   if (!head || failuresOf(head).length === 0) return false
   return (
-    head.policy.correctsDrift &&
+    head.outlook.cost === 'local' &&
     head.inputs.isLocal &&
-    ((!head.parent && head.policy.hasInventory) || head.kind.mayNest(head.inputs))
+    ((!head.parent && head.policy.prune.hasInventory) || head.outlook.mayNest())
   )
 }
 
 function blindSpotOf(applier: Applier, state: ClusterState): BlindSpot | undefined {
-  const { kind, inputs, result, name, policy } = applier
-  if (hasFailed(applier) && !policy.correctsDrift && kind.mayNest(inputs))
+  const { outlook, result, name } = applier
+  if (hasFailed(applier) && outlook.cost === 'download' && outlook.mayNest())
     return { applier, state, why: `${name} was not rendered`, source: undefined }
-  const why = kind.blindSpot?.(inputs, result, name)
+  const why = outlook.blindSpot?.(result, name)
   const source = why === undefined ? undefined : foreignSourceOf(applier, state)
   return why === undefined || source?.suspectedOn === 'never'
     ? undefined

@@ -5,6 +5,7 @@ import { toDraft } from '../compare/changes.ts'
 import { type Comparison, compareCluster } from '../compare/compare.ts'
 import { type ApplierPair, latestOf } from '../fleet/applier.ts'
 import { expandCluster } from '../fleet/expand.ts'
+import { needsOfAppliers } from '../fleet/needs.ts'
 import type { ClusterState } from '../fleet/state.ts'
 import type { Workspace } from '../fleet/workspace.ts'
 import { matchesAnyPath } from '../lib/path-globs.ts'
@@ -48,7 +49,11 @@ function expand(
   const facts = cluster.selected ? targets.facts(cluster) : {}
   const needsOf = (state: ClusterState) =>
     cluster.selected && state.affected.length > 0
-      ? [...targets.needs(state), ...CHECKS.flatMap((check) => check.needs?.(state) ?? [])]
+      ? [
+          ...needsOfAppliers(state),
+          ...targets.needs(state),
+          ...CHECKS.flatMap((check) => check.needs?.(state) ?? []),
+        ]
       : []
   return expandCluster(cluster, workspace, facts, needsOf).catch(asFailure)
 }

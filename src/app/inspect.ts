@@ -1,3 +1,4 @@
+import type { Need } from '../appliers/kind.ts'
 import { healthFindings } from '../checks/health.ts'
 import { nearbySecretsIn } from '../compare/nearby-secrets.ts'
 import {
@@ -10,7 +11,7 @@ import {
   renderedBy,
 } from '../fleet/applier.ts'
 import { expandCluster } from '../fleet/expand.ts'
-import type { ClusterState, Need } from '../fleet/state.ts'
+import type { ClusterState } from '../fleet/state.ts'
 import { toSource } from '../kustomize/locate-object.ts'
 import { sortBy } from '../lib/collections.ts'
 import { idOf, refOf } from '../manifest/object.ts'

@@ -3,17 +3,17 @@ import type { Revisions } from '../git/revisions.ts'
 import type { Features } from '../kustomize/controller-settings.ts'
 import type { Located } from '../kustomize/locate-object.ts'
 import type { Side, Sides } from '../lib/sides.ts'
-import type { FieldPath } from '../manifest/field-path.ts'
 import type { FindObject, Reference } from '../manifest/flux.ts'
 import type { Json, JsonMap } from '../manifest/json.ts'
 import type { ScopeTest } from '../manifest/kinds.ts'
 import type { KubeObject } from '../manifest/object.ts'
-import type { UntouchedReason } from '../plan/codes.ts'
 import type { Finding } from '../plan/finding.ts'
 import type { Vault } from '../secrets/vault.ts'
 import type { Network } from '../sources/remote/network.ts'
+import type { AppliedObject } from './applied-object.ts'
 import type { Builder } from './kustomization/cache.ts'
 import type { Variables } from './kustomization/variables.ts'
+import type { ApplyPolicy, ApplyRules } from './policy.ts'
 
 /** Objects to look for among the appliers that are not rendered yet. What is left out may be anything. */
 export interface Query {
@@ -109,60 +109,52 @@ export interface ApplierInputs {
   variables?: Variables
 }
 
-/** An object as its controller would apply it, with tokens in place of its secrets. */
-export interface AppliedObject {
-  object: KubeObject
-  /** Why it would be refused, or cannot be planned. Known without asking a server. */
-  refusal?: Finding | undefined
-  /** Where Git declares it. Without this, it is there because of its applier. */
-  locate?(): Located | undefined
-  /** The template that renders it, where `locate` gives the input. */
-  template?: string | undefined
-  hook?: string | undefined
-  /** The variables that it uses and that no readable source defines. */
-  unsetVariables?: readonly string[] | undefined
-  /** Its data is copied from an object that is not known, so it cannot be read from or shown to a server. */
-  hasUnknownData?: boolean | undefined
-  /** It is deleted and made again whenever its applier acts. */
-  isReplaced?: boolean | undefined
-  /** Its applier leaves drift alone, but this time writes it whole, over what was edited in the cluster. */
-  revertsEdits?: boolean | undefined
-  /** Why it is refused if the cluster already has it from someone else. */
-  refusalToAdopt?: Finding | undefined
-  /** A hook that is deleted before or after each run, and so is never updated. */
-  isShortLived?: boolean | undefined
+/** How another applier of the same cluster stands to the one that asks for it. */
+export interface Relation {
+  isSibling: boolean
+  /** The asking applier, or one of its ancestors, depends on the other. */
+  isAwaited: boolean
+  /** Rendering the other needs no download. */
+  isLocal: boolean
 }
+
+/**
+ * What must be rendered: the appliers that may yield some objects, the appliers that pass a test,
+ * or one applier by its key. A `reason` makes that applier affected.
+ */
+export type Need =
+  | Query
+  | { applier: string; reason?: string }
+  | { appliers(other: KubeObject, relation: Relation): boolean }
 
 export interface Rendering {
   /** Equal for renderings of equal content. */
   key: string
   objects: readonly AppliedObject[]
-  /** Any of these means that nothing is applied or pruned, or that the result is unknown. */
+  /** Any failure means that nothing is applied or pruned, or that the result is unknown. */
   failures: readonly Finding[]
   /** Reported if the applier is affected. */
   findings: readonly Finding[]
-  /** Why parts of it were left out. Those parts may hold any object. */
+  /** Why parts of the rendering were left out. Those parts may hold any object. */
   unread: readonly Finding[]
-  /** Further objects that would alter it, and are looked for. */
+  /** Objects that would alter the rendering. The engine looks for them. */
   missing?: readonly Query[]
-  /** With another value, the controller removes all objects and makes them again. */
+  /** What else must be rendered to judge the applier, if it is affected. */
+  needs?: readonly Need[] | undefined
+  /** When this value changes, the controller deletes all objects and creates them again. */
   installation?: string
   noiseFields?: number
-  /** What it makes when it is itself deleted. */
+  /** The objects that the applier creates when it is itself deleted. */
   onRemoval?: readonly AppliedObject[] | undefined
-  /** How its controller sends the objects this time, where only the two revisions together tell. */
-  sending?: { policy: Partial<ApplyPolicy>; asSent(applied: AppliedObject): KubeObject } | undefined
-  /** Other appliers that cost a download to render, and that may hold what matters to this one. */
-  peers?:
+  /** How the objects are sent this time, where only the two revisions together tell. */
+  sending?:
     | {
-        wanted: readonly Query[]
-        includes(
-          other: KubeObject,
-          relation: { isSibling: boolean; isAwaited: boolean; isLocal: boolean },
-        ): boolean
+        trigger: ApplyPolicy['trigger']
+        rules: Partial<ApplyRules>
+        asSent(applied: AppliedObject): KubeObject
       }
     | undefined
-  /** For a release whose values are all known: renders its chart again with others. */
+  /** For a release whose values are all known: renders its chart again with other values. */
   probe?:
     | {
         values: JsonMap
@@ -172,67 +164,20 @@ export interface Rendering {
     | undefined
 }
 
-/** `removed`: the applier no longer renders the object. `owner-deleted`: the applier itself goes. */
-export type Occasion = 'removed' | 'owner-deleted'
-
-/** How an applier's controller applies and prunes. */
-export interface ApplyPolicy {
-  suspended: boolean
-  /** The remote cluster that it applies to. Undefined for the one that holds it. */
-  destination: string | undefined
-  serviceAccount: string | undefined
-  /** The appliers that it waits for. */
-  dependsOn: readonly Reference[]
-  /** Rules, shaped like `spec.ignore`, for the fields that it leaves to others. */
-  ignore: readonly Json[]
-  fieldManager: string
-  /** Prefixes of the field managers whose fields it takes over, and removes where Git lacks them. */
-  absorbs(desired: KubeObject, live: KubeObject): readonly string[]
-  ownerLabels: JsonMap
-  /** It applies at each interval. Otherwise it acts only when its inputs change, and leaves drift alone. */
-  correctsDrift: boolean
-  /** Its status lists what it has applied, and it prunes only what still carries its owner labels. */
-  hasInventory: boolean
-  /** It passes built-in kinds through their Go types, which drops unknown fields without a word. */
-  dropsUnknownFields: boolean
-  /** It sends patches, from which the server drops the unknown fields of any kind. */
-  appliesClientSide?: boolean
-  /** It removes the fields that an earlier client-side apply wrote, which a server-side dry-run leaves. */
-  removesFormerFields?: boolean
-  /** It may have put a secret into any live string. */
-  readsSecrets: boolean
-  /** After a refused apply it removes all its objects and starts afresh. */
-  reinstallsOnRefusal: boolean
-  /** A Namespace that it makes without rendering one. */
-  createsNamespace?: string | undefined
-  /** Undefined if whoever applies it has a default namespace. */
-  missingNamespaceRemedy: string | undefined
-  immutableRemedy: string
-  /** Whether it deletes and recreates an object whose update is refused. */
-  forces(desired: KubeObject, live: KubeObject | undefined): boolean
-  /** `existing` is the object in the cluster, if there is one. It is `isLive` unless it comes from the base. */
-  whySkipped(
-    applied: AppliedObject,
-    existing: KubeObject | undefined,
-    isLive: boolean,
-  ): UntouchedReason | undefined
-  /** Without `live`, Git alone decides. */
-  whyKept(
-    applied: AppliedObject,
-    occasion: Occasion,
-    live: KubeObject | undefined,
-  ): UntouchedReason | undefined
-  /** Explains the deletion of an object that Git seems to protect. */
-  whyNotKept?(applied: AppliedObject): Finding | undefined
-  /** How to make it leave an object alone, as a phrase: "annotate it with …". */
-  howToKeep: string
-  /** How to change its spec and its files without the one meeting the other too early, as a sentence. */
-  howToChangeBoth: string
-  /** A difference that is counted and not shown. */
-  isNoise?(
-    difference: { path: FieldPath; before: Json | undefined; after: Json | undefined },
-    object: KubeObject,
-  ): boolean
+/** What is known of an applier without rendering it. Each test says yes when in doubt. */
+export interface Outlook {
+  /**
+   * A `download` applier may yield anything and is slow to render. The engine renders one only if
+   * it is affected, may nest, or is asked for by name.
+   */
+  cost: 'local' | 'download'
+  mayYield(query: Query): boolean
+  /** Whether it may lead to a further applier that reads a source. It is then always rendered. */
+  mayNest(): boolean
+  /** Whether an applier that it yields may read what changed. */
+  mayRead(changed: Changed): boolean
+  /** Why the applier may apply files that are not among its inputs, as a clause about `name`. */
+  blindSpot?(rendering: Rendering | undefined, name: string): string | undefined
 }
 
 /** A state on the way from the base to the head: the revision that each part of an applier's inputs is of. */
@@ -242,31 +187,24 @@ export interface Mix {
   files: Side
 }
 
-/** All that the engine knows of one kind. Nothing outside appliers/ reads an applier's spec or tests its kind. */
+/** All that the engine knows of one kind. Only appliers/ reads a spec or tests for a kind. */
 export interface ApplierKind<Inputs extends ApplierInputs = ApplierInputs> {
   /** The field of the plan that names an applier of this kind, if one does. */
   placeField: 'kustomization' | 'release' | undefined
-  /** All that it renders is spelled in its own object or copied whole, so a Secret among that holds nothing new to hide. */
+  /** Every rendered value is spelled in the spec or copied whole, so no new secret appears. */
   addsNoSecrets?: boolean
   matches(object: KubeObject): boolean
   policy(object: KubeObject, settings: Features): ApplyPolicy
   /** The same object, not suspended. */
   resumed?(object: KubeObject): KubeObject
   inputs(object: KubeObject, scope: Scope<Inputs>): Promise<Inputs>
-  /** Why it must be planned, given equal specs. Empty if its rendering cannot differ. */
+  outlook(inputs: Inputs): Outlook
+  /** Why the applier must be planned, given equal specs. Empty if its rendering cannot differ. */
   reasons(base: Inputs, head: Inputs): string[]
-  /** The mixed states that its controller can meet. Without `head`, the change removes it. */
+  /** The mixed states that the controller can meet. Without `head`, the applier is removed. */
   mixes(base: Inputs, head: Inputs | undefined): Mix[]
-  /** From parsed documents; true when in doubt. */
-  mayYield(inputs: Inputs, wanted: Query): boolean
-  /** Whether it may lead to a further applier that reads a source. It is then always rendered. */
-  mayNest(inputs: Inputs): boolean
-  /** Whether an applier that it yields may read what changed. From resolved references; true when in doubt. */
-  mayRead(inputs: Inputs, changed: Changed): boolean
-  /** Without `fetch`, parts from outside this repository may be left out. It never throws a Failure. */
+  /** Without `fetch`, parts from outside this repository may be left out. Never throws a Failure. */
   render(inputs: Inputs, fetch: boolean): Promise<Rendering>
-  /** Why it may apply files of this repository that are not among its inputs, as a clause about `name`. */
-  blindSpot?(inputs: Inputs, rendering: Rendering | undefined, name: string): string | undefined
   /** For `flux-plan list`, and for the plan's `chart` and `chartSource`. */
   describe(inputs: Inputs): {
     path: string

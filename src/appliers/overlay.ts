@@ -49,10 +49,13 @@ export const OVERLAY: ApplierKind<DirectoryInputs> = {
     directoryInputs(name, scope, await collect(name, scope, false)),
   reasons: (base, head) => fileReasons(base.local, head.local),
   mixes: () => [],
-  mayYield: ({ local }, wanted) => outlineOf(local).mayYield(wanted),
-  mayNest: () => false,
-  // It is the root of a cluster of its own, and a single build.
-  mayRead: ({ local }) => outlineOf(local).mayYield({ kind: 'HelmRelease' }),
+  outlook: ({ local }) => ({
+    cost: 'local',
+    mayYield: (query) => outlineOf(local).mayYield(query),
+    mayNest: () => false,
+    // An overlay is the root of a cluster of its own, and a single build.
+    mayRead: () => outlineOf(local).mayYield({ kind: 'HelmRelease' }),
+  }),
 
   async render({ path, scope, local }, fetch) {
     const files = fetch && isPartial(local) ? await collect(path, scope, true) : local

@@ -1,7 +1,7 @@
-import type { ReadFile } from '../appliers/kind.ts'
+import type { Need, ReadFile } from '../appliers/kind.ts'
 import { textOf } from '../files/tree.ts'
 import { type Applier, hasFailed, isPartial, sourceOf } from '../fleet/applier.ts'
-import type { ClusterState, Declared, Need } from '../fleet/state.ts'
+import type { ClusterState, Declared } from '../fleet/state.ts'
 import { toJsonText } from '../manifest/json.ts'
 import { LimitError } from '../system/errors.ts'
 
@@ -38,8 +38,8 @@ export function mentions({ object, inputs }: Applier, word: string): boolean {
 
 export const isRelease = ({ kind }: Applier): boolean => kind.placeField === 'release'
 
-export const rendersInto = ({ kind, inputs }: Applier, namespace: string | undefined): boolean =>
-  kind.mayYield(inputs, { kind: '', namespace })
+export const rendersInto = ({ outlook }: Applier, namespace: string | undefined): boolean =>
+  outlook.mayYield({ kind: '', namespace })
 
 /** The appliers of the head that are not rendered, or not wholly. */
 export function unreadAppliers(state: ClusterState, destination: string | undefined): Applier[] {

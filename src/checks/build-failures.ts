@@ -17,7 +17,7 @@ function placed(finding: Finding, applier: Applier, hint?: string): Finding {
     hint ?? (finding.code === 'path-not-found' ? 'path:' : undefined),
   )
   // A line inside a chart is of no use to the author of a release.
-  const isOwnLine = applier.policy.correctsDrift && finding.source
+  const isOwnLine = applier.kind.placeField !== 'release' && finding.source
   return { ...place, ...finding, source: isOwnLine ? finding.source : source }
 }
 
@@ -79,6 +79,6 @@ export function buildFailures(state: ClusterState): Finding[] {
       return ofAffected(pair).map((finding) => withSourceLine(finding, latestOf(pair), state))
     const errors = placedFailures(pair.head).filter(({ level }) => level === 'errors')
     // A release outside the change is rendered only for what it may hold, and by a guess at its cluster.
-    return pair.head?.policy.correctsDrift ? errors.map(asExistingFault) : []
+    return pair.head?.outlook.cost === 'local' ? errors.map(asExistingFault) : []
   })
 }

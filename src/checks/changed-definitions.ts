@@ -1,4 +1,5 @@
-import type { ClusterState, Declared, Need } from '../fleet/state.ts'
+import type { Need } from '../appliers/kind.ts'
+import type { ClusterState, Declared } from '../fleet/state.ts'
 import { type Difference, diff } from '../manifest/field-diff.ts'
 import { at, textAt } from '../manifest/json.ts'
 import { definedKind, groupKindOf } from '../manifest/kinds.ts'

@@ -1,5 +1,6 @@
+import type { Need } from '../appliers/kind.ts'
 import type { Outcome, SubjectFinding } from '../compare/entry.ts'
-import type { ClusterState, Need } from '../fleet/state.ts'
+import type { ClusterState } from '../fleet/state.ts'
 import type { Target } from '../targets/target.ts'
 
 /** Looks at a finished cluster, and reports what the change brings about. */

@@ -9,7 +9,6 @@ import { imageNotFound } from './image-not-found.ts'
 import { likelyImmutable } from './likely-immutable.ts'
 import { missingReference } from './missing-reference.ts'
 import { ownership } from './ownership.ts'
-import { peers } from './peers.ts'
 import { readinessDeadlock } from './readiness-deadlock.ts'
 import { sopsEditedByHand } from './sops-edited-by-hand.ts'
 import { suspectVariable } from './suspect-variable.ts'
@@ -23,7 +22,6 @@ import { versionNotServed } from './version-not-served.ts'
 
 /** Those that need no comparison, in health.ts, also run for `flux-plan list`. */
 export const CHECKS: readonly Check[] = [
-  peers,
   ownership,
   decryptedSecrets,
   changedDefinitions,

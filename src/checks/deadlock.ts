@@ -37,7 +37,8 @@ function bringerOf(state: ClusterState, { applier, object }: Declared): Applier 
 /** Helm looks up the kind of every object of a manifest before it applies any. Hooks and `crds/` are not part of it. */
 function isInSameManifest(definition: Declared, user: Declared): boolean {
   const { applier, applied } = definition
-  const isBundled = applier.policy.whyKept(applied, 'removed', undefined) === 'helm-crd-policy'
+  const isBundled =
+    applier.policy.prune.whyKept(applied, 'removed', undefined) === 'helm-crd-policy'
   return applier === user.applier && !isBundled && !applied.hook && !user.applied.hook
 }
 

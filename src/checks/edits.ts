@@ -21,7 +21,8 @@ export function editsIn(state: ClusterState): ObjectPair[] {
       const { applier, applied, object } = head
       const owners = state.owners('base', applier.destination, refOf(object))
       const base = owners.find((owner) => owner.applier.key === pair.key) ?? owners[0]
-      const isApplied = !applied.refusal && !applier.policy.whySkipped(applied, base?.object, false)
+      const isApplied =
+        !applied.refusal && !applier.policy.apply.whySkipped(applied, base?.object, false)
       return isApplied && !isEqual(base?.object, object) ? [{ pair, base, head }] : []
     })
   return cached(edits, state, () =>

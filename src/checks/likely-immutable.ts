@@ -37,7 +37,7 @@ function remedyFor({ head }: ObjectPair, isShrunk: boolean): string {
     return 'Keep the old value, or copy the data to a new claim: recreating this one loses it.'
   if (isCrd(head.object))
     return 'Keep the old value, or migrate its objects first: recreating it deletes them all.'
-  return head.applier.policy.immutableRemedy.replace(/\.?$/, '.')
+  return head.applier.policy.advice.immutableRemedy.replace(/\.?$/, '.')
 }
 
 export const likelyImmutable: Check = {

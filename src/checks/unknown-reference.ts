@@ -1,5 +1,6 @@
+import type { Need } from '../appliers/kind.ts'
 import type { SubjectFinding } from '../compare/entry.ts'
-import type { ClusterState, Declared, Need } from '../fleet/state.ts'
+import type { ClusterState, Declared } from '../fleet/state.ts'
 import { nearestName } from '../lib/nearest-name.ts'
 import { SOURCE_GROUP } from '../manifest/flux.ts'
 import { type FluxReference, fluxReferencesOf } from '../manifest/flux-references.ts'
@@ -76,7 +77,7 @@ function searchFor({ holder, ref }: Unmet): Search {
     destination: holder.applier.destination,
     name: ref.name,
     namespace: undefined,
-    mayHideIn: ({ kind, inputs }) => kind.mayNest(inputs),
+    mayHideIn: ({ outlook }) => outlook.mayNest(),
     source: idOf(ref),
   }
 }

@@ -51,7 +51,7 @@ function usersOf(
   return state
     .landingOn('head', destination)
     .filter((user) => user.object.apiVersion === apiVersion && isOfKind(user))
-    .filter(({ applier, applied }) => !applier.policy.whySkipped(applied, undefined, false))
+    .filter(({ applier, applied }) => !applier.policy.apply.whySkipped(applied, undefined, false))
 }
 
 /** An object that the change writes in a version which was gone before, as one copied from an old example is. */

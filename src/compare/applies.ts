@@ -51,7 +51,8 @@ function lastingMixedEntries(state: ClusterState, pair: ApplierPair, progress: P
       const isOverwritten = declarers.some((owner) => owner.applier.key !== pair.key || headRuns)
       const occasion = pair.head ? 'removed' : 'owner-deleted'
       const isPruned =
-        (headRuns || !pair.head) && !later.policy.whyKept(declared.applied, occasion, undefined)
+        (headRuns || !pair.head) &&
+        !later.policy.prune.whyKept(declared.applied, occasion, undefined)
       const objects = pairWithBase(state, pair, declared)
       const { action, fields = [] } =
         isOverwritten || isPruned ? { action: undefined } : judgeByGit(objects)
@@ -151,7 +152,7 @@ function withoutNoise(
   let noiseFields = 0
   const shown = entries.flatMap((entry): Entry[] => {
     const { head, action, recreates } = entry
-    const isNoise = head?.applier.policy.isNoise
+    const isNoise = head?.applier.policy.apply.isNoise
     if (!head || !isNoise || action !== 'drifted') return [entry]
     const fields = entry.fields.filter((field) => !isNoise(field, head.object))
     const restarts = restartsPods(entry.ref.kind, entry.fields)

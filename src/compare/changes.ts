@@ -150,7 +150,7 @@ function toChange(
     manifest:
       created &&
       withoutPointers(
-        withoutOwnerLabels(created.object, Object.keys(created.applier.policy.ownerLabels)),
+        withoutOwnerLabels(created.object, Object.keys(created.applier.policy.apply.ownerLabels)),
         ignored,
       ),
     nearbySecrets: () =>

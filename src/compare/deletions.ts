@@ -1,4 +1,3 @@
-import { stageOf } from '../appliers/stages.ts'
 import { applierKey, asInCluster, latestOf } from '../fleet/applier.ts'
 import type { Declared } from '../fleet/state.ts'
 import { sortBy } from '../lib/collections.ts'
@@ -50,9 +49,10 @@ function forcedDeletions({ verdicts }: PruneContext, applied: readonly Entry[]):
       return []
     const { object } = entry.head
     const { policy } = entry.head.applier
+    const { stageOf = () => 0 } = policy.apply
     const refusedStages = judged
       .filter(({ verdict }) => isRefused(verdict))
-      .map(({ head }) => stageOf(head.object, policy))
+      .map(({ head }) => stageOf(head.object))
     const deletion: Deletion = {
       ...entry,
       action: 'deleted',
@@ -62,10 +62,9 @@ function forcedDeletions({ verdicts }: PruneContext, applied: readonly Entry[]):
       follows: undefined,
       current: object,
     }
-    if (!policy.forces(object, entry.base?.object) && !entry.blocked)
+    if (!policy.apply.forces(object, entry.base?.object) && !entry.blocked)
       return [forcedByOldSpec(deletion, entry.head)]
-    if (Math.min(...refusedStages) === stageOf(object, policy))
-      return [{ ...deletion, blocked: false }]
+    if (Math.min(...refusedStages) === stageOf(object)) return [{ ...deletion, blocked: false }]
     return isContainer(deletion) && !entry.blocked ? [deletion] : []
   })
 }

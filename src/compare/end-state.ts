@@ -46,7 +46,7 @@ function makersOf(
     const isRenamed = follows !== undefined && !state.appliers.get(applier.key)?.base
     if (hazard?.type === 'move' && hazard.to === applier && isBetweenReleases(hazard) && !isRenamed)
       return false
-    return !applier.policy.whySkipped(applied, undefined, false) && !isGone(applier)
+    return !applier.policy.apply.whySkipped(applied, undefined, false) && !isGone(applier)
   }
 
   function makerOf(deletion: Deletion): Declared | undefined {
@@ -91,7 +91,7 @@ function asRecreation(
 ): Entry {
   const { base, cause, race, blocked } = deletion
   const byGit = base ? diffBuilds(base.object, maker.object) : []
-  const isNoise = maker.applier.policy.isNoise
+  const isNoise = maker.applier.policy.apply.isNoise
   const fields =
     applied?.action === 'drifted'
       ? applied.fields
@@ -114,8 +114,7 @@ function contentsFindings({ state }: PruneContext, container: Deletion): Subject
   const { destination, ref } = container
   const installsThere = ({ object }: Declared): boolean => {
     const applier = state.appliers.get(applierKey(destination, refOf(object)))?.head
-    if (ref.kind !== 'Namespace' || !applier || applier.policy.correctsDrift) return false
-    return applier.kind.mayYield(applier.inputs, { kind: '', namespace: ref.name })
+    return ref.kind === 'Namespace' && applier?.policy.apply.installNamespace === ref.name
   }
   const stillDeclared = state
     .landingOn('head', destination)

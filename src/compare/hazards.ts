@@ -45,14 +45,15 @@ function ofOldSpec(
   applier: Applier,
   { objects, fate, comesBack, isRace }: HazardLoss,
 ): SubjectFinding {
-  const { correctsDrift, howToChangeBoth } = applier.policy
-  const meeting = correctsDrift
+  const { trigger, advice } = applier.policy
+  const isPeriodic = trigger === 'interval'
+  const meeting = isPeriodic
     ? `${isRace ? 'may run' : 'runs'} once on the new files with its old settings`
     : 'may be upgraded once with only half of this change, the chart or the values'
   const message = `Flux does not take a commit in one step: ${titleOf(applier)} ${meeting}, and that run deletes ${objects}. ${fate}.`
   const remedy =
-    comesBack || !correctsDrift
-      ? howToChangeBoth
+    comesBack || !isPeriodic
+      ? advice.howToChangeBoth
       : 'Merge in two steps: first only the change to the Kustomization, then the change to its files.'
   return warning('ordering-hazard', message, { ...whereIs(applier), remedy })
 }
@@ -68,7 +69,7 @@ function ofProviders(applier: Applier, { objects, fate }: HazardLoss): SubjectFi
   const message = `Flux does not take a commit in one step: ${titleOf(applier)} may run while its input providers are only half changed or have yet to run, and that run deletes ${objects}. ${fate}.`
   return warning('ordering-hazard', message, {
     ...whereIs(applier),
-    remedy: applier.policy.howToChangeBoth,
+    remedy: applier.policy.advice.howToChangeBoth,
   })
 }
 
@@ -85,7 +86,7 @@ function ofMove(
     ? `takes objects out of ${titleOf(from)} that ${titleOf(to)} declares too`
     : `moves objects from ${titleOf(from)} to ${titleOf(to)}`
   const message = `This change ${cause}. ${loss}.`
-  const remedy = `Merge in two steps: for each object that moves, first ${from.policy.howToKeep}, then move it with that annotation.`
+  const remedy = `Merge in two steps: for each object that moves, first ${from.policy.advice.howToKeep}, then move it with that annotation.`
   return { ...warning('object-moved', message, { remedy }), subject: example }
 }
 

@@ -1,4 +1,5 @@
-import type { AppliedObject, ApplyPolicy, Occasion } from '../appliers/kind.ts'
+import type { AppliedObject } from '../appliers/applied-object.ts'
+import type { Occasion, PruneRules } from '../appliers/policy.ts'
 import { type Applier, hasFailed } from '../fleet/applier.ts'
 import type { ClusterState, Declared } from '../fleet/state.ts'
 import { runsAfter } from '../fleet/visit.ts'
@@ -36,7 +37,7 @@ export interface PruneContext {
 
 /** One reconciliation in which an applier no longer wants an object, and prunes it unless its policy keeps it. */
 export interface Reconcile {
-  policy: Pick<ApplyPolicy, 'whyKept' | 'whyNotKept'>
+  policy: { prune: Pick<PruneRules, 'whyKept' | 'whyNotKept'> }
   occasion: Occasion
   /** It happens whatever the order of the controllers. */
   isCertain: boolean
@@ -61,7 +62,9 @@ function takerOf(
   return state.owners('head', destination, ref).find(({ applier, applied, object }) => {
     const isRunning = ['runs', 'doubtful'].includes(progressOf(applier.key).status)
     return (
-      applier.key !== pair?.key && isRunning && !applier.policy.whySkipped(applied, object, false)
+      applier.key !== pair?.key &&
+      isRunning &&
+      !applier.policy.apply.whySkipped(applied, object, false)
     )
   })
 }
@@ -69,8 +72,8 @@ function takerOf(
 /** A release that has taken an object over does not notice when the other one deletes it, so it may stay deleted. */
 export const isBetweenReleases = (hazard: Hazard | undefined): boolean =>
   hazard?.type === 'move' &&
-  !hazard.from.policy.correctsDrift &&
-  !hazard.to.policy.correctsDrift &&
+  hazard.from.policy.trigger === 'change' &&
+  hazard.to.policy.trigger === 'change' &&
   // Under the same release name, the new one finds itself uninstalled and installs again.
   hazard.from.result?.installation !== hazard.to.result?.installation
 
@@ -83,7 +86,8 @@ function asMove(
 ): Pruned {
   const { state } = context
   const at = (side: 'base' | 'head') => (key: string) => state.appliers.get(key)?.[side]
-  const sparesAdopted = giver.policy.hasInventory && taker.applier.policy.correctsDrift
+  const sparesAdopted =
+    giver.policy.prune.hasInventory && taker.applier.policy.apply.replacesOwnerLabels
   if (sparesAdopted && !deletion.follows && runsAfter(giver, taker.applier.key, at('base')))
     return {}
   // A parent applies before it prunes, so it has relabelled the object by the time that it deletes its child.
@@ -116,8 +120,8 @@ export async function fateOf(
   const applied = declared?.applied ?? { object: current }
   const reasons = runs.map(({ policy, occasion, finds }) =>
     finds
-      ? policy.whyKept(finds, occasion, undefined)
-      : policy.whyKept(applied, occasion, found.live),
+      ? policy.prune.whyKept(finds, occasion, undefined)
+      : policy.prune.whyKept(applied, occasion, found.live),
   )
   // An object that one run spares leaves the inventory, so no later run deletes it.
   const firstCertain = runs.findIndex(({ isCertain }) => isCertain)
@@ -136,12 +140,13 @@ export async function fateOf(
     isNamespace(current) && UNDELETABLE_NAMESPACES.has(ref.name)
       ? {
           ...UNDELETABLE,
-          remedy: `Keep the manifest, or first ${declared?.applier.policy.howToKeep ?? `disable pruning in ${owner}`}.`,
+          remedy: `Keep the manifest, or first ${declared?.applier.policy.advice.howToKeep ?? `disable pruning in ${owner}`}.`,
         }
       : await held.deletionRefusal?.()
   if (refusal) return { findings: [{ ...refusal, subject }] }
 
-  const explanation = found.finding ?? (found.live ? undefined : run.policy.whyNotKept?.(applied))
+  const explanation =
+    found.finding ?? (found.live ? undefined : run.policy.prune.whyNotKept?.(applied))
   const deletion: Deletion = {
     ...subject,
     action: 'deleted',

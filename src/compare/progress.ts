@@ -156,7 +156,8 @@ export function progressIn(state: ClusterState, verdicts: Verdicts): ProgressOf 
         namespaced.has(groupKindOf(object)) ||
         (isBuiltInGroup(groupOf(object.apiVersion)) && !isKnownClusterScoped(object))
       if (needsNamespace && !namespaceOf(object)) return false
-      if (changesImmutableField(objects)) return mixed.policy.forces(object, objects.base?.object)
+      if (changesImmutableField(objects))
+        return mixed.policy.apply.forces(object, objects.base?.object)
       return !refused.has(keyOf(refOf(object)))
     })
   }

@@ -1,4 +1,4 @@
-import type { AppliedObject } from '../appliers/kind.ts'
+import type { AppliedObject } from '../appliers/applied-object.ts'
 import {
   type Applier,
   type ApplierPair,
@@ -27,7 +27,7 @@ const LEFT_OUT = uncheckedFinding(
   'Nothing that was read builds it any more. It is deleted unless a part that was left out builds it.',
   { remedy: 'Plan with that part to be sure.' },
 )
-const SUSPENDED: Reconcile['policy'] = { whyKept: () => 'suspended' }
+const SUSPENDED: Reconcile['policy'] = { prune: { whyKept: () => 'suspended' } }
 
 /** A mixed state may add or remove an object's protecting marker just before the last run looks at it. */
 function withMarkersOnTheWay(
@@ -38,12 +38,12 @@ function withMarkersOnTheWay(
   const last = runs.at(-1)
   if (!pair || !base || !last) return runs
   const isKept = (applied: AppliedObject): boolean =>
-    last.policy.whyKept(applied, last.occasion, undefined) !== undefined
+    last.policy.prune.whyKept(applied, last.occasion, undefined) !== undefined
   const remarked = progressOf(pair.key).mixed.flatMap((mixed) =>
     state
       .objectsOf(mixed)
       .filter(({ object }) => keyOf(refOf(object)) === keyOf(refOf(base.object)))
-      .filter(({ applied }) => !mixed.policy.whySkipped(applied, base.object, false))
+      .filter(({ applied }) => !mixed.policy.apply.whySkipped(applied, base.object, false))
       .filter(({ applied }) => isKept(applied) !== isKept(base.applied)),
   )
   return [
@@ -123,7 +123,7 @@ function reinstallRun(
 }
 
 function hazardOfMix(mixed: Applier): 'old-spec' | 'old-files' | 'providers' {
-  if (!mixed.policy.correctsDrift) return 'old-spec'
+  if (mixed.policy.trigger === 'change') return 'old-spec'
   if (sourceOf(mixed) === undefined) return 'providers'
   return mixed.mix?.spec === 'head' ? 'old-files' : 'old-spec'
 }
@@ -173,7 +173,9 @@ export async function pruneAffected(context: PruneContext, pair: ApplierPair): P
     if (last && isLeftOut) return { findings: held.declared ? [LEFT_OUT] : [] }
     const before = mixedRuns.filter(({ keeps }) => !keeps.has(identity)).map(({ run }) => run)
     const isIntended =
-      last && held.declared && !last.policy.whyKept(held.declared.applied, last.occasion, undefined)
+      last &&
+      held.declared &&
+      !last.policy.prune.whyKept(held.declared.applied, last.occasion, undefined)
     return [
       ...before.map((run) => (isIntended || !held.declared ? { ...run, hazard: undefined } : run)),
       ...(last ? [last] : []),

@@ -12,7 +12,7 @@ const RESUMED = warning(
 /** A marker that stops the apply never reached the cluster, so taking it out of Git changes no field there. */
 export function withoutSkipMarker({ base }: ObjectPair, verdict: ApplyResult): ApplyResult {
   if (
-    !base?.applier.policy.whySkipped(base.applied, undefined, false) ||
+    !base?.applier.policy.apply.whySkipped(base.applied, undefined, false) ||
     verdict.action !== 'drifted'
   )
     return verdict

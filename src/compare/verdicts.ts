@@ -41,7 +41,10 @@ export const targetFor = (target: Target, destination: string | undefined): Targ
 function isComparable({ base, head }: ApplierPair, target: Target): boolean {
   if (!head || hasFailed(head)) return false
   const isBaseUnknown = base?.result?.failures.some(({ level }) => level === 'unchecked') ?? false
-  return !isBaseUnknown || (targetFor(target, head.destination).isLive && head.policy.correctsDrift)
+  return (
+    !isBaseUnknown ||
+    (targetFor(target, head.destination).isLive && head.policy.trigger === 'interval')
+  )
 }
 
 export function pairWithBase(state: ClusterState, pair: ApplierPair, head: Declared): ObjectPair {
@@ -105,7 +108,7 @@ const FAILS_WHILE_APPLYING: readonly string[] = [
 ]
 
 function isRemediated({ base, head }: ApplierPair, judged: readonly Judged[]): boolean {
-  if (!base || !head?.policy.reinstallsOnRefusal) return false
+  if (!base || !head?.policy.prune.reinstallsOnRefusal) return false
   const isRefusedByServer = ({ verdict }: Judged): boolean =>
     verdict.findings?.some(
       ({ level, code }) => level === 'errors' && FAILS_WHILE_APPLYING.includes(code),

@@ -1,11 +1,6 @@
-import type {
-  AppliedObject,
-  ApplierInputs,
-  ApplierKind,
-  ApplyPolicy,
-  Mix,
-  Rendering,
-} from '../appliers/kind.ts'
+import type { AppliedObject } from '../appliers/applied-object.ts'
+import type { ApplierInputs, ApplierKind, Mix, Outlook, Rendering } from '../appliers/kind.ts'
+import type { ApplyPolicy } from '../appliers/policy.ts'
 import type { Features } from '../kustomize/controller-settings.ts'
 import { type Located, toSource } from '../kustomize/locate-object.ts'
 import type { Sides } from '../lib/sides.ts'
@@ -43,6 +38,7 @@ export interface Applier extends Declaration {
   /** The remote cluster that its objects land on. */
   destination: string | undefined
   inputs: ApplierInputs
+  outlook: Outlook
   /** Undefined while nothing needs it. */
   result: Rendering | undefined
   /** The change suspends it, but its old spec may meet the new files first. This is that run. */
@@ -92,7 +88,7 @@ export function asInCluster(
   applied: AppliedObject,
 ): KubeObject {
   const { object } = applied
-  return (owner.whySkipped(applied, object, false) && kind.resumed?.(object)) || object
+  return (owner.apply.whySkipped(applied, object, false) && kind.resumed?.(object)) || object
 }
 
 /** The keys of the appliers that it waits for. */

@@ -43,7 +43,7 @@ function forcedContainers({ base, head, mixed }: ApplierPair): KubeObject[] {
     return (
       former &&
       !isEqual(former, object) &&
-      [head, ...mixed].some((each) => each?.policy.forces(object, former))
+      [head, ...mixed].some((each) => each?.policy.apply.forces(object, former))
     )
   })
 }
@@ -51,7 +51,8 @@ function forcedContainers({ base, head, mixed }: ApplierPair): KubeObject[] {
 function mayLose(pair: ApplierPair): KubeObject[] {
   const { base, head, mixed } = pair
   const mayReinstall =
-    base?.result?.installation !== head?.result?.installation || head?.policy.reinstallsOnRefusal
+    base?.result?.installation !== head?.result?.installation ||
+    head?.policy.prune.reinstallsOnRefusal
   if (mayReinstall) return objectsOf(base)
   return [...[head, ...mixed].flatMap((later) => onlyIn(base, later)), ...forcedContainers(pair)]
 }
@@ -66,10 +67,8 @@ export function whatIsAtStake(pairs: ReadonlyMap<string, ApplierPair>): AtStake 
 
   const containers = lost.map(({ object }) => object).filter(isContainer)
   const namespaces = new Set(containers.filter(isNamespace).map(({ metadata }) => metadata.name))
-  const isInLostNamespace = ({ object, kind, inputs, policy }: Applier): boolean =>
-    namespaces.has(namespaceOf(object) ?? '') ||
-    (!policy.correctsDrift &&
-      [...namespaces].some((namespace) => kind.mayYield(inputs, { kind: '', namespace })))
+  const isInLostNamespace = ({ object, policy }: Applier): boolean =>
+    [namespaceOf(object), policy.apply.installNamespace].some((name) => namespaces.has(name ?? ''))
   const appliers = new Set([
     ...lost
       .map(({ object, home }) => applierKey(home, refOf(object)))

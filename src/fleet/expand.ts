@@ -1,4 +1,4 @@
-import type { Query, ServerFacts } from '../appliers/kind.ts'
+import type { Need, Query, ServerFacts } from '../appliers/kind.ts'
 import { isDefined, uniqueBy } from '../lib/collections.ts'
 import { once } from '../lib/memo.ts'
 import { bothSides, onBothSides, SIDES, type Sides } from '../lib/sides.ts'
@@ -11,7 +11,7 @@ import { type Applier, type ApplierPair, isPartial, latestOf } from './applier.t
 import { whatIsAtStake } from './at-stake.ts'
 import { Pass } from './pass.ts'
 import { initialRoot, originLocation, type Root, refineRoot } from './root.ts'
-import { type ClusterState, finishState, type Need } from './state.ts'
+import { type ClusterState, finishState } from './state.ts'
 import { type Depth, render } from './visit.ts'
 import type { TargetFacts, Workspace } from './workspace.ts'
 
@@ -101,7 +101,9 @@ class Expansion {
       const own = reasonsFor(base, head)
       const reasons = own.length > 0 ? own : [this.#givenReasons.get(key)].filter(isDefined)
       const isPlannedAnyway =
-        this.#workspace.all && reasons.length === 0 && latestOf({ base, head }).policy.correctsDrift
+        this.#workspace.all &&
+        reasons.length === 0 &&
+        latestOf({ base, head }).outlook.cost === 'local'
       return { key, base, head, mixed: [], reasons: isPlannedAnyway ? ['--all is set'] : reasons }
     }
     this.#pairs = new Map([...keys].map((key) => [key, pairOf(key)]))
@@ -145,7 +147,7 @@ class Expansion {
   /** A release may yield anything and costs a download, so it is rendered only if it is needed by its key. */
   #renderWhere(test: (applier: Applier) => boolean): boolean {
     const passes = (applier: Applier | undefined): boolean =>
-      applier !== undefined && !applier.result && applier.policy.correctsDrift && test(applier)
+      applier !== undefined && !applier.result && applier.outlook.cost === 'local' && test(applier)
     const chosen = [...this.#pairs.values()].filter(
       ({ base, head }) => passes(head) || (base?.inputs.key !== head?.inputs.key && passes(base)),
     )
@@ -158,11 +160,11 @@ class Expansion {
     )
     if (byKey.size === 0) return false
     const kinds = uniqueBy(byKey.values(), ({ kind }) => kind).map(({ kind }) => kind)
-    return this.#renderWhere(({ kind, inputs }) => {
-      const held = new Set(kinds.filter((each) => kind.mayYield(inputs, { kind: each })))
+    return this.#renderWhere(({ outlook }) => {
+      const held = new Set(kinds.filter((each) => outlook.mayYield({ kind: each })))
       return (
         held.size > 0 &&
-        [...byKey.values()].some((each) => held.has(each.kind) && kind.mayYield(inputs, each))
+        [...byKey.values()].some((each) => held.has(each.kind) && outlook.mayYield(each))
       )
     })
   }
@@ -216,7 +218,7 @@ class Expansion {
     const { changedPaths } = this.#workspace.revisions
     if (changedPaths.length === 0) return false
     const changed = whatChanged({ base: base.lookup.index, head: head.lookup.index }, changedPaths)
-    return this.#renderWhere(({ kind, inputs }) => kind.mayRead(inputs, changed))
+    return this.#renderWhere(({ outlook }) => outlook.mayRead(changed))
   }
 
   #findWhatIsAtStake(): boolean {

@@ -62,7 +62,7 @@ export class Lookup {
   /** Whether an object that has left Git stays in the cluster, since its applier does not prune it. */
   #keeps({ holder: { key }, applied }: IndexEntry): boolean {
     const holder = this.appliers.get(key) ?? this.#previous?.appliers.get(key)
-    return holder?.policy.whyKept(applied, 'removed', undefined) !== undefined
+    return holder?.policy.prune.whyKept(applied, 'removed', undefined) !== undefined
   }
 
   #finder(home: string | undefined): FindObject {
@@ -75,7 +75,7 @@ export class Lookup {
       const before = former?.applied.object
       if (found?.applied.hasUnknownData) return undefined
       if (found)
-        return before && found.holder.policy.whySkipped(found.applied, before, false)
+        return before && found.holder.policy.apply.whySkipped(found.applied, before, false)
           ? before
           : found.applied.object
       const isPromised = [this, this.#previous].some((pass) =>

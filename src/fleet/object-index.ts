@@ -1,4 +1,5 @@
-import type { AppliedObject, Rendering } from '../appliers/kind.ts'
+import type { AppliedObject } from '../appliers/applied-object.ts'
+import type { Rendering } from '../appliers/kind.ts'
 import { groupBy } from '../lib/collections.ts'
 import { cached } from '../lib/memo.ts'
 import { isReferable, type Reference } from '../manifest/flux.ts'

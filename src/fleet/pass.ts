@@ -1,4 +1,5 @@
-import type { AppliedObject, ApplierKind, Mix, Rendering } from '../appliers/kind.ts'
+import type { AppliedObject } from '../appliers/applied-object.ts'
+import type { ApplierKind, Mix, Rendering } from '../appliers/kind.ts'
 import { uniqueBy } from '../lib/collections.ts'
 import { cached } from '../lib/memo.ts'
 import { type FindObject, qualifiedName } from '../manifest/flux.ts'
@@ -89,7 +90,7 @@ export class Pass {
     const base = this.lookup.base?.appliers.get(applier.key)
     const mixed = base && applier.policy.suspended ? await this.mixedStates(base, applier) : []
     const lastRun = mixed.find(({ policy }) => !policy.suspended)
-    const isPlanned = workspace.all && applier.policy.correctsDrift
+    const isPlanned = workspace.all && applier.outlook.cost === 'local'
     const depth = isPlanned ? 'fetch' : depths.get(applier.key)
     const rendered = lastRun && (await render({ ...lastRun, isLastRun: true }, depth))
     // A last run that fails does nothing, like one that never happens.
@@ -149,7 +150,7 @@ export class Pass {
         const existing = this.lookup.base?.appliers.get(key)?.object
         const staysAsItWas =
           this.#settings.side === 'head' &&
-          (applied.refusal ?? policy.whySkipped(applied, existing, false))
+          (applied.refusal ?? policy.apply.whySkipped(applied, existing, false))
         const object = staysAsItWas ? existing : asInCluster(kind, policy, applied)
         return object ? [declared(kind, object, () => locateApplied(holder, applied))] : []
       }),
@@ -188,9 +189,9 @@ export class Pass {
       if (parent && !parent.result) continue
       const applied = { object: former.object }
       const isKept = parent
-        ? parent.policy.whyKept(applied, 'removed', undefined)
+        ? parent.policy.prune.whyKept(applied, 'removed', undefined)
         : !deleted.has(former.parent.key) ||
-          former.parent.policy.whyKept(applied, 'owner-deleted', undefined)
+          former.parent.policy.prune.whyKept(applied, 'owner-deleted', undefined)
       if (isKept)
         await this.#descend({ ...former, parent: parent ?? former.parent, isOrphaned: true })
       else deleted.add(former.key)

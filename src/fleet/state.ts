@@ -1,4 +1,5 @@
-import type { AppliedObject, Query } from '../appliers/kind.ts'
+import type { AppliedObject } from '../appliers/applied-object.ts'
+import type { Query } from '../appliers/kind.ts'
 import { groupBy } from '../lib/collections.ts'
 import { cached, once } from '../lib/memo.ts'
 import { bothSides, SIDES, type Side, type Sides } from '../lib/sides.ts'
@@ -24,12 +25,6 @@ export interface Declared {
   applied: AppliedObject
   object: KubeObject
 }
-
-/**
- * What a target or a check must have rendered: whoever may yield some objects, or one applier by its key.
- * With a `reason`, that applier is affected.
- */
-export type Need = Query | { applier: string; reason?: string }
 
 /** What expanding one cluster found. */
 export interface Expanded {
@@ -115,7 +110,8 @@ async function declareAll(
 
 function mayHideObjects(pair: ApplierPair, { kinds }: Workspace): boolean {
   const { base, head } = pair
-  if (isPartial(head) || (hasFailed(head) && !latestOf(pair).policy.correctsDrift)) return true
+  if (isPartial(head) || (hasFailed(head) && latestOf(pair).outlook.cost === 'download'))
+    return true
   const notFollowed = (applier: Applier | undefined): KubeObject[] =>
     renderedBy(applier)
       .map(({ object }) => object)
@@ -127,10 +123,10 @@ function mayHideObjects(pair: ApplierPair, { kinds }: Workspace): boolean {
 }
 
 function mayHoldUnseen(applier: Applier, wanted: Query): boolean {
-  const { kind, inputs, result, policy } = applier
+  const { outlook, inputs, result } = applier
   if (result) return hasFailed(applier) || isPartial(applier)
-  if (kind.mayYield(inputs, wanted)) return true
-  return policy.correctsDrift && (!inputs.isLocal || kind.mayYield(inputs, { kind: 'HelmRelease' }))
+  if (outlook.mayYield(wanted)) return true
+  return outlook.cost === 'local' && (!inputs.isLocal || outlook.mayYield({ kind: 'HelmRelease' }))
 }
 
 export async function finishState(

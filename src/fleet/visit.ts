@@ -20,14 +20,21 @@ export async function prepare(declaration: Declaration, scope: Scope): Promise<A
   const policy = kind.policy(object, settings)
   const inputs = await kind.inputs(object, scope)
   const destination = policy.destination ?? home
-  return { ...declaration, policy, destination, inputs, result: undefined }
+  return {
+    ...declaration,
+    policy,
+    destination,
+    inputs,
+    outlook: kind.outlook(inputs),
+    result: undefined,
+  }
 }
 
 export async function render(applier: Applier, depth: Depth): Promise<Applier> {
-  const { kind, inputs, parent } = applier
+  const { kind, inputs, outlook, parent } = applier
   if (lineageOf(parent).length > LIMITS.kustomizationDepth)
     return { ...applier, result: failedRendering(inputs.key, [TOO_DEEP]) }
-  if (depth === undefined && !kind.mayNest(inputs)) return applier
+  if (depth === undefined && !outlook.mayNest()) return applier
   return { ...applier, result: await kind.render(inputs, depth === 'fetch') }
 }
 

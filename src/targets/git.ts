@@ -16,7 +16,7 @@ import {
 
 /** What its applier leaves to others. */
 export function pointersIgnoredBy({ applier }: Declared, object: KubeObject): Pointer[] {
-  return ignoredPointers(applier.policy.ignore, object)
+  return ignoredPointers(applier.policy.apply.ignore, object)
 }
 
 export function diffBuilds(
@@ -33,7 +33,7 @@ export function diffBuilds(
 
 /** The verdict of a cluster that holds exactly the base, and refuses nothing. */
 export function judgeByGit({ base, head }: Pick<ObjectPair, 'base' | 'head'>): ApplyResult {
-  const skipped = head.applier.policy.whySkipped(head.applied, base?.object, false)
+  const skipped = head.applier.policy.apply.whySkipped(head.applied, base?.object, false)
   if (!base) return skipped ? { untouched: skipped } : { action: 'created', cause: 'change' }
   const all = diffBuilds(base.object, head.object)
   if (all.length === 0) return {}

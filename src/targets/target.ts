@@ -1,6 +1,7 @@
-import type { ApplyPolicy } from '../appliers/kind.ts'
+import type { Need } from '../appliers/kind.ts'
+import type { ApplyPolicy } from '../appliers/policy.ts'
 import type { ApplierPair } from '../fleet/applier.ts'
-import type { ClusterState, Declared, Need } from '../fleet/state.ts'
+import type { ClusterState, Declared } from '../fleet/state.ts'
 import type { TargetFacts } from '../fleet/workspace.ts'
 import type { FieldPath } from '../manifest/field-path.ts'
 import { at } from '../manifest/json.ts'
@@ -88,7 +89,7 @@ export const isRefused = ({ findings = [] }: ApplyResult): boolean =>
 
 /** An applier's old spec may meet the new files, so force holds if it is on in any state on the way. */
 export function isForced({ pair, head }: ObjectPair, live: KubeObject | undefined): boolean {
-  return [head.applier, ...pair.mixed].some(({ policy }) => policy.forces(head.object, live))
+  return [head.applier, ...pair.mixed].some(({ policy }) => policy.apply.forces(head.object, live))
 }
 
 /** Its controller removes all that the applier has made, and starts afresh. */
@@ -101,7 +102,7 @@ export function isReinstalled({ base, head }: ApplierPair): boolean {
 export function isUninstalled({ pair, base }: ObjectPair): boolean {
   return (
     base?.applier.key === pair.key &&
-    !base.applier.policy.whyKept(base.applied, 'owner-deleted', undefined)
+    !base.applier.policy.prune.whyKept(base.applied, 'owner-deleted', undefined)
   )
 }
 
@@ -123,6 +124,6 @@ export function mayHaveExpired({ base, head }: ObjectPair): boolean {
     base?.object.kind === 'Job' ? at(base.object, 'spec', 'ttlSecondsAfterFinished') : undefined
   return (
     typeof seconds === 'number' &&
-    (seconds <= SHORT_LIFE_SECONDS || !head.applier.policy.correctsDrift)
+    (seconds <= SHORT_LIFE_SECONDS || head.applier.policy.trigger === 'change')
   )
 }

@@ -66,10 +66,13 @@ export const HELM_RELEASE: ApplierKind<Release> = {
       ? ['its chart or values changed']
       : [],
   mixes,
-  mayYield: ({ object }, { namespace }) =>
-    namespace === undefined || namespace === releaseNamespace(object),
-  mayNest,
-  mayRead: () => false,
+  outlook: (release) => ({
+    cost: 'download',
+    mayYield: ({ namespace }) =>
+      namespace === undefined || namespace === releaseNamespace(release.object),
+    mayNest: () => mayNest(release),
+    mayRead: () => false,
+  }),
   render: async (release) =>
     (await import('./release-rendering.ts')).renderWithCounterpart(release),
   describe: ({ object }) => ({

@@ -2,7 +2,7 @@ import { posix } from 'node:path'
 import { isHelmRelease } from '../../manifest/flux.ts'
 import { at, scalarsOf, textAt } from '../../manifest/json.ts'
 import { type KubeObject, namespaceOf } from '../../manifest/object.ts'
-import type { Rendering } from '../kind.ts'
+import type { Need, Relation } from '../kind.ts'
 import { releaseName, releaseNamespace } from './inputs.ts'
 import type { ReleaseObject } from './policy.ts'
 import { groupsOf } from './served-apis.ts'
@@ -50,7 +50,7 @@ export function peersOf(
   release: KubeObject,
   decisiveApis: readonly string[] | undefined,
   gainedOrLost: readonly ReleaseObject[],
-): Rendering['peers'] {
+): Need[] {
   const words = decisiveApis ? wordsFor(decisiveApis) : []
   const name = releaseName(release)
   const contested = gainedOrLost
@@ -59,29 +59,30 @@ export function peersOf(
   const fixedNames = contested.filter(({ metadata }) => !metadata.name.includes(name))
   const places = new Set(fixedNames.map(namespaceOf))
   const isClusterWide = contested.some((object) => namespaceOf(object) === undefined)
-  if (!decisiveApis && fixedNames.length === 0 && !isClusterWide) return undefined
+  if (!decisiveApis && fixedNames.length === 0 && !isClusterWide) return []
 
   const mentions = [
     ...(decisiveApis ? [...words, 'GitRepository'] : []),
     ...(fixedNames.length > 0 ? [chartOf(release)] : []),
     ...(isClusterWide ? [release.metadata.name] : []),
   ]
-  return {
-    wanted: mentions.map((text) => ({ kind: 'HelmRelease', mentions: text })),
-    includes(other, { isSibling, isAwaited, isLocal }) {
-      const isRelease = isHelmRelease(other)
-      const names = scalarsOf([
-        other.metadata.name,
-        isRelease ? chartOf(other) : (at(other, 'spec', 'path') ?? ''),
-      ]).join(' ')
-      const maySupply =
-        isAwaited || (isRelease && isLocal) || words.some((word) => names.includes(word))
-      if (decisiveApis && maySupply) return true
-      if (!isRelease) return false
-      const isSameChart = chartOf(other) === chartOf(release)
-      if (isSameChart && (places.has(undefined) || (isClusterWide && releaseName(other) === name)))
-        return true
-      return (isSameChart || isSibling) && places.has(releaseNamespace(other))
-    },
+  const isPeer = (other: KubeObject, { isSibling, isAwaited, isLocal }: Relation): boolean => {
+    const isRelease = isHelmRelease(other)
+    const names = scalarsOf([
+      other.metadata.name,
+      isRelease ? chartOf(other) : (at(other, 'spec', 'path') ?? ''),
+    ]).join(' ')
+    const maySupply =
+      isAwaited || (isRelease && isLocal) || words.some((word) => names.includes(word))
+    if (decisiveApis && maySupply) return true
+    if (!isRelease) return false
+    const isSameChart = chartOf(other) === chartOf(release)
+    if (isSameChart && (places.has(undefined) || (isClusterWide && releaseName(other) === name)))
+      return true
+    return (isSameChart || isSibling) && places.has(releaseNamespace(other))
   }
+  return [
+    ...mentions.map((text) => ({ kind: 'HelmRelease', mentions: text })),
+    { appliers: isPeer },
+  ]
 }

@@ -4,7 +4,8 @@ import { at, type Json, listAt, textAt } from '../../manifest/json.ts'
 import type { KubeObject } from '../../manifest/object.ts'
 import { ROLLS_PODS } from '../../manifest/workloads.ts'
 import type { UntouchedReason } from '../../plan/codes.ts'
-import type { AppliedObject, ApplyPolicy, Occasion } from '../kind.ts'
+import type { AppliedObject } from '../applied-object.ts'
+import type { ApplyPolicy, Occasion } from '../policy.ts'
 import { releaseNamespace } from './inputs.ts'
 
 export interface ReleaseObject extends AppliedObject {
@@ -79,33 +80,42 @@ export function releasePolicy(release: KubeObject, settings: Features): ApplyPol
   return {
     suspended: isSuspended(release),
     destination: destinationOf(release),
-    serviceAccount: textAt(release, 'spec', 'serviceAccountName') ?? settings.defaultServiceAccount,
     dependsOn: listAt(release, 'spec', 'dependsOn').map((entry) => ({
       ...referenceIn(release, entry),
       kind: release.kind,
     })),
-    ignore: [],
-    fieldManager: 'helm-controller',
-    absorbs: () => [],
-    ownerLabels: ownerLabels(release),
-    correctsDrift: false,
-    hasInventory: false,
-    dropsUnknownFields: false,
-    readsSecrets: true,
-    reinstallsOnRefusal: remediatesByUninstall(release),
-    createsNamespace:
-      at(release, 'spec', 'install', 'createNamespace') === true
-        ? releaseNamespace(release)
-        : undefined,
-    missingNamespaceRemedy: undefined,
-    immutableRemedy:
-      'Helm never recreates an object, whatever force says. Keep the old value, or delete the object by hand just before the merge so that Helm creates it anew. That loses any data in it, though a StatefulSet deleted with --cascade=orphan keeps its pods and claims.',
-    forces: () => false,
-    whySkipped,
-    whyKept: (...question) => (isSuspended(release) ? 'suspended' : whyKept(...question)),
-    howToChangeBoth:
-      'Merge in two steps: first give the values in both spellings, the old and the new, then change the chart.',
-    howToKeep: 'have the chart annotate it with helm.sh/resource-policy: keep',
-    isNoise: ({ path }, object) => isVersionLabel(path, object),
+    trigger: 'change',
+    apply: {
+      serviceAccount:
+        textAt(release, 'spec', 'serviceAccountName') ?? settings.defaultServiceAccount,
+      ignore: [],
+      fieldManager: 'helm-controller',
+      absorbs: () => [],
+      ownerLabels: ownerLabels(release),
+      dropsUnknownFields: false,
+      readsSecrets: true,
+      createsNamespace:
+        at(release, 'spec', 'install', 'createNamespace') === true
+          ? releaseNamespace(release)
+          : undefined,
+      forces: () => false,
+      whySkipped,
+      isNoise: ({ path }, object) => isVersionLabel(path, object),
+      replacesOwnerLabels: false,
+      installNamespace: releaseNamespace(release),
+    },
+    prune: {
+      hasInventory: false,
+      reinstallsOnRefusal: remediatesByUninstall(release),
+      whyKept: (...question) => (isSuspended(release) ? 'suspended' : whyKept(...question)),
+    },
+    advice: {
+      missingNamespaceRemedy: undefined,
+      immutableRemedy:
+        'Helm never recreates an object, whatever force says. Keep the old value, or delete the object by hand just before the merge so that Helm creates it anew. That loses any data in it, though a StatefulSet deleted with --cascade=orphan keeps its pods and claims.',
+      howToChangeBoth:
+        'Merge in two steps: first give the values in both spellings, the old and the new, then change the chart.',
+      howToKeep: 'have the chart annotate it with helm.sh/resource-policy: keep',
+    },
   }
 }

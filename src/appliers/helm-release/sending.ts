@@ -64,10 +64,11 @@ interface ApplyMethod {
 export function sendingOf(release: KubeObject, method: ApplyMethod): Rendering['sending'] {
   const { isServerSide, wasServerSide, startsCorrecting } = method
   return {
-    policy: {
+    trigger: startsCorrecting ? 'interval' : 'change',
+    rules: {
       appliesClientSide: !isServerSide,
       removesFormerFields: !isServerSide || !wasServerSide,
-      ...(startsCorrecting && { correctsDrift: true, ignore: driftRules(release) }),
+      ...(startsCorrecting && { ignore: driftRules(release) }),
     },
     asSent(applied) {
       const object = withOwnership(applied, release)

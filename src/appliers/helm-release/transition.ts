@@ -218,7 +218,7 @@ export function toRenderings(
       findings: [],
       installation: place.base,
       onRemoval: removalHooks(base),
-      peers: releases.head ? undefined : peersOf(base.release, undefined, standing),
+      needs: releases.head ? undefined : peersOf(base.release, undefined, standing),
       probe: probeOf(before, loaded.base),
     }
   }
@@ -265,7 +265,7 @@ export function toRenderings(
     installation,
     noiseFields: action === 'none' ? 0 : after.noiseFields,
     missing: undecided && evidenceFor(undecided, releases.head),
-    peers: peersOf(head.release, undecided, gainedOrLost(effect.before, effect.after)),
+    needs: peersOf(head.release, undecided, gainedOrLost(effect.before, effect.after)),
     sending: sendingOf(head.release, {
       isServerSide,
       wasServerSide,

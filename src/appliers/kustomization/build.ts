@@ -17,7 +17,8 @@ import { type JsonMap, toJsonText } from '../../manifest/json.ts'
 import { asFailure, type Finding, uncheckedFinding } from '../../plan/finding.ts'
 import type { Network } from '../../sources/remote/network.ts'
 import { takesShortcuts } from '../../system/shortcuts.ts'
-import type { AppliedObject, ReadFile, Rendering } from '../kind.ts'
+import type { AppliedObject } from '../applied-object.ts'
+import type { ReadFile, Rendering } from '../kind.ts'
 import type { Build, BuiltObject } from './post-build.ts'
 
 // What Kustomizations, overlays and nmanifest environments share: a build from a set of files.

@@ -115,6 +115,15 @@ async function renderFiles(
   )
 }
 
+function mayNest({ local, scope, hasRelatedBase }: KustomizationInputs): boolean {
+  const outline = outlineOf(local)
+  const mayHoldAppliers = (): boolean =>
+    outline.mayDeclareKustomizations() ||
+    outline.mayYield({ kind: 'ResourceSet' }) ||
+    mayHoldNestingRelease(outline, scope.tools)
+  return hasRelatedBase || cached(nesting, local, mayHoldAppliers)
+}
+
 export const KUSTOMIZATION: ApplierKind<KustomizationInputs> = {
   placeField: 'kustomization',
   matches: isKustomization,
@@ -162,19 +171,15 @@ export const KUSTOMIZATION: ApplierKind<KustomizationInputs> = {
     return isSame ? [] : [OLD_SPEC_ON_NEW_FILES]
   },
 
-  mayYield: ({ local }, wanted) => outlineOf(local).mayYield(wanted),
-
-  mayNest({ local, scope, hasRelatedBase }) {
-    const outline = outlineOf(local)
-    const mayHoldAppliers = (): boolean =>
-      outline.mayDeclareKustomizations() ||
-      outline.mayYield({ kind: 'ResourceSet' }) ||
-      mayHoldNestingRelease(outline, scope.tools)
-    return hasRelatedBase || cached(nesting, local, mayHoldAppliers)
-  },
-
-  mayRead: ({ local, scope }, changed) =>
-    mayHoldReleaseReading(outlineOf(local), changed, scope.tools),
+  outlook: (inputs) => ({
+    cost: 'local',
+    mayYield: (query) => outlineOf(inputs.local).mayYield(query),
+    mayNest: () => mayNest(inputs),
+    mayRead: (changed) =>
+      mayHoldReleaseReading(outlineOf(inputs.local), changed, inputs.scope.tools),
+    blindSpot: (rendering, name) =>
+      blindSpotOf(name, inputs.local, inputs.hasRelatedBase, rendering),
+  }),
 
   async render(inputs, fetch) {
     const { object, scope, local, hasRelatedBase } = inputs
@@ -182,15 +187,11 @@ export const KUSTOMIZATION: ApplierKind<KustomizationInputs> = {
     if (!isPartial(local)) return build(local)
     const withoutRemotes = fetch || hasRelatedBase ? undefined : await build(local)
     // Its children must be found, even at the price of a download.
-    const hidesChildren =
-      withoutRemotes && withoutRemotes.failures.length > 0 && this.mayNest(inputs)
+    const hidesChildren = withoutRemotes && withoutRemotes.failures.length > 0 && mayNest(inputs)
     return withoutRemotes && !hidesChildren
       ? withoutRemotes
       : build(await collect(object, scope, true))
   },
-
-  blindSpot: ({ local, hasRelatedBase }, rendering, name) =>
-    blindSpotOf(name, local, hasRelatedBase, rendering),
 
   describe: ({ object, local }) => ({
     path: specOf(object).path,

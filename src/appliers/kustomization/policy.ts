@@ -12,7 +12,8 @@ import {
 import type { KubeObject } from '../../manifest/object.ts'
 import type { UntouchedReason } from '../../plan/codes.ts'
 import { warning } from '../../plan/finding.ts'
-import type { ApplyPolicy, Occasion } from '../kind.ts'
+import type { ApplyPolicy, Occasion } from '../policy.ts'
+import { stageOf } from '../stages.ts'
 import { specOf } from './spec.ts'
 
 // The rules are those of kustomize-controller's internal/controller/kustomization_controller.go.
@@ -54,32 +55,41 @@ function whyAllKept(kustomization: KubeObject, occasion: Occasion): UntouchedRea
 export const PLAIN_POLICY: ApplyPolicy = {
   suspended: false,
   destination: undefined,
-  serviceAccount: undefined,
   dependsOn: [],
-  ignore: [],
-  // Under any other name a dry-run would not show the fields that Flux removes.
-  fieldManager: 'kustomize-controller',
-  absorbs: (desired, live) =>
-    [desired, live].some((each) => hasPolicy(each, 'ssa', 'Merge')) ? [] : ['kubectl'],
-  ownerLabels: {},
-  correctsDrift: true,
-  hasInventory: false,
-  dropsUnknownFields: true,
-  readsSecrets: true,
-  reinstallsOnRefusal: false,
-  missingNamespaceRemedy: undefined,
-  immutableRemedy: `Keep the old value, rename the object, or annotate it with ${KUSTOMIZE_GROUP}/force: enabled to recreate it.`,
-  forces: (desired, live) => [desired, live].some((each) => hasPolicy(each, 'force', 'enabled')),
-  whySkipped({ object }, existing, isLive) {
-    const marker = skipMarker(object) ?? (isLive ? skipMarker(existing) : undefined)
-    return marker ?? (existing && isCreatedOnce(object) ? 'if-not-present' : undefined)
+  trigger: 'interval',
+  apply: {
+    serviceAccount: undefined,
+    ignore: [],
+    // Under any other name a dry-run would not show the fields that Flux removes.
+    fieldManager: 'kustomize-controller',
+    absorbs: (desired, live) =>
+      [desired, live].some((each) => hasPolicy(each, 'ssa', 'Merge')) ? [] : ['kubectl'],
+    ownerLabels: {},
+    dropsUnknownFields: true,
+    readsSecrets: true,
+    forces: (desired, live) => [desired, live].some((each) => hasPolicy(each, 'force', 'enabled')),
+    whySkipped({ object }, existing, isLive) {
+      const marker = skipMarker(object) ?? (isLive ? skipMarker(existing) : undefined)
+      return marker ?? (existing && isCreatedOnce(object) ? 'if-not-present' : undefined)
+    },
+    replacesOwnerLabels: true,
+    stageOf,
   },
-  whyKept: ({ object }, _, live) => (live ? protectingMarker(live) : protectingMarkerByGit(object)),
-  whyNotKept: ({ object }) =>
-    protectingMarker(object) && !protectingMarkerByGit(object) ? MARKER_NOT_APPLIED : undefined,
-  howToChangeBoth:
-    'Merge in two steps: first only set spec.suspend: true on it, then make this change and resume it in one commit.',
-  howToKeep: `annotate it with ${PRUNE_DISABLED}`,
+  prune: {
+    hasInventory: false,
+    reinstallsOnRefusal: false,
+    whyKept: ({ object }, _, live) =>
+      live ? protectingMarker(live) : protectingMarkerByGit(object),
+    whyNotKept: ({ object }) =>
+      protectingMarker(object) && !protectingMarkerByGit(object) ? MARKER_NOT_APPLIED : undefined,
+  },
+  advice: {
+    missingNamespaceRemedy: undefined,
+    immutableRemedy: `Keep the old value, rename the object, or annotate it with ${KUSTOMIZE_GROUP}/force: enabled to recreate it.`,
+    howToChangeBoth:
+      'Merge in two steps: first only set spec.suspend: true on it, then make this change and resume it in one commit.',
+    howToKeep: `annotate it with ${PRUNE_DISABLED}`,
+  },
 }
 
 export function kustomizationPolicy(kustomization: KubeObject, settings: Features): ApplyPolicy {
@@ -89,22 +99,32 @@ export function kustomizationPolicy(kustomization: KubeObject, settings: Feature
     ...PLAIN_POLICY,
     suspended: spec.suspend,
     destination: destinationOf(kustomization),
-    serviceAccount: spec.serviceAccountName ?? settings.defaultServiceAccount,
     dependsOn: spec.dependsOn.map((entry) => ({
       ...referenceIn(kustomization, entry),
       kind: kustomization.kind,
     })),
-    ignore: settings.hasFlux29Fields ? spec.ignore : [],
-    ownerLabels: labels,
-    hasInventory: true,
-    readsSecrets:
-      decrypts(kustomization) ||
-      variableRefsOf(kustomization).some(({ kind }) => kind === 'Secret'),
-    missingNamespaceRemedy: 'Set metadata.namespace, or spec.targetNamespace on the Kustomization.',
-    forces: (desired, live) => spec.force || PLAIN_POLICY.forces(desired, live),
-    whyKept: (applied, occasion, live) =>
-      whyAllKept(kustomization, occasion) ??
-      PLAIN_POLICY.whyKept(applied, occasion, live) ??
-      (live && !hasLabels(live, labels) ? 'other-owner' : undefined),
+    apply: {
+      ...PLAIN_POLICY.apply,
+      serviceAccount: spec.serviceAccountName ?? settings.defaultServiceAccount,
+      ignore: settings.hasFlux29Fields ? spec.ignore : [],
+      ownerLabels: labels,
+      readsSecrets:
+        decrypts(kustomization) ||
+        variableRefsOf(kustomization).some(({ kind }) => kind === 'Secret'),
+      forces: (desired, live) => spec.force || PLAIN_POLICY.apply.forces(desired, live),
+    },
+    prune: {
+      ...PLAIN_POLICY.prune,
+      hasInventory: true,
+      whyKept: (applied, occasion, live) =>
+        whyAllKept(kustomization, occasion) ??
+        PLAIN_POLICY.prune.whyKept(applied, occasion, live) ??
+        (live && !hasLabels(live, labels) ? 'other-owner' : undefined),
+    },
+    advice: {
+      ...PLAIN_POLICY.advice,
+      missingNamespaceRemedy:
+        'Set metadata.namespace, or spec.targetNamespace on the Kustomization.',
+    },
   }
 }

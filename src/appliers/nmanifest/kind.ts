@@ -17,8 +17,12 @@ export const NMANIFEST: ApplierKind<DirectoryInputs> = {
   },
 
   // Its templates can render anything.
-  mayYield: () => true,
-  mayRead: () => true,
+  outlook: () => ({
+    cost: 'local',
+    mayYield: () => true,
+    mayNest: () => false,
+    mayRead: () => true,
+  }),
 
   async render({ local, scope: { tools } }) {
     const render = async () =>

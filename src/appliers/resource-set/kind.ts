@@ -164,15 +164,18 @@ export const RESOURCE_SET: ApplierKind<ResourceSetInputs> = {
   inputs,
   reasons,
   mixes,
-  mayYield: ({ text }, { kind }) => text.includes(kind),
-  mayNest: ({ text }) => APPLIER_KINDS.some((kind) => text.includes(kind)),
-  mayRead: () => false,
+  outlook: ({ text }) => ({
+    cost: 'local',
+    mayYield: ({ kind }) => text.includes(kind),
+    mayNest: () => APPLIER_KINDS.some((kind) => text.includes(kind)),
+    mayRead: () => false,
+    blindSpot(rendering, name) {
+      const isIncomplete = !rendering || rendering.unread.length + rendering.failures.length > 0
+      return isIncomplete && text.includes('Kustomization')
+        ? `not all that the ResourceSet ${name} yields is known`
+        : undefined
+    },
+  }),
   render,
-  blindSpot({ text }, rendering, name) {
-    const isIncomplete = !rendering || rendering.unread.length + rendering.failures.length > 0
-    return isIncomplete && text.includes('Kustomization')
-      ? `not all that the ResourceSet ${name} yields is known`
-      : undefined
-  },
   describe: () => ({ path: '' }),
 }

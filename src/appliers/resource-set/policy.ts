@@ -1,7 +1,8 @@
 import { hasLabels, OPERATOR_GROUP, referenceIn } from '../../manifest/flux.ts'
 import { at, type Json, listAt, textAt, withValue } from '../../manifest/json.ts'
 import type { KubeObject } from '../../manifest/object.ts'
-import type { ApplyPolicy } from '../kind.ts'
+import type { ApplyPolicy } from '../policy.ts'
+import { stageOf } from '../stages.ts'
 import { operatorAnnotation, ownerLabelsOf } from './objects.ts'
 
 export const resumed = (object: KubeObject): KubeObject =>
@@ -34,32 +35,41 @@ export function resourceSetPolicy(resourceSet: KubeObject): ApplyPolicy {
   return {
     suspended,
     destination: undefined,
-    serviceAccount: textAt(resourceSet, 'spec', 'serviceAccountName'),
     dependsOn: listAt(resourceSet, 'spec', 'dependsOn')
       .filter(waitsUntilReady)
       .map((entry) => referenceIn(resourceSet, entry)),
-    ignore: [],
-    fieldManager: 'flux-operator',
-    absorbs: () => ['kustomize-controller', 'helm', 'kubectl', 'before-first-apply'],
-    ownerLabels,
-    correctsDrift: true,
-    hasInventory: true,
-    dropsUnknownFields: true,
-    readsSecrets: true,
-    reinstallsOnRefusal: false,
-    missingNamespaceRemedy:
-      'Set metadata.namespace in the template: a ResourceSet gives its objects none.',
-    immutableRemedy: `Keep the old value, rename the object, or annotate it with ${OPERATOR_GROUP}/force: enabled to recreate it.`,
-    forces: (desired, live) =>
-      forcesAll || [desired, live].some((each) => hasMarker(each, 'force', 'enabled')),
-    whySkipped: () => undefined,
-    whyKept({ object }, _, live) {
-      if (suspended) return 'suspended'
-      if (hasMarker(live ?? object, 'prune', 'disabled')) return 'prune-disabled'
-      return live && !hasLabels(live, ownerLabels) ? 'other-owner' : undefined
+    trigger: 'interval',
+    apply: {
+      serviceAccount: textAt(resourceSet, 'spec', 'serviceAccountName'),
+      ignore: [],
+      fieldManager: 'flux-operator',
+      absorbs: () => ['kustomize-controller', 'helm', 'kubectl', 'before-first-apply'],
+      ownerLabels,
+      dropsUnknownFields: true,
+      readsSecrets: true,
+      forces: (desired, live) =>
+        forcesAll || [desired, live].some((each) => hasMarker(each, 'force', 'enabled')),
+      whySkipped: () => undefined,
+      replacesOwnerLabels: true,
+      // The operator gives Roles a stage of their own, before the last.
+      stageOf: (object) => stageOf(object) - (object.kind === 'Role' ? 1 : 0),
     },
-    howToChangeBoth:
-      'Merge in two steps: first add the new provider, label or input beside the old one, then switch over and remove the old one.',
-    howToKeep: `annotate it with ${OPERATOR_GROUP}/prune: disabled`,
+    prune: {
+      hasInventory: true,
+      reinstallsOnRefusal: false,
+      whyKept({ object }, _, live) {
+        if (suspended) return 'suspended'
+        if (hasMarker(live ?? object, 'prune', 'disabled')) return 'prune-disabled'
+        return live && !hasLabels(live, ownerLabels) ? 'other-owner' : undefined
+      },
+    },
+    advice: {
+      missingNamespaceRemedy:
+        'Set metadata.namespace in the template: a ResourceSet gives its objects none.',
+      immutableRemedy: `Keep the old value, rename the object, or annotate it with ${OPERATOR_GROUP}/force: enabled to recreate it.`,
+      howToChangeBoth:
+        'Merge in two steps: first add the new provider, label or input beside the old one, then switch over and remove the old one.',
+      howToKeep: `annotate it with ${OPERATOR_GROUP}/prune: disabled`,
+    },
   }
 }

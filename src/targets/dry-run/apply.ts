@@ -51,7 +51,8 @@ function ofUnknownKind(
 /** The user that an applier's controller impersonates. */
 export function userOf({ object, policy }: Pick<Owner, 'object' | 'policy'>): string | undefined {
   return (
-    policy.serviceAccount && `system:serviceaccount:${namespaceOf(object)}:${policy.serviceAccount}`
+    policy.apply.serviceAccount &&
+    `system:serviceaccount:${namespaceOf(object)}:${policy.apply.serviceAccount}`
   )
 }
 
@@ -60,7 +61,7 @@ async function submitAsFlux(
   attempt: Attempt,
 ): Promise<{ outcome: DryRunResult; caveat?: ObjectFinding }> {
   const { applier } = attempt.objects.head
-  const account = applier.policy.serviceAccount
+  const account = applier.policy.apply.serviceAccount
   attempt.as = attempt.server.isOwnCluster ? userOf(applier) : undefined
   const outcome = await attempt.submit()
   const refusal =
@@ -109,7 +110,11 @@ async function apply(attempt: Attempt): Promise<ApplyResult> {
   const { objects, live, payload } = attempt
   const { object } = objects.head
   const byGit = judgeByGit(objects)
-  const skipped = attempt.policy.whySkipped(objects.head.applied, live, !attempt.server.isSeeded)
+  const skipped = attempt.policy.apply.whySkipped(
+    objects.head.applied,
+    live,
+    !attempt.server.isSeeded,
+  )
   if (skipped) return byGit.action || byGit.untouched ? { untouched: skipped } : {}
   if (payload.hasUnknownKeys && live && !attempt.server.isSeeded)
     return withCaveat(
@@ -146,7 +151,7 @@ async function askServer(
       base !== undefined && (await api.resource(base.object.apiVersion, object.kind)) !== undefined,
     )
   if (resource.namespaced && !namespaceOf(object)) {
-    const remedy = head.applier.policy.missingNamespaceRemedy
+    const remedy = head.applier.policy.advice.missingNamespaceRemedy
     if (!remedy) return byGit(throughGit('it names no namespace', 'Set one in the overlay'))
     const message = 'It has no namespace, and Flux does not fall back to default.'
     return { findings: [errorFinding('missing-namespace', message, { remedy })] }
@@ -173,7 +178,7 @@ export function dryRun(
   variables: LiveVariables,
 ): Promise<ApplyResult> {
   const ask = (sent: ObjectPair): Promise<ApplyResult> => askServer(server, sent, variables)
-  return objects.head.applier.policy.correctsDrift
+  return objects.head.applier.policy.trigger === 'interval'
     ? ask(objects)
     : dryRunOfRelease(server, objects, ask)
 }

@@ -1,4 +1,4 @@
-import type { ApplyPolicy } from '../../appliers/kind.ts'
+import type { ApplyPolicy } from '../../appliers/policy.ts'
 import type { Api, Resource } from '../../cluster/api.ts'
 import type { ReadObject } from '../../cluster/batched-reads.ts'
 import type { Applier } from '../../fleet/applier.ts'
@@ -40,7 +40,7 @@ const CAUSES_SHOWN = 5
 function handlesSecrets(applier: Applier | undefined, vault: Vault): boolean {
   if (!applier) return false
   const variables = [...(applier.inputs.variables?.values.values() ?? [])].map(({ text }) => text)
-  return applier.policy.readsSecrets || vault.hasSecrets([applier.object, ...variables])
+  return applier.policy.apply.readsSecrets || vault.hasSecrets([applier.object, ...variables])
 }
 
 /** One object tried out on a server. Whatever the server says of it leaves here with its secrets hidden. */
@@ -72,7 +72,7 @@ export class Attempt {
     this.#variables = variables
     // An object that another owner wrote may hold that owner's secrets, so adopting it must not print it.
     const isForeign =
-      live !== undefined && (!base || !hasLabels(live, base.applier.policy.ownerLabels))
+      live !== undefined && (!base || !hasLabels(live, base.applier.policy.apply.ownerLabels))
     const mayHoldSecrets =
       !isSeeded &&
       live !== undefined &&
@@ -99,7 +99,7 @@ export class Attempt {
     alter: (object: KubeObject) => KubeObject = (object) => object,
     payload = this.payload,
   ): Promise<DryRunResult> {
-    const { fieldManager, dropsUnknownFields, appliesClientSide = false } = this.policy
+    const { fieldManager, dropsUnknownFields, appliesClientSide = false } = this.policy.apply
     const send = (object: KubeObject) =>
       this.server.api.dryRun(this.resource, alter(object), { fieldManager, as: this.as })
     return submit(

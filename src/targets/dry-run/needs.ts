@@ -1,4 +1,5 @@
-import { type ClusterState, type Need, objectsIn } from '../../fleet/state.ts'
+import type { Need } from '../../appliers/kind.ts'
+import { type ClusterState, objectsIn } from '../../fleet/state.ts'
 import { isDefined } from '../../lib/collections.ts'
 import { isBuiltInGroup } from '../../manifest/kinds.ts'
 import { groupOf, namespaceOf } from '../../manifest/object.ts'

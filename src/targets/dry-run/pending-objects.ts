@@ -1,4 +1,3 @@
-import { stageOf } from '../../appliers/stages.ts'
 import { type Applier, lineageOf } from '../../fleet/applier.ts'
 import { type ClusterState, type Declared, objectsIn } from '../../fleet/state.ts'
 import { waitsFor } from '../../fleet/visit.ts'
@@ -34,7 +33,9 @@ export class PendingObjects {
   readonly #namespaces = once(() => {
     const declared = objectsIn(this.#state.landingOn('head', this.#destination)).filter(isNamespace)
     const made = [...this.#state.appliers.values()].flatMap(({ head }) =>
-      head && head.destination === this.#destination ? (head.policy.createsNamespace ?? []) : [],
+      head && head.destination === this.#destination
+        ? (head.policy.apply.createsNamespace ?? [])
+        : [],
     )
     return new Set([...declared.map(({ metadata }) => metadata.name), ...made])
   })
@@ -78,8 +79,8 @@ export class PendingObjects {
   grantsTo({ object, policy, pair }: Owner): boolean {
     const namespace = namespaceOf(object)
     const names = [
-      policy.serviceAccount,
-      `system:serviceaccount:${namespace}:${policy.serviceAccount}`,
+      policy.apply.serviceAccount,
+      `system:serviceaccount:${namespace}:${policy.apply.serviceAccount}`,
     ]
     const isForAccount = (subject: Json): boolean =>
       textAt(subject, 'kind') === 'Group' || names.includes(textAt(subject, 'name'))
@@ -100,7 +101,7 @@ export class PendingObjects {
       if (!/Role$|Class$|^ServiceAccount$/.test(object.kind) || !words.has(object.metadata.name))
         return false
       return applier.key === key
-        ? !policy.correctsDrift || stageOf(object, policy) < stageOf(needy.object, policy)
+        ? !policy.apply.stageOf || policy.apply.stageOf(object) < policy.apply.stageOf(needy.object)
         : this.#runsWithout(applier, key)
     })
   }

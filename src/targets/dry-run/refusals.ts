@@ -104,7 +104,7 @@ async function forced(attempt: Attempt, refusal: Refusal): Promise<ApplyResult> 
 
 /** Our dry-run leaves in place what a client-side apply wrote, while the controller removes it, as one probe handler. */
 async function clashesWithFormerFields(attempt: Attempt, { causes }: Refusal): Promise<boolean> {
-  if (!attempt.live || !attempt.policy.removesFormerFields) return false
+  if (!attempt.live || !attempt.policy.apply.removesFormerFields) return false
   if (!causes.every(({ detail }) => EXCLUDE_EACH_OTHER.test(detail))) return false
   return (
     (await probe(attempt, { name: unusedName(attempt.payload.object.metadata.name) })).type !==
@@ -171,6 +171,6 @@ export async function interpretRefusal(attempt: Attempt, refusal: Refusal): Prom
     'immutable-field',
     causes,
     'An immutable field changes',
-    attempt.policy.immutableRemedy,
+    attempt.policy.advice.immutableRemedy,
   )
 }

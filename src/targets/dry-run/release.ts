@@ -15,18 +15,20 @@ export function asSent(objects: ObjectPair): ObjectPair {
     ...declared,
     object: sending.asSent({ ...declared.applied, object: declared.object }),
   })
-  const applier = { ...head.applier, policy: { ...head.applier.policy, ...sending.policy } }
+  const { policy } = head.applier
+  const apply = { ...policy.apply, ...sending.rules }
+  const applier = { ...head.applier, policy: { ...policy, trigger: sending.trigger, apply } }
   return { ...objects, base: base && sent(base), head: { ...sent(head), applier } }
 }
 
 const isNoiseIn =
   ({ applier, object }: Declared) =>
   (field: Difference): boolean =>
-    applier.policy.isNoise?.(field, object) ?? false
+    applier.policy.apply.isNoise?.(field, object) ?? false
 
 /** A release that helm itself installed lacks these. */
 const isOwnerLabel = ({ path }: Pick<Difference, 'path'>, { applier }: Declared): boolean =>
-  Object.hasOwn(applier.policy.ownerLabels, String(path.at(-1)))
+  Object.hasOwn(applier.policy.apply.ownerLabels, String(path.at(-1)))
 
 /** What a release reverts in the cluster. A hidden field was rendered from a stand-in, so it only seems to differ. */
 function withRevertedEdits(
@@ -58,7 +60,7 @@ function withoutSpelling(byGit: ApplyResult, server: ApplyResult, sent: ObjectPa
   const { head } = sent
   const isNoise = isNoiseIn(head)
   const isExact =
-    !head.applier.policy.removesFormerFields && !isMadeAnew(sent) && !server.findings?.length
+    !head.applier.policy.apply.removesFormerFields && !isMadeAnew(sent) && !server.findings?.length
   const isUnchanged =
     server.action !== 'created' &&
     (server.fields ?? []).every((field) => isNoise(field) || isOwnerLabel(field, head))
@@ -86,9 +88,12 @@ export async function dryRunOfRelease(
   const sent = asSent(objects)
   const byGit = judgeByGit(objects)
   const isInManifest =
-    !hook && head.applier.policy.whyKept(head.applied, 'removed', undefined) !== 'helm-crd-policy'
+    !hook &&
+    head.applier.policy.prune.whyKept(head.applied, 'removed', undefined) !== 'helm-crd-policy'
   const reverts =
-    base && !isSeeded && (revertsEdits || (sent.head.applier.policy.correctsDrift && isInManifest))
+    base &&
+    !isSeeded &&
+    (revertsEdits || (sent.head.applier.policy.trigger === 'interval' && isInManifest))
   if (!byGit.action && (byGit.untouched || !reverts)) return byGit
 
   const verdict = await ask(sent)

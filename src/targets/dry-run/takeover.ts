@@ -1,4 +1,4 @@
-import type { ApplyPolicy } from '../../appliers/kind.ts'
+import type { ApplyPolicy } from '../../appliers/policy.ts'
 import { KUSTOMIZE_GROUP } from '../../manifest/flux.ts'
 import {
   child,
@@ -76,12 +76,12 @@ export function afterTakeover(
   desired: KubeObject,
   policy: ApplyPolicy,
 ): KubeObject {
-  const prefixes = policy.absorbs(desired, live)
+  const prefixes = policy.apply.absorbs(desired, live)
   if (prefixes.length === 0) return result
-  const absorbs = (entry: Json): boolean => isAbsorbed(entry, prefixes, policy.fieldManager)
+  const absorbs = (entry: Json): boolean => isAbsorbed(entry, prefixes, policy.apply.fieldManager)
   const entries = listAt(live, 'metadata', 'managedFields')
   const others = entries
-    .filter((entry) => !absorbs(entry) && textAt(entry, 'manager') !== policy.fieldManager)
+    .filter((entry) => !absorbs(entry) && textAt(entry, 'manager') !== policy.apply.fieldManager)
     .map((entry) => mapAt(entry, 'fieldsV1'))
   const released = entries
     .filter(absorbs)
@@ -109,7 +109,8 @@ export function withoutFormerFields(
   const entries = listAt(live, 'metadata', 'managedFields')
   const own = entries.find(
     (entry) =>
-      textAt(entry, 'manager') === policy.fieldManager && textAt(entry, 'operation') === 'Apply',
+      textAt(entry, 'manager') === policy.apply.fieldManager &&
+      textAt(entry, 'operation') === 'Apply',
   )
   const others = entries.filter((entry) => entry !== own).map((entry) => mapAt(entry, 'fieldsV1'))
   return release(result, mapAt(own, 'fieldsV1'), desired, others) as KubeObject

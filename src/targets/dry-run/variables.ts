@@ -30,7 +30,7 @@ export async function readLiveVariables(
   live: KubeObject | undefined,
   vault: Vault,
 ): Promise<LiveVariables> {
-  const isSensitive = Boolean(live && head?.kind.policy(live, head.settings).readsSecrets)
+  const isSensitive = Boolean(live && head?.kind.policy(live, head.settings).apply.readsSecrets)
   const [before, after] = [base?.inputs.variables, head?.inputs.variables]
   if (!before || !after) return { ...NOTHING_LIVE, isSensitive }
   const references = before.sources.filter(({ kind }) => kind === 'Secret')

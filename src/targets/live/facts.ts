@@ -57,7 +57,7 @@ async function generatedNames(api: Api, base: Applier, vault: Vault): Promise<Ma
       ({ metadata, data }) =>
         isHashed(metadata.name) && vault.entriesIn(data).some((hidden) => hidden.encrypted),
     )
-  if (generated.length === 0 || !base.policy.hasInventory) return new Map()
+  if (generated.length === 0 || !base.policy.prune.hasInventory) return new Map()
   const inventory = (inventoryOf(await readLive(api, base.object)) ?? []).filter(({ name }) =>
     isHashed(name),
   )

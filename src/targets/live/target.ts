@@ -141,7 +141,9 @@ export class LiveTarget implements Target {
         const isUnlabelled = live && isFromGit && !hasOwnerLabels(live)
         return (
           live && {
-            live: isUnlabelled ? withMetadata(live, 'labels', owner.policy.ownerLabels) : live,
+            live: isUnlabelled
+              ? withMetadata(live, 'labels', owner.policy.apply.ownerLabels)
+              : live,
           }
         )
       },
@@ -152,7 +154,7 @@ export class LiveTarget implements Target {
         const answer = await this.#api.dryRunDelete(resource, namespace, name, user)
         if (answer.status !== 403 || !messageOfAnswer(answer).includes('cannot delete resource'))
           return undefined
-        const message = `The service account ${owner.policy.serviceAccount} may not delete it, so pruning fails and it stays.`
+        const message = `The service account ${owner.policy.apply.serviceAccount} may not delete it, so pruning fails and it stays.`
         return errorFinding('deletion-refused', message, { remedy: 'Grant that permission first.' })
       },
     }
@@ -161,7 +163,9 @@ export class LiveTarget implements Target {
   async inventory(owner: Owner, state: ClusterState): Promise<InventoryItem[]> {
     const { pair, policy } = owner
     const declared = state.objectsOf(pair?.base)
-    const inventory = policy.hasInventory ? inventoryOf(await this.#liveApplier(owner)) : undefined
+    const inventory = policy.prune.hasInventory
+      ? inventoryOf(await this.#liveApplier(owner))
+      : undefined
     const { resolve, templated } = await this.#variablesOf(pair)
     if (!inventory) {
       const real = (text: string): string =>

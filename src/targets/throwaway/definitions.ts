@@ -1,7 +1,8 @@
+import type { Need } from '../../appliers/kind.ts'
 import { withOperatorKinds } from '../../appliers/resource-set/definitions.ts'
 import fluxDefinitions from '../../definitions/flux-crds.json' with { type: 'json' }
 import { dependenciesOf, lineageOf } from '../../fleet/applier.ts'
-import type { ClusterState, Need } from '../../fleet/state.ts'
+import type { ClusterState } from '../../fleet/state.ts'
 import { uniqueBy } from '../../lib/collections.ts'
 import { definedKind, groupKindOf, isBuiltInGroup } from '../../manifest/kinds.ts'
 import { groupOf, type KubeObject, refOf } from '../../manifest/object.ts'
@@ -55,16 +56,16 @@ export function chartsThatMayDefine(state: ClusterState, given: GivenDefinitions
     })
   if (undefinedKinds.length === 0) return []
   const holders = undefinedKinds.flatMap(({ applier }) =>
-    applier.policy.correctsDrift ? [applier] : lineageOf(applier).slice(-2),
+    applier.outlook.cost === 'local' ? [applier] : lineageOf(applier).slice(-2),
   )
   const near = new Set(holders.map(({ key }) => key))
   for (const key of near)
     for (const dependency of dependenciesOf(state.appliers.get(key)?.head)) near.add(dependency)
   return [...state.appliers.values()].flatMap(({ key, head }) => {
     if (!head) return []
-    const mayHoldRelease = near.has(key) && head.kind.mayYield(head.inputs, { kind: 'HelmRelease' })
+    const mayHoldRelease = near.has(key) && head.outlook.mayYield({ kind: 'HelmRelease' })
     const isNearRelease =
-      !head.policy.correctsDrift && (near.has(head.parent?.key ?? '') || head.inputs.isLocal)
+      head.outlook.cost === 'download' && (near.has(head.parent?.key ?? '') || head.inputs.isLocal)
     return mayHoldRelease || isNearRelease ? [{ applier: key }] : []
   })
 }

@@ -82,7 +82,7 @@ async function seedAndAsk(
     const { base, head } = objects
     if (!base || diffBuilds(base.object, head.object).length === 0) return
     const { object } = asSent(objects).base ?? base
-    if (await seeder.store(object, head.applier.policy.fieldManager)) seeded.add(objects)
+    if (await seeder.store(object, head.applier.policy.apply.fieldManager)) seeded.add(objects)
   }
   const ask = async (objects: ObjectPair): Promise<void> => {
     const verdict = await dryRun(server, objects, NOTHING_LIVE)
