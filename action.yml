@@ -20,6 +20,8 @@ inputs:
     description: Plan every Kustomization, affected or not
   target:
     description: "What the head is compared with: git, cluster, sandbox or kind"
+  validate:
+    description: "Where changed objects are validated: auto (the default), sandbox, kind or off"
   kubeconfig:
     description: The kubeconfig of the live cluster, as a path or as the file's content
   context:
@@ -28,6 +30,10 @@ inputs:
     description: The version of a throwaway cluster, and the one that Helm renders for
   crds:
     description: A file, directory or URL with definitions for a throwaway cluster (one a line)
+  schemas:
+    description: A kubeconform location template, for kinds that no chart defines (one a line)
+  fleet:
+    description: The repository that holds the clusters which apply this one, as a directory or URL#REF
   source:
     description: Take the content of a source from a directory (one a line)
   var:

@@ -20,7 +20,11 @@ export class Repository {
     return this.git('rev-parse', 'HEAD')
   }
 
-  cli(...args) {
+  /** A test that is about validation asks for it with `--validate`. */
+  cli(command, ...rest) {
+    const args = [command, ...(command === 'diff' ? ['--validate=off'] : []), ...rest].filter(
+      Boolean,
+    )
     return execute(process.execPath, [CLI, ...args], { cwd: this.directory, env: this.env })
   }
 

@@ -23,6 +23,8 @@ export interface Flags {
   spell: (name: string) => string
 }
 
+const VALIDATE_MODES = ['auto', 'sandbox', 'kind', 'off'] as const
+
 const text = z.optional(z.string('must be text').check(z.minLength(1, 'must not be empty')))
 const flag = (initial: boolean) => z._default(z.boolean('must be true or false'), initial)
 export const oneOf = <const T extends readonly [string, ...string[]]>(choices: T) =>
@@ -43,7 +45,7 @@ export function toSwitch(typed: string): boolean | string {
   return /^(true|false)$/i.test(typed) ? typed.toLowerCase() === 'true' : typed
 }
 
-/** The options of both the command and the action. docs/options.md and action.yml are checked against these. */
+/** The options of both the command and the action. docs/reference/options.md and action.yml are checked against these. */
 export const PLAN_OPTIONS = {
   repo: {
     value: 'DIR',
@@ -83,6 +85,11 @@ export const PLAN_OPTIONS = {
     description: 'What the head is compared with: git, cluster, sandbox or kind',
     otherwise: 'cluster with a kubeconfig, else git',
   },
+  validate: {
+    value: 'MODE',
+    schema: z._default(oneOf(VALIDATE_MODES), 'auto'),
+    description: 'Where changed objects are validated: auto, sandbox, kind or off',
+  },
   kubeconfig: {
     value: 'FILE',
     schema: text,
@@ -108,13 +115,24 @@ export const PLAN_OPTIONS = {
     schema: list(z.string('must be text')),
     description: 'A file, directory or URL with definitions for a throwaway cluster',
   },
+  schemas: {
+    value: 'TEMPLATE',
+    repeats: true,
+    schema: list(z.string('must be text')),
+    description: 'A kubeconform location template, for kinds that no chart defines',
+  },
+  fleet: {
+    value: 'DIR|URL[#REF]',
+    schema: text,
+    description: 'The repository that holds the clusters which apply this one',
+  },
   source: {
     value: 'KIND/NS/NAME=DIR',
     repeats: true,
     schema: list(
       shaped(
-        /^(GitRepository|OCIRepository|Bucket|ExternalArtifact)\/[^/=]+\/[^/=]+=.+$/,
-        'KIND/NAMESPACE/NAME=DIR, such as Bucket/flux-system/apps=publish',
+        /^((GitRepository|OCIRepository|Bucket|ExternalArtifact)\/[^/=]+\/[^/=]+|oci:\/\/[^=]+:[^/=:]+)=.+$/,
+        'KIND/NAMESPACE/NAME=DIR, such as Bucket/flux-system/apps=publish, or oci://ADDRESS:TAG=DIR',
       ),
     ),
     description: 'Take the content of a source from a directory',
@@ -240,5 +258,7 @@ export function parsePlanOptions({ given, spell }: Flags): Options {
       `The target ${target} writes only to a cluster that it starts itself, so it refuses ${spell('kubeconfig')} and ${spell('context')}. Remove them, or use the target cluster.`,
     )
   }
-  return { ...options, target, ignoreRules: [], notDeployed: [] }
+  const hasNamedTarget = options.target !== undefined || options.kubeconfig !== undefined
+  const validate = options.validate === 'auto' && hasNamedTarget ? 'off' : options.validate
+  return { ...options, target, validate, ignoreRules: [], notDeployed: [] }
 }

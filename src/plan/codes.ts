@@ -1,6 +1,8 @@
-/** Codes are part of the JSON format: add new ones, never rename. docs/plan.md explains each. */
+/** Codes are part of the JSON format: add new ones, never rename. docs/reference/plan.md explains each. */
 export const PROBLEM_CODES = [
   'base-build-failed',
+  'behind',
+  'broken-embedded-text',
   'build-failed',
   'chart-not-deployed',
   'cluster-not-planned',
@@ -20,15 +22,19 @@ export const PROBLEM_CODES = [
   'fatal',
   'fetch-failed',
   'fetch-refused',
+  'fleet-unknown',
+  'fleet-unreadable',
   'forbidden',
   'force-would-delete',
   'held-up',
   'helm-failed',
   'helm-uninstall',
+  'helm-version',
   'ignored-field-dropped',
   'image-not-found',
   'immutable-field',
   'invalid-config',
+  'invalid-label',
   'invalid-manifest',
   'invalid-yaml',
   'kubectl-fallback',
@@ -41,13 +47,19 @@ export const PROBLEM_CODES = [
   'nmanifest-failed',
   'no-effect',
   'no-entry-point',
+  'no-merge-base',
+  'not-ready',
   'not-validated',
+  'not-watched',
   'object-moved',
   'offline',
   'ordering-hazard',
   'outside-source',
+  'overwritten-by-automation',
+  'patch-matches-nothing',
   'path-not-found',
   'plan-mismatch',
+  'pods-refused',
   'provider-unknown',
   'random-values',
   'remote-cluster',
@@ -57,6 +69,8 @@ export const PROBLEM_CODES = [
   'root-source-changed',
   'rule-matched',
   'secret-unencrypted',
+  'selects-nothing',
+  'server-warning',
   'sops-edited-by-hand',
   'sops-without-decryption',
   'source-invalid',
@@ -64,6 +78,7 @@ export const PROBLEM_CODES = [
   'stale-digest',
   'substitution-failed',
   'suspect-variable',
+  'suspended-in-cluster',
   'undeclared-namespace',
   'unknown-api',
   'unknown-field',
@@ -74,6 +89,7 @@ export const PROBLEM_CODES = [
   'unread-file',
   'unsupported',
   'unused-value',
+  'unused-variable',
   'values-collision',
   'version-not-found',
   'version-not-served',
@@ -117,3 +133,6 @@ export type Fate = (typeof FATES)[number]
 /** The first that holds is the plan's. */
 export const VERDICTS = ['error', 'destructive', 'incomplete', 'none', 'routine', 'review'] as const
 export type Verdict = (typeof VERDICTS)[number]
+
+export const VERIFICATION_STATES = ['applied', 'held', 'pending', 'failed', 'differs'] as const
+export type VerificationState = (typeof VERIFICATION_STATES)[number]

@@ -1,5 +1,5 @@
 import * as z from 'zod/mini'
-import { FATES, TARGETS } from './codes.ts'
+import { FATES, TARGETS, VERIFICATION_STATES } from './codes.ts'
 
 declare const masked: unique symbol
 
@@ -26,6 +26,8 @@ const location = record({
   line: z.optional(z.int().check(z.positive())),
   /** Set where the line exists only at the base revision. */
   side: z.optional(z.literal('base')),
+  /** Set where the file is in the plan's `fleet`, and not in this repository. */
+  inFleet: flag,
 })
 const source = z.optional(location)
 
@@ -70,6 +72,8 @@ const change = record({
   blocked: flag,
   /** Only some of the orders in which the controllers can run bring it about. */
   race: flag,
+  /** The change arrives only when a tag or an artifact is released. */
+  later: flag,
   hook: maybeText,
   /** The id of the generated object whose place this one takes; `fields` then compares the two. */
   replaces: maybeText,
@@ -95,8 +99,40 @@ const cluster = record({
   affected: z.boolean(),
   planned: z.boolean(),
   target: z.enum(TARGETS),
+  /** The ref that the cluster follows, such as `branch main` or `semver 1.x`. */
+  follows: maybeText,
+  /** False if the cluster follows a ref that this merge does not move. */
+  reached: flag,
 })
 const file = record({ path: text, fate: z.enum(FATES) })
+
+const validation = record({
+  /** How many objects an API server judged. */
+  objects: count,
+  /** The ids of the objects whose kind has no definition. */
+  notValidated: z.array(text),
+  /** Why no API server could be started. */
+  unavailable: maybeText,
+  /** How many policies of Kyverno and Gatekeeper were not evaluated. */
+  policiesNotEvaluated: z.optional(count),
+})
+
+const verification = record({
+  cluster: text,
+  id: text,
+  state: z.enum(VERIFICATION_STATES),
+  message: text,
+  /** The line that is likely to blame for a failure. */
+  source,
+})
+
+const fleet = record({
+  /** The directory or the address, without credentials. */
+  name: text,
+  /** The web address of the repository, for links to its lines. */
+  url: maybeText,
+  commit: z.optional(revision),
+})
 
 const stats = record({
   kustomizations: count,
@@ -133,6 +169,10 @@ export const planSchema = record({
   config: z.optional(config),
   /** False if charts were not rendered. */
   helm: flag,
+  /** The repository that holds the clusters, where that is not this one. */
+  fleet: z.optional(fleet),
+  /** The names that `--only` limits the plan to. */
+  only: z.optional(z.array(text)),
   clusters: z.array(cluster),
   changes: z.array(change),
   untouched: z.array(untouched),
@@ -141,6 +181,10 @@ export const planSchema = record({
   unchecked: z.array(problem),
   /** What becomes of each changed file that a build could read. */
   files: z._default(z.array(file), []),
+  /** The images that the change newly names. */
+  images: z.optional(z.array(text)),
+  validation: z.optional(validation),
+  verification: z.optional(z.array(verification)),
   stats,
 })
 
@@ -152,7 +196,8 @@ export type UntouchedData = z.output<typeof untouched>
 export type ProblemData = z.output<typeof problem>
 export type ClusterSummary = z.output<typeof cluster>
 export type FileFate = z.output<typeof file>
-/** What planning counts, before any rule is applied. */
+export type ValidationSummary = z.output<typeof validation>
+export type Verification = z.output<typeof verification>
 export type Action = ChangeData['action']
 export type Cause = ChangeData['cause']
 

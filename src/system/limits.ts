@@ -1,6 +1,6 @@
 export const MIB = 1024 * 1024
 
-/** docs/limits.md explains each of these. */
+/** docs/reference/limits.md explains each of these. */
 export const LIMITS = {
   fileBytes: 64 * MIB,
   yamlDepth: 200,

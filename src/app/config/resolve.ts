@@ -45,7 +45,10 @@ async function read<T>(
   return { ...values, findings: [...(head?.errors ?? []), ...(isBaseInvalid ? [unused] : [])] }
 }
 
-/** Leaves no cluster out. Where it adds none either, it is dropped: with named clusters, fewer files count as unread. */
+/**
+ * A pull request's `path` may only add clusters. A list that adds none is dropped, because fewer
+ * files count as unread when clusters are named.
+ */
 function addingClusters(
   paths: string[],
   revisions: Revisions,
@@ -57,11 +60,12 @@ function addingClusters(
 }
 
 /** What a change may set for its own plan. */
-function hidingNothing(head: Config, revisions: Revisions, sources: string[]): Config {
+function settingsAllowedFromHead(head: Config, revisions: Revisions, sources: string[]): Config {
   return {
     path: head.path && addingClusters(head.path, revisions, sources),
     all: head.all,
     target: head.target === 'cluster' ? undefined : head.target,
+    validate: head.validate === 'off' ? undefined : head.validate,
     'kubernetes-version': head['kubernetes-version'],
     var: head.var,
     helm: head.helm || undefined,
@@ -126,7 +130,7 @@ function configToUse(
   flags: Flags,
 ): Config {
   const { revisions, baseTip } = comparison
-  if (!base) return hidingNothing(head ?? {}, revisions, parsePlanOptions(flags).source)
+  if (!base) return settingsAllowedFromHead(head ?? {}, revisions, parsePlanOptions(flags).source)
   const mayBeOutdated = copies.isChanged || baseTip !== revisions.commits.base
   return mayBeOutdated ? withoutAbsentPaths(base, revisions) : base
 }

@@ -129,13 +129,16 @@ export const configSchema = strictMap(
     path: option(PLAN_OPTIONS.path),
     all: option(PLAN_OPTIONS.all),
     target: option(PLAN_OPTIONS.target),
+    validate: option(PLAN_OPTIONS.validate),
     context: option(PLAN_OPTIONS.context),
     'kubernetes-version': option(PLAN_OPTIONS['kubernetes-version']),
     crds: option(PLAN_OPTIONS.crds),
+    schemas: option(PLAN_OPTIONS.schemas),
+    fleet: option(PLAN_OPTIONS.fleet),
     source: described(
       mapOf(
-        /^(GitRepository|OCIRepository|Bucket|ExternalArtifact)\/[^/=]+\/[^/=]+$/,
-        'KIND/NAMESPACE/NAME',
+        /^((GitRepository|OCIRepository|Bucket|ExternalArtifact)\/[^/=]+\/[^/=]+|oci:\/\/[^=]+:[^/=:]+)$/,
+        'KIND/NAMESPACE/NAME or oci://ADDRESS:TAG',
         ownDirectory,
       ),
       PLAN_OPTIONS.source.description,
