@@ -16,7 +16,7 @@ const OPTIONS = { ...PLAN_OPTIONS, ...ACTION_OPTIONS }
 
 describe('the docs', () => {
   it('list exactly the inputs and outputs of action.yml, which are those of the code', () => {
-    const documented = [...read('options.md').matchAll(/^\| `([a-z-]+)` \|/gm)].map(
+    const documented = [...read('reference/options.md').matchAll(/^\| `([a-z-]+)` \|/gm)].map(
       ([, name]) => name,
     )
     expect(Object.keys(ACTION.inputs)).toEqual(Object.keys(OPTIONS))
@@ -40,7 +40,7 @@ describe('the docs', () => {
   })
 
   it('name every key of the configuration, and show only valid ones', async () => {
-    const page = read('configuration.md')
+    const page = read('reference/configuration.md')
     expect(
       Object.keys(configSchema.shape).filter(
         (key) => key !== '$schema' && !page.includes(`\`${key}\``),
@@ -55,7 +55,7 @@ describe('the docs', () => {
   it('explain every code, risk and reason', () => {
     expect(
       [...PROBLEM_CODES, ...RISKS, ...UNTOUCHED_REASONS].filter(
-        (name) => !read('plan.md').includes(`\`${name}\``),
+        (name) => !read('reference/plan.md').includes(`\`${name}\``),
       ),
     ).toEqual([])
   })

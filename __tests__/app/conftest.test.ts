@@ -6,7 +6,9 @@ import { execute, newDirectory, ROOT, writeTree } from '../support/programs.ts'
 import { CLI, pullRequest } from '../support/repository.ts'
 import { suite } from '../support/suite.ts'
 
-const page = readFileSync(join(ROOT, 'docs/configuration.md'), 'utf8').split('## Other policies')[1]
+const page = readFileSync(join(ROOT, 'docs/reference/configuration.md'), 'utf8').split(
+  '## Other policies',
+)[1]
 const block = (language) => page.split(`\`\`\`${language}\n`)[1].split('```')[0]
 const app = (name, image) => ({
   [`apps/${name}.yaml`]: yaml(deployment(`shop/${name}`, { image })),
