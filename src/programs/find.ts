@@ -43,9 +43,11 @@ function unavailable(tool: ToolName, version: string | undefined, error: unknown
   if (shim)
     return new UserError(
       `${shim} is a shim that gives no program outside the repository, and ${tool} ${reason}. Put the program itself on PATH, or set a global version for it.`,
+      { cause: error },
     )
   return new UserError(
     `${version ? `${tool} ${version}` : tool} is not on PATH and ${reason}. Install it and put it on PATH.`,
+    { cause: error },
   )
 }
 
@@ -78,14 +80,17 @@ export async function nearestServerVersion(
   }
 }
 
-/** The pinned release from the cache, downloaded first if need be. `kubernetesVersion` is a release such as `1.34.1`. */
+/**
+ * A release from the cache, downloaded first if need be. `version` is spelled like `1.34.1`, and is
+ * the pinned version by default.
+ */
 export async function releasedBinary(
   tool: ToolName,
   offline: boolean,
-  kubernetesVersion?: string,
+  version?: string,
 ): Promise<string> {
   try {
-    const release = releaseOf(tool, kubernetesVersion && `v${kubernetesVersion}`)
+    const release = releaseOf(tool, version && `v${version}`)
     const cached = join(cachedTools(), release.name, tool)
     if (existsSync(cached)) return cached
     const { install } = await installer(offline)
@@ -93,7 +98,7 @@ export async function releasedBinary(
     if (!existsSync(join(folder, tool))) await install(release, tool, folder)
     return join(folder, tool)
   } catch (error) {
-    throw unavailable(tool, kubernetesVersion, error)
+    throw unavailable(tool, version, error)
   }
 }
 

@@ -10,18 +10,22 @@ export interface ProgramRelease {
   /** Known in advance for the pinned versions on the usual platforms. */
   pinnedHash: string | undefined
   checksumUrl: string
-  /** Each program's path inside the archive. Absent where the download is the program itself. */
+  /** Each program's path inside the archive. Absent where the download is the program. */
   members?: Record<string, string>
 }
 
 export const PINNED = {
   kustomize: 'v5.8.1',
   helm: 'v4.2.4',
+  helm3: 'v3.21.4',
   kind: 'v0.32.0',
   kubernetes: 'v1.36.2',
 } as const
 
-/** For each minor version, the last node image published up to the pinned release of kind. Most patches have none. */
+/**
+ * For each minor version, the last node image published up to the pinned release of kind. Most
+ * patches have no image.
+ */
 export const KIND_NODE_VERSIONS = [
   '1.28.15',
   '1.29.14',
@@ -38,6 +42,7 @@ const HASHES: Record<string, string> = {
   'kustomize-v5.8.1-linux-amd64':
     '029a7f0f4e1932c52a0476cf02a0fd855c0bb85694b82c338fc648dcb53a819d',
   'helm-v4.2.4-linux-amd64': 'c306b46f719b0a4da32d0f78ee21bf90ce8d602f15b22ab753f0674d1670a7f3',
+  'helm-v3.21.4-linux-amd64': '61f88ab166748cb19604d7884cb100ae9ccb13804ddeb98e08af167eacbb6a14',
   'kind-v0.32.0-linux-amd64': '50030de23cf40a18505f20426f6a8506bedf13c6e509244bd1fa9463721b0f54',
   'envtest-v1.36.2-linux-amd64':
     'ea743186c8a799f5cf8faf16969f86189d003cb7d130e0ac4b58789f1e5748dcf30ebe91c837a10d5ac415383da3e10b9e64d65785c938c23e739781cfb76f08',
@@ -60,23 +65,21 @@ export function platform(): { os: string; arch: string } {
   return { os: process.platform, arch }
 }
 
-export function releaseOf(
-  tool: ToolName,
-  kubernetesVersion: string = PINNED.kubernetes,
-): ProgramRelease {
+const pinnedVersion = (tool: ToolName): string =>
+  tool === 'kube-apiserver' || tool === 'etcd' ? PINNED.kubernetes : PINNED[tool]
+
+/** `version` begins with `v`. For kube-apiserver and etcd it is the version of Kubernetes. */
+export function releaseOf(tool: ToolName, version = pinnedVersion(tool)): ProgramRelease {
   const { os, arch } = platform()
-  const identity = (
-    product: string,
-    version: string,
-  ): Pick<ProgramRelease, 'name' | 'pinnedHash'> => {
+  const identity = (product: string): Pick<ProgramRelease, 'name' | 'pinnedHash'> => {
     const name = `${product}-${version}-${os}-${arch}`
     return { name, pinnedHash: HASHES[name] }
   }
   if (tool === 'kustomize') {
-    const folder = `${SIGS}/kustomize/releases/download/kustomize%2F${PINNED.kustomize}`
-    const url = `${folder}/kustomize_${PINNED.kustomize}_${os}_${arch}.tar.gz`
+    const folder = `${SIGS}/kustomize/releases/download/kustomize%2F${version}`
+    const url = `${folder}/kustomize_${version}_${os}_${arch}.tar.gz`
     return {
-      ...identity(tool, PINNED.kustomize),
+      ...identity(tool),
       url,
       algorithm: 'sha256',
       checksumUrl: `${folder}/checksums.txt`,
@@ -84,9 +87,9 @@ export function releaseOf(
     }
   }
   if (tool === 'helm') {
-    const url = `https://get.helm.sh/helm-${PINNED.helm}-${os}-${arch}.tar.gz`
+    const url = `https://get.helm.sh/helm-${version}-${os}-${arch}.tar.gz`
     return {
-      ...identity(tool, PINNED.helm),
+      ...identity(tool),
       url,
       algorithm: 'sha256',
       checksumUrl: `${url}.sha256`,
@@ -94,18 +97,18 @@ export function releaseOf(
     }
   }
   if (tool === 'kind') {
-    const url = `${SIGS}/kind/releases/download/${PINNED.kind}/kind-${os}-${arch}`
+    const url = `${SIGS}/kind/releases/download/${version}/kind-${os}-${arch}`
     return {
-      ...identity(tool, PINNED.kind),
+      ...identity(tool),
       url,
       algorithm: 'sha256',
       checksumUrl: `${url}.sha256sum`,
     }
   }
-  const envtest = identity('envtest', kubernetesVersion)
+  const envtest = identity('envtest')
   return {
     ...envtest,
-    url: `${SIGS}/controller-tools/releases/download/envtest-${kubernetesVersion}/${envtest.name}.tar.gz`,
+    url: `${SIGS}/controller-tools/releases/download/envtest-${version}/${envtest.name}.tar.gz`,
     algorithm: 'sha512',
     checksumUrl: ENVTEST_INDEX,
     members: Object.fromEntries(
