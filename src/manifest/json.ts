@@ -8,6 +8,14 @@ export type Scalar = Exclude<Json, Json[] | JsonMap>
 /** A position in a value: map keys and list indexes. */
 export type Pointer = readonly (string | number)[]
 
+/** Reads a JSON Pointer (RFC 6901), such as `/metadata/labels/app.kubernetes.io~1name`. */
+export function parsePointer(text: string): Pointer {
+  return text
+    .split('/')
+    .slice(1)
+    .map((step) => step.replaceAll('~1', '/').replaceAll('~0', '~'))
+}
+
 export function isMap(value: unknown): value is JsonMap {
   return typeof value === 'object' && value !== null && !Array.isArray(value)
 }
