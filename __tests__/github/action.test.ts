@@ -21,7 +21,10 @@ suite('the action under act', ['kustomize', 'act'], () => {
       jobs: {
         plan: {
           'runs-on': 'ubuntu-latest',
-          steps: [{ uses: 'actions/checkout@v6' }, { uses: './.flux-plan' }],
+          steps: [
+            { uses: 'actions/checkout@v6' },
+            { uses: './.flux-plan', with: { validate: 'off' } },
+          ],
         },
       },
     })

@@ -52,7 +52,7 @@ const fileCommands = (path) =>
 
 let runId = 100
 
-/** Starts the bundled action as a runner would. */
+/** Starts the bundled action as a runner would. A test of validation sets `validate`. */
 export async function startAction(
   github,
   { name = 'pull_request', payload, branch = 'merge', inputs = {}, env = {}, workspace } = {},
@@ -72,6 +72,7 @@ export async function startAction(
   const given = Object.entries({
     ...Object.fromEntries(defaults),
     'github-token': TOKEN,
+    validate: 'off',
     ...inputs,
   })
   const variables = {
