@@ -14,6 +14,8 @@ export interface Credentials {
 export interface Answer {
   status: number
   body: Json
+  /** The texts of the server's `Warning` headers. */
+  warnings: string[]
 }
 
 export interface ApiRequest {
@@ -67,6 +69,12 @@ function bodyOf({ body }: Reply): Json {
   } catch {
     return { message: body.toString().slice(0, 200).trim() }
   }
+}
+
+/** Node joins repeated headers with commas, so each warning is found by its code and its quotes. */
+function warningsOf({ headers }: Reply): string[] {
+  const quoted = String(headers.warning ?? '').matchAll(/299 - "((?:\\.|[^"\\])*)"/g)
+  return [...quoted].map(([, text = '']) => text.replace(/\\(.)/g, '$1'))
 }
 
 /** Raw requests over kept-alive connections. The client library's object API silently drops fields. */
@@ -135,7 +143,7 @@ export class ApiClient {
     const isDeletion = request.method === 'DELETE' && textAt(body, 'kind') === 'Status'
     if (reply.status < 300 && !isDeletion && !isKubernetesAnswer(body))
       throw this.#fail('does not answer like Kubernetes. Check its address in the kubeconfig.')
-    return { status: reply.status, body }
+    return { status: reply.status, body, warnings: warningsOf(reply) }
   }
 
   /** An answer that is neither success, "not found" nor "forbidden" must not pass for any of them. */
