@@ -15,7 +15,7 @@ import type { Builder } from './kustomization/cache.ts'
 import type { Variables } from './kustomization/variables.ts'
 import type { ApplyPolicy, ApplyRules } from './policy.ts'
 
-/** Objects to look for among the appliers that are not rendered yet. What is left out may be anything. */
+/** Describes objects to look for. A field that is left out matches anything. */
 export interface Query {
   kind: string
   name?: string | undefined
@@ -38,11 +38,11 @@ export interface Tools {
   builder: Builder
   network: Network
   offline: boolean
-  /** Those of `--var`. */
+  /** The values of `--var`. */
   variables: ReadonlyMap<string, string>
   /** The content that `--source` gives, by `Kind/namespace/name`. */
   mappedSources: ReadonlyMap<string, Sides<FileTree>>
-  /** By the definitions in Git, so that it does not depend on what was rendered. */
+  /** Answers from the definitions in Git's files, whichever appliers were rendered. */
   isClusterScoped: ScopeTest
 }
 
@@ -50,29 +50,29 @@ export interface Tools {
 export interface ServerFacts {
   kubernetesVersion?: string | undefined
   apiVersions?: readonly string[]
-  /** The APIs come from a live cluster, so one that is not listed is really missing. */
+  /** The APIs come from a live cluster, so an API that is not listed is really missing. */
   isComplete?: boolean
-  /** Helm's record of an installed release. It holds real secrets. */
+  /** Reads Helm's record of an installed release, which holds real secrets. */
   readRelease?:
     | ((namespace: string, name: string) => Promise<Json | 'forbidden' | undefined>)
     | undefined
 }
 
-/** What one applier sees of its cluster. In a mixed state, its data and its files are of different revisions. */
+/** What one applier sees of its cluster. In a mixed state, data and files differ in revision. */
 export interface Scope<Inputs extends ApplierInputs = ApplierInputs> {
   tools: Tools
   settings: Features
-  /** The revision of its files. */
+  /** The revision of the applier's files. */
   side: Side
-  /** What it stands for in a comparison. A mixed state is compared with the base, and so is a head. */
+  /** The applier's side in a comparison. A mixed state counts as a head. */
   role: Side
-  /** The same applier at the other revision. It may shape a rendering, but never the key of the inputs. */
+  /** The applier's inputs at the other revision. These may shape a rendering, but never a key. */
   counterpart: Inputs | undefined
   /** Finds variables, values and input providers. */
   findData: FindObject
-  /** Finds the same at the base revision. */
+  /** Finds an object as the base revision has it. */
   findAtBase(reference: Reference): KubeObject | undefined
-  /** The live copy of one of its `liveReferences`, once that has been read. Git may declare it too. */
+  /** The live copy of one of the `liveReferences`, once read, even if Git declares the object. */
   findLive(reference: Reference): KubeObject | undefined
   /** Where Git declares the applier itself, or an object that `findData` gave. */
   locate(object: KubeObject): Located | undefined
@@ -80,31 +80,31 @@ export interface Scope<Inputs extends ApplierInputs = ApplierInputs> {
   findSource: FindObject
   /** A source's files. Without `fetch`, whatever lives outside this repository is a gap. */
   openSource(reference: Reference, fetch: boolean): Promise<FileTree>
-  /** The objects, of one kind or of all, that the appliers rendered so far put into its cluster. */
+  /** The objects in the applier's cluster that have been rendered so far, optionally by kind. */
   list(kind?: string): KubeObject[]
-  /** Whether an address plainly belongs to others, who know nothing of this repository. */
+  /** Whether an address plainly belongs to a third party, which cannot refer to this repository. */
   isThirdParty(address: string): boolean
   server(): Promise<ServerFacts>
 }
 
 export interface ReadFile {
   file: TreeFile
-  /** A manifest declares objects. A patch, or a kustomization, shapes objects that are declared elsewhere. */
+  /** A manifest declares objects. A patch or a kustomization shapes those of other files. */
   role: 'manifest' | 'patch' | 'kustomization' | 'other'
 }
 
-/** What an applier reads, found without rendering or fetching unless only that tells. Each kind adds what it needs. */
+/** What an applier reads, found without rendering where possible. Each kind adds its own fields. */
 export interface ApplierInputs {
   /** Equal for inputs that render alike. */
   key: string
   files: readonly ReadFile[]
-  /** What it names and has not been found. Once it is rendered, these are looked for. */
+  /** Objects that the applier names and that were not found. The engine looks for them. */
   missing: readonly Query[]
-  /** What it names and a live cluster may be asked for, if the base names it too. */
+  /** Objects that a live cluster may be asked for, provided that the base names them. */
   liveReferences?: readonly Reference[]
-  /** Why it cannot be rendered, as far as that is known already. */
+  /** Why the applier cannot be rendered, as far as that is known before trying. */
   failures: readonly Finding[]
-  /** Rendering it in full needs nothing from outside this repository. */
+  /** A full rendering needs nothing from outside this repository. */
   isLocal: boolean
   variables?: Variables
 }
@@ -172,15 +172,15 @@ export interface Outlook {
    */
   cost: 'local' | 'download'
   mayYield(query: Query): boolean
-  /** Whether it may lead to a further applier that reads a source. It is then always rendered. */
+  /** Whether the applier may lead to another that reads a source. It is then always rendered. */
   mayNest(): boolean
-  /** Whether an applier that it yields may read what changed. */
+  /** Whether one of the applier's children may read what changed. */
   mayRead(changed: Changed): boolean
   /** Why the applier may apply files that are not among its inputs, as a clause about `name`. */
   blindSpot?(rendering: Rendering | undefined, name: string): string | undefined
 }
 
-/** A state on the way from the base to the head: the revision that each part of an applier's inputs is of. */
+/** A state on the way from the base to the head: the revision of each part of the inputs. */
 export interface Mix {
   spec: Side
   data: Side
@@ -203,7 +203,9 @@ export interface ApplierKind<Inputs extends ApplierInputs = ApplierInputs> {
   reasons(base: Inputs, head: Inputs): string[]
   /** The mixed states that the controller can meet. Without `head`, the applier is removed. */
   mixes(base: Inputs, head: Inputs | undefined): Mix[]
-  /** Without `fetch`, parts from outside this repository may be left out. Never throws a Failure. */
+  /**
+   * Without `fetch`, parts from outside this repository may be left out. Never throws a Failure.
+   */
   render(inputs: Inputs, fetch: boolean): Promise<Rendering>
   /** For `flux-plan list`, and for the plan's `chart` and `chartSource`. */
   describe(inputs: Inputs): {

@@ -3,7 +3,9 @@ import type { ApplierKind } from './kind.ts'
 import { KUSTOMIZATION } from './kustomization/kind.ts'
 import { RESOURCE_SET } from './resource-set/kind.ts'
 
-/** The kinds that any applier may yield. An overlay or an nmanifest environment is only ever a root. */
+/**
+ * The kinds that any applier may yield. An overlay or an nmanifest environment is only ever a root.
+ */
 const KINDS: readonly ApplierKind[] = [KUSTOMIZATION, HELM_RELEASE, RESOURCE_SET]
 
 /** `followed` are rendered. `skipped` are planned as plain objects, whose contents stay unknown. */

@@ -40,7 +40,7 @@ function collect(path: string, { tools, side, settings }: Scope, fetch: boolean)
   )
 }
 
-/** A kustomization that something other than Flux applies and prunes. Its object is named after its directory. */
+/** A kustomization that a tool other than Flux applies. Its name is its directory. */
 export const OVERLAY: ApplierKind<DirectoryInputs> = {
   placeField: 'kustomization',
   matches: () => false,

@@ -63,7 +63,9 @@ export interface ApplyRules {
   ): boolean
 }
 
-/** `removed`: the applier no longer renders the object. `owner-deleted`: the applier itself goes. */
+/**
+ * `removed`: the applier no longer renders the object. `owner-deleted`: the applier itself goes.
+ */
 export type Occasion = 'removed' | 'owner-deleted'
 
 /** When objects are deleted. */

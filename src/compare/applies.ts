@@ -18,7 +18,7 @@ function outcomeOf(
   const { action, cause = 'change', fields = [], untouched } = verdict
   if (status === 'suspended')
     return action || untouched ? { untouched: [{ subject, reason: untouched ?? 'suspended' }] } : {}
-  // A run that is refused just before a suspension leaves nothing failing.
+  // If the reconcile before a suspension is refused, nothing is left failing, so that is no error.
   const findings = verdict.findings?.map((finding): SubjectFinding => {
     const isPassing = head.applier.isLastRun && finding.level === 'errors'
     return { ...finding, subject, level: isPassing ? 'warnings' : finding.level }
@@ -26,7 +26,8 @@ function outcomeOf(
   if (untouched) return { findings, untouched: [{ subject, reason: untouched }] }
   const isReplaced = base !== undefined && head.applied.isReplaced === true
   if (!action && !isReplaced) return { findings }
-  // A name that holds a variable is one object to us, and another to the cluster once the value changes.
+  // A name that holds a variable keeps its identity in the plan. When the variable's value changes,
+  // the cluster sees another object.
   const isRenamed = base !== undefined && base.object.metadata.name !== head.object.metadata.name
   const entry: Entry = {
     ...subject,
@@ -40,7 +41,7 @@ function outcomeOf(
   return { findings, entries: [entry] }
 }
 
-/** What a mixed state applies lasts if no later state overwrites or prunes it. */
+/** The changes of mixed states that last, because no later state overwrites or prunes them. */
 function lastingMixedEntries(state: ClusterState, pair: ApplierPair, progress: Progress): Entry[] {
   const { status, mixed, isMixedCertain } = progress
   const later = latestOf(pair)
@@ -78,7 +79,7 @@ function holdFindings(
   if (!head) return []
   if (heldBy && heldBy !== head && hasChanges) {
     const [why, remedy] =
-      status === 'suspended' ? ['is suspended', 'Resume'] : ['already fails', 'Mend']
+      status === 'suspended' ? ['is suspended', 'Resume'] : ['already fails', 'Fix']
     const message = `It waits for ${heldBy.name}, which ${why}, so Flux does not apply this change until that ends.`
     return [
       warning('held-up', message, {
@@ -97,7 +98,9 @@ function holdFindings(
   ]
 }
 
-/** Dependents on the same source wait for a revision that a suspended Kustomization never applies. */
+/**
+ * Dependents on the same source wait for a revision that a suspended Kustomization never applies.
+ */
 function suspensionFindings(
   state: ClusterState,
   { key, base, head }: ApplierPair,
@@ -141,7 +144,10 @@ function outcomeOfApplier(
   return joinOutcomes([{ entries: lastingMixedEntries(state, pair, progress), findings }, ofHead])
 }
 
-/** Noise is counted and not shown. A restart that only noise causes is told by the applier's entry, if it has one. */
+/**
+ * Noise is counted and not shown. If noise alone restarts pods, the restart is marked on the
+ * applier's own entry. Where the applier has no entry, the noise is shown after all.
+ */
 function withoutNoise(
   state: ClusterState,
   entries: readonly Entry[],
@@ -182,7 +188,7 @@ export function applies(
       outcomeOfApplier(state, pair, verdicts.judged.get(pair.key), progressOf(pair.key)),
     ),
   )
-  // Of two owners, the one whose manifest this change edits speaks for the object.
+  // An object with two owners is listed once, under the owner whose manifest the change edits.
   const ranked = sortBy(
     outcome.entries,
     ({ cause, blocked, pair }) => `${cause === 'change' ? 0 : 1}${blocked ? 1 : 0}${pair?.key}`,

@@ -19,7 +19,7 @@ import { risksOf } from './risks.ts'
 interface ChangeContext {
   state: ClusterState
   lines: ResponsibleLines
-  /** Those of `--ignore`. */
+  /** The rules of `--ignore`. */
   ignoreRules: readonly Json[]
   nearbySecrets: NearbySecrets
 }
@@ -52,7 +52,7 @@ function toFindings(
   if (!subject) return [{ ...finding, cluster: cluster.path }]
   const { pair, head, kustomization } = subject
   if (onlyInDriftReport) {
-    // Once for the Kustomization, since it may hold for a thousand objects.
+    // The finding is placed at the Kustomization, since it may hold for a thousand objects.
     const message = `Drift may be missed in at least one object. ${finding.message}`
     return workspace.all ? [{ ...finding, cluster: cluster.path, kustomization, message }] : []
   }
@@ -65,7 +65,7 @@ function withoutOwnerLabels(object: KubeObject, labels: readonly string[]): Kube
   return labels.reduce((result, key) => withoutMetadata(result, 'labels', key), object)
 }
 
-/** A regenerated object is compared with the one whose place it takes. */
+/** A regenerated object is compared with its predecessor. */
 function fieldsOf({ head, cause, fields }: Entry, predecessor: Entry | undefined): DraftField[] {
   if (!predecessor?.base || !head) return fields
   return diffBuilds(predecessor.base.object, head.object)
@@ -73,7 +73,7 @@ function fieldsOf({ head, cause, fields }: Entry, predecessor: Entry | undefined
     .map((field) => ({ ...field, cause }))
 }
 
-/** The name that a version of this release or source belongs to. */
+/** The name of the chart or artifact whose version a release or a source moves. */
 function chartOf(
   { state }: ChangeContext,
   { head, ref, destination, fields }: Entry,
@@ -159,7 +159,7 @@ function toChange(
   return { change, ignoredFields }
 }
 
-/** Writes a comparison up for the plan: with places, responsible lines and risks, and without the ignored fields. */
+/** Adds places, responsible lines and risks to a comparison, and takes ignored fields out. */
 export function toDraft(
   state: ClusterState,
   comparison: Comparison,

@@ -5,6 +5,7 @@ import { qualifiedName } from '../manifest/flux.ts'
 import { definedKind, groupKindOf } from '../manifest/kinds.ts'
 import { isCrd, isNamespace, type KubeObject, namespaceOf } from '../manifest/object.ts'
 import { isRefused } from '../targets/target.ts'
+import type { Deletion, PruneContext, Pruned } from './deletion.ts'
 import {
   type Entry,
   joinOutcomes,
@@ -13,7 +14,6 @@ import {
   ownershipOf,
   subjectOf,
 } from './entry.ts'
-import type { Deletion, PruneContext, Pruned } from './object-fate.ts'
 import { pruneAffected, pruneDeleted } from './pruning.ts'
 
 export interface Deletions extends Omit<Outcome, 'entries'> {
@@ -29,14 +29,15 @@ export function isInside({ ref, base }: Entry, object: KubeObject): boolean {
   return base !== undefined && groupKindOf(object) === definedKind(base.object)
 }
 
-/** The change switches force off, and the old spec may get to the edit first. */
+/** The change switches force off, but the old spec may apply the edit first, with force. */
 function forcedByOldSpec(deletion: Deletion, { applier }: Declared): Deletion {
   return { ...deletion, race: applier.parent !== undefined, hazard: { type: 'old-spec', applier } }
 }
 
 /**
- * Force deletes an object during the dry-run of its stage. If another of that stage is refused, it is not made again.
- * A Namespace or a definition takes its contents either way.
+ * Force deletes an object during the dry-run of its stage. If another object of that stage is
+ * refused, the deleted object is not created again. The contents of a Namespace or a definition are
+ * deleted either way (ApplyAll in ssa/manager_apply.go of fluxcd/pkg).
  */
 function forcedDeletions({ verdicts }: PruneContext, applied: readonly Entry[]): Deletion[] {
   return applied.flatMap((entry): Deletion[] => {
@@ -69,21 +70,19 @@ function forcedDeletions({ verdicts }: PruneContext, applied: readonly Entry[]):
   })
 }
 
-/** A deleted Namespace or definition takes its contents with it, whoever owns them and however they are protected. */
+/** Deleting a Namespace or a definition deletes its contents, whatever their owners and markers. */
 function contentsOf({ state }: PruneContext, container: Deletion): Pruned {
   const { cause, race, blocked, hazard } = container
   const toDeletion = (declared: Declared): Deletion => ({
     ...subjectOf(state.appliers.get(declared.applier.key), declared, undefined),
-    ...{
-      action: 'deleted',
-      cause,
-      race,
-      blocked,
-      hazard,
-      fields: [],
-      current: declared.object,
-      follows: container,
-    },
+    action: 'deleted',
+    cause,
+    race,
+    blocked,
+    hazard,
+    fields: [],
+    current: declared.object,
+    follows: container,
   })
   const contents = state
     .landingOn('base', container.destination)
@@ -97,7 +96,7 @@ async function consequencesOf(context: PruneContext, deletion: Deletion): Promis
   const { current, ref, destination } = deletion
   const kind = state.workspace.kinds.followed.find((candidate) => candidate.matches(current))
   const pair = state.appliers.get(applierKey(destination, ref))
-  // The operator makes the root anew, so handing it over to one deletes nothing.
+  // The Flux Operator recreates the root, so handing the root over to it deletes nothing.
   const isHandedOver =
     state.roots.head?.entry.instance !== undefined && pair?.head && !pair.head.parent
   const [root] = state.appliers.values()
@@ -118,7 +117,7 @@ async function consequencesOf(context: PruneContext, deletion: Deletion): Promis
   return pruneDeleted(context, deletion, { object: current, policy, pair }, ownership)
 }
 
-/** Every object that is deleted on any way to the head, with all that it takes along. */
+/** Every object that is deleted on any way to the head, directly or along with another. */
 export async function findDeletions(
   context: PruneContext,
   applied: readonly Entry[],
@@ -126,7 +125,7 @@ export async function findDeletions(
   const { state } = context
   const deletions = new Map<string, Deletion>()
   const all: Pruned[] = []
-  // Of two ways to lose an object, the certain and intended one is told.
+  // If an object can be deleted in two ways, the plan names the certain and intended way.
   const rank = ({ race, hazard }: Deletion): string => `${race ? 1 : 0}${hazard ? 1 : 0}`
   const pruned = await Promise.all(state.affected.map((pair) => pruneAffected(context, pair)))
   for (

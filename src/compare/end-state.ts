@@ -7,14 +7,15 @@ import { warning } from '../plan/finding.ts'
 import { plural } from '../plan/verdict.ts'
 import { diffBuilds } from '../targets/git.ts'
 import { isRefused } from '../targets/target.ts'
+import type { Deletion, PruneContext } from './deletion.ts'
 import { isContainer, isInside } from './deletions.ts'
 import { type Entry, type Outcome, type SubjectFinding, subjectOf } from './entry.ts'
 import { hazardFindings } from './hazards.ts'
-import { type Deletion, isBetweenReleases, type PruneContext } from './object-fate.ts'
+import { isBetweenReleases } from './moves.ts'
 import { holdsData } from './risks.ts'
 import { startsAfresh } from './verdicts.ts'
 
-/** Tells who makes a deleted object again, if anyone does, and which appliers are deleted for good. */
+/** Tells which applier creates a deleted object again, and which appliers are deleted for good. */
 function makersOf(
   { state, verdicts, progressOf }: PruneContext,
   deletions: ReadonlyMap<string, Deletion>,
@@ -26,7 +27,7 @@ function makersOf(
     return own !== undefined && !makerOf(own)
   }
 
-  /** The install that follows an uninstall goes on past an object that is refused. */
+  /** After an uninstall, Helm creates every object that the server accepts, despite any refusal. */
   function isInstalledAgain(declared: Declared, { pair }: Deletion): boolean {
     if (pair?.head !== declared.applier || !startsAfresh(verdicts, pair)) return false
     return (
@@ -64,7 +65,10 @@ function makersOf(
   return { makerOf, isGone }
 }
 
-/** Tells whether a deleted applier takes data along. Undefined for any other object, and if its objects are not known. */
+/**
+ * Makes a test for whether data is deleted along with an applier. The test gives undefined for
+ * other objects, and for an applier whose objects are not known.
+ */
 function dataLossOf(
   { state }: PruneContext,
   deletions: readonly Deletion[],
@@ -125,7 +129,7 @@ function contentsFindings({ state }: PruneContext, container: Deletion): Subject
   return [{ ...warning('contents-deleted', message), subject: container }]
 }
 
-/** A release that is installed afresh loses the data that it holds, and may hold some if it was not rendered. */
+/** A release that is installed afresh loses its data. An unrendered release may hold data. */
 function withReinstallRisk(
   { state, verdicts }: PruneContext,
   entry: Entry,
@@ -140,7 +144,7 @@ function withReinstallRisk(
   return losesData ? { ...entry, dropsData: true } : entry
 }
 
-/** One entry for each object: one that is deleted on the way and is there at the end has been recreated. */
+/** One entry for each object. An object that is deleted and later created counts as recreated. */
 export function endState(
   context: PruneContext,
   applied: readonly Entry[],
@@ -148,7 +152,7 @@ export function endState(
 ): Pick<Outcome, 'entries' | 'findings'> {
   const all = [...deletions.values()]
   const { makerOf, isGone } = makersOf(context, deletions)
-  // An object does not move to an applier that is itself deleted: it goes in every order.
+  // If the new owner is itself deleted, the object does not move: it is deleted in every order.
   const hasNoTaker = ({ hazard }: Deletion): boolean => hazard?.type === 'move' && isGone(hazard.to)
   const isRace = (deletion: Deletion | undefined): boolean | undefined =>
     deletion && (hasNoTaker(deletion) ? isRace(deletion.follows) : deletion.race)

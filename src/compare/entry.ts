@@ -34,15 +34,15 @@ export interface Entry extends Subject {
   restarts?: boolean | undefined
   blocked?: boolean | undefined
   race?: boolean | undefined
-  /** The deletion that brings this one about. */
+  /** The deletion that causes this deletion. */
   follows?: Entry | undefined
-  /** For an applier that goes: whether data goes with it. Undefined if its objects are not known. */
+  /** For a deleted applier: whether data is deleted too. Undefined if its objects are unknown. */
   takesData?: boolean | undefined
-  /** For an applier that stays: it is installed afresh, and data goes with its objects. */
+  /** For an applier that stays: installing it afresh deletes objects that hold data. */
   dropsData?: boolean | undefined
 }
 
-/** Without a subject, the finding says by itself where it belongs. */
+/** A finding with a subject is placed at that object. Any other carries its own place. */
 export type SubjectFinding = ObjectFinding & { subject?: Subject }
 
 /** What a step of comparing found. */

@@ -3,8 +3,9 @@ import { groupBy, sortBy } from '../lib/collections.ts'
 import { idOf } from '../manifest/object.ts'
 import { warning } from '../plan/finding.ts'
 import { plural } from '../plan/verdict.ts'
+import type { Deletion, Hazard } from './deletion.ts'
 import type { SubjectFinding } from './entry.ts'
-import { type Deletion, type Hazard, isBetweenReleases } from './object-fate.ts'
+import { isBetweenReleases } from './moves.ts'
 import { holdsData } from './risks.ts'
 
 /** What one cause deletes. */

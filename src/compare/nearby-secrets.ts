@@ -10,8 +10,9 @@ export type NearbySecrets = (
 ) => readonly string[]
 
 /**
- * The plain-text secrets that may also stand in an object: those of its applier's build and variables, and if it is
- * an applier itself, those of what it renders. The objects of one applier get the very same array.
+ * The plain-text secrets that an object may have copied: those of its applier's build and
+ * variables and, if the object is an applier, those of what it renders. All objects of one applier
+ * get the same array, which the masker uses as a cache key.
  */
 export function nearbySecretsIn(state: ClusterState): NearbySecrets {
   const known = new Map<string, string[]>()
@@ -31,7 +32,7 @@ export function nearbySecretsIn(state: ClusterState): NearbySecrets {
   }
   return (candidates, ref) => {
     const appliers = candidates.filter(isDefined)
-    // What a chart or a template renders is made of what its parent built.
+    // A chart or a template gets its values from what the parent built.
     const holders = appliers.flatMap(({ key, kind, parent }) =>
       kind.placeField === 'kustomization' || !parent ? [key] : [key, parent.key],
     )

@@ -1,45 +1,19 @@
 import type { AppliedObject } from '../appliers/applied-object.ts'
 import type { Occasion, PruneRules } from '../appliers/policy.ts'
-import { type Applier, hasFailed } from '../fleet/applier.ts'
-import type { ClusterState, Declared } from '../fleet/state.ts'
-import { runsAfter } from '../fleet/visit.ts'
-import { isNamespace, type KubeObject } from '../manifest/object.ts'
+import { hasFailed } from '../fleet/applier.ts'
+import type { KubeObject } from '../manifest/object.ts'
 import type { UntouchedReason } from '../plan/codes.ts'
-import { errorFinding } from '../plan/finding.ts'
-import type { InventoryItem, Target } from '../targets/target.ts'
-import type { Entry, Outcome, Subject } from './entry.ts'
-import type { ProgressOf } from './progress.ts'
-import type { Verdicts } from './verdicts.ts'
+import { errorFinding, type Finding } from '../plan/finding.ts'
+import type { InventoryItem } from '../targets/target.ts'
+import type { Deletion, Hazard, PruneContext, Pruned } from './deletion.ts'
+import type { Subject } from './entry.ts'
+import { unlessAdopted } from './moves.ts'
 
-/** Why an object is deleted although the two ends of the change do not call for it. */
-export type Hazard =
-  | { type: 'old-spec' | 'old-files' | 'providers' | 'remediation'; applier: Applier }
-  | { type: 'move'; from: Applier; to: Applier; wasShared: boolean }
-
-/** An object is deleted, for good or only for a while. */
-export interface Deletion extends Entry {
-  /** As it is in the cluster, as far as that is known. */
-  current: KubeObject
-  follows?: Deletion | undefined
-  hazard?: Hazard | undefined
-}
-
-export interface Pruned extends Partial<Omit<Outcome, 'entries'>> {
-  deletions?: Deletion[]
-}
-
-export interface PruneContext {
-  state: ClusterState
-  target: Target
-  verdicts: Verdicts
-  progressOf: ProgressOf
-}
-
-/** One reconciliation in which an applier no longer wants an object, and prunes it unless its policy keeps it. */
+/** One reconcile in which an applier no longer wants an object, and prunes it unless it is kept. */
 export interface Reconcile {
-  policy: { prune: Pick<PruneRules, 'whyKept' | 'whyNotKept'> }
+  rules: Pick<PruneRules, 'whyKept' | 'whyNotKept'>
   occasion: Occasion
-  /** It happens whatever the order of the controllers. */
+  /** The reconcile happens in every order that the controllers can take. */
   isCertain: boolean
   blocked?: boolean | undefined
   hazard?: Hazard | undefined
@@ -48,124 +22,86 @@ export interface Reconcile {
   finds?: AppliedObject
 }
 
+type Decision = { keptFor: UntouchedReason } | { deletedBy: Reconcile; isRace: boolean }
+
+/** The API server's admission plugin NamespaceLifecycle protects these. */
 const UNDELETABLE_NAMESPACES = new Set(['default', 'kube-system', 'kube-public'])
-const UNDELETABLE = errorFinding(
-  'deletion-refused',
-  'The API server never deletes this Namespace, so pruning fails and its owner stays unready.',
-)
 
-/** The other applier that has the object after the change, and puts its own labels on it. */
-function takerOf(
-  { state, progressOf }: PruneContext,
-  { pair, destination, ref }: Subject,
-): Declared | undefined {
-  return state.owners('head', destination, ref).find(({ applier, applied, object }) => {
-    const isRunning = ['runs', 'doubtful'].includes(progressOf(applier.key).status)
-    return (
-      applier.key !== pair?.key &&
-      isRunning &&
-      !applier.policy.apply.whySkipped(applied, object, false)
-    )
-  })
+/** Finds the last reconcile that can delete the object. */
+function decide(
+  reconciles: readonly Reconcile[],
+  applied: AppliedObject,
+  live: KubeObject | undefined,
+): Decision {
+  const reasons = reconciles.map(({ rules, occasion, finds }) =>
+    finds ? rules.whyKept(finds, occasion, undefined) : rules.whyKept(applied, occasion, live),
+  )
+  // An object that one reconcile spares leaves the inventory, so no later reconcile deletes it.
+  const firstCertain = reconciles.findIndex(({ isCertain }) => isCertain)
+  const reachable = firstCertain < 0 ? reconciles : reconciles.slice(0, firstCertain + 1)
+  const index = reachable.findLastIndex((_, each) => !reasons[each])
+  const deletedBy = reachable[index]
+  if (!deletedBy) return { keptFor: reasons.findLast(Boolean) as UntouchedReason }
+  const mayBeSparedEarlier = reasons.slice(0, index).some(Boolean)
+  return { deletedBy, isRace: !deletedBy.isCertain || mayBeSparedEarlier }
 }
 
-/** A release that has taken an object over does not notice when the other one deletes it, so it may stay deleted. */
-export const isBetweenReleases = (hazard: Hazard | undefined): boolean =>
-  hazard?.type === 'move' &&
-  hazard.from.policy.trigger === 'change' &&
-  hazard.to.policy.trigger === 'change' &&
-  // Under the same release name, the new one finds itself uninstalled and installs again.
-  hazard.from.result?.installation !== hazard.to.result?.installation
-
-/** The old owner spares an object only if the new one has relabelled it first. Helm does not look at those labels. */
-function asMove(
-  context: PruneContext,
-  deletion: Deletion,
-  giver: Applier,
-  taker: Declared,
-): Pruned {
-  const { state } = context
-  const at = (side: 'base' | 'head') => (key: string) => state.appliers.get(key)?.[side]
-  const sparesAdopted =
-    giver.policy.prune.hasInventory && taker.applier.policy.apply.replacesOwnerLabels
-  if (sparesAdopted && !deletion.follows && runsAfter(giver, taker.applier.key, at('base')))
-    return {}
-  // A parent applies before it prunes, so it has relabelled the object by the time that it deletes its child.
-  const isAbsorbed = deletion.follows?.pair?.key === taker.applier.key && !deletion.follows.hazard
-  if (sparesAdopted && isAbsorbed && context.progressOf(giver.key).mixed.length === 0) return {}
-  const isGiverFirst =
-    !sparesAdopted || (!deletion.follows && runsAfter(taker.applier, giver.key, at('head')))
-  const former = state.owners('base', deletion.destination, deletion.ref)
-  const wasShared = former.some(({ applier }) => applier.key === taker.applier.key)
-  const hazard: Hazard = { type: 'move', from: giver, to: taker.applier, wasShared }
-  return {
-    deletions: [
-      { ...deletion, race: deletion.race || !isGiverFirst || isBetweenReleases(hazard), hazard },
-    ],
-  }
+function asKept({ state }: PruneContext, subject: Subject, reason: UntouchedReason): Pruned {
+  const isStillDeclared = state.owners('head', subject.destination, subject.ref).length > 0
+  return isStillDeclared && reason !== 'suspended' ? {} : { untouched: [{ subject, reason }] }
 }
 
-/** What becomes of one object, given the runs that may prune it. The worst of them counts. */
+export const isUndeletable = ({ ref }: Subject): boolean =>
+  ref.kind === 'Namespace' && ref.group === '' && UNDELETABLE_NAMESPACES.has(ref.name)
+
+async function whyNotDeletable(
+  subject: Subject,
+  item: InventoryItem,
+): Promise<Finding | undefined> {
+  if (!isUndeletable(subject)) return item.deletionRefusal?.()
+  const howToKeep =
+    item.declared?.applier.policy.advice.howToKeep ??
+    `disable pruning in ${subject.appliedBy.at(-1)}`
+  return errorFinding(
+    'deletion-refused',
+    'The API server never deletes this Namespace, so pruning fails and its owner stays unready.',
+    { remedy: `Keep the manifest, or first ${howToKeep}.` },
+  )
+}
+
+/** What becomes of one object of an inventory, in the worst of the reconciles that may prune it. */
 export async function fateOf(
   context: PruneContext,
   subject: Subject,
-  held: InventoryItem,
-  runs: readonly Reconcile[],
+  item: InventoryItem,
+  reconciles: readonly Reconcile[],
 ): Promise<Pruned> {
-  const found = runs.length > 0 ? await held.current() : undefined
+  const found = reconciles.length > 0 ? await item.current() : undefined
   if (!found) return {}
-  const { declared, apiVersion, ref } = held
-  const current = found.live ??
-    declared?.object ?? { apiVersion, kind: ref.kind, metadata: { name: ref.name } }
+  const { declared, apiVersion, ref } = item
+  const outline = { apiVersion, kind: ref.kind, metadata: { name: ref.name } }
+  const current = found.live ?? declared?.object ?? outline
   const applied = declared?.applied ?? { object: current }
-  const reasons = runs.map(({ policy, occasion, finds }) =>
-    finds
-      ? policy.prune.whyKept(finds, occasion, undefined)
-      : policy.prune.whyKept(applied, occasion, found.live),
-  )
-  // An object that one run spares leaves the inventory, so no later run deletes it.
-  const firstCertain = runs.findIndex(({ isCertain }) => isCertain)
-  const possible = runs.filter(
-    (_, index) => !reasons[index] && (firstCertain < 0 || index <= firstCertain),
-  )
-  const run = possible.at(-1)
-  const isStillDeclared = context.state.owners('head', subject.destination, ref).length > 0
-  if (!run) {
-    const reason = reasons.findLast(Boolean) as UntouchedReason
-    return isStillDeclared && reason !== 'suspended' ? {} : { untouched: [{ subject, reason }] }
-  }
 
-  const owner = subject.appliedBy.at(-1)
-  const refusal =
-    isNamespace(current) && UNDELETABLE_NAMESPACES.has(ref.name)
-      ? {
-          ...UNDELETABLE,
-          remedy: `Keep the manifest, or first ${declared?.applier.policy.advice.howToKeep ?? `disable pruning in ${owner}`}.`,
-        }
-      : await held.deletionRefusal?.()
+  const decision = decide(reconciles, applied, found.live)
+  if ('keptFor' in decision) return asKept(context, subject, decision.keptFor)
+  const refusal = await whyNotDeletable(subject, item)
   if (refusal) return { findings: [{ ...refusal, subject }] }
 
-  const explanation =
-    found.finding ?? (found.live ? undefined : run.policy.prune.whyNotKept?.(applied))
-  const deletion: Deletion = {
+  const { rules, blocked, follows, hazard } = decision.deletedBy
+  const isDoneByChange = declared !== undefined || hasFailed(subject.pair?.base)
+  const deletion = unlessAdopted(context, {
     ...subject,
     action: 'deleted',
-    cause:
-      run.follows?.cause ??
-      (declared || hasFailed(subject.pair?.base) ? 'change' : 'existing-drift'),
+    cause: follows?.cause ?? (isDoneByChange ? 'change' : 'existing-drift'),
     fields: [],
     current,
-    race: !run.isCertain || reasons.slice(0, runs.indexOf(run)).some(Boolean),
-    blocked: run.blocked,
-    follows: run.follows,
-    hazard: run.hazard,
-  }
-  const taker = declared && takerOf(context, subject)
-  const pruned = taker
-    ? asMove(context, deletion, declared.applier, taker)
-    : { deletions: [deletion] }
-  return {
-    ...pruned,
-    findings: explanation && pruned.deletions ? [{ ...explanation, subject }] : [],
-  }
+    race: decision.isRace,
+    blocked,
+    follows,
+    hazard,
+  })
+  if (!deletion) return {}
+  const explanation = found.finding ?? (found.live ? undefined : rules.whyNotKept?.(applied))
+  return { deletions: [deletion], findings: explanation ? [{ ...explanation, subject }] : [] }
 }

@@ -1,198 +1,95 @@
-import {
-  type Applier,
-  type ApplierPair,
-  dependenciesOf,
-  hasErrors,
-  hasFailed,
-  sourceOf,
-} from '../fleet/applier.ts'
+import type { Applier, ApplierPair } from '../fleet/applier.ts'
 import { reservedNameFinding } from '../fleet/reserved-names.ts'
 import type { ClusterState } from '../fleet/state.ts'
-import { isEqual } from '../manifest/json.ts'
-import { groupKindOf, isBuiltInGroup, isKnownClusterScoped } from '../manifest/kinds.ts'
-import { groupOf, keyOf, namespaceOf, refOf } from '../manifest/object.ts'
-import { changesImmutableField, judgeByGit } from '../targets/git.ts'
-import { isRefused } from '../targets/target.ts'
-import { pairWithBase, type Verdicts } from './verdicts.ts'
+import {
+  changesThroughObjects,
+  FREE,
+  type Hold,
+  type HoldContext,
+  hasNewSpec,
+  holdByDependencies,
+  holdByParent,
+  ownHold,
+  worstOf,
+} from './holds.ts'
+import { isApplied } from './mixed-states.ts'
+import type { Verdicts } from './verdicts.ts'
 
-/**
- * How far an applier gets with its head.
- * - `runs`: it applies and prunes.
- * - `doubtful`: something may hold it up. All its changes are listed, as blocked.
- * - `stopped`: it fails, or waits for what fails. It prunes nothing, and its other changes are blocked.
- * - `suspended`: it does nothing, or waits for what does nothing.
- * - `unreached`: its new spec is never applied.
- */
-export type Status = 'runs' | 'doubtful' | 'stopped' | 'suspended' | 'unreached'
-
-export interface Progress {
-  status: Status
-  /** The dependency that holds it up, for a reason that this change did not bring. */
-  heldBy?: Applier | undefined
+/** How far one applier gets on the way from the base to the head. */
+export interface Progress extends Hold {
   /** The mixed states that would be applied and pruned. */
   mixed: readonly Applier[]
-  /** No order of the controllers passes the mixed states by. */
+  /** The mixed states are applied in every order that the controllers can take. */
   isMixedCertain: boolean
-  /** Its head runs only if it, or the parent that brings its change, gets one more run before it is suspended. */
+  /** The head is applied only if the applier, or its parent, reconciles before it is suspended. */
   isRace: boolean
 }
 
 export type ProgressOf = (key: string) => Progress
 
-type Hold = Pick<Progress, 'status' | 'heldBy'>
+interface ProgressContext extends HoldContext {
+  holdOf: ProgressOf
+}
 
-const FREE: Hold = { status: 'runs' }
 const UNHINDERED: Progress = { ...FREE, mixed: [], isMixedCertain: false, isRace: false }
-const SEVERITY: readonly Status[] = ['runs', 'doubtful', 'stopped', 'suspended', 'unreached']
 
-const worstOf = (holds: readonly Hold[]): Hold =>
-  holds.reduce(
-    (worst, hold) =>
-      SEVERITY.indexOf(hold.status) > SEVERITY.indexOf(worst.status) ? hold : worst,
-    FREE,
-  )
+/** Whether the spec that the cluster already has is kept from running on the new revision. */
+function isOldSpecHeld(context: ProgressContext, { key, base, head }: ApplierPair): boolean {
+  const { status } = holdByDependencies(context, base)
+  const isSuspendedByHand = context.verdicts.suspended.has(key) && !head?.policy.suspended
+  return context.isSourceRefused || isSuspendedByHand || ['stopped', 'suspended'].includes(status)
+}
 
-const hasNewSpec = ({ base, head }: ApplierPair): boolean =>
-  !isEqual(base?.object.spec, head?.object.spec)
-const fileIdsOf = (applier: Applier | undefined): string[] =>
-  applier?.inputs.files.map(({ file }) => file.id) ?? []
+function appliedMixedStates(context: ProgressContext, pair: ApplierPair, hold: Hold): Applier[] {
+  const isHeld = {
+    base: isOldSpecHeld(context, pair),
+    head: hold.status === 'unreached' || hold.status === 'suspended',
+  }
+  const isWithheldByParent = ({ parent, isHandedDown }: Applier): boolean =>
+    parent !== undefined &&
+    isHandedDown === true &&
+    !context.holdOf(parent.key).mixed.includes(parent)
+  return pair.mixed
+    .filter((mixed) => !isHeld[mixed.mix?.spec ?? 'base'] && !isWithheldByParent(mixed))
+    .filter((mixed) => isApplied(context.state, context.verdicts, pair, mixed))
+}
 
-/** Whether variables or values bring its change, and not files alone. */
-const comesFromObjects = ({ base, head, mixed }: ApplierPair): boolean =>
-  mixed.length > 0 || isEqual(fileIdsOf(base), fileIdsOf(head))
+function dependsOnRace(context: ProgressContext, pair: ApplierPair): boolean {
+  const { head } = pair
+  if (head?.isLastRun) return true
+  const isParentInRace = head?.parent !== undefined && context.holdOf(head.parent.key).isRace
+  return isParentInRace && (hasNewSpec(pair) || changesThroughObjects(pair))
+}
 
-const unreadParts = (applier: Applier | undefined): number => applier?.result?.unread.length ?? 0
+function progressOfPair(context: ProgressContext, pair: ApplierPair): Progress {
+  const byParent = holdByParent(context, pair)
+  const hold = worstOf([ownHold(context, pair), byParent, holdByDependencies(context, pair.head)])
+  // A root gets its new spec only by running its old one on the new files.
+  const isRoot = pair.base !== undefined && !pair.base.parent
+  const keepsOldSpec = byParent.status === 'stopped' || byParent.status === 'unreached'
+  return {
+    ...hold,
+    mixed: appliedMixedStates(context, pair, hold),
+    isMixedCertain: isRoot || keepsOldSpec,
+    isRace: dependsOnRace(context, pair),
+  }
+}
 
-/** Works out what holds each applier up: itself, its parent, or what it depends on. */
+/** Works out the progress of each applier of a cluster, when it is first asked for. */
 export function progressIn(state: ClusterState, verdicts: Verdicts): ProgressOf {
   const { revisions, fluxVersion } = state.workspace
+  const reservedName = reservedNameFinding(state.cluster, revisions, fluxVersion)
+  const isSourceRefused = reservedName?.level === 'errors'
   const known = new Map<string, Progress>()
-  const isSourceRefused =
-    reservedNameFinding(state.cluster, revisions, fluxVersion)?.level === 'errors'
-
-  function ownHold({ key, head, reasons }: ApplierPair): Hold {
-    if (isSourceRefused) return { status: 'stopped' }
-    if (verdicts.suspended.has(key) || head?.policy.suspended) return { status: 'suspended' }
-    if (verdicts.judged.get(key)?.some(({ verdict }) => isRefused(verdict)))
-      return { status: 'stopped' }
-    if (!hasErrors(head)) return FREE
-    // A fault that the base already had may be mended by hand, or may be ours.
-    return reasons.length > 0 ? { status: 'stopped' } : { status: 'doubtful', heldBy: head }
-  }
-
-  /** A new dependency that Git surely lacks. The old spec may still apply the new files. */
-  function isMisnamed({ key, home, object }: Applier, dependency: string): boolean {
-    const isNew = !dependenciesOf(state.appliers.get(key)?.base).includes(dependency)
-    return isNew && state.isComplete('head', home, { kind: object.kind })
-  }
-
-  function holdByDependency(dependent: Applier, key: string): Hold {
-    const pair = state.appliers.get(key)
-    if (!pair) return isMisnamed(dependent, key) ? { status: 'doubtful' } : FREE
-    if (!pair.head || pair.head.isLastRun) return { status: 'doubtful' }
-    const { status, heldBy } = progressOf(key)
-    if (status === 'suspended') {
-      // It stays ready, but never applies the new revision, and dependents on the same source wait for that.
-      if (sourceOf(dependent) === undefined || sourceOf(dependent) !== sourceOf(pair.head))
-        return FREE
-      const isNewlySuspended =
-        pair.head.policy.suspended && pair.base && !pair.base.policy.suspended
-      return isNewlySuspended ? { status: 'doubtful' } : { status, heldBy: heldBy ?? pair.head }
-    }
-    if (status === 'unreached') return FREE
-    // By its old spec it may still be ready for a moment.
-    return {
-      status: status === 'stopped' && pair.base && hasNewSpec(pair) ? 'doubtful' : status,
-      heldBy,
-    }
-  }
-
-  function holdByDependencies(applier: Applier | undefined): Hold {
-    return worstOf(dependenciesOf(applier).map((key) => holdByDependency(applier as Applier, key)))
-  }
-
-  /** A child goes on by the spec that it has, so its parent holds up only what comes with a new spec or new data. */
-  function holdByParent(pair: ApplierPair): Hold {
-    const { head } = pair
-    if (!head?.parent) return FREE
-    const own = verdicts.judged
-      .get(head.parent.key)
-      ?.find((each) => keyOf(refOf(each.head.object)) === keyOf(refOf(head.object)))
-    const { status } = progressOf(head.parent.key)
-    if (!hasNewSpec(pair)) {
-      const isParentHeld = status === 'stopped' && pair.reasons.length > 0
-      return isParentHeld && comesFromObjects(pair) && !state.workspace.all
-        ? { status: 'doubtful' }
-        : FREE
-    }
-    if (own && (own.verdict.untouched || isRefused(own.verdict))) return { status: 'unreached' }
-    return { status: status === 'suspended' ? 'unreached' : status }
-  }
-
-  /** One that is refused prunes nothing, and is harmless. */
-  function isApplied(pair: ApplierPair, mixed: Applier): boolean {
-    const { parent, isHandedDown } = mixed
-    if (hasFailed(mixed) || mixed.policy.suspended) return false
-    // What it seems to lack may be in the part that is not known.
-    if (unreadParts(mixed) > unreadParts(pair.base)) return false
-    if (parent && isHandedDown && !progressOf(parent.key).mixed.includes(parent)) return false
-    const judged = verdicts.judged.get(pair.key) ?? []
-    const refused = new Set(
-      judged
-        .filter(({ verdict }) => isRefused(verdict))
-        .map(({ head }) => keyOf(refOf(head.object))),
-    )
-    const namespaced = new Set(
-      [pair.base, pair.head]
-        .flatMap((applier) => state.objectsOf(applier))
-        .flatMap(({ object }) => (namespaceOf(object) ? [groupKindOf(object)] : [])),
-    )
-    return state.objectsOf(mixed).every((declared) => {
-      const { object, applied } = declared
-      const objects = pairWithBase(state, pair, declared)
-      if (applied.refusal?.level === 'errors') return false
-      if (!judgeByGit(objects).action) return true
-      const needsNamespace =
-        namespaced.has(groupKindOf(object)) ||
-        (isBuiltInGroup(groupOf(object.apiVersion)) && !isKnownClusterScoped(object))
-      if (needsNamespace && !namespaceOf(object)) return false
-      if (changesImmutableField(objects))
-        return mixed.policy.apply.forces(object, objects.base?.object)
-      return !refused.has(keyOf(refOf(object)))
-    })
-  }
-
-  function work(pair: ApplierPair): Progress {
-    const [own, byParent] = [ownHold(pair), holdByParent(pair)]
-    const [before, after] = [holdByDependencies(pair.base), holdByDependencies(pair.head)]
-    const hold = worstOf([own, byParent, after])
-    const isOldSpecHeld =
-      isSourceRefused ||
-      ['stopped', 'suspended'].includes(before.status) ||
-      (verdicts.suspended.has(pair.key) && !pair.head?.policy.suspended)
-    const isHeld = ({ mix }: Applier): boolean =>
-      mix?.spec === 'head'
-        ? hold.status === 'unreached' || hold.status === 'suspended'
-        : isOldSpecHeld
-    const mixed = pair.mixed.filter((each) => !isHeld(each) && isApplied(pair, each))
-    const isRoot = pair.base !== undefined && !pair.base.parent
-    const staysMixed = byParent.status === 'stopped' || byParent.status === 'unreached'
-    const { head } = pair
-    const isParentsRace = head?.parent !== undefined && progressOf(head.parent.key).isRace
-    const isRace =
-      head?.isLastRun || (isParentsRace && (hasNewSpec(pair) || comesFromObjects(pair)))
-    return { ...hold, mixed, isMixedCertain: isRoot || staysMixed, isRace }
-  }
 
   function progressOf(key: string): Progress {
     const pair = state.appliers.get(key)
     if (pair && !known.has(key)) {
-      // Appliers that wait for each other are reported by a check.
+      // The first entry ends the recursion between appliers that wait for each other.
       known.set(key, UNHINDERED)
-      known.set(key, work(pair))
+      known.set(key, progressOfPair({ state, verdicts, isSourceRefused, holdOf: progressOf }, pair))
     }
     return known.get(key) ?? UNHINDERED
   }
-
   return progressOf
 }

@@ -8,18 +8,13 @@ import {
   lineageOf,
   sourceOf,
 } from '../fleet/applier.ts'
+import type { ClusterState } from '../fleet/state.ts'
 import { keyOf, refOf } from '../manifest/object.ts'
 import { uncheckedFinding } from '../plan/finding.ts'
 import { type InventoryItem, isRefused, type Owner } from '../targets/target.ts'
+import type { Deletion, PruneContext, Pruned } from './deletion.ts'
 import { type Ownership, ownershipOf, type Subject, subjectOf } from './entry.ts'
-import {
-  type Deletion,
-  fateOf,
-  type Hazard,
-  type PruneContext,
-  type Pruned,
-  type Reconcile,
-} from './object-fate.ts'
+import { fateOf, type Reconcile } from './object-fate.ts'
 import { startsAfresh, targetFor } from './verdicts.ts'
 
 const LEFT_OUT = uncheckedFinding(
@@ -27,18 +22,18 @@ const LEFT_OUT = uncheckedFinding(
   'Nothing that was read builds it any more. It is deleted unless a part that was left out builds it.',
   { remedy: 'Plan with that part to be sure.' },
 )
-const SUSPENDED: Reconcile['policy'] = { prune: { whyKept: () => 'suspended' } }
+const SUSPENDED: Reconcile['rules'] = { whyKept: () => 'suspended' }
 
-/** A mixed state may add or remove an object's protecting marker just before the last run looks at it. */
+/** A mixed state may add or remove an object's protecting marker before the last reconcile. */
 function withMarkersOnTheWay(
   { state, progressOf }: PruneContext,
   { pair, base }: Subject,
-  runs: Reconcile[],
+  reconciles: Reconcile[],
 ): Reconcile[] {
-  const last = runs.at(-1)
-  if (!pair || !base || !last) return runs
+  const last = reconciles.at(-1)
+  if (!pair || !base || !last) return reconciles
   const isKept = (applied: AppliedObject): boolean =>
-    last.policy.prune.whyKept(applied, last.occasion, undefined) !== undefined
+    last.rules.whyKept(applied, last.occasion, undefined) !== undefined
   const remarked = progressOf(pair.key).mixed.flatMap((mixed) =>
     state
       .objectsOf(mixed)
@@ -47,7 +42,7 @@ function withMarkersOnTheWay(
       .filter(({ applied }) => isKept(applied) !== isKept(base.applied)),
   )
   return [
-    ...runs.slice(0, -1),
+    ...reconciles.slice(0, -1),
     ...remarked.map(({ applied }) => ({ ...last, isCertain: false, finds: applied })),
     last,
   ]
@@ -57,43 +52,44 @@ async function prune(
   context: PruneContext,
   owner: Owner,
   ownership: Ownership,
-  runsOf: (held: InventoryItem) => Reconcile[] | Pruned,
+  reconcilesOf: (item: InventoryItem) => Reconcile[] | Pruned,
 ): Promise<Pruned[]> {
   const inventory = await targetFor(context.target, ownership.destination).inventory(
     owner,
     context.state,
   )
   return Promise.all(
-    inventory.map((held) => {
+    inventory.map((item) => {
       const subject = {
         ...ownership,
-        ref: held.ref,
-        apiVersion: held.apiVersion,
-        base: held.declared,
+        ref: item.ref,
+        apiVersion: item.apiVersion,
+        base: item.declared,
         head: undefined,
       }
-      const runs = runsOf(held)
-      if (Array.isArray(runs))
-        return fateOf(context, subject, held, withMarkersOnTheWay(context, subject, runs))
-      return { findings: runs.findings?.map((finding) => ({ ...finding, subject })) }
+      const reconciles = reconcilesOf(item)
+      if (Array.isArray(reconciles))
+        return fateOf(context, subject, item, withMarkersOnTheWay(context, subject, reconciles))
+      return { findings: reconciles.findings?.map((finding) => ({ ...finding, subject })) }
     }),
   )
 }
 
-/** The run by the head, if it gets as far as pruning. */
-function headRun(
+/** The reconcile of the head, if the applier gets as far as pruning. */
+function headReconcile(
   { verdicts, progressOf }: PruneContext,
   { key, base, head }: ApplierPair,
 ): Reconcile | undefined {
-  // A removed applier prunes when its parent deletes it (see pruneDeleted). A root has no parent, so it is pruned here.
+  // A removed applier prunes when its parent deletes it (see pruneDeleted). A removed root has no
+  // parent, so its objects are pruned here.
   if (!head)
     return base && !base.parent
-      ? { policy: base.policy, occasion: 'removed', isCertain: true }
+      ? { rules: base.policy.prune, occasion: 'removed', isCertain: true }
       : undefined
   const { status, isRace } = progressOf(key)
   if (!verdicts.judged.has(key) || status === 'stopped' || status === 'unreached') return undefined
   return {
-    policy: status === 'suspended' ? SUSPENDED : head.policy,
+    rules: status === 'suspended' ? SUSPENDED : head.policy.prune,
     occasion: 'removed',
     isCertain: !isRace,
     blocked: status === 'doubtful',
@@ -101,8 +97,10 @@ function headRun(
   }
 }
 
-/** The uninstall that comes before a release is installed afresh. It does not wait to see whether the install works. */
-function reinstallRun(
+/**
+ * The uninstall before a release is installed afresh, which runs even if the install then fails.
+ */
+function uninstallReconcile(
   { verdicts, progressOf }: PruneContext,
   pair: ApplierPair,
 ): Reconcile | undefined {
@@ -114,7 +112,7 @@ function reinstallRun(
     hasFailed(head) || verdicts.judged.get(key)?.some(({ verdict }) => isRefused(verdict))
   const isRemediated = verdicts.remediated.has(key)
   return {
-    policy: head.policy,
+    rules: head.policy.prune,
     occasion: 'owner-deleted',
     isCertain: !isRace,
     blocked: status !== 'runs' && !isRemediated && !installFails,
@@ -128,9 +126,38 @@ function hazardOfMix(mixed: Applier): 'old-spec' | 'old-files' | 'providers' {
   return mixed.mix?.spec === 'head' ? 'old-files' : 'old-spec'
 }
 
+function identitiesOf(state: ClusterState, pair: ApplierPair, applier?: Applier): Set<string> {
+  const { destination } = latestOf(pair)
+  const objects = state.objectsOf(applier)
+  return new Set(objects.map(({ object }) => state.identity(destination, refOf(object))))
+}
+
+/**
+ * The reconciles of an applier's mixed states, each with the identities of the objects it keeps.
+ */
+function mixedReconciles(
+  { state, progressOf }: PruneContext,
+  pair: ApplierPair,
+): { reconcile: Reconcile; keeps: Set<string> }[] {
+  const { mixed, isMixedCertain } = progressOf(pair.key)
+  return mixed.map((applier) => {
+    const origin = lineageOf(applier).findLast(({ isHandedDown }) => !isHandedDown) ?? applier
+    const reconcile: Reconcile = {
+      rules: applier.policy.prune,
+      occasion: 'removed',
+      isCertain: isMixedCertain && applier.mix?.spec === 'base',
+      hazard: {
+        type: hazardOfMix(origin),
+        applier: latestOf(state.appliers.get(origin.key) ?? pair),
+      },
+    }
+    return { reconcile, keeps: identitiesOf(state, pair, applier) }
+  })
+}
+
 /** What an affected applier prunes, on any way from the base to the head. */
 export async function pruneAffected(context: PruneContext, pair: ApplierPair): Promise<Pruned[]> {
-  const { state, progressOf } = context
+  const { state } = context
   const { base, head } = pair
   const latest = latestOf(pair)
   // With another kubeConfig, the objects stay behind in the old cluster.
@@ -138,52 +165,29 @@ export async function pruneAffected(context: PruneContext, pair: ApplierPair): P
     const subjects = state.objectsOf(base).map((declared) => subjectOf(pair, declared, undefined))
     return [{ untouched: subjects.map((subject) => ({ subject, reason: 'orphaned' })) }]
   }
-  const identitiesOf = (applier: Applier | undefined): Set<string> =>
-    new Set(
-      state
-        .objectsOf(applier)
-        .map(({ object }) => state.identity(latest.destination, refOf(object))),
-    )
-  const { mixed, isMixedCertain } = progressOf(pair.key)
-  const mixedRuns = mixed.map((applier) => {
-    const origin = lineageOf(applier).findLast(({ isHandedDown }) => !isHandedDown) ?? applier
-    const hazard: Hazard = {
-      type: hazardOfMix(origin),
-      applier: latestOf(state.appliers.get(origin.key) ?? pair),
-    }
-    const run: Reconcile = {
-      policy: applier.policy,
-      occasion: 'removed',
-      isCertain: isMixedCertain && applier.mix?.spec === 'base',
-      hazard,
-    }
-    return { run, keeps: identitiesOf(applier) }
-  })
-  const reinstall = reinstallRun(context, pair)
-  const byHead = reinstall ? undefined : headRun(context, pair)
-  if (!reinstall && !byHead && mixedRuns.length === 0) return []
-  const inHead = identitiesOf(head)
+  const onTheWay = mixedReconciles(context, pair)
+  const uninstall = uninstallReconcile(context, pair)
+  const byHead = uninstall ? undefined : headReconcile(context, pair)
+  if (!uninstall && !byHead && onTheWay.length === 0) return []
+  const inHead = identitiesOf(state, pair, head)
+  const hasOtherGaps = base?.result?.unread.length !== head?.result?.unread.length
 
-  return prune(context, { ...latest, pair }, ownershipOf(pair, latest), (held) => {
-    const identity = state.identity(latest.destination, held.ref)
-    const last = reinstall ?? (inHead.has(identity) ? undefined : byHead)
-    const isLeftOut =
-      isPartial(head) &&
-      (!held.declared || base?.result?.unread.length !== head?.result?.unread.length)
-    if (last && isLeftOut) return { findings: held.declared ? [LEFT_OUT] : [] }
-    const before = mixedRuns.filter(({ keeps }) => !keeps.has(identity)).map(({ run }) => run)
+  return prune(context, { ...latest, pair }, ownershipOf(pair, latest), ({ ref, declared }) => {
+    const identity = state.identity(latest.destination, ref)
+    const last = uninstall ?? (inHead.has(identity) ? undefined : byHead)
+    const mayBeInUnreadPart = isPartial(head) && (!declared || hasOtherGaps)
+    if (last && mayBeInUnreadPart) return { findings: declared ? [LEFT_OUT] : [] }
+    // An early deletion is no hazard if the head deletes the object anyway, or Git never had it.
     const isIntended =
-      last &&
-      held.declared &&
-      !last.policy.prune.whyKept(held.declared.applied, last.occasion, undefined)
-    return [
-      ...before.map((run) => (isIntended || !held.declared ? { ...run, hazard: undefined } : run)),
-      ...(last ? [last] : []),
-    ]
+      !declared || (last && !last.rules.whyKept(declared.applied, last.occasion, undefined))
+    const earlier = onTheWay
+      .filter(({ keeps }) => !keeps.has(identity))
+      .map(({ reconcile }) => (isIntended ? { ...reconcile, hazard: undefined } : reconcile))
+    return last ? [...earlier, last] : earlier
   })
 }
 
-/** What an applier takes along when it is itself deleted. Its spec in the cluster decides. */
+/** What is deleted along with an applier. The spec that the applier has in the cluster decides. */
 export function pruneDeleted(
   context: PruneContext,
   deletion: Deletion,
@@ -191,13 +195,13 @@ export function pruneDeleted(
   ownership: Ownership,
 ): Promise<Pruned[]> {
   const { race, blocked, hazard } = deletion
-  const run: Reconcile = {
-    policy: owner.policy,
+  const reconcile: Reconcile = {
+    rules: owner.policy.prune,
     occasion: 'owner-deleted',
     isCertain: !race,
     blocked,
     hazard,
     follows: deletion,
   }
-  return prune(context, owner, ownership, () => [run])
+  return prune(context, owner, ownership, () => [reconcile])
 }

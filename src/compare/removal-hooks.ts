@@ -1,9 +1,9 @@
 import type { ClusterState } from '../fleet/state.ts'
 import { refOf } from '../manifest/object.ts'
+import type { Deletion } from './deletion.ts'
 import { type Entry, type Outcome, subjectOf } from './entry.ts'
-import type { Deletion } from './object-fate.ts'
 
-/** What the appliers that are deleted make on their way out. */
+/** The objects that deleted appliers create, such as a release's pre-delete hooks. */
 export function removalHooks(
   state: ClusterState,
   deletions: ReadonlyMap<string, Deletion>,

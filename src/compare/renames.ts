@@ -2,7 +2,7 @@ import { groupBy } from '../lib/collections.ts'
 import { idOf, withoutHashSuffix } from '../manifest/object.ts'
 import type { Entry } from './entry.ts'
 
-/** A generated ConfigMap or Secret whose hash changes is one rename to a reader. */
+/** Pairs each generated ConfigMap or Secret whose hash changes with its successor. */
 export function findRenames(entries: readonly Entry[]): { deleted: Entry; created: Entry }[] {
   const hashed = entries.filter(
     ({ ref }) => /^(ConfigMap|Secret)$/.test(ref.kind) && withoutHashSuffix(ref.name) !== ref.name,

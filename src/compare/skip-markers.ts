@@ -9,7 +9,7 @@ const RESUMED = warning(
   { remedy: 'Plan against the cluster to see those.' },
 )
 
-/** A marker that stops the apply never reached the cluster, so taking it out of Git changes no field there. */
+/** A marker that stops the apply never reached the cluster, so removing it changes no field. */
 export function withoutSkipMarker({ base }: ObjectPair, verdict: ApplyResult): ApplyResult {
   if (
     !base?.applier.policy.apply.whySkipped(base.applied, undefined, false) ||

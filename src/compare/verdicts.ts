@@ -21,9 +21,9 @@ export interface Judged extends ObjectPair {
   verdict: ApplyResult
 }
 
-/** What the target says of the affected appliers, as if nothing held any of them up. */
+/** The target's answers for the affected appliers, as if nothing held any applier up. */
 export interface Verdicts {
-  /** By the applier's key. One that cannot be compared is absent. */
+  /** By the applier's key. An applier that cannot be compared has no entry. */
   judged: ReadonlyMap<string, readonly Judged[]>
   suspended: ReadonlySet<string>
   /** The appliers whose refused upgrade makes them remove all their objects and start afresh. */
@@ -37,7 +37,7 @@ export const startsAfresh = ({ remediated }: Verdicts, pair: ApplierPair): boole
 export const targetFor = (target: Target, destination: string | undefined): Target =>
   target.reaches(destination) ? target : GIT_TARGET
 
-/** Against a base that is unknown, every object would only seem new. */
+/** An applier whose base is unknown is not compared, because every object would seem new. */
 function isComparable({ base, head }: ApplierPair, target: Target): boolean {
   if (!head || hasFailed(head)) return false
   const isBaseUnknown = base?.result?.failures.some(({ level }) => level === 'unchecked') ?? false
@@ -52,7 +52,7 @@ export function pairWithBase(state: ClusterState, pair: ApplierPair, head: Decla
   return { pair, head, base: earlier.find(({ applier }) => applier.key === pair.key) ?? earlier[0] }
 }
 
-/** Another applier has the object before and after the change. */
+/** Whether another applier has the object both before and after the change. */
 function isHeldByOther(state: ClusterState, { pair, base, head }: ObjectPair): boolean {
   const owners = state.owners('head', head.applier.destination, refOf(head.object))
   return (
@@ -61,7 +61,7 @@ function isHeldByOther(state: ClusterState, { pair, base, head }: ObjectPair): b
   )
 }
 
-/** The verdict on an object that needs no target, if it is such a one. */
+/** The result for an object, where that is known without asking the target. */
 function verdictBeforehand(
   state: ClusterState,
   objects: ObjectPair,
@@ -80,7 +80,7 @@ async function askTargets(
   target: Target,
 ): Promise<Map<ObjectPair, ApplyResult>> {
   const verdicts = new Map<ObjectPair, ApplyResult>()
-  // One at a time, since each destination may start a cluster of its own.
+  // Destinations are asked in turn, since each may start a cluster of its own.
   for (const [destination, landing] of groupBy(objects, ({ head }) => head.applier.destination)) {
     const asked = targetFor(target, destination)
     const answers = await asked.apply(landing, state)
@@ -92,14 +92,17 @@ async function askTargets(
   return verdicts
 }
 
-/** What a server refuses for itself needs no forecast. An object with an error is not also a change. */
+/**
+ * Adds the refusals that were found before comparing, unless the target itself refuses the object.
+ * An object with an error is not also listed as a change.
+ */
 function withForeseen(verdict: ApplyResult, foreseen: readonly SubjectFinding[]): ApplyResult {
   if (foreseen.length === 0 || isRefused(verdict) || verdict.untouched) return verdict
   if (foreseen.some(({ level }) => level === 'errors')) return { findings: [...foreseen] }
   return { ...verdict, findings: [...(verdict.findings ?? []), ...foreseen] }
 }
 
-/** An upgrade that fails earlier, as on a kind that the server lacks, leaves nothing to remediate. */
+/** Helm remediates only these failures. An unknown kind, for example, fails before any apply. */
 const FAILS_WHILE_APPLYING: readonly string[] = [
   'immutable-field',
   'dry-run-rejected',
@@ -124,8 +127,8 @@ function isRemediated({ base, head }: ApplierPair, judged: readonly Judged[]): b
 /** Once the old object is gone, none of its fields is immutable. */
 function afterReinstall(judged: Judged): Judged {
   const findings = judged.verdict.findings?.filter(({ code }) => code !== 'immutable-field')
-  const isMended = isUninstalled(judged) && isRefused(judged.verdict) && !isRefused({ findings })
-  return isMended ? { ...judged, verdict: { ...judgeByGit(judged), findings } } : judged
+  const isAccepted = isUninstalled(judged) && isRefused(judged.verdict) && !isRefused({ findings })
+  return isAccepted ? { ...judged, verdict: { ...judgeByGit(judged), findings } } : judged
 }
 
 function remoteClusterFindings({ head }: ApplierPair, target: Target): Finding[] {

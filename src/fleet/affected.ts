@@ -17,7 +17,7 @@ export function reasonsFor(base: Applier | undefined, head: Applier | undefined)
   ]
 }
 
-/** What an applier that is not known yet may read: the objects that differ, the HelmCharts that use them, and files. */
+/** The changed files, the sources and data that differ, and the HelmCharts that use those. */
 export function whatChanged(indexes: Sides<ObjectIndex>, paths: readonly string[]): Changed {
   const [base, head] = [indexes.base.referable(), indexes.head.referable()]
   const all = [...base, ...head]

@@ -11,7 +11,7 @@ import type { Place, SourceLocation } from '../plan/plan.ts'
 
 /** What a parent, or the entry point, says of an applier. */
 export interface Declaration {
-  /** The same at both revisions. */
+  /** Names the applier, and is the same at both revisions. */
   key: string
   /** `Kind/namespace/name`. */
   id: string
@@ -23,11 +23,11 @@ export interface Declaration {
   home: string | undefined
   parent: Applier | undefined
   declaredAt(): Located | undefined
-  /** Git no longer declares it, but nothing prunes it, so it goes on reconciling. */
+  /** Git no longer declares the applier and nothing prunes it, so it goes on reconciling. */
   isOrphaned: boolean
-  /** Its parent is a mixed state, and so it is one itself. */
+  /** The spec comes from a mixed state of the parent, which makes this a mixed state too. */
   isHandedDown?: boolean
-  /** For a mixed state of its own. */
+  /** Set for a mixed state that is not handed down. */
   mix?: Mix
   settings: Features
 }
@@ -35,22 +35,22 @@ export interface Declaration {
 /** One applier at one revision, or in a mixed state. */
 export interface Applier extends Declaration {
   policy: ApplyPolicy
-  /** The remote cluster that its objects land on. */
+  /** The remote cluster that the applier's objects land on. */
   destination: string | undefined
   inputs: ApplierInputs
   outlook: Outlook
-  /** Undefined while nothing needs it. */
+  /** Undefined while nothing needs the applier rendered. */
   result: Rendering | undefined
-  /** The change suspends it, but its old spec may meet the new files first. This is that run. */
+  /** The change suspends the applier, and this is its last reconcile: old spec, new files. */
   isLastRun?: boolean
 }
 
 /** One applier through the change. */
 export interface ApplierPair extends Partial<Sides<Applier>> {
   key: string
-  /** The states that it may pass through on the way from the base to the head. */
+  /** The states that the applier may pass through on the way from the base to the head. */
   mixed: readonly Applier[]
-  /** Empty if it is not affected. */
+  /** Why the applier is affected. Empty if it is not. */
   reasons: readonly string[]
 }
 
@@ -72,7 +72,7 @@ export const hasFailed = (applier: Applier | undefined): boolean =>
 export const isPartial = (applier: Applier | undefined): boolean =>
   (applier?.result?.unread.length ?? 0) > 0
 
-/** Why it cannot be applied, as far as that is known: some faults show before it is rendered. */
+/** Why an applier cannot be applied. Some faults are known before it is rendered. */
 export function failuresOf(applier: Applier | undefined): readonly Finding[] {
   return applier?.result?.failures ?? applier?.inputs.failures ?? []
 }
@@ -91,7 +91,7 @@ export function asInCluster(
   return (owner.apply.whySkipped(applied, object, false) && kind.resumed?.(object)) || object
 }
 
-/** The keys of the appliers that it waits for. */
+/** The keys of an applier's direct dependencies. */
 export function dependenciesOf(applier: Applier | undefined): string[] {
   return (
     applier?.policy.dependsOn.map((reference: Reference) => applierKey(applier.home, reference)) ??
@@ -99,7 +99,7 @@ export function dependenciesOf(applier: Applier | undefined): string[] {
   )
 }
 
-/** The keys of all that some appliers wait for, directly or not. */
+/** The keys of the direct and indirect dependencies of some appliers. */
 export function awaitedBy(
   appliers: readonly Applier[],
   find: (key: string) => Applier | undefined,
@@ -109,7 +109,7 @@ export function awaitedBy(
   return awaited
 }
 
-/** Its owners from the root down, and itself. */
+/** An applier's ancestors from the root down, and then the applier itself. */
 export function lineageOf(applier: Applier | undefined): Applier[] {
   return applier ? [...lineageOf(applier.parent), applier] : []
 }
@@ -124,7 +124,7 @@ export function placeOf(applier: Applier): Pick<Place, 'release'> & { kustomizat
   }
 }
 
-/** The place of a finding about the applier itself. With a hint, the line of its declaration that holds that text. */
+/** The place of a finding about an applier. A hint picks the line that holds that text. */
 export function whereIs(
   applier: Applier,
   hint?: string,
@@ -134,7 +134,7 @@ export function whereIs(
   return { ...placeOf(applier), ...own, source: toSource(applier.declaredAt(), hint) }
 }
 
-/** What comes from a chart or another repository is there because of its applier. */
+/** An object from a chart or from another repository is placed at its applier's declaration. */
 export function locateApplied(applier: Applier, applied: AppliedObject): Located | undefined {
   return applied.locate?.() ?? applier.declaredAt()
 }

@@ -11,13 +11,13 @@ import {
 } from '../manifest/object.ts'
 import { type Applier, type ApplierPair, applierKey, hasFailed, renderedBy } from './applier.ts'
 
-/** What must be rendered to tell what becomes of the objects that the affected appliers gain and lose. */
+/** What must be rendered to judge the objects that the affected appliers gain and lose. */
 export interface AtStake {
-  /** Whether one is created or deleted depends on who else declares it. */
+  /** Whether these objects are created or deleted depends on who else declares them. */
   objects: Query[]
-  /** The keys of the appliers that may be deleted, if only for a moment, and take their objects along. */
+  /** The keys of the appliers that may be deleted with their objects, if only for a moment. */
   appliers: string[]
-  /** A Namespace, a definition or the root may go, with objects that any applier may hold. */
+  /** A Namespace or a definition may be deleted, with contents that any applier may declare. */
   isEverything: boolean
 }
 

@@ -27,7 +27,7 @@ class Expansion {
   readonly #workspace: Workspace
   readonly #facts: TargetFacts
   readonly #depths = new Map<string, Depth>()
-  /** Why a check holds an applier to be affected, by its key. */
+  /** The reasons for which a check or a mixed state makes an applier affected, by its key. */
   readonly #givenReasons = new Map<string, string>()
   readonly #liveObjects = new Map<string, KubeObject | undefined>()
   readonly #originLocation = once(async () =>
@@ -61,7 +61,7 @@ class Expansion {
     }
   }
 
-  /** Walks both revisions until two passes in a row find the same. */
+  /** Walks both revisions until two passes in a row give the same result. */
   async #settle(): Promise<Sides<Pass>> {
     const seen: string[] = []
     while (seen.length < PASSES) {
@@ -130,7 +130,7 @@ class Expansion {
     return this.#meet(reached)
   }
 
-  /** True if that leaves something to render. */
+  /** Marks appliers to be rendered to a depth. Returns true if any is not yet rendered so far. */
   #deepen(pairs: Iterable<ApplierPair | undefined>, depth: NonNullable<Depth>): boolean {
     const isDone = (applier: Applier | undefined): boolean =>
       !applier || (applier.result !== undefined && (depth === 'local' || !isPartial(applier)))
@@ -144,7 +144,7 @@ class Expansion {
     return isWider
   }
 
-  /** A release may yield anything and costs a download, so it is rendered only if it is needed by its key. */
+  /** Marks the appliers that pass a test, except those that cost a download to render. */
   #renderWhere(test: (applier: Applier) => boolean): boolean {
     const passes = (applier: Applier | undefined): boolean =>
       applier !== undefined && !applier.result && applier.outlook.cost === 'local' && test(applier)
@@ -154,6 +154,7 @@ class Expansion {
     return this.#deepen(chosen, 'local')
   }
 
+  /** Marks the appliers that may yield any of the objects. */
   #search(wanted: readonly Query[]): boolean {
     const byKey = new Map(
       wanted.map((each) => [[each.kind, each.name, each.mentions].join('/'), each]),
@@ -169,6 +170,7 @@ class Expansion {
     })
   }
 
+  /** Marks whatever the needs ask for. Returns true if another pass is needed. */
   #meet(needs: readonly Need[]): boolean {
     const named = needs.filter((need) => 'applier' in need)
     const affecting = named.filter(
@@ -184,7 +186,7 @@ class Expansion {
     )
   }
 
-  /** What the appliers name and no pass has found. */
+  /** The sources and data that appliers name, and that no pass has found. */
   #missing(passes: Sides<Pass>): Query[] {
     const appliers = SIDES.flatMap((side) => [...passes[side].appliers.values()])
     const isNeeded = ({ key, result }: Applier): boolean =>
@@ -197,7 +199,7 @@ class Expansion {
     ]
   }
 
-  /** Only references that the base already has are read, so a pull request cannot choose what is. */
+  /** Reads only objects that the base names, so that a pull request cannot choose what is read. */
   async #askCluster(): Promise<boolean> {
     const { read, fluxVersion } = this.#facts
     const references = [...this.#pairs.values()].flatMap(({ base }) =>
@@ -214,6 +216,13 @@ class Expansion {
     return unread.length > 0 || this.#liveVersion !== version
   }
 
+  /** Also looks for what the affected appliers name, so that one further pass can render both. */
+  #renderAffected(passes: Sides<Pass>): boolean {
+    const isDeepened = this.#deepen(this.#affected, 'fetch')
+    return this.#search(this.#missing(passes)) || isDeepened
+  }
+
+  /** Renders the appliers whose children, not known yet, may read something that changed. */
   #findReaders({ base, head }: Sides<Pass>): boolean {
     const { changedPaths } = this.#workspace.revisions
     if (changedPaths.length === 0) return false
@@ -227,15 +236,22 @@ class Expansion {
     return this.#meet([...objects, ...appliers.map((applier) => ({ applier }))]) || isWider
   }
 
-  /** False once nothing more is needed to judge the affected appliers. */
+  /**
+   * Asks for more to be rendered or read, and returns true if there was anything. The steps stop at
+   * the first that finds work, since the next pass may make the later steps needless.
+   */
   async #widen(passes: Sides<Pass>): Promise<boolean> {
-    this.#pairUp(passes)
-    // Sources come first: until they are found, an applier may only seem affected.
-    if (this.#search(this.#missing(passes))) return true
-    const isDeepened = this.#deepen(this.#affected, 'fetch')
-    if (this.#search(this.#missing(passes)) || isDeepened) return true
-    if ((await this.#askCluster()) || this.#findReaders(passes)) return true
-    return (await this.#addMixedStates(passes.head)) || this.#findWhatIsAtStake()
+    const steps = [
+      // Sources come first: until they are found, an applier may only seem affected.
+      () => this.#search(this.#missing(passes)),
+      () => this.#renderAffected(passes),
+      () => this.#askCluster(),
+      () => this.#findReaders(passes),
+      () => this.#addMixedStates(passes.head),
+      () => this.#findWhatIsAtStake(),
+    ]
+    for (const step of steps) if (await step()) return true
+    return false
   }
 
   async run(needsOf: (state: ClusterState) => readonly Need[]): Promise<ClusterState> {
@@ -245,6 +261,7 @@ class Expansion {
     )
     for (;;) {
       const passes = await this.#settle()
+      this.#pairUp(passes)
       if (await this.#widen(passes)) continue
       const expanded = {
         cluster,
@@ -258,7 +275,7 @@ class Expansion {
   }
 }
 
-/** `needsOf` is asked again after whatever it needed has been rendered, until it needs nothing new. */
+/** `needsOf` is called again after its needs are rendered, until it asks for nothing new. */
 export function expandCluster(
   cluster: Cluster,
   workspace: Workspace,

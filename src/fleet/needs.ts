@@ -18,7 +18,9 @@ function resolve(need: Need, asking: Applier, state: ClusterState): Need[] {
     .map(({ key }) => ({ applier: key }))
 }
 
-/** What the affected appliers need rendered, such as the chart that defines an API they ask about. */
+/**
+ * What the affected appliers need rendered, such as the chart that defines an API they ask about.
+ */
 export function needsOfAppliers(state: ClusterState): Need[] {
   return state.affected
     .map(latestOf)

@@ -29,8 +29,8 @@ export interface PassSettings extends LookupSettings {
 const children = new WeakMap<Rendering, { applied: AppliedObject; kind: ApplierKind }[]>()
 
 /**
- * One pass down the appliers of one revision. An applier may need a source or variables that are rendered later in
- * the pass, so each pass also draws on the one before; they are repeated until nothing changes.
+ * One walk down the appliers of one revision. An applier may need a source or variables that are
+ * rendered later in the walk, so each pass also uses what the pass before it found.
  */
 export class Pass {
   readonly lookup: Lookup
@@ -47,7 +47,7 @@ export class Pass {
     return this.lookup.appliers
   }
 
-  /** For the head's pass: the mixed states of an applier, not yet rendered. One that equals an end is left out. */
+  /** The unrendered mixed states that differ from both revisions. Ask the head's pass. */
   async mixedStates(base: Applier, head: Applier | undefined): Promise<Applier[]> {
     const passes = { base: this.lookup.base, head: this.lookup }
     const prepareMix = (mix: Mix): Promise<Applier> => {
@@ -65,7 +65,7 @@ export class Pass {
     return (await Promise.all(mixes.map(prepareMix))).filter((state) => !isAnEnd(state))
   }
 
-  /** For the head's pass: the children to which a mixed state hands a spec that neither revision has, not yet rendered. */
+  /** The unrendered children to which a mixed state gives a spec that neither revision has. */
   statesHandedDown(mixed: Applier): Promise<Applier[]> {
     const isOfNeitherEnd = ({ key, object }: Declaration): boolean => {
       const [base, head] = [this.lookup.base, this].map((pass) => pass?.appliers.get(key))
@@ -93,22 +93,22 @@ export class Pass {
     const isPlanned = workspace.all && applier.outlook.cost === 'local'
     const depth = isPlanned ? 'fetch' : depths.get(applier.key)
     const rendered = lastRun && (await render({ ...lastRun, isLastRun: true }, depth))
-    // A last run that fails does nothing, like one that never happens.
+    // If the reconcile before the suspension fails, plan the applier as suspended.
     return rendered && !hasErrors(rendered) ? rendered : render(applier, depth)
   }
 
-  /** The renderings that stand for what an applier has in the cluster, best first. */
+  /** The revisions of an applier that tell what it has in the cluster, the most telling first. */
   #inCluster(applier: Applier): (Applier & { result: Rendering })[] {
     const other = this.lookup.counterpart(applier.key)
     const isHead = this.#settings.side === 'head'
-    let candidates = [applier]
-    if (isHead && applier.policy.suspended) candidates = other ? [other] : []
-    // Flux applies nothing from a failed rendering, so what is in the cluster is better told by the other revision.
-    else if (other && hasFailed(applier) && !hasFailed(other))
-      candidates = isHead ? [other, applier] : [applier, other]
-    return candidates.filter(
-      (each): each is Applier & { result: Rendering } => each.result !== undefined,
-    )
+    const rendered = (...candidates: (Applier | undefined)[]) =>
+      candidates.filter(
+        (each): each is Applier & { result: Rendering } => each?.result !== undefined,
+      )
+    if (isHead && applier.policy.suspended) return rendered(other)
+    if (!other || !hasFailed(applier) || hasFailed(other)) return rendered(applier)
+    // Flux applies nothing from a failed rendering, so the other revision fills in.
+    return isHead ? rendered(other, applier) : rendered(applier, other)
   }
 
   #appliersIn(rendering: Rendering): { applied: AppliedObject; kind: ApplierKind }[] {
@@ -160,7 +160,7 @@ export class Pass {
   #noteCycle({ key, parent }: Declaration): void {
     const lineage = lineageOf(parent)
     const start = lineage.findIndex((ancestor) => ancestor.key === key)
-    // A root declares itself.
+    // An applier that declares itself, as a root does, is no cycle.
     if (start >= 0 && start < lineage.length - 1) this.cycles.push(lineage.slice(start))
   }
 
@@ -185,7 +185,7 @@ export class Pass {
     for (const former of this.lookup.base?.appliers.values() ?? []) {
       if (this.appliers.has(former.key) || !former.parent) continue
       const parent = this.appliers.get(former.parent.key)
-      // Until its parent is rendered here too, nothing says that it has left.
+      // Whether the applier has left Git is unknown until its parent is rendered.
       if (parent && !parent.result) continue
       const applied = { object: former.object }
       const isKept = parent
@@ -206,7 +206,7 @@ export class Pass {
     return this
   }
 
-  /** Equal for two passes that found the same. */
+  /** Equal for two passes that found the same appliers, inputs and renderings. */
   signature(): string {
     return [...this.appliers.values()]
       .map(({ key, inputs, result }) => [key, inputs.key, result?.key].join())

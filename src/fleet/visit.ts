@@ -3,7 +3,10 @@ import { errorFinding } from '../plan/finding.ts'
 import { LIMITS } from '../system/limits.ts'
 import { type Applier, awaitedBy, type Declaration, lineageOf, sourceOf } from './applier.ts'
 
-/** `fetch` also reads foreign sources and remote bases. Without either, an applier is rendered only if it may nest. */
+/**
+ * How far an applier is rendered. `local` leaves out foreign sources and remote bases, and `fetch`
+ * reads them. With no depth, the applier is rendered only if it may nest.
+ */
 export type Depth = 'fetch' | 'local' | undefined
 
 const TOO_DEEP = errorFinding(
@@ -40,12 +43,15 @@ export async function render(applier: Applier, depth: Depth): Promise<Applier> {
 
 type Others = (key: string) => Applier | undefined
 
-/** Whether it waits for another, directly or not. */
+/** Whether an applier depends on the one with this key, directly or not. */
 export function waitsFor(applier: Applier, key: string, others: Others): boolean {
   return awaitedBy([applier], others).has(key) && others(key) !== undefined
 }
 
-/** Whether it waits until another has applied the new revision. A dependency on another source need only be ready. */
+/**
+ * Whether an applier waits until another has applied the new revision. A dependency with another
+ * source need only be ready (checkDependencies in kustomization_controller.go).
+ */
 export function runsAfter(applier: Applier, key: string, others: Others): boolean {
   return waitsFor(applier, key, (each) => {
     const other = others(each)
@@ -53,7 +59,10 @@ export function runsAfter(applier: Applier, key: string, others: Others): boolea
   })
 }
 
-/** A source other than its parent's fetches at a time of its own. An ExternalArtifact follows its origin at once. */
+/**
+ * A source other than the parent's is fetched at its own interval, so its files may arrive after
+ * the new spec. An ExternalArtifact follows its origin at once.
+ */
 function mayLagBehindParent(applier: Applier): boolean {
   const source = sourceOf(applier)
   return (
@@ -63,7 +72,10 @@ function mayLagBehindParent(applier: Applier): boolean {
   )
 }
 
-/** One that waits for its parent has its new spec before it runs, unless the parent may itself run by an old spec. */
+/**
+ * A child that depends on its parent gets its new spec before it reconciles, unless the parent may
+ * itself reconcile by an old spec.
+ */
 function isBehindParent(base: Applier, head: Applier | undefined, others: Others): boolean {
   const { parent } = base
   if (!parent || !runsAfter(base, parent.key, others)) return false

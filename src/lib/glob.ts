@@ -52,8 +52,9 @@ function parse(pattern: string): GlobPiece[] | undefined {
 }
 
 /**
- * A matcher for Go's `path.Match` syntax, in which `*` matches any character. A malformed pattern matches nothing.
- * Patterns come from pull requests, so this backtracks to the last star only, where a RegExp could take for ever.
+ * A matcher for Go's `path.Match` syntax, in which `*` matches any character. A malformed pattern
+ * matches nothing. Patterns come from pull requests, so this backtracks to the last star only,
+ * where a RegExp could take for ever.
  */
 export function compileGlob(pattern: string): (text: string) => boolean {
   if (!/[*?[\\]/.test(pattern)) return (text) => text === pattern
@@ -74,7 +75,10 @@ export function compileGlob(pattern: string): (text: string) => boolean {
   }
 }
 
-/** For a pattern of segments, where `**` spans any number: how many leading segments of a path it can match. */
+/**
+ * For a pattern of segments, where `**` spans any number: how many leading segments of a path it
+ * can match.
+ */
 export function compilePathGlob(
   pattern: readonly string[],
 ): (segments: readonly string[]) => number[] {

@@ -4,8 +4,8 @@ import { cached } from './memo.ts'
 const compiled = new Map<string, RE2JS | undefined>()
 
 /**
- * A pattern from a manifest, with Go's syntax and in linear time, so that a pull request cannot hang the run.
- * Undefined if Go would refuse it.
+ * A pattern from a manifest, with Go's syntax and in linear time, so that a pull request cannot
+ * hang the run. Undefined if Go would refuse it.
  */
 export function goRegExp(pattern: string): RE2JS | undefined {
   return cached(compiled, pattern, () => {

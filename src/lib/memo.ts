@@ -4,7 +4,9 @@ interface Store<K, V> {
   set(key: K, value: V): unknown
 }
 
-/** The stored value for a key, computed on first use. Storing promises makes equal work run once. */
+/**
+ * The stored value for a key, computed on first use. Storing promises makes equal work run once.
+ */
 export function cached<K, V>(store: Store<K, V>, key: K, compute: () => V): V {
   const known = store.get(key)
   if (known !== undefined || store.has(key)) return known as V

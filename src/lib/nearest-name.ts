@@ -20,7 +20,10 @@ function editDistance(a: string, b: string): number {
 // No name in Kubernetes is longer, and the comparison takes time by the square of the length.
 const LONGEST_NAME = 253
 
-/** The candidate that was probably meant: a slip of the keys away, or the same name with a word more or less. */
+/**
+ * The candidate that was probably meant: a slip of the keys away, or the same name with a word more
+ * or less.
+ */
 export function nearestName(name: string, candidates: Iterable<string>): string | undefined {
   if (name.length > LONGEST_NAME) return undefined
   const typed = name.toLowerCase()

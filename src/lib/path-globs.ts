@@ -1,6 +1,9 @@
 import { compilePathGlob } from './glob.ts'
 
-/** Whether a path, or a directory above it, matches one of the globs. They count from the root, and `**` spans directories. */
+/**
+ * Whether a path, or a directory above it, matches one of the globs. They count from the root, and
+ * `**` spans directories.
+ */
 export function matchesAnyPath(globs: readonly string[]): (path: string) => boolean {
   const matchers = globs.map((glob) =>
     compilePathGlob(glob.split('/').filter((part) => part !== '' && part !== '.')),

@@ -72,7 +72,9 @@ export function bumpsIn(changes: readonly Change[]): Bump[] {
   )
 }
 
-/** A short version, such as a protocol's 1.2 beside an image's, may make the same step by chance. */
+/**
+ * A short version, such as a protocol's 1.2 beside an image's, may make the same step by chance.
+ */
 function mayHold(version: string, path: string, line: string): boolean {
   const text = `${path} ${line}`
   if (SHAPES_OTHERS.test(path) || /tag|image/i.test(text)) return true
@@ -82,8 +84,8 @@ function mayHold(version: string, path: string, line: string): boolean {
 }
 
 /**
- * Makes a test for fields that only repeat one of these bumps, such as a version label beside an image, or the
- * variable, input or patch that sets its tag.
+ * Makes a test for fields that only repeat one of these bumps, such as a version label beside an
+ * image, or the variable, input or patch that sets its tag.
  */
 export function repeatsOneOf(bumps: readonly Bump[]): (field: FieldChange) => boolean {
   const bareTag = (version: string): string => splitDigest(version).tag.replace(/^v/, '')

@@ -1,4 +1,7 @@
-/** Codes are part of the JSON format: add new ones, never rename. docs/reference/plan.md explains each. */
+/**
+ * Codes are part of the JSON format: add new ones, never rename. docs/reference/plan.md explains
+ * each.
+ */
 export const PROBLEM_CODES = [
   'base-build-failed',
   'behind',

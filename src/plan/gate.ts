@@ -47,7 +47,10 @@ export function blockersOf(plan: Plan, failOn: readonly FailReason[]): Blocker[]
   ]
 }
 
-/** A label can let through what a team chose to fail on, and an immutable field that someone will mend by hand. */
+/**
+ * A label can let through what a team chose to fail on, and an immutable field that someone will
+ * fix by hand.
+ */
 export function canBeAcknowledged({ reason, entry }: Blocker): boolean {
   return reason !== 'errors' || entry.rule !== undefined || entry.code === 'immutable-field'
 }

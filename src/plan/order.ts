@@ -9,7 +9,10 @@ function ordered<T>(items: T[], keyOf: (item: T) => string): T[] {
   return sortBy(uniqueBy(items, keyOf), keyOf)
 }
 
-/** Builds finish in any order; this makes the same input give the same bytes, with nothing listed twice. */
+/**
+ * Builds finish in any order; this makes the same input give the same bytes, with nothing listed
+ * twice.
+ */
 export function inStableOrder(plan: Plan): Plan {
   const problemKey = (problem: Problem): string =>
     [placeKey(problem), problem.code, problem.source?.file, problem.message].join('\0')

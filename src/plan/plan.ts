@@ -3,13 +3,18 @@ import { FATES, TARGETS, VERIFICATION_STATES } from './codes.ts'
 
 declare const masked: unique symbol
 
-/** Only `secrets/` makes one of these, so a plan, and with it every renderer, has no secret to leak. */
+/**
+ * Only `secrets/` makes one of these, so a plan, and with it every renderer, has no secret to leak.
+ */
 export type Safe<T> = T & { readonly [masked]: true }
 
 export type PlanValue =
   null | boolean | number | string | PlanValue[] | { [key: string]: PlanValue }
 
-/** The format only ever gains fields, so a reader keeps those that it does not know. The types leave them out. */
+/**
+ * The format only ever gains fields, so a reader keeps those that it does not know. The types leave
+ * them out.
+ */
 const record = <Shape extends z.core.$ZodLooseShape>(shape: Shape) =>
   z.looseObject(shape) as unknown as z.ZodMiniObject<Shape>
 
@@ -80,7 +85,9 @@ const change = record({
   replacedBy: maybeText,
   /** The ids of its owners, from the root to the one that applies it. */
   appliedBy: z.optional(z.array(text)),
-  /** For a HelmRelease or a source, the name of the chart or artifact that its version belongs to. */
+  /**
+   * For a HelmRelease or a source, the name of the chart or artifact that its version belongs to.
+   */
   chart: maybeText,
   /** For what a release renders, the id of the source that the chart comes from. */
   chartSource: maybeText,

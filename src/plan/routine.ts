@@ -6,7 +6,10 @@ import type { Change, FieldChange, Untouched } from './plan.ts'
 
 const isSmallStep = ({ step }: Bump): boolean => step === 'forward' || step === 'digest'
 
-/** A chart may swap an image or its variant as it likes, but a major version or a downgrade inside it still counts. */
+/**
+ * A chart may swap an image or its variant as it likes, but a major version or a downgrade inside
+ * it still counts.
+ */
 function isAcceptable(bump: Bump): boolean {
   return isSmallStep(bump) || (bump.step === 'other' && bump.change.release !== undefined)
 }
@@ -27,12 +30,16 @@ function followsOneOf(bumps: readonly Bump[]): (entry: Change | Untouched) => bo
     if (!chartSource) return ofRelease.length > 0 || clustersWithNewSources.has(cluster)
     if (bumpsOf.has(`${cluster} ${chartSource}`) || ofRelease.some(({ of }) => of === 'chart'))
       return true
-    // Only the release's images move. That explains all, unless its chart is made of files that may have been edited.
+    // Only the release's images move. That explains all, unless its chart is made of files that may
+    // have been edited.
     return ofRelease.length > 0 && /^(OCI|Helm)Repository\//.test(chartSource)
   }
 }
 
-/** A version in a generated ConfigMap changes its name. Makes a test for fields that do no more than follow that. */
+/**
+ * A version in a generated ConfigMap changes its name. Makes a test for fields that do no more than
+ * follow that.
+ */
 function renamesOneOf(changes: readonly Change[]): (fields: FieldChange[]) => boolean {
   const newNames = new Map(
     changes.flatMap(({ id, replaces }) => (replaces ? [[nameOf(replaces), nameOf(id)]] : [])),
@@ -51,7 +58,9 @@ function renamesOneOf(changes: readonly Change[]): (fields: FieldChange[]) => bo
   }
 }
 
-/** Whether only versions move, forward and within their major version, with no risk but a restart. */
+/**
+ * Whether only versions move, forward and within their major version, with no risk but a restart.
+ */
 export function isRoutine(changes: readonly Change[], untouched: readonly Untouched[]): boolean {
   const bumps = bumpsIn(changes)
   if (!bumps.some(isSmallStep) || !bumps.every(isAcceptable)) return false

@@ -12,7 +12,10 @@ export function isDestructive(change: Change): boolean {
   )
 }
 
-/** These tell of the base, of a chart or of the run itself, so they would be there without the change. */
+/**
+ * These tell of the base, of a chart or of the run itself, so they would be there without the
+ * change.
+ */
 const STANDING_WARNINGS = ['existing-fault', 'random-values', 'kubectl-fallback', 'nearest-version']
 
 export const isNewWarning = ({ code }: Problem): boolean => !STANDING_WARNINGS.includes(code)
@@ -24,7 +27,10 @@ export function isIncomplete({ unchecked, files }: Plan): boolean {
   return unchecked.length > 0 || files.some(({ fate }) => fate === 'unknown')
 }
 
-/** Always worked out from the plan's lists: a saved plan may lack its verdict, or be merged with others. */
+/**
+ * Always worked out from the plan's lists: a saved plan may lack its verdict, or be merged with
+ * others.
+ */
 export function verdictOf(plan: Plan): Verdict {
   const own = plan.changes.filter(isOwn)
   if (plan.errors.length > 0) return 'error'

@@ -1,4 +1,7 @@
-/** How one version relates to the next. `other` is a pair with no order, such as two commits or two variants. */
+/**
+ * How one version relates to the next. `other` is a pair with no order, such as two commits or two
+ * variants.
+ */
 export type Step = 'forward' | 'digest' | 'major' | 'downgrade' | 'other'
 
 interface Version {
@@ -8,7 +11,8 @@ interface Version {
 }
 
 const LONGEST_TAG = 200
-// Image tags are rarely semver: 16, 16.4-alpine, 4.0.15.2941-ls290, version-1.2.3 and 1.2.x are all in use.
+// Image tags are rarely semver: 16, 16.4-alpine, 4.0.15.2941-ls290, version-1.2.3 and 1.2.x are all
+// in use.
 const LEADING_NUMBERS = /^()v?(\d{1,5}(?:\.\d+)*)((?:\.[x*])*|[-+_].*)$/
 const LATER_NUMBERS = /^(.*?[-_/=>~^] ?)v?(\d+(?:\.\d+)+)((?:\.[x*])*|[-+_].*)$/
 const COMMIT = /\bg?(?=\d*[a-f])[0-9a-f]{7,}\b/g

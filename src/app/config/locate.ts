@@ -36,7 +36,10 @@ function copyIn(tree: FileTree, paths: readonly string[]): Copy | undefined {
   return undefined
 }
 
-/** The tip's copy holds, or a branch that starts from an old commit would escape the rules made since. */
+/**
+ * The copy at the base's tip is used. Otherwise a branch that starts from an old commit would
+ * escape the rules made since.
+ */
 async function copiesOf(
   paths: readonly string[],
   { revisions, baseTip }: ComparedRevisions,
@@ -63,7 +66,10 @@ async function copiesOf(
   }
 }
 
-/** A file that an option names. One that is not in the repository is the user's own, and is read from the disk. */
+/**
+ * A file that an option names. One that is not in the repository is the user's own, and is read
+ * from the disk.
+ */
 export async function locateNamed(
   typed: string,
   noun: string,

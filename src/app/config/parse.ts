@@ -25,7 +25,8 @@ interface ConfigFault {
 
 const MOST_FAULTS = 10
 const SPECS: Record<string, OptionSpec> = { ...PLAN_OPTIONS, ...ACTION_OPTIONS }
-// Values stay as typed, like flags: YAML would make `off` false, and the version 2.10 the number 2.1.
+// Values stay as typed, like flags: YAML would make `off` false, and the version 2.10 the number
+// 2.1.
 const AS_TYPED = createSchema((text) => (/^(~|null|)$/.test(text) ? null : text))
 
 function faultsOf(issue: z.core.$ZodIssue): ConfigFault[] {
@@ -126,7 +127,10 @@ function absentPaths({ path = [], ignore }: Config, tree: FileTree): ConfigFault
     : faults
 }
 
-/** With a tree, what the file names must be there. Once merged, a wrong path would fail every later change. */
+/**
+ * With a tree, what the file names must be there. Once merged, a wrong path would fail every later
+ * change.
+ */
 export function parseConfig(file: TextFile, tree?: FileTree): Promise<Parsed<Config>> {
   return parse(file, (document) => {
     // A key whose entries are all commented out sets nothing.

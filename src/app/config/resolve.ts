@@ -28,7 +28,10 @@ interface ReadCopies<T> {
   findings: Finding[]
 }
 
-/** An invalid file at the base is only a warning for the change that mends it, or no such change could merge. */
+/**
+ * An invalid file at the base is only a warning for the change that fixes it, or no such change
+ * could merge.
+ */
 async function read<T>(
   copies: Copies,
   parse: (file: TextFile, side: Side) => Promise<Parsed<T>>,
@@ -77,7 +80,10 @@ function settingsAllowedFromHead(head: Config, revisions: Revisions, sources: st
   }
 }
 
-/** The base may list a cluster that an old branch lacks, or one that is gone and that this change strikes out. */
+/**
+ * The base may list a cluster that an old branch lacks, or one that is gone and that this change
+ * strikes out.
+ */
 function withoutAbsentPaths(base: Config, { trees }: Revisions): Config {
   const exists = (path: string): boolean =>
     Object.values(trees).some((tree) => tree.hasDirectory(joinInside(path)))

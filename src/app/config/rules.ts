@@ -20,7 +20,8 @@ function matchesCluster(pattern: string, cluster: string): boolean {
 
 function matchesPlace(rule: Rule, { cluster, id, release }: Place): boolean {
   const [kind, ...names] = (id ?? (release && `HelmRelease/${release}`))?.split('/') ?? []
-  // A Namespace counts as lying in itself, so that a rule for a namespace also guards against its deletion.
+  // A rule's `namespace` also matches the Namespace of that name, and so guards against its
+  // deletion.
   const namespace = names.length > 1 || kind === 'Namespace' ? names[0] : undefined
   const matches = (pattern: string | undefined, text: string | undefined): boolean =>
     pattern === undefined ||
@@ -62,7 +63,10 @@ function problemFor(change: Change, rule: NumberedRule, level: Level, file: stri
   return toProblems([{ level, code: 'rule-matched', message, remedy, ...place }])[level]
 }
 
-/** Gives each warning, unchecked item and change the level of the last rule that matches it. Errors stay errors. */
+/**
+ * Gives each warning, unchecked item and change the level of the last rule that matches it. Errors
+ * stay errors.
+ */
 export function applyRules(plan: Plan, rules: readonly NumberedRule[], file: string): Plan {
   if (rules.length === 0) return plan
   const lists: Lists = { errors: [...plan.errors], warnings: [], unchecked: [] }
@@ -78,7 +82,8 @@ export function applyRules(plan: Plan, rules: readonly NumberedRule[], file: str
       }
     }
   }
-  // A generated object that gives way to its successor is not deleted in any sense that a rule means.
+  // A generated object that gives way to its successor is not deleted in any sense that a rule
+  // means.
   for (const change of plan.changes.filter(
     (each) => isOwn(each) && each.replacedBy === undefined,
   )) {

@@ -11,7 +11,10 @@ function described<T extends z.ZodMiniType>(schema: T, description: string): z.Z
   return optional
 }
 
-/** A map that refuses other keys, since a misspelt one would widen a rule or drop a setting in silence. */
+/**
+ * A map that refuses other keys, since a misspelt one would widen a rule or drop a setting in
+ * silence.
+ */
 function strictMap<Shape extends z.core.$ZodLooseShape>(shape: Shape, example: string) {
   const keys = Object.keys(shape).filter((key) => key !== '$schema')
   return z.strictObject(shape, {
@@ -67,7 +70,10 @@ export const ignoreRulesSchema = z.array(
   'must be a list of rules, each with paths and an optional target',
 )
 
-/** A list or a regular expression in this place would match nothing, so the rule would guard nothing. */
+/**
+ * A list or a regular expression in this place would match nothing, so the rule would guard
+ * nothing.
+ */
 const nameOrGlob = (example: string) =>
   text.check(
     z.regex(

@@ -28,7 +28,7 @@ export interface KustomizationInputs extends ApplierInputs {
   /** What kustomize would read, without anything fetched. */
   local: Inputs
   variables: Variables
-  /** It has a remote base that is not plainly a third party's, and so may declare anything about this repository. */
+  /** A remote base is not plainly a third party's, and so may refer to this repository. */
   hasRelatedBase: boolean
 }
 
@@ -162,7 +162,8 @@ export const KUSTOMIZATION: ApplierKind<KustomizationInputs> = {
     ]
   },
 
-  // A new revision wakes it at once, while its parent needs a whole run to hand over a new spec or new variables.
+  // A new revision wakes a Kustomization at once, while its parent needs a whole reconcile to hand
+  // over a new spec or new variables.
   mixes(base, head) {
     const isSame =
       head &&
@@ -186,7 +187,7 @@ export const KUSTOMIZATION: ApplierKind<KustomizationInputs> = {
     const build = (files: Inputs): Promise<Rendering> => renderFiles(inputs, files)
     if (!isPartial(local)) return build(local)
     const withoutRemotes = fetch || hasRelatedBase ? undefined : await build(local)
-    // Its children must be found, even at the price of a download.
+    // The children must be found, even at the price of a download.
     const hidesChildren = withoutRemotes && withoutRemotes.failures.length > 0 && mayNest(inputs)
     return withoutRemotes && !hidesChildren
       ? withoutRemotes

@@ -38,7 +38,10 @@ function protectingMarker(object: KubeObject): UntouchedReason | undefined {
   return hasPolicy(object, 'prune', 'disabled') ? 'prune-disabled' : skipMarker(object)
 }
 
-/** Only the live marker protects. One that stops the apply, or stands beside such a one, may never have got there. */
+/**
+ * Only a marker on the live object protects. If the manifest also stops Flux from updating the
+ * object, the marker in Git may never have reached the cluster.
+ */
 function protectingMarkerByGit(object: KubeObject): UntouchedReason | undefined {
   return skipMarker(object) || isCreatedOnce(object) ? undefined : protectingMarker(object)
 }
