@@ -144,6 +144,10 @@ export interface Rendering {
   /** When this value changes, the controller deletes all objects and creates them again. */
   installation?: string
   noiseFields?: number
+  /** For a release: its chart's name and version, as Chart.yaml has them. */
+  chart?: { name: string; version: string } | undefined
+  /** For a release: the values that its templates see, with the chart's defaults. Holds tokens. */
+  values?(): JsonMap
   /** The objects that the applier creates when it is itself deleted. */
   onRemoval?: readonly AppliedObject[] | undefined
   /** How the objects are sent this time, where only the two revisions together tell. */
@@ -176,6 +180,8 @@ export interface Outlook {
   mayNest(): boolean
   /** Whether one of the applier's children may read what changed. */
   mayRead(changed: Changed): boolean
+  /** Whether the applier's chart may define an API group. May download, but renders nothing. */
+  mayDefine?(group: string): Promise<boolean>
   /** Why the applier may apply files that are not among its inputs, as a clause about `name`. */
   blindSpot?(rendering: Rendering | undefined, name: string): string | undefined
 }
@@ -197,6 +203,8 @@ export interface ApplierKind<Inputs extends ApplierInputs = ApplierInputs> {
   policy(object: KubeObject, settings: Features): ApplyPolicy
   /** The same object, not suspended. */
   resumed?(object: KubeObject): KubeObject
+  /** Why all objects are deleted and installed anew, as far as the two specs alone show that. */
+  whyReinstalled?(base: KubeObject, head: KubeObject): Finding | undefined
   inputs(object: KubeObject, scope: Scope<Inputs>): Promise<Inputs>
   outlook(inputs: Inputs): Outlook
   /** Why the applier must be planned, given equal specs. Empty if its rendering cannot differ. */

@@ -38,6 +38,8 @@ export interface ApplyRules {
   dropsUnknownFields: boolean
   /** Objects are sent as patches, from which the server drops the unknown fields of any kind. */
   appliesClientSide?: boolean
+  /** Nothing shows that the apply is server-side, so what only that method refuses is a guess. */
+  isMethodAssumed?: boolean
   /** Fields that an earlier client-side apply wrote are removed, which no dry-run shows. */
   removesFormerFields?: boolean
   /** Any live string of the applier's objects may hold a secret. */

@@ -14,6 +14,7 @@ import {
   ownershipOf,
   subjectOf,
 } from './entry.ts'
+import { isUndeletable } from './object-fate.ts'
 import { pruneAffected, pruneDeleted } from './pruning.ts'
 
 export interface Deletions extends Omit<Outcome, 'entries'> {
@@ -67,6 +68,24 @@ function forcedDeletions({ verdicts }: PruneContext, applied: readonly Entry[]):
       return [forcedByOldSpec(deletion, entry.head)]
     if (Math.min(...refusedStages) === stageOf(object)) return [{ ...deletion, blocked: false }]
     return isContainer(deletion) && !entry.blocked ? [deletion] : []
+  })
+}
+
+/**
+ * Force deletes a refused Namespace or definition with its contents, and then fails to create it.
+ */
+function forcedAndRefused({ verdicts, progressOf }: PruneContext): Deletion[] {
+  return [...verdicts.judged.values()].flat().flatMap(({ pair, base, head, verdict }) => {
+    if (!verdict.findings?.some(({ code }) => code === 'force-would-delete')) return []
+    const deletion: Deletion = {
+      ...subjectOf(pair, base ?? head, undefined),
+      action: 'deleted',
+      cause: 'change',
+      fields: [],
+      current: head.object,
+    }
+    const isAttempted = progressOf(pair.key).status === 'stopped'
+    return isAttempted && isContainer(deletion) && !isUndeletable(deletion) ? [deletion] : []
   })
 }
 
@@ -127,11 +146,9 @@ export async function findDeletions(
   const all: Pruned[] = []
   // If an object can be deleted in two ways, the plan names the certain and intended way.
   const rank = ({ race, hazard }: Deletion): string => `${race ? 1 : 0}${hazard ? 1 : 0}`
+  const forced = [...forcedDeletions(context, applied), ...forcedAndRefused(context)]
   const pruned = await Promise.all(state.affected.map((pair) => pruneAffected(context, pair)))
-  for (
-    let wave: Pruned[] = [...pruned.flat(), { deletions: forcedDeletions(context, applied) }];
-    wave.length > 0;
-  ) {
+  for (let wave: Pruned[] = [...pruned.flat(), { deletions: forced }]; wave.length > 0; ) {
     all.push(...wave)
     const fresh = sortBy(
       wave.flatMap((each) => each.deletions ?? []),

@@ -131,10 +131,12 @@ function contentsFindings({ state }: PruneContext, container: Deletion): Subject
 
 /** A release that is installed afresh loses its data. An unrendered release may hold data. */
 function withReinstallRisk(
-  { state, verdicts }: PruneContext,
+  context: PruneContext,
   entry: Entry,
   deletions: readonly Deletion[],
 ): Entry {
+  const { state, verdicts } = context
+  if (reinstallFinding(context, entry)) return { ...entry, dropsData: true }
   const pair =
     entry.action === 'drifted' && state.appliers.get(applierKey(entry.destination, entry.ref))
   if (!pair || pair.head?.policy.suspended || !startsAfresh(verdicts, pair)) return entry
@@ -142,6 +144,15 @@ function withReinstallRisk(
   const losesData =
     hasFailed(pair.base) || own.some(({ ref, current }) => holdsData(ref.kind, current))
   return losesData ? { ...entry, dropsData: true } : entry
+}
+
+/** For an applier whose kind is not rendered, the two specs may still show a reinstall. */
+function reinstallFinding({ state }: PruneContext, entry: Entry): SubjectFinding | undefined {
+  const { base, head, action } = entry
+  if (!base || !head || action !== 'drifted') return undefined
+  const kind = state.workspace.kinds.skipped.find((each) => each.matches(head.object))
+  const finding = kind?.whyReinstalled?.(base.object, head.object)
+  return finding && { ...finding, subject: entry }
 }
 
 /** One entry for each object. An object that is deleted and later created counts as recreated. */
@@ -171,6 +182,7 @@ export function endState(
   return {
     entries: [...entries.values()].map((entry) => withReinstallRisk(context, entry, all)),
     findings: [
+      ...[...entries.values()].flatMap((entry) => reinstallFinding(context, entry) ?? []),
       ...goneContainers.flatMap((container) => contentsFindings(context, container)),
       ...hazardFindings(
         all.filter((deletion) => !hasNoTaker(deletion)),

@@ -11,7 +11,7 @@ import type { ClusterState } from '../fleet/state.ts'
 import { isEqual } from '../manifest/json.ts'
 import { keyOf, refOf } from '../manifest/object.ts'
 import { isRefused } from '../targets/target.ts'
-import type { Verdicts } from './verdicts.ts'
+import { isSurelyRefused, type Verdicts } from './verdicts.ts'
 
 /**
  * How far an applier gets with the head, from best to worst.
@@ -63,8 +63,9 @@ export function ownHold(context: HoldContext, { key, head, reasons }: ApplierPai
   const { verdicts, isSourceRefused } = context
   if (isSourceRefused) return STOPPED
   if (verdicts.suspended.has(key) || head?.policy.suspended) return { status: 'suspended' }
-  if (verdicts.judged.get(key)?.some(({ verdict }) => isRefused(verdict))) return STOPPED
-  if (!hasErrors(head)) return FREE
+  const results = verdicts.judged.get(key)?.map(({ verdict }) => verdict) ?? []
+  if (results.some(isSurelyRefused)) return STOPPED
+  if (!hasErrors(head)) return results.some(isRefused) ? DOUBTFUL : FREE
   const isAffected = reasons.length > 0
   // A fault that the base already had may have been fixed by hand, or may be flux-plan's mistake.
   return isAffected ? STOPPED : { status: 'doubtful', heldBy: head }
@@ -119,6 +120,6 @@ export function holdByParent(context: HoldContext, pair: ApplierPair): Hold {
     .get(head.parent.key)
     ?.find((each) => keyOf(refOf(each.head.object)) === keyOf(refOf(head.object)))
   const isNotApplied =
-    declaration && (declaration.verdict.untouched || isRefused(declaration.verdict))
+    declaration && (declaration.verdict.untouched || isSurelyRefused(declaration.verdict))
   return isNotApplied || status === 'suspended' ? UNREACHED : { status }
 }

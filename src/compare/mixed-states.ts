@@ -3,8 +3,7 @@ import type { ClusterState, Declared } from '../fleet/state.ts'
 import { groupKindOf, isBuiltInGroup, isKnownClusterScoped } from '../manifest/kinds.ts'
 import { groupOf, keyOf, namespaceOf, refOf } from '../manifest/object.ts'
 import { changesImmutableField, judgeByGit } from '../targets/git.ts'
-import { isRefused } from '../targets/target.ts'
-import { pairWithBase, type Verdicts } from './verdicts.ts'
+import { isSurelyRefused, pairWithBase, type Verdicts } from './verdicts.ts'
 
 const unreadParts = (applier: Applier | undefined): number => applier?.result?.unread.length ?? 0
 
@@ -30,7 +29,7 @@ export function isApplied(
 
   const refusedAtHead = new Set(
     (verdicts.judged.get(pair.key) ?? [])
-      .filter(({ verdict }) => isRefused(verdict))
+      .filter(({ verdict }) => isSurelyRefused(verdict))
       .map(({ head }) => keyOf(refOf(head.object))),
   )
   const namespacedKinds = namespacedKindsOf(state, pair)

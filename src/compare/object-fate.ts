@@ -3,11 +3,12 @@ import type { Occasion, PruneRules } from '../appliers/policy.ts'
 import { hasFailed } from '../fleet/applier.ts'
 import type { KubeObject } from '../manifest/object.ts'
 import type { UntouchedReason } from '../plan/codes.ts'
-import { errorFinding, type Finding } from '../plan/finding.ts'
+import { errorFinding, type Finding, warning } from '../plan/finding.ts'
 import type { InventoryItem } from '../targets/target.ts'
 import type { Deletion, Hazard, PruneContext, Pruned } from './deletion.ts'
 import type { Subject } from './entry.ts'
 import { unlessAdopted } from './moves.ts'
+import { isProtectedByOperator } from './operator-objects.ts'
 
 /** One reconcile in which an applier no longer wants an object, and prunes it unless it is kept. */
 export interface Reconcile {
@@ -22,10 +23,21 @@ export interface Reconcile {
   finds?: AppliedObject
 }
 
-type Decision = { keptFor: UntouchedReason } | { deletedBy: Reconcile; isRace: boolean }
+type Decision =
+  | { keptFor: UntouchedReason }
+  | { deletedBy: Reconcile; isRace: boolean; mayGetMarkerFirst: boolean }
 
 /** The API server's admission plugin NamespaceLifecycle protects these. */
 const UNDELETABLE_NAMESPACES = new Set(['default', 'kube-system', 'kube-public'])
+
+const MAY_BE_ORPHANED = warning(
+  'ordering-hazard',
+  'This change also marks the object to be kept. If that marker reaches the cluster first, the object is not deleted but kept, and orphaned: nothing owns it any more.',
+  {
+    remedy:
+      'To keep the object for certain, merge the marker alone first. To delete it, leave the marker out.',
+  },
+)
 
 /** Finds the last reconcile that can delete the object. */
 function decide(
@@ -43,12 +55,18 @@ function decide(
   const deletedBy = reachable[index]
   if (!deletedBy) return { keptFor: reasons.findLast(Boolean) as UntouchedReason }
   const mayBeSparedEarlier = reasons.slice(0, index).some(Boolean)
-  return { deletedBy, isRace: !deletedBy.isCertain || mayBeSparedEarlier }
+  const mayGetMarkerFirst = reconciles
+    .slice(0, index)
+    .some(({ finds }, each) => finds && reasons[each])
+  return { deletedBy, isRace: !deletedBy.isCertain || mayBeSparedEarlier, mayGetMarkerFirst }
 }
 
-function asKept({ state }: PruneContext, subject: Subject, reason: UntouchedReason): Pruned {
-  const isStillDeclared = state.owners('head', subject.destination, subject.ref).length > 0
-  return isStillDeclared && reason !== 'suspended' ? {} : { untouched: [{ subject, reason }] }
+const isStillDeclared = ({ state }: PruneContext, { destination, ref }: Subject): boolean =>
+  state.owners('head', destination, ref).length > 0
+
+function asKept(context: PruneContext, subject: Subject, reason: UntouchedReason): Pruned {
+  const hasOtherOwner = isStillDeclared(context, subject) && reason !== 'suspended'
+  return hasOtherOwner ? {} : { untouched: [{ subject, reason }] }
 }
 
 export const isUndeletable = ({ ref }: Subject): boolean =>
@@ -84,6 +102,8 @@ export async function fateOf(
   const applied = declared?.applied ?? { object: current }
 
   const decision = decide(reconciles, applied, found.live)
+  if (declared && isProtectedByOperator(context.state, declared))
+    return asKept(context, subject, 'prune-disabled')
   if ('keptFor' in decision) return asKept(context, subject, decision.keptFor)
   const refusal = await whyNotDeletable(subject, item)
   if (refusal) return { findings: [{ ...refusal, subject }] }
@@ -103,5 +123,7 @@ export async function fateOf(
   })
   if (!deletion) return {}
   const explanation = found.finding ?? (found.live ? undefined : rules.whyNotKept?.(applied))
-  return { deletions: [deletion], findings: explanation ? [{ ...explanation, subject }] : [] }
+  const mayBeOrphaned = decision.mayGetMarkerFirst && !isStillDeclared(context, subject)
+  const findings = [explanation ?? [], mayBeOrphaned ? MAY_BE_ORPHANED : []].flat()
+  return { deletions: [deletion], findings: findings.map((finding) => ({ ...finding, subject })) }
 }

@@ -15,6 +15,7 @@ import {
   type Target,
 } from '../targets/target.ts'
 import type { SubjectFinding } from './entry.ts'
+import { isProtectedByOperator } from './operator-objects.ts'
 import { withoutSkipMarker } from './skip-markers.ts'
 
 export interface Judged extends ObjectPair {
@@ -30,6 +31,10 @@ export interface Verdicts {
   remediated: ReadonlySet<string>
   findings: readonly Finding[]
 }
+
+/** A refusal that is only a warning is a guess, which must not hide what the applier deletes. */
+export const isSurelyRefused = ({ findings = [] }: ApplyResult): boolean =>
+  findings.some(({ level }) => level === 'errors')
 
 export const startsAfresh = ({ remediated }: Verdicts, pair: ApplierPair): boolean =>
   remediated.has(pair.key) || isReinstalled(pair)
@@ -68,6 +73,8 @@ function verdictBeforehand(
   isSuspended: boolean,
 ): ApplyResult | undefined {
   if (isSuspended) return judgeByGit(objects).action ? { untouched: 'suspended' } : {}
+  if (isProtectedByOperator(state, objects.head))
+    return judgeByGit(objects).action ? { untouched: 'ssa-ignore' } : {}
   const { refusal, refusalToAdopt } = objects.head.applied
   if (refusalToAdopt && isHeldByOther(state, objects)) return { findings: [refusalToAdopt] }
   if (!refusal) return objects.head.applied.hasUnknownData ? judgeByGit(objects) : undefined

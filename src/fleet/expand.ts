@@ -7,13 +7,16 @@ import { failed } from '../plan/finding.ts'
 import type { Cluster } from '../roots/clusters.ts'
 import { locationOf } from '../sources/location.ts'
 import { reasonsFor, whatChanged } from './affected.ts'
-import { type Applier, type ApplierPair, isPartial, latestOf } from './applier.ts'
+import { type Applier, type ApplierPair, isPartial } from './applier.ts'
 import { whatIsAtStake } from './at-stake.ts'
+import { reasonsFromFix } from './fixed-parent.ts'
 import { Pass } from './pass.ts'
 import { initialRoot, originLocation, type Root, refineRoot } from './root.ts'
 import { type ClusterState, finishState } from './state.ts'
 import { type Depth, render } from './visit.ts'
 import type { TargetFacts, Workspace } from './workspace.ts'
+
+type NeedsOf = (state: ClusterState) => readonly Need[] | Promise<readonly Need[]>
 
 const PASSES = 100
 
@@ -94,17 +97,21 @@ class Expansion {
     )
   }
 
+  #reasonsFor(key: string, base: Applier | undefined, head: Applier | undefined): string[] {
+    const { all, revisions } = this.#workspace
+    const candidates = [
+      reasonsFor(base, head),
+      reasonsFromFix(base, head, revisions),
+      [this.#givenReasons.get(key)].filter(isDefined),
+    ]
+    return candidates.find((reasons) => reasons.length > 0) ?? (all ? ['--all is set'] : [])
+  }
+
   #pairUp(passes: Sides<Pass>): void {
     const keys = new Set([...passes.head.appliers.keys(), ...passes.base.appliers.keys()])
     const pairOf = (key: string): ApplierPair => {
       const { base, head } = bothSides((side) => passes[side].appliers.get(key))
-      const own = reasonsFor(base, head)
-      const reasons = own.length > 0 ? own : [this.#givenReasons.get(key)].filter(isDefined)
-      const isPlannedAnyway =
-        this.#workspace.all &&
-        reasons.length === 0 &&
-        latestOf({ base, head }).outlook.cost === 'local'
-      return { key, base, head, mixed: [], reasons: isPlannedAnyway ? ['--all is set'] : reasons }
+      return { key, base, head, mixed: [], reasons: this.#reasonsFor(key, base, head) }
     }
     this.#pairs = new Map([...keys].map((key) => [key, pairOf(key)]))
   }
@@ -254,7 +261,7 @@ class Expansion {
     return false
   }
 
-  async run(needsOf: (state: ClusterState) => readonly Need[]): Promise<ClusterState> {
+  async run(needsOf: NeedsOf): Promise<ClusterState> {
     const [cluster, workspace] = [this.#cluster, this.#workspace]
     this.#roots = await onBothSides(
       async (side) => cluster.entries[side] && initialRoot(cluster.entries[side], workspace),
@@ -270,7 +277,7 @@ class Expansion {
         cycles: passes.head.cycles,
       }
       const state = await finishState(expanded, workspace, this.#facts)
-      if (!this.#meet(needsOf(state))) return state
+      if (!this.#meet(await needsOf(state))) return state
     }
   }
 }
@@ -280,7 +287,7 @@ export function expandCluster(
   cluster: Cluster,
   workspace: Workspace,
   facts: TargetFacts = {},
-  needsOf: (state: ClusterState) => readonly Need[] = () => [],
+  needsOf: NeedsOf = () => [],
 ): Promise<ClusterState> {
   return new Expansion(cluster, workspace, facts).run(needsOf)
 }

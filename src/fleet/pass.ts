@@ -16,6 +16,7 @@ import {
   locateApplied,
   renderedBy,
 } from './applier.ts'
+import { isBroughtByFix } from './fixed-parent.ts'
 import { Lookup, type LookupSettings } from './lookup.ts'
 import { declarationOfRoot } from './root.ts'
 import { type Depth, mixesOf, prepare, render } from './visit.ts'
@@ -90,6 +91,7 @@ export class Pass {
     const base = this.lookup.base?.appliers.get(applier.key)
     const mixed = base && applier.policy.suspended ? await this.mixedStates(base, applier) : []
     const lastRun = mixed.find(({ policy }) => !policy.suspended)
+    // A release waits for a later pass, in which both of its revisions are known.
     const isPlanned = workspace.all && applier.outlook.cost === 'local'
     const depth = isPlanned ? 'fetch' : depths.get(applier.key)
     const rendered = lastRun && (await render({ ...lastRun, isLastRun: true }, depth))
@@ -146,6 +148,9 @@ export class Pass {
     }
     return this.#inCluster(parent).flatMap((holder) =>
       this.#appliersIn(holder.result).flatMap(({ applied, kind }): Declaration[] => {
+        const standsInAtBase = this.#settings.side === 'base' && holder !== parent
+        if (standsInAtBase && isBroughtByFix(parent, applied, this.#settings.workspace.revisions))
+          return []
         const key = applierKey(home, refOf(applied.object))
         const existing = this.lookup.base?.appliers.get(key)?.object
         const staysAsItWas =

@@ -13,6 +13,10 @@ export interface Finding extends Place {
   /** What to do about it. The plan prints it after the message. */
   remedy?: string | undefined
   source?: SourceLocation | undefined
+  /** The change brings this warning, although its code usually tells of the base. */
+  new?: true | undefined
+  /** The keys of the applier's field that the finding is about. They choose its line. */
+  keys?: readonly string[] | undefined
 }
 
 type Details = Omit<Finding, 'level' | 'code' | 'message'>

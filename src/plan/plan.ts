@@ -98,6 +98,8 @@ const problem = record({
   code: text,
   message: text,
   source,
+  /** The change brings this warning, although its code usually tells of the base. */
+  new: flag,
   /** The number, from 1, of the configuration's rule that gave it its level. */
   rule: z.optional(count),
 })

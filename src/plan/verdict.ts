@@ -18,7 +18,8 @@ export function isDestructive(change: Change): boolean {
  */
 const STANDING_WARNINGS = ['existing-fault', 'random-values', 'kubectl-fallback', 'nearest-version']
 
-export const isNewWarning = ({ code }: Problem): boolean => !STANDING_WARNINGS.includes(code)
+export const isNewWarning = (problem: Problem): boolean =>
+  problem.new === true || !STANDING_WARNINGS.includes(problem.code)
 
 export const isDangerous = (change: Change): boolean =>
   isDestructive(change) || change.risks.includes('data-loss')
