@@ -1,19 +1,12 @@
 import type { Difference } from '../manifest/field-diff.ts'
 import { overlaps } from '../manifest/field-path.ts'
-import {
-  at,
-  isEqual,
-  type Json,
-  listAt,
-  scalarsOf,
-  textAt,
-  textsAt,
-  toJsonText,
-} from '../manifest/json.ts'
-import { groupOf, type KubeObject } from '../manifest/object.ts'
+import { listAt } from '../manifest/json.ts'
+import type { KubeObject } from '../manifest/object.ts'
 import { ROLLS_PODS } from '../manifest/workloads.ts'
 import { RISKS, type Risk } from '../plan/codes.ts'
 import type { Action } from '../plan/plan.ts'
+import { type RoleLookup, widensAccess } from './access.ts'
+import { opensEntrance } from './exposure.ts'
 
 export interface RiskSubject {
   action: Action
@@ -28,77 +21,12 @@ export interface RiskSubject {
   takesData: boolean | undefined
   /** For an applier that stays: data goes with its objects. */
   dropsData?: boolean | undefined
+  findRole?: RoleLookup
+  /** The globs of the configuration's `private-gateways`, if it has the key. */
+  privateGateways?: readonly string[] | undefined
 }
 
 const HOLDS_DATA = /^(Namespace|CustomResourceDefinition|PersistentVolumeClaim|PersistentVolume)$/
-const ROUTES = /^(Ingress|IngressRoute|Route|Gateway|(HTTP|GRPC|TCP|TLS|UDP)Route)$/
-
-function covers(rule: Json, wanted: Json): boolean {
-  const includes = (field: string): boolean =>
-    textsAt(rule, field).includes('*') ||
-    textsAt(wanted, field).every((item) => textsAt(rule, field).includes(item))
-  const names = textsAt(rule, 'resourceNames')
-  const coversNames =
-    names.length === 0 || (textsAt(wanted, 'resourceNames').length > 0 && includes('resourceNames'))
-  return ['apiGroups', 'resources', 'verbs', 'nonResourceURLs'].every(includes) && coversNames
-}
-
-/** One rule for each verb and resource, so that regrouping rules is not taken for widening them. */
-function singleGrants(rule: Json): Json[] {
-  const resources = textsAt(rule, 'resources').map((resource) => [resource])
-  return textsAt(rule, 'verbs').flatMap((verb) =>
-    (resources.length > 0 ? resources : [[]]).map((resource) => ({
-      apiGroups: at(rule, 'apiGroups'),
-      resourceNames: at(rule, 'resourceNames'),
-      nonResourceURLs: at(rule, 'nonResourceURLs'),
-      resources: resource,
-      verbs: [verb],
-    })),
-  )
-}
-
-function widensAccess({ before, after }: RiskSubject): boolean {
-  if (!after || groupOf(after.apiVersion) !== 'rbac.authorization.k8s.io') return false
-  const grantsMore = listAt(after, 'rules')
-    .flatMap(singleGrants)
-    .some((grant) => !listAt(before, 'rules').some((rule) => covers(rule, grant)))
-  const subjects = isEqual(before?.roleRef, after.roleRef) ? listAt(before, 'subjects') : []
-  const aggregatesMore =
-    after.aggregationRule !== undefined && !isEqual(before?.aggregationRule, after.aggregationRule)
-  return (
-    grantsMore ||
-    aggregatesMore ||
-    listAt(after, 'subjects').some((subject) => !subjects.some((other) => isEqual(other, subject)))
-  )
-}
-
-/** The ways in from outside that an object opens. */
-function entrances(object: KubeObject | undefined): string[] {
-  if (object?.kind === 'Service') {
-    const type = textAt(object, 'spec', 'type') ?? ''
-    const ways = [
-      ...(/^(LoadBalancer|NodePort)$/.test(type) ? [type] : []),
-      ...textsAt(object, 'spec', 'externalIPs'),
-    ]
-    return ways.flatMap((way) => [
-      way,
-      ...listAt(object, 'spec', 'ports').map((port) => `${way} ${at(port, 'port')}`),
-    ])
-  }
-  if (!object || !ROUTES.test(object.kind)) return []
-  const hosts = [
-    at(object, 'spec', 'host'),
-    at(object, 'spec', 'hostnames'),
-    ...['rules', 'listeners'].flatMap((list) =>
-      listAt(object, 'spec', list).map((item) => at(item, 'host') ?? at(item, 'hostname')),
-    ),
-  ]
-  const gates = [
-    textAt(object, 'spec', 'ingressClassName') ?? '',
-    ...listAt(object, 'spec', 'parentRefs').map((parent) => textAt(parent, 'name') ?? ''),
-  ]
-  return ['', ...hosts.flatMap((host) => scalarsOf(host)).map(toJsonText), ...gates]
-}
 
 export function holdsData(kind: string, object: KubeObject | undefined): boolean {
   if (kind === 'StatefulSet')
@@ -128,8 +56,8 @@ export function risksOf(subject: RiskSubject): Risk[] {
     restart:
       action === 'drifted' &&
       (restarts || restartsPods(kind, fields) || (recreates && ROLLS_PODS.test(kind))),
-    'wider-rbac': widensAccess(subject),
-    'public-exposure': entrances(after).some((entrance) => !entrances(before).includes(entrance)),
+    'wider-rbac': widensAccess(before, after, subject.findRole),
+    'public-exposure': opensEntrance(before, after, subject.privateGateways),
     'scale-to-zero':
       action === 'drifted' &&
       fields.some(
