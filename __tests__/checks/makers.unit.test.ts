@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest'
-import { mayMake } from '../../src/checks/makers.ts'
 import type { JsonMap } from '../../src/manifest/json.ts'
+import { mayMake } from '../../src/manifest/makers.ts'
 import type { KubeObject } from '../../src/manifest/object.ts'
 import { needsOf } from '../../src/manifest/workloads.ts'
 

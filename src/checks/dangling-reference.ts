@@ -3,6 +3,7 @@ import type { Applier } from '../fleet/applier.ts'
 import { type ClusterState, type Declared, objectsIn } from '../fleet/state.ts'
 import { uniqueBy } from '../lib/collections.ts'
 import { nearestName } from '../lib/nearest-name.ts'
+import { isAlwaysThere, madeBy, mayMake, outlivesItsMaker } from '../manifest/makers.ts'
 import { idOf, namespaceOf, type ObjectRef, refOf, withoutHashSuffix } from '../manifest/object.ts'
 import { NEEDED_KINDS, needsOf, type PodNeed } from '../manifest/workloads.ts'
 import { warning } from '../plan/finding.ts'
@@ -21,7 +22,6 @@ import {
 import type { Check } from './check.ts'
 import { editsIn, entryOf } from './edits.ts'
 import { placedAt, removedLine } from './lines.ts'
-import { isAlwaysThere, madeBy, mayMake, outlivesItsMaker } from './makers.ts'
 
 interface Use extends PodNeed {
   user: Declared

@@ -1,4 +1,5 @@
 import { type SubjectFinding, subjectOf } from '../compare/entry.ts'
+import { readableText } from '../files/readable-text.ts'
 import { type Applier, locateApplied } from '../fleet/applier.ts'
 import type { ClusterState, Declared } from '../fleet/state.ts'
 import { toSource } from '../kustomize/locate-object.ts'
@@ -8,7 +9,6 @@ import { type FieldPath, keysIn, valueAtPath } from '../manifest/field-path.ts'
 import type { Leaf, PlacedDocument } from '../manifest/positions.ts'
 import type { Finding } from '../plan/finding.ts'
 import type { SourceLocation } from '../plan/plan.ts'
-import { readableText } from '../roots/directories.ts'
 
 /** The line of the last of some keys. A map's key stands above the line of its first value. */
 export function lineOfKeys(document: PlacedDocument, keys: readonly string[]): number | undefined {

@@ -4,12 +4,12 @@ import type { ClusterState, Declared } from '../fleet/state.ts'
 import { isHelmRelease, isReferable } from '../manifest/flux.ts'
 import { type FluxReference, fluxReferencesOf } from '../manifest/flux-references.ts'
 import { at } from '../manifest/json.ts'
+import { mayMake } from '../manifest/makers.ts'
 import { idOf, keyOf, refOf, withoutHashSuffix } from '../manifest/object.ts'
 import { errorFinding } from '../plan/finding.ts'
 import type { Check } from './check.ts'
 import { entryOf } from './edits.ts'
 import { placedAt } from './lines.ts'
-import { mayMake } from './makers.ts'
 
 /** What a release may name, and the head no longer declares. Only the build that hashes a name can know it. */
 function removedIn(state: ClusterState): Declared[] {

@@ -8,13 +8,13 @@ import type { Side } from '../lib/sides.ts'
 import { namesIn, parseTemplate, SubstitutionError } from '../manifest/envsubst.ts'
 import { variableRefsOf } from '../manifest/flux.ts'
 import { toJsonText } from '../manifest/json.ts'
+import { madeBy } from '../manifest/makers.ts'
 import { idOf, isKubeObject } from '../manifest/object.ts'
 import { warning } from '../plan/finding.ts'
 import { fileMentions } from './absence.ts'
 import type { Check } from './check.ts'
 import { editsIn, hasError } from './edits.ts'
 import { placedAt } from './lines.ts'
-import { madeBy } from './makers.ts'
 
 const appliersAt = ({ appliers }: ClusterState, side: Side): Applier[] =>
   [...appliers.values()].flatMap((pair) => pair[side] ?? [])

@@ -5,6 +5,7 @@ import { nearestName } from '../lib/nearest-name.ts'
 import { SOURCE_GROUP } from '../manifest/flux.ts'
 import { type FluxReference, fluxReferencesOf } from '../manifest/flux-references.ts'
 import { listAt, textAt } from '../manifest/json.ts'
+import { mayMake } from '../manifest/makers.ts'
 import {
   idOf,
   type KubeObject,
@@ -19,7 +20,6 @@ import { isExhausted, needsOfSearch, type Search } from './absence.ts'
 import type { Check } from './check.ts'
 import { editsIn } from './edits.ts'
 import { placedAt } from './lines.ts'
-import { mayMake } from './makers.ts'
 
 interface Unmet extends FluxReference {
   holder: Declared

@@ -3,12 +3,9 @@ import type { Rendering } from '../appliers/kind.ts'
 import { groupBy } from '../lib/collections.ts'
 import { cached } from '../lib/memo.ts'
 import { isReferable, type Reference } from '../manifest/flux.ts'
-import { textAt } from '../manifest/json.ts'
-import { idOf, type KubeObject, namespaceOf, refOf } from '../manifest/object.ts'
+import { isSecretMaker, madeBy } from '../manifest/makers.ts'
+import { idOf, type KubeObject, refOf } from '../manifest/object.ts'
 import type { Applier } from './applier.ts'
-
-const MAKES_A_SECRET =
-  /^(ExternalSecret|SealedSecret|OnePasswordItem|VaultStaticSecret|Certificate)$/
 
 interface Digest {
   referable: AppliedObject[]
@@ -24,21 +21,12 @@ export interface IndexEntry {
 
 const digests = new WeakMap<Rendering, Digest>()
 
-function secretMadeBy(maker: KubeObject): string {
-  const name =
-    textAt(maker, 'spec', 'target', 'name') ??
-    textAt(maker, 'spec', 'destination', 'name') ??
-    textAt(maker, 'spec', 'secretName') ??
-    maker.metadata.name
-  return idOf({ kind: 'Secret', namespace: namespaceOf(maker), name })
-}
-
 function digestOf(rendering: Rendering): Digest {
   return cached(digests, rendering, () => {
     const objects = rendering.objects.map(({ object }) => object)
     return {
       referable: rendering.objects.filter(({ object }) => isReferable(object)),
-      promised: objects.filter(({ kind }) => MAKES_A_SECRET.test(kind)).map(secretMadeBy),
+      promised: objects.filter(isSecretMaker).map(madeBy).map(idOf),
       byKind: groupBy(objects, ({ kind }) => kind),
     }
   })
@@ -77,7 +65,7 @@ export class ObjectIndex {
     )
   }
 
-  /** The sources, ConfigMaps, Secrets and providers of all clusters, by a key that holds for both revisions. */
+  /** The sources, ConfigMaps, Secrets and providers of all clusters, keyed alike on both sides. */
   referable(): Map<string, KubeObject> {
     return new Map([...this.#referable].map(([key, { applied }]) => [key, applied.object]))
   }

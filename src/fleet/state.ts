@@ -1,4 +1,3 @@
-import type { AppliedObject } from '../appliers/applied-object.ts'
 import type { Query } from '../appliers/kind.ts'
 import { groupBy } from '../lib/collections.ts'
 import { cached, once } from '../lib/memo.ts'
@@ -16,15 +15,12 @@ import {
   renderedBy,
 } from './applier.ts'
 import { type Definitions, definitionsAmong } from './definitions.ts'
+import { type Finder, finderIn } from './presence.ts'
+import type { Declared, RenderedCluster } from './rendered.ts'
 import type { Root } from './root.ts'
 import type { TargetFacts, Workspace } from './workspace.ts'
 
-/** An object as one applier renders it. `object` has no namespace if its kind has none. */
-export interface Declared {
-  applier: Applier
-  applied: AppliedObject
-  object: KubeObject
-}
+export type { Declared }
 
 /** What expanding one cluster found. */
 export interface Expanded {
@@ -36,18 +32,13 @@ export interface Expanded {
 }
 
 /** One cluster through the change. It is finished: nothing that reads it can have more rendered. */
-export interface ClusterState extends Expanded {
+export interface ClusterState extends Expanded, RenderedCluster {
   workspace: Workspace
-  affected: readonly ApplierPair[]
   /** The change holds something that could not be read, and that may bring any object. */
   hasUnreadParts: boolean
-  /** Names an object across revisions and appliers. */
-  identity(destination: string | undefined, ref: ObjectRef): string
-  /** Empty for an applier that is not rendered, or that fails. */
-  objectsOf(applier: Applier | undefined): readonly Declared[]
-  owners(side: Side, destination: string | undefined, ref: ObjectRef): readonly Declared[]
-  landingOn(side: Side, destination: string | undefined): readonly Declared[]
   definitions(side: Side, destination: string | undefined): Definitions
+  /** Whether Git brings an object to a cluster. `absent` is certain as far as Git can tell. */
+  find: Finder
   /** False while a part that was not read may hold such an object. */
   isComplete(side: Side, destination: string | undefined, wanted: Query): boolean
 }
@@ -139,7 +130,8 @@ export async function finishState(
   const declared = await declareAll(pairs, workspace, facts)
   const objectsOf = (applier: Applier | undefined): Declared[] =>
     (applier && declared.get(applier)) ?? []
-  // A name that holds a variable is known by its template, so it is one object even when the ciphertext behind it changes.
+  // A name that holds a variable is known by its template, so it is one object even when the
+  // ciphertext behind it changes.
   const identity = (destination: string | undefined, ref: ObjectRef): string =>
     `${destination}|${workspace.vault.replaceTokens(keyOf(ref), (hidden, token) => hidden.template ?? token)}`
   const all = bothSides((side) => pairs.flatMap((pair) => objectsOf(pair[side])))
@@ -154,7 +146,7 @@ export async function finishState(
     SIDES.map((side) => [side, pairs.flatMap((pair) => pair[side] ?? [])]),
   )
 
-  return Object.freeze({
+  const rendered = {
     ...expanded,
     workspace,
     affected,
@@ -171,5 +163,6 @@ export async function finishState(
       !appliersAt[side]?.some(
         (applier) => applier.destination === destination && mayHoldUnseen(applier, wanted),
       ),
-  } satisfies ClusterState)
+  } satisfies Omit<ClusterState, 'find'>
+  return Object.freeze({ ...rendered, find: finderIn(rendered, workspace.kinds.skipped) })
 }
