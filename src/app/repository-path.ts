@@ -5,8 +5,9 @@ import type { Revisions } from '../git/revisions.ts'
 import { SIDES } from '../lib/sides.ts'
 
 /**
- * The paths inside the repository that an option may mean, best first. It counts from the current directory or from
- * the root. Links are followed last, since a pull request can put one in the place of the file.
+ * The paths inside the repository that an option may mean, best first. The option counts from the
+ * current directory or from the repository's root. Symbolic links are followed last, since a pull
+ * request can replace the file with a link.
  */
 export function possiblePaths(typed: string, repository: string): string[] {
   const followed = existsSync(typed) ? [relative(repository, realpathSync(typed))] : []

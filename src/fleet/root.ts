@@ -1,7 +1,4 @@
-import { KUSTOMIZATION } from '../appliers/kustomization/kind.ts'
-import { NMANIFEST } from '../appliers/nmanifest/kind.ts'
-import { OVERLAY } from '../appliers/overlay.ts'
-import { defaultBranch } from '../git/revisions.ts'
+import { branchOf } from '../git/revisions.ts'
 import { featuresOf } from '../kustomize/controller-settings.ts'
 import { locateObject } from '../kustomize/locate-object.ts'
 import { selects } from '../kustomize/rough-patches.ts'
@@ -18,24 +15,25 @@ import { idOf, type KubeObject, namespaceOf, refOf } from '../manifest/object.ts
 import { tryParseYaml } from '../manifest/yaml.ts'
 import type { EntryPoint, FluxEntry, Installation } from '../roots/entry-point.ts'
 import { fromDeployments } from '../roots/installation.ts'
+import { rootApplier } from '../roots/root-applier.ts'
 import type { Vault } from '../secrets/vault.ts'
 import { locationOf } from '../sources/location.ts'
 import { type Applier, applierKey, type Declaration, renderedBy } from './applier.ts'
 import type { Workspace } from './workspace.ts'
 
-/** What is known of a cluster's root at one revision. A build of the root may refine it. */
+/** What is known of a cluster's root at one revision. The root's build may add to this. */
 export interface Root {
   entry: EntryPoint
   /** Undefined for an overlay or an environment. */
   kustomization?: KubeObject
   source?: KubeObject | undefined
-  /** Undefined if Git does not pin it. */
+  /** Undefined if Git does not pin the version of Flux. */
   fluxVersion?: string | undefined
   installation?: Installation | undefined
   vault: Vault
 }
 
-/** The operator's patches are how its root gets decryption and variables. */
+/** Applies a FluxInstance's patches, which give its root settings such as decryption. */
 async function patchedByInstance(
   { instance, kustomization, source }: FluxEntry,
   workspace: Workspace,
@@ -71,14 +69,15 @@ function builtSpec(known: KubeObject, objects: KubeObject[], vault: Vault): Kube
     (object) => isKustomization(object) && qualifiedName(object) === qualifiedName(known),
   )
   if (!built) return known
-  // A variable that only the cluster knows does not hide the directory that was found to build this root.
+  // If the built path holds a variable that only the cluster knows, keep the path that was found.
   const isPathUnknown = vault.hasTokens(textAt(built, 'spec', 'path') ?? '')
   return isPathUnknown ? withValue(built, ['spec', 'path'], at(known, 'spec', 'path')) : built
 }
 
-/** If the root builds itself, its source or its controller, the built versions hold. */
+/** Takes the root's spec, source and controller from the root's own build, where it has them. */
 export function refineRoot(root: Root, applier: Applier | undefined): Root {
-  if (!root.kustomization) return root
+  // The Flux Operator marks what it makes with `ssa: Ignore`, so a namesake in Git is not applied.
+  if (!root.kustomization || root.entry.instance) return root
   const objects = renderedBy(applier).map(({ object }) => object)
   const kustomization = builtSpec(root.kustomization, objects, root.vault)
   const reference = sourceRefOf(kustomization)
@@ -94,17 +93,9 @@ export function refineRoot(root: Root, applier: Applier | undefined): Root {
   return { ...refined, fluxVersion: version, installation }
 }
 
-/** The source that is this repository, whatever its kind, name or URL. */
+/** The root's own source. It holds the root's repository, whatever its kind, name or URL. */
 export function ownSourceOf({ kustomization }: Root): Reference | undefined {
   return kustomization && sourceRefOf(kustomization)
-}
-
-function applierOfRoot({ entry, kustomization }: Root): Pick<Declaration, 'kind' | 'object'> {
-  if (kustomization) return { kind: KUSTOMIZATION, object: kustomization }
-  const directory = { apiVersion: '', metadata: { name: entry.path || '.' } }
-  return entry.flavour === 'nmanifest'
-    ? { kind: NMANIFEST, object: { ...directory, kind: 'Environment' } }
-    : { kind: OVERLAY, object: { ...directory, kind: 'Overlay' } }
 }
 
 export function declarationOfRoot(
@@ -113,7 +104,7 @@ export function declarationOfRoot(
   side: Side,
   liveVersion: string | undefined,
 ): Declaration {
-  const { kind, object } = applierOfRoot(root)
+  const { kind, object } = rootApplier(root.entry, root.kustomization)
   const { installation } = root
   const version = workspace.fluxVersion ?? root.fluxVersion ?? liveVersion ?? installation?.estimate
   const file = workspace.revisions.trees[side].files.get(root.entry.declaredIn ?? '')
@@ -131,15 +122,14 @@ export function declarationOfRoot(
   }
 }
 
-/** Where Git does not say what the root's source fetches, the checkout's origin and its default branch do. */
+/** What a root's source fetches if Git does not declare it: the default branch of the origin. */
 export async function originLocation({
   network,
   revisions,
 }: Workspace): Promise<string | undefined> {
   const url = await network.originUrl()
-  if (!url) return undefined
-  const branch =
-    (await defaultBranch(revisions.git))?.replace(/^refs\/(heads|remotes\/origin)\//, '') ?? 'main'
+  if (!url || revisions.ownTrees) return undefined
+  const branch = branchOf(await revisions.git.defaultBranch()) ?? 'main'
   return locationOf({
     apiVersion: `${SOURCE_GROUP}/v1`,
     kind: 'GitRepository',

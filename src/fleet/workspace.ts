@@ -10,19 +10,25 @@ export interface Workspace extends Tools {
   all: boolean
   checksImages: boolean
   fluxVersion: string | undefined
-  /** What the options say of the servers. */
+  /** The Kubernetes version and the APIs that the options give. */
   server: ServerFacts
-  /** Source trees that are already worked out, by what describes them. */
+  /** The file trees of sources, by a key made of all that decides their content. */
   artifacts: Map<string, Promise<FileTree>>
 }
 
-/** What a target can tell of the entry point's own cluster while it is expanded. Each is silent where it cannot. */
+/**
+ * What a target can say about a cluster while the cluster is expanded. A method is missing, or
+ * returns undefined, where the target does not know.
+ */
 export interface TargetFacts {
   server?(): Promise<ServerFacts>
-  /** A ConfigMap, the keys of a Secret, or an input provider. */
+  /** Reads a ConfigMap, the keys of a Secret, or an input provider. */
   read?(reference: Reference): Promise<KubeObject | undefined>
   fluxVersion?(): Promise<string | undefined>
   isClusterScoped?(object: KubeObject): Promise<boolean | undefined>
-  /** The live names of generated objects whose hash depends on a plaintext, by the names that the base builds. */
+  /**
+   * Maps the names that the base builds to the live names, for generated objects whose hash suffix
+   * depends on a value that is encrypted in Git.
+   */
   generatedNames?(base: Applier): Promise<ReadonlyMap<string, string>>
 }

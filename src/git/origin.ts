@@ -16,7 +16,7 @@ export interface Remote extends GitOptions {
 
 const TRANSPORT_SETTING = /^(http\.|url\.|credential\.|core\.sshcommand$)/
 
-/** How to reach a checkout's origin from another repository, so that nothing is ever fetched into the checkout. */
+/** How a temporary repository reaches the checkout's origin. The checkout itself never fetches. */
 export class Origin {
   readonly #login: JobLogin | undefined
   readonly #settings: () => ReturnType<Git['settings']>
@@ -57,7 +57,8 @@ export class Origin {
   /** Undefined if the checkout has no origin. */
   get remote(): Remote | undefined {
     if (!this.url) return undefined
-    // Settings of a wider scope reach every repository by themselves, and a header must not be sent twice.
+    // Global and system settings apply to every repository already. Copying one would send its
+    // header twice.
     const own = this.#settings().filter(
       ({ scope, key }) => /^(local|worktree)$/.test(scope) && TRANSPORT_SETTING.test(key),
     )

@@ -13,6 +13,10 @@ export interface Revisions {
   git: Checkout
   commits: Sides<string>
   trees: Sides<FileTree>
+  /** Set where `trees` also hold a fleet's files: the same trees without those files. */
+  ownTrees?: Sides<FileTree>
+  /** The branch that the head is merged into. Undefined if that is not known. */
+  baseBranch?: string | undefined
   /** The head is its commit plus edits in the working tree. */
   uncommitted: boolean
   changedPaths: readonly string[]
@@ -23,13 +27,30 @@ export interface RevisionRequest {
   head?: string | undefined
   /** The base is already the commit to compare with, so no merge base is looked for. */
   exactBase?: boolean
+  /** The branch that the head is merged into, for a `base` that is a commit. */
+  baseBranch?: string | undefined
   /** Only the head matters. */
   headOnly?: boolean
 }
 
 export { openRepository } from './checkout.ts'
 
-export const defaultBranch = (git: Checkout): Promise<string | undefined> => git.defaultBranch()
+/** The name of a local or remote-tracking branch, given its full ref. */
+export function branchOf(ref: string | undefined): string | undefined {
+  return /^refs\/(?:heads|remotes\/[^/]+)\/(.+)$/.exec(ref ?? '')?.[1]
+}
+
+async function findBaseBranch(
+  git: Checkout,
+  { base, baseBranch, exactBase, headOnly }: RevisionRequest,
+): Promise<string | undefined> {
+  if (baseBranch !== undefined || exactBase || headOnly) return baseBranch
+  if (base === undefined) return branchOf(await git.defaultBranch())
+  // HEAD resolves to the branch that is checked out, and nothing is being merged into that.
+  if (base === 'HEAD' || base === '@') return undefined
+  const args = ['rev-parse', '--verify', '--symbolic-full-name', '--end-of-options', base]
+  return branchOf(await git.tryText(args))
+}
 
 async function requireCommit(git: Git, revision: string, option: string): Promise<string> {
   const commit = await git.commitOf(revision)
@@ -57,7 +78,10 @@ async function findBase(git: Checkout, request: RevisionRequest): Promise<string
   throw new UserError(`${name} shares no history with the head. Check --base.`)
 }
 
-/** The working tree as Git would commit it, made with an index and an object store of our own. Undefined if it is clean. */
+/**
+ * The working tree as Git would commit it, or undefined if the working tree is clean. A temporary
+ * index and object store keep the checkout unchanged.
+ */
 async function snapshotWorkingTree(git: Checkout): Promise<string | undefined> {
   const status = [
     'status',
@@ -81,13 +105,14 @@ async function snapshotWorkingTree(git: Checkout): Promise<string | undefined> {
     const { atime, mtime } = statSync(index)
     utimesSync(env.GIT_INDEX_FILE, atime, mtime)
   }
-  // Without the last, Git refuses a new file outside a sparse checkout's folders. What those leave out stays in the index.
+  // With core.sparseCheckout on, Git refuses a new file outside the sparse folders. The files
+  // that a sparse checkout leaves out stay in the index either way.
   const switchedOff = ['core.splitIndex', 'core.safecrlf', 'core.sparseCheckout']
   const options = { env, config: switchedOff.map((key) => [key, 'false'] as const) }
   const added = await git.run(['add', '--all'], options)
   if (!added.ok)
     throw new UserError(
-      `Git cannot read the working tree: ${lastLine(added.stderr)}. Mend that, or plan a commit with --head.`,
+      `Git cannot read the working tree: ${lastLine(added.stderr)}. Fix that, or plan a commit with --head.`,
     )
   const tree = await git.text(['write-tree', '--missing-ok'], options)
   git.borrowObjects(scratch)
@@ -123,18 +148,23 @@ export async function loadRevisions(git: Checkout, request: RevisionRequest): Pr
     const commit = await findBase(git, request)
     return { commit, tree: await git.tree(commit, true) }
   }
-  // Even alone, the head is masked by what was encrypted at the base, where there is one.
+  // Even when only the head matters, the base tells which files were encrypted and need masking.
   const isBaseOptional = request.headOnly && request.base === undefined
   const withoutBase = (error: unknown): undefined => {
     if (!isBaseOptional || !(error instanceof UserError)) throw error
   }
-  const [head, base = head] = await Promise.all([readHead(), readBase().catch(withoutBase)])
+  const [head, base = head, baseBranch] = await Promise.all([
+    readHead(),
+    readBase().catch(withoutBase),
+    findBaseBranch(git, request),
+  ])
   const marked = withDecryptedFilesMarked({ base: base.tree, head: head.tree })
   const trees = request.headOnly ? { base: marked.head, head: marked.head } : marked
   return {
     git,
     commits: { base: request.headOnly ? head.commit : base.commit, head: head.commit },
     trees,
+    baseBranch,
     uncommitted: head.uncommitted,
     changedPaths: changedPaths(trees),
   }
