@@ -2,7 +2,6 @@ import { type FileTree, isWithin, parentOf } from '../files/tree.ts'
 import { type Applier, type ApplierPair, failuresOf, hasFailed } from '../fleet/applier.ts'
 import type { ClusterState } from '../fleet/state.ts'
 import { cached, once } from '../lib/memo.ts'
-import { isResourceSet } from '../manifest/flux.ts'
 import { directoriesBelow } from '../roots/reach.ts'
 import { Survey } from '../roots/survey.ts'
 import {
@@ -21,7 +20,7 @@ export interface Doubt {
   remedy?: string | undefined
 }
 
-/** An applier that may read files which it is not seen to read. */
+/** An applier that may lead to files beyond its known inputs. */
 interface BlindSpot {
   applier: Applier
   state: ClusterState
@@ -29,7 +28,11 @@ interface BlindSpot {
   source: ForeignSource | undefined
 }
 
-/** Its children go on reconciling, but the head does not show who they are. */
+/** Whether an applier's own spec declares its children, as a ResourceSet's does. */
+const declaresChildrenItself = ({ outlook, inputs }: Applier): boolean =>
+  outlook.cost === 'local' && inputs.files.length === 0
+
+/** Whether an applier fails at the head, so that the children which go on running are unknown. */
 function hidesChildren({ head }: ApplierPair): boolean {
   if (!head || failuresOf(head).length === 0) return false
   return (
@@ -45,12 +48,12 @@ function blindSpotOf(applier: Applier, state: ClusterState): BlindSpot | undefin
     return { applier, state, why: `${name} was not rendered`, source: undefined }
   const why = outlook.blindSpot?.(result, name)
   const source = why === undefined ? undefined : foreignSourceOf(applier, state)
-  return why === undefined || source?.suspectedOn === 'never'
+  return why === undefined || source?.requiredEvidence === 'ruled-out'
     ? undefined
     : { applier, state, why, source }
 }
 
-/** The parts of a fleet that failed or were not read, asked which files they may include. */
+/** Tells whether a part of the fleet that failed, or was not read, may include a file. */
 export class BlindSpots {
   readonly #states: readonly ClusterState[]
   readonly #read: () => ReadParts
@@ -73,7 +76,7 @@ export class BlindSpots {
     ),
   )
 
-  /** Whether a Kustomization below an applier may build a file. True where their paths are not known. */
+  /** Whether a Kustomization below an applier may build a file. True if its path is unknown. */
   #mayLeadTo(tree: FileTree, file: string, applier: Applier, { roots }: ClusterState): boolean {
     const survey = cached(this.#surveys, tree, () => new Survey(tree))
     const directories = directoriesBelow(survey, applier.object, roots.head?.entry.sourceRoot ?? '')
@@ -83,19 +86,23 @@ export class BlindSpots {
   #ofBrokenParent(tree: FileTree, file: string): Doubt | undefined {
     const { head } =
       this.#broken().find(({ pair: { base, head }, state }) => {
-        // If the base builds, its children are known, and only those that the change adds are not.
+        // If the base builds, only the children that the change adds are unknown.
         const builtBefore = base !== undefined && failuresOf(base).length === 0
         return !builtBefore || this.#mayLeadTo(tree, file, head as Applier, state)
       })?.pair ?? {}
     return (
       head && {
         why: `${head.name} does not build, so its children are unknown`,
-        remedy: 'Mend that first.',
+        remedy: 'Fix that first.',
       }
     )
   }
 
-  /** Among the apps that a cluster lists, only a sign of it makes a directory the content of an artifact. */
+  /**
+   * Whether an artifact may hold a file although no name or path points to that. A file among the
+   * apps that a cluster lists is more likely a forgotten entry, unless the artifact's own
+   * Kustomization lies beside it.
+   */
   #mayHoldWithoutSign(file: string, { id, applier }: ForeignSource): boolean {
     if (id.startsWith('GitRepository/') || !isBelowReadKustomization(file, this.#read()))
       return true
@@ -117,8 +124,8 @@ export class BlindSpots {
     if (guess) return { why: guess.why, remedy: sourceRemedy(guess) }
     const spot = this.#unread().find(({ applier, state, source }) => {
       if (source) return isSuspected(source, undefined) && this.#mayHoldWithoutSign(file, source)
-      // What a remote base or a chart declares is in no file here.
-      return !isResourceSet(applier.object) || this.#mayLeadTo(tree, file, applier, state)
+      // The children that a chart or a remote base declares may have any path.
+      return !declaresChildrenItself(applier) || this.#mayLeadTo(tree, file, applier, state)
     })
     const remedy =
       spot?.source &&
@@ -126,7 +133,7 @@ export class BlindSpots {
     return spot && { why: spot.why, remedy }
   }
 
-  /** The part that most likely includes a file. */
+  /** The doubt from the part that most likely includes a file, if any part may. */
   doubtAbout(tree: FileTree, file: string): Doubt | undefined {
     return this.#ofBrokenParent(tree, file) ?? this.#ofUnreadPart(tree, file)
   }

@@ -16,7 +16,10 @@ interface FileAccount {
   finding?: Finding | undefined
 }
 
-/** The files that declare the objects which differ between the revisions. Undefined stands for any other origin. */
+/**
+ * The files that declare the objects which differ between the revisions. Undefined stands for an
+ * object that no file of this repository declares.
+ */
 function originsOfDifferences({ base, head }: ApplierPair): Set<string | undefined> {
   if (base?.result === head?.result) return new Set()
   const [before, after] = [base, head].map(
@@ -42,7 +45,7 @@ function isManifestOf({ base, head }: ApplierPair, path: string): boolean {
   )
 }
 
-/** Whether the edit makes an old spec miss an object, even if both ends have it. */
+/** Whether an old spec prunes an object on the new files, although base and head both have it. */
 function isPrunedOnTheWay(pair: ApplierPair, path: string): boolean {
   return pair.mixed.some((state) => {
     const kept = new Set(renderedBy(state).map(({ object }) => keyOf(refOf(object))))
@@ -68,7 +71,7 @@ function readersOf(
   return readers
 }
 
-/** Gives each changed file that a build could read its fate, so that no edit passes for harmless unseen. */
+/** Gives a fate to each changed file that a build could read, so that no edit goes unseen. */
 export function accountForFiles(
   states: readonly ClusterState[],
   revisions: Revisions,
@@ -83,7 +86,8 @@ export function accountForFiles(
 
   const hasEffect = (pair: ApplierPair, path: string): boolean => {
     const differing = cached(origins, pair, () => originsOfDifferences(pair))
-    // A manifest shapes other objects only through replacements, which shows as a difference that no edit explains.
+    // A manifest can alter the objects of other files through a replacement. That shows as a
+    // difference in an object whose own file did not change.
     return isManifestOf(pair, path)
       ? differing.has(path) || [...differing].some((origin) => !changed.has(origin ?? ''))
       : differing.size > 0

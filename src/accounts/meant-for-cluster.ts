@@ -1,3 +1,4 @@
+import { readableText } from '../files/readable-text.ts'
 import {
   ancestorsOf,
   documentsOf,
@@ -7,27 +8,27 @@ import {
   parentOf,
 } from '../files/tree.ts'
 import type { ClusterState } from '../fleet/state.ts'
-import { KUSTOMIZATION_NAMES } from '../kustomize/kustomization-file.ts'
+import { isKustomizationFile } from '../kustomize/graph.ts'
 import { isDefined } from '../lib/collections.ts'
 import { SIDES } from '../lib/sides.ts'
 import { type Json, textAt } from '../manifest/json.ts'
 import { isBuiltInGroup } from '../manifest/kinds.ts'
-import { groupOf, isKubeObject } from '../manifest/object.ts'
-import { readableText } from '../roots/directories.ts'
+import { groupOf, isCrd, isKubeObject } from '../manifest/object.ts'
 import { isSetAside, nameOf } from '../roots/paths.ts'
 
 /** The API groups of programs that borrow the look of a manifest for their configuration. */
 const TOOL_GROUPS = new Set(
-  `apiserver.k8s.io audit.k8s.io backstage.io chainsaw.kyverno.io cli.kyverno.io clusterctl.cluster.x-k8s.io ctlptl.dev
-  eksctl.io k0sctl.k0sproject.io k3d.io kbld.k14s.io kind.sigs.k8s.io kind.x-k8s.io kops.k8s.io kpt.dev ksail.io
-  kubeadm.k8s.io kubeone.k8c.io kuttl.dev meta.dev.upbound.io meta.pkg.crossplane.io
-  scaffolder.backstage.io skaffold vendir.k14s.io`.split(/\s+/),
+  `apiserver.k8s.io audit.k8s.io backstage.io chainsaw.kyverno.io cli.kyverno.io
+  clusterctl.cluster.x-k8s.io ctlptl.dev eksctl.io k0sctl.k0sproject.io k3d.io kbld.k14s.io
+  kind.sigs.k8s.io kind.x-k8s.io kops.k8s.io kpt.dev ksail.io kubeadm.k8s.io kubeone.k8c.io
+  kuttl.dev meta.dev.upbound.io meta.pkg.crossplane.io scaffolder.backstage.io skaffold
+  vendir.k14s.io`.split(/\s+/),
 )
 
 /** Where repositories keep what a person or a script applies, before Flux runs or beside it. */
 const APPLIED_BY_HAND =
   /^(ansible|bootstrap|ci|hack|init|install|opentofu|provision(ing)?|scripts?|setup|talos|terraform|te?mp|test|tofu|tools)$/i
-/** Among apps, an app may well be called talos, backup or tools, but hardly one of these. */
+/** The shorter list for directories among apps, where an app may be called talos or backup. */
 const NO_APP = /^(\..+|_?archived?|examples?|scripts|templates?)$/i
 /** As in `release.old.yaml` or `job.tmpl.yaml`. */
 const COPY_OR_TEMPLATE = /\.(bak|disabled|example|old|orig|sample|template|tmpl|tpl)\.\w+$/i
@@ -43,10 +44,13 @@ function isToolConfiguration(document: Json): boolean {
   )
 }
 
-/** The API groups of the objects in a file. A kustomization, or a manifest that does not parse, counts as built in. */
+/**
+ * The API groups of the objects in a file. A kustomization, or a manifest that does not parse,
+ * counts as the core group.
+ */
 function manifestGroups(tree: FileTree, path: string): string[] {
   const file = tree.files.get(path)
-  if (KUSTOMIZATION_NAMES.includes(nameOf(path))) return ['']
+  if (isKustomizationFile(path)) return ['']
   const text = file && /\.(ya?ml|json)$/i.test(path) ? readableText(file) : ''
   if (!file || !text.includes('apiVersion')) return []
   const documents = documentsOf(file)
@@ -58,7 +62,7 @@ function manifestGroups(tree: FileTree, path: string): string[] {
     .map(({ apiVersion }) => groupOf(apiVersion))
 }
 
-/** Whether a file configures a tool, such as eksctl, Backstage, kind or Talos, and so is in no build. */
+/** Whether a file configures a tool such as eksctl, kind or Talos, and so is in no build. */
 export function isToolFile(tree: FileTree, path: string): boolean {
   if (path.startsWith('.github/')) return true
   const file = tree.files.get(path)
@@ -75,8 +79,14 @@ export interface ReadParts {
   paths: ReadonlySet<string>
   /** Every directory above a file that is read. */
   directories: ReadonlySet<string>
-  mentions(text: string): boolean
+  /** Whether a file that is read holds an object of an API group, or defines the group. */
+  usesGroup(group: string): boolean
 }
+
+const isOfGroup = (group: string) => (document: Json) =>
+  isKubeObject(document) &&
+  (groupOf(document.apiVersion) === group ||
+    (isCrd(document) && textAt(document, 'spec', 'group') === group))
 
 export function readParts(states: readonly ClusterState[]): ReadParts {
   const pairs = states.flatMap(({ appliers }) => [...appliers.values()])
@@ -88,21 +98,21 @@ export function readParts(states: readonly ClusterState[]): ReadParts {
     directories: new Set(
       [...new Set([...paths].map(parentOf))].flatMap((each) => [each, ...ancestorsOf(each)]),
     ),
-    mentions: (text) => files.some((file) => readableText(file).includes(text)),
+    usesGroup: (group) =>
+      files.some(
+        (file) => readableText(file).includes(group) && documentsOf(file).some(isOfGroup(group)),
+      ),
   }
 }
 
-/** The innermost directory around a file, short of the repository's top, that also holds a file which is read. */
+/** The innermost directory around a file that holds a file which is read, other than the top. */
 export function nearestBuild(path: string, read: ReadParts): string | undefined {
   return ancestorsOf(path).find((directory) => directory !== '' && read.directories.has(directory))
 }
 
 export function isBelowReadKustomization(path: string, read: ReadParts): boolean {
-  return ancestorsOf(path).some(
-    (directory) =>
-      directory !== '' &&
-      KUSTOMIZATION_NAMES.some((name) => read.paths.has(`${directory}/${name}`)),
-  )
+  const directories = [...read.paths].filter(isKustomizationFile).map(parentOf)
+  return ancestorsOf(path).some((directory) => directory !== '' && directories.includes(directory))
 }
 
 /** Whether a file is a manifest, and lies where Flux may be meant to find it. */
@@ -118,9 +128,12 @@ export function isLooseManifest(tree: FileTree, path: string, read: ReadParts): 
   return !unreadNames.some(isElsewhere) && manifestGroups(tree, path).length > 0
 }
 
-/** Far from every build, an API that no cluster is known to serve is some tool's configuration. */
+/**
+ * Whether a cluster is known to serve a manifest's API. Any API counts near a build. Elsewhere, a
+ * file with an unknown API is taken for the configuration of some tool.
+ */
 export function usesServedApi(tree: FileTree, path: string, read: ReadParts): boolean {
   const isServed = (group: string): boolean =>
-    isBuiltInGroup(group) || group.endsWith('.fluxcd.io') || read.mentions(`${group}/`)
+    isBuiltInGroup(group) || group.endsWith('.fluxcd.io') || read.usesGroup(group)
   return isDefined(nearestBuild(path, read)) || manifestGroups(tree, path).some(isServed)
 }

@@ -25,7 +25,7 @@ function nameOf(document: Json): string {
   return [textAt(document, 'kind'), textAt(document, 'metadata', 'name')].join('/')
 }
 
-/** An edit that writes down what was applied anyway, or a variable for it, is meant to change nothing. */
+/** Whether an edit only writes down what was applied anyway, or puts a variable in its place. */
 function isTidying(applier: Applier, document: Json, { path, after }: Difference): boolean {
   const built = renderedBy(applier).filter(({ object }) => nameOf(object) === nameOf(document))
   return (
@@ -81,7 +81,7 @@ function overridingLine(
   return undefined
 }
 
-/** Whether anything else in a build changes with the file, which makes the edit a refactoring that may well cancel out. */
+/** Whether other inputs of the build change too, so that the edits may be meant to cancel out. */
 function isRefactoring(
   { base, head }: ApplierPair,
   path: string,
@@ -98,7 +98,10 @@ function isRefactoring(
   )
 }
 
-/** For a file that is read and leaves the output as it is: a warning, unless only comments or formatting changed. */
+/**
+ * The warning for an edit to a file that is read, and that leaves the output as it is. An edit to
+ * comments or formatting gets none.
+ */
 export function noEffectFinding(
   path: string,
   readers: readonly ApplierPair[],

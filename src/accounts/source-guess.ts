@@ -1,31 +1,28 @@
 import { posix } from 'node:path'
 import { ancestorsOf, type FileTree, isWithin, isYamlPath, joinInside } from '../files/tree.ts'
+import { graphOf } from '../kustomize/graph.ts'
 import { best } from '../lib/collections.ts'
-import { cached } from '../lib/memo.ts'
-import { Directories } from '../roots/directories.ts'
 import { isSetAside } from '../roots/paths.ts'
 
-/** A Kustomization whose source was not read, and which a pipeline may publish from this repository. */
+/** A source that was not read, and that a pipeline may publish from this repository. */
 export interface UnreadSource {
   /** `Kind/namespace/name`. */
   id: string
   url: string | undefined
-  /** The Kustomization's `spec.path`. */
+  /** The `spec.path` of the Kustomization that uses the source. */
   path: string
 }
 
 export interface SourceGuess<Source> {
   source: Source
   directory: string
-  /** What speaks for it: the Kustomization's path exists there, or only the names are alike. */
+  /** `path`: the Kustomization's path exists in the directory. `name`: only names are alike. */
   evidence: 'path' | 'name' | undefined
 }
 
-const directoriesOf = new WeakMap<FileTree, Directories>()
-
 const wordsOf = (text: string): string[] => text.toLowerCase().match(/[a-z0-9]+/g) ?? []
 
-/** How many words of the directory's own name, and then of those above it, the source's name or address has. */
+/** Scores the words that a source's name or address shares with a directory and its parent. */
 function likeness({ id, url = '' }: UnreadSource, directory: string): number {
   const words = new Set(wordsOf(`${posix.basename(id)} ${posix.basename(url)}`))
   const shared = (name: string): number =>
@@ -55,12 +52,11 @@ export function guessForFile<Source extends UnreadSource>(
   source: Source,
   file: string,
 ): SourceGuess<Source> | undefined {
-  const directories = cached(directoriesOf, tree, () => new Directories(tree))
   const leadsToFile = (directory: string): boolean => {
     const built = joinInside(directory, source.path)
     return (
       tree.hasDirectory(built) &&
-      [...directories.included([built])].some((each) => isWithin(file, each))
+      [...graphOf(tree).included([built])].some((each) => isWithin(file, each))
     )
   }
   const roots = source.id.startsWith('GitRepository/') ? [''] : ancestorsOf(file)
@@ -71,7 +67,7 @@ export const bestGuess = <Guess extends SourceGuess<UnreadSource>>(
   guesses: Guess[],
 ): Guess | undefined => best(guesses, scoreOf)
 
-/** The directory that is published as a source, if its name or the Kustomization's path points to one. */
+/** The directory that is published as a source, if its name or the path in it gives a sign. */
 export function guessDirectory(
   tree: FileTree,
   source: UnreadSource,
@@ -82,7 +78,7 @@ export function guessDirectory(
   const candidates = [...all].filter(
     (each) => !isSetAside(each) && tree.hasDirectory(joinInside(each, source.path)),
   )
-  // A path such as `./staging` names an environment, and so is also found among the clusters.
+  // A path such as `./staging` names an environment, and so is found under `clusters/` too.
   const guesses = candidates
     .filter((each) => posix.basename(each) !== 'clusters' || likeness(source, each) > 0)
     .sort((a, b) => a.length - b.length)

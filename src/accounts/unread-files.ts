@@ -1,14 +1,13 @@
-import { ancestorsOf, type FileTree, parentOf, type TreeFile } from '../files/tree.ts'
+import { readableText } from '../files/readable-text.ts'
+import { ancestorsOf, type FileTree, isWithin, parentOf } from '../files/tree.ts'
 import type { ClusterState } from '../fleet/state.ts'
 import type { Revisions } from '../git/revisions.ts'
-import { kustomizationFilesIn } from '../kustomize/flux-edits.ts'
-import { KUSTOMIZATION_NAMES } from '../kustomize/kustomization-file.ts'
+import { graphOf, isKustomizationFile, kustomizationFilesIn } from '../kustomize/graph.ts'
 import { groupBy, isDefined } from '../lib/collections.ts'
 import { once } from '../lib/memo.ts'
 import { SIDES, type Sides } from '../lib/sides.ts'
 import type { Fate } from '../plan/codes.ts'
 import { type Finding, uncheckedFinding, warning } from '../plan/finding.ts'
-import { readableText } from '../roots/directories.ts'
 import { nameOf } from '../roots/paths.ts'
 import { BlindSpots, type Doubt } from './blind-spots.ts'
 import {
@@ -20,7 +19,7 @@ import {
   usesServedApi,
 } from './meant-for-cluster.ts'
 
-/** What becomes of a changed file that no known applier reads. Without a fate, no build could read it. */
+/** What becomes of a changed file that no known applier reads. A file of a tool has no fate. */
 interface UnreadAccount extends Partial<Doubt> {
   path: string
   fate?: Fate
@@ -30,40 +29,36 @@ const NAMED_FILES = 3
 
 const isData = (path: string): boolean => /\.(ya?ml|json)$/i.test(path)
 
-/** A file that is no YAML reaches a build only by being named in a kustomization, or by lying in a chart. */
+/** Whether a build could read a file: YAML, JSON, a part of a chart, or a file that is named. */
 function mayBeInput(tree: FileTree, path: string): boolean {
   if (isToolFile(tree, path)) return false
   const isInChart = ancestorsOf(path).some((directory) => tree.files.has(`${directory}/Chart.yaml`))
   if (isData(path) || isInChart || nameOf(path) === '.sourceignore') return true
-  return [...tree.files].some(
-    ([other, file]) =>
-      KUSTOMIZATION_NAMES.includes(nameOf(other)) && readableText(file).includes(nameOf(path)),
-  )
+  return isKustomizationFile(path) || graphOf(tree).namersOf(path).length > 0
 }
 
-/** With `--path`, a cluster that was not found may read any file but one that a planned kustomization would list. */
+/**
+ * With `--path`, clusters may exist that were not found. Such a cluster may read a file, unless the
+ * nearest kustomization above the file is planned and no unplanned kustomization names the file.
+ */
 function mayBeReadElsewhere(trees: Sides<FileTree>, file: string, read: ReadParts): boolean {
   const [nearest] = ancestorsOf(file).flatMap((directory) =>
     kustomizationFilesIn(trees.base, directory),
   )
-  const isListed = ([path, other]: [string, TreeFile]): boolean =>
-    KUSTOMIZATION_NAMES.includes(nameOf(path)) &&
-    !read.paths.has(path) &&
-    !file.startsWith(`${parentOf(path)}/`) &&
-    readableText(other).includes(`/${nameOf(file)}`)
-  return nearest === undefined || !read.paths.has(nearest) || [...trees.head.files].some(isListed)
+  const graph = graphOf(trees.head)
+  const isUnplanned = (directory: string): boolean =>
+    !isWithin(file, directory) && !read.paths.has(graph.listing(directory).file ?? '')
+  return nearest === undefined || !read.paths.has(nearest) || graph.namersOf(file).some(isUnplanned)
 }
 
-/** Whether the change itself writes, as a comment, an entry that would lead to the file. Its author knows. */
+/** Whether the change adds a commented-out entry that leads to the file, as authors park apps. */
 function isParkedByChange(trees: Sides<FileTree>, file: string): boolean {
   return ancestorsOf(file).some((directory) => {
     const [before = [], after = []] = SIDES.map((side) => {
       const kustomization = trees[side].files.get(
         kustomizationFilesIn(trees[side], directory)[0] ?? '',
       )
-      const comments = kustomization
-        ? readableText(kustomization).matchAll(/^\s*#\s*-\s+(?:\.\/)?([^\s/]+)/gm)
-        : []
+      const comments = readableText(kustomization).matchAll(/^\s*#\s*-\s+(?:\.\/)?([^\s/]+)/gm)
       return [...comments].map(([, entry]) => entry)
     })
     const [next] = file.slice(directory === '' ? 0 : directory.length + 1).split('/')
@@ -75,8 +70,7 @@ function remedyFor(tree: FileTree, file: string, read: ReadParts, usesFlux: bool
   const unread = ancestorsOf(file).findLast(
     (directory) => directory !== '' && !read.directories.has(directory),
   )
-  const folder =
-    unread ?? (KUSTOMIZATION_NAMES.includes(nameOf(file)) ? parentOf(file) || undefined : undefined)
+  const folder = unread ?? (isKustomizationFile(file) ? parentOf(file) || undefined : undefined)
   const [kustomization] = kustomizationFilesIn(tree, parentOf(folder ?? file))
   if (folder === undefined)
     return `If it should, add an entry to ${kustomization ?? 'a kustomization.yaml'}.`
@@ -84,7 +78,7 @@ function remedyFor(tree: FileTree, file: string, read: ReadParts, usesFlux: bool
   return `If it should, list ${folder} in ${kustomization ?? 'a kustomization.yaml'} or point a Kustomization at it.`
 }
 
-/** One finding for all the files that have one cause, such as those of an app that nothing lists. */
+/** One finding for all files with the same cause, such as those of an app that nothing lists. */
 function findingOf(accounts: UnreadAccount[], { head }: Sides<FileTree>): Finding {
   const [{ path, why, remedy }] = accounts as [UnreadAccount]
   const more = accounts.length - NAMED_FILES
@@ -105,7 +99,7 @@ function findingOf(accounts: UnreadAccount[], { head }: Sides<FileTree>): Findin
   return uncheckedFinding('unread-file', message, details)
 }
 
-/** Accounts for the changed files that no known applier reads. An edit to one is usually a forgotten entry. */
+/** Accounts for the changed files that no known applier reads, often for a forgotten entry. */
 export function accountForUnread(
   paths: readonly string[],
   states: readonly ClusterState[],

@@ -72,13 +72,13 @@ function ofAffected(pair: ApplierPair): Finding[] {
   ]
 }
 
-/** What fails or is unknown in the appliers' own renderings. Outside the change, a fault is only a warning. */
+/** What fails or is unknown in the renderings. A fault outside the change is only a warning. */
 export function buildFailures(state: ClusterState): Finding[] {
   return [...state.appliers.values()].flatMap((pair) => {
     if (pair.reasons.length > 0)
       return ofAffected(pair).map((finding) => withSourceLine(finding, latestOf(pair), state))
     const errors = placedFailures(pair.head).filter(({ level }) => level === 'errors')
-    // A release outside the change is rendered only for what it may hold, and by a guess at its cluster.
+    // An unaffected release is rendered only to see what it holds, so its faults are not reported.
     return pair.head?.outlook.cost === 'local' ? errors.map(asExistingFault) : []
   })
 }

@@ -26,13 +26,13 @@ export function minorOf({ roots }: ClusterState, side: Side): number | undefined
   return minor === undefined ? undefined : Number(minor)
 }
 
-/** What the change's upgrade of Flux withdraws. The Flux Operator installs definitions that Git does not show. */
+/** The APIs that the change's upgrade of Flux withdraws, whether or not Git holds the CRDs. */
 export function withdrawnByUpgrade(state: ClusterState): string[] {
   const [from = Infinity, to = -Infinity] = [minorOf(state, 'base'), minorOf(state, 'head')]
   return withdrawnBetween(from, to)
 }
 
-/** What the Flux that the head pins does not serve. */
+/** The APIs that the head's pinned version of Flux no longer serves. */
 export const withdrawnAtHead = (state: ClusterState): string[] =>
   withdrawnBetween(0, minorOf(state, 'head') ?? 0)
 

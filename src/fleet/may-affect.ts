@@ -1,9 +1,10 @@
 import { posix } from 'node:path'
-import { CONFIGS } from '../appliers/nmanifest/layout.ts'
+import { readableText } from '../files/readable-text.ts'
 import {
   ancestorsOf,
   documentsOf,
   type FileTree,
+  isWithin,
   isYamlPath,
   joinInside,
   parentOf,
@@ -14,7 +15,6 @@ import { isKustomization, KUSTOMIZE_GROUP } from '../manifest/flux.ts'
 import { at } from '../manifest/json.ts'
 import { isKubeObject, type KubeObject } from '../manifest/object.ts'
 import type { Cluster } from '../roots/clusters.ts'
-import { readableText } from '../roots/directories.ts'
 import { specPathOf } from '../roots/paths.ts'
 
 const KUSTOMIZATION_FILE = /(^|\/)(kustomization\.ya?ml|Kustomization)$/
@@ -23,20 +23,20 @@ const MANIFEST_NAME = /(\.(ya?ml|json|tgz|gz)|(^|\/)(Kustomization|\.sourceignor
 const ODD_NAME = /[\s"'\\]/
 // A plugin's configuration may be a file of any name, and an escape may spell any name.
 const MAY_HIDE_A_NAME = /\b(generators|transformers|validators)\b|\\[xu/\r\n]/iu
-// Its globs may match without naming anything. Flux's own definitions list the kind as a choice, which is no use of it.
+// Its globs may match without naming anything. Flux's own definitions list the kind as a choice,
+// which is no use of it.
 const ARTIFACT_GENERATOR = /(?<!- )ArtifactGenerator/
 const GITHUB = '.github/'
 const NAMES_GITHUB = /(?<![\w-])\.github(?![\w.-])/
 
-function isInGeneratorDirectory(tree: FileTree, path: string): boolean {
-  return ancestorsOf(path).some(
-    (directory) =>
-      tree.files.has(joinInside(directory, 'Chart.yaml')) ||
-      tree.hasDirectory(joinInside(directory, CONFIGS)),
-  )
+function isInChart(tree: FileTree, path: string): boolean {
+  return ancestorsOf(path).some((directory) => tree.files.has(joinInside(directory, 'Chart.yaml')))
 }
 
-/** Whether a manifest may lead a build into `.github/`: by naming it, or by having Flux scan the whole repository. */
+/**
+ * Whether a manifest may lead a build into `.github/`: by naming it, or by having Flux scan the
+ * whole repository.
+ */
 function mayLeadToGitHub(file: TreeFile): boolean {
   const text = readableText(file)
   const buildsTop = (object: KubeObject): boolean =>
@@ -48,7 +48,10 @@ function mayLeadToGitHub(file: TreeFile): boolean {
   )
 }
 
-/** A workflow or its like. It holds no object, so a scan that met it unforeseen would fail and apply nothing. */
+/**
+ * A workflow or its like. It holds no object, so a scan that met it unforeseen would fail and apply
+ * nothing.
+ */
 function isGitHubSetting({ base, head }: Revisions['trees'], path: string): boolean {
   const files = [base, head].flatMap((tree) => tree.files.get(path) ?? [])
   const holdsNoObject = (file: TreeFile): boolean => !/apiVersion|\\[xuU]/.test(readableText(file))
@@ -61,8 +64,9 @@ function isGitHubSetting({ base, head }: Revisions['trees'], path: string): bool
 }
 
 /**
- * False only if no build can read a changed file, so that nothing needs to be built to know it. A file that is
- * not a manifest reaches a build only by being named in one, or by lying in a chart or an nmanifest environment.
+ * False only if no build can read a changed file, so that nothing needs to be built to know it. A
+ * file that is not a manifest reaches a build only by being named in one, or by lying in a chart or
+ * an nmanifest environment.
  */
 export function mayAffectBuilds(
   { trees, changedPaths }: Revisions,
@@ -74,7 +78,10 @@ export function mayAffectBuilds(
     (MANIFEST_NAME.test(path) && !settings.includes(path)) ||
     ODD_NAME.test(posix.basename(path)) ||
     base.hasDirectory(parentOf(path)) !== head.hasDirectory(parentOf(path)) ||
-    [base, head].some((tree) => tree.submodules.has(path) || isInGeneratorDirectory(tree, path))
+    [base, head].some((tree) => tree.submodules.has(path) || isInChart(tree, path)) ||
+    clusters.some(
+      (cluster) => cluster.flavour === 'nmanifest' && isWithin(path, joinInside(cluster.path)),
+    )
   if (changedPaths.length === 0) return false
   if (changedPaths.some(isSuspect)) return true
   if (

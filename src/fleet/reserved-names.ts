@@ -6,7 +6,10 @@ import type { Cluster } from '../roots/clusters.ts'
 // go-git refuses these as any part of a path, on every system.
 const RESERVED_BY_WINDOWS = /(^|\/)(con|prn|aux|nul|com[1-9]|lpt[1-9]|conin\$|conout\$)([ .:/]|$)/i
 
-/** A new file that source-controller cannot check out fails the whole GitRepository, whether or not a build reads it. */
+/**
+ * The finding for a new file that source-controller cannot check out. Such a file fails the whole
+ * GitRepository, whether or not a build reads the file.
+ */
 export function reservedNameFinding(
   cluster: Cluster,
   revisions: Revisions,
@@ -23,9 +26,9 @@ export function reservedNameFinding(
     (entry.source?.kind ?? 'GitRepository') !== 'GitRepository'
   )
     return undefined
-  // A repository that already holds such a name runs a Flux that does not mind.
+  // A repository that already holds such a name runs a Flux that accepts these names.
   if ([...trees.base.files.keys()].some((path) => RESERVED_BY_WINDOWS.test(path))) return undefined
-  const details = { cluster: cluster.path, source: { file }, remedy: 'Rename it.' }
+  const details = { cluster: cluster.path, source: { file }, remedy: 'Rename the file.' }
   const cause = `${file} has a name that Windows reserves`
   if (featuresOf(fluxVersion ?? entry.installation?.().version).hasFlux29Fields)
     return errorFinding(

@@ -1,4 +1,4 @@
-import { digestOf, type FileTree, joinInside, type TreeFile } from '../files/tree.ts'
+import { digestOf, type FileTree, joinInside } from '../files/tree.ts'
 import { sha256 } from '../lib/hash.ts'
 import { type Json, type JsonMap, listAt, mapAt, textsAt } from '../manifest/json.ts'
 import { flattenLists } from '../manifest/object.ts'
@@ -8,9 +8,10 @@ import { isRemoteAddress } from '../sources/remote/base-address.ts'
 import { LIMITS } from '../system/limits.ts'
 import type { Features } from './controller-settings.ts'
 import { FileEntries } from './file-entries.ts'
-import { applySpec, generateKustomization, kustomizationFilesIn } from './flux-edits.ts'
+import { applySpec } from './flux-edits.ts'
+import { kustomizationFilesIn, readKustomization } from './graph.ts'
 import { emptyInputs, type Inputs, type Remotes, SOURCE_MOUNT } from './inputs.ts'
-import { parseFile, readKustomization } from './kustomization-file.ts'
+import { parseFile } from './kustomization-file.ts'
 import {
   lineOfEntry,
   type MountedPath,
@@ -41,21 +42,21 @@ const HARMLESS_IN_PLUGIN_DIRECTORY = [
 ]
 
 /**
- * Follows a kustomization into every directory that it names. Kustomize is handed what was parsed here, never the
- * author's text, so it cannot read a path that this walk did not see.
+ * Follows a kustomization into every directory that it names. Kustomize is handed what was parsed
+ * here, never the author's text, so kustomize cannot read a path that this walk did not see.
  */
-class InputGraph {
+class InputCollector {
   readonly inputs = emptyInputs('kustomize')
   readonly #request: BuildRequest
-  readonly #fence: PathResolver
+  readonly #resolver: PathResolver
   readonly #entries: FileEntries
   readonly #open: string[] = []
   readonly #done = new Set<string>()
 
   constructor(request: BuildRequest, remotes: Remotes) {
     this.#request = request
-    this.#fence = new PathResolver(this.inputs, remotes, request.features.remoteBases)
-    this.#entries = new FileEntries(this.inputs, this.#fence, request.decrypts)
+    this.#resolver = new PathResolver(this.inputs, remotes, request.features.remoteBases)
+    this.#entries = new FileEntries(this.inputs, this.#resolver, request.decrypts)
   }
 
   #kustomizationFile(directory: MountedPath): string | undefined {
@@ -76,7 +77,7 @@ class InputGraph {
     const { spec, path, features } = this.#request
     const directory = { mount: SOURCE_MOUNT, tree, path: joinInside(path) }
     const filePath = this.#kustomizationFile(directory)
-    const isUnread = this.#fence.touchesGap(directory, filePath === undefined)
+    const isUnread = this.#resolver.touchesGap(directory, filePath === undefined)
     this.inputs.root = workspacePath(directory)
     if (!tree.hasDirectory(directory.path) || (isUnread && tree.files.size === 0)) {
       const reason = tree.files.has(directory.path)
@@ -92,9 +93,7 @@ class InputGraph {
       path: filePath ?? joinInside(directory.path, 'kustomization.yaml'),
     }
     const file = this.#entries.add(spot, 'kustomization')
-    const own = file
-      ? readKustomization(spot.path, file, spec !== undefined)
-      : generateKustomization(tree, directory.path)
+    const own = readKustomization(tree, directory.path, spec !== undefined)
     const edited = spec
       ? applySpec(own, spec, features, (component) =>
           tree.hasDirectory(joinInside(directory.path, component)),
@@ -141,8 +140,9 @@ class InputGraph {
         { source: lineOfEntry(from, entry) },
       )
     const spot = { ...directory, path }
-    const file = this.#entries.add(spot, 'kustomization') as TreeFile
-    return { spot, reader: { ...directory, file }, content: readKustomization(path, file, false) }
+    const file = this.#entries.add(spot, 'kustomization')
+    const content = readKustomization(directory.tree, directory.path, false)
+    return { spot, reader: { ...directory, file }, content }
   }
 
   #directory(directory: MountedPath, from: Reader, entry: string): void {
@@ -155,7 +155,7 @@ class InputGraph {
   }
 
   #resource(reader: Reader, entry: string): string | undefined {
-    const spot = this.#fence.resolve(reader, entry)
+    const spot = this.#resolver.resolve(reader, entry)
     if (spot?.tree.files.has(spot.path)) this.#entries.add(spot, 'resource')
     else if (spot) this.#directory(spot, reader, entry)
     return spot && relativeEntry(reader, spot)
@@ -163,7 +163,7 @@ class InputGraph {
 
   /** The configurations behind an entry of `generators` or `transformers`, which are inlined. */
   #pluginDocuments(reader: Reader, entry: string): Json[] {
-    const spot = this.#fence.resolve(reader, entry)
+    const spot = this.#resolver.resolve(reader, entry)
     if (!spot) return []
     const file = spot.tree.files.has(spot.path) ? this.#entries.add(spot, 'other') : undefined
     if (file) return flattenLists(parseFile(spot.path, file, false))
@@ -173,7 +173,7 @@ class InputGraph {
         HARMLESS_IN_PLUGIN_DIRECTORY.includes(field),
       )
       if (!isPlain)
-        throw this.#fence.unsupported(reader, entry, 'transforms the configuration of a plugin')
+        throw this.#resolver.unsupported(reader, entry, 'transforms the configuration of a plugin')
       return [...textsAt(nested.content, 'resources'), ...textsAt(nested.content, 'bases')].flatMap(
         (inner) => this.#pluginDocuments(nested.reader, inner),
       )
@@ -188,7 +188,7 @@ class InputGraph {
       inline ?? this.#pluginDocuments(reader, entry),
     )
     if (configs === '') return undefined
-    // A file of our own, since kustomize names it in the origin of what the plugin generates.
+    // Each plugin gets its own file, which kustomize names as the origin of what it generates.
     const original = inline || isRemoteAddress(entry) ? undefined : joinInside(reader.path, entry)
     const path =
       original !== undefined && reader.tree.files.has(original)
@@ -250,15 +250,18 @@ class InputGraph {
   }
 }
 
-/** Finds what a build reads without running it. This selects what to build, fences the build in, and keys its result. */
+/**
+ * Finds what a build reads, without running it. The inputs decide whether the build is affected,
+ * are the only files that kustomize gets, and are the key of the result.
+ */
 export function collectInputs(
   tree: FileTree,
   request: BuildRequest,
   remotes: Remotes = new Map(),
 ): Inputs {
-  const graph = new InputGraph(request, remotes)
-  graph.walk(tree)
-  const { inputs } = graph
+  const collector = new InputCollector(request, remotes)
+  collector.walk(tree)
+  const { inputs } = collector
   const parts = [
     inputs.root,
     digestOf(inputs.files),

@@ -21,8 +21,9 @@ function mayReachBuiltIn(inputs: Inputs, documents: Json[], target: Json | undef
 }
 
 /**
- * One strategic-merge patch makes kustomize parse the whole Kubernetes schema, which takes five times as long as
- * the build. The schema only describes built-in kinds, so an empty one gives the same bytes if no such patch can reach one.
+ * One strategic-merge patch makes kustomize parse the whole Kubernetes schema, which takes five
+ * times as long as the build. The schema only describes built-in kinds, so an empty schema gives
+ * the same output if no such patch can reach a built-in kind.
  */
 export function needsNoSchema(inputs: Inputs): boolean {
   const { patches, usesPlugins, setsOpenApi } = inputs.traits

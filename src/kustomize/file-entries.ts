@@ -29,19 +29,19 @@ interface FoundFile {
   text(): string
 }
 
-/** Records the files that a kustomization's entries name, and gives each entry back with its checked path. */
+/** Records the files that a kustomization names, and returns each entry with its checked path. */
 export class FileEntries {
   readonly #inputs: Inputs
-  readonly #fence: PathResolver
+  readonly #resolver: PathResolver
   readonly #decrypts: boolean
 
-  constructor(inputs: Inputs, fence: PathResolver, decrypts: boolean) {
+  constructor(inputs: Inputs, resolver: PathResolver, decrypts: boolean) {
     this.#inputs = inputs
-    this.#fence = fence
+    this.#resolver = resolver
     this.#decrypts = decrypts
   }
 
-  /** A fault does not end the walk: the other inputs still decide whether the build is affected. */
+  /** Records a fault and goes on, since the other inputs still tell if the build is affected. */
   attempt<T>(work: () => T): T | undefined {
     try {
       return work()
@@ -66,7 +66,7 @@ export class FileEntries {
   }
 
   file(reader: Reader, entry: string, role: Role): FoundFile | undefined {
-    const spot = this.#fence.resolve(reader, entry)
+    const spot = this.#resolver.resolve(reader, entry)
     if (!spot) return undefined
     const file = spot.tree.files.get(spot.path)
     if (!file)
@@ -165,7 +165,7 @@ export class FileEntries {
     return env === undefined ? withEnvs : withValue(withEnvs, ['env'], readEnvFile(env))
   }
 
-  /** Kustomize tries an entry as YAML first and then as a path, so inline text is fenced as a path too. */
+  /** The documents of an inline entry. Kustomize may also try the text as a path. */
   inline(reader: Reader, entry: string): Json[] | undefined {
     const documents = flattenLists(tryParseYaml(entry))
     if (documents.length === 0 || !documents.every(isMap) || isRemoteAddress(entry))
@@ -186,7 +186,7 @@ export class FileEntries {
     return file?.entry
   }
 
-  /** Paths in a plugin's configuration count from the kustomization that lists it, not from its own file. */
+  /** Paths in a plugin's configuration count from the kustomization that lists the plugin. */
   pluginConfigs(reader: Reader, documents: Json[]): string {
     const rewrite = (config: Json): Json | undefined => {
       const generated = /^(ConfigMap|Secret)Generator$/.exec(textAt(config, 'kind') ?? '')?.[1]

@@ -1,9 +1,7 @@
-import { type FileTree, isYamlPath, joinInside } from '../files/tree.ts'
 import { at, type Json, type JsonMap, listAt, mapAt, textAt, textsAt } from '../manifest/json.ts'
 import { failed } from '../plan/finding.ts'
 import { isRemoteAddress } from '../sources/remote/base-address.ts'
 import type { Features } from './controller-settings.ts'
-import { KUSTOMIZATION_NAMES } from './kustomization-file.ts'
 
 const SHAPING_FIELDS = [
   'path',
@@ -22,23 +20,6 @@ export function shapingSpec(kustomization: Json): JsonMap {
   return Object.fromEntries(
     SHAPING_FIELDS.map((field) => [field, at(kustomization, 'spec', field)]),
   )
-}
-
-export function kustomizationFilesIn(tree: FileTree, directory: string): string[] {
-  return KUSTOMIZATION_NAMES.map((name) => joinInside(directory, name)).filter((path) =>
-    tree.files.has(path),
-  )
-}
-
-/** The kustomization that Flux writes for a directory without one. */
-export function generateKustomization(tree: FileTree, root: string): JsonMap {
-  const scan = (directory: string): string[] =>
-    tree.children(directory).flatMap((path) => {
-      if (tree.files.has(path)) return isYamlPath(path) ? [path] : []
-      return kustomizationFilesIn(tree, path).length > 0 ? [path] : scan(path)
-    })
-  const resources = scan(root).map((path) => `./${path.slice(root === '' ? 0 : root.length + 1)}`)
-  return resources.length > 0 ? { resources } : { namespace: '_placeholder' }
 }
 
 function mergeImage(existing: Json, override: Json): JsonMap {
@@ -77,7 +58,10 @@ function componentsOf(spec: JsonMap, exists: (component: string) => boolean): st
   return spec.ignoreMissingComponents === true ? components.filter(exists) : components
 }
 
-/** Edits the kustomization at `spec.path` as the controller does. A wrapper around it would give other results. */
+/**
+ * Edits the kustomization at `spec.path` as the controller does (pkg/kustomize, `WriteFile`). A
+ * wrapper around the kustomization would give other results.
+ */
 export function applySpec(
   file: JsonMap,
   spec: JsonMap,

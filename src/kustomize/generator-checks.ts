@@ -8,7 +8,7 @@ import { lineOfEntry, type MountedPath, type Reader } from './paths.ts'
 const FILE_NAME =
   /^(https?:\/\/)?[\w./:-]*\.(env|txt|ya?ml|json|toml|ini|conf|cfg|xml|properties|pem|key|crt|pub|asc|agekey|enc|encrypted|p12|jks)$/
 
-/** Kustomize would quote the line, as text or as bytes. */
+/** Refuses an env file that is not UTF-8, since kustomize's own error would quote the line. */
 export function checkEnvFile({ tree, path }: MountedPath): void {
   const file = tree.files.get(path)
   if (!file || isUtf8(file.read())) return
@@ -24,7 +24,7 @@ export function checkEnvFile({ tree, path }: MountedPath): void {
   )
 }
 
-/** Kustomize would quote every literal of the generator. */
+/** Refuses a literal without a key, since kustomize's own error would quote every literal. */
 export function checkSecretLiterals(reader: Reader, generator: string, literals: string[]): void {
   const index = literals.findIndex((literal) => literal.indexOf('=') < 1)
   if (index < 0) return
@@ -45,7 +45,10 @@ interface SecretFile {
   entry: string
 }
 
-/** An entry that names no file may be the value itself, in the wrong list. It is then neither repeated nor fetched. */
+/**
+ * Refuses an entry that names no file, without quoting or fetching it. Such an entry may be the
+ * secret value itself, written in the wrong list.
+ */
 export function checkSecretFile(reader: Reader, { generator, list, key, entry }: SecretFile): void {
   const { files, dropped, gaps } = reader.tree
   const path = joinInside(reader.path, entry)

@@ -1,5 +1,4 @@
 import { type TreeFile, textOf } from '../files/tree.ts'
-import { cached } from '../lib/memo.ts'
 import { entriesOf, isMap, type Json, type JsonMap } from '../manifest/json.ts'
 import { parseYaml, YamlError } from '../manifest/yaml.ts'
 import { type Failure, failed } from '../plan/finding.ts'
@@ -33,7 +32,8 @@ const KUSTOMIZATION: Shape = {
   ...fields('text', 'apiVersion kind namePrefix nameSuffix namespace'),
   ...fields(
     ['text'],
-    'resources bases components crds configurations generators transformers validators buildMetadata patchesStrategicMerge',
+    `resources bases components crds configurations generators transformers validators
+    buildMetadata patchesStrategicMerge`,
   ),
   ...fields('texts by key', 'commonLabels commonAnnotations openapi'),
   ...fields('any', 'vars sortOptions helmGlobals helmCharts helmChartInflationGenerator'),
@@ -59,7 +59,10 @@ const PLUGIN: Shape = {
 // Go matches JSON keys by Unicode case folding, so `FILES` and `fileſ` both mean `files`.
 const folded = (key: string): string => key.toUpperCase().toLowerCase()
 
-/** Gives known fields their one spelling. `lenient` also drops unknown fields and turns scalars into text, as Flux does. */
+/**
+ * Spells the known fields as kustomize documents them. `lenient` also drops unknown fields and
+ * turns scalars into text, as Flux does when it reads the file at `spec.path`.
+ */
 function conform(value: Json, shape: Shape, lenient: boolean): Json {
   if (shape === 'any' || value === null) return value
   if (shape === 'text') return lenient && typeof value !== 'object' ? String(value) : value
@@ -90,7 +93,7 @@ function conform(value: Json, shape: Shape, lenient: boolean): Json {
 export function invalidYaml(error: YamlError, path: string, file: TreeFile | undefined): Failure {
   const name = file?.repoPath ?? path
   const source = file?.repoPath ? { file: file.repoPath, line: error.line } : undefined
-  const message = `${name}${error.line ? `, line ${error.line},` : ''} is not valid YAML: ${error.message}. Mend it, or leave it out of the build.`
+  const message = `${name}${error.line ? `, line ${error.line},` : ''} is not valid YAML: ${error.message}. Fix it, or leave it out of the build.`
   return failed('invalid-yaml', message, { source })
 }
 
@@ -102,13 +105,7 @@ export function parseFile(path: string, file: TreeFile, lastKeyWins: boolean): J
   }
 }
 
-const parsedKustomizations = new WeakMap<TreeFile, Json>()
-
-/** Flux reads the file at `spec.path` leniently; kustomize reads all others strictly. */
-export function readKustomization(path: string, file: TreeFile, lenient: boolean): JsonMap {
-  const document = cached(parsedKustomizations, file, () => parseFile(path, file, true)[0] ?? {})
-  if (!isMap(document))
-    throw invalidYaml(new YamlError('a kustomization must be a map of fields', 1), path, file)
+export function conformKustomization(document: JsonMap, lenient: boolean): JsonMap {
   return conform(document, KUSTOMIZATION, lenient) as JsonMap
 }
 

@@ -1,3 +1,4 @@
+import { readableText } from '../files/readable-text.ts'
 import { documentsOf, type TreeFile, textOf } from '../files/tree.ts'
 import { cached, once } from '../lib/memo.ts'
 import { KUSTOMIZE_GROUP } from '../manifest/flux.ts'
@@ -13,16 +14,13 @@ import {
 } from '../manifest/json.ts'
 import { withoutHashSuffix } from '../manifest/object.ts'
 import { tryParseYaml } from '../manifest/yaml.ts'
-import { LimitError } from '../system/errors.ts'
 import type { Inputs } from './inputs.ts'
 
-// With one of these, a quoted string may spell any word without containing it.
+// With such an escape, a quoted string may spell any word without containing it.
 export const ESCAPE = /\\[xuU\r\n]/
 const VARIABLE = '${'
 
-const parsedPatches = new Map<string, Json[]>()
-
-/** What a build may yield, judged from its inputs alone. It may say yes wrongly, but never no. */
+/** What a build may yield, judged from its inputs alone. Each test says yes when in doubt. */
 export class BuildOutline {
   readonly inputs: Inputs
   readonly #documents = new Map<string, Json[]>()
@@ -32,15 +30,7 @@ export class BuildOutline {
   }
 
   readonly #texts = once(() =>
-    [...this.inputs.files.values()].flatMap(({ file, rewritten }) => {
-      try {
-        return rewritten ?? (file ? textOf(file) : [])
-      } catch (error) {
-        // A file that is too large to read fails the build anyway.
-        if (error instanceof LimitError) return []
-        throw error
-      }
-    }),
+    [...this.inputs.files.values()].map(({ file, rewritten }) => rewritten ?? readableText(file)),
   )
 
   readonly resources = once((): TreeFile[] =>
@@ -53,9 +43,7 @@ export class BuildOutline {
 
   /** The documents of all patches. A JSON patch is one list of operations. */
   readonly patches = once((): Json[] =>
-    this.inputs.traits.patches.flatMap(({ text }) =>
-      cached(parsedPatches, text, () => tryParseYaml(text)),
-    ),
+    this.inputs.traits.patches.flatMap(({ text }) => tryParseYaml(text)),
   )
 
   /** Whether a JSON patch writes to or moves one of these places. */
@@ -96,7 +84,7 @@ export class BuildOutline {
     )
   })
 
-  /** The text of each input. One with escapes is there a second time, with these resolved. */
+  /** The text of each input, and for an input with escapes also its text with these resolved. */
   readonly #spellings = once(() =>
     this.#texts().flatMap((text) =>
       ESCAPE.test(text) ? [text, toJsonText(tryParseYaml(text))] : text,
@@ -110,7 +98,7 @@ export class BuildOutline {
     )
   }
 
-  /** The resource documents of a kind, and those whose kind is a variable. One that does not parse is null. */
+  /** The resources whose kind is this or a variable. A file that does not parse gives null. */
   documentsOfKind(kind: string): Json[] {
     const isOfKind = (document: Json): boolean =>
       textAt(document, 'kind') === kind || Boolean(textAt(document, 'kind')?.includes(VARIABLE))
@@ -174,8 +162,8 @@ function mayHideKind(file: TreeFile): boolean {
   )
 }
 
-/** Our parser refuses it, and it is more than comments. Kustomize may still make something of it. */
-export function isUnparsable(file: TreeFile): boolean {
+/** Whether our parser refuses a file, which kustomize may still make something of. */
+function isUnparsable(file: TreeFile): boolean {
   return documentsOf(file).length === 0 && tryParseYaml(`${textOf(file)}\n---\n`).length === 0
 }
 

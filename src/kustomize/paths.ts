@@ -7,7 +7,7 @@ import { withoutCredentials } from '../sources/location.ts'
 import { isRemoteAddress } from '../sources/remote/base-address.ts'
 import type { Inputs, Remotes } from './inputs.ts'
 
-/** A file or directory in the source or in a remote base. Each tree has a folder of its own in the workspace. */
+/** A path in the source or in a remote base. `mount` is the tree's folder in the workspace. */
 export interface MountedPath {
   mount: string
   tree: FileTree
@@ -25,7 +25,7 @@ export function relativeEntry(from: MountedPath, to: MountedPath): string {
   return `./${posix.relative(`/${workspacePath(from)}`, `/${workspacePath(to)}`)}`
 }
 
-/** A broken inline patch is taken for a path. It may hold secrets, so no message repeats it. */
+/** A broken inline patch is taken for a path. No message repeats it, as it may hold secrets. */
 const isInlineText = (entry: string): boolean => /\n|: |":/.test(entry)
 
 const nameOf = (entry: string): string =>
@@ -41,7 +41,7 @@ export function lineOfEntry({ file }: Reader, entry: string): SourceLocation | u
   return file?.repoPath && index >= 0 ? { file: file.repoPath, line: index + 1 } : undefined
 }
 
-/** Kustomize with the load restrictor off would read any file of the machine; the controller cannot. */
+/** Refuses a path outside the source, which kustomize could read here and Flux could not. */
 export function checkInside(reader: Reader, entry: string): string {
   const path = posix.join(reader.path, entry).replace(/\/$/, '')
   if (entry.startsWith('/') || path === '..' || path.startsWith('../')) {
@@ -65,7 +65,7 @@ export function whyMissing(tree: FileTree, path: string): string {
     : 'does not exist'
 }
 
-/** Turns the entries of kustomization files into spots, and notes what is remote or unread. */
+/** Turns the entries of kustomization files into paths, and notes what is remote or unread. */
 export class PathResolver {
   readonly #inputs: Inputs
   readonly #remotes: Remotes
@@ -77,7 +77,7 @@ export class PathResolver {
     this.#allowsRemotes = allowsRemotes
   }
 
-  /** Whether unread content may lie at this spot or, for a scan, anywhere below it. */
+  /** Whether unread content may lie at this path or, for a scan, anywhere below it. */
   touchesGap({ tree, path }: MountedPath, scans = false): boolean {
     const touched = tree.gaps.filter(
       (gap) => isWithin(path, gap.path) || (scans && isWithin(gap.path, path)),
@@ -131,7 +131,7 @@ export class PathResolver {
         'invalid-yaml',
         'An entry of the kustomization is neither a path nor valid YAML.',
         {
-          remedy: 'Mend its text, or move it to a file.',
+          remedy: 'Fix its text, or move it to a file.',
           source: lineOfEntry(reader, entry),
         },
       )

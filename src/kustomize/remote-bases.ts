@@ -28,7 +28,7 @@ async function fetchRemote(entry: string, network: Network): Promise<FetchedBase
     tree: memoryTree([[path, await downloads.file(entry)]]),
     path,
   })
-  // Like kustomize, try the address as a file first. One that is named like a file gets no second try.
+  // An address with a file's ending is a file. Any other is tried as a repository first.
   return /\.\w+$/.test(path) ? asFile() : asRepository().catch(asFile)
 }
 

@@ -1,21 +1,28 @@
-import {
-  at,
-  entriesOf,
-  isMap,
-  type Json,
-  type JsonMap,
-  textAt,
-  withValue,
-} from '../manifest/json.ts'
+import jsonPatch, { type Operation } from 'fast-json-patch'
+import { once } from '../lib/memo.ts'
+import { at, entriesOf, isMap, type Json, type JsonMap, textAt } from '../manifest/json.ts'
 import { isKubeObject, type KubeObject } from '../manifest/object.ts'
 import { matchesSelector, SelectorError } from '../manifest/selector.ts'
+import { tryParseYaml } from '../manifest/yaml.ts'
 
-/** One entry of `patches`. Its documents are parsed only if there is something to apply them to. */
+// Finding roots must know where patches point a Kustomization, and which flags they give Flux's
+// controllers, before anything is built. The objects of a plan always come from the real kustomize.
+
+/** An entry of `patches`. Its documents are parsed only if there is an object to apply them to. */
 export interface RoughPatch {
   target: Json | undefined
   documents(): Json[]
 }
 
+/** An entry whose `patch` holds the text, as in the spec of a Kustomization or a FluxInstance. */
+export function inlinePatch(entry: Json): RoughPatch {
+  return {
+    target: at(entry, 'target'),
+    documents: once(() => tryParseYaml(textAt(entry, 'patch') ?? '')),
+  }
+}
+
+/** Whether a patch's target selects an object. An invalid target is left to the build to report. */
 export function selects(target: Json, object: KubeObject): boolean {
   try {
     return matchesSelector(target, object)
@@ -32,6 +39,7 @@ function mergeContainers(containers: Json[], patches: Json[]): Json[] {
   })
 }
 
+/** A strategic merge that knows one merge key, the name of a container. */
 function merge(object: JsonMap, patch: JsonMap): JsonMap {
   const merged = entriesOf(patch).map(([key, value]) => {
     const existing = at(object, key)
@@ -42,40 +50,30 @@ function merge(object: JsonMap, patch: JsonMap): JsonMap {
   return { ...object, ...Object.fromEntries(merged) }
 }
 
-function applyOperation(object: KubeObject, operation: Json): KubeObject {
-  const steps = (textAt(operation, 'path') ?? '').split('/').slice(1)
-  const pointer = steps.map((step) => step.replaceAll('~1', '/').replaceAll('~0', '~'))
-  const [kind, value] = [textAt(operation, 'op'), at(operation, 'value')]
-  const parent = at(object, ...pointer.slice(0, -1))
-  // An operation on a missing parent fails the real build, which reports it.
-  if (pointer.length === 0 || parent === undefined) return object
-  if (kind === 'add' && Array.isArray(parent)) {
-    const index = pointer.at(-1) === '-' ? parent.length : Number(pointer.at(-1))
-    return withValue(object, pointer.slice(0, -1), parent.toSpliced(index, 0, value ?? null))
+function applyOperations(object: KubeObject, operations: Json[]): Json {
+  let result = structuredClone(object)
+  for (const operation of structuredClone(operations)) {
+    try {
+      result = jsonPatch.applyOperation(result, operation as unknown as Operation).newDocument
+    } catch {
+      // The real build reports an operation that fails. The others still tell where the build
+      // leads.
+    }
   }
-  if (kind === 'add' || kind === 'replace') return withValue(object, pointer, value)
-  return kind === 'remove' ? withValue(object, pointer, undefined) : object
+  return result
 }
 
-function applyDocument(
-  object: KubeObject,
-  document: Json,
-  hasTarget: boolean,
-): KubeObject | undefined {
-  if (Array.isArray(document))
-    return hasTarget ? document.reduce<KubeObject>(applyOperation, object) : object
-  const isNamed =
+function applyDocument(object: KubeObject, document: Json, hasTarget: boolean): Json | undefined {
+  if (Array.isArray(document)) return hasTarget ? applyOperations(object, document) : object
+  const namesObject =
     at(document, 'kind') === object.kind &&
     at(document, 'metadata', 'name') === object.metadata.name
-  if (!isMap(document) || !(hasTarget || isNamed)) return object
+  if (!isMap(document) || !(hasTarget || namesObject)) return object
   if (document.$patch === 'delete') return undefined
-  return { ...object, ...merge(object, { spec: document.spec, data: document.data }) }
+  return merge(object, { spec: document.spec, data: document.data })
 }
 
-/**
- * Roughly what kustomize's patches make of an object, without running it. Undefined if they delete it.
- * Good enough to tell where a build leads; what a plan shows always comes from the real build.
- */
+/** Roughly what kustomize's patches make of an object. Undefined if a patch deletes the object. */
 export function applyPatches(
   object: KubeObject,
   patches: readonly RoughPatch[],

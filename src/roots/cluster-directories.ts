@@ -37,34 +37,34 @@ function subdirectoriesOf({ tree }: Survey, directory: string): string[] {
   return tree.children(directory).filter((path) => tree.hasDirectory(path))
 }
 
-/** Whether a path in it has a placeholder that neither Flux nor a replacement fills, so that a script must. */
+/**
+ * Whether a directory is a skeleton that a script copies for each new cluster: one of its
+ * Kustomizations has a placeholder in its path that neither Flux nor a replacement fills.
+ */
 export function isSkeleton(survey: Survey, directory: string): boolean {
-  const { directories, tree } = survey
+  const { graph, tree } = survey
   const paths = survey.kustomizationsIn(directory).map(({ object }) => specPathOf(object))
-  const replaces = (each: string): boolean =>
-    directories.listing(each).kustomization.replacements !== undefined
+  const replaces = (each: string): boolean => graph.listing(each).replacements.length > 0
   return (
     paths.some((path) => isUnfilled(path) && !path.includes('$') && !tree.hasDirectory(path)) &&
-    ![...directories.included([directory])].some(replaces)
+    ![...graph.included([directory])].some(replaces)
   )
 }
 
 /** `clusters/prod` may be a folder of clusters itself, such as `eu` and `us`. */
 function clustersIn(survey: Survey, directory: string): string[] {
   const isFolder =
-    survey.directories.listing(directory).file === undefined && survey.hasDuplicates(directory)
+    survey.graph.listing(directory).file === undefined && survey.hasDuplicates(directory)
   const inner = isFolder
     ? subdirectoriesOf(survey, directory).flatMap((path) => clustersIn(survey, path))
     : []
   if (inner.length > 0) return inner
-  return [...survey.directories.resourceFiles([directory])].some((file) =>
-    holdsAppliers(survey, file),
-  )
+  return [...survey.graph.resourceFiles([directory])].some((file) => holdsAppliers(survey, file))
     ? [directory]
     : []
 }
 
-/** The directories under any `clusters/` that hold Flux appliers, apart from those that `isTaken` rules out. */
+/** The directories under any `clusters/` that hold Flux appliers and are not taken. */
 export function clusterDirectories(
   survey: Survey,
   isTaken: (directory: string) => boolean,
@@ -82,7 +82,7 @@ export function clusterDirectories(
     .flatMap((directory) => clustersIn(survey, directory))
 }
 
-/** The Kustomizations that no other one leads to, by the directory of their file. */
+/** The Kustomizations that no other Kustomization leads to, by the directory of their file. */
 function outermostKustomizations(survey: Survey): Map<string, PreviewedObject[]> {
   const all = survey.completed(survey.kustomizationFiles()).filter(mayBeRoot)
   const byPath = uniqueBy(all, ({ object }) => specPathOf(object)).filter(
@@ -91,12 +91,15 @@ function outermostKustomizations(survey: Survey): Map<string, PreviewedObject[]>
   const paths = byPath.flatMap((declared) => [
     ...reachOf(survey, declaredEntry(survey, declared)).paths,
   ])
-  const read = survey.directories.resourceFiles(paths)
+  const read = survey.graph.resourceFiles(paths)
   const outermost = all.filter(({ file }) => !read.has(file) && !isSetAside(parentOf(file)))
   return groupBy(outermost, ({ file }) => parentOf(file))
 }
 
-/** A Kustomization that lies beside its Git source and builds a directory of this repository was applied by hand. */
+/**
+ * The roots that were probably applied by hand: Kustomizations that nothing applies, that lie
+ * beside their GitRepository, and that build a directory of this repository.
+ */
 export function handAppliedRoots(survey: Survey): FluxEntry[] {
   return [...outermostKustomizations(survey)].flatMap(([directory, declared]) => {
     const files = survey.tree.children(directory)
@@ -112,7 +115,7 @@ export function handAppliedRoots(survey: Survey): FluxEntry[] {
   })
 }
 
-/** Kustomizations that build the top of this very repository, and so themselves, with no kustomization file there. */
+/** The Kustomizations that build the top of this repository, where no kustomization file is. */
 export function rootsAtTop(survey: Survey): FluxEntry[] {
   const origin = survey.origin()
   const all = survey.kustomizationsIn('')
@@ -127,10 +130,10 @@ export function rootsAtTop(survey: Survey): FluxEntry[] {
     .filter(({ source }) => source && followsBranch(source) && isOwn(source))
 }
 
-/** A folder such as `flux-system/` or `kustomizations/` is only a part of what a root applies. */
-function widened(survey: Survey, directory: string): string {
+/** The directory that a root applies, given a folder in it such as `kustomizations/`. */
+function enclosingRoot(survey: Survey, directory: string): string {
   const parent = parentOf(directory)
-  const { preview, directories, tree } = survey
+  const { preview, graph, tree } = survey
   if (posix.basename(directory) === FLUX_SYSTEM) return parent
   const targets = survey
     .kustomizationsIn(directory)
@@ -140,11 +143,11 @@ function widened(survey: Survey, directory: string): string {
     tree.children(parent).length > 1 &&
     preview.of(parent).length === preview.of(directory).length &&
     !targets.some((target) => isWithin(target, parent)) &&
-    directories.listing(directory).file === undefined
-  return isPart ? widened(survey, parent) : directory
+    graph.listing(directory).file === undefined
+  return isPart ? enclosingRoot(survey, parent) : directory
 }
 
-/** Without any Kustomization, Flux can only have been pointed at a folder of plain manifests. */
+/** The top folders that hold manifests, fullest first, for a repository with no Kustomization. */
 function manifestFolders(survey: Survey): string[] {
   const isInChart = (path: string): boolean =>
     ancestorsOf(path).some((directory) =>
@@ -161,11 +164,11 @@ function manifestFolders(survey: Survey): string[] {
   return [...folders].sort(([, a], [, b]) => b.length - a.length).map(([folder]) => folder)
 }
 
-/** Where a root that Git does not show probably points, the likeliest first. */
+/** The directories that a root outside Git may apply, the likeliest first. */
 export function likelyDirectories(survey: Survey): string[] {
   const groups = [...outermostKustomizations(survey)].sort(([, a], [, b]) => b.length - a.length)
   if (groups.length === 0) return manifestFolders(survey)
-  const directories = [...new Set(groups.map(([directory]) => widened(survey, directory)))]
+  const directories = [...new Set(groups.map(([directory]) => enclosingRoot(survey, directory)))]
   return directories.filter(
     (path) => !directories.some((other) => other !== '' && other !== path && isWithin(path, other)),
   )

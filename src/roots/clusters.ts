@@ -14,13 +14,13 @@ import { losesSync } from './instances.ts'
 import { type SourceDirectories, Survey } from './survey.ts'
 
 export interface Cluster {
-  /** Its name in the plan. */
+  /** The cluster's name in the plan. */
   path: string
   flavour: EntryPoint['flavour']
   entries: Sides<EntryPoint | undefined>
-  /** False if `--path` leaves it out. */
+  /** False if `--path` leaves the cluster out. */
   selected: boolean
-  /** `--path` names it, so there may be further clusters that nobody has found. */
+  /** `--path` names the cluster, so there may be further clusters that were not found. */
   isNamed?: boolean
   findings: Finding[]
 }
@@ -59,7 +59,7 @@ function removedCluster(cluster: Cluster, base: EntryPoint, isStillThere: boolea
   }
 }
 
-/** The operator prunes the root that it made for `sync`, and that takes all its objects along. */
+/** Without `sync`, the operator deletes the root, and Flux deletes all that the root applied. */
 function unsyncedCluster(cluster: Cluster, base: EntryPoint, file: string): Cluster {
   const message =
     'This change removes sync from the FluxInstance. The operator then deletes the root Kustomization, which deletes all that it applies.'
@@ -86,7 +86,7 @@ function toCluster(
     return unsyncedCluster(cluster, base, declaredIn)
   if (base)
     return head ? cluster : removedCluster(cluster, base, surveys.head.tree.hasDirectory(path))
-  // A root that Git only implies did not begin with the change that made it recognisable.
+  // A root outside Git ran before this change too, although the base showed no sign of it.
   const ranBefore =
     flavour === 'flux' && declaredIn === undefined && surveys.base.tree.hasDirectory(path)
   return ranBefore ? { ...cluster, entries: { base: head, head } } : cluster
@@ -98,7 +98,7 @@ function pairUp(surveys: Sides<Survey>): Cluster[] {
     head: atHead,
     base: surveys.base === surveys.head ? atHead : findEntryPoints(surveys.base),
   }
-  // The operator overrules what `flux bootstrap` left in Git, which shows once its instance leaves that path.
+  // An instance whose path changes overrules a leftover of `flux bootstrap` at its old path.
   const leavesPath = ({ instance, declaredIn, path }: EntryPoint): boolean =>
     instance !== undefined &&
     found.head.some(
@@ -112,7 +112,7 @@ function pairUp(surveys: Sides<Survey>): Cluster[] {
     const declaredAlike = (entry: EntryPoint): boolean =>
       entry.declaredIn !== undefined && entry.declaredIn === base.declaredIn
     const samePath = found.head.filter((head) => head.path === base.path)
-    // A root that the change points at another path is still the same cluster, unless clusters share its file.
+    // A root whose path changes is still the same cluster, unless several clusters share its file.
     const [moved, other] = found.head.filter(declaredAlike)
     const isMoved = !other && found.base.filter(declaredAlike).length === 1
     return {
@@ -138,9 +138,9 @@ function namedCluster(directory: string, surveys: Sides<Survey>, isFlux: boolean
   return toCluster(base, head, surveys)
 }
 
-/** Whether the directory has manifests of its own, and so may be a root that holds what looked like clusters. */
+/** Whether a directory has manifests of its own, and so may be one root above what was found. */
 function hasOwnManifests(survey: Survey, directory: string): boolean {
-  const { file, files } = survey.directories.listing(directory)
+  const { file, files } = survey.graph.listing(directory)
   const isDirect = (path: string): boolean =>
     isYamlPath(path) && survey.tree.children(directory).includes(path)
   return file !== undefined || (directory !== '' && files.some(isDirect))
@@ -223,7 +223,10 @@ function sourceDirectories(assignments: readonly string[], repository: string): 
   )
 }
 
-/** The clusters of both revisions, with any others that `--path` names. `sources` are the values of `--source`. */
+/**
+ * The clusters of both revisions, and any others that `--path` names. `sources` are the values of
+ * `--source`.
+ */
 export function findClusters(
   {
     trees,

@@ -12,14 +12,14 @@ import { directoriesMatching, hasPlaceholder, relativeTo, specPathOf } from './p
 import { Preview, type PreviewedObject } from './preview.ts'
 import { objectsWhere, type Survey, sourceOf } from './survey.ts'
 
-/** One without a source is a patch, and one with a kubeConfig belongs to a hub. */
+/** A Kustomization without a source is a patch. One with a kubeConfig is a hub's child. */
 export function mayBeRoot({ object }: PreviewedObject): boolean {
   return (
     isKustomization(object) && sourceOf(object).name !== '' && !at(object, 'spec', 'kubeConfig')
   )
 }
 
-/** Whether `flux bootstrap` or one of its imitations may have written it. */
+/** Whether `flux bootstrap`, or a tool that imitates it, may have written the Kustomization. */
 export function isBootstrapped({ object, file }: PreviewedObject): boolean {
   return object.metadata.name === FLUX_SYSTEM || posix.basename(file) === 'gotk-sync.yaml'
 }
@@ -41,7 +41,10 @@ export function declaredEntry(survey: Survey, declared: PreviewedObject): FluxEn
   return { path, flavour: 'flux', sourceRoot, kustomization, source, declaredIn: file }
 }
 
-/** The path of a Kustomization after its own variables, inline or in a ConfigMap that the directory builds. */
+/**
+ * The path of a Kustomization with its own variables filled in, from its spec or from a ConfigMap
+ * that the directory builds. Undefined if a variable has no value there.
+ */
 function filledPath(
   survey: Survey,
   kustomization: KubeObject,
@@ -51,7 +54,7 @@ function filledPath(
   for (const { name } of variableRefsOf(kustomization)) {
     const isNamed = (object: KubeObject): boolean =>
       object.kind === 'ConfigMap' && object.metadata.name === name
-    const preview = new Preview(survey.directories, (file) =>
+    const preview = new Preview(survey.graph, (file) =>
       objectsWhere(file, (text) => text.includes(name)).filter(isNamed),
     )
     for (const { object } of preview.of(directory))
@@ -73,7 +76,7 @@ function filledPath(
   }
 }
 
-/** Whether a template that this directory builds comes out with this directory as its path. */
+/** Whether a directory fills the placeholder in the path of a shared root with its own path. */
 function isCompletedBy(
   survey: Survey,
   template: KubeObject,
@@ -89,28 +92,31 @@ function isCompletedBy(
   const filled = filledPath(survey, template, directory)
   if (filled !== undefined && !hasPlaceholder(filled))
     return joinInside(sourceRoot, filled) === directory
-  const { kustomization } = survey.directories.listing(directory)
-  const mayBeFilled =
-    variableRefsOf(template).length > 0 || listAt(kustomization, 'replacements').length > 0
-  return mayBeFilled && survey.directories.isTop(directory)
+  const { replacements } = survey.graph.listing(directory)
+  const mayBeFilled = variableRefsOf(template).length > 0 || replacements.length > 0
+  return mayBeFilled && survey.graph.isTop(directory)
 }
 
-/** Whether a replacement gives a template the path of this directory, in place of a sibling's that does not exist. */
+/**
+ * Whether a directory's replacement sets the path of a shared root. The path as written must name
+ * a sibling of the directory that does not exist, such as `./sites/name`.
+ */
 function isPathReplaced(survey: Survey, path: string, directory: string): boolean {
   if (survey.tree.hasDirectory(path) || parentOf(path) !== parentOf(directory)) return false
-  const targets = listAt(
-    survey.directories.listing(directory).kustomization,
-    'replacements',
-  ).flatMap((replacement) => listAt(replacement, 'targets'))
+  const { replacements } = survey.graph.listing(directory)
+  const targets = replacements.flatMap((replacement) => listAt(replacement, 'targets'))
   return targets.some((target) => textsAt(target, 'fieldPaths').includes('spec.path'))
 }
 
-/** Many Kustomizations build the top of another repository, and a generated kustomization here would list them all. */
+/**
+ * Whether a Kustomization with an empty path means the top of this repository. Most mean the top
+ * of another repository, so this takes a bootstrap's name, or a kustomization file at the top.
+ */
 function mayBuildRepositoryRoot(survey: Survey, declared: PreviewedObject): boolean {
   if (isBootstrapped(declared)) return true
   const { source } = declaredEntry(survey, declared)
   const isOwn = source ? followsBranch(source) : sourceOf(declared.object).kind === 'GitRepository'
-  return isOwn && survey.directories.listing('').file !== undefined
+  return isOwn && survey.graph.listing('').file !== undefined
 }
 
 /** The Kustomizations that a directory builds and that apply that same directory. */
@@ -153,7 +159,7 @@ export function instanceRoots(survey: Survey): FluxEntry[] {
     })
 }
 
-/** `flux bootstrap` fills an empty `flux-system/gotk-sync.yaml` with the root of the directory above. */
+/** The roots that `flux bootstrap` will write into an empty `flux-system/gotk-sync.yaml`. */
 export function placeholderRoots(survey: Survey): FluxEntry[] {
   const isEmpty = (path: string): boolean => !survey.preview.inFile(path).some(mayBeRoot)
   return survey

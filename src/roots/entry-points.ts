@@ -46,7 +46,10 @@ class Selection {
     return cached(this.#reaches, entry, () => reachOf(this.#survey, entry))
   }
 
-  /** Of two that reach the same, the root is the one whose source the others use. */
+  /**
+   * A parent reaches more directories than its children, and so weighs more. Between candidates
+   * that reach the same, the one whose source the other Kustomizations use weighs more.
+   */
   #weight(entry: FluxEntry): number {
     const { directories, objects } = this.#reach(entry)
     const users = objects.filter(
@@ -63,21 +66,24 @@ class Selection {
     return root.path === path || this.#reach(root).objects.some(isSame)
   }
 
-  /** A directory is a part of a cluster that builds it, some of its appliers, or the directory around `clusters/`. */
+  /**
+   * Whether a directory under `clusters/` is only a part of a root's cluster. It is if the root
+   * reaches the directory, a directory around it, or any file in it that holds appliers.
+   */
   #isPartOf(root: FluxEntry, { path }: FluxEntry): boolean {
     const { directories, paths } = this.#reach(root)
     const above = ancestorsOf(path).filter((directory) => !isWithin(root.path, directory))
     if ([path, ...above].some((directory) => directories.has(directory))) return true
     const filesOf = (built: Iterable<string>): string[] => [
-      ...this.#survey.directories.resourceFiles(built),
+      ...this.#survey.graph.resourceFiles(built),
     ]
-    // An overlay inside it counts too, though its appliers come from a base elsewhere.
+    // An overlay in the directory counts too, though its appliers come from a base elsewhere.
     const overlays = [...paths].filter((built) => isWithin(built, path))
     const files = [...filesOf(paths).filter((file) => isWithin(file, path)), ...filesOf(overlays)]
     return files.some((file) => holdsAppliers(this.#survey, file))
   }
 
-  /** An app that keeps its Kustomization in its own directory, and that was taken off its parent's list. */
+  /** Whether a candidate is an app that builds itself, and was taken off its parent's list. */
   #isDormantIn(root: FluxEntry, entry: FluxEntry): boolean {
     const { directories, paths } = this.#reach(root)
     const isLeaf = !entry.source && this.#survey.kustomizationsIn(entry.path).length <= 1
@@ -91,7 +97,7 @@ class Selection {
     return isLeaf && isAmongApps
   }
 
-  /** Adds each candidate that no root reaches. Whatever reaches another reaches more, so it comes first. */
+  /** Adds each candidate that no root reaches. Parents are taken before their children. */
   add(candidates: FluxEntry[]): void {
     for (const entry of candidates.toSorted((a, b) => this.#weight(b) - this.#weight(a))) {
       const belongsTo = (root: FluxEntry): boolean =>
@@ -103,14 +109,14 @@ class Selection {
   }
 }
 
-/** Leaves out archived copies, examples and templates, unless the repository holds nothing else. */
+/** Leaves out archived copies, examples and templates, unless there is no other root. */
 function withoutCopies(survey: Survey, roots: FluxEntry[], bootstrapped: FluxEntry[]): FluxEntry[] {
   const exists = (entry: FluxEntry): boolean => survey.tree.hasDirectory(entry.path)
   const isAside = (entry: FluxEntry): boolean => {
     if (!exists(entry)) return isSetAside(parentOf(entry.declaredIn ?? ''))
     if (bootstrapped.includes(entry)) return isSetAside(entry.sourceRoot)
     if (entry.declaredIn === undefined && isSkeleton(survey, entry.path)) return true
-    // A cluster may have any name, so only the way to its folder counts.
+    // A cluster may be named `test` or `old`, so only the directories above `clusters/` count.
     const [way = ''] = `${parentOf(entry.path)}/`.split('clusters/')
     return isSetAside(way) || entry.path.endsWith('/template')
   }
@@ -131,7 +137,7 @@ function fluxRoots(survey: Survey): FluxEntry[] {
   )
   const isFromBootstrap = ({ kustomization, declaredIn = '' }: FluxEntry): boolean =>
     isBootstrapped({ object: kustomization, file: declaredIn })
-  // Of two declarations of one path, a Kustomization says more than an instance, and that more than a placeholder.
+  // Of several declarations of one path, the first in this order counts.
   const declared = [
     ...selfBuilding.filter(isFromBootstrap),
     ...instanceRoots(survey),
@@ -143,7 +149,8 @@ function fluxRoots(survey: Survey): FluxEntry[] {
     (entry) => !isTemplate(entry) && !isKnown(entry),
   )
 
-  // An app may hold its own Kustomization too, but not the source, nor all other Kustomizations of the directory.
+  // An app may build itself too. A root differs from an app in that it lies beside its source, or
+  // holds all the Kustomizations of the cluster's directory.
   const isRootInside = ({ path, source }: FluxEntry, directory: string): boolean => {
     if (!isWithin(path, directory)) return false
     const [inside = 0, all] = [path, directory].map((each) => survey.kustomizationsIn(each).length)
@@ -152,7 +159,7 @@ function fluxRoots(survey: Survey): FluxEntry[] {
   const isTaken = (directory: string): boolean =>
     certain.some(({ path }) => isWithin(path, directory)) ||
     doubtful.some((entry) => entry.path === directory || isRootInside(entry, directory)) ||
-    // Its own root points elsewhere, so it is a template or a leftover.
+    // A directory whose own root points elsewhere is a template or a leftover.
     bootstrapped.some(
       ({ declaredIn = '', path }) => isWithin(declaredIn, directory) && !isWithin(path, directory),
     )
@@ -171,10 +178,10 @@ export function withInstallation(survey: Survey, entry: FluxEntry): FluxEntry {
   return { ...entry, installation: once(() => installationOf(survey, entry)) }
 }
 
-/** Several may name one path; the first of them counts. */
+/** The entry points of a revision. If several have the same path, the first counts. */
 export function findEntryPoints(survey: Survey): EntryPoint[] {
   const roots = fluxRoots(survey)
-  const overlays = roots.length > 0 || usesFlux(survey) ? [] : survey.directories.tops()
+  const overlays = roots.length > 0 || usesFlux(survey) ? [] : survey.graph.tops()
   const entries = [
     ...roots.map((root) => withInstallation(survey, root)),
     ...overlays.map((path) => plainEntry(path, 'kustomize')),

@@ -12,7 +12,7 @@ const LAST_TO_SERVE = new Map([
   ['v1beta2', '2.7'],
 ])
 
-/** A version or a range as written, unless a variable or a word such as `latest` stands in its place. */
+/** A version or a range as written. Undefined for a variable, or a word such as `latest`. */
 export function asVersion(written: Json | undefined): string | undefined {
   const text = typeof written === 'number' || typeof written === 'string' ? String(written) : ''
   return /^[v\s<>=~^]*\d/.test(text) ? text.replace(/@sha256:.*/, '') : undefined
@@ -26,7 +26,11 @@ export function managerOf(controller: Json | undefined): Json | undefined {
   return containers.find((container) => textAt(container, 'name') === 'manager') ?? containers[0]
 }
 
-/** Flux 2.N ships kustomize-controller 1.N. The label also has the patch number, but a bot may bump the image alone. */
+/**
+ * The version of Flux by kustomize-controller's Deployment. Flux 2.N ships the controller 1.N. The
+ * label is more exact than the image, but counts only if both agree, since a bot may bump the
+ * image alone.
+ */
 export function versionOfController(controller: KubeObject): string | undefined {
   const label = asVersion(textAt(controller, 'metadata', 'labels', 'app.kubernetes.io/version'))
   const tag = textAt(managerOf(controller), 'image')?.split('@')[0]?.split(':').at(-1)
@@ -49,14 +53,14 @@ export function versionInAddress(address: string): string | undefined {
   return match?.[1] ?? match?.[2]
 }
 
-/** The community's chart 2.12 installs Flux 2.2, and has kept that distance since. */
+/** The version of Flux that the community's chart installs: chart 2.(N + 10) has Flux 2.N. */
 export function versionOfChart(chartVersion: string | undefined): string | undefined {
   const [, major, minor] = /^v?(\d+)\.(\d+)/.exec(chartVersion ?? '') ?? []
   if (major === undefined || Number(major) > 2) return undefined
   return major === '2' && Number(minor) >= 10 ? `2.${Number(minor) - 10}.x` : '0.x'
 }
 
-/** The newest Flux that could run these objects, if that is not the newest of all. */
+/** The last Flux that serves these Kustomizations. Undefined if the newest Flux serves them. */
 export function newestToServe(objects: readonly KubeObject[]): string | undefined {
   const used = new Set(
     objects.filter(isKustomization).map(({ apiVersion }) => versionOf(apiVersion)),

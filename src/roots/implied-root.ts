@@ -10,13 +10,16 @@ import { type Survey, sourceOf } from './survey.ts'
 
 const ROOT_SOURCE_KINDS = ['GitRepository', 'OCIRepository', 'Bucket']
 
-/** A root's source follows a branch. One that is pinned to a release is another project's. */
+/** Whether a source may be a root's. A source pinned to a release is another project's. */
 export function followsBranch(source: KubeObject): boolean {
   const isPinned = ['tag', 'semver', 'commit'].some((field) => at(source, 'spec', 'ref', field))
   return source.kind === 'GitRepository' && !isPinned
 }
 
-/** The source that the directory's Kustomizations use for paths of this repository, and where it is rooted. */
+/**
+ * The source that a directory's Kustomizations use for paths of this repository, and the directory
+ * of the repository that those paths count from.
+ */
 function inferSource(
   survey: Survey,
   directory: string,
@@ -46,7 +49,7 @@ function inferSource(
   return best(candidates, ({ count }) => count, 1) ?? { reference: DEFAULT_SOURCE, sourceRoot: '' }
 }
 
-/** The FluxInstance of a cluster whose path a variable or the installer's command line fills in. */
+/** A cluster's FluxInstance, where a variable or the installer's command line gives the path. */
 function instanceFor(survey: Survey, directory: string, sourceRoot: string): Instance | undefined {
   const instances = findInstances(survey)
   const matching = instances.find((instance) =>
@@ -60,14 +63,14 @@ function instanceFor(survey: Survey, directory: string, sourceRoot: string): Ins
   return matching ?? (second ? undefined : only)
 }
 
-/** The root of a directory that Terraform, a cloud's extension or a command applies, so that Git does not show it. */
+/** A stand-in for a root that is not in Git, since Terraform or a cloud's extension makes it. */
 export function impliedRoot(survey: Survey, directory: string): FluxEntry {
   const { reference, sourceRoot } = inferSource(survey, directory)
   const path = `./${relativeTo(sourceRoot, directory)}`
   const instance = instanceFor(survey, directory, sourceRoot)
   const place = { path: directory, flavour: 'flux', sourceRoot } as const
   if (instance) return { ...place, ...instanceRoot(instance, path), source: undefined }
-  // Git cannot show whether this root decrypts. If its directory holds encrypted files, it must.
+  // A root whose directory holds encrypted files must decrypt, and for any other it is harmless.
   const spec = { sourceRef: { ...reference }, decryption: { provider: 'sops' } }
   return { ...place, kustomization: rootKustomization(path, DEFAULT_SOURCE, spec) }
 }

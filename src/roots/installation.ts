@@ -1,13 +1,13 @@
+import { readableText } from '../files/readable-text.ts'
 import { ancestorsOf, isWithin, joinInside, parentOf, type TreeFile } from '../files/tree.ts'
 import type { ControllerArguments } from '../kustomize/controller-settings.ts'
-import { applyPatches, type RoughPatch } from '../kustomize/rough-patches.ts'
+import { applyPatches, inlinePatch, type RoughPatch } from '../kustomize/rough-patches.ts'
 import { best, isDefined } from '../lib/collections.ts'
 import { cached } from '../lib/memo.ts'
 import { isHelmRelease, isKustomization } from '../manifest/flux.ts'
 import { at, type JsonMap, listAt, textAt, textsAt } from '../manifest/json.ts'
 import { isKubeObject, type KubeObject } from '../manifest/object.ts'
 import { splitDocuments, tryParseYaml } from '../manifest/yaml.ts'
-import { readableText } from './directories.ts'
 import { FLUX_SYSTEM, type FluxEntry, type Installation } from './entry-point.ts'
 import {
   asVersion,
@@ -21,7 +21,7 @@ import {
 } from './flux-version.ts'
 import { findInstances, instanceSpecIn, templatedInstances } from './instances.ts'
 import { isSetAside, specPathOf } from './paths.ts'
-import { inlinePatches, Preview, type PreviewedObject } from './preview.ts'
+import { Preview, type PreviewedObject } from './preview.ts'
 import { type Reach, reachOf } from './reach.ts'
 import { objectsWhere, type Survey, sourceOf } from './survey.ts'
 
@@ -33,7 +33,7 @@ type Installer = Omit<Installation, 'estimate'>
 const deploymentOf = (objects: KubeObject[], controller: string): KubeObject | undefined =>
   objects.find((object) => object.kind === 'Deployment' && object.metadata.name === controller)
 
-/** Undefined unless the objects hold kustomize-controller. */
+/** The installation by the controllers' Deployments. Undefined without kustomize-controller. */
 export function fromDeployments(objects: KubeObject[]): Installer | undefined {
   const [kustomize, helm] = CONTROLLERS.map((name) => deploymentOf(objects, name))
   const controllerArguments = {
@@ -43,10 +43,10 @@ export function fromDeployments(objects: KubeObject[]): Installer | undefined {
   return kustomize && { version: versionOfController(kustomize), controllerArguments }
 }
 
-/** Flux's own Deployment of a controller, as far as patches select it and address its arguments. */
+/** A controller's Deployment as Flux ships it, with only the parts that patches address. */
 function standardDeployment(controller: string, added: string[]): KubeObject {
   const labels = { 'app.kubernetes.io/component': controller, 'app.kubernetes.io/part-of': 'flux' }
-  // Patches address these by their position.
+  // Patches address the default arguments by their position.
   const defaults = [
     'events-addr',
     'watch-all-namespaces',
@@ -88,7 +88,7 @@ function fromInstance(spec: JsonMap): Installer {
     // The operator's chart follows the newest Flux unless it is told otherwise.
     version: asVersion(at(spec, 'distribution', 'version') ?? '2.x'),
     controllerArguments: patchedArguments(
-      inlinePatches(listAt(spec, 'kustomize', 'patches')),
+      listAt(spec, 'kustomize', 'patches').map(inlinePatch),
       at(spec, 'cluster', 'multitenant') === true ? lockdown : [],
     ),
   }
@@ -114,7 +114,10 @@ function fromChart(release: KubeObject): Installer {
 
 const installing = new WeakMap<TreeFile, KubeObject[]>()
 
-/** The controllers' Deployments, and releases of the chart `flux2`. Most of `gotk-components.yaml` is not parsed. */
+/**
+ * The controllers' Deployments and the releases of the chart `flux2` in a file. Documents are
+ * chosen by their text first, so that most of `gotk-components.yaml` is not parsed.
+ */
 function pickInstalling(file: TreeFile): KubeObject[] {
   return cached(installing, file, () => {
     const mayBeController = (text: string): boolean =>
@@ -145,15 +148,12 @@ function fromObjects(declared: PreviewedObject[]): Installer | undefined {
 }
 
 function fromRemoteBase(survey: Survey, directory: string): Installer[] {
-  const { kustomization } = survey.directories.listing(directory)
-  const entries = [...textsAt(kustomization, 'resources'), ...textsAt(kustomization, 'bases')]
-  const version = entries.map(versionInAddress).find(Boolean)
-  return version
-    ? [{ version, controllerArguments: patchedArguments(survey.preview.patchesOf(directory)) }]
-    : []
+  const { otherResources, patches } = survey.graph.listing(directory)
+  const version = otherResources.map(versionInAddress).find(Boolean)
+  return version ? [{ version, controllerArguments: patchedArguments(patches) }] : []
 }
 
-/** A tag such as `${FLUX_VERSION}` takes its value from the Kustomization that gives one. */
+/** Fills a tag such as `${FLUX_VERSION}` from any Kustomization's variables, or its default. */
 function withInlineVariable(tag: string | undefined, objects: KubeObject[]): string | undefined {
   const name = /^v?\$\{(\w+)/.exec(tag ?? '')?.[1]
   if (!name) return tag
@@ -161,9 +161,9 @@ function withInlineVariable(tag: string | undefined, objects: KubeObject[]): str
   return values.find(Boolean) ?? /[=-]([^}]+)\}$/.exec(tag ?? '')?.[1]
 }
 
-/** The Kustomizations that apply Flux's published manifests. */
+/** The installations by Kustomizations that apply Flux's published manifests. */
 function fromPublishedManifests(survey: Survey, { objects, paths }: Reach): Installer[] {
-  const files = [...survey.directories.resourceFiles(paths)].filter((path) => {
+  const files = [...survey.graph.resourceFiles(paths)].filter((path) => {
     const file = survey.tree.files.get(path)
     return (
       file && ['flux-manifests', 'fluxcd/flux2'].some((word) => readableText(file).includes(word))
@@ -176,13 +176,13 @@ function fromPublishedManifests(survey: Survey, { objects, paths }: Reach): Inst
     return {
       version: asVersion(withInlineVariable(tag, objects)),
       controllerArguments: patchedArguments(
-        inlinePatches(listAt(kustomization, 'spec', 'patches')),
+        listAt(kustomization, 'spec', 'patches').map(inlinePatch),
       ),
     }
   })
 }
 
-/** The version that a bootstrap script installs, from the files nearest to the root that no cluster applies. */
+/** The version that a bootstrap script installs, by the files that lie nearest to the root. */
 function bootstrapVersion(survey: Survey, preview: Preview, root: string): string | undefined {
   const isBootstrapped = (file: string): boolean =>
     survey.tree.files.has(joinInside(parentOf(file), 'gotk-sync.yaml'))
@@ -192,7 +192,7 @@ function bootstrapVersion(survey: Survey, preview: Preview, root: string): strin
   ]
   const pins = [
     ...instances.map(({ spec, file }) => ({ file, version: fromInstance(spec).version })),
-    ...[...survey.directories.kustomized()]
+    ...[...survey.graph.texts()]
       .filter(([, text]) => text.includes('fluxcd/flux2'))
       .flatMap(([directory]) =>
         fromRemoteBase(survey, directory).map(({ version }) => ({ file: directory, version })),
@@ -214,7 +214,7 @@ function findInstaller(survey: Survey, preview: Preview, reach: Reach): Installe
   if (instance) return fromInstance(instance)
   const installer = fromObjects(reach.localPaths.flatMap((path) => preview.of(path)))
   if (installer) return installer
-  const directories = [...survey.directories.included(reach.localPaths)]
+  const directories = [...survey.graph.included(reach.localPaths)]
   return (
     fromPublishedManifests(survey, reach)[0] ??
     directories.flatMap((each) => fromRemoteBase(survey, each))[0]
@@ -237,7 +237,7 @@ function toInstallation(
 export function installationOf(survey: Survey, entry: FluxEntry): Installation {
   if (entry.instance) return toInstallation(fromInstance(entry.instance))
   const reach = reachOf(survey, entry)
-  const preview = new Preview(survey.directories, pickInstalling)
+  const preview = new Preview(survey.graph, pickInstalling)
   const installer = findInstaller(survey, preview, reach)
   if (installer?.version) return toInstallation(installer)
   const suggested =

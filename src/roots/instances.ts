@@ -1,3 +1,4 @@
+import { readableText } from '../files/readable-text.ts'
 import { documentsOf, joinInside } from '../files/tree.ts'
 import { isDefined } from '../lib/collections.ts'
 import { cached } from '../lib/memo.ts'
@@ -6,7 +7,6 @@ import { OPERATOR_GROUP, SOURCE_GROUP } from '../manifest/flux.ts'
 import { at, type Json, type JsonMap, listAt, mapAt, textAt } from '../manifest/json.ts'
 import { isKind, isKubeObject, type KubeObject, namespaceOf } from '../manifest/object.ts'
 import { tryParseYaml } from '../manifest/yaml.ts'
-import { readableText } from './directories.ts'
 import { FLUX_SYSTEM, type FluxEntry, rootKustomization } from './entry-point.ts'
 import { mayHoldInstance, type Survey } from './survey.ts'
 
@@ -29,12 +29,15 @@ export function instanceSpecIn(document: Json): JsonMap | undefined {
   return document.kind === 'HelmRelease' ? specOf(at(document, 'spec', 'values')) : undefined
 }
 
-/** A values file, or a helmfile with values inline. */
+/** The Helm values that a document may hold: itself, and the inline values of a helmfile. */
 function valuesIn(document: Json): Json[] {
   return [document, ...listAt(document, 'releases').flatMap((release) => listAt(release, 'values'))]
 }
 
-/** The instances of templated helmfiles, whose actions are blanked. Good for a version, but not for a path. */
+/**
+ * The instances in templated helmfiles. Template actions are blanked, so such an instance can tell
+ * a version of Flux but not the path of a root.
+ */
 export function templatedInstances({ tree }: Survey): Instance[] {
   return [...tree.files].flatMap(([path, file]) => {
     const text =

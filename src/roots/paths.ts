@@ -2,7 +2,7 @@ import { type FileTree, joinInside } from '../files/tree.ts'
 import { compileGlob } from '../lib/glob.ts'
 import { type Json, textAt } from '../manifest/json.ts'
 
-// Flux's variables, then the spellings of ResourceSets, Go and Jinja templates, and of text that a script replaces.
+// The placeholders of Flux, of ResourceSets, of Go and Jinja templates, and of scripts.
 const PLACEHOLDER = /\$\{[^${}]*\}|\$\(?\w+\)?|<<?[^<>]*>>?|\{\{[^{}]*\}\}|__[A-Za-z]\w{0,63}__/g
 const FOR_A_PERSON_TO_FILL = /(^|\/)([A-Z]+(_[A-Z]+)+|(change|replace)[-_]?me|CHANGE[-_]?ME)(\/|$)/
 const SET_ASIDE =
@@ -16,7 +16,7 @@ export const hasPlaceholder = (path: string): boolean => path.search(PLACEHOLDER
 export const isUnfilled = (path: string): boolean =>
   hasPlaceholder(path) || FOR_A_PERSON_TO_FILL.test(path)
 
-/** Whether a directory is by its name where repositories keep what no cluster runs. */
+/** Whether a directory is named like an archive, an example or a test, which no cluster runs. */
 export const isSetAside = (directory: string): boolean =>
   directory.split('/').some((name) => SET_ASIDE.test(name))
 

@@ -1,26 +1,26 @@
 import { joinInside } from '../files/tree.ts'
-import type { RoughPatch } from '../kustomize/rough-patches.ts'
+import { inlinePatch, type RoughPatch } from '../kustomize/rough-patches.ts'
 import { destinationOf, isKustomization, isResourceSet } from '../manifest/flux.ts'
 import { at, listAt, mapAt, textAt, textsAt, toJsonText } from '../manifest/json.ts'
 import { isKubeObject, type KubeObject } from '../manifest/object.ts'
 import type { FluxEntry } from './entry-point.ts'
 import { directoriesMatching, hasPlaceholder, specPathOf } from './paths.ts'
-import { inlinePatches, patched } from './preview.ts'
+import { patched } from './preview.ts'
 import { type Survey, sourceOf } from './survey.ts'
 
-/** Where the Kustomizations below one root lead. It errs towards reaching too much. */
+/** Where the Kustomizations below a root lead. When in doubt, a directory counts as reached. */
 export interface Reach {
-  /** The directories that they build, the root's own first. */
+  /** The directories that the Kustomizations build, the root's own first. */
   paths: Set<string>
-  /** Those whose objects land on the root's own cluster. */
+  /** The paths whose objects land on the root's own cluster. */
   localPaths: string[]
-  /** All of them, with every directory that they include. */
+  /** The paths, and every directory that their kustomization files include. */
   directories: Set<string>
   /** The Flux objects that land on the root's own cluster. */
   objects: KubeObject[]
 }
 
-/** Most patches of a parent set defaults for hundreds of children, and lead nowhere else. */
+/** Whether a patch sets a path. A parent's other patches are not worth applying to each child. */
 function mayRedirect({ documents }: RoughPatch): boolean {
   return documents()
     .flat()
@@ -32,8 +32,8 @@ function builtBy(survey: Survey, applier: KubeObject, directory: string): KubeOb
     .map((component) => joinInside(directory, component))
     .filter((component) => survey.tree.hasDirectory(component))
   const declared = [directory, ...components].flatMap((each) => survey.preview.of(each))
-  const patches =
-    declared.length > 0 ? inlinePatches(listAt(applier, 'spec', 'patches')).filter(mayRedirect) : []
+  if (declared.length === 0) return []
+  const patches = listAt(applier, 'spec', 'patches').map(inlinePatch).filter(mayRedirect)
   return patched(declared, patches).flatMap(({ object }) =>
     isResourceSet(object) ? listAt(object, 'spec', 'resources').filter(isKubeObject) : [object],
   )
@@ -55,7 +55,7 @@ function directoriesOf(survey: Survey, object: KubeObject, sourceRoot: string): 
   if (mapped !== undefined)
     return directoriesMatching(survey.tree, joinInside(mapped, specPathOf(object)))
   const paths = isKustomization(object) ? [specPathOf(object)] : copiedPaths(object)
-  // A child that builds the top of its source builds another repository's.
+  // An empty path in a child means the top of another repository.
   return paths
     .filter(Boolean)
     .flatMap((path) => directoriesMatching(survey.tree, joinInside(sourceRoot, path)))
@@ -70,7 +70,7 @@ export function reachOf(
   for (const [directory, { applier, isRemote }] of visits) {
     for (const object of builtBy(survey, applier, directory)) {
       if (!isRemote) objects.push(object)
-      // The template of a root that all clusters share would otherwise lead to each of them.
+      // Skip the root itself: the placeholder in a shared root's path matches every cluster.
       if (
         directory === path &&
         isKustomization(object) &&
@@ -88,12 +88,15 @@ export function reachOf(
   return {
     paths: new Set(visits.keys()),
     localPaths,
-    directories: survey.directories.included(visits.keys()),
+    directories: survey.graph.included(visits.keys()),
     objects,
   }
 }
 
-/** The directories that the Kustomizations below a Kustomization or a ResourceSet build. Undefined if it may be any. */
+/**
+ * The directories that the Kustomizations below a Kustomization or a ResourceSet build. Undefined
+ * if they may build any directory.
+ */
 export function directoriesBelow(
   survey: Survey,
   applier: KubeObject,
@@ -115,7 +118,7 @@ export function directoriesBelow(
     )
   }
   const starts = isKustomization(applier) ? [applier] : spelledOutKustomizations(applier)
-  return starts && [...survey.directories.included(starts.flatMap(pathsFrom))]
+  return starts && [...survey.graph.included(starts.flatMap(pathsFrom))]
 }
 
 /** The Kustomizations of a ResourceSet, if each has a fixed path in a Git repository. */

@@ -1,3 +1,4 @@
+import { readableText } from '../files/readable-text.ts'
 import {
   ancestorsOf,
   documentsOf,
@@ -6,6 +7,7 @@ import {
   joinInside,
   type TreeFile,
 } from '../files/tree.ts'
+import { graphOf, type KustomizationGraph } from '../kustomize/graph.ts'
 import { cached, once } from '../lib/memo.ts'
 import {
   isKustomization,
@@ -16,7 +18,6 @@ import {
 } from '../manifest/flux.ts'
 import { type Json, mapAt, textAt } from '../manifest/json.ts'
 import { groupOf, idOf, isKubeObject, type KubeObject, namespaceOf } from '../manifest/object.ts'
-import { Directories, readableText } from './directories.ts'
 import { FLUX_SYSTEM } from './entry-point.ts'
 import { directoriesMatching, specPathOf } from './paths.ts'
 import { Preview, type PreviewedObject } from './preview.ts'
@@ -24,7 +25,7 @@ import { Preview, type PreviewedObject } from './preview.ts'
 /** The directories of this repository that `--source` names, by `Kind/namespace/name`. */
 export type SourceDirectories = ReadonlyMap<string, string>
 
-/** What `kubectl get` printed. Nobody writes these fields by hand. */
+/** Whether `kubectl get` printed the object. Nobody writes a `uid` or a `status` by hand. */
 function isDump(object: Json): boolean {
   return (
     textAt(object, 'metadata', 'uid') !== undefined ||
@@ -45,7 +46,7 @@ export const mayHoldInstance = (text: string): boolean =>
   text.includes('FluxInstance') ||
   (mayHaveKey(text, 'instance') && (mayHaveKey(text, 'sync') || mayHaveKey(text, 'distribution')))
 
-// Flux's own definitions name all of these kinds, but no API version of them, and are slow to parse.
+// The `/v` leaves out Flux's own definitions, which name these groups and are slow to parse.
 const mayLeadToDirectories = (text: string): boolean =>
   text.includes(`${KUSTOMIZE_GROUP}/v`) ||
   text.includes('source.extensions.fluxcd.io/v') ||
@@ -67,10 +68,10 @@ export function sourceOf(kustomization: KubeObject): Reference {
   return { ...reference, namespace: reference.namespace || FLUX_SYSTEM }
 }
 
-/** The Flux objects of one revision and the directories that build them, known without running a build. */
+/** The Flux objects of a revision and the directories that build them, known without a build. */
 export class Survey {
   readonly tree: FileTree
-  readonly directories: Directories
+  readonly graph: KustomizationGraph
   readonly preview: Preview
   readonly sourceDirectories: SourceDirectories
   /** The URL that the checkout was cloned from. */
@@ -83,16 +84,16 @@ export class Survey {
     origin: Survey['origin'] = () => undefined,
   ) {
     this.tree = tree
-    this.directories = new Directories(tree)
-    this.preview = new Preview(this.directories, pickFluxObjects)
+    this.graph = graphOf(tree)
+    this.preview = new Preview(this.graph, pickFluxObjects)
     this.sourceDirectories = sourceDirectories
     this.origin = origin
   }
 
   /** Flux finds YAML files by itself, and JSON only where a kustomization lists it. */
   readonly manifestPaths = once(() => {
-    const listers = [...this.directories.kustomized()].filter(([, text]) => mayListJson(text))
-    const listed = listers.flatMap(([directory]) => this.directories.listing(directory).files)
+    const listers = [...this.graph.texts()].filter(([, text]) => mayListJson(text))
+    const listed = listers.flatMap(([directory]) => this.graph.listing(directory).files)
     return [
       ...[...this.tree.files.keys()].filter(isYamlPath),
       ...new Set(listed.filter((path) => !isYamlPath(path))),
@@ -105,8 +106,7 @@ export class Survey {
   }
 
   textAt(path: string): string {
-    const file = this.tree.files.get(path)
-    return file ? readableText(file) : ''
+    return readableText(this.tree.files.get(path))
   }
 
   /** The files that may hold a Flux Kustomization. */
@@ -114,13 +114,16 @@ export class Survey {
     this.filesWhere((text) => text.includes(`${KUSTOMIZE_GROUP}/v`)),
   )
 
-  /** The objects of these files as the outermost kustomizations complete them, or as written where none lists them. */
+  /**
+   * The objects of some files, with the namespaces and patches of each outermost kustomization
+   * that includes them. A file that no kustomization includes gives its objects as written.
+   */
   completed(files: readonly string[]): PreviewedObject[] {
     return files.flatMap((path) => {
       if (this.preview.inFile(path).length === 0) return []
-      const includers = this.directories.includersOf(path)
+      const includers = this.graph.includersOf(path)
       if (includers.length === 0) return this.preview.inFile(path)
-      const tops = includers.filter((directory) => this.directories.isTop(directory))
+      const tops = includers.filter((directory) => this.graph.isTop(directory))
       return tops
         .flatMap((directory) => this.preview.of(directory))
         .filter(({ file }) => file === path)
@@ -131,7 +134,9 @@ export class Survey {
     return this.preview.of(directory).filter(({ object }) => isKustomization(object))
   }
 
-  /** Whether the directory declares one Kustomization twice, as a folder of several clusters does. */
+  /**
+   * Whether the directory declares one Kustomization twice, as a folder of several clusters does.
+   */
   hasDuplicates(directory: string): boolean {
     const names = this.kustomizationsIn(directory).map(
       ({ object }) => `${namespaceOf(object)}/${object.metadata.name}`,
@@ -143,7 +148,10 @@ export class Survey {
     return this.sourceDirectories.get(idOf(sourceOf(kustomization)))
   }
 
-  /** A published artifact may be rooted in a directory of the repository, such as `kubernetes/`. */
+  /**
+   * The directory of the repository that a Kustomization's `spec.path` counts from. A pipeline may
+   * publish only one directory, such as `kubernetes/`, as the source.
+   */
   sourceRootOf({ object, file }: PreviewedObject): string {
     const holdsPath = (root: string): boolean =>
       directoriesMatching(this.tree, joinInside(root, specPathOf(object))).length > 0
@@ -153,7 +161,7 @@ export class Survey {
     )
   }
 
-  /** The source, if one of these files or the build of the directory declares it. */
+  /** The declaration of a source, from the given files or else from the build of a directory. */
   findSource(
     { kind, name }: Reference,
     files: readonly string[],
@@ -166,7 +174,7 @@ export class Survey {
         groupOf(object.apiVersion) === SOURCE_GROUP &&
         object.kind === kind &&
         object.metadata.name === name
-      return new Preview(this.directories, (file) => objectsWhere(file, mayHold).filter(isWanted))
+      return new Preview(this.graph, (file) => objectsWhere(file, mayHold).filter(isWanted))
     })
     const [written] = files.flatMap((file) => preview.inFile(file))
     return (written ?? (directory === undefined ? undefined : preview.of(directory)[0]))?.object
