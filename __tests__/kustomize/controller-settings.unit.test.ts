@@ -39,9 +39,5 @@ it.each([
 it('knows when helm-controller applies server-side', () => {
   const helm = ['--feature-gates=UseHelm3Defaults=true']
   const settings = [featuresOf('2.7'), featuresOf('2.8'), featuresOf('2.8', { helm })]
-  expect(settings.map(({ helmAppliesServerSide }) => helmAppliesServerSide)).toEqual([
-    false,
-    true,
-    false,
-  ])
+  expect(settings.map(({ helm }) => helm.appliesServerSide)).toEqual([false, true, false])
 })

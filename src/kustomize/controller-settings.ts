@@ -1,30 +1,70 @@
 import intersects from 'semver/ranges/intersects.js'
 import validRange from 'semver/ranges/valid.js'
+import type { KubeObject } from '../manifest/object.ts'
+import { matchesSelector, SelectorError } from '../manifest/selector.ts'
 
-/** The behaviour of Flux's controllers that depends on their version and flags. */
-export interface Features {
+// The flags and gates are those of each controller's main.go. docs/reference/flux-settings.md lists
+// the ones that are not followed.
+
+/** The objects that one controller reconciles. */
+export type Watch = {
+  labelSelector: string | undefined
+  /** If false, the controller sees only the namespace in which it runs. */
+  allNamespaces: boolean
+}
+
+/** The flags that kustomize-controller and helm-controller share. */
+type CommonFlags = {
+  watch: Watch
+  crossNamespaceRefs: boolean
+  defaultServiceAccount: string | undefined
+  /** The field managers whose edits the controller undoes, besides kubectl's. */
+  overriddenManagers: string[]
+}
+
+export type HelmFeatures = CommonFlags & {
+  /** The major version of Helm that is built into helm-controller. */
+  major: 3 | 4
+  /** Releases are installed by server-side apply, unless they say otherwise. */
+  appliesServerSide: boolean
+  /** Hooks pass through the post-renderers, unless the release says otherwise. */
+  postRendersHooks: boolean
+  /** An OCI chart's digest is added to its version, so that new content starts an upgrade. */
+  tracksDigest: boolean
+  /** A release that names no strategy is retried after a failure, and never remediated. */
+  retriesByDefault: boolean
+  /** Selects the ConfigMaps and Secrets whose change starts an upgrade at once. */
+  valuesSelector: string | undefined
+}
+
+/** What depends on Flux's version and flags. The fields at the top are kustomize-controller's. */
+export interface Features extends CommonFlags {
   /** Which uses of an undefined variable fail: none, only a bare `${NAME}`, or all but defaults. */
   strict: 'off' | 'bare' | 'all'
-  /** Nothing says which Flux runs, and substitution is strict only because the newest is assumed. */
+  /**
+   * Nothing says which Flux runs, and substitution is strict only because the newest is assumed.
+   */
   isStrictAssumed: boolean
   /** `spec.buildMetadata`, `spec.ignore` and `substituteStrategy` exist. */
   hasFlux29Fields: boolean
   /** An entry of `spec.images` is merged into the file's entry, not put in its place. */
   mergesImages: boolean
-  /** helm-controller installs releases by server-side apply. */
-  helmAppliesServerSide: boolean
   remoteBases: boolean
-  crossNamespaceRefs: boolean
-  defaultServiceAccount: string | undefined
+  /** The kinds, as `group/Kind`, that are applied in a stage of their own before the rest. */
+  customStageKinds: string[]
+  helm: HelmFeatures
+  source: { watch: Watch }
 }
 
-/** The command lines of kustomize-controller and helm-controller. */
-export type ControllerArguments = Partial<Record<'kustomize' | 'helm', readonly string[]>>
+/** The command lines of Flux's controllers. */
+export type ControllerArguments = Partial<
+  Record<'kustomize' | 'helm' | 'source', readonly string[]>
+>
 
 /** What Go's `strconv.ParseBool` takes for true. */
 const TRUE = ['1', 't', 'T', 'true', 'True', 'TRUE']
 
-/** The values of a flag, written `--name=value` or `--name value`. A switch takes no value from the next argument. */
+/** The values of a flag, written `--name=value` or, unless the flag is a switch, `--name value`. */
 function valuesOf(args: readonly string[], name: string, isSwitch = false): string[] {
   return args.flatMap((argument, index) => {
     if (argument.startsWith(`--${name}=`)) return argument.slice(name.length + 3)
@@ -33,8 +73,11 @@ function valuesOf(args: readonly string[], name: string, isSwitch = false): stri
   })
 }
 
-const isSet = (args: readonly string[], name: string): boolean =>
-  TRUE.includes(valuesOf(args, name, true).at(-1) ?? '')
+const lastValueOf = (args: readonly string[], name: string): string | undefined =>
+  valuesOf(args, name).at(-1) || undefined
+
+const isSet = (args: readonly string[], name: string, byDefault = false): boolean =>
+  TRUE.includes(valuesOf(args, name, true).at(-1) ?? String(byDefault))
 
 function featureGate(args: readonly string[], name: string): boolean | undefined {
   const gates = valuesOf(args, 'feature-gates').flatMap((list) => list.split(','))
@@ -44,12 +87,52 @@ function featureGate(args: readonly string[], name: string): boolean | undefined
   return setting && TRUE.includes(setting[1] ?? '')
 }
 
-/** `version` may be a range, which means the newest that fits. Without one, the newest of all is assumed. */
+export const watchOf = (args: readonly string[]): Watch => ({
+  labelSelector: lastValueOf(args, 'watch-label-selector'),
+  allNamespaces: isSet(args, 'watch-all-namespaces', true),
+})
+
+/** Whether a flag's label selector takes an object. One that holds a variable may take any. */
+export function maySelect(labelSelector: string | undefined, object: KubeObject): boolean {
+  try {
+    return matchesSelector({ labelSelector }, object)
+  } catch (error) {
+    if (error instanceof SelectorError) return true
+    throw error
+  }
+}
+
+const commonFlagsOf = (args: readonly string[]): CommonFlags => ({
+  watch: watchOf(args),
+  crossNamespaceRefs: !isSet(args, 'no-cross-namespace-refs'),
+  defaultServiceAccount: lastValueOf(args, 'default-service-account'),
+  overriddenManagers: valuesOf(args, 'override-manager'),
+})
+
+function helmFeaturesOf(
+  args: readonly string[],
+  reaches: (least: string) => boolean,
+): HelmFeatures {
+  const usesHelm3Defaults = featureGate(args, 'UseHelm3Defaults') === true
+  return {
+    ...commonFlagsOf(args),
+    major: reaches('2.8.0') ? 4 : 3,
+    appliesServerSide: reaches('2.8.0') && !usesHelm3Defaults,
+    postRendersHooks: reaches('2.9.0') && !usesHelm3Defaults,
+    tracksDigest: featureGate(args, 'DisableChartDigestTracking') !== true,
+    retriesByDefault: featureGate(args, 'DefaultToRetryOnFailure') === true,
+    valuesSelector: featureGate(args, 'DisableConfigWatchers')
+      ? undefined
+      : (lastValueOf(args, 'watch-configs-label-selector') ?? 'reconcile.fluxcd.io/watch=Enabled'),
+  }
+}
+
+/** A range as `version` means the newest Flux that fits, and no version means the newest of all. */
 export function featuresOf(
   version: string | undefined,
   controllers?: ControllerArguments,
 ): Features {
-  const { kustomize: args = [], helm = [] } = controllers ?? {}
+  const { kustomize: args = [], helm = [], source = [] } = controllers ?? {}
   // A release candidate behaves like its release.
   const range = version
     ? validRange(version.replaceAll(',', ' ').replace(/(?<=\d)[-+][\w.+-]+/g, ''))
@@ -59,13 +142,14 @@ export function featuresOf(
   const gate = featureGate(args, 'StrictPostBuildSubstitutions')
   const strictness = isRecent ? 'all' : 'bare'
   return {
+    ...commonFlagsOf(args),
     strict: (gate ?? isRecent) ? strictness : 'off',
     isStrictAssumed: range === null && gate === undefined,
     hasFlux29Fields: isRecent,
     mergesImages: reaches('2.9.3'),
-    helmAppliesServerSide: reaches('2.8.0') && featureGate(helm, 'UseHelm3Defaults') !== true,
     remoteBases: !isSet(args, 'no-remote-bases'),
-    crossNamespaceRefs: !isSet(args, 'no-cross-namespace-refs'),
-    defaultServiceAccount: valuesOf(args, 'default-service-account').at(-1) || undefined,
+    customStageKinds: lastValueOf(args, 'custom-apply-stage-kinds')?.match(/[^\s,]+/g) ?? [],
+    helm: helmFeaturesOf(helm, reaches),
+    source: { watch: watchOf(source) },
   }
 }

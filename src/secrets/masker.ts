@@ -20,7 +20,10 @@ import {
 import { Scrubber } from './redact.ts'
 import { MASK, type Vault } from './vault.ts'
 
-/** Swaps the copies of known secrets in a value for tokens. `key` is the one that the value stands under. */
+/**
+ * Swaps the copies of known secrets in a value for tokens. `key` is the one that the value stands
+ * under.
+ */
 type Scrub = (value: Json, key?: unknown) => Json
 type Display = (text: string) => string
 
@@ -50,7 +53,10 @@ export class Masker {
     this.#vault = vault
   }
 
-  /** A copy counts as a secret only if that secret is among the `changed` ones. Otherwise it is just cut out. */
+  /**
+   * A copy counts as a secret only if that secret is among the `changed` ones. Otherwise it is just
+   * cut out.
+   */
   #scrubWith(secrets: readonly string[], changed?: () => Scrubber): Scrub {
     const scrubber = cached(this.#scrubbers, secrets, () => new Scrubber(secrets))
     const conceal = (secret: string): string =>
@@ -132,7 +138,10 @@ export class Masker {
     )
   }
 
-  /** A generated object that takes another's place has both fields and a manifest. What those hide, this must too. */
+  /**
+   * A generated object that takes another's place has both fields and a manifest. What those hide,
+   * this must too.
+   */
   #manifestOf(
     { manifest, fields }: DraftChange,
     masked: FieldChange[],
@@ -182,7 +191,7 @@ export class Masker {
       findings
         .filter(({ level }) => level === wanted)
         .map(
-          ({ level, code, message, remedy, ...where }) =>
+          ({ level, code, message, remedy, keys, ...where }) =>
             ({
               code,
               ...this.#place(where),

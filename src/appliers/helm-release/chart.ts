@@ -4,6 +4,8 @@ import { whyMissing } from '../../kustomize/paths.ts'
 import { cached } from '../../lib/memo.ts'
 import {
   at,
+  entriesOf,
+  isMap,
   type Json,
   type JsonMap,
   listAt,
@@ -43,6 +45,12 @@ export const nameOfChart = (chart: FileTree): string | undefined =>
 const versionOfChart = (chart: FileTree): string | undefined =>
   textAt(readManifest(chart, 'Chart.yaml'), 'version')
 
+/** The chart's name and version, without the build metadata to which Flux adds a digest. */
+export const identityOfChart = (chart: FileTree): { name: string; version: string } => ({
+  name: nameOfChart(chart) ?? '',
+  version: versionOfChart(chart)?.split('+')[0] ?? '',
+})
+
 function withFile(chart: FileTree, path: string, content: string): FileTree {
   return new FileTree([...chart.files, [path, memoryFile(content)]])
 }
@@ -67,7 +75,9 @@ async function unpackChart(archive: Buffer): Promise<FileTree> {
   return new FileTree(files.filter(([path]) => path !== '.helmignore'))
 }
 
-/** Flux marks some versions with a digest, so that new content under the same version is deployed. */
+/**
+ * Flux marks some versions with a digest, so that new content under the same version is deployed.
+ */
 function withBuildMetadata(chart: FileTree, metadata: string): FileTree {
   const file = chart.files.get('Chart.yaml')
   if (!file) return chart
@@ -171,11 +181,18 @@ async function fromDirectory(
   return chart
 }
 
-/** The files of a chart as source-controller would package them. `revision` is the commit, for a chart in this repository. */
+interface ChartContext {
+  network: Network
+  /** The commit, for a chart in this repository. */
+  revision: string
+  /** Whether an OCI chart's digest is added to its version. */
+  tracksDigest: boolean
+}
+
+/** The files of a chart as source-controller would package them. */
 export async function loadChart(
   origin: ChartOrigin,
-  network: Network,
-  revision: string,
+  { network, revision, tracksDigest }: ChartContext,
 ): Promise<FileTree> {
   if (origin.type === 'unusable') throw origin.failure
   if (origin.type === 'oci') {
@@ -193,7 +210,7 @@ export async function loadChart(
           remedy: 'Use the tag that is the full version of the chart.',
         },
       )
-    return withBuildMetadata(chart, layer.manifestDigest)
+    return tracksDigest ? withBuildMetadata(chart, layer.manifestDigest) : chart
   }
   const { template } = origin
   const name = textAt(template, 'chart') ?? ''
@@ -235,7 +252,24 @@ function defaultsOf(chart: FileTree): JsonMap {
   return mergeDeep(Object.fromEntries(ofSubcharts), own)
 }
 
-/** An upgrade that reuses values also puts the old chart's defaults in place of the new one's (Helm's action/upgrade.go). */
+/** A null among the given values removes the chart's default (Helm's coalesce.go). */
+function coalesced(defaults: JsonMap, values: JsonMap): JsonMap {
+  const given = entriesOf(values).map(([key, value]) => {
+    const byDefault = at(defaults, key)
+    if (value === null && byDefault !== undefined) return [key, undefined]
+    return [key, isMap(value) && isMap(byDefault) ? coalesced(byDefault, value) : value]
+  })
+  return Object.fromEntries(entriesOf({ ...defaults, ...Object.fromEntries(given) }))
+}
+
+/** The given values on top of the defaults of the chart and its subcharts. */
+export const withChartDefaults = (values: JsonMap, chart: FileTree): JsonMap =>
+  coalesced(defaultsOf(chart), values)
+
+/**
+ * An upgrade that reuses values also puts the old chart's defaults in place of the new one's
+ * (Helm's action/upgrade.go).
+ */
 export function withDefaultsOf(old: FileTree, chart: FileTree): FileTree {
   return withFile(chart, 'values.yaml', toFlowYaml(defaultsOf(old)))
 }

@@ -11,7 +11,7 @@ import { type FindObject, type Reference, referenceIn } from '../../manifest/flu
 import { at, type Json, listAt, textAt, textsAt, toJsonText } from '../../manifest/json.ts'
 import { idOf, type KubeObject, namespaceOf } from '../../manifest/object.ts'
 import { asFailure, type Failure, failed, unknowable } from '../../plan/finding.ts'
-import type { ApplierInputs, Scope, Tools } from '../kind.ts'
+import type { ApplierInputs, Scope } from '../kind.ts'
 
 /** A source's files. Without `fetch`, whatever lives elsewhere is a gap. */
 type OpenSource = (reference: Reference, fetch: boolean) => Promise<FileTree>
@@ -123,7 +123,7 @@ async function findChart(
   release: KubeObject,
   find: FindObject,
   openSource: OpenSource,
-  { mappedSources }: Tools,
+  { tools, settings }: Scope<Release>,
 ): Promise<ChartOrigin> {
   const required = (reference: Reference): KubeObject => {
     const object = find(reference)
@@ -163,9 +163,16 @@ async function findChart(
         remedy: 'Set one.',
       },
     )
+  const reference = referenceIn(release, chartRef ?? at(template, 'sourceRef'))
+  // See helm-controller's internal/acl/acl.go.
+  if (!settings.helm.crossNamespaceRefs && reference.namespace !== namespaceOf(release))
+    throw failed(
+      'source-invalid',
+      `Its chart comes from ${idOf(reference)}, and helm-controller refuses references across namespaces.`,
+      { remedy: "Declare the source in the release's own namespace." },
+    )
   if (template) return fromTemplate(release, template)
-  const reference = referenceIn(release, chartRef)
-  if (reference.kind === 'OCIRepository' && !mappedSources.has(idOf(reference)))
+  if (reference.kind === 'OCIRepository' && !tools.mappedSources.has(idOf(reference)))
     return { type: 'oci', source: required(reference) }
   if (reference.kind !== 'HelmChart')
     return chartInFiles(reference, { reconcileStrategy: 'Content' }, openSource)
@@ -199,7 +206,7 @@ export async function describeRelease(object: KubeObject, scope: Scope<Release>)
     findSource(reference)
     return scope.openSource(reference, fetch)
   }
-  const chart = await findChart(object, findSource, open, scope.tools).catch(
+  const chart = await findChart(object, findSource, open, scope).catch(
     (error: unknown): ChartOrigin => ({ type: 'unusable', failure: asFailure(error) }),
   )
   const valuesFrom = listAt(object, 'spec', 'valuesFrom').map((entry) => {

@@ -30,7 +30,8 @@ import { placed } from './placed.ts'
 import type { RenderedObject } from './render.ts'
 import { keyOfRendered, type ReleaseRevision } from './upgrade.ts'
 
-// Helm's record of a release holds real secrets, of unknown origin. Nothing leaves here that Git does not show too.
+// Helm's record of a release holds real secrets, of unknown origin. Nothing leaves here that Git
+// does not show too.
 
 export const chartNameIn = (record: Json | undefined): string | undefined =>
   textAt(record, 'chart', 'metadata', 'name')
@@ -40,7 +41,9 @@ export const wasAppliedServerSide = (record: Json): boolean =>
 interface Tolerance {
   /** The installed value may have more keys. */
   moreKeys?: boolean
-  /** The items of a list and the words of a text may be in any order, as when a chart walks a map. */
+  /**
+   * The items of a list and the words of a text may be in any order, as when a chart walks a map.
+   */
   anyOrder?: boolean
 }
 
@@ -87,7 +90,10 @@ export function hasValues(record: Json, values: Json, vault: Vault, tolerance: T
   return matches(values, mapAt(record, 'config'), vault, tolerance)
 }
 
-/** The installed value in Git's terms: a string shows only if Git has it there, and a hidden field is taken from the base. */
+/**
+ * The installed value in Git's terms: a string shows only if Git has it there, and a hidden field
+ * is taken from the base.
+ */
 function concealed(
   installed: Json,
   base: Json | undefined,
@@ -182,7 +188,10 @@ export interface InstalledManifest {
   differs: boolean
 }
 
-/** A rendered object stands for the installed one wherever the two agree, since it can be shown in full. */
+/**
+ * A rendered object stands for the installed one wherever the two agree, since it can be shown in
+ * full.
+ */
 export function installedManifest(
   record: Json,
   base: ReleaseRevision,
@@ -207,7 +216,7 @@ export function installedManifest(
         return marked
       }
       const object = inGitTerms(installed, before?.object, inHead(stored)?.object, vault)
-      return { object, hook: undefined, isBundledCrd: false, isRewrittenByUpgrades: false }
+      return { object, hook: undefined, isBundledCrd: false, rewrittenFields: 0 }
     },
   )
   const keys = new Set(manifest.map(keyOfRendered))

@@ -1,4 +1,5 @@
-import { isHelmRelease, referenceIn, resumed } from '../../manifest/flux.ts'
+import { maySelect } from '../../kustomize/controller-settings.ts'
+import { isHelmRelease, isSuspended, referenceIn, resumed } from '../../manifest/flux.ts'
 import { at, isEqual, textAt } from '../../manifest/json.ts'
 import { idOf } from '../../manifest/object.ts'
 import {
@@ -16,16 +17,20 @@ import {
 } from './inputs.ts'
 import { releasePolicy } from './policy.ts'
 import { chartMayNest, valuesMayNest } from './references.ts'
+import { chartNamesInSpecs, whyReinstalled } from './reinstall.ts'
 
 const NEW_DATA_UNDER_OLD_SPEC: Mix = { spec: 'base', data: 'head', files: 'head' }
 
 const dataOf = ({ valuesFrom }: Release) =>
   valuesFrom.map((source) => at(source.object, 'data', valuesKeyOf(source)) ?? null)
 
-const isWatched = ({ valuesFrom }: Release): boolean =>
-  valuesFrom.some(
-    ({ object }) => textAt(object, 'metadata', 'labels', 'reconcile.fluxcd.io/watch') === 'Enabled',
+/** Whether helm-controller upgrades the release as soon as an object in `valuesFrom` changes. */
+function isWatched({ valuesFrom, scope }: Release): boolean {
+  const selector = scope.settings.helm.valuesSelector
+  return valuesFrom.some(
+    ({ object }) => selector && typeof object === 'object' && maySelect(selector, object),
   )
+}
 
 /** A release upgrades whenever its chart or its values move, and the two can arrive apart. */
 function mixes(base: Release, head: Release | undefined): Mix[] {
@@ -73,8 +78,10 @@ export const HELM_RELEASE: ApplierKind<Release> = {
     mayNest: () => mayNest(release),
     mayRead: () => false,
   }),
-  render: async (release) =>
-    (await import('./release-rendering.ts')).renderWithCounterpart(release),
+  render: async (release, fetch) =>
+    (await import('./release-rendering.ts')).renderWithCounterpart(release, fetch),
+  whyReinstalled: (base, head) =>
+    isSuspended(head) ? undefined : whyReinstalled(base, head, chartNamesInSpecs(base, head)),
   describe: ({ object }) => ({
     path: textAt(object, 'spec', 'chart', 'spec', 'chart') ?? '',
     chartSource: idOf(

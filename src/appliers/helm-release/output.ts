@@ -11,7 +11,7 @@ import { createSchema, parseYaml, splitDocuments, YamlError } from '../../manife
 import { failed } from '../../plan/finding.ts'
 import { isBundledCrd } from './chart-calls.ts'
 import { hookOf } from './policy.ts'
-import { MEND_CHART } from './template.ts'
+import { FIX_CHART } from './template.ts'
 
 export interface Templated {
   object: KubeObject
@@ -23,7 +23,10 @@ export interface Templated {
 
 const TIMESTAMP = /^(\d{4}-\d\d-\d\d)(?: (\d\d:\d\d:\d\d))?$/
 
-/** kustomize's library reads YAML 1.2, where `no` and `on` are strings, and prints a date with its time. */
+/**
+ * kustomize's library reads YAML 1.2, where `no` and `on` are strings, and prints a date with its
+ * time.
+ */
 function resolveAsKustomize(text: string): Scalar {
   const [, day, time = '00:00:00'] = TIMESTAMP.exec(text) ?? []
   if (day && !Number.isNaN(Date.parse(`${day}T${time}Z`))) return `${day}T${time}Z`
@@ -48,7 +51,10 @@ function parsePostRendered(text: string): { documents: Json[]; repeatedKey?: str
   }
 }
 
-/** Reads what helm printed for one release, as helm-controller reads it. A document that recurs is parsed once. */
+/**
+ * Reads what helm printed for one release, as helm-controller reads it. A document that recurs is
+ * parsed once.
+ */
 export class OutputParser {
   readonly #postRendersHooks: boolean
   readonly #generated: string
@@ -68,7 +74,7 @@ export class OutputParser {
 
   #parseDocument(text: string, template: string): Templated[] {
     const fault = (what: string): Error =>
-      failed('helm-failed', `${template} renders ${what}.`, { remedy: MEND_CHART })
+      failed('helm-failed', `${template} renders ${what}.`, { remedy: FIX_CHART })
     try {
       const { documents, repeatedKey } = this.#read(text, template)
       return flattenLists(documents).map((document) => {

@@ -1,4 +1,4 @@
-import type { Features } from '../../kustomize/controller-settings.ts'
+import type { Features, HelmFeatures } from '../../kustomize/controller-settings.ts'
 import { destinationOf, isSuspended, ownerLabels, referenceIn } from '../../manifest/flux.ts'
 import { at, type Json, listAt, textAt } from '../../manifest/json.ts'
 import type { KubeObject } from '../../manifest/object.ts'
@@ -18,8 +18,9 @@ export interface ReleaseObject extends AppliedObject {
 const VERSION_LABELS = new Set(['helm.sh/chart', 'chart', 'app.kubernetes.io/version'])
 
 /**
- * A chart-version label is noise only where it has no effect, or where the plan tells of the restart that it causes.
- * In a selector, a claim template or a Job's pod template it is a change like any other.
+ * A chart-version label is noise only where it has no effect, or where the plan tells of the
+ * restart that it causes. In a selector, a claim template or a Job's pod template it is a change
+ * like any other.
  */
 export function isVersionLabel(path: readonly unknown[], object: KubeObject): boolean {
   if (
@@ -45,7 +46,10 @@ const resourcePolicyOf = (object: KubeObject): Json | undefined =>
 
 export const isKeptByUpgrade = (object: KubeObject): boolean => resourcePolicyOf(object) === 'keep'
 
-/** An upgrade spares exactly `keep` on the live object; an uninstall spares any value in its manifest. */
+/**
+ * An upgrade spares exactly `keep` on the live object; an uninstall spares any value in its
+ * manifest.
+ */
 function whyKept(
   { object, hook, crdRule, losesKeep }: ReleaseObject,
   occasion: Occasion,
@@ -68,11 +72,13 @@ function whySkipped(
 }
 
 /** An upgrade is only remediated if a retry is left, or the last failure is remediated too. */
-function remediatesByUninstall(release: KubeObject): boolean {
+function remediatesByUninstall(release: KubeObject, { retriesByDefault }: HelmFeatures): boolean {
   const remediation = at(release, 'spec', 'upgrade', 'remediation')
   const remediates =
     Boolean(at(remediation, 'retries')) || at(remediation, 'remediateLastFailure') === true
-  const retriesInstead = textAt(release, 'spec', 'upgrade', 'strategy', 'name') === 'RetryOnFailure'
+  // See Upgrade.GetRetry in helm-controller's api/v2/helmrelease_types.go.
+  const strategy = textAt(release, 'spec', 'upgrade', 'strategy', 'name')
+  const retriesInstead = strategy ? strategy === 'RetryOnFailure' : retriesByDefault
   return textAt(remediation, 'strategy') === 'uninstall' && remediates && !retriesInstead
 }
 
@@ -87,7 +93,7 @@ export function releasePolicy(release: KubeObject, settings: Features): ApplyPol
     trigger: 'change',
     apply: {
       serviceAccount:
-        textAt(release, 'spec', 'serviceAccountName') ?? settings.defaultServiceAccount,
+        textAt(release, 'spec', 'serviceAccountName') ?? settings.helm.defaultServiceAccount,
       ignore: [],
       fieldManager: 'helm-controller',
       absorbs: () => [],
@@ -106,7 +112,7 @@ export function releasePolicy(release: KubeObject, settings: Features): ApplyPol
     },
     prune: {
       hasInventory: false,
-      reinstallsOnRefusal: remediatesByUninstall(release),
+      reinstallsOnRefusal: remediatesByUninstall(release, settings.helm),
       whyKept: (...question) => (isSuspended(release) ? 'suspended' : whyKept(...question)),
     },
     advice: {

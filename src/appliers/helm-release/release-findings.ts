@@ -2,7 +2,7 @@ import { at, textAt } from '../../manifest/json.ts'
 import { idOf, type KubeObject, refOf } from '../../manifest/object.ts'
 import { type Finding, uncheckedFinding, warning } from '../../plan/finding.ts'
 import { isKeptByUpgrade, type ReleaseObject } from './policy.ts'
-import type { ChartRendering } from './render.ts'
+import type { ChartRendering, RenderedObject } from './render.ts'
 import { isTransient, isWritten, keyOfRendered, type ReleaseRevision } from './upgrade.ts'
 import type { Values } from './values.ts'
 
@@ -15,21 +15,6 @@ export const SAME_CHART_VERSION = warning(
   'chart-not-deployed',
   'Its new chart has the name and the version of the old one, so Flux deploys it only with the next change of values.',
   { remedy: 'Give the new chart another version.' },
-)
-export const MOVED = warning(
-  'helm-uninstall',
-  'Its release name or namespace changes, so Flux uninstalls the old release and installs a new one.',
-  {
-    remedy: 'Set releaseName, targetNamespace and storageNamespace to their old values to keep it.',
-  },
-)
-export const CHART_RENAMED = warning(
-  'helm-uninstall',
-  'The name of its chart changes, so Flux uninstalls the release and installs it afresh.',
-  {
-    remedy:
-      'From Flux 2.9, keep it by first setting upgrade.chartNameChangeStrategy to InPlaceUpdate, in a merge of its own.',
-  },
 )
 export const DRIFT_CORRECTED = warning(
   'resumed',
@@ -117,19 +102,31 @@ export function steeringFindings(base: ChartRendering, head: ChartRendering): Fi
   return head.steeringInputs.some((token) => !base.steeringInputs.includes(token)) ? [STEERED] : []
 }
 
-/** One for each lasting object whose random values an upgrade rewrites. The report folds them into one line. */
-export function randomValueFindings({ release, objects }: ReleaseRevision): Finding[] {
+/** The lasting objects whose random values each upgrade rewrites. */
+function rewrittenObjects({ release, objects }: ReleaseRevision): RenderedObject[] {
   return objects
-    .filter(
-      (each) =>
-        each.isRewrittenByUpgrades && isWritten(each, release, 'upgrade') && !isTransient(each),
-    )
+    .filter((each) => each.rewrittenFields > 0)
+    .filter((each) => isWritten(each, release, 'upgrade') && !isTransient(each))
     .filter(({ hook, object }) => !hook || !/^(Job|Pod)$/.test(object.kind))
-    .map(({ object }) =>
-      warning('random-values', 'Every upgrade makes new random values in it.', {
-        id: idOf(refOf(object)),
-      }),
-    )
+}
+
+/** A warning is `new` where the base rewrote fewer fields. The report folds the others together. */
+export function randomValueFindings(base: ReleaseRevision, head: ReleaseRevision): Finding[] {
+  const before = new Map(rewrittenObjects(base).map((each) => [keyOfRendered(each), each]))
+  return rewrittenObjects(head).map((each) => {
+    const id = idOf(refOf(each.object))
+    if (each.rewrittenFields <= (before.get(keyOfRendered(each))?.rewrittenFields ?? 0))
+      return warning('random-values', 'Every upgrade makes new random values in it.', { id })
+    return warning('random-values', 'From now on, every upgrade makes new random values in it.', {
+      id,
+      new: true,
+      remedy: 'Set them in the values, if they must stay the same.',
+    })
+  })
+}
+
+export function helmVersionFindings({ helm: { mismatch } }: ChartRendering): Finding[] {
+  return mismatch ? [warning('helm-version', mismatch.message, { remedy: mismatch.remedy })] : []
 }
 
 export const correctsDrift = (release: KubeObject): boolean =>

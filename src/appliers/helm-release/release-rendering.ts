@@ -4,27 +4,28 @@ import { sha256 } from '../../lib/hash.ts'
 import { cached, once } from '../../lib/memo.ts'
 import { bothSides, onBothSides, type Sides } from '../../lib/sides.ts'
 import { isSuspended } from '../../manifest/flux.ts'
-import { at, isEqual, type Json, mergeDeep, textAt, toJsonText } from '../../manifest/json.ts'
-import { type KubeObject, namespaceOf } from '../../manifest/object.ts'
+import { isEqual, type Json, mergeDeep, textAt, toJsonText } from '../../manifest/json.ts'
+import { namespaceOf } from '../../manifest/object.ts'
 import { asFailure, Failure, type Finding } from '../../plan/finding.ts'
-import { findBinary } from '../../programs/find.ts'
+import { findHelm, type HelmMajor, type HelmProgram } from '../../programs/helm.ts'
 import type { Rendering, ServerFacts, Tools } from '../kind.ts'
 import type { Capabilities } from './capabilities.ts'
 import { labelOfChart, loadChart, nameOfChart, withDefaultsOf } from './chart.ts'
 import { type PreparedChart, prepareChart } from './chart-files.ts'
 import {
   chartIdentity,
-  placeOfRelease,
   publishedName,
   type Release,
   releaseName,
   storageNamespace,
 } from './inputs.ts'
 import { chartNameIn } from './installed.ts'
-import { CHART_RENAMED, MOVED, STALE_CHART } from './release-findings.ts'
+import { type ChartNames, whyReinstalled } from './reinstall.ts'
+import { STALE_CHART } from './release-findings.ts'
 import { type ChartRendering, renderRelease } from './render.ts'
 import { capabilitiesOf, groupsOf, noteConditionalDefinitions } from './served-apis.ts'
-import { type LoadedRelease, type RenderedPair, toRenderings } from './transition.ts'
+import { type LoadedRelease, type RenderedPair, toRenderings, usable } from './transition.ts'
+import { unusedValueFindings } from './unused-values/findings.ts'
 import { composeValues, preservesValues } from './values.ts'
 
 type ReleasePair = Partial<Sides<Release>>
@@ -34,43 +35,56 @@ type StoredRelease = RenderedPair['stored']
 // Each release in progress holds its renders in memory.
 const limit = pLimit(8)
 
+interface FinishedPair extends Partial<Sides<Rendering>> {
+  /** The head with its unused values reported, which takes further renders. */
+  reviewedHead(): Promise<Rendering | undefined>
+}
+
 /** Each distinct release is loaded and rendered once across passes, revisions and clusters. */
 interface Shared {
-  helm(): Promise<string>
+  helms: Map<HelmMajor, Promise<HelmProgram>>
   charts: Map<string, Promise<PreparedChart>>
   renders: Map<string, Promise<ChartRendering>>
-  pairs: Map<string, Promise<Partial<Sides<Rendering>>>>
+  pairs: Map<string, Promise<FinishedPair>>
 }
 
 const shared = new WeakMap<Tools, Shared>()
 
 const sharedBy = (tools: Tools): Shared =>
   cached(shared, tools, () => ({
-    helm: once(() => findBinary('helm', tools.offline)),
+    helms: new Map(),
     charts: new Map(),
     renders: new Map(),
     pairs: new Map(),
   }))
 
-const usable = <T>(each: T | Failure | undefined): T | undefined =>
-  each instanceof Failure ? undefined : each
+/** A helm of the major version that this cluster's helm-controller has built in. */
+function helmFor({ scope: { tools, settings } }: Release): Promise<HelmProgram> {
+  const { major } = settings.helm
+  return cached(sharedBy(tools).helms, major, () => findHelm(major, tools.offline))
+}
 
 async function load(release: Release): Promise<LoadedRelease> {
   const { chart: origin, scope } = release
   const { network, revisions, vault } = scope.tools
-  const commit = revisions.commits[scope.side]
+  const revision = revisions.commits[scope.side]
+  const { tracksDigest } = scope.settings.helm
   const key = toJsonText([
     chartIdentity(origin),
     'template' in origin ? origin.template : null,
-    origin.type === 'files' && commit,
+    origin.type === 'files' && revision,
+    tracksDigest,
   ])
   const chart = await cached(sharedBy(scope.tools).charts, key, async () =>
-    prepareChart(await loadChart(origin, network, commit)),
+    prepareChart(await loadChart(origin, { network, revision, tracksDigest })),
   )
   return { release, chart, values: composeValues(release, vault) }
 }
 
-/** Under the default strategy source-controller packages a chart again only when its version changes. */
+/**
+ * Under the default strategy source-controller packages a chart again only when its version
+ * changes.
+ */
 function isStale(base: LoadedRelease, head: LoadedRelease): boolean {
   const [before, after] = [base.release.chart, head.release.chart]
   if (before.type !== 'files' || after.type !== 'files') return false
@@ -80,36 +94,25 @@ function isStale(base: LoadedRelease, head: LoadedRelease): boolean {
   return labelOfChart(base.chart.tree) === labelOfChart(head.chart.tree)
 }
 
-/** Unless the HelmRelease itself names another chart, the renamed one can arrive while the old spec is still in force. */
-function staysInPlace(base: KubeObject, head: KubeObject): boolean {
-  const allows = (release: KubeObject): boolean =>
-    textAt(release, 'spec', 'upgrade', 'chartNameChangeStrategy') === 'InPlaceUpdate'
-  const chartOf = (release: KubeObject): Json => [
-    at(release, 'spec', 'chartRef') ?? null,
-    ...['chart', 'sourceRef'].map((field) => at(release, 'spec', 'chart', 'spec', field) ?? null),
-  ]
-  return allows(head) && (allows(base) || !isEqual(chartOf(base), chartOf(head)))
+/** A chart that cannot be fetched is known by the name under which it is published. */
+function chartNamesOf(pair: Sides<Release>, loaded: LoadedPair, stored: StoredRelease): ChartNames {
+  const [before, after] = [usable(loaded.base), usable(loaded.head)]
+  if (!before || !after) return bothSides((side) => publishedName(pair[side].chart))
+  return {
+    base: chartNameIn(stored?.record) ?? nameOfChart(before.chart.tree),
+    head: nameOfChart(after.chart.tree),
+  }
 }
 
-/** Why helm-controller uninstalls the release first, if it does (action/verify.go). */
-function whyReinstalled(
+function reinstallOf(
   { base, head }: ReleasePair,
   loaded: LoadedPair,
   stored: StoredRelease,
 ): Finding | undefined {
-  if (!base || !head) return undefined
-  if (placeOfRelease(base.object) !== placeOfRelease(head.object)) return MOVED
-  const [before, after] = [usable(loaded.base), usable(loaded.head)]
-  // A chart that cannot be fetched is known by the name under which it is published.
-  const [oldName, newName] =
-    before && after
-      ? [
-          chartNameIn(stored?.record) ?? nameOfChart(before.chart.tree),
-          nameOfChart(after.chart.tree),
-        ]
-      : [publishedName(base.chart), publishedName(head.chart)]
-  const isRenamed = oldName && newName && oldName !== newName
-  return isRenamed && !staysInPlace(base.object, head.object) ? CHART_RENAMED : undefined
+  // helm-controller loads the chart and the values before it uninstalls, and renders afterwards.
+  const failsEarly = loaded.head instanceof Failure && loaded.head.finding.level === 'errors'
+  if (!base || !head || failsEarly) return undefined
+  return whyReinstalled(base.object, head.object, chartNamesOf({ base, head }, loaded, stored))
 }
 
 /** With `preserveValues`, the new values are merged over those of the last release. */
@@ -133,7 +136,6 @@ function renderChart(
 ): Promise<ChartRendering> {
   const { release, chart, values } = loaded
   const { tools, settings } = release.scope
-  const { helm, renders } = sharedBy(tools)
   const key = JSON.stringify([
     keyOf(release),
     chart.digest,
@@ -141,14 +143,14 @@ function renderChart(
     capabilities,
     isUpgrade,
   ])
-  return cached(renders, sha256(key), async () => {
+  return cached(sharedBy(tools).renders, sha256(key), async () => {
     const rendering = await renderRelease(release.object, chart, values, {
-      helm: await helm(),
+      helm: await helmFor(release),
       kustomize: tools.builder.kustomize,
       vault: tools.vault,
       capabilities,
       isClusterScoped: tools.isClusterScoped,
-      postRendersHooks: settings.hasFlux29Fields,
+      postRendersHooks: settings.helm.postRendersHooks,
       isUpgrade,
     })
     noteConditionalDefinitions(rendering)
@@ -164,9 +166,7 @@ async function renderPair(
 ): Promise<RenderedPair> {
   const loaded = { ...given }
   const [base, head] = [usable(given.base), usable(given.head)]
-  // helm-controller loads the chart and the values before it uninstalls, and renders afterwards.
-  const failsEarly = given.head instanceof Failure && given.head.finding.level === 'errors'
-  const reinstall = failsEarly ? undefined : whyReinstalled(pair, given, stored)
+  const reinstall = reinstallOf(pair, given, stored)
   const isStaleChart = base && head && isStale(base, head)
   if (base && head) {
     const deployed = isStaleChart ? { ...head, chart: base.chart } : head
@@ -201,14 +201,7 @@ async function renderPair(
 }
 
 function keyOf({ key, object, scope }: Release): Json {
-  const { hasFlux29Fields, helmAppliesServerSide } = scope.settings
-  return [
-    key,
-    object.metadata.name,
-    namespaceOf(object) ?? null,
-    hasFlux29Fields,
-    helmAppliesServerSide,
-  ]
+  return [key, object.metadata.name, namespaceOf(object) ?? null, scope.settings.helm]
 }
 
 const storedReleases = new WeakMap<object, Map<string, Promise<StoredRelease>>>()
@@ -232,8 +225,20 @@ async function storedRelease(
   )
 }
 
-/** A release is rendered together with its other revision, since an upgrade depends on what is installed. */
-export async function renderWithCounterpart(release: Release): Promise<Rendering> {
+function finishPair(pair: ReleasePair, rendered: RenderedPair, key: string): FinishedPair {
+  const { base, head } = toRenderings(pair, rendered, key)
+  const reviewedHead = once(async () => {
+    const unused = await limit(() => unusedValueFindings(pair, rendered, { base, head }))
+    return head && { ...head, findings: [...head.findings, ...unused] }
+  })
+  return { base, head, reviewedHead }
+}
+
+/**
+ * A release is rendered together with its other revision, since an upgrade depends on what is
+ * installed. Without `fetch`, the release is rendered only for the appliers that it may hold.
+ */
+export async function renderWithCounterpart(release: Release, fetch: boolean): Promise<Rendering> {
   const { counterpart, role, tools } = release.scope
   const pair =
     role === 'base' ? { base: release, head: counterpart } : { base: counterpart, head: release }
@@ -247,9 +252,8 @@ export async function renderWithCounterpart(release: Release): Promise<Rendering
   const keys = [pair.base, pair.head].map((each) => each && keyOf(each))
   const key = sha256(JSON.stringify([keys, capabilities, stored?.digest]))
   const renderings = await cached(sharedBy(tools).pairs, key, () =>
-    limit(async () =>
-      toRenderings(pair, await renderPair(pair, loaded, capabilities, stored), key),
-    ),
+    limit(async () => finishPair(pair, await renderPair(pair, loaded, capabilities, stored), key)),
   )
-  return renderings[role] as Rendering
+  const isEdited = fetch && role === 'head' && pair.base?.key !== release.key
+  return (isEdited ? await renderings.reviewedHead() : renderings[role]) as Rendering
 }

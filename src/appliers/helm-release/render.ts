@@ -1,4 +1,4 @@
-import { documentsOf, type FileTree } from '../../files/tree.ts'
+import { documentsOf } from '../../files/tree.ts'
 import { checkCount } from '../../kustomize/limits.ts'
 import { sortBy, uniqueBy } from '../../lib/collections.ts'
 import { cached } from '../../lib/memo.ts'
@@ -6,6 +6,7 @@ import { at, type JsonMap, mapScalars, toJsonText } from '../../manifest/json.ts
 import { type ScopeTest, withDefinitions } from '../../manifest/kinds.ts'
 import { isCrd, isKubeObject, type KubeObject, keyOf, refOf } from '../../manifest/object.ts'
 import { asFailure, Failure, type Finding, unknowable } from '../../plan/finding.ts'
+import type { HelmProgram } from '../../programs/helm.ts'
 import { seal } from '../../secrets/conceal.ts'
 import type { Hidden, Vault } from '../../secrets/vault.ts'
 import { type Capabilities, isUndecided, servedApis, withApisOf } from './capabilities.ts'
@@ -24,8 +25,8 @@ export interface RenderedObject {
   hook: string | undefined
   /** It comes from `crds/`, where the release's CRD policy decides. */
   isBundledCrd: boolean
-  /** It holds a random value, and its template does not look up the old one. */
-  isRewrittenByUpgrades: boolean
+  /** How many fields hold a random value whose template does not look up the installed one. */
+  rewrittenFields: number
   /** The installed release on a live cluster holds it exactly so. */
   isAsInstalled?: boolean
 }
@@ -33,26 +34,31 @@ export interface RenderedObject {
 export interface ChartRendering {
   objects: RenderedObject[]
   noiseFields: number
-  /** Hidden values that do not show in the output as they are, and so may decide what is rendered. */
+  /**
+   * Hidden values that do not show in the output as they are, and so may decide what is rendered.
+   */
   steeringInputs: string[]
-  /** For a check that tries other values. What `render` yields is not post-rendered or masked, and must not be shown. */
-  probe: {
-    values: JsonMap
-    chart: FileTree
-    render(values: JsonMap): Promise<KubeObject[] | undefined>
-  }
-  /** The chart asks about APIs that nothing decides, and the opposite answer gives these objects, or a failure. */
+  helm: HelmProgram
+  /** Tries other values. The objects are not post-rendered or masked, and must not be shown. */
+  renderWith(values: JsonMap): Promise<KubeObject[] | undefined>
+  /**
+   * The chart asks about APIs that nothing decides, and the opposite answer gives these objects, or
+   * a failure.
+   */
   undecided?: { apis: string[]; areAssumedServed: boolean; otherwise: RenderedObject[] | Failure }
 }
 
 export interface RenderTools extends PostRenderTools {
-  helm: string
+  helm: HelmProgram
   capabilities: Capabilities
   isClusterScoped: ScopeTest
   /** Hooks go through the post-renderers too, unless the release says otherwise. */
   postRendersHooks: boolean
   isUpgrade: boolean
 }
+
+/** A function that one major version lacks, or a chart that asks for a version of Helm. */
+const DEPENDS_ON_HELM_VERSION = /function "\w+" not defined|\bhelm (version|v?[34])\b/i
 
 /** Whether a render may have failed only because it did not get the real values. */
 function mayBeStandIn(message: string, composed: Values, vault: Vault): boolean {
@@ -72,8 +78,17 @@ function mayBeStandIn(message: string, composed: Values, vault: Vault): boolean 
 }
 
 /** A failure is an error only if nothing that a plan lacks may have caused it. */
-function explained(failure: Failure, chart: PreparedChart, values: Values, vault: Vault): Failure {
+function explained(
+  failure: Failure,
+  chart: PreparedChart,
+  values: Values,
+  { vault, helm }: RenderTools,
+): Failure {
   const { message } = failure
+  if (helm.mismatch && DEPENDS_ON_HELM_VERSION.test(message))
+    return unknowable('helm-version', `${message} ${helm.mismatch.message}`, {
+      remedy: helm.mismatch.remedy,
+    })
   const failedTemplates = [...chart.tree.files.keys()].filter(
     (path) => isTemplate(path) && message.includes(`${path}:`),
   )
@@ -127,12 +142,13 @@ async function finish(
       ...seal(concealChecksums(placed(object, release, isClusterScoped), vault), vault, 'anywhere'),
       hook: hookOf(object),
       isBundledCrd: isBundledCrd(template),
-      isRewrittenByUpgrades: randomFields > 0 && !chart.calls.readsCluster(template),
+      rewrittenFields: randomFields > 0 && !chart.calls.readsCluster(template) ? randomFields : 0,
     }
   })
   // helm-controller ignores whatever else lies in crds/.
   const wanted = objects.filter((each) => !each.isBundledCrd || isCrd(each.object))
-  // Of several of one name, the last in the release's manifest is the one that stays in the cluster.
+  // Of several of one name, the last in the release's manifest is the one that stays in the
+  // cluster.
   const manifestFirst = sortBy(wanted.toReversed(), ({ hook, isBundledCrd }) =>
     hook || isBundledCrd ? '1' : '0',
   )
@@ -153,7 +169,10 @@ function withOwnDefinitions(
   return withApisOf(capabilities, documents.filter(isKubeObject).filter(isCrd))
 }
 
-/** What helm-controller would install, with tokens for what is random or secret. Helm never sees a secret. */
+/**
+ * What helm-controller would install, with tokens for what is random or secret. Helm never sees a
+ * secret.
+ */
 export async function renderRelease(
   release: KubeObject,
   chart: PreparedChart,
@@ -181,14 +200,14 @@ export async function renderRelease(
     otherwise,
     areAssumedServed = false,
   } = await renderChart(job).catch((error: unknown) => {
-    throw error instanceof Failure ? explained(error, chart, composed, vault) : error
+    throw error instanceof Failure ? explained(error, chart, composed, tools) : error
   })
   const { objects, noiseFields } = await finish(renders, release, chart, tools).catch(
     (error: unknown) => {
       const isDoubtful =
         error instanceof Failure &&
         (isIncomplete(composed) || error.message.startsWith('A post-renderer'))
-      throw isDoubtful ? explained(error, chart, composed, vault) : error
+      throw isDoubtful ? explained(error, chart, composed, tools) : error
     },
   )
   const copied = new Set(vault.entriesIn(objects.map(({ object }) => object)))
@@ -196,13 +215,9 @@ export async function renderRelease(
     .tokensIn(composed.values)
     .filter((token) => !copied.has(vault.entry(token) as Hidden))
   const probed = new Map<string, Promise<KubeObject[] | undefined>>()
-  const probe = {
-    values: composed.values,
-    chart: chart.tree,
-    render: (values: JsonMap) =>
-      cached(probed, toJsonText(values), () => renderOnce({ ...job, values })),
-  }
-  const rendering = { objects, noiseFields, steeringInputs, probe }
+  const renderWith = (values: JsonMap) =>
+    cached(probed, toJsonText(values), () => renderOnce({ ...job, values }))
+  const rendering = { objects, noiseFields, steeringInputs, helm, renderWith }
   if (!otherwise) return rendering
   const other =
     otherwise instanceof Failure

@@ -14,7 +14,10 @@ const LIST_KEYS = new Map([
   ['hostAliases', ['ip']],
 ])
 
-/** A client-side apply takes a repeated item, and the server-side dry-run that stands in for it does not. */
+/**
+ * A client-side apply takes a repeated item, and the server-side dry-run that stands in for it does
+ * not.
+ */
 function withoutRepeats(value: Json, ownKey = ''): Json {
   if (isMap(value))
     return Object.fromEntries(
@@ -30,7 +33,10 @@ function withoutRepeats(value: Json, ownKey = ''): Json {
   return uniqueBy(items.toReversed(), identity).reverse()
 }
 
-/** Helm marks what belongs to a release's manifest, and helm-controller the definitions from `crds/`. */
+/**
+ * Helm marks what belongs to a release's manifest, and helm-controller the definitions from
+ * `crds/`.
+ */
 function withOwnership({ object, hook, crdRule }: ReleaseObject, release: KubeObject): KubeObject {
   if (hook) return object
   if (crdRule) return withMetadata(object, 'labels', ownerLabels(release))
@@ -44,7 +50,10 @@ function withOwnership({ object, hook, crdRule }: ReleaseObject, release: KubeOb
   )
 }
 
-/** The fields and objects that drift detection leaves alone, shaped like a Kustomization's `spec.ignore`. */
+/**
+ * The fields and objects that drift detection leaves alone, shaped like a Kustomization's
+ * `spec.ignore`.
+ */
 function driftRules(release: KubeObject): Json[] {
   const exempt = 'helm.toolkit.fluxcd.io/driftDetection=disabled'
   return [
@@ -58,17 +67,19 @@ interface ApplyMethod {
   isServerSide: boolean
   wasServerSide: boolean
   startsCorrecting: boolean
+  /** The field managers that drift detection overrides (helm-controller action/diff.go). */
+  overriddenManagers: readonly string[]
 }
 
 /** How helm-controller sends a release's objects this time. */
 export function sendingOf(release: KubeObject, method: ApplyMethod): Rendering['sending'] {
-  const { isServerSide, wasServerSide, startsCorrecting } = method
+  const { isServerSide, wasServerSide, startsCorrecting, overriddenManagers } = method
   return {
     trigger: startsCorrecting ? 'interval' : 'change',
     rules: {
       appliesClientSide: !isServerSide,
       removesFormerFields: !isServerSide || !wasServerSide,
-      ...(startsCorrecting && { ignore: driftRules(release) }),
+      ...(startsCorrecting && { ignore: driftRules(release), absorbs: () => overriddenManagers }),
     },
     asSent(applied) {
       const object = withOwnership(applied, release)

@@ -3,17 +3,18 @@ import { at, type Json } from '../../manifest/json.ts'
 import type { KubeObject } from '../../manifest/object.ts'
 import { toFlowYaml } from '../../manifest/yaml.ts'
 import { errorFinding, Failure } from '../../plan/finding.ts'
+import type { HelmProgram } from '../../programs/helm.ts'
 import { run, withCore } from '../../system/process.ts'
 import { temporaryDirectory } from '../../system/temp-dirs.ts'
 import { releaseName, releaseNamespace } from './inputs.ts'
 import { parsePath } from './set-value.ts'
 
-export const MEND_CHART = 'Mend the values or the chart.'
+export const FIX_CHART = 'Fix the values or the chart.'
 
 const emptyHome = once(() => temporaryDirectory('helm-home'))
 
 export interface TemplateRun {
-  helm: string
+  helm: HelmProgram
   chartDirectory: string
   release: KubeObject
   values: Json
@@ -24,7 +25,10 @@ export interface TemplateRun {
   timeZone?: string
 }
 
-/** From a file, 123456789012 would be a float, which prints as 1.23456789012e+11 and equals no integer. */
+/**
+ * From a file, 123456789012 would be a float, which prints as 1.23456789012e+11 and equals no
+ * integer.
+ */
 function integerFlags({ values, targetPaths }: TemplateRun): string[] {
   return targetPaths.flatMap((path) => {
     const value = at(values, ...parsePath(path))
@@ -57,7 +61,7 @@ export async function helmTemplate(options: TemplateRun): Promise<string | Failu
   // A render is one short thread, so it gains nothing from a parallel or eager garbage collector.
   const env = { HOME: emptyHome(), TZ: timeZone, GOGC: '800', GOMAXPROCS: '1' }
   const result = await withCore(() =>
-    run(helm, args, { cwd: chartDirectory, env, input: toFlowYaml(values) }),
+    run(helm.path, args, { cwd: chartDirectory, env, input: toFlowYaml(values) }),
   )
   if (result.ok) return result.stdout.toString()
   const cause = result.stderr
@@ -67,5 +71,5 @@ export async function helmTemplate(options: TemplateRun): Promise<string | Failu
     .trim()
     .slice(0, 1500)
   const message = `helm template failed: ${cause.replace(/\.$/, '')}.`
-  return new Failure(errorFinding('helm-failed', message, { remedy: MEND_CHART }))
+  return new Failure(errorFinding('helm-failed', message, { remedy: FIX_CHART }))
 }

@@ -2,8 +2,9 @@ import { bothSides, type Sides } from '../../lib/sides.ts'
 import { isSuspended } from '../../manifest/flux.ts'
 import { at, isEqual, type Json, listAt, textAt } from '../../manifest/json.ts'
 import { Failure, type Finding } from '../../plan/finding.ts'
+import { concealEmbedded } from '../../secrets/embedded.ts'
 import { failedRendering, type Rendering } from '../kind.ts'
-import { labelOfChart } from './chart.ts'
+import { identityOfChart, labelOfChart, withChartDefaults } from './chart.ts'
 import type { PreparedChart } from './chart-files.ts'
 import { placeOfRelease, type Release } from './inputs.ts'
 import { hasChart, hasValues, installedManifest, wasAppliedServerSide } from './installed.ts'
@@ -13,6 +14,7 @@ import {
   asUnknownBase,
   correctsDrift,
   DRIFT_CORRECTED,
+  helmVersionFindings,
   INEXACT_BASE,
   installOnlyFindings,
   lostKeepFindings,
@@ -51,15 +53,24 @@ export interface RenderedPair {
   /** Where it may differ from the base's render, which is that of an upgrade. */
   baseAsInstall: ChartRendering | undefined
   isReinstalled: boolean
-  /** What a live cluster was asked for. Without a record, the digest is `missing` or `forbidden`. */
+  /**
+   * What a live cluster was asked for. Without a record, the digest is `missing` or `forbidden`.
+   */
   stored: { digest: string; record?: Json } | undefined
   findings: Finding[]
 }
 
-/** What decides the version that helm-controller sees. A HelmChart with `valuesFiles` adds its generation to that. */
-function versionOf({ release: { chart: origin }, chart }: LoadedRelease): Json {
+export const usable = <T>(each: T | Failure | undefined): T | undefined =>
+  each instanceof Failure ? undefined : each
+
+/**
+ * What decides the version that helm-controller sees. A HelmChart with `valuesFiles` adds its
+ * generation to that.
+ */
+function versionOf({ release: { chart: origin, scope }, chart }: LoadedRelease): Json {
   const template = 'template' in origin ? origin.template : null
-  const followsContent = textAt(template, 'reconcileStrategy') === 'Content'
+  const followsContent =
+    textAt(template, 'reconcileStrategy') === 'Content' && scope.settings.helm.tracksDigest
   return [
     labelOfChart(chart.tree),
     listAt(template, 'valuesFiles').length > 0 && template,
@@ -144,6 +155,8 @@ function gainedOrLost(
 
 interface Transition {
   pair: RenderedPair
+  /** The base as Git has it. */
+  inGit: ReleaseRevision | undefined
   installed: Installed | undefined
   head: ReleaseRevision
   action: ReleaseAction
@@ -155,7 +168,7 @@ const startsCorrecting = ({ installed, head }: Transition): boolean =>
   !correctsDrift(installed.revision.release)
 
 /** What there is to say of a release that Flux installs or upgrades. */
-function findingsOfAction({ pair, installed, head, action }: Transition): Finding[] {
+function findingsOfAction({ pair, inGit, installed, head, action }: Transition): Finding[] {
   const base = installed?.revision
   const resetsValues =
     base && !pair.stored?.record && preservesValues(base.release) && !preservesValues(head.release)
@@ -163,7 +176,7 @@ function findingsOfAction({ pair, installed, head, action }: Transition): Findin
     ...(pair.loaded.head ? unreadValuesFindings(pair.loaded.head.values) : []),
     ...(action === 'upgrade' && resetsValues ? [VALUES_RESET] : []),
     ...(action === 'upgrade' && base ? installOnlyFindings(pair.baseAsInstall, base, head) : []),
-    ...(action === 'upgrade' ? randomValueFindings(head) : []),
+    ...(action === 'upgrade' && inGit ? randomValueFindings(inGit, head) : []),
   ]
 }
 
@@ -182,101 +195,121 @@ function findingsOf(transition: Transition, acts: boolean): Finding[] {
   ]
 }
 
+/** What a rendering tells of the chart and the values, whether or not the chart renders. */
+function chartFactsOf(loaded: LoadedRelease | undefined): Pick<Rendering, 'chart' | 'values'> {
+  if (!loaded) return {}
+  const { release, chart, values } = loaded
+  return {
+    chart: identityOfChart(chart.tree),
+    values: () =>
+      concealEmbedded(withChartDefaults(values.values, chart.tree), release.scope.tools.vault),
+  }
+}
+
+/** The parts of a rendering that depend on what helm-controller does. */
+type ActedRendering = Omit<Rendering, 'key' | 'failures' | 'unread'>
+
+/** What the base has in the cluster while no action follows: the head is removed, or fails. */
+function standingRendering(base: ReleaseRevision, isRemoved: boolean): ActedRendering {
+  const objects = standingObjects(base)
+  return {
+    objects,
+    findings: [],
+    onRemoval: removalHooks(base),
+    needs: isRemoved ? peersOf(base.release, undefined, objects) : undefined,
+  }
+}
+
+/** The head after the action, and the objects of the base that the action starts from. */
+function actedRendering(
+  transition: Transition,
+  release: Release,
+  { before, after }: { before: ChartRendering | undefined; after: ChartRendering },
+  decisiveApis: string[] | undefined,
+): { baseObjects: ReleaseObject[]; head: ActedRendering } {
+  const { pair, installed, head, action } = transition
+  const { settings, tools } = release.scope
+  const base = installed?.revision
+  const record = pair.stored?.record
+  const installedServerSide = record ? wasAppliedServerSide(record) : undefined
+  const isServerSide = appliesServerSide(head.release, action, settings, installedServerSide)
+  const wasServerSide =
+    installedServerSide ?? (!base || appliesServerSide(base.release, 'upgrade', settings))
+  const isLive = record !== undefined
+  const effect = effectOf(base, head, { action, isServerSide, isLive, vault: tools.vault })
+  const acts = action !== 'none' && !isSuspended(head.release)
+  const undecided = acts ? decisiveApis : undefined
+  const findings = [
+    ...findingsOf(transition, acts),
+    ...(acts ? [...lostKeepFindings(effect.before), ...helmVersionFindings(after)] : []),
+    ...(before ? steeringFindings(before, after) : []),
+    ...(undecided ? [undecidedFinding(undecided)] : []),
+  ]
+  return {
+    baseObjects: effect.before,
+    head: {
+      objects: effect.after,
+      findings,
+      noiseFields: action === 'none' ? 0 : after.noiseFields,
+      missing: undecided && evidenceFor(undecided, release),
+      needs: peersOf(head.release, undecided, gainedOrLost(effect.before, effect.after)),
+      sending: sendingOf(head.release, {
+        isServerSide,
+        wasServerSide,
+        startsCorrecting: startsCorrecting(transition),
+        overriddenManagers: settings.helm.overriddenManagers,
+      }),
+    },
+  }
+}
+
+/** The renderings of the revisions whose chart renders. */
+function actedRenderings(
+  releases: Partial<Sides<Release>>,
+  pair: RenderedPair,
+): Partial<Sides<ActedRendering>> {
+  const { base: before, head: after } = bothSides((side) => usable(pair.rendered[side]))
+  const { objects, decisive } = assumeOneAnswer({ base: before, head: after })
+  const { base: inGit, head } = bothSides(
+    (side) =>
+      releases[side] && objects[side] && { release: releases[side].object, objects: objects[side] },
+  )
+  const installed = inGit && asInstalled(pair, inGit, head)
+  const base = installed && standingRendering(installed.revision, !releases.head)
+  if (!head || !releases.head || !after) return { base }
+  const action = actionOf(pair, installed?.isBehind ?? false)
+  const transition = { pair, inGit, installed, head, action }
+  const acted = actedRendering(transition, releases.head, { before, after }, decisive)
+  return { base: base && { ...base, objects: acted.baseObjects }, head: acted.head }
+}
+
 /** The two renderings whose difference is what helm-controller does to the cluster. */
 export function toRenderings(
   releases: Partial<Sides<Release>>,
   pair: RenderedPair,
   key: string,
 ): Partial<Sides<Rendering>> {
-  const { loaded, rendered, stored, isReinstalled } = pair
-  const [before, after] = [rendered.base, rendered.head].map((each) =>
-    each instanceof Failure ? undefined : each,
-  )
-  const { objects, decisive } = assumeOneAnswer({ base: before, head: after })
-  const inGit = releases.base &&
-    objects.base && { release: releases.base.object, objects: objects.base }
-  const head = releases.head &&
-    objects.head && { release: releases.head.object, objects: objects.head }
-  const installed = inGit && asInstalled(pair, inGit, head)
-  const base = installed?.revision
-  const standing = base ? standingObjects(base) : []
-  const common = { failures: [], unread: [] }
+  const acted = actedRenderings(releases, pair)
   const place = bothSides((side) => releases[side] && placeOfRelease(releases[side].object))
-  const installation = isReinstalled ? `${place.head} anew` : (place.base ?? place.head)
-  const result: Partial<Sides<Rendering>> = {}
-
-  if (rendered.base instanceof Failure)
-    result.base = {
-      ...failedRendering(`${key} base`, [asUnknownBase(rendered.base.finding)]),
-      installation: place.base,
-    }
-  if (base) {
-    result.base = {
-      ...common,
-      key: `${key} base`,
-      objects: standing,
-      findings: [],
-      installation: place.base,
-      onRemoval: removalHooks(base),
-      needs: releases.head ? undefined : peersOf(base.release, undefined, standing),
-      probe: probeOf(before, loaded.base),
-    }
+  const installation = {
+    base: place.base,
+    head: pair.isReinstalled ? `${place.head} anew` : (place.base ?? place.head),
   }
-  if (rendered.head instanceof Failure)
-    result.head = {
-      ...failedRendering(`${key} head`, [rendered.head.finding]),
-      findings: pair.findings,
-      installation,
-    }
-  if (!head || !releases.head || !after) return result
-
-  const { settings, tools } = releases.head.scope
-  const action = actionOf(pair, installed?.isBehind ?? false)
-  const transition = { pair, installed, head, action }
-  const record = stored?.record
-  const isServerSide = appliesServerSide(
-    head.release,
-    action,
-    settings,
-    record ? wasAppliedServerSide(record) : undefined,
-  )
-  const effect = effectOf(base, head, {
-    action,
-    isServerSide,
-    isLive: record !== undefined,
-    vault: tools.vault,
+  return bothSides((side): Rendering | undefined => {
+    const common = { ...chartFactsOf(pair.loaded[side]), installation: installation[side] }
+    const rendered = pair.rendered[side]
+    if (!(rendered instanceof Failure))
+      return (
+        acted[side] && {
+          ...common,
+          ...acted[side],
+          key: `${key} ${side}`,
+          failures: [],
+          unread: [],
+        }
+      )
+    const failure = side === 'base' ? asUnknownBase(rendered.finding) : rendered.finding
+    const findings = side === 'head' ? pair.findings : []
+    return { ...common, ...failedRendering(`${key} ${side}`, [failure]), findings }
   })
-  if (base && result.base) result.base = { ...result.base, objects: effect.before }
-  const acts = action !== 'none' && !isSuspended(head.release)
-  const undecided = acts ? decisive : undefined
-  const wasServerSide = record
-    ? wasAppliedServerSide(record)
-    : !base || appliesServerSide(base.release, 'upgrade', settings)
-  result.head = {
-    ...common,
-    key: `${key} head`,
-    objects: effect.after,
-    findings: [
-      ...findingsOf(transition, acts),
-      ...(acts ? lostKeepFindings(effect.before) : []),
-      ...(before ? steeringFindings(before, after) : []),
-      ...(undecided ? [undecidedFinding(undecided)] : []),
-    ],
-    installation,
-    noiseFields: action === 'none' ? 0 : after.noiseFields,
-    missing: undecided && evidenceFor(undecided, releases.head),
-    needs: peersOf(head.release, undecided, gainedOrLost(effect.before, effect.after)),
-    sending: sendingOf(head.release, {
-      isServerSide,
-      wasServerSide,
-      startsCorrecting: startsCorrecting(transition),
-    }),
-    probe: probeOf(after, loaded.head),
-  }
-  return result
 }
-
-const probeOf = (
-  rendering: ChartRendering | undefined,
-  loaded: LoadedRelease | undefined,
-): Rendering['probe'] => (loaded && isIncomplete(loaded.values) ? undefined : rendering?.probe)

@@ -63,14 +63,17 @@ function runsOn(
   return isHooked && at(release, 'spec', step, 'disableHooks') !== true
 }
 
-/** With `auto`, an upgrade keeps the method of the installed release. Where that is not known, it is today's default. */
+/**
+ * With `auto`, an upgrade keeps the method of the installed release. Where that is not known, it is
+ * today's default.
+ */
 export function appliesServerSide(
   release: KubeObject,
   action: ReleaseAction,
   settings: Features,
   installed?: boolean,
 ): boolean {
-  const atInstall = settings.helmAppliesServerSide
+  const atInstall = settings.helm.appliesServerSide
     ? at(release, 'spec', 'install', 'serverSideApply') !== false
     : at(release, 'spec', 'install', 'serverSideApply') === true
   if (action === 'install' || action === 'reinstall') return atInstall
@@ -79,8 +82,8 @@ export function appliesServerSide(
 }
 
 /**
- * Both policies default to `Create`, which under server-side apply also updates (helm-controller action/crds.go).
- * The controller no longer reads `install.skipCRDs`.
+ * Both policies default to `Create`, which under server-side apply also updates (helm-controller
+ * action/crds.go). The controller no longer reads `install.skipCRDs`.
  */
 function crdRuleOf(
   release: KubeObject,
@@ -106,7 +109,10 @@ function hasRun({ hook }: RenderedObject, release: KubeObject): boolean {
   )
 }
 
-/** What an installed release has put into the cluster: its manifest, its definitions and the hooks that have run. */
+/**
+ * What an installed release has put into the cluster: its manifest, its definitions and the hooks
+ * that have run.
+ */
 export function standingObjects({ release, objects }: ReleaseRevision): ReleaseObject[] {
   const crdRule = crdRuleOf(release, 'install', false)
   return objects
@@ -143,8 +149,9 @@ const isInManifest = (each: ReleaseObject | undefined): boolean =>
   each !== undefined && !each.hook && !each.crdRule
 
 /**
- * An upgrade applies `crds/` and runs the pre-upgrade hooks, and then deletes what has left the manifest. So where one
- * of those has written the object again, its new annotations decide whether it is kept.
+ * An upgrade applies `crds/` and runs the pre-upgrade hooks, and then deletes what has left the
+ * manifest. So where one of those has written the object again, its new annotations decide whether
+ * it is kept.
  */
 function isDeletedByUpgrade(
   before: ReleaseObject,
@@ -156,7 +163,10 @@ function isDeletedByUpgrade(
   return !isKeptByUpgrade(isEarlyHook || after.crdRule === 'apply' ? after.object : before.object)
 }
 
-/** Whether an install or upgrade that writes it leaves another object than was there, in a way that matters. */
+/**
+ * Whether an install or upgrade that writes it leaves another object than was there, in a way that
+ * matters.
+ */
 function isReplaced(
   each: RenderedObject,
   before: ReleaseObject | undefined,
@@ -165,7 +175,7 @@ function isReplaced(
   const holdsData = LOSES_DATA.test(each.object.kind)
   if (each.hook)
     return holdsData && isDeletedFirst(each) && (isInManifest(before) || !isTransient(each))
-  const hasNewName = each.isRewrittenByUpgrades && isGenerated(each.object.metadata.name, vault)
+  const hasNewName = each.rewrittenFields > 0 && isGenerated(each.object.metadata.name, vault)
   return hasNewName && (holdsData || !isEqual(before?.object.spec, each.object.spec))
 }
 

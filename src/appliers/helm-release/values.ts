@@ -20,9 +20,15 @@ import { type Assignment, isBlocked, parseAssignments, parsePath, setInPlace } f
 export interface Values {
   /** Holds a token wherever a value is secret or unknown. */
   values: JsonMap
-  /** The paths that a `targetPath` sets. Helm holds a number there as an integer, and any other as a float. */
+  /**
+   * The paths that a `targetPath` sets. Helm holds a number there as an integer, and any other as a
+   * float.
+   */
   targetPaths: string[]
-  /** The whole sources of values that could not be read. `token` differs where their ciphertext does. */
+  /**
+   * The whole sources of values that could not be read. `token` differs where their ciphertext
+   * does.
+   */
   unread: { where: string; token: string | undefined }[]
   /** A warning for each value that is set twice, by the path and both values. */
   collisions: Map<string, Finding>
@@ -46,7 +52,10 @@ function concealLeaves(value: Json, vault: Vault): Json {
   })
 }
 
-/** The text of one entry of `valuesFrom`: undefined if it is unknown, null if it is absent and optional. */
+/**
+ * The text of one entry of `valuesFrom`: undefined if it is unknown, null if it is absent and
+ * optional.
+ */
 function textOfSource(source: ValuesSource, vault: Vault): string | null | undefined {
   const { entry, reference, object } = source
   if (object === undefined) return undefined
@@ -70,7 +79,7 @@ function parseValues(text: string, where: string): JsonMap {
   } catch (error) {
     throw error instanceof YamlError
       ? failed('helm-failed', `${where} is not valid as values: ${error.message}.`, {
-          remedy: 'Mend it.',
+          remedy: 'Fix the text.',
         })
       : error
   }
@@ -103,7 +112,7 @@ function assign(values: JsonMap, { path, value }: Assignment): void {
       'helm-failed',
       `The targetPath ${path} leads through a value that is no map or list.`,
       {
-        remedy: 'Remove that value, or mend the path.',
+        remedy: 'Remove that value, or fix the path.',
       },
     )
   setInPlace(values, pointer, value)
@@ -133,9 +142,10 @@ function collisionsOf(
 }
 
 /**
- * Merges `valuesFrom` in order and then the inline values, with a token for everything that comes from a Secret.
- * As in fluxcd/pkg chartutil/values.go, the inline values are also merged in before each `targetPath`. A merge shares
- * what only one side has, so that entry may write into the inline values, and only then does it win over them.
+ * Merges `valuesFrom` in order and then the inline values, with a token for everything that comes
+ * from a Secret. As in fluxcd/pkg chartutil/values.go, the inline values are also merged in before
+ * each `targetPath`. A merge shares what only one side has, so that entry may write into the inline
+ * values, and only then does it win over them.
  */
 export function composeValues(
   { object, valuesFrom }: Pick<Release, 'object' | 'valuesFrom'>,

@@ -9,6 +9,7 @@ import {
 } from '../../manifest/envsubst.ts'
 import { type FindObject, type Reference, variableRefsOf } from '../../manifest/flux.ts'
 import { at, entriesOf, mapAt, textAt } from '../../manifest/json.ts'
+import { KEYS_ONLY } from '../../manifest/keys-only.ts'
 import { idOf, type KubeObject } from '../../manifest/object.ts'
 import { type Failure, failed } from '../../plan/finding.ts'
 import { MASK, type Vault } from '../../secrets/vault.ts'
@@ -28,7 +29,9 @@ export interface Variables {
   values: ReadonlyMap<string, Variable>
   /** All that `substituteFrom` names. */
   sources: readonly (Reference & { optional: boolean })[]
-  /** Named in `substituteFrom` but not built from Git. An undefined variable may be in one of these. */
+  /**
+   * Named in `substituteFrom` but not built from Git. An undefined variable may be in one of these.
+   */
   unknownSources: Reference[]
   strict: Features['strict']
   isStrictAssumed?: boolean
@@ -44,8 +47,7 @@ export const NO_VARIABLES: Variables = {
   strict: 'off',
 }
 
-/** Marks a live Secret of which only the keys were read. It may override a variable, but never shows that one is undefined. */
-export const KEYS_ONLY = 'flux-plan/keys-only'
+export { KEYS_ONLY }
 
 function publicVariable(text: string): Variable {
   const value = text.replaceAll('\n', '')
@@ -69,7 +71,10 @@ function variablesIn(source: KubeObject, vault: Vault): [string, Variable][] {
   })
 }
 
-/** Merges a Kustomization's variables in the controller's order. `given` holds those of `--var`, which rank lowest. */
+/**
+ * Merges a Kustomization's variables in the controller's order. `given` holds those of `--var`,
+ * which rank lowest.
+ */
 export function resolveVariables(
   kustomization: KubeObject,
   find: FindObject,
@@ -160,7 +165,10 @@ function expand(
     : vault.conceal({ secret, template, value })
 }
 
-/** Substitutes in one raw document. What is secret or unknown becomes a token that shows as its `${NAME}`. */
+/**
+ * Substitutes in one raw document. What is secret or unknown becomes a token that shows as its
+ * `${NAME}`.
+ */
 export function substitute(text: string, variables: Variables, vault: Vault): string {
   const result = parseTemplate(text)
     .map((piece) => (typeof piece === 'string' ? piece : expand(piece, variables, vault)))

@@ -12,12 +12,12 @@ import {
   textAt,
   withValue,
 } from '../../manifest/json.ts'
+import { KEYS_ONLY } from '../../manifest/keys-only.ts'
 import { idOf, type KubeObject, refOf } from '../../manifest/object.ts'
 import { tryParseYaml } from '../../manifest/yaml.ts'
 import { errorFinding } from '../../plan/finding.ts'
 import { type Sealed, seal } from '../../secrets/conceal.ts'
 import type { Vault } from '../../secrets/vault.ts'
-import { KEYS_ONLY } from '../kustomization/variables.ts'
 import { ExpansionFailure, refused } from './faults.ts'
 import { type Generated, operatorAnnotation } from './objects.ts'
 
@@ -202,7 +202,10 @@ function addChecksums(
   return { ...completed, object }
 }
 
-/** Seals the objects, and fills in what they take from others: copies, then kubeconfigs, then checksums. */
+/**
+ * Seals the objects, and fills in what they take from others: copies, then kubeconfigs, then
+ * checksums.
+ */
 export function withDataOfOthers(
   generated: readonly Generated[],
   find: FindObject,
