@@ -1,5 +1,5 @@
 import { beforeAll, expect, it } from 'vitest'
-import { withOperatorKinds } from '../../../src/appliers/resource-set/definitions.ts'
+import { withOperatorKinds } from '../../../src/definitions/operator-kinds.ts'
 import { ApiServer, SERVER_TOOLS } from '../../support/api-server.ts'
 import { expectNoTrace, expectPlan, fieldsOf } from '../../support/assertions.ts'
 import { liveFleet } from '../../support/live-fleet.ts'
