@@ -1,16 +1,15 @@
 import { type Dirent, lstatSync, readdirSync, readFileSync, statSync } from 'node:fs'
 import { join } from 'node:path'
-import { groupBy, sortBy, uniqueBy } from '../lib/collections.ts'
 import { compilePathGlob } from '../lib/glob.ts'
 import { decodeText } from '../manifest/yaml.ts'
-import type { Fate } from '../plan/codes.ts'
 import { errorFinding, type Finding } from '../plan/finding.ts'
 import { inStableOrder } from '../plan/order.ts'
-import type { ClusterSummary, FileFate, Plan } from '../plan/plan.ts'
+import type { Plan } from '../plan/plan.ts'
 import { planSchema } from '../plan/plan.ts'
 import { withFindings } from '../secrets/own-errors.ts'
 import { UserError } from '../system/errors.ts'
 import { inMiB, LIMITS } from '../system/limits.ts'
+import { mergePlans } from './merge-plans.ts'
 
 /** An artifact from a fork may hold links, which are never followed. */
 function filesBelow(directory: string): string[] {
@@ -61,35 +60,10 @@ function readPlan(path: string): Plan {
   const [issue] = result.error?.issues ?? []
   if (issue?.path[0] === 'schemaVersion')
     fail('its schemaVersion is not 1, so it may need a newer flux-plan')
-  // The plan was masked when it was made. What it holds is still untrusted text, as every report assumes.
+  // The plan was masked when it was made. Its text is still untrusted, as every report assumes.
   return issue
     ? fail(`${issue.path.join('.') || 'its top level'} is missing or has the wrong form`)
     : (result.data as unknown as Plan)
-}
-
-function mergeClusters(plans: Plan[]): ClusterSummary[] {
-  const byPath = groupBy(
-    plans.flatMap((plan) => plan.clusters),
-    (cluster) => cluster.path,
-  )
-  return [...byPath.values()].map((all) => ({
-    ...((all.find((cluster) => cluster.planned) ?? all[0]) as ClusterSummary),
-    affected: all.some((cluster) => cluster.affected),
-  }))
-}
-
-// A job that plans one cluster does not know what the others make of a file.
-const FATES_BY_WEIGHT: Fate[] = ['planned', 'unknown', 'no-effect', 'unread']
-
-function mergeFiles(plans: Plan[]): FileFate[] {
-  const files = plans.flatMap((plan) => plan.files)
-  const weightiestFirst = FATES_BY_WEIGHT.flatMap((fate) =>
-    files.filter((file) => file.fate === fate),
-  )
-  return sortBy(
-    uniqueBy(weightiestFirst, ({ path }) => path),
-    ({ path }) => path,
-  )
 }
 
 function gapsIn(merged: Plan, plans: Plan[]): Finding[] {
@@ -127,30 +101,6 @@ export function mergeSavedPlans(patterns: readonly string[]): Plan {
     return found
   })
   const plans = [...new Set(paths)].map(readPlan)
-  // A run that failed before it knew its revisions still has an error to tell.
-  const first = (plans.find((plan) => plan.head !== '') ?? plans[0]) as Plan
-  const total = (name: keyof Plan['stats']): number =>
-    plans.reduce((sum, plan) => sum + (plan.stats[name] ?? 0), 0)
-  const all = <Name extends 'changes' | 'untouched' | 'errors' | 'warnings' | 'unchecked'>(
-    name: Name,
-  ): Plan[Name] => plans.flatMap((plan): unknown[] => plan[name]) as Plan[Name]
-  const merged: Plan = {
-    ...first,
-    clusters: mergeClusters(plans),
-    changes: all('changes'),
-    untouched: all('untouched'),
-    errors: all('errors'),
-    warnings: all('warnings'),
-    unchecked: all('unchecked'),
-    files: mergeFiles(plans),
-    stats: {
-      kustomizations: total('kustomizations'),
-      affected: total('affected'),
-      builds: total('builds'),
-      ignoredFields: total('ignoredFields'),
-      noiseFields: total('noiseFields'),
-      hiddenFindings: total('hiddenFindings') || undefined,
-    },
-  }
+  const merged = mergePlans(plans)
   return inStableOrder(withFindings(merged, gapsIn(merged, plans)))
 }

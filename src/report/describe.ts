@@ -8,7 +8,7 @@ import type { ProblemGroup } from './groups.ts'
 import { countByKind, ownersOf } from './objects.ts'
 import { joined, listOf, locationText, namesOf, type Phrase } from './phrase.ts'
 import type { VersionRow } from './version-bumps.ts'
-import { clustersOf, inClusters, reasonName } from './wording.ts'
+import { clustersOf, inClusters, LATER, reasonName } from './wording.ts'
 
 const NAMED_IN_LINE = 3
 
@@ -55,7 +55,7 @@ const FATE_WORDS: Record<Loss['fate'], string> = {
 }
 
 export function lossTitle(plan: Plan, { fate, root, others, changes }: Loss): Phrase {
-  const { race, blocked } = changes[0] as Change
+  const { race, blocked, later } = changes[0] as Change
   const ids = others.map(({ id }) => id)
   const certainVerb = root || new Set(ids).size === 1 ? 'is' : 'are'
   const what: Phrase = [
@@ -71,6 +71,7 @@ export function lossTitle(plan: Plan, { fate, root, others, changes }: Loss): Ph
     [...what, ...where, ...along],
     root && losesData(root) && !others.some(losesData) ? DATA_LOSS : [],
     race ? [{ strong: 'only in some orders' }] : [],
+    later ? [{ strong: LATER }] : [],
     blocked ? [{ strong: 'blocked' }] : [],
   ])
 }

@@ -25,6 +25,9 @@ function fateOf({ action, risks }: Change): Loss['fate'] {
   return risks.includes('recreate') ? 'recreated' : 'at-risk'
 }
 
+const conditionsOf = ({ race, blocked, later }: Change): boolean[] =>
+  [race, blocked, later].map(Boolean)
+
 function urgency(change: Change): string {
   if (!losesData(change)) return '2'
   return kindOf(change.id).startsWith('PersistentVolume') ? '0' : '1'
@@ -101,19 +104,13 @@ function lossesAmong(changes: Change[]): Loss[] {
 
 export function foldLosses(changes: readonly Change[]): Loss[] {
   const comparable = groupBy(changes.filter(isDangerous), (change) =>
-    JSON.stringify([change.cluster, fateOf(change), change.race === true, change.blocked === true]),
+    JSON.stringify([change.cluster, fateOf(change), ...conditionsOf(change)]),
   )
   const alike = groupBy([...comparable.values()].flatMap(lossesAmong), ({ fate, root, changes }) =>
     JSON.stringify([
       fate,
       root?.id,
-      changes.map(({ id, destination, risks, race, blocked }) => [
-        id,
-        destination,
-        risks,
-        race,
-        blocked,
-      ]),
+      changes.map((change) => [change.id, change.destination, change.risks, conditionsOf(change)]),
     ]),
   )
   const losses = [...alike.values()].map((same) => ({

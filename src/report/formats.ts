@@ -1,24 +1,16 @@
 import type { Plan } from '../plan/plan.ts'
 import { verdictOf } from '../plan/verdict.ts'
 import { inertJson } from './escape.ts'
+import { scopeNotes } from './scope.ts'
 
 export const FORMATS = ['text', 'markdown', 'json', 'html'] as const
 export type Format = (typeof FORMATS)[number]
 
-function isEmpty({
-  changes,
-  untouched,
-  errors,
-  warnings,
-  unchecked,
-  files,
-  stats,
-  config,
-}: Plan): boolean {
-  const lists = [changes, untouched, errors, warnings, unchecked, files, config?.pending ?? []]
-  return (
-    lists.every((list) => list.length === 0) && stats.kustomizations === 0 && !stats.hiddenFindings
-  )
+function isEmpty(plan: Plan): boolean {
+  const { changes, untouched, errors, warnings, unchecked, files, stats } = plan
+  const lists = [changes, untouched, errors, warnings, unchecked, files, scopeNotes(plan)]
+  const hasFigures = stats.kustomizations > 0 || stats.hiddenFindings
+  return lists.every((list) => list.length === 0) && !hasFigures && !plan.verification
 }
 
 export function renderJson(plan: Plan): string {

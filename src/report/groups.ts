@@ -36,6 +36,7 @@ function contentKey(change: Change): string {
     change.risks,
     change.blocked,
     change.race,
+    change.later,
     change.replaces,
     fields,
     change.manifest,

@@ -2,16 +2,18 @@ import { groupBy } from '../lib/collections.ts'
 import type { Verdict } from '../plan/codes.ts'
 import { kindOf, nameOf } from '../plan/ids.ts'
 import type { Action, Change, Plan } from '../plan/plan.ts'
-import { countOf, isIncomplete, isNewWarning, isOwn, plural, verdictOf } from '../plan/verdict.ts'
+import { countOf, isNewWarning, isOwn, plural, verdictOf } from '../plan/verdict.ts'
 import { shortened } from './escape.ts'
 import { losesData } from './fold-losses.ts'
 import { countByKind } from './objects.ts'
-import { joined, listOf, namesOf, type Phrase, plainText } from './phrase.ts'
+import { type Heading, joined, listOf, namesOf, type Phrase, plainText } from './phrase.ts'
+import { verificationHeading } from './verification.ts'
 import { type VersionRow, versionRows } from './version-bumps.ts'
+import { LATER } from './wording.ts'
 
 export const ACTIONS: readonly Action[] = ['created', 'drifted', 'deleted']
 
-export const VERDICT_ICONS: Record<Verdict, string> = {
+const VERDICT_ICONS: Record<Verdict, string> = {
   error: '❌',
   destructive: '🔴',
   incomplete: '❔',
@@ -20,6 +22,7 @@ export const VERDICT_ICONS: Record<Verdict, string> = {
   review: '🟡',
 }
 
+const DRIFT_ICON = '🟠'
 const NAMED_BUMPS = 2
 const LONGEST_WORD = 40
 
@@ -55,15 +58,14 @@ function routineParts(plan: Plan, own: readonly Change[], rows: VersionRow[]): P
 
 function leadOf(plan: Plan, verdict: Verdict, own: readonly Change[]): string {
   const warnings = plan.warnings.filter(isNewWarning).length
-  const nothing = plan.changes.length > 0 ? 'Nothing from this change' : 'No changes'
   if (verdict === 'error') return plural(plan.errors.length, 'error')
   if (verdict === 'destructive')
     return own.some(losesData) ? 'Destructive, with data loss' : 'Destructive'
   if (verdict === 'incomplete') return 'Incomplete'
-  if (verdict === 'none') return nothing
+  if (verdict === 'none') return 'No changes'
   return own.length > 0
     ? 'Needs review'
-    : `${nothing}, but ${plural(warnings, 'warning')} to review`
+    : `No changes, but ${plural(warnings, 'warning')} to review`
 }
 
 /** One is named, and several are counted. */
@@ -75,33 +77,70 @@ function bigSteps(rows: VersionRow[], wanted: VersionRow['step'], noun: string):
     : [plural(others.length + 1, noun)]
 }
 
+function uncheckedPart({ unchecked, files }: Plan): Phrase {
+  const count = unchecked.length || files.filter(({ fate }) => fate === 'unknown').length
+  return count > 0 ? [`${count} unchecked`] : []
+}
+
 function countedParts(
   plan: Plan,
   verdict: Verdict,
   own: readonly Change[],
   rows: VersionRow[],
 ): Phrase[] {
-  const unchecked =
-    plan.unchecked.length || plan.files.filter(({ fate }) => fate === 'unknown').length
   return [
     [leadOf(plan, verdict, own)],
     bigSteps(rows, 'major', 'major version'),
     bigSteps(rows, 'downgrade', 'downgrade'),
     own.length > 0 ? [ACTIONS.map((action) => `${countOf(own, action)} ${action}`).join(', ')] : [],
-    isIncomplete(plan) ? [`${unchecked} unchecked`] : [],
+    uncheckedPart(plan),
     verdict === 'error' && own.length === 0 ? ['the plan is incomplete'] : [],
   ]
 }
 
-/** The verdict in words. A plan with errors or with anything unknown never reads as "no changes". */
-export function headlinePhrase(plan: Plan, verdict: Verdict, rows: VersionRow[]): Phrase {
+/** Drift is all that the plan found, so the report leads with the drift. */
+export function isDriftReport({ changes, errors }: Plan): boolean {
+  return changes.length > 0 && errors.length === 0 && !changes.some(isOwn)
+}
+
+function driftParts(plan: Plan): Phrase[] {
+  const warnings = plan.warnings.filter(isNewWarning).length
+  const hasChange = plan.base !== plan.head || plan.uncommitted
+  return [
+    [`Drift in ${plural(plan.changes.length, 'object')}`],
+    hasChange ? ['nothing from this change'] : [],
+    warnings > 0 ? [`${plural(warnings, 'warning')} to review`] : [],
+    uncheckedPart(plan),
+  ]
+}
+
+function laterPart(own: readonly Change[]): Phrase {
+  const later = own.filter((change) => change.later).length
+  if (later === 0) return []
+  return [later === own.length ? LATER : `${plural(later, 'change')} ${LATER}`]
+}
+
+/** The verdict in words. A plan with errors or anything unknown never reads as "no changes". */
+export function verdictPhrase(plan: Plan, verdict: Verdict, rows: VersionRow[]): Phrase {
+  if (isDriftReport(plan)) return joined(driftParts(plan))
   const own = plan.changes.filter(isOwn)
   const drift = plan.changes.length - own.length
   const parts =
     verdict === 'routine' ? routineParts(plan, own, rows) : countedParts(plan, verdict, own, rows)
-  return joined([...parts, drift > 0 ? [`${plural(drift, 'object')} with existing drift`] : []])
+  return joined([
+    ...parts,
+    laterPart(own),
+    drift > 0 ? [`${plural(drift, 'object')} with existing drift`] : [],
+  ])
+}
+
+/** After the merge, what Flux did matters more than the plan's verdict. */
+export function headingOf(plan: Plan, verdict: Verdict, rows: VersionRow[]): Heading {
+  if (plan.verification) return verificationHeading(plan)
+  const icon = isDriftReport(plan) ? DRIFT_ICON : VERDICT_ICONS[verdict]
+  return { icon, phrase: verdictPhrase(plan, verdict, rows) }
 }
 
 export function headline(plan: Plan): string {
-  return plainText(headlinePhrase(plan, verdictOf(plan), versionRows(plan.changes.filter(isOwn))))
+  return plainText(headingOf(plan, verdictOf(plan), versionRows(plan.changes.filter(isOwn))).phrase)
 }

@@ -1,7 +1,13 @@
 import type { Plan, SourceLocation } from '../plan/plan.ts'
 import { shortened } from './escape.ts'
 
+export interface LinkOptions {
+  /** Such as `https://github.com/acme/fleet`, for links to files. */
+  repositoryUrl?: string | undefined
+}
+
 const LONGEST_PATH = 1000
+const PLAIN_ADDRESS = /^(https?:\/\/[\w.-]+(?::\d+)?)(?:\/\w[\w.~-]*|\/\.\w[\w.~-]*)+$/
 
 function encodePath(path: string): string {
   const encode = (segment: string): string =>
@@ -13,14 +19,19 @@ function encodePath(path: string): string {
     .replace(/[()'!*]/g, (character) => `%${character.charCodeAt(0).toString(16)}`)
 }
 
+/** A saved plan may come from a fork, so a comment links to a fleet only on its own host. */
+function fleetUrl({ fleet }: Plan, { repositoryUrl }: LinkOptions): string | undefined {
+  const [url, origin] = PLAIN_ADDRESS.exec(fleet?.url?.replace(/\/$/, '') ?? '') ?? []
+  return !repositoryUrl || repositoryUrl.startsWith(`${origin}/`) ? url : undefined
+}
+
 /** The address of a line at the commit that has it. */
-export function urlOf(
-  source: SourceLocation,
-  plan: Plan,
-  repositoryUrl: string | undefined,
-): string | undefined {
-  const commit = source.side === 'base' ? plan.base : plan.head
-  if (!repositoryUrl || !commit) return undefined
+export function urlOf(source: SourceLocation, plan: Plan, links: LinkOptions): string | undefined {
+  const ownCommit = source.side === 'base' ? plan.base : plan.head
+  const [repository, commit] = source.inFleet
+    ? [fleetUrl(plan, links), plan.fleet?.commit]
+    : [links.repositoryUrl, ownCommit]
+  if (!repository || !commit) return undefined
   const line = source.line ? `#L${source.line}` : ''
-  return `${repositoryUrl}/blob/${commit}/${encodePath(shortened(source.file, LONGEST_PATH))}${line}`
+  return `${repository}/blob/${commit}/${encodePath(shortened(source.file, LONGEST_PATH))}${line}`
 }

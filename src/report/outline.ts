@@ -6,14 +6,19 @@ import { type Diff, foldDiffs } from './fold-diffs.ts'
 import { foldFindings, type RepeatedFinding } from './fold-findings.ts'
 import { foldLosses, type Loss } from './fold-losses.ts'
 import { groupChanges } from './groups.ts'
-import { headlinePhrase } from './headline.ts'
-import type { Phrase } from './phrase.ts'
+import { headingOf, isDriftReport, verdictPhrase } from './headline.ts'
+import type { Heading, Phrase } from './phrase.ts'
+import { scopeNotes } from './scope.ts'
 import { type VersionRow, versionRows } from './version-bumps.ts'
 
 /** A plan folded by cause. Text, Markdown and HTML print this, each in its own way. */
 export interface Outline {
   verdict: Verdict
-  headline: Phrase
+  heading: Heading
+  /** Sentences that stand next to the heading. */
+  notes: Phrase[]
+  /** Drift is all that the plan found. */
+  isDriftReport: boolean
   errors: RepeatedFinding[]
   unchecked: RepeatedFinding[]
   /** Changed files of unknown fate that no finding names. */
@@ -41,7 +46,14 @@ export function outlineOf(plan: Plan): Outline {
     !isDangerous(change) || change.action === 'created' || change.fields.length > 0
   return {
     verdict,
-    headline: headlinePhrase(plan, verdict, versions),
+    heading: headingOf(plan, verdict, versions),
+    notes: [
+      ...(plan.verification
+        ? [['The plan: ', ...verdictPhrase(plan, verdict, versions), '.']]
+        : []),
+      ...scopeNotes(plan),
+    ],
+    isDriftReport: isDriftReport(plan),
     errors: foldFindings(plan.errors),
     unchecked: foldFindings(plan.unchecked),
     unknownFiles: plan.files

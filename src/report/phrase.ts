@@ -7,6 +7,12 @@ export type Part =
 /** Words that every format prints in its own way. */
 export type Phrase = Part[]
 
+/** The first line of a report. */
+export interface Heading {
+  icon: string
+  phrase: Phrase
+}
+
 export interface Printer {
   words(text: string): string
   strong(text: string): string
@@ -25,8 +31,8 @@ export function printPhrase(phrase: Phrase, printer: Printer): string {
   return phrase.map(print).join('')
 }
 
-export function locationText({ file, line }: SourceLocation): string {
-  return line ? `${file}:${line}` : file
+export function locationText({ file, line, inFleet }: SourceLocation): string {
+  return `${file}${line ? `:${line}` : ''}${inFleet ? ' (in the fleet)' : ''}`
 }
 
 const PLAIN: Printer = {

@@ -1,5 +1,5 @@
 import { groupBy } from '../lib/collections.ts'
-import type { Verdict } from '../plan/codes.ts'
+import type { VerificationState } from '../plan/codes.ts'
 import type { Level } from '../plan/finding.ts'
 import type { Action, Change, Plan, Problem } from '../plan/plan.ts'
 import { linesOf } from './blocks.ts'
@@ -10,20 +10,13 @@ import { inline } from './escape.ts'
 import { countObjects, type Diff, isNotable } from './fold-diffs.ts'
 import { foldFindings, type RepeatedFinding } from './fold-findings.ts'
 import type { Loss } from './fold-losses.ts'
+import { asFlag, lastLine } from './last-line.ts'
 import { countByKind } from './objects.ts'
 import { type Outline, outlineOf } from './outline.ts'
 import { locationText, namesOf, type Phrase, plainText } from './phrase.ts'
+import { verificationProblem, verificationsByCluster } from './verification.ts'
 import { isBigStep } from './version-bumps.ts'
-import {
-  comparedWith,
-  footnotes,
-  lacksValidation,
-  notesOn,
-  pendingConfig,
-  placeParts,
-  RACE_EXPLAINED,
-  reasonName,
-} from './wording.ts'
+import { notesOn, placeParts, RACE_EXPLAINED, reasonName } from './wording.ts'
 
 const STYLES = { plain: 0, bold: 1, dim: 2, red: 31, green: 32, yellow: 33, magenta: 35, cyan: 36 }
 type Style = keyof typeof STYLES
@@ -48,10 +41,13 @@ const LEVEL_LOOKS: [Level, string, Style][] = [
   ['unchecked', 'unchecked', 'magenta'],
   ['errors', 'error', 'red'],
 ]
-const VERDICT_STYLES: Partial<Record<Verdict, Style>> = {
-  error: 'red',
-  destructive: 'red',
-  routine: 'green',
+const HEADING_STYLES: Record<string, Style> = { '❌': 'red', '🔴': 'red', '🟢': 'green' }
+const STATE_STYLES: Record<VerificationState, Style> = {
+  applied: 'green',
+  held: 'yellow',
+  pending: 'yellow',
+  failed: 'red',
+  differs: 'red',
 }
 const NAMED_MEMBERS = 10
 const FIRST_MEMBERS = 3
@@ -186,18 +182,21 @@ function existingFaultsLine(faults: Problem[]): Phrase {
 }
 
 /** What takes one line each. */
-function shortNotes(
-  plan: Plan,
-  { existingFaults, randomValues, unknownFiles }: Outline,
-): StyledLine[] {
+function shortNotes({ existingFaults, randomValues, unknownFiles }: Outline): StyledLine[] {
   const notes: Phrase[] = [
     existingFaults.length > 0 ? existingFaultsLine(existingFaults) : [],
     randomValues.length > 0 ? [...describe.randomValuesTitle(randomValues), '.'] : [],
     unknownFiles.length > 0 ? ['unchecked: ', ...describe.unknownFilesPhrase(unknownFiles)] : [],
-    pendingConfig(plan),
   ]
   const lines = notes.filter((note) => note.length > 0).map((note): StyledLine => [[plain(note)]])
   return lines.length > 0 ? [...lines, []] : []
+}
+
+function verificationLines({ verification = [] }: Plan): StyledLine[] {
+  return verificationsByCluster(verification).flatMap(({ state, line, problems }): StyledLine[] => [
+    [[`  ${plain(line)}`, STATE_STYLES[state]]],
+    ...problems.map((each): StyledLine => [[`    ${plain(verificationProblem(each))}`]]),
+  ])
 }
 
 /** In a terminal the end is what one sees, so losses, errors and the verdict come last. */
@@ -219,9 +218,6 @@ export function renderText(plan: Plan, colour: boolean): string {
     return [[move], [` [${plain(describe.stepNote(row)).trim()}]`, 'yellow']]
   })
   const hasRace = outline.losses.some(({ changes }) => changes[0]?.race)
-  const validation = lacksValidation(plan)
-    ? ', not validated by an API server (--target sandbox does that)'
-    : ''
   const lines: StyledLine[] = [
     ...[...byPlace].flatMap(([place, here]) =>
       section(
@@ -233,10 +229,12 @@ export function renderText(plan: Plan, colour: boolean): string {
     ...section('Versions to look at', bigSteps),
     ...outline.losses.flatMap(lossLines),
     ...(hasRace ? [[[RACE_EXPLAINED]] satisfies StyledLine, []] : []),
-    ...shortNotes(plan, outline),
+    ...shortNotes(outline),
     ...findingLines(plan, outline),
-    [[`${plain(outline.headline)}.`, VERDICT_STYLES[outline.verdict] ?? 'bold']],
-    [[`${[comparedWith(plan) + validation, ...footnotes(plan)].join(' · ')}.`, 'dim']],
+    ...section('After the merge', verificationLines(plan)),
+    ...outline.notes.map((note): StyledLine => [[plain(note)]]),
+    [[`${plain(outline.heading.phrase)}.`, HEADING_STYLES[outline.heading.icon] ?? 'bold']],
+    [[`${plain(lastLine(plan, asFlag))}.`, 'dim']],
   ]
   return print(lines, colour)
 }

@@ -7,7 +7,7 @@ import { actionOf, diffTitle, memberPhrases, needsMemberList } from '../diff-tit
 import type { Diff } from '../fold-diffs.ts'
 import type { RepeatedFinding } from '../fold-findings.ts'
 import { type Loss, losesData } from '../fold-losses.ts'
-import { urlOf } from '../links.ts'
+import { type LinkOptions, urlOf } from '../links.ts'
 import { locationText, type Phrase, type Printer, printPhrase } from '../phrase.ts'
 import type { Column } from '../tables.ts'
 import { escapeHtml, htmlPrinter, link } from './markup.ts'
@@ -30,16 +30,16 @@ function diffLine({ mark, text }: DiffLine): string {
 /** The findings, losses and diffs of the page. It remembers which item tells of each change, for the tree's links. */
 export class HtmlItems {
   readonly #plan: Plan
-  readonly #repositoryUrl: string | undefined
+  readonly #links: LinkOptions
   readonly #printer: Printer
   readonly #numbers: Map<Change, number>
   readonly #homes = new Map<Change, string>()
   #count = 0
 
-  constructor(plan: Plan, repositoryUrl: string | undefined) {
+  constructor(plan: Plan, links: LinkOptions) {
     this.#plan = plan
-    this.#repositoryUrl = repositoryUrl
-    this.#printer = htmlPrinter(plan, repositoryUrl)
+    this.#links = links
+    this.#printer = htmlPrinter(plan, links)
     this.#numbers = new Map(plan.changes.map((change, index) => [change, index]))
   }
 
@@ -68,7 +68,7 @@ export class HtmlItems {
   #list(members: { changes: Change[]; phrase: Phrase }[]): string {
     const entries = members.map(({ changes, phrase }) => {
       const source = changes[0]?.source
-      const url = source && urlOf(source, this.#plan, this.#repositoryUrl)
+      const url = source && urlOf(source, this.#plan, this.#links)
       const label = url ? link(url, this.print(phrase)) : this.print(phrase)
       return `<li ${this.#standsFor(changes)} title="${escapeHtml(source ? locationText(source) : '')}">${label}</li>`
     })

@@ -1,6 +1,6 @@
 import type { Plan, SourceLocation } from '../../plan/plan.ts'
 import { inline } from '../escape.ts'
-import { urlOf } from '../links.ts'
+import { type LinkOptions, urlOf } from '../links.ts'
 import { locationText, type Printer } from '../phrase.ts'
 
 /** For text and for quoted attributes. The page may also be printed to a log. */
@@ -13,9 +13,9 @@ export const link = (url: string, html: string): string =>
 
 const code = (text: string): string => `<code>${escapeHtml(text)}</code>`
 
-export function htmlPrinter(plan: Plan, repositoryUrl: string | undefined): Printer {
+export function htmlPrinter(plan: Plan, links: LinkOptions): Printer {
   const linkTo = (source: SourceLocation): string => {
-    const url = urlOf(source, plan, repositoryUrl)
+    const url = urlOf(source, plan, links)
     const label = code(locationText(source))
     return url ? link(url, label) : label
   }

@@ -8,21 +8,19 @@ import {
   untouchedPhrases,
 } from '../describe.ts'
 import { foldFindings, type RepeatedFinding } from '../fold-findings.ts'
-import { ACTIONS, VERDICT_ICONS } from '../headline.ts'
+import { ACTIONS } from '../headline.ts'
+import { asInput, lastLine, revisionsOf } from '../last-line.ts'
+import type { LinkOptions } from '../links.ts'
 import { type Outline, outlineOf } from '../outline.ts'
 import { joined, type Phrase, plainText } from '../phrase.ts'
 import { versionTable } from '../tables.ts'
+import { STATE_ICONS, verificationProblem, verificationsByCluster } from '../verification.ts'
 import * as wording from '../wording.ts'
 import { HtmlItems } from './items.ts'
 import { escapeHtml } from './markup.ts'
 import { ownerTree } from './owner-tree.ts'
 import { SCRIPT } from './script.ts'
 import { STYLE } from './style.ts'
-
-export interface HtmlOptions {
-  /** Such as `https://github.com/acme/fleet`, for links to files. */
-  repositoryUrl?: string | undefined
-}
 
 // With more diffs than this, they start collapsed.
 const OPEN_DIFFS = 10
@@ -54,7 +52,14 @@ function sections(plan: Plan, outline: Outline, items: HtmlItems): string[] {
   const versions = versionTable(plan, outline.versions)
   const untouched = untouchedPhrases(plan).map(line)
   const files = plan.files.map(({ path, fate }) => line([{ name: path }, ` ${FATE_NAMES[fate]}`]))
+  const verified = verificationsByCluster(plan.verification ?? []).map((cluster) => {
+    const problems = cluster.problems.map(
+      (each) => `<li>${items.print(verificationProblem(each))}</li>`,
+    )
+    return `${line([`${STATE_ICONS[cluster.state]} `, ...cluster.line])}<ul>${problems.join('')}</ul>`
+  })
   return [
+    section('After the merge', verified),
     section('❌ Errors', findings(outline.errors, 'errors')),
     section('❔ Unchecked', [
       ...findings(outline.unchecked, 'unchecked'),
@@ -76,7 +81,7 @@ function sections(plan: Plan, outline: Outline, items: HtmlItems): string[] {
       ...diffs.map((diff) => items.diff(diff, diffs.length <= OPEN_DIFFS)),
     ]),
     section(
-      'Existing drift, not caused by this change',
+      outline.isDriftReport ? wording.DRIFT_TITLE : 'Existing drift, not caused by this change',
       outline.existingDrift.map((diff) => items.diff(diff, false)),
     ),
     section('Also', [
@@ -119,12 +124,12 @@ function securityPolicy(): string {
 }
 
 /** One page that needs nothing else, for plans that are too large for a comment. */
-export function renderHtml(plan: Plan, { repositoryUrl }: HtmlOptions = {}): string {
+export function renderHtml(plan: Plan, links: LinkOptions = {}): string {
   const outline = outlineOf(plan)
-  const items = new HtmlItems(plan, repositoryUrl)
+  const items = new HtmlItems(plan, links)
   const main = sections(plan, outline, items).filter(Boolean).join('\n')
   const { changes } = items
-  const about = joined([wording.aboutPlan(plan), wording.pendingConfig(plan)], '. ')
+  const about = joined([...outline.notes, lastLine(plan, asInput, revisionsOf(plan))], ' ')
   return `<!doctype html>
 <html lang="en">
 <head>
@@ -132,12 +137,12 @@ export function renderHtml(plan: Plan, { repositoryUrl }: HtmlOptions = {}): str
 <meta http-equiv="Content-Security-Policy" content="${securityPolicy()}">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <link rel="icon" href="data:,">
-<title>Flux plan: ${escapeHtml(plainText(outline.headline))}</title>
+<title>Flux plan: ${escapeHtml(plainText(outline.heading.phrase))}</title>
 <style>${STYLE}</style>
 </head>
 <body>
 <header>
-<h1>${VERDICT_ICONS[outline.verdict]} Flux plan: ${items.print(outline.headline)}</h1>
+<h1>${outline.heading.icon} Flux plan: ${items.print(outline.heading.phrase)}</h1>
 <p>${items.print(about)}</p>
 </header>
 ${filters(plan, changes)}

@@ -1,5 +1,6 @@
 import { groupBy } from '../../lib/collections.ts'
 import type { Change, Problem } from '../../plan/plan.ts'
+import { plural } from '../../plan/verdict.ts'
 
 /** Who gets room first. A few of each kind of finding come before the deletions, so neither crowds out the other. */
 export const RANKS = {
@@ -101,4 +102,17 @@ export function fitInto(sections: Section[], bytes: number): Fitted {
     isAbridged: [...chosen].some(([piece, { text }]) => text !== piece.forms.at(-1)?.text),
     omitted: new Set(sections.flatMap(({ pieces }) => pieces.flatMap(omittedOf))),
   }
+}
+
+// Room for the longest note on what was cut, without its link.
+export const CUT_NOTE_BYTES = 600
+
+export function cutNote({ cut, isAbridged }: Fitted, runUrl: string | undefined): string {
+  const losses = [
+    ...cut.map(([noun, count]) => plural(count, noun)),
+    ...(isAbridged ? ['some details'] : []),
+  ]
+  if (losses.length === 0) return ''
+  const summary = runUrl ? `the [job summary](${runUrl})` : 'the job summary'
+  return `> [!NOTE]\n> Cut to fit: ${losses.join(', ')}. See ${summary}, and the \`html-file\` or \`report-file\` output for everything.`
 }

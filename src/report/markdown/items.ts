@@ -14,7 +14,7 @@ import { inline, shortened } from '../escape.ts'
 import { countObjects, type Diff } from '../fold-diffs.ts'
 import type { RepeatedFinding } from '../fold-findings.ts'
 import { type Loss, losesData } from '../fold-losses.ts'
-import { urlOf } from '../links.ts'
+import { type LinkOptions, urlOf } from '../links.ts'
 import { countByKind } from '../objects.ts'
 import { listOf, locationText, namesOf, type Phrase, type Printer, printPhrase } from '../phrase.ts'
 import { NAMED_CLUSTERS } from '../wording.ts'
@@ -54,12 +54,12 @@ export class MarkdownItems {
   readonly #plan: Plan
   readonly #printer: Printer
 
-  constructor(plan: Plan, repositoryUrl: string | undefined) {
+  constructor(plan: Plan, links: LinkOptions) {
     this.#plan = plan
     const link = (source: SourceLocation): string => {
       // Parsers disagree on backticks and brackets inside a link's text.
       const label = code(locationText(source).replace(/[`[\]]/g, '?'))
-      const url = urlOf(source, plan, repositoryUrl)
+      const url = urlOf(source, plan, links)
       return url ? `[${label}](${url})` : label
     }
     this.#printer = {

@@ -14,10 +14,11 @@ import { restarts } from '../headline.ts'
 import type { Outline } from '../outline.ts'
 import { joined } from '../phrase.ts'
 import { type Column, overviewColumns, versionTable } from '../tables.ts'
-import { BLOCKED_EXPLAINED, RACE_EXPLAINED } from '../wording.ts'
+import { BLOCKED_EXPLAINED, DRIFT_TITLE, RACE_EXPLAINED } from '../wording.ts'
 import { type Piece, piece, RANKS, type Section } from './budget.ts'
 import { inCell } from './escape.ts'
 import { inSummary, type MarkdownItems } from './items.ts'
+import { verificationSection } from './verification.ts'
 
 const FIRST_FINDINGS = 5
 const FIRST_ROWS = 30
@@ -101,12 +102,13 @@ function findingSections(
   }
 }
 
+function fitsOneScreen(diffs: readonly Diff[]): boolean {
+  if (diffs.length > ONE_SCREEN.diffs) return false
+  return diffs.flatMap(({ blocks }) => linesOf(blocks)).length <= ONE_SCREEN.lines
+}
+
 function diffSections(plan: Plan, { diffs, verdict }: Outline, items: MarkdownItems): Section[] {
   const unexplained = diffs.filter(({ isOnlyBumps }) => !isOnlyBumps)
-  const lengthOf = (diff: Diff): number => linesOf(diff.blocks).length
-  const fitsOneScreen = (list: Diff[]): boolean =>
-    list.length <= ONE_SCREEN.diffs &&
-    list.reduce((sum, diff) => sum + lengthOf(diff), 0) <= ONE_SCREEN.lines
   const outliers = unexplained.filter(({ differsFrom }) => differsFrom !== undefined)
   const opened = new Set(
     [verdict === 'routine' ? diffs : unexplained, outliers].find(fitsOneScreen),
@@ -152,20 +154,25 @@ function diffSections(plan: Plan, { diffs, verdict }: Outline, items: MarkdownIt
   ]
 }
 
+function driftSection(plan: Plan, outline: Outline, items: MarkdownItems): Section {
+  const { existingDrift, isDriftReport } = outline
+  const noun = 'existing drift'
+  const isOpen = isDriftReport && fitsOneScreen(existingDrift)
+  const rank = isDriftReport ? RANKS.diffs : RANKS.rest
+  const pieces = existingDrift.map((diff) => items.diff(diff, rank, { isOpen }))
+  if (isDriftReport) return { opening: `#### ${DRIFT_TITLE}\n`, noun, pieces }
+  const drifted = plural(plan.changes.filter((change) => !isOwn(change)).length, 'object')
+  return collapsed(`Existing drift in ${drifted}, not caused by this change`, noun, pieces)
+}
+
 /** What the change does not bring about, on one collapsed line each. */
 function backgroundSections(plan: Plan, outline: Outline, items: MarkdownItems): Section[] {
   const findings = (problems: Problem[]): Piece[] =>
     foldFindings(problems).map((finding) => items.finding(finding, RANKS.rest))
-  const drifted = plan.changes.filter((change) => !isOwn(change)).length
   const untouched = untouchedPhrases(plan).map((phrase) =>
     piece(RANKS.rest, `- ${items.print(phrase)}`),
   )
   return [
-    collapsed(
-      `Existing drift in ${plural(drifted, 'object')}, not caused by this change`,
-      'existing drift',
-      outline.existingDrift.map((diff) => items.diff(diff, RANKS.rest, { isOpen: false })),
-    ),
     collapsed(
       inSummary(existingFaultsTitle(outline.existingFaults)),
       'existing fault',
@@ -187,8 +194,11 @@ function backgroundSections(plan: Plan, outline: Outline, items: MarkdownItems):
 /** From the top of the comment to its end. */
 export function sectionsOf(plan: Plan, outline: Outline, items: MarkdownItems): Section[] {
   const { errors, unchecked, warnings } = findingSections(outline, items)
+  const drift = driftSection(plan, outline, items)
   const hasRace = outline.losses.some(({ changes }) => changes[0]?.race)
   return [
+    verificationSection(plan, items, '#### After the merge\n'),
+    ...(outline.isDriftReport ? [drift] : []),
     errors,
     unchecked,
     {
@@ -201,6 +211,7 @@ export function sectionsOf(plan: Plan, outline: Outline, items: MarkdownItems): 
     versionSection(plan, outline, items),
     ...diffSections(plan, outline, items),
     overviewSection(plan, items),
+    ...(outline.isDriftReport ? [] : [drift]),
     ...backgroundSections(plan, outline, items),
   ]
 }
