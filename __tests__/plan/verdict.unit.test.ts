@@ -22,7 +22,19 @@ describe('a step between versions', () => {
     ['1.9.0', '1.10.0', 'forward'],
     ['v1.2.3', '1.2.4', 'forward'],
     ['0.4.1', '0.4.2', 'forward'],
-    ['16.3-alpine3.19', '16.4-alpine3.20', 'forward'],
+    ['16.3-alpine3.19', '16.4-alpine3.19', 'forward'],
+    ['16.3-alpine3.19', '16.4-alpine3.20', 'other'],
+    ['2.17.1-pg15', '2.17.2-pg17', 'other'],
+    ['3.9.8-jdk8', '3.9.9-jdk21', 'other'],
+    ['1.2.3-arm32v6', '1.2.4-arm32v7', 'other'],
+    ['arm32v6-1.2.3', 'arm32v7-1.2.4', 'other'],
+    ['16-2.5', '16-3.4', 'other'],
+    ['16-2', '16-3', 'other'],
+    ['16.4-12', '16.4-13', 'forward'],
+    ['7.4.1-debian-12-r2', '7.4.2-debian-12-r0', 'forward'],
+    ['7.4.1-debian-11-r2', '7.4.2-debian-12-r0', 'other'],
+    ['v1.31.2+k3s1', 'v1.31.2+k3s2', 'forward'],
+    ['1.2.3-20260101', '1.2.3-20260215', 'forward'],
     ['4.0.15.2941-ls290', '4.0.15.2941-ls291', 'forward'],
     ['1.41.3.9314-a0bfb8370', '1.41.4.9463-630c9f557', 'forward'],
     ['2.0.0-rc.1', '2.0.0', 'forward'],
@@ -53,7 +65,8 @@ describe('a step between versions', () => {
 })
 
 describe('the verdict', () => {
-  const bump = imageBump('web', '2.4.1', '2.4.2')
+  const apps = 'Kustomization/flux-system/apps'
+  const bump = imageBump('web', '2.4.1', '2.4.2', { appliedBy: [apps] })
   const edit = drifted('ConfigMap/shop/settings', [field('data.level', 'info', 'debug')])
   const chartBump = drifted('HelmRelease/shop/db', [
     field('spec.chart.spec.version', '1.2.0', '1.3.0'),
@@ -62,25 +75,36 @@ describe('the verdict', () => {
   const tagBump = drifted('HelmRelease/shop/db', [field('spec.values.image.tag', '1.2.0', '1.3.0')])
   const release = 'shop/db'
   const rendered = (rest: Partial<Change> = {}): Change => ({ ...edit, release, ...rest })
-  const alongside = (path: string, before: string, after: string): Change[] => [
-    bump,
-    drifted('ConfigMap/shop/other', [field(path, before, after)]),
-  ]
+  const alongside = (
+    path: string,
+    before: string,
+    after: string,
+    id = 'ConfigMap/shop/other',
+    rest: Partial<Change> = {},
+  ): Change[] => [bump, drifted(id, [field(path, before, after)], rest)]
   const tls = drifted('ConfigMap/shop/tls', [field('data.TLS_MIN_VERSION', '1.2', '1.3')])
   const hidden = { ...field(IMAGE, '***/web:1.0.0', '***/web:1.1.0'), masked: true }
   const regenerated = (values: string): Change[] => [
-    imageBump('db', '1.2.0', '1.3.0', { release }),
+    imageBump('db', '1.2.0', '1.3.0', { release, appliedBy: [tagBump.id] }),
     deleted('ConfigMap/shop/values-a', { replacedBy: 'ConfigMap/shop/values-b' }),
     created(
       'ConfigMap/shop/values-b',
       {},
-      { replaces: 'ConfigMap/shop/values-a', fields: [field('data.v', 'tag: 1.2.0\n', values)] },
+      {
+        replaces: 'ConfigMap/shop/values-a',
+        feeds: [tagBump.id],
+        fields: [field('data.v', 'tag: 1.2.0\n', values)],
+      },
     ),
     drifted('HelmRelease/shop/db', [
       field('spec.valuesFrom[name=values-b]', undefined, { kind: 'ConfigMap', name: 'values-b' }),
       field('spec.valuesFrom[name=values-a]', { kind: 'ConfigMap', name: 'values-a' }, undefined),
     ]),
   ]
+  const newDigest = (to?: string): Change =>
+    drifted('OCIRepository/shop/db', [field('spec.ref.digest', digest('a'), digest('b'))], {
+      chartVersions: to ? { from: '1.0.0', to } : undefined,
+    })
   const suspended = {
     cluster: 'prod',
     kustomization: 'a/b',
@@ -135,25 +159,59 @@ describe('the verdict', () => {
     [
       'a bump and its patch',
       'routine',
-      alongside('data.patch', 'a: b\ntag: 2.4.1', 'a: b\ntag: 2.4.2'),
+      alongside('spec.patches[0].patch', 'a: b\ntag: 2.4.1', 'a: b\ntag: 2.4.2', apps),
     ],
     [
       'a bump and more in its patch',
       'review',
-      alongside('data.patch', 'a: b\ntag: 2.4.1', 'a: c\ntag: 2.4.2'),
+      alongside('spec.patches[0].patch', 'a: b\ntag: 2.4.1', 'a: c\ntag: 2.4.2', apps),
     ],
     ['a tag in generated values', 'routine', regenerated('tag: 1.3.0\n')],
     ['more than a tag in generated values', 'review', regenerated('tag: 1.3.0\nroot: true\n')],
     [
       'a bump and its variable',
       'routine',
-      alongside('spec.postBuild.substitute.WEB', '2.4.1', '2.4.2'),
+      alongside('spec.postBuild.substitute.WEB', '2.4.1', '2.4.2', apps),
     ],
     [
       'a bump and its JSON patch',
       'routine',
-      alongside('spec.patches[0].patch', 'value: web:2.4.1', 'value: web:2.4.2'),
+      alongside('spec.patches[0].patch', 'value: web:2.4.1', 'value: web:2.4.2', apps),
     ],
+    [
+      'a bump and the variable of another Kustomization',
+      'review',
+      alongside('spec.postBuild.substitute.WEB', '2.4.1', '2.4.2', 'Kustomization/a/b'),
+    ],
+    [
+      'a bump and its source of variables',
+      'routine',
+      alongside('data.WEB', '2.4.1', '2.4.2', undefined, { feeds: [apps] }),
+    ],
+    ['a bump and a setting named tag', 'review', alongside('data.tag', '2.4.1', '2.4.2')],
+    [
+      'a bump inside a longer word',
+      'review',
+      alongside('metadata.labels.peer', '10.2.4.1', '10.2.4.2'),
+    ],
+    [
+      'a bump under another spelling of Docker Hub',
+      'routine',
+      [drifted('Deployment/a/b', [field(IMAGE, 'redis:7.4.1', 'docker.io/library/redis:7.4.2')])],
+    ],
+    [
+      'a chart that swaps an image',
+      'review',
+      [chartBump, rendered({ fields: [field(IMAGE, 'postgres:15.1', 'bitnami/postgresql:17.0')] })],
+    ],
+    [
+      'a bumped chart whose files are edited',
+      'review',
+      [chartBump, rendered({ chartEdited: true })],
+    ],
+    ['a digest of the next chart', 'routine', [newDigest('1.1.0')]],
+    ['a digest of a major chart', 'review', [newDigest('3.0.0')]],
+    ['a digest that was not read', 'review', [newDigest()], { helm: false }],
     ['a short version that moves alike by chance', 'review', [imageBump('web', '1.2', '1.3'), tls]],
     ['a bump and a look-alike', 'review', alongside('data.peer', '10.2.4.1', '10.2.4.2')],
     [

@@ -88,6 +88,7 @@ function appliersIn(tree: Tree, parent?: Applier): Applier[] {
     isOrphaned: false,
     declaredAt: () => undefined,
     inputs: { key, files: [], missing: [], failures: [], isLocal: true },
+    dataRead: new Set(),
     outlook: {
       cost: isHelmRelease(object) ? 'download' : 'local',
       mayYield: () => true,

@@ -12,6 +12,7 @@ import { diffBuilds } from '../targets/git.ts'
 import { ignoredPointers, isCovered, withoutPointers } from '../targets/ignore-rules.ts'
 import type { Comparison } from './compare.ts'
 import type { Entry, Subject, SubjectFinding } from './entry.ts'
+import { inputFactsIn } from './inputs.ts'
 import { type NearbySecrets, nearbySecretsIn } from './nearby-secrets.ts'
 import { findRenames } from './renames.ts'
 import { risksOf } from './risks.ts'
@@ -22,6 +23,7 @@ interface ChangeContext {
   /** The rules of `--ignore`. */
   ignoreRules: readonly Json[]
   nearbySecrets: NearbySecrets
+  inputFactsOf: ReturnType<typeof inputFactsIn>
 }
 
 function placeOf(
@@ -86,11 +88,6 @@ function chartOf(
   return applier?.kind.describe(applier.inputs).path || undefined
 }
 
-function chartSourceOf({ head, base }: Entry): string | undefined {
-  const applier = (head ?? base)?.applier
-  return applier?.kind.describe(applier.inputs).chartSource
-}
-
 function toChange(
   context: ChangeContext,
   entry: Entry,
@@ -104,7 +101,20 @@ function toChange(
   const all = fieldsOf(entry, predecessor)
   const fields = all.filter((field) => !isCovered(field, ignored, objects))
   const ignoredFields = all.length - fields.length
-  if (action === 'drifted' && fields.length === 0 && !recreates) return { ignoredFields }
+  // Ignore rules hide fields, and never the risks that those fields bring.
+  const risks = risksOf({
+    action,
+    kind: ref.kind,
+    before: action === 'created' ? undefined : base?.object,
+    after: action === 'deleted' ? undefined : head?.object,
+    fields: all,
+    recreates,
+    restarts,
+    takesData: entry.takesData,
+    dropsData: entry.dropsData,
+  })
+  const isHidden = action === 'drifted' && fields.length === 0
+  if (isHidden && risks.every((risk) => risk === 'restart')) return { ignoredFields }
 
   const lineOf =
     pair && head?.applied.locate && fields.length > 0
@@ -123,21 +133,11 @@ function toChange(
     cause: isOnlyDrift ? 'existing-drift' : entry.cause,
     appliedBy: entry.appliedBy,
     chart: chartOf(context, entry),
-    chartSource: chartSourceOf(entry),
+    ...context.inputFactsOf(entry),
     source: sourceOf(entry),
     removedAt: removedAt(context, entry),
     template: (head ?? base)?.applied.template,
-    risks: risksOf({
-      action,
-      kind: ref.kind,
-      before: action === 'created' ? undefined : base?.object,
-      after: action === 'deleted' ? undefined : head?.object,
-      fields,
-      recreates,
-      restarts,
-      takesData: entry.takesData,
-      dropsData: entry.dropsData,
-    }),
+    risks,
     blocked: entry.blocked || undefined,
     race: entry.race || undefined,
     hook: head?.applied.hook,
@@ -166,7 +166,13 @@ export function toDraft(
   lines: ResponsibleLines,
   ignoreRules: readonly Json[],
 ): Draft {
-  const context = { state, lines, ignoreRules, nearbySecrets: nearbySecretsIn(state) }
+  const context = {
+    state,
+    lines,
+    ignoreRules,
+    nearbySecrets: nearbySecretsIn(state),
+    inputFactsOf: inputFactsIn(state),
+  }
   const renames = findRenames(comparison.entries)
   const successors = new Map(renames.map(({ deleted, created }) => [deleted, created]))
   const predecessors = new Map(renames.map(({ deleted, created }) => [created, deleted]))

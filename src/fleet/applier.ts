@@ -38,6 +38,8 @@ export interface Applier extends Declaration {
   /** The remote cluster that the applier's objects land on. */
   destination: string | undefined
   inputs: ApplierInputs
+  /** The ids of the objects that the applier takes variables, values or inputs from. */
+  dataRead: ReadonlySet<string>
   outlook: Outlook
   /** Undefined while nothing needs the applier rendered. */
   result: Rendering | undefined

@@ -19,7 +19,7 @@ import {
 import { isBroughtByFix } from './fixed-parent.ts'
 import { Lookup, type LookupSettings } from './lookup.ts'
 import { declarationOfRoot } from './root.ts'
-import { type Depth, mixesOf, prepare, render } from './visit.ts'
+import { type Depth, mixesOf, prepare, render, withDataFrom } from './visit.ts'
 
 export interface PassSettings extends LookupSettings {
   /** How far each applier is to be rendered, by its key. */
@@ -80,7 +80,7 @@ export class Pass {
       const findData: FindObject = (reference) =>
         renderedBy(mixed).find(({ object }) => idOf(refOf(object)) === idOf(reference))?.object ??
         scope.findData(reference)
-      return prepare({ ...child, isHandedDown: true }, { ...scope, findData })
+      return prepare({ ...child, isHandedDown: true }, withDataFrom(scope, findData))
     }
     return Promise.all(this.#childrenOf(mixed).filter(isOfNeitherEnd).map(prepareChild))
   }

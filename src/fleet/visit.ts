@@ -1,4 +1,6 @@
 import { failedRendering, type Mix, NEW_SPEC_ON_OLD_FILES, type Scope } from '../appliers/kind.ts'
+import type { FindObject } from '../manifest/flux.ts'
+import { idOf } from '../manifest/object.ts'
 import { errorFinding } from '../plan/finding.ts'
 import { LIMITS } from '../system/limits.ts'
 import { type Applier, awaitedBy, type Declaration, lineageOf, sourceOf } from './applier.ts'
@@ -17,17 +19,27 @@ const TOO_DEEP = errorFinding(
   },
 )
 
+/** The new scope inherits from the old one, because a copy would freeze its `counterpart`. */
+export const withDataFrom = (scope: Scope, findData: FindObject): Scope =>
+  Object.create(scope, { findData: { value: findData } })
+
 /** Finds an applier's policy and inputs, and runs nothing. */
 export async function prepare(declaration: Declaration, scope: Scope): Promise<Applier> {
   const { kind, object, settings, home } = declaration
   const policy = kind.policy(object, settings)
-  const inputs = await kind.inputs(object, scope)
+  const dataRead = new Set<string>()
+  const findData: FindObject = (reference) => {
+    dataRead.add(idOf(reference))
+    return scope.findData(reference)
+  }
+  const inputs = await kind.inputs(object, withDataFrom(scope, findData))
   const destination = policy.destination ?? home
   return {
     ...declaration,
     policy,
     destination,
     inputs,
+    dataRead,
     outlook: kind.outlook(inputs),
     result: undefined,
   }

@@ -91,6 +91,12 @@ const change = record({
   chart: maybeText,
   /** For what a release renders, the id of the source that the chart comes from. */
   chartSource: maybeText,
+  /** For what a release renders: files of this repository that make up the chart have changed. */
+  chartEdited: flag,
+  /** For a source that holds a chart, the versions in Chart.yaml, where these differ. */
+  chartVersions: z.optional(record({ from: text, to: text })),
+  /** The ids of the appliers that take variables, values or inputs from the object. */
+  feeds: z.optional(z.array(text)),
 })
 const untouched = record({ ...objectPlace, reason: text })
 const problem = record({

@@ -39,7 +39,7 @@ export function verdictOf(plan: Plan): Verdict {
   if (isIncomplete(plan)) return 'incomplete'
   if (plan.warnings.some(isNewWarning)) return 'review'
   if (own.length === 0) return 'none'
-  return isRoutine(own, plan.untouched) ? 'routine' : 'review'
+  return isRoutine(plan) ? 'routine' : 'review'
 }
 
 export function countOf(changes: readonly Change[], action: Action): number {

@@ -17,6 +17,9 @@ const LEADING_NUMBERS = /^()v?(\d{1,5}(?:\.\d+)*)((?:\.[x*])*|[-+_].*)$/
 const LATER_NUMBERS = /^(.*?[-_/=>~^] ?)v?(\d+(?:\.\d+)+)((?:\.[x*])*|[-+_].*)$/
 const COMMIT = /\bg?(?=\d*[a-f])[0-9a-f]{7,}\b/g
 const PRERELEASE = /^-(alpha|beta|rc|pre|dev)[.\d-]*$/i
+const NAMED_COUNTER =
+  /(?<![a-z\d])((?:r|ls|rev|b|build|eksbuild|gke|k3s|rke2r|p|patch|alpha|beta|rc|pre|dev)[.-]?)\d+(?!\.\d)/gi
+const TIMESTAMP = /\d{8,}(t\d+z?)?/gi
 
 function parse(tag: string): Version | undefined {
   if (tag.length > LONGEST_TAG) return undefined
@@ -40,7 +43,15 @@ function direction(from: number[], to: number[]): number {
 }
 
 const numbersIn = (text: string): number[] => (text.match(/\d+/g) ?? []).map(Number)
-const variantOf = ({ suffix }: Version): string => suffix.replace(/\d+/g, '0')
+
+/**
+ * The suffix without its build counters. Any other number, as in `-pg15`, belongs to the variant.
+ */
+function variantOf({ numbers, suffix }: Version): string {
+  const named = suffix.replace(NAMED_COUNTER, '$1#').replace(TIMESTAMP, '#')
+  // In `16.4-12` the last number counts builds. In `16-3` it is the version of an extension.
+  return numbers.length > 1 ? named.replace(/([-+_])\d+$/, '$1#') : named
+}
 
 function stepBetweenTags(from: Version, to: Version): Step {
   const order = direction(from.numbers, to.numbers)
