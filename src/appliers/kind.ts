@@ -158,14 +158,6 @@ export interface Rendering {
         asSent(applied: AppliedObject): KubeObject
       }
     | undefined
-  /** For a release whose values are all known: renders its chart again with other values. */
-  probe?:
-    | {
-        values: JsonMap
-        chart: FileTree
-        render(values: JsonMap): Promise<KubeObject[] | undefined>
-      }
-    | undefined
 }
 
 /** What is known of an applier without rendering it. Each test says yes when in doubt. */

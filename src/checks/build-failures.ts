@@ -10,6 +10,7 @@ import {
 import type { ClusterState } from '../fleet/state.ts'
 import { idOf } from '../manifest/object.ts'
 import { asExistingFault, type Finding, uncheckedFinding } from '../plan/finding.ts'
+import { lineOfValue } from './value-line.ts'
 
 function placed(finding: Finding, applier: Applier, hint?: string): Finding {
   const { source, ...place } = whereIs(
@@ -54,7 +55,14 @@ function newUnknownSources({ base, head }: ApplierPair): Finding[] {
   })
 }
 
-function ofAffected(pair: ApplierPair): Finding[] {
+/** A finding about one field of the applier's spec stands at that field's line. */
+function placedAtField(finding: Finding, applier: Applier, state: ClusterState): Finding {
+  const { changedPaths } = state.workspace.revisions
+  const line = finding.keys && lineOfValue(applier, finding.keys, changedPaths)
+  return { ...placed(finding, applier), ...(line && { source: line }) }
+}
+
+function ofAffected(pair: ApplierPair, state: ClusterState): Finding[] {
   const { base, head } = pair
   const atHead = placedFailures(head).map((finding) =>
     head?.isOrphaned ? ofOrphan(finding) : finding,
@@ -67,7 +75,7 @@ function ofAffected(pair: ApplierPair): Finding[] {
   return [
     ...(atHead.length > 0 ? atHead : placedFailures(base).map(ofBase)),
     ...leftOut,
-    ...(head?.result?.findings.map((finding) => placed(finding, head)) ?? []),
+    ...(head?.result?.findings.map((finding) => placedAtField(finding, head, state)) ?? []),
     ...newUnknownSources(pair),
   ]
 }
@@ -76,7 +84,9 @@ function ofAffected(pair: ApplierPair): Finding[] {
 export function buildFailures(state: ClusterState): Finding[] {
   return [...state.appliers.values()].flatMap((pair) => {
     if (pair.reasons.length > 0)
-      return ofAffected(pair).map((finding) => withSourceLine(finding, latestOf(pair), state))
+      return ofAffected(pair, state).map((finding) =>
+        withSourceLine(finding, latestOf(pair), state),
+      )
     const errors = placedFailures(pair.head).filter(({ level }) => level === 'errors')
     // An unaffected release is rendered only to see what it holds, so its faults are not reported.
     return pair.head?.outlook.cost === 'local' ? errors.map(asExistingFault) : []

@@ -8,6 +8,7 @@ import { exportedObject } from './exported-object.ts'
 import { imageNotFound } from './image-not-found.ts'
 import { likelyImmutable } from './likely-immutable.ts'
 import { missingReference } from './missing-reference.ts'
+import { notWatched } from './not-watched.ts'
 import { ownership } from './ownership.ts'
 import { readinessDeadlock } from './readiness-deadlock.ts'
 import { sopsEditedByHand } from './sops-edited-by-hand.ts'
@@ -16,7 +17,6 @@ import { undeclaredNamespace } from './undeclared-namespace.ts'
 import { uninstalledFlux } from './uninstalled-flux.ts'
 import { unknownField } from './unknown-field.ts'
 import { unknownReference } from './unknown-reference.ts'
-import { unusedValue } from './unused-value.ts'
 import { variableDeadlock } from './variable-deadlock.ts'
 import { versionNotServed } from './version-not-served.ts'
 
@@ -39,7 +39,7 @@ export const CHECKS: readonly Check[] = [
   sopsEditedByHand,
   undeclaredNamespace,
   suspectVariable,
-  unusedValue,
+  notWatched,
   imageNotFound,
   uninstalledFlux,
 ]

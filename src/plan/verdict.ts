@@ -16,7 +16,13 @@ export function isDestructive(change: Change): boolean {
  * These tell of the base, of a chart or of the run itself, so they would be there without the
  * change.
  */
-const STANDING_WARNINGS = ['existing-fault', 'random-values', 'kubectl-fallback', 'nearest-version']
+const STANDING_WARNINGS = [
+  'existing-fault',
+  'random-values',
+  'kubectl-fallback',
+  'helm-version',
+  'nearest-version',
+]
 
 export const isNewWarning = (problem: Problem): boolean =>
   problem.new === true || !STANDING_WARNINGS.includes(problem.code)

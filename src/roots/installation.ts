@@ -25,7 +25,7 @@ import { Preview, type PreviewedObject } from './preview.ts'
 import { type Reach, reachOf } from './reach.ts'
 import { objectsWhere, type Survey, sourceOf } from './survey.ts'
 
-const CONTROLLERS = ['kustomize-controller', 'helm-controller']
+const CONTROLLERS = ['kustomize-controller', 'helm-controller', 'source-controller']
 
 /** One way in which Git installs Flux. */
 type Installer = Omit<Installation, 'estimate'>
@@ -35,10 +35,11 @@ const deploymentOf = (objects: KubeObject[], controller: string): KubeObject | u
 
 /** The installation by the controllers' Deployments. Undefined without kustomize-controller. */
 export function fromDeployments(objects: KubeObject[]): Installer | undefined {
-  const [kustomize, helm] = CONTROLLERS.map((name) => deploymentOf(objects, name))
+  const [kustomize, helm, source] = CONTROLLERS.map((name) => deploymentOf(objects, name))
   const controllerArguments = {
     kustomize: textsAt(managerOf(kustomize), 'args'),
     helm: textsAt(managerOf(helm), 'args'),
+    source: textsAt(managerOf(source), 'args'),
   }
   return kustomize && { version: versionOfController(kustomize), controllerArguments }
 }
@@ -99,15 +100,16 @@ function fromChart(release: KubeObject): Installer {
   const added = (controller: string): string[] =>
     textsAt(values, controller, 'container', 'additionalArgs')
   const account = textAt(values, 'multitenancy', 'defaultServiceAccount') ?? 'default'
-  const lockdown = ['--no-cross-namespace-refs', `--default-service-account=${account}`]
+  const lockdown =
+    at(values, 'multitenancy', 'enabled') === true
+      ? ['--no-cross-namespace-refs', `--default-service-account=${account}`]
+      : []
   return {
     version: versionOfChart(textAt(release, 'spec', 'chart', 'spec', 'version')),
     controllerArguments: {
-      kustomize: [
-        ...(at(values, 'multitenancy', 'enabled') === true ? lockdown : []),
-        ...added('kustomizeController'),
-      ],
-      helm: added('helmController'),
+      kustomize: [...lockdown, ...added('kustomizeController')],
+      helm: [...lockdown, ...added('helmController')],
+      source: added('sourceController'),
     },
   }
 }

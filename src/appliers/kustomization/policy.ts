@@ -111,6 +111,11 @@ export function kustomizationPolicy(kustomization: KubeObject, settings: Feature
       serviceAccount: spec.serviceAccountName ?? settings.defaultServiceAccount,
       ignore: settings.hasFlux29Fields ? spec.ignore : [],
       ownerLabels: labels,
+      absorbs(desired, live) {
+        const managers = PLAIN_POLICY.apply.absorbs(desired, live)
+        return managers.length > 0 ? [...managers, ...settings.overriddenManagers] : []
+      },
+      stageOf: (object) => stageOf(object, settings.customStageKinds),
       readsSecrets:
         decrypts(kustomization) ||
         variableRefsOf(kustomization).some(({ kind }) => kind === 'Secret'),

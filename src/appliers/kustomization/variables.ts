@@ -47,8 +47,6 @@ export const NO_VARIABLES: Variables = {
   strict: 'off',
 }
 
-export { KEYS_ONLY }
-
 function publicVariable(text: string): Variable {
   const value = text.replaceAll('\n', '')
   return { text: value, secret: false, identity: value }

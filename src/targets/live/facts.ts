@@ -1,4 +1,3 @@
-import { KEYS_ONLY } from '../../appliers/kustomization/variables.ts'
 import type { Api } from '../../cluster/api.ts'
 import { readStoredRelease } from '../../cluster/helm-storage.ts'
 import { inventoryOf } from '../../cluster/inventory.ts'
@@ -7,6 +6,7 @@ import type { TargetFacts } from '../../fleet/workspace.ts'
 import { once } from '../../lib/memo.ts'
 import { OPERATOR_GROUP, type Reference } from '../../manifest/flux.ts'
 import { mapAt, textAt } from '../../manifest/json.ts'
+import { KEYS_ONLY } from '../../manifest/keys-only.ts'
 import {
   groupOf,
   type KubeObject,
