@@ -125,7 +125,7 @@ async function planCluster(
   run.progress(`Comparing ${cluster.path}`)
   try {
     const { target, ...comparison } = await judgeCluster(state, targets)
-    const draft = toDraft(state, comparison, lines, run.options.ignoreRules)
+    const draft = toDraft(state, comparison, lines, run.options)
     return {
       summary: { ...summary, target: target.name },
       draft: joinDrafts([reported(health), draft]),

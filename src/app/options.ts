@@ -231,6 +231,8 @@ export interface Options extends ParsedOptions<typeof PLAN_OPTIONS> {
   ignoreRules: Json[]
   /** Globs of the files that Flux is not meant to read. */
   notDeployed: string[]
+  /** Globs of the gateways and ingress classes that cannot be reached from outside. */
+  privateGateways?: string[] | undefined
 }
 export type ActionOptions = ParsedOptions<typeof ACTION_OPTIONS>
 

@@ -78,6 +78,8 @@ export interface Scope<Inputs extends ApplierInputs = ApplierInputs> {
   locate(object: KubeObject): Located | undefined
   /** Finds the declaration of a source. */
   findSource: FindObject
+  /** Whether `source` maps this source to a directory, so that it is not downloaded. */
+  isMapped?(reference: Reference): boolean
   /** A source's files. Without `fetch`, whatever lives outside this repository is a gap. */
   openSource(reference: Reference, fetch: boolean): Promise<FileTree>
   /** The objects in the applier's cluster that have been rendered so far, optionally by kind. */

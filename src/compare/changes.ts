@@ -17,11 +17,16 @@ import { type NearbySecrets, nearbySecretsIn } from './nearby-secrets.ts'
 import { findRenames } from './renames.ts'
 import { risksOf } from './risks.ts'
 
+interface ReportSettings {
+  /** The rules of `--ignore`. */
+  ignoreRules: readonly Json[]
+  privateGateways?: readonly string[] | undefined
+}
+
 interface ChangeContext {
   state: ClusterState
   lines: ResponsibleLines
-  /** The rules of `--ignore`. */
-  ignoreRules: readonly Json[]
+  settings: ReportSettings
   nearbySecrets: NearbySecrets
   inputFactsOf: ReturnType<typeof inputFactsIn>
 }
@@ -97,7 +102,7 @@ function toChange(
   const { action, pair, base, head, ref, recreates = false, restarts = false } = entry
   const before = (predecessor ?? entry).base
   const objects = [head?.object, before?.object].flatMap((object) => object ?? [])
-  const ignored = objects[0] ? ignoredPointers(context.ignoreRules, objects[0]) : []
+  const ignored = objects[0] ? ignoredPointers(context.settings.ignoreRules, objects[0]) : []
   const all = fieldsOf(entry, predecessor)
   const fields = all.filter((field) => !isCovered(field, ignored, objects))
   const ignoredFields = all.length - fields.length
@@ -112,6 +117,8 @@ function toChange(
     restarts,
     takesData: entry.takesData,
     dropsData: entry.dropsData,
+    privateGateways: context.settings.privateGateways,
+    findRole: (side, role) => context.state.owners(side, entry.destination, role)[0]?.object,
   })
   const isHidden = action === 'drifted' && fields.length === 0
   if (isHidden && risks.every((risk) => risk === 'restart')) return { ignoredFields }
@@ -164,12 +171,12 @@ export function toDraft(
   state: ClusterState,
   comparison: Comparison,
   lines: ResponsibleLines,
-  ignoreRules: readonly Json[],
+  settings: ReportSettings,
 ): Draft {
   const context = {
     state,
     lines,
-    ignoreRules,
+    settings,
     nearbySecrets: nearbySecretsIn(state),
     inputFactsOf: inputFactsIn(state),
   }

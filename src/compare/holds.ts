@@ -3,13 +3,14 @@
 import {
   type Applier,
   type ApplierPair,
+  applierKey,
   dependenciesOf,
   hasErrors,
   sourceOf,
 } from '../fleet/applier.ts'
 import type { ClusterState } from '../fleet/state.ts'
 import { isEqual } from '../manifest/json.ts'
-import { keyOf, refOf } from '../manifest/object.ts'
+import { groupOf, keyOf, refOf } from '../manifest/object.ts'
 import { isRefused } from '../targets/target.ts'
 import { isSurelyRefused, type Verdicts } from './verdicts.ts'
 
@@ -74,8 +75,11 @@ export function ownHold(context: HoldContext, { key, head, reasons }: ApplierPai
 /** A new dependency that Git surely lacks blocks the new spec. The old spec may still run. */
 function holdByMissingDependency({ state }: HoldContext, dependent: Applier, key: string): Hold {
   const isNew = !dependenciesOf(state.appliers.get(dependent.key)?.base).includes(key)
-  const isSurelyMissing = state.isComplete('head', dependent.home, { kind: dependent.object.kind })
-  return isNew && isSurelyMissing ? DOUBTFUL : FREE
+  const { home, object, policy } = dependent
+  const reference = policy.dependsOn.find((each) => applierKey(home, each) === key)
+  if (!isNew || !reference) return FREE
+  const presence = state.find('head', home, { ...reference, group: groupOf(object.apiVersion) })
+  return presence.is === 'absent' ? DOUBTFUL : FREE
 }
 
 /**

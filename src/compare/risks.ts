@@ -7,6 +7,7 @@ import { RISKS, type Risk } from '../plan/codes.ts'
 import type { Action } from '../plan/plan.ts'
 import { type RoleLookup, widensAccess } from './access.ts'
 import { opensEntrance } from './exposure.ts'
+import { gainsPrivileges } from './privileges.ts'
 
 export interface RiskSubject {
   action: Action
@@ -58,6 +59,7 @@ export function risksOf(subject: RiskSubject): Risk[] {
       (restarts || restartsPods(kind, fields) || (recreates && ROLLS_PODS.test(kind))),
     'wider-rbac': widensAccess(before, after, subject.findRole),
     'public-exposure': opensEntrance(before, after, subject.privateGateways),
+    privileges: gainsPrivileges(before, after),
     'scale-to-zero':
       action === 'drifted' &&
       fields.some(

@@ -139,8 +139,11 @@ class Expansion {
 
   /** Marks appliers to be rendered to a depth. Returns true if any is not yet rendered so far. */
   #deepen(pairs: Iterable<ApplierPair | undefined>, depth: NonNullable<Depth>): boolean {
-    const isDone = (applier: Applier | undefined): boolean =>
-      !applier || (applier.result !== undefined && (depth === 'local' || !isPartial(applier)))
+    const isDone = (applier: Applier | undefined): boolean => {
+      if (!applier?.result) return !applier
+      // A release looks for unused values only at the depth `fetch`.
+      return depth === 'local' || (!isPartial(applier) && applier.outlook.cost === 'local')
+    }
     let isWider = false
     for (const pair of pairs) {
       const current = pair && this.#depths.get(pair.key)

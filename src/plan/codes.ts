@@ -108,6 +108,7 @@ export const RISKS = [
   'wider-rbac',
   'public-exposure',
   'scale-to-zero',
+  'privileges',
 ] as const
 export type Risk = (typeof RISKS)[number]
 

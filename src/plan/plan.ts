@@ -118,6 +118,12 @@ const cluster = record({
   follows: maybeText,
   /** False if the cluster follows a ref that this merge does not move. */
   reached: flag,
+  /** True for a directory that is planned as plain kustomize, since nothing shows what applies it. */
+  plain: flag,
+  /** This cluster's part of `stats`. */
+  counts: z.optional(
+    record({ kustomizations: count, affected: count, ignoredFields: count, noiseFields: count }),
+  ),
 })
 const file = record({ path: text, fate: z.enum(FATES) })
 

@@ -11,6 +11,7 @@ const RISK_NAMES: Record<Risk, string> = {
   'wider-rbac': 'wider RBAC',
   'public-exposure': 'new public exposure',
   'scale-to-zero': 'scales to zero',
+  privileges: 'more privileges',
 }
 
 const REASON_NAMES: Record<UntouchedReason, string> = {

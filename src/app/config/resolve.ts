@@ -136,9 +136,17 @@ function configToUse(
   flags: Flags,
 ): Config {
   const { revisions, baseTip } = comparison
-  if (!base) return settingsAllowedFromHead(head ?? {}, revisions, parsePlanOptions(flags).source)
+  const { source, fleet = base?.fleet } = parsePlanOptions(flags)
+  // With a fleet, `path` names clusters of that repository, which these revisions do not show.
+  const hasFleet = fleet !== undefined
+  if (!base)
+    return settingsAllowedFromHead(
+      { ...head, ...(hasFleet && { path: undefined }) },
+      revisions,
+      source,
+    )
   const mayBeOutdated = copies.isChanged || baseTip !== revisions.commits.base
-  return mayBeOutdated ? withoutAbsentPaths(base, revisions) : base
+  return mayBeOutdated && !hasFleet ? withoutAbsentPaths(base, revisions) : base
 }
 
 export async function resolveConfiguration(
@@ -179,6 +187,7 @@ export async function resolveConfiguration(
     options: {
       ...options,
       ignoreRules: ignore.base ?? [],
+      privateGateways: config['private-gateways'],
       notDeployed: config['not-deployed'] ?? [],
     },
     findings,

@@ -166,6 +166,10 @@ export const configSchema = strictMap(
       z.array(text, 'must be a list'),
       'Globs of the files that Flux is not meant to read',
     ),
+    'private-gateways': described(
+      z.array(text, 'must be a list'),
+      'Globs of the gateways and ingress classes that cannot be reached from outside',
+    ),
     rules: described(
       z.array(ruleSchema, 'must be a list of rules'),
       'Raise or lower findings and changes. The last rule that matches holds',
