@@ -3,6 +3,7 @@ import type { Applier } from '../fleet/applier.ts'
 import { type ClusterState, type Declared, objectsIn } from '../fleet/state.ts'
 import { uniqueBy } from '../lib/collections.ts'
 import { nearestName } from '../lib/nearest-name.ts'
+import { linesOf } from '../locate/responsible-line.ts'
 import { isAlwaysThere, madeBy, mayMake, outlivesItsMaker } from '../manifest/makers.ts'
 import { idOf, namespaceOf, type ObjectRef, refOf, withoutHashSuffix } from '../manifest/object.ts'
 import { NEEDED_KINDS, needsOf, type PodNeed } from '../manifest/workloads.ts'
@@ -21,7 +22,7 @@ import {
 } from './absence.ts'
 import type { Check } from './check.ts'
 import { editsIn, entryOf } from './edits.ts'
-import { placedAt, removedLine } from './lines.ts'
+import { placedAt } from './place.ts'
 
 interface Use extends PodNeed {
   user: Declared
@@ -132,7 +133,10 @@ function lossFindings(
     return placedAt(
       state,
       user,
-      warning('dangling-reference', message, { remedy, source: removedLine(state, maker) }),
+      warning('dangling-reference', message, {
+        remedy,
+        source: linesOf(state.workspace.revisions).ofRemoved(maker),
+      }),
       path,
     )
   })

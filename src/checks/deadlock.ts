@@ -11,7 +11,7 @@ import type { Target } from '../targets/target.ts'
 import { isRelease, mentions, needAll, unreadAppliers } from './absence.ts'
 import type { Check } from './check.ts'
 import { editsIn } from './edits.ts'
-import { placedAt } from './lines.ts'
+import { placedAt } from './place.ts'
 import { existsAtBase, makesNamespace } from './undeclared-namespace.ts'
 import { isStuckBehind } from './waiting.ts'
 

@@ -2,7 +2,7 @@ import { at } from '../manifest/json.ts'
 import { warning } from '../plan/finding.ts'
 import type { Check } from './check.ts'
 import { editsIn, hasError } from './edits.ts'
-import { placedAt } from './lines.ts'
+import { placedAt } from './place.ts'
 
 const SERVER_FIELDS = ['resourceVersion', 'uid']
 

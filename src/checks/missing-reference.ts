@@ -9,7 +9,7 @@ import { idOf, keyOf, refOf, withoutHashSuffix } from '../manifest/object.ts'
 import { errorFinding } from '../plan/finding.ts'
 import type { Check } from './check.ts'
 import { entryOf } from './edits.ts'
-import { placedAt } from './lines.ts'
+import { placedAt } from './place.ts'
 
 /** What a release may name, and the head no longer declares. Only the build that hashes a name can know it. */
 function removedIn(state: ClusterState): Declared[] {

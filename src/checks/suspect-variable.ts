@@ -14,7 +14,7 @@ import { warning } from '../plan/finding.ts'
 import { fileMentions } from './absence.ts'
 import type { Check } from './check.ts'
 import { editsIn, hasError } from './edits.ts'
-import { placedAt } from './lines.ts'
+import { placedAt } from './place.ts'
 
 const appliersAt = ({ appliers }: ClusterState, side: Side): Applier[] =>
   [...appliers.values()].flatMap((pair) => pair[side] ?? [])

@@ -15,7 +15,7 @@ import {
 } from './absence.ts'
 import type { Check } from './check.ts'
 import { editsIn, findingsAbout, hasError } from './edits.ts'
-import { placedAt } from './lines.ts'
+import { placedAt } from './place.ts'
 
 const ALWAYS_THERE = /^(default|kube-system|kube-public|kube-node-lease|openshift(-.+)?)$/
 /** The kinds with which OpenShift, Capsule, the hierarchical namespace controller and their like make a namespace. */

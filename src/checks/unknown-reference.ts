@@ -19,7 +19,7 @@ import type { Target } from '../targets/target.ts'
 import { isExhausted, needsOfSearch, type Search } from './absence.ts'
 import type { Check } from './check.ts'
 import { editsIn } from './edits.ts'
-import { placedAt } from './lines.ts'
+import { placedAt } from './place.ts'
 
 interface Unmet extends FluxReference {
   holder: Declared

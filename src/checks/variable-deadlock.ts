@@ -9,7 +9,7 @@ import { errorFinding } from '../plan/finding.ts'
 import type { Target } from '../targets/target.ts'
 import type { Check } from './check.ts'
 import { hasKnownBase } from './edits.ts'
-import { placedAt } from './lines.ts'
+import { placedAt } from './place.ts'
 import { isStuckBehind } from './waiting.ts'
 
 /** The sources of an applier's variables that cannot be updated while it fails. */

@@ -1,121 +1,59 @@
 import { posix } from 'node:path'
+import { readableText } from '../files/readable-text.ts'
 import { ancestorsOf, isYamlPath, joinInside, parentOf } from '../files/tree.ts'
-import type { ApplierPair } from '../fleet/applier.ts'
-import { locateApplied } from '../fleet/applier.ts'
+import { type Applier, type ApplierPair, locateApplied } from '../fleet/applier.ts'
 import type { Declared } from '../fleet/state.ts'
 import type { Revisions } from '../git/revisions.ts'
 import { type Located, placedDocumentsOf, toSource } from '../kustomize/locate-object.ts'
-import { best, groupBy, isDefined } from '../lib/collections.ts'
+import { groupBy, isDefined } from '../lib/collections.ts'
+import { indexBy } from '../lib/index-by.ts'
 import { cached } from '../lib/memo.ts'
-import type { Side, Sides } from '../lib/sides.ts'
+import { bothSides, type Side } from '../lib/sides.ts'
 import type { Difference } from '../manifest/field-diff.ts'
-import { type FieldPath, keysIn } from '../manifest/field-path.ts'
-import { type Json, scalarsOf, textAt } from '../manifest/json.ts'
-import type { Leaf, PlacedDocument } from '../manifest/positions.ts'
+import { type FieldPath, keysIn, valueAtPath } from '../manifest/field-path.ts'
+import type { PlacedDocument } from '../manifest/positions.ts'
 import type { SourceLocation } from '../plan/plan.ts'
+import { causeAmong, type EditedLine, editsBetween, toLocation } from './edited-lines.ts'
+import { isUnderKeys, lineOfKeys, lineOfPart, lineOfValue } from './leaves.ts'
 
-/** A line that one revision has and the other lacks. */
-interface EditedLine {
-  file: string
-  side: Side
-  leaf: Leaf
-  document: PlacedDocument
+type MaybeDocument = PlacedDocument | undefined
+
+/** The lines of a file's text that the base lacks. The file need not be YAML. */
+interface AddedRows {
+  all: { text: string; line: number }[]
+  byWord: Map<string, { line: number }[]>
 }
 
-const ENOUGH = 3
-const FEW_EDITS = 60
+/** These keys belong to an applier's own manifest, and say nothing about what it renders. */
+const OWN_KEYS = /^(metadata|spec|values|template)$/
 
-function editsBetween(
-  file: Sides<string | undefined>,
-  documents: Sides<PlacedDocument[]>,
-): EditedLine[] {
-  const signature = ({ pointer, text }: Leaf): string => `${keysIn(pointer).join('.')}=${text}`
-  const onlyIn = (side: Side, other: Side): EditedLine[] => {
-    const differing = (own: Side, rest: Side): PlacedDocument[] => {
-      const texts = new Set(documents[rest].map(({ text }) => text))
-      return documents[own].filter(({ text }) => !texts.has(text))
-    }
-    const unmatched = new Map<string, number>()
-    for (const leaf of differing(other, side).flatMap((document) => document.leaves()))
-      unmatched.set(signature(leaf), (unmatched.get(signature(leaf)) ?? 0) + 1)
-    // Lines that repeat, such as `value: "true"`, are told apart by their exact place first.
-    const exact = new Set(
-      differing(other, side).flatMap((document) =>
-        document.leaves().map((leaf) => leaf.pointer.join() + leaf.text),
-      ),
-    )
-    const leaves = differing(side, other).flatMap((document) =>
-      document.leaves().map((leaf) => ({ file: file[side] ?? '', side, leaf, document })),
-    )
-    const isExact = ({ leaf }: EditedLine): boolean => exact.has(leaf.pointer.join() + leaf.text)
-    return [...leaves.filter(isExact), ...leaves.filter((edit) => !isExact(edit))].filter(
-      ({ leaf }) => {
-        const left = unmatched.get(signature(leaf)) ?? 0
-        unmatched.set(signature(leaf), left - 1)
-        return left <= 0
-      },
-    )
-  }
-  return [...onlyIn('head', 'base'), ...onlyIn('base', 'head')]
+/** Charts usually take a map or a list from values that end in the same keys, such as `env`. */
+function inValues(
+  { file, document }: Located,
+  { object }: Declared,
+  path: FieldPath,
+): SourceLocation | undefined {
+  const keys = keysIn(path)
+  const value = valueAtPath(object, path)
+  const isScalar = value !== undefined && typeof value !== 'object'
+  if (!document || isScalar || OWN_KEYS.test(keys.at(-1) ?? 'spec')) return undefined
+  const line = keys.map((_, start) => lineOfKeys(document, keys.slice(start))).find(isDefined)
+  return line ? { file, line } : undefined
 }
 
-const toLocation = ({ file, leaf, side }: EditedLine): SourceLocation => ({
-  file,
-  line: leaf.line,
-  side: side === 'base' ? 'base' : undefined,
-})
-
-function likelihood({ leaf, side, document }: EditedLine, field: Difference, name: string): number {
-  const keys = keysIn(field.path)
-  const value: Json | undefined = side === 'head' ? field.after : field.before
-  const texts = scalarsOf(value).map(String)
-  const own = keysIn(leaf.pointer)
-  const byValue =
-    leaf.text === ''
-      ? 0
-      : texts.includes(leaf.text)
-        ? 3
-        : texts.some((text) => leaf.text.length > 1 && text.includes(leaf.text))
-          ? 2
-          : 0
-  const last = keys.at(-1) ?? ''
-  const byKey = own.join('.').includes(keys.join('.'))
-    ? 4
-    : own.includes(last) || leaf.text.endsWith(`/${last}`)
-      ? 2
-      : 0
-  const about = textAt(document.value(), 'metadata', 'name')
-  const sideFits = (side === 'head') === (field.after !== undefined)
-  return (
-    byValue +
-    byKey +
-    (byValue + byKey > 0 && sideFits ? 1 : -2) +
-    (about && name.includes(about) ? 0.5 : 0)
-  )
-}
-
-const indexes = new WeakMap<readonly EditedLine[], Map<string, EditedLine[]>[]>()
-
-/** Of many edits, only a few that share the field's key or value, so that the time grows with their number alone. */
-function candidatesFor(
-  { path, before, after }: Difference,
-  edits: readonly EditedLine[],
-): readonly EditedLine[] {
-  if (edits.length <= FEW_EDITS) return edits
-  const [byKey, byText] = cached(indexes, edits, () => [
-    groupBy(edits, ({ leaf }) => keysIn(leaf.pointer).at(-1) ?? ''),
-    groupBy(edits, ({ leaf }) => leaf.text),
-  ])
-  const texts = [after, before].flatMap((value) => scalarsOf(value).slice(0, 3)).map(String)
-  const groups = [byKey?.get(keysIn(path).at(-1) ?? ''), ...texts.map((text) => byText?.get(text))]
-  return groups.flatMap((group) => group?.slice(0, FEW_EDITS) ?? [])
-}
-
-/** Finds the line that is responsible for a change: in the object's own file, or in a patch, a kustomization or a variable. */
+/**
+ * Finds the line that is responsible for a change or a finding: in the object's own file, or in a
+ * patch, a kustomization, a variable or a release's values.
+ */
 export class ResponsibleLines {
   readonly #revisions: Revisions
   readonly #changed: Set<string>
   readonly #ofFiles = new Map<string, EditedLine[]>()
+  readonly #ofDocuments = new Map<MaybeDocument, Map<MaybeDocument, EditedLine[]>>()
+  readonly #addedRows = new Map<string, AddedRows>()
+  readonly #editsByDocument = new Map<string, Map<PlacedDocument, EditedLine[]>>()
+  readonly #shapingFiles = new WeakMap<Applier, string[]>()
+  readonly #patchedKeys = new WeakMap<ApplierPair, Map<string, EditedLine | undefined>>()
   readonly #ofPairs = new WeakMap<ApplierPair, EditedLine[]>()
 
   constructor(revisions: Revisions) {
@@ -163,9 +101,13 @@ export class ResponsibleLines {
     if (![base, head].some((located) => located && this.#changed.has(located.file))) return []
     const documentsOf = (located: Located | undefined): PlacedDocument[] =>
       located?.document ? [located.document] : []
-    return editsBetween(
-      { base: base?.file, head: head?.file },
-      { base: documentsOf(base), head: documentsOf(head) },
+    // One document, such as a ResourceSet, may be the origin of thousands of objects.
+    const byHead = cached(this.#ofDocuments, base?.document, () => new Map())
+    return cached(byHead, head?.document, () =>
+      editsBetween(
+        { base: base?.file, head: head?.file },
+        { base: documentsOf(base), head: documentsOf(head) },
+      ),
     )
   }
 
@@ -180,39 +122,102 @@ export class ResponsibleLines {
     )
     const indirect = this.#indirectEdits(pair)
     return (field) => {
-      const score = (edit: EditedLine): number => likelihood(edit, field, head.object.metadata.name)
-      const edit = best(
-        [...candidatesFor(field, direct), ...candidatesFor(field, indirect)],
-        score,
-        ENOUGH,
-      )
+      const edit = causeAmong([direct, indirect], field, head.object.metadata.name)
       return edit && toLocation(edit)
     }
   }
 
-  /** Where a field is written, or failing that the object. */
+  #rowsAddedTo(path: string): AddedRows {
+    return cached(this.#addedRows, path, () => {
+      const { base, head } = bothSides((side) =>
+        readableText(this.#revisions.trees[side].files.get(path)).split('\n'),
+      )
+      const former = new Set(base)
+      const all = head.flatMap((text, index) => (former.has(text) ? [] : { text, line: index + 1 }))
+      return { all, byWord: indexBy(all, ({ text }) => text.split(/[\s"',{}]+/)) }
+    })
+  }
+
+  /** A line that the change adds to a kustomization, a patch, a generator's file or the spec. */
+  #addedLine(
+    applier: Applier,
+    choose: (rows: AddedRows) => { line: number } | undefined,
+  ): SourceLocation | undefined {
+    const shaping = cached(this.#shapingFiles, applier, () => {
+      const files = applier.inputs.files.filter(({ role }) => role !== 'manifest')
+      const paths = [...files.map(({ file }) => file.repoPath), applier.declaredAt()?.file]
+      return paths.filter(isDefined).filter((path) => this.#changed.has(path))
+    })
+    for (const file of shaping) {
+      const row = choose(this.#rowsAddedTo(file))
+      if (row) return { file, line: row.line }
+    }
+    return undefined
+  }
+
+  /** The line that holds a field's value, or the given part of that value. */
+  #ofValue(
+    { applier, applied, object }: Declared,
+    { file, document }: Located,
+    path: FieldPath,
+    part: string | undefined,
+  ): SourceLocation | undefined {
+    if (part !== undefined) {
+      const line = document && lineOfPart(document, path, part)
+      if (line) return { file, line }
+      return this.#addedLine(applier, ({ all }) => all.find(({ text }) => text.includes(part)))
+    }
+    const value = valueAtPath(object, path)
+    if (value === undefined || typeof value === 'object') return undefined
+    // A manifest has the field under all of its keys, while a chart's values may use any.
+    const least = applied.locate ? keysIn(path).length : 0
+    const line = document && lineOfValue(document, path, String(value), least)
+    if (line) return { file, line }
+    if (typeof value !== 'string') return undefined
+    return this.#addedLine(applier, ({ byWord }) => byWord.get(value)?.[0])
+  }
+
+  /** The line of a field's keys in the object's manifest, or in an edited patch. */
+  #ofKeys(pair: ApplierPair, located: Located, keys: string[]): SourceLocation | undefined {
+    const { file, document } = located
+    const patches = this.#indirectEdits(pair)
+    const known = cached(this.#patchedKeys, pair, () => new Map<string, EditedLine | undefined>())
+    const patched = cached(known, keys.join('.'), () =>
+      patches.find(({ side, leaf }) => side === 'head' && isUnderKeys(leaf, keys)),
+    )
+    const byDocument = cached(this.#editsByDocument, file, () =>
+      groupBy(this.#changed.has(file) ? this.#editsIn(file) : [], (edit) => edit.document),
+    )
+    const edited = document && byDocument.get(document)?.find(({ leaf }) => isUnderKeys(leaf, keys))
+    if (edited) return { file, line: edited.leaf.line }
+    if (patched) return toLocation(patched)
+    const line = document && lineOfKeys(document, keys)
+    return line ? { file, line } : undefined
+  }
+
+  /**
+   * Where a field is written, or failing that the object. `part` is a part of the field's value.
+   */
   ofPath(
     pair: ApplierPair,
     declared: Declared,
     path: FieldPath | undefined,
+    part?: string,
   ): SourceLocation | undefined {
     const located = locateApplied(declared.applier, declared.applied)
     if (!path || !located) return toSource(located)
-    const wanted = `${keysIn(path).join('.')}.`
-    const isAt = ({ pointer }: Leaf): boolean =>
-      `.${keysIn(pointer).join('.')}.`.includes(`.${wanted}`)
-    const patched = this.#indirectEdits(pair).find(
-      ({ side, leaf }) => side === 'head' && isAt(leaf),
-    )
-    const edited = this.#changed.has(located.file)
-      ? this.#editsIn(located.file).find(
-          ({ side, leaf, document }) =>
-            side === 'head' && document === located.document && isAt(leaf),
-        )
-      : undefined
-    const line = (edited?.leaf ?? (patched ? undefined : located.document?.leaves().find(isAt)))
-      ?.line
-    return line ? { file: located.file, line } : patched ? toLocation(patched) : toSource(located)
+    const byValue = this.#ofValue(declared, located, path, part)
+    if (byValue) return byValue
+    const byKeys = declared.applied.locate
+      ? this.#ofKeys(pair, located, keysIn(path))
+      : inValues(located, declared, path)
+    return byKeys ?? toSource(located)
+  }
+
+  /** Where the base declares an object that goes. Only an edited file can get a review comment. */
+  ofRemoved({ applier, applied, object }: Declared): SourceLocation | undefined {
+    const source = toSource(locateApplied(applier, applied), `name: ${object.metadata.name}`)
+    return source && this.#changed.has(source.file) ? { ...source, side: 'base' } : undefined
   }
 
   /** For an object whose own file stays: the entry that no longer lists it. */
@@ -229,3 +234,9 @@ export class ResponsibleLines {
     return edit && toLocation(edit)
   }
 }
+
+const finders = new WeakMap<Revisions, ResponsibleLines>()
+
+/** The finder that all parts of a run share. */
+export const linesOf = (revisions: Revisions): ResponsibleLines =>
+  cached(finders, revisions, () => new ResponsibleLines(revisions))
