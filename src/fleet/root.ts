@@ -15,6 +15,7 @@ import { idOf, type KubeObject, namespaceOf, refOf } from '../manifest/object.ts
 import { tryParseYaml } from '../manifest/yaml.ts'
 import type { EntryPoint, FluxEntry, Installation } from '../roots/entry-point.ts'
 import { fromDeployments } from '../roots/installation.ts'
+import { isTenant } from '../roots/providers/fleet-mount.ts'
 import { rootApplier } from '../roots/root-applier.ts'
 import type { Vault } from '../secrets/vault.ts'
 import { locationOf } from '../sources/location.ts'
@@ -98,6 +99,18 @@ export function ownSourceOf({ kustomization }: Root): Reference | undefined {
   return kustomization && sourceRefOf(kustomization)
 }
 
+/** Whether a source is the root's own, or fetches the same as the root's. */
+export function isSourceOfRoot(
+  root: Root | undefined,
+  reference: Reference | undefined,
+  source: KubeObject | undefined,
+): boolean {
+  const own = root && ownSourceOf(root)
+  if (own && reference && idOf(own) === idOf(reference)) return true
+  const ofRoot = root?.entry.heldRef?.source ?? root?.source
+  return ofRoot !== undefined && source !== undefined && locationOf(ofRoot) === locationOf(source)
+}
+
 export function declarationOfRoot(
   root: Root,
   workspace: Workspace,
@@ -128,7 +141,7 @@ export async function originLocation({
   revisions,
 }: Workspace): Promise<string | undefined> {
   const url = await network.originUrl()
-  if (!url || revisions.ownTrees) return undefined
+  if (!url || isTenant(revisions)) return undefined
   const branch = branchOf(await revisions.git.defaultBranch()) ?? 'main'
   return locationOf({
     apiVersion: `${SOURCE_GROUP}/v1`,

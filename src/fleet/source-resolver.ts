@@ -10,23 +10,22 @@ import {
   generateArtifact,
   type LoadAlias,
 } from '../sources/artifact-generator.ts'
-import { gitRefOf, locationOf, repositoryOf } from '../sources/location.ts'
+import { locationOf } from '../sources/location.ts'
 import { applyBucketIgnoreRules, applyGitIgnoreRules } from '../sources/sourceignore.ts'
+import { fetchSource } from './foreign-source.ts'
+import { asUnreleased } from './later.ts'
+import { isOwnRepository, type SourceUse, standingOf } from './source-standing.ts'
 import type { Workspace } from './workspace.ts'
 
 /** How one cluster, at one revision, sees its sources. */
 export interface SourceScope {
   workspace: Workspace
   side: Side
-  sourceRoot: string
-  /** The root's own source, which is this repository whatever its kind, name or URL. Undefined in a remote cluster. */
-  ownReference: Reference | undefined
-  /** What other sources must fetch to be this repository too. */
-  ownLocations: readonly string[]
   find: FindObject
   findAtBase: FindObject
+  useOf(reference: Reference): SourceUse
   generators(): KubeObject[]
-  /** Told of each object that is needed and has not been found. */
+  /** Called for each object that is needed and has not been found. */
   onMissing(kind: string, name?: string): void
 }
 
@@ -44,10 +43,10 @@ const NESTING = 10
 const trees = new WeakMap<FileTree, number>()
 let treeCount = 0
 
-/** Trees are shared through the workspace, so a number can stand for one in a key. */
+/** Equal trees are one object throughout a run, so a tree's number can stand for it in a key. */
 const numberOf = (tree: FileTree): number => cached(trees, tree, () => ++treeCount)
 
-/** What could not be fetched becomes a gap; what does not exist is an error. */
+/** Content that cannot be fetched becomes a gap. Content that does not exist is an error. */
 async function orGap(id: string, fetch: boolean, load: () => Promise<FileTree>): Promise<FileTree> {
   if (!fetch) return gapTree(id, unknowable('source-unknown', 'Its source was not read.'))
   return load().catch((error: unknown) => {
@@ -79,6 +78,27 @@ function withSparseCheckout(tree: FileTree, source: Json | undefined): FileTree 
   )
 }
 
+interface Include {
+  tree: FileTree
+  from: string
+  to: string
+}
+
+function withIncluded(tree: FileTree, { tree: included, from, to }: Include): FileTree {
+  if (!tree.hasDirectory(to)) return tree.withMounted(to, included.subtree(from))
+  throw failed(
+    'source-invalid',
+    `spec.include places a repository at ${to}, which already exists. Choose another toPath.`,
+  )
+}
+
+function withoutIgnored(tree: FileTree, kind: string, source: Json | undefined): FileTree {
+  const isCopied = textAt(source, 'spec', 'layerSelector', 'operation') === 'copy'
+  if (kind === 'ExternalArtifact' || isCopied) return tree
+  const applyRules = kind === 'Bucket' ? applyBucketIgnoreRules : applyGitIgnoreRules
+  return applyRules(tree, textAt(source, 'spec', 'ignore'))
+}
+
 /** Turns a reference into the files that the controller would get. */
 export class SourceResolver {
   readonly #scope: SourceScope
@@ -91,30 +111,11 @@ export class SourceResolver {
     return cached(this.#scope.workspace.artifacts, toJsonText(key), make)
   }
 
-  async #fetchForeign(source: KubeObject): Promise<FileTree> {
-    const what = textAt(source, 'spec', 'url') ?? textAt(source, 'spec', 'endpoint') ?? source.kind
-    const { workspace, ownLocations } = this.#scope
-    if (source.kind === 'GitRepository') {
-      const isOwn = ownLocations.some((location) => location.startsWith(`${repositoryOf(what)} `))
-      const repositories = await workspace.network.openGit(what, locationOf(source))
-      return repositories.git(
-        what,
-        gitRefOf(source),
-        at(source, 'spec', 'recurseSubmodules') === true,
-        { isOwn },
-      )
-    }
-    const downloads = await workspace.network.open(what, locationOf(source))
-    if (source.kind === 'Bucket') return downloads.bucket(source)
-    if (source.kind !== 'OCIRepository')
-      throw unknowable(
-        'unsupported',
-        `A source of the kind ${source.kind} cannot be fetched. Map it to a directory with --source.`,
-      )
-    return downloads.unpacked(what, (await downloads.ociLayer(source)).content)
-  }
-
-  async #withSubmodules(tree: FileTree, source: KubeObject, fetch: boolean): Promise<FileTree> {
+  async #withSubmodules(
+    tree: FileTree,
+    source: Json | undefined,
+    fetch: boolean,
+  ): Promise<FileTree> {
     let result = tree
     const url = textAt(source, 'spec', 'url') ?? ''
     for (const [path, commit] of at(source, 'spec', 'recurseSubmodules') === true
@@ -131,27 +132,40 @@ export class SourceResolver {
     return result
   }
 
-  /** The content before includes and ignore rules, where no download is needed for it. */
-  #localContent(
-    reference: Reference,
-    source: KubeObject | undefined,
-  ): Promise<FileTree> | undefined {
-    const { workspace, side, sourceRoot, ownReference, ownLocations } = this.#scope
-    const mapped = workspace.mappedSources.get(idOf(reference))
-    if (mapped) return Promise.resolve(mapped[side])
-    const isOwn =
-      (ownReference && idOf(ownReference) === idOf(reference)) ||
-      (source && ownLocations.includes(locationOf(source)))
-    // A source that is suspended keeps its artifact. One that this change suspends has fetched the change by then.
-    const isFrozen = isSuspended(source) && isSuspended(this.#scope.findAtBase(reference))
-    const checkout = workspace.revisions.trees[isFrozen ? 'base' : side]
-    return isOwn
-      ? this.#shared(['root', numberOf(checkout), sourceRoot], async () =>
-          checkout.subtree(sourceRoot),
-        )
-      : undefined
+  /** A source's files before includes and ignore rules. Undefined if they must be downloaded. */
+  async #localContent(reference: Reference): Promise<FileTree | undefined> {
+    const { workspace, side, useOf, findAtBase } = this.#scope
+    const use = useOf(reference)
+    const standing = await standingOf(use, workspace)
+    if (standing.is === 'foreign') return undefined
+    if (standing.is === 'held') return standing.tree
+    if (standing.is === 'unreached' && !use.root?.entry.reachesEveryRef) return undefined
+    // A suspended source keeps its artifact. A source that this change suspends has fetched the
+    // change before the suspension is applied.
+    const isFrozen = isSuspended(use.source) && isSuspended(findAtBase(reference))
+    const tree = standing.trees[isFrozen ? 'base' : side]
+    return standing.is === 'reached' && standing.isLater ? asUnreleased(tree) : tree
   }
 
+  #includes(
+    reference: Reference,
+    source: KubeObject | undefined,
+    fetch: boolean,
+    depth: number,
+  ): Promise<Include[]> {
+    return Promise.all(
+      listAt(source, 'spec', 'include').map(async (include) => {
+        const name = textAt(include, 'repository', 'name') ?? ''
+        return {
+          tree: await this.open({ ...reference, name }, fetch, depth + 1),
+          from: joinInside(textAt(include, 'fromPath') ?? ''),
+          to: joinInside(textAt(include, 'toPath') ?? name),
+        }
+      }),
+    )
+  }
+
+  /** What the source's controller stores: the content, with includes and ignore rules applied. */
   async #artifact(
     reference: Reference,
     source: KubeObject | undefined,
@@ -159,56 +173,26 @@ export class SourceResolver {
     fetch: boolean,
     depth: number,
   ): Promise<FileTree> {
-    const includes = await Promise.all(
-      listAt(source, 'spec', 'include').map(async (include) => {
-        const name = textAt(include, 'repository', 'name') ?? ''
-        const tree = await this.open({ ...reference, name }, fetch, depth + 1)
-        return {
-          tree,
-          from: joinInside(textAt(include, 'fromPath') ?? ''),
-          to: joinInside(textAt(include, 'toPath') ?? name),
-        }
-      }),
-    )
+    const { workspace, useOf } = this.#scope
+    const includes = await this.#includes(reference, source, fetch, depth)
     const settings = CONTENT_FIELDS.map((field) => at(source, 'spec', field) ?? null)
-    const origin = local ? numberOf(local) : source ? locationOf(source) : null
+    const origin = local ? numberOf(local) : locationOf(source as KubeObject)
     const needsFetch = fetch && (!local || at(source, 'spec', 'recurseSubmodules') === true)
-    return this.#shared(
-      [reference.kind, origin, settings, needsFetch, includes.map(({ tree }) => numberOf(tree))],
-      async () => {
-        const foreign = (): Promise<FileTree> =>
-          orGap(toJsonText([origin, settings]), fetch, () =>
-            this.#fetchForeign(source as KubeObject),
-          )
-        let tree = withSparseCheckout(
-          local
-            ? source
-              ? await this.#withSubmodules(local, source, fetch)
-              : local
-            : await foreign(),
-          source,
-        )
-        for (const { tree: included, from, to } of includes) {
-          if (tree.hasDirectory(to))
-            throw failed(
-              'source-invalid',
-              `spec.include places a repository at ${to}, which already exists. Choose another toPath.`,
-            )
-          tree = tree.withMounted(to, included.subtree(from))
-        }
-        const ignore = textAt(source, 'spec', 'ignore')
-        const isUnfiltered =
-          reference.kind === 'ExternalArtifact' ||
-          textAt(source, 'spec', 'layerSelector', 'operation') === 'copy'
-        return isUnfiltered
-          ? tree
-          : reference.kind === 'Bucket'
-            ? applyBucketIgnoreRules(tree, ignore)
-            : applyGitIgnoreRules(tree, ignore)
-      },
-    )
+    const content = (): Promise<FileTree> => {
+      if (local) return this.#withSubmodules(local, source, fetch)
+      const isOwn = isOwnRepository(source, useOf(reference).root, workspace)
+      return orGap(toJsonText([origin, settings]), fetch, () =>
+        fetchSource(source as KubeObject, workspace.network, isOwn),
+      )
+    }
+    const included = includes.map(({ tree }) => numberOf(tree))
+    return this.#shared([reference.kind, origin, settings, needsFetch, included], async () => {
+      const tree = includes.reduce(withIncluded, withSparseCheckout(await content(), source))
+      return withoutIgnored(tree, reference.kind, source)
+    })
   }
 
+  /** The ExternalArtifact that an ArtifactGenerator makes. Undefined if no generator makes it. */
   async #generated(
     reference: Reference,
     fetch: boolean,
@@ -262,7 +246,7 @@ export class SourceResolver {
       )
     const found = this.#scope.find(reference)
     const source = found === 'removed' ? undefined : found
-    const local = await this.#localContent(reference, source)
+    const local = await this.#localContent(reference)
     const generated =
       !local && reference.kind === 'ExternalArtifact'
         ? await this.#generated(reference, fetch, depth)

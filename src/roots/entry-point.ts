@@ -1,3 +1,4 @@
+import type { FileTree } from '../files/tree.ts'
 import type { ControllerArguments } from '../kustomize/controller-settings.ts'
 import { KUSTOMIZE_GROUP, type Reference } from '../manifest/flux.ts'
 import type { JsonMap } from '../manifest/json.ts'
@@ -5,9 +6,9 @@ import type { KubeObject } from '../manifest/object.ts'
 
 /** What Git says of the Flux that runs a cluster. */
 export interface Installation {
-  /** What pins it, at least to one minor version. */
+  /** The version that Git pins, at least to one minor version. */
   version: string | undefined
-  /** Where nothing does: an open range, or what Git only suggests. A live cluster knows better. */
+  /** A guess from an open range or other hints. A live cluster's version overrules the guess. */
   estimate: string | undefined
   controllerArguments: ControllerArguments
 }
@@ -20,6 +21,9 @@ export interface PlainEntry {
   sourceRoot: ''
   declaredIn?: undefined
   instance?: undefined
+  heldRef?: undefined
+  reachesEveryRef?: undefined
+  context?: undefined
 }
 
 /** The root Kustomization of a cluster. */
@@ -36,7 +40,13 @@ export interface FluxEntry {
   instance?: JsonMap | undefined
   /** Undefined for a root that Git only implies. */
   declaredIn?: string | undefined
-  /** Worked out when first asked, since a change that no build reads does not need it. */
+  /** The root's source and its files, where the source follows a ref that is not the checkout. */
+  heldRef?: { source: KubeObject; tree: FileTree }
+  /** Lets the change reach even the sources whose refs the merge does not move. */
+  reachesEveryRef?: boolean
+  /** For a root that was read from a live cluster: that cluster's context in the kubeconfig. */
+  context?: string
+  /** Computed on first use, since a change that no build reads does not need the installation. */
   installation?: () => Installation
 }
 
