@@ -142,24 +142,25 @@ suite('building only what is affected', ['kustomize', 'helm'], () => {
     expect(plan.files).toEqual([{ path: file, fate: 'planned' }])
   })
 
-  const heads = fc
-    .sample(fc.array(edit, { minLength: 1, maxLength: 3 }), { seed: 3, numRuns: 36 })
-    .map((edits) => Object.assign({}, ...edits))
-  const verdicts = []
-
-  it.each(heads)('finds the changes of --all for random edit %#', async (head) => {
-    const { repository, plan } = await planBothWays(head)
-    verdicts.push(plan.changes.length > 0 ? 'changes' : plan.verdict)
-    if (plan.verdict !== 'none') return
-    const builds = ['main', 'change'].map((revision) => repository.cli('build', '--head', revision))
-    const [before, after] = (await Promise.all(builds)).map(({ stdout }) => stdout)
-    expect(before).toContain('kind: Deployment')
-    expect(after, JSON.stringify(head)).toBe(before)
-  })
-
-  it('has made edits of which many change something, and some nothing', () => {
+  it('finds the changes of --all for random edits, of which some change nothing', async () => {
+    const edits = fc.sample(fc.array(edit, { minLength: 1, maxLength: 3 }), {
+      seed: 3,
+      numRuns: 36,
+    })
+    const verdicts = []
+    for (const head of edits.map((each) => Object.assign({}, ...each))) {
+      const { repository, plan } = await planBothWays(head)
+      verdicts.push(plan.changes.length > 0 ? 'changes' : plan.verdict)
+      if (plan.verdict !== 'none') continue
+      const builds = ['main', 'change'].map((revision) =>
+        repository.cli('build', '--head', revision),
+      )
+      const [before, after] = (await Promise.all(builds)).map(({ stdout }) => stdout)
+      expect(before).toContain('kind: Deployment')
+      expect(after, JSON.stringify(head)).toBe(before)
+    }
     expect(verdicts.filter((verdict) => verdict === 'changes').length).toBeGreaterThan(
-      heads.length / 3,
+      edits.length / 3,
     )
     expect(verdicts).toContain('none')
   })

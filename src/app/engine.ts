@@ -9,7 +9,6 @@ import { needsOfAppliers } from '../fleet/needs.ts'
 import type { ClusterState } from '../fleet/state.ts'
 import type { Workspace } from '../fleet/workspace.ts'
 import { matchesAnyPath } from '../lib/path-globs.ts'
-import { ResponsibleLines } from '../locate/responsible-line.ts'
 import { type Draft, emptyDraft, joinDrafts } from '../plan/draft.ts'
 import { asFailure, errorFinding, type Failure, type Finding } from '../plan/finding.ts'
 import type { ClusterSummary, Plan } from '../plan/plan.ts'
@@ -99,7 +98,6 @@ async function planCluster(
   state: ClusterState | Failure,
   run: Run,
   targets: Targets,
-  lines: ResponsibleLines,
 ): Promise<ClusterResult> {
   const summary = {
     path: cluster.path,
@@ -125,7 +123,7 @@ async function planCluster(
   run.progress(`Comparing ${cluster.path}`)
   try {
     const { target, ...comparison } = await judgeCluster(state, targets)
-    const draft = toDraft(state, comparison, lines, run.options)
+    const draft = await toDraft(state, comparison, run.options)
     return {
       summary: { ...summary, target: target.name },
       draft: joinDrafts([reported(health), draft]),
@@ -158,7 +156,6 @@ function accountsOf(
 export async function planFleet(run: Run, clusters: Cluster[]): Promise<FleetResult> {
   const workspace = createWorkspace(run)
   const { targets, findings } = await openTargets(run, workspace, clusters)
-  const lines = new ResponsibleLines(run.revisions)
 
   const expanded = await Promise.all(
     clusters.map(async (cluster) => ({
@@ -168,7 +165,7 @@ export async function planFleet(run: Run, clusters: Cluster[]): Promise<FleetRes
   )
   const results: ClusterResult[] = []
   for (const { cluster, state } of expanded)
-    results.push(await planCluster(cluster, state, run, targets, lines))
+    results.push(await planCluster(cluster, state, run, targets))
   const [states, accounts] = [statesOf(expanded), accountsOf(expanded, run)]
 
   const draft = joinDrafts([

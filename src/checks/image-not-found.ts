@@ -6,7 +6,7 @@ import { imagesOf } from '../manifest/workloads.ts'
 import { asFailure, errorFinding } from '../plan/finding.ts'
 import type { Check } from './check.ts'
 import { editsIn } from './edits.ts'
-import { placedAt } from './lines.ts'
+import { placedAt } from './place.ts'
 
 /** Splits an image's name as a container runtime does. A digest wins over a tag. */
 export function parseImage(image: string): { url: string; reference: string } {

@@ -7,7 +7,7 @@ import type { Vault } from '../secrets/vault.ts'
 import { isForced, isMadeAnew, mayHaveExpired, type ObjectPair } from '../targets/target.ts'
 import type { Check } from './check.ts'
 import { editsIn, entryOf, hasError, isValidated } from './edits.ts'
-import { placedAt } from './lines.ts'
+import { placedAt } from './place.ts'
 
 const NAMED_FIELDS = 3
 const NOT_SIMPLY_FIXED = new Map([

@@ -7,7 +7,7 @@ import { groupOf, type KubeObject, namespaceOf } from '../manifest/object.ts'
 import { warning } from '../plan/finding.ts'
 import type { Check } from './check.ts'
 import { editsIn } from './edits.ts'
-import { placedAt } from './lines.ts'
+import { placedAt } from './place.ts'
 
 const CONTROLLERS = new Map([
   [KUSTOMIZE_GROUP, 'kustomize-controller'],

@@ -13,7 +13,7 @@ import type { ObjectPair, Target } from '../targets/target.ts'
 import type { Check } from './check.ts'
 import { editsIn, isValidated } from './edits.ts'
 import { minorOf, NEWEST_FLUX } from './flux-versions.ts'
-import { placedAt } from './lines.ts'
+import { placedAt } from './place.ts'
 
 const FLUX_GROUP = /\.fluxcd\.io$|^fluxcd\.controlplane\.io$/
 const FREE_FORM = /^(spec\.values|metadata\.(labels|annotations))$/

@@ -1,8 +1,8 @@
 import { isYamlPath } from '../files/tree.ts'
 import type { Applier } from '../fleet/applier.ts'
 import { placedDocumentsOf } from '../kustomize/locate-object.ts'
+import { lineOfKeys } from '../locate/leaves.ts'
 import type { SourceLocation } from '../plan/plan.ts'
-import { lineOfKeys } from './lines.ts'
 
 /**
  * The line of a field of an applier's spec, such as `spec.values.x`. It is in the applier's own

@@ -9,7 +9,7 @@ import { isRelease, mentions, needAll, unreadAppliers } from './absence.ts'
 import type { Check } from './check.ts'
 import { editsIn, hasError, isValidated } from './edits.ts'
 import { minorOf, withdrawnAtHead, withdrawnByUpgrade } from './flux-versions.ts'
-import { placedAt } from './lines.ts'
+import { placedAt } from './place.ts'
 
 interface Withdrawal {
   apiVersion: string

@@ -1,13 +1,14 @@
 import { applierKey, locateApplied } from '../fleet/applier.ts'
 import type { ClusterState } from '../fleet/state.ts'
 import { toSource } from '../kustomize/locate-object.ts'
-import type { ResponsibleLines } from '../locate/responsible-line.ts'
+import { linesOf, type ResponsibleLines } from '../locate/responsible-line.ts'
 import { SOURCE_GROUP } from '../manifest/flux.ts'
 import { type Json, textAt } from '../manifest/json.ts'
 import { idOf, type KubeObject, withoutMetadata } from '../manifest/object.ts'
 import type { Draft, DraftChange, DraftField } from '../plan/draft.ts'
 import type { Finding } from '../plan/finding.ts'
 import type { SourceLocation, UntouchedData } from '../plan/plan.ts'
+import { mapInterruptibly } from '../system/interruptible.ts'
 import { diffBuilds } from '../targets/git.ts'
 import { ignoredPointers, isCovered, withoutPointers } from '../targets/ignore-rules.ts'
 import type { Comparison } from './compare.ts'
@@ -63,8 +64,7 @@ function toFindings(
     const message = `Drift may be missed in at least one object. ${finding.message}`
     return workspace.all ? [{ ...finding, cluster: cluster.path, kustomization, message }] : []
   }
-  const source =
-    pair && head?.applied.locate ? context.lines.ofPath(pair, head, path) : sourceOf(subject)
+  const source = pair && head ? context.lines.ofPath(pair, head, path) : sourceOf(subject)
   return [{ ...placeOf(context, subject), ...finding, source: finding.source ?? source }]
 }
 
@@ -167,15 +167,14 @@ function toChange(
 }
 
 /** Adds places, responsible lines and risks to a comparison, and takes ignored fields out. */
-export function toDraft(
+export async function toDraft(
   state: ClusterState,
   comparison: Comparison,
-  lines: ResponsibleLines,
   settings: ReportSettings,
-): Draft {
+): Promise<Draft> {
   const context = {
     state,
-    lines,
+    lines: linesOf(state.workspace.revisions),
     settings,
     nearbySecrets: nearbySecretsIn(state),
     inputFactsOf: inputFactsIn(state),
@@ -183,7 +182,7 @@ export function toDraft(
   const renames = findRenames(comparison.entries)
   const successors = new Map(renames.map(({ deleted, created }) => [deleted, created]))
   const predecessors = new Map(renames.map(({ deleted, created }) => [created, deleted]))
-  const results = comparison.entries.map((entry) =>
+  const results = await mapInterruptibly(comparison.entries, (entry) =>
     toChange(context, entry, predecessors.get(entry), successors.get(entry)),
   )
   const changes = results.flatMap(({ change }) => change ?? [])

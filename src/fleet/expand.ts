@@ -32,6 +32,8 @@ class Expansion {
   readonly #depths = new Map<string, Depth>()
   /** The reasons for which a check or a mixed state makes an applier affected, by its key. */
   readonly #givenReasons = new Map<string, string>()
+  /** For the appliers that Git suspends, whether the live cluster runs them all the same. */
+  readonly #isRunning = new Map<string, boolean>()
   readonly #liveObjects = new Map<string, KubeObject | undefined>()
   readonly #originLocation = once(async () =>
     this.#cluster.flavour === 'flux' ? originLocation(this.#workspace) : undefined,
@@ -72,6 +74,7 @@ class Expansion {
         workspace: this.#workspace,
         ownLocations: await this.#ownLocations(),
         depths: this.#depths,
+        isRunning: this.#isRunning,
         liveObjects: this.#liveObjects,
         liveVersion: this.#liveVersion,
         server: (destination: string | undefined) => this.#server(destination),
@@ -226,6 +229,19 @@ class Expansion {
     return unread.length > 0 || this.#liveVersion !== version
   }
 
+  /** A suspension never arrives if the applier's parent was suspended in the same commit. */
+  async #askWhoRuns(): Promise<boolean> {
+    let hasFoundAny = false
+    for (const { key, base, head } of this.#pairs.values()) {
+      const isSuspended = base?.policy.suspended && head?.policy.suspended
+      if (!isSuspended || base.home !== undefined || this.#isRunning.has(key)) continue
+      const isRunning = (await this.#facts.isRunning?.(base)) ?? false
+      this.#isRunning.set(key, isRunning)
+      hasFoundAny ||= isRunning
+    }
+    return hasFoundAny
+  }
+
   /** Also looks for what the affected appliers name, so that one further pass can render both. */
   #renderAffected(passes: Sides<Pass>): boolean {
     const isDeepened = this.#deepen(this.#affected, 'fetch')
@@ -254,6 +270,7 @@ class Expansion {
     const steps = [
       // Sources come first: until they are found, an applier may only seem affected.
       () => this.#search(this.#missing(passes)),
+      () => this.#askWhoRuns(),
       () => this.#renderAffected(passes),
       () => this.#askCluster(),
       () => this.#findReaders(passes),

@@ -24,6 +24,8 @@ import { type Depth, mixesOf, prepare, render, withDataFrom } from './visit.ts'
 export interface PassSettings extends LookupSettings {
   /** How far each applier is to be rendered, by its key. */
   depths: ReadonlyMap<string, Depth>
+  /** True for the key of an applier that Git suspends and the live cluster runs. */
+  isRunning: ReadonlyMap<string, boolean>
   liveVersion: string | undefined
 }
 
@@ -85,8 +87,10 @@ export class Pass {
     return Promise.all(this.#childrenOf(mixed).filter(isOfNeitherEnd).map(prepareChild))
   }
 
-  async #visit(declaration: Declaration): Promise<Applier> {
-    const { workspace, depths } = this.#settings
+  async #visit(declared: Declaration): Promise<Applier> {
+    const { workspace, depths, isRunning } = this.#settings
+    const resumed = isRunning.get(declared.key) && declared.kind.resumed?.(declared.object)
+    const declaration = resumed ? { ...declared, object: resumed } : declared
     const applier = await prepare(declaration, this.lookup.scopeOf(declaration))
     const base = this.lookup.base?.appliers.get(applier.key)
     const mixed = base && applier.policy.suspended ? await this.mixedStates(base, applier) : []

@@ -24,6 +24,8 @@ export interface TargetFacts {
   server?(): Promise<ServerFacts>
   /** Reads a ConfigMap, the keys of a Secret, or an input provider. */
   read?(reference: Reference): Promise<KubeObject | undefined>
+  /** Whether the cluster runs an applier that the base suspends. */
+  isRunning?(base: Applier): Promise<boolean | undefined>
   fluxVersion?(): Promise<string | undefined>
   isClusterScoped?(object: KubeObject): Promise<boolean | undefined>
   /**

@@ -1,2 +1,0 @@
-export { lineOfKeys } from '../locate/leaves.ts'
-export { placedAt } from './place.ts'
