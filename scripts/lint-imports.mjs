@@ -1,4 +1,5 @@
-// Imports point down this list, type imports too. Biome looks for cycles.
+// Holds src/ to the rules of docs/architecture.md: imports point down the list of folders, a kind of
+// applier is reached only through its interface, and each type has a name of its own.
 import { readdirSync, readFileSync } from 'node:fs'
 import { dirname, join, relative, sep } from 'node:path'
 
@@ -7,6 +8,7 @@ const FOLDERS =
   kustomize sources git cluster secrets files plan manifest programs net system lib`.split(/\s+/)
 // What publishes a plan must not be able to reach an unmasked object.
 const SEE_ONLY_THE_PLAN = ['github', 'report']
+const KNOW_THE_KINDS = ['app', 'roots', 'appliers', 'targets']
 
 const source = join(import.meta.dirname, '../src')
 const folderOf = (path) => relative(source, path).split(sep)[0]
@@ -21,15 +23,32 @@ function isAllowed(from, to) {
   )
 }
 
-const faults = readdirSync(source, { recursive: true })
-  .filter((name) => name.endsWith('.ts'))
-  .flatMap((name) => {
-    const file = join(source, name)
-    return [...readFileSync(file, 'utf8').matchAll(/(?:from |import\(|import )'(\.[^']*\.ts)'/g)]
-      .filter(([, path]) => !isAllowed(folderOf(file), folderOf(join(dirname(file), path))))
-      .map(
-        ([, path]) => `src/${name} may not import ${path}. See the table in docs/architecture.md.`,
-      )
-  })
+/** The folder of the kind of applier that holds a path, if any does. */
+function kindOf(path) {
+  const [folder, kind, ...rest] = relative(source, path).split(sep)
+  return folder === 'appliers' && rest.length > 0 ? kind : undefined
+}
+
+function mayImport(file, imported) {
+  const from = folderOf(file)
+  return isAllowed(from, folderOf(imported)) && (!kindOf(imported) || KNOW_THE_KINDS.includes(from))
+}
+
+const faults = []
+const typeHomes = new Map()
+for (const name of readdirSync(source, { recursive: true }).filter((each) =>
+  each.endsWith('.ts'),
+)) {
+  const file = join(source, name)
+  const text = readFileSync(file, 'utf8')
+  for (const [, path] of text.matchAll(/(?:from |import\(|import )'(\.[^']*\.ts)'/g))
+    if (!mayImport(file, join(dirname(file), path)))
+      faults.push(`src/${name} may not import ${path}. See the table in docs/architecture.md.`)
+  for (const [, type] of text.matchAll(/^(?:export )?(?:interface|type|class) (\w+)/gm)) {
+    if (typeHomes.has(type))
+      faults.push(`src/${name} and src/${typeHomes.get(type)} both declare ${type}. Rename one.`)
+    typeHomes.set(type, name)
+  }
+}
 for (const fault of faults) console.error(fault)
 process.exitCode = faults.length > 0 ? 1 : 0

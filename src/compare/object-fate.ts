@@ -23,7 +23,7 @@ export interface Reconcile {
   finds?: AppliedObject
 }
 
-type Decision =
+type PruneDecision =
   | { keptFor: UntouchedReason }
   | { deletedBy: Reconcile; isRace: boolean; mayGetMarkerFirst: boolean }
 
@@ -44,7 +44,7 @@ function decide(
   reconciles: readonly Reconcile[],
   applied: AppliedObject,
   live: KubeObject | undefined,
-): Decision {
+): PruneDecision {
   const reasons = reconciles.map(({ rules, occasion, finds }) =>
     finds ? rules.whyKept(finds, occasion, undefined) : rules.whyKept(applied, occasion, live),
   )
