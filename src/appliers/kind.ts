@@ -40,7 +40,7 @@ export interface Tools {
   offline: boolean
   /** The values of `--var`. */
   variables: ReadonlyMap<string, string>
-  /** The content that `--source` gives, by `Kind/namespace/name`. */
+  /** The content that `--source` gives, by `Kind/namespace/name` or `oci://ADDRESS:TAG`. */
   mappedSources: ReadonlyMap<string, Sides<FileTree>>
   /** Answers from the definitions in Git's files, whichever appliers were rendered. */
   isClusterScoped: ScopeTest
@@ -79,7 +79,7 @@ export interface Scope<Inputs extends ApplierInputs = ApplierInputs> {
   /** Finds the declaration of a source. */
   findSource: FindObject
   /** Whether `source` maps this source to a directory, so that it is not downloaded. */
-  isMapped?(reference: Reference): boolean
+  isMapped(reference: Reference): boolean
   /** A source's files. Without `fetch`, whatever lives outside this repository is a gap. */
   openSource(reference: Reference, fetch: boolean): Promise<FileTree>
   /** The objects in the applier's cluster that have been rendered so far, optionally by kind. */

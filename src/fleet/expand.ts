@@ -7,12 +7,13 @@ import { failed } from '../plan/finding.ts'
 import type { Cluster } from '../roots/clusters.ts'
 import { locationOf } from '../sources/location.ts'
 import { reasonsFor, whatChanged } from './affected.ts'
-import { type Applier, type ApplierPair, isPartial } from './applier.ts'
+import { type Applier, type ApplierPair, isPartial, latestOf } from './applier.ts'
 import { whatIsAtStake } from './at-stake.ts'
 import { reasonsFromFix } from './fixed-parent.ts'
 import { Pass } from './pass.ts'
 import { initialRoot, originLocation, type Root, refineRoot } from './root.ts'
 import { type ClusterState, finishState } from './state.ts'
+import { belongsToFleet } from './tenant.ts'
 import { type Depth, render } from './visit.ts'
 import type { TargetFacts, Workspace } from './workspace.ts'
 
@@ -107,7 +108,9 @@ class Expansion {
       reasonsFromFix(base, head, revisions),
       [this.#givenReasons.get(key)].filter(isDefined),
     ]
-    return candidates.find((reasons) => reasons.length > 0) ?? (all ? ['--all is set'] : [])
+    const isPlannedAnyway = all && !belongsToFleet(latestOf({ base, head }), this.#workspace)
+    const forced = isPlannedAnyway ? ['--all is set'] : []
+    return candidates.find((reasons) => reasons.length > 0) ?? forced
   }
 
   #pairUp(passes: Sides<Pass>): void {

@@ -19,6 +19,7 @@ import {
 import { isBroughtByFix } from './fixed-parent.ts'
 import { Lookup, type LookupSettings } from './lookup.ts'
 import { declarationOfRoot } from './root.ts'
+import { belongsToFleet } from './tenant.ts'
 import { type Depth, mixesOf, prepare, render, withDataFrom } from './visit.ts'
 
 export interface PassSettings extends LookupSettings {
@@ -96,7 +97,8 @@ export class Pass {
     const mixed = base && applier.policy.suspended ? await this.mixedStates(base, applier) : []
     const lastRun = mixed.find(({ policy }) => !policy.suspended)
     // A release waits for a later pass, in which both of its revisions are known.
-    const isPlanned = workspace.all && applier.outlook.cost === 'local'
+    const isPlanned =
+      workspace.all && applier.outlook.cost === 'local' && !belongsToFleet(applier, workspace)
     const depth = isPlanned ? 'fetch' : depths.get(applier.key)
     const rendered = lastRun && (await render({ ...lastRun, isLastRun: true }, depth))
     // If the reconcile before the suspension fails, plan the applier as suspended.
