@@ -1,9 +1,19 @@
 import { isUtf8 } from 'node:buffer'
 import { documentsOf, type TreeFile, textOf } from '../files/tree.ts'
+import { cached } from '../lib/memo.ts'
 import { entriesOf, isMap, type Json, mapAt, textAt } from '../manifest/json.ts'
 import { flattenLists, missingIdentityField } from '../manifest/object.ts'
 import { placeDocuments } from '../manifest/positions.ts'
-import { parseYaml, tryParseYaml, YamlError, YamlLimitError } from '../manifest/yaml.ts'
+import {
+  type AliasGrowth,
+  checkGrowth,
+  growthOf,
+  mayHaveAliases,
+  parseYaml,
+  tryParseYaml,
+  YamlError,
+  YamlLimitError,
+} from '../manifest/yaml.ts'
 import { type Failure, failed, unknowable } from '../plan/finding.ts'
 import { isCiphertext } from '../secrets/sops.ts'
 import { LIMITS } from '../system/limits.ts'
@@ -44,32 +54,58 @@ function yamlErrorIn(file: TreeFile): YamlError | undefined {
   }
 }
 
-function overLimit(error: YamlError, path: string, file: TreeFile): Failure {
+function overLimit(error: YamlError, path: string, file: TreeFile | undefined): Failure {
   return failed('limit-exceeded', `${path} is refused: ${error.message}.`, {
     remedy: 'Simplify it.',
-    source: invalidYaml(error, path, file).finding.source,
+    source: file && invalidYaml(error, path, file).finding.source,
   })
 }
 
-const checked = new WeakSet<TreeFile>()
+const growths = new WeakMap<TreeFile, AliasGrowth>()
+const NO_GROWTH = { values: 0, characters: 0 }
 
-/** Kustomize expands aliases without any limit, and its time grows with the square of the objects, so both are measured first. */
+/** What aliases add to a text. Throws a YamlLimitError; any other fault is kustomize's to report. */
+function growthOfText(text: string): AliasGrowth {
+  if (!mayHaveAliases(text)) return NO_GROWTH
+  try {
+    return growthOf(parseYaml(text, { lastKeyWins: true }), text)
+  } catch (error) {
+    if (error instanceof YamlError && !(error instanceof YamlLimitError)) return NO_GROWTH
+    throw error
+  }
+}
+
+/** The limit holds for a build as a whole, since many small files cost as much as one large one. */
+function checkAliases(inputs: Inputs): void {
+  const total = { ...NO_GROWTH }
+  const add = (growth: () => AliasGrowth, path: string, file?: TreeFile): void => {
+    try {
+      const { values, characters } = growth()
+      total.values += values
+      total.characters += characters
+      checkGrowth(total)
+    } catch (error) {
+      throw error instanceof YamlLimitError ? overLimit(error, path, file) : error
+    }
+  }
+  for (const { path, file, isResource } of manifestFiles(inputs))
+    if (isResource) add(() => cached(growths, file, () => growthOfText(textOf(file))), path, file)
+  for (const { text } of inputs.traits.patches) add(() => growthOfText(text), 'A patch')
+}
+
+/**
+ * Kustomize expands aliases without any limit, and its time grows with the square of the objects,
+ * so both are measured first.
+ */
 export function checkLimits(inputs: Inputs): void {
-  const files = manifestFiles(inputs)
-  const resources = files.filter(({ isResource }) => isResource).map(({ file }) => file)
+  const resources = manifestFiles(inputs).filter(({ isResource }) => isResource)
   const sumOf = (count: (file: TreeFile) => number): number =>
-    resources.reduce((sum, file) => sum + count(file), 0)
+    resources.reduce((sum, { file }) => sum + count(file), 0)
   // Every object has a kind, so most builds are known to be small without parsing them.
   const mayBeTooMany =
     sumOf((file) => textOf(file).split('kind').length - 1) > LIMITS.objectsPerBuild
   if (mayBeTooMany) checkCount(sumOf((file) => documentsOf(file).length))
-  for (const { path, file } of files) {
-    const mayHaveAliases =
-      !checked.has(file) && textOf(file).includes('&') && textOf(file).includes('*')
-    const error = mayHaveAliases && documentsOf(file).length === 0 ? yamlErrorIn(file) : undefined
-    if (error instanceof YamlLimitError) throw overLimit(error, path, file)
-    checked.add(file)
-  }
+  checkAliases(inputs)
 }
 
 /** `{{ x }}` is valid YAML: a map whose key is a map, which JSON cannot hold. */
@@ -111,7 +147,7 @@ function faultInResource(path: string, file: TreeFile): Failure | undefined {
     if (!field) continue
     const problem = isMap(value()) ? `has no ${field}` : 'is not a Kubernetes object'
     return failed('invalid-manifest', `${path}: the document at line ${line} ${problem}.`, {
-      remedy: 'Mend it, or leave the file out with .sourceignore or a kustomization.yaml.',
+      remedy: 'Fix it, or leave the file out with .sourceignore or a kustomization.yaml.',
       source: file.repoPath ? { file: file.repoPath, line } : undefined,
     })
   }
@@ -149,7 +185,7 @@ function remedyFor(output: string, { kustomization }: Inputs): string {
     return 'Flux cannot run helmCharts; use a HelmRelease.'
   if (output.includes('number of previous names'))
     return "Remove the comma from an object's name, namespace or kind."
-  return 'Mend the kustomization.'
+  return 'Fix the kustomization.'
 }
 
 function causeIn(output: string): string {

@@ -22,10 +22,10 @@ export class SubstitutionError extends Error {
 const NAME = /[\p{L}\p{Nd}_]+/uy
 const OPERATOR = /:[-=?+]?|=|[,^]{1,2}|\/[/#%]?|##?|%%?/y
 const DEFAULTS = new Set([':-', ':=', ':?', ':+', '='])
-const UNTIL_BRACE = /(?:(?!\$\{)[^}])+/y
-const UNTIL_COLON = /(?:(?!\$\{)[^:}])+/y
-const ESCAPED_UNTIL_SLASH = /(?:\$\$|\\[/\\]|(?!\$\{)[^/])+/y
-const ESCAPED_UNTIL_BRACE = /(?:\$\$|\\[/\\]|(?!\$\{)[^}])+/y
+const UNTIL_BRACE = /(?:[^$}]+|\$(?!\{))+/y
+const UNTIL_COLON = /(?:[^$:}]+|\$(?!\{))+/y
+const ESCAPED_UNTIL_SLASH = /(?:\$\$|\\[/\\]|[^$\\/]+|(?!\$\{)[$\\])+/y
+const ESCAPED_UNTIL_BRACE = /(?:\$\$|\\[/\\]|[^$\\}]+|(?!\$\{)[$\\])+/y
 const NESTING = 100
 
 class Parser {

@@ -7,7 +7,7 @@ import {
   YAMLException,
 } from 'js-yaml'
 import { unicodeEscape } from '../lib/escapes.ts'
-import { LIMITS } from '../system/limits.ts'
+import { inMiB, LIMITS } from '../system/limits.ts'
 import { isMap, type Json, type Scalar, toJsonText } from './json.ts'
 import { resolvePlainScalar } from './scalars.ts'
 
@@ -59,20 +59,46 @@ export function createSchema(resolve: (text: string) => Scalar): Schema {
 
 const KUBERNETES = createSchema(resolvePlainScalar)
 
-/** Aliases share their target, so a small text can stand for a vast or endless value. */
-function checkExpansion(documents: Json[], budget: number): void {
-  let left = budget
-  const visit = (value: Json | undefined, depth: number): void => {
-    if (--left < 0)
-      throw new YamlLimitError(
-        `its aliases expand to more than ${LIMITS.yamlNodesFromAliases} values`,
-      )
+/** How much longer aliases make a text. */
+export interface AliasGrowth {
+  values: number
+  characters: number
+}
+
+const TOO_MANY_VALUES = `its aliases expand to more than ${LIMITS.yamlNodesFromAliases} values`
+
+/** Throws a YamlLimitError if aliases add more than is allowed. */
+export function checkGrowth({ values, characters }: AliasGrowth): void {
+  if (values > LIMITS.yamlNodesFromAliases) throw new YamlLimitError(TOO_MANY_VALUES)
+  if (characters > LIMITS.yamlTextFromAliases)
+    throw new YamlLimitError(
+      `its aliases expand to more than ${inMiB(LIMITS.yamlTextFromAliases)} of text`,
+    )
+}
+
+export const mayHaveAliases = (text: string): boolean => text.includes('&') && text.includes('*')
+
+/**
+ * Aliases share their target, so a small text can stand for a vast or endless value. This stops at
+ * the limits, with a YamlLimitError.
+ */
+export function growthOf(documents: Json[], text: string): AliasGrowth {
+  const growth = { values: 0, characters: -text.length }
+  const seen = new Set<Json>()
+  const visit = (value: Json | undefined, depth: number, isAliased: boolean): void => {
+    growth.values += Number(isAliased)
+    if (typeof value === 'string') growth.characters += value.length
+    checkGrowth(growth)
     if (depth > LIMITS.yamlDepth)
       throw new YamlLimitError(`it nests more than ${LIMITS.yamlDepth} levels deep`)
-    if (Array.isArray(value) || isMap(value))
-      for (const item of Object.values(value)) visit(item, depth + 1)
+    if (typeof value !== 'object' || value === null) return
+    const isRepeated = seen.has(value)
+    seen.add(value)
+    if (isMap(value)) for (const key of Object.keys(value)) growth.characters += key.length
+    for (const item of Object.values(value)) visit(item, depth + 1, isRepeated)
   }
-  for (const document of documents) visit(document, 0)
+  for (const document of documents) visit(document, 0, false)
+  return { values: growth.values, characters: Math.max(0, growth.characters) }
 }
 
 function toYamlError(error: unknown): unknown {
@@ -80,12 +106,8 @@ function toYamlError(error: unknown): unknown {
   const line = error.mark ? error.mark.line + 1 : undefined
   if (/maxDepth/.test(error.reason))
     return new YamlLimitError(`it nests more than ${LIMITS.yamlDepth} levels deep`, line)
-  if (/maxTotalMergeKeys/.test(error.reason))
-    return new YamlLimitError(
-      `its aliases expand to more than ${LIMITS.yamlNodesFromAliases} values`,
-      line,
-    )
-  return new YamlError(error.reason.replace(/\s*("|!<|: ).*/s, ''), line)
+  if (/maxTotalMergeKeys/.test(error.reason)) return new YamlLimitError(TOO_MANY_VALUES, line)
+  return new YamlError(error.reason.replace(/("|!<|: ).*/s, '').trimEnd(), line)
 }
 
 export interface ParseOptions {
@@ -106,8 +128,7 @@ export function parseYaml(
       json: lastKeyWins,
       ...limits,
     } as LoadOptions).map((document) => (document ?? null) as Json)
-    if (text.includes('&') && text.includes('*'))
-      checkExpansion(documents, text.length + LIMITS.yamlNodesFromAliases)
+    if (mayHaveAliases(text)) growthOf(documents, text)
     return documents
   } catch (error) {
     throw toYamlError(error)
@@ -127,7 +148,7 @@ export function tryParseYaml(text: string): Json[] {
 /** JSON from a server. Throws a SyntaxError, whose message may quote the text. */
 export function parseJson(text: string): Json {
   const value = JSON.parse(text) as Json
-  return /[:[,]-?\d{16,}[,\]}]/.test(text) ? (tryParseYaml(text)[0] ?? value) : value
+  return /[:[,]-?\d{16}\d*[,\]}]/.test(text) ? (tryParseYaml(text)[0] ?? value) : value
 }
 
 /** Splits what kustomize or helm printed, where `---` at the start of a line always separates. */

@@ -1,5 +1,6 @@
 import { entriesOf, isMap, type Json, mapScalars, type Scalar } from '../manifest/json.ts'
 import { resolvePlainScalar } from '../manifest/scalars.ts'
+import { isSecretCommand } from './commands.ts'
 import { placeOfField, type SecretPlace, type Span } from './places.ts'
 import { replaceSpans, secretSpansIn } from './spans.ts'
 import { withoutCode } from './templates.ts'
@@ -26,14 +27,17 @@ function replaceInScalar(value: Scalar, place: SecretPlace, replace: ReplaceSpan
 /** Replaces the values of every Secret and every patch of one, as data or as text. What holds none is not copied. */
 export function replaceEmbedded(value: Json, replace: ReplaceSpan, place: SecretPlace = {}): Json {
   if (Array.isArray(value)) {
-    const items = value.map((item) => replaceEmbedded(item, replace, place))
+    const itemPlace = isSecretCommand(value) ? { ...place, isInCommand: true } : place
+    const items = value.map((item) => replaceEmbedded(item, replace, itemPlace))
     return items.every((item, index) => item === value[index]) ? value : items
   }
   if (!isMap(value)) return replaceInScalar(value, place, replace)
-  const fields = entriesOf(value).map(
-    ([key, item]) =>
-      [key, replaceEmbedded(item, replace, placeOfField(value, key, place))] as const,
-  )
+  const fields = entriesOf(value).map(([key, item]) => {
+    // Without quotes, a comma makes a key of the rest of a value, as in `{password: ab,REST}`.
+    const isPiece = place.secret && item === null
+    const name = isPiece ? String(replaceInScalar(key, { secret: 'maybe' }, replace)) : key
+    return [name, replaceEmbedded(item, replace, placeOfField(value, key, place))] as const
+  })
   return fields.every(([key, item]) => item === value[key]) ? value : Object.fromEntries(fields)
 }
 
@@ -65,7 +69,11 @@ function revealed(value: Scalar, vault: Vault): Scalar {
 /** Undoes `concealEmbedded` exactly. Other tokens stay. Whatever is made of the result must be sealed in turn. */
 export function withEmbeddedRevealed<T extends Json>(holder: T, vault: Vault): T {
   return vault.hasTokens(holder)
-    ? (mapScalars(holder, (value) => revealed(value, vault)) as T)
+    ? (mapScalars(
+        holder,
+        (value) => revealed(value, vault),
+        (key) => String(revealed(key, vault)),
+      ) as T)
     : holder
 }
 

@@ -2,13 +2,16 @@ import { entriesOf, mapAt } from '../manifest/json.ts'
 import { isSecret, type KubeObject } from '../manifest/object.ts'
 import type { Vault } from './vault.ts'
 
-const PADDED_BASE64 =
-  /^(?=.*[a-z])(?=.*[A-Z\d])([A-Za-z\d+/]{4})*[A-Za-z\d+/]{2}[A-Za-z\d+/=]=$|^[^=]+==$/
+function isPaddedBase64(text: string): boolean {
+  if (/^[^=]+==$/.test(text)) return true
+  const hasMixedLetters = /[a-z]/.test(text) && /[A-Z\d]/.test(text)
+  return text.length % 4 === 0 && hasMixedLetters && /^[A-Za-z\d+/]+=$/.test(text)
+}
 
 /** The key that kustomize reads from a `KEY=value`, if it is probably a piece of a value instead. */
 export function strayKeyOf(pair: string): string | undefined {
   const [key = ''] = pair.split('=')
-  return key === pair || !/^[\w.-]+$/.test(key) || PADDED_BASE64.test(pair) ? key : undefined
+  return key === pair || !/^[\w.-]+$/.test(key) || isPaddedBase64(pair) ? key : undefined
 }
 
 /** The `KEY=value` lines of an env file. */

@@ -1,6 +1,7 @@
 import { formatPath } from '../manifest/field-path.ts'
 import { isEqual, type Json, mapScalars, type Scalar, scalarsOf } from '../manifest/json.ts'
 import type { DraftField } from '../plan/draft.ts'
+import { CREDENTIAL_KEY } from './redact.ts'
 import { MASK, type Vault } from './vault.ts'
 
 const linesOf = (value: Json | undefined): string[] =>
@@ -18,9 +19,54 @@ function secretsIn(value: Json | undefined, vault: Vault): string[] {
   return vault.tokensIn(value).filter((token) => vault.entry(token)?.secret)
 }
 
+/** The start of a line such as `  - name: value` or `export NAME=value`, without its separator. */
+const keyOfLine = (line: string): string | undefined =>
+  /^[^:=]{1,200}(?=[:=])/.exec(line)?.[0].replaceAll(/["']/g, '').trimEnd()
+
+/** For each line of a text, the nearest lines above and below that the other text has too. */
+function neighboursOf(lines: string[], isShared: (line: string) => boolean): string[][] {
+  const nearest = (ordered: string[], direction: string): string[] => {
+    let last = ''
+    return ordered.map((line) => {
+      if (line.trim() !== '' && isShared(line)) last = line
+      return `${direction} ${last}`
+    })
+  }
+  const below = nearest(lines.toReversed(), 'below').reverse()
+  return nearest(lines, 'above').map((above, index) => [above, below[index] ?? ''])
+}
+
 /**
- * What stands in the place of a secret is probably the secret itself. So where the other side of a field has a secret
- * that this side lacks, this side keeps only the lines that both have, and those that hold a new secret instead.
+ * The lines of a text that cannot be what the secret lines of the other text replace. Such a line
+ * has the key of neither a secret line nor a credential, and it either stands elsewhere in the
+ * text or has a plain successor with its own key.
+ */
+function linesApartFromSecrets(
+  lines: string[],
+  otherLines: string[],
+  holdsSecret: (otherIndex: number) => boolean,
+): Set<string> {
+  const [own, others] = [new Set(lines), new Set(otherLines)]
+  const secretKeys = new Set(otherLines.filter((_, index) => holdsSecret(index)).map(keyOfLine))
+  const editedKeys = new Set(otherLines.filter((line) => !own.has(line)).map(keyOfLine))
+  const secretPlaces = new Set(
+    neighboursOf(otherLines, (line) => own.has(line))
+      .filter((_, index) => holdsSecret(index))
+      .flat(),
+  )
+  const neighbours = neighboursOf(lines, (line) => others.has(line))
+  const isApart = (line: string, index: number): boolean => {
+    const key = keyOfLine(line)
+    if (secretKeys.has(key) || CREDENTIAL_KEY.test(key ?? '')) return false
+    const isEditedInPlace = key !== undefined && editedKeys.has(key)
+    return isEditedInPlace || !neighbours[index]?.some((place) => secretPlaces.has(place))
+  }
+  return new Set(lines.filter(isApart))
+}
+
+/**
+ * What stands in the place of a secret is probably the secret itself. So where the other side of a
+ * field has a secret that this side lacks, this side hides each line that the secret may replace.
  */
 export function withoutFormerSecrets(side: Json, other: Json | undefined, vault: Vault): Json {
   const [own, others] = [secretsIn(side, vault), secretsIn(other, vault)]
@@ -30,12 +76,17 @@ export function withoutFormerSecrets(side: Json, other: Json | undefined, vault:
   const holdsAny = (line: string, tokens: Set<string>): boolean =>
     vault.tokensIn(line).some((token) => tokens.has(token))
   const otherLines = linesOf(other)
+  const [shownLines, otherShownLines] = [linesOf(side).map(display), otherLines.map(display)]
   // A line that reads the same on both sides has merely had its secret rotated.
-  const gone = surplus(otherLines.map(display), linesOf(side).map(display))
-  if (!otherLines.some((line) => holdsAny(line, lost) && gone.has(display(line)))) return side
-  const shared = new Set(otherLines.map(display))
+  const gone = surplus(otherShownLines, shownLines)
+  const holdsSecret = (index: number): boolean =>
+    holdsAny(otherLines[index] ?? '', lost) && gone.has(otherShownLines[index] ?? '')
+  if (!otherLines.some((_, index) => holdsSecret(index))) return side
+  const isText = typeof side === 'string' && typeof other === 'string'
+  const apart = isText ? linesApartFromSecrets(shownLines, otherShownLines, holdsSecret) : []
+  const harmless = new Set([...otherShownLines, ...apart])
   const gained = surplus(own, others)
-  const mayShow = (line: string): boolean => shared.has(display(line)) || holdsAny(line, gained)
+  const mayShow = (line: string): boolean => harmless.has(display(line)) || holdsAny(line, gained)
   const hide = (scalar: Scalar): Json => {
     const lines = String(scalar).split('\n')
     if (lines.every(mayShow)) return scalar

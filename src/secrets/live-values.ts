@@ -5,6 +5,7 @@ import { isBuiltInGroup } from '../manifest/kinds.ts'
 import { groupOf, isSecret, type KubeObject } from '../manifest/object.ts'
 import { LAST_APPLIED } from './conceal.ts'
 import { concealEmbedded } from './embedded.ts'
+import { allKeysOf } from './keys.ts'
 import { placeAt } from './places.ts'
 import { redactFragments } from './redact.ts'
 import { MASK, type Vault } from './vault.ts'
@@ -43,14 +44,8 @@ export class LiveGuard {
   /** Every key and value that Git shows for this object. */
   readonly #written = once(() => {
     const { base = null, head } = this.#context
-    const written = new Set<Scalar>(scalarsOf([base, head]))
-    const keys: string[] = []
-    mapScalars(
-      [base, head],
-      (scalar) => scalar,
-      (key) => String(keys.push(key)),
-    )
-    for (const key of keys) written.add(key)
+    const keys = allKeysOf([base, head])
+    const written = new Set<Scalar>([...scalarsOf([base, head]), ...keys])
     return { written, hasSecretKeys: this.#vault.hasSecrets(keys) }
   })
 

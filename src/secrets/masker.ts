@@ -1,9 +1,12 @@
 import { cached, once } from '../lib/memo.ts'
 import { type FieldPath, formatPath } from '../manifest/field-path.ts'
 import {
+  entriesOf,
   isEqual,
+  isMap,
   type Json,
   mapScalars,
+  mapText,
   type Pointer,
   type Scalar,
   scalarsOf,
@@ -17,7 +20,7 @@ import {
   withoutFormerSecrets,
   withUnpairedItemsHidden,
 } from './field-sides.ts'
-import { Scrubber } from './redact.ts'
+import { CREDENTIAL_KEY, Scrubber } from './redact.ts'
 import { MASK, type Vault } from './vault.ts'
 
 /**
@@ -28,19 +31,23 @@ type Scrub = (value: Json, key?: unknown) => Json
 type Display = (text: string) => string
 
 const PLACE_FIELDS = ['cluster', 'kustomization', 'release', 'destination', 'id'] as const
-/** Under such a key, even a short or ordinary word is no coincidence. */
-const CREDENTIAL_KEY =
-  /(pass|password|passwd|passphrase|pwd|token|(api|access|secret|private)[-_]?key|client[-_]?secret)$/i
 
 const isIdentity = ([top, field]: Pointer): boolean =>
   top === 'metadata' && (field === 'name' || field === 'namespace')
 
+/** Hidden keys of one map read alike, so each after the first is numbered, and none is lost. */
 function shown(value: Json, display: Display): PlanValue {
-  const show = (scalar: Scalar): Json => {
-    if (typeof scalar === 'bigint') return String(scalar)
-    return typeof scalar === 'string' ? display(scalar) : scalar
-  }
-  return mapScalars(value, show, display) as PlanValue
+  if (Array.isArray(value)) return value.map((item) => shown(item, display))
+  if (typeof value === 'bigint') return String(value)
+  if (!isMap(value)) return typeof value === 'string' ? display(value) : value
+  const counts = new Map<string, number>()
+  const entries = entriesOf(value).map(([written, item]) => {
+    const key = display(written)
+    const count = (counts.get(key) ?? 0) + 1
+    counts.set(key, count)
+    return [count === 1 ? key : `${key} (${count})`, shown(item, display)]
+  })
+  return Object.fromEntries(entries)
 }
 
 /** The one door from built objects into a plan. */
@@ -62,15 +69,19 @@ export class Masker {
     const conceal = (secret: string): string =>
       this.#vault.conceal({ secret: changed?.().has(secret) ?? false, template: MASK }, secret)
     return (value, key) =>
-      mapScalars(value, (scalar, pointer) => {
-        if (scalar === null || typeof scalar === 'boolean' || isIdentity(pointer)) return scalar
-        if (this.#vault.entry(scalar)) return scalar
-        const text = String(scalar)
-        if (scrubber.has(text) && CREDENTIAL_KEY.test(String(pointer.at(-1) ?? key)))
-          return conceal(text.trim())
-        const cut = scrubber.cut(text, conceal)
-        return cut === text ? scalar : cut
-      })
+      mapScalars(
+        value,
+        (scalar, pointer) => {
+          if (scalar === null || typeof scalar === 'boolean' || isIdentity(pointer)) return scalar
+          if (this.#vault.entry(scalar)) return scalar
+          const text = String(scalar)
+          if (scrubber.has(text) && CREDENTIAL_KEY.test(String(pointer.at(-1) ?? key)))
+            return conceal(text.trim())
+          const cut = scrubber.cut(text, conceal)
+          return cut === text ? scalar : cut
+        },
+        (name) => scrubber.cut(name, conceal),
+      )
   }
 
   /** The secrets that the plan adds, removes or rotates in objects that stay. */
@@ -125,14 +136,11 @@ export class Masker {
       fields.map(({ path }) => formatPath(path)),
       this.#vault,
     )
-    const showPath = (path: FieldPath): string =>
-      display(
-        formatPath(
-          path.map((step) =>
-            typeof step === 'object' ? { ...step, value: scrub(step.value) as Scalar } : step,
-          ),
-        ),
-      )
+    const scrubStep = (step: FieldPath[number]): FieldPath[number] => {
+      if (typeof step === 'object') return { ...step, value: scrub(step.value) as Scalar }
+      return typeof step === 'string' ? (scrub(step) as string) : step
+    }
+    const showPath = (path: FieldPath): string => display(formatPath(path.map(scrubStep)))
     return withUnpairedItemsHidden(fields, this.#vault).map((field) =>
       this.#field(field, scrub, showPath),
     )
@@ -176,6 +184,8 @@ export class Masker {
     return {
       ...this.#place(change),
       appliedBy: change.appliedBy?.map(this.#display),
+      feeds: change.feeds?.map(this.#display),
+      chartVersions: change.chartVersions && mapText(change.chartVersions, this.#display),
       chart: show(change.chart),
       chartSource: show(change.chartSource),
       replaces: show(replaces),

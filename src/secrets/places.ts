@@ -14,6 +14,8 @@ export interface SecretPlace {
   patchesSecret?: Certainty | undefined
   /** The values are a generator's `KEY=value` literals. */
   isPair?: boolean
+  /** The text is one argument of a command that creates a Secret. */
+  isInCommand?: boolean
   /** The nearest map key above, in lower case. */
   under?: string | undefined
 }
@@ -68,6 +70,10 @@ function isValueOfSecret(holder: JsonMap, key: string): boolean {
   return key.toLowerCase() === 'data' || (isManifest && !PUBLIC_SECRET_FIELDS.has(key))
 }
 
+/** A template or a variable fills the kind in. In a text, an expression is blanked with `x`. */
+const hasOpenKind = (holder: JsonMap): boolean =>
+  /^(\{\{|<<|\$\{|x{5}x*$)/.test(textAt(holder, 'kind') ?? '')
+
 /** The place of one field of a map that stands at `place`. The items of a list share the list's place. */
 export function placeOfField(holder: JsonMap, key: string, place: SecretPlace): SecretPlace {
   if (place.secret) return place
@@ -78,7 +84,7 @@ export function placeOfField(holder: JsonMap, key: string, place: SecretPlace): 
   if (field === 'data' && place.patchesSecret && place.patchesSecret !== 'no')
     return { secret: place.patchesSecret }
   const isAimless = place.under === 'patch' && !place.patchesSecret && holder.kind === undefined
-  if (field === 'data' && isAimless) return { secret: 'maybe' }
+  if (field === 'data' && (isAimless || hasOpenKind(holder))) return { secret: 'maybe' }
   if (
     field === 'literals' &&
     (place.under === 'secretgenerator' || holder.kind === 'SecretGenerator')

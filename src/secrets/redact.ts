@@ -8,6 +8,10 @@ const FRAGMENT = 6
 const SHORTEST = 3
 const DISTINCTIVE = 8
 
+/** Under such a key, even a short or ordinary word is no coincidence. */
+export const CREDENTIAL_KEY =
+  /(pass|password|passwd|passphrase|pwd|token|(api|access|secret|private)[-_]?key|client[-_]?secret)$/i
+
 function spellings(secret: string): string[] {
   const bytes = Buffer.from(secret)
   return [secret, JSON.stringify(secret).slice(1, -1), bytes.toString('base64').replace(/=+$/, '')]

@@ -1,3 +1,4 @@
+import { constants, gunzipSync } from 'node:zlib'
 import {
   type Document,
   isAlias,
@@ -11,6 +12,8 @@ import {
 import { cached } from '../lib/memo.ts'
 import { child, type Json, mapAt } from '../manifest/json.ts'
 import { resolvePlainScalar } from '../manifest/scalars.ts'
+import { LIMITS } from '../system/limits.ts'
+import { spansInCommands } from './commands.ts'
 import { placeOfField, type SecretPlace, type Span } from './places.ts'
 import { blankExpressions } from './templates.ts'
 import { spansInUnparsedText, wordsOf } from './unparsed-text.ts'
@@ -20,13 +23,30 @@ const DEEPEST_TEXT = 8
 const SHORTEST_TEXT = 'stringData: x'.length
 const WORTH_REMEMBERING = 100
 const DOCUMENT_START = /^(?=---(?:\s|$))/m
-const BASE64_TEXT = /^[A-Za-z0-9+/\s]{40,}[=\s]{0,4}$/
-const BASE64_RUN = /(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{40,}(?:\s+[A-Za-z0-9+/]{4,})*/g
+// V8 keeps a frame for each repeat of `{40,}` or of a group, and overflows on a few million.
+const BASE64_TEXT = /^[A-Za-z0-9+/\s]{40}[A-Za-z0-9+/\s]*[=\s]{0,4}$/
+const BASE64_RUN =
+  /(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{40}[A-Za-z0-9+/]*(?:\s+[A-Za-z0-9+/]{4}[A-Za-z0-9+/]*){0,250000}/g
 const ESCAPED_LETTER = /\\(x|u00|U000000)[4-7]/
 
-const TRAILING_COMMENTS = /^(?:[ \t]*(?:\r?\n[ \t]*)?#.*)*/
+const TRAILING_COMMENTS = /^(?:[ \t]*(?:\r?\n[ \t]*)?#.*){0,10000}/
 
-const fromBase64 = (text: string): string => Buffer.from(text, 'base64').toString()
+const COMMENT_LINE = /^[ \t]*#/
+const OPEN_KIND = /kind["' ]*:["' ]*(\{\{|<<|\$\{)/
+const GZIP_IN_BASE64 = /^\s*H4sI/
+
+/** The text that some base64 holds, also in a gzip file. */
+function fromBase64(text: string): string {
+  const bytes = Buffer.from(text, 'base64')
+  if (!GZIP_IN_BASE64.test(text)) return bytes.toString()
+  try {
+    const limits = { maxOutputLength: LIMITS.searchedGzipBytes }
+    return gunzipSync(bytes, { ...limits, finishFlush: constants.Z_SYNC_FLUSH }).toString()
+  } catch {
+    // The file is broken, or too large to search.
+    return ''
+  }
+}
 
 /** Words only choose what is parsed. An escape may spell any of them. */
 function isWorthParsing(source: string, { patchesSecret = 'no', under }: SecretPlace): boolean {
@@ -34,7 +54,8 @@ function isWorthParsing(source: string, { patchesSecret = 'no', under }: SecretP
   if (source.length < SHORTEST_TEXT) return false
   const text = wordsOf(source)
   if (/stringdata|secretgenerator/i.test(text) || ESCAPED_LETTER.test(source)) return true
-  const mayBeSecret = /secret/i.test(text) && /kind/.test(text) && /data/i.test(text)
+  const mayBeSecret =
+    ((/secret/i.test(text) && /kind/.test(text)) || OPEN_KIND.test(text)) && /data/i.test(text)
   const mayBePatch = text.includes('data') && /op["' ]*:|patch/.test(text)
   return (
     mayBeSecret ||
@@ -221,8 +242,25 @@ function byLine(spans: Span[], text: string): Span[] {
     })
 }
 
+/** A Secret that is commented out. Each run of comment lines is searched without its `#`. */
+function spansInComments(text: string, depth: number): Span[] {
+  const runs: { start: number; lines: string[] }[] = []
+  let [offset, isInRun] = [0, false]
+  for (const line of text.includes('#') ? text.split('\n') : []) {
+    const isComment = COMMENT_LINE.test(line)
+    if (isComment && !isInRun) runs.push({ start: offset, lines: [] })
+    if (isComment) runs.at(-1)?.lines.push(line.replace('#', ' '))
+    isInRun = isComment
+    offset += line.length + 1
+  }
+  return runs
+    .flatMap(({ start, lines }) => shifted(spansAt(lines.join('\n'), {}, depth + 1), start))
+    .map((span) => ({ ...span, type: undefined, uncertain: true }))
+}
+
 function spansAt(text: string, place: SecretPlace, depth: number): Span[] {
-  if (!isWorthParsing(text, place)) return []
+  const inCommands = spansInCommands(text, place)
+  if (!isWorthParsing(text, place)) return byLine(inCommands, text)
   const isEncoded = (): boolean =>
     BASE64_TEXT.test(text) && spansAt(fromBase64(text), place, depth + 1).length > 0
   if (depth > DEEPEST_TEXT || isEncoded())
@@ -232,7 +270,7 @@ function spansAt(text: string, place: SecretPlace, depth: number): Span[] {
     offset += document.length
     return shifted(spansInDocument(document, place, depth), offset - document.length)
   })
-  return byLine(spans, text)
+  return byLine([...spans, ...inCommands, ...spansInComments(text, depth)], text)
 }
 
 const searched = new Map<string, Map<string, Span[]>>()

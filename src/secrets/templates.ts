@@ -3,8 +3,11 @@ import type { Span } from './places.ts'
 // A chart's `{{ … }}` or a ResourceSet's `<< … >>`. The look-ahead keeps out a password that merely has such brackets.
 const EXPRESSION = /\{\{(?=-?\s|[.$]|\/\*).{0,500}?\}\}|<<(?=-?\s|inputs\b).{0,500}?>>/g
 const LITERAL = /(\\*["`])(.+?)(?<!\\)\1/g
+/** One word in brackets that is no keyword and no function of its own may be part of a password. */
+const BARE_WORD = /^..-?\s+(?!(?:end|else|break|continue|now|uuidv4|inputs)\b)\w+\s*-?..$/
 /** Functions whose string arguments are names, not values. */
-const NAMING_CALL = /\b(include|template|define|index|get|hasKey|lookup|required|eq|ne)\s[^|(]*$/
+const NAMING_CALL =
+  /\b(include|template|define|index|get|hasKey|lookup|required|fail|eq|ne)\s[^|(]*$/
 
 /** A template as YAML of the same length: an expression on a line of its own is a comment, any other is a word. */
 export function blankExpressions(text: string): string {
@@ -19,6 +22,7 @@ export function blankExpressions(text: string): string {
 function codeIn(text: string): Uint8Array | undefined {
   let isCode: Uint8Array | undefined
   for (const { index, 0: expression } of text.matchAll(EXPRESSION)) {
+    if (BARE_WORD.test(expression)) continue
     isCode ??= new Uint8Array(text.length)
     isCode.fill(1, index, index + expression.length)
     for (const { index: offset, 1: quote = '', 2: content = '' } of expression.matchAll(LITERAL)) {

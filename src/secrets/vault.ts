@@ -22,6 +22,8 @@ export interface Hidden {
   embedded?: boolean
   /** Hidden as a precaution. It may be ordinary text, so it is not cut from other places. */
   uncertain?: boolean | undefined
+  /** A key of a map in a Secret's content. */
+  isKey?: boolean
 }
 
 export function typeOf(value: Json): Hidden['type'] {
@@ -50,9 +52,16 @@ export class Vault {
       hidden.value === undefined
         ? sha256(description)
         : createHmac('sha256', this.#key).update(description).digest('hex')
-    const token = `zq${digest.slice(0, 12)}qz`
+    // A chart prints a map in the order of its keys, which must be the same in every run.
+    const rank = hidden.isKey ? sha256(description).slice(0, 4) : ''
+    const token = `zq${(rank + digest).slice(0, 12)}qz`
     if (!this.#entries.has(token)) this.#entries.set(token, hidden)
     return token
+  }
+
+  /** The token for a key that may be a secret, or a piece of one. */
+  concealKey(key: string): string {
+    return this.conceal({ secret: true, value: key, uncertain: true, isKey: true })
   }
 
   /** The token for a secret of which nothing is known, not even whether it equals another. */

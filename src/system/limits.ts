@@ -4,7 +4,8 @@ export const MIB = 1024 * 1024
 export const LIMITS = {
   fileBytes: 64 * MIB,
   yamlDepth: 200,
-  yamlNodesFromAliases: 1_000_000,
+  yamlNodesFromAliases: 100_000,
+  yamlTextFromAliases: 4 * MIB,
   objectsPerBuild: 50_000,
   kustomizationDepth: 50,
   processOutputBytes: 256 * MIB,
@@ -14,6 +15,7 @@ export const LIMITS = {
   templateSteps: 5_000_000,
   templateOutputBytes: 16 * MIB,
   templateSeconds: 30,
+  searchedGzipBytes: 4 * MIB,
   savedPlanBytes: 256 * MIB,
 } as const
 

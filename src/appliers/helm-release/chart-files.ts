@@ -130,10 +130,11 @@ async function prepare(chart: FileTree, digest: string): Promise<PreparedChart> 
   }
 }
 
-const prepared = new Map<string, Promise<PreparedChart>>()
-
-/** Many releases share a chart, so each distinct one is read once. */
-export function prepareChart(chart: FileTree): Promise<PreparedChart> {
+/** Many releases share a chart, so each distinct one is read once for all who share `known`. */
+export function prepareChart(
+  chart: FileTree,
+  known = new Map<string, Promise<PreparedChart>>(),
+): Promise<PreparedChart> {
   const digest = digestOf(chart.files)
-  return cached(prepared, digest, () => prepare(chart, digest))
+  return cached(known, digest, () => prepare(chart, digest))
 }

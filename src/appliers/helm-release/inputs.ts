@@ -123,7 +123,7 @@ async function findChart(
   release: KubeObject,
   find: FindObject,
   openSource: OpenSource,
-  { tools, settings }: Scope<Release>,
+  { isMapped, settings }: Scope<Release>,
 ): Promise<ChartOrigin> {
   const required = (reference: Reference): KubeObject => {
     const object = find(reference)
@@ -172,7 +172,7 @@ async function findChart(
       { remedy: "Declare the source in the release's own namespace." },
     )
   if (template) return fromTemplate(release, template)
-  if (reference.kind === 'OCIRepository' && !tools.mappedSources.has(idOf(reference)))
+  if (reference.kind === 'OCIRepository' && !isMapped?.(reference))
     return { type: 'oci', source: required(reference) }
   if (reference.kind !== 'HelmChart')
     return chartInFiles(reference, { reconcileStrategy: 'Content' }, openSource)

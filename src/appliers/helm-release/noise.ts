@@ -1,5 +1,6 @@
 import { isUtf8 } from 'node:buffer'
 import { groupBy } from '../../lib/collections.ts'
+import { once } from '../../lib/memo.ts'
 import {
   at,
   type Json,
@@ -9,6 +10,7 @@ import {
   withValue,
 } from '../../manifest/json.ts'
 import { isSecret, type KubeObject, keyOf, refOf } from '../../manifest/object.ts'
+import { allKeysOf } from '../../secrets/keys.ts'
 import type { Vault } from '../../secrets/vault.ts'
 import type { Templated } from './output.ts'
 
@@ -111,21 +113,29 @@ function twinsIn(first: Templated[], other: Templated[] | undefined): (KubeObjec
 
 /** A token in another spelling, for a render that shows which fields depend on it. */
 function alternative(text: string, vault: Vault): string {
-  return vault.replaceTokens(text, (_, token) => `x${[...token].reverse().join('')}`)
+  // A key keeps its start, and so its place among the sorted keys of its map.
+  return vault.replaceTokens(text, ({ isKey }, token) =>
+    isKey ? `${token}x` : `x${[...token].reverse().join('')}`,
+  )
 }
 
 /** Gives a hidden number or boolean a value of its type. `other` asks for different stand-ins throughout. */
 export function withStandIns(values: Json, vault: Vault, other: boolean): Json {
-  return mapScalars(values, (value) => {
-    if (typeof value !== 'string') return value
-    const type = vault.entry(value)?.type
-    if (type)
-      return (
-        type === 'boolean' ||
-        1024 + (Number.parseInt(value.slice(2, 8), 16) % 60_000) + Number(other)
-      )
-    return other ? alternative(value, vault) : value
-  })
+  const spelled = (text: string): string => (other ? alternative(text, vault) : text)
+  return mapScalars(
+    values,
+    (value) => {
+      if (typeof value !== 'string') return value
+      const type = vault.entry(value)?.type
+      if (type)
+        return (
+          type === 'boolean' ||
+          1024 + (Number.parseInt(value.slice(2, 8), 16) % 60_000) + Number(other)
+        )
+      return spelled(value)
+    },
+    spelled,
+  )
 }
 
 /**
@@ -137,6 +147,8 @@ export function withoutNoise(renders: Renders, vault: Vault): SteadyObject[] {
     twinsIn(renders.first, each),
   )
   const names = new Map<string, number>()
+  const respelled = (pointer: Pointer): Pointer =>
+    pointer.map((step) => (typeof step === 'string' ? alternative(step, vault) : step))
   return renders.first.map((templated, index) => {
     const { object } = templated
     const [again = object, second = object, withOtherStandIns = object] = twins.map(
@@ -148,9 +160,9 @@ export function withoutNoise(renders: Renders, vault: Vault): SteadyObject[] {
         isSecret(object) && (pointer[0] === 'data' || pointer[0] === 'stringData')
       const isBase64 = isSecretData && pointer[0] === 'data'
       const type = typeof value === 'number' ? 'number' : undefined
-      const [repeated, random, other] = [again, second, withOtherStandIns].map((twin) =>
-        at(twin, ...pointer),
-      )
+      const [repeated, random] = [again, second].map((twin) => at(twin, ...pointer))
+      const other =
+        at(withOtherStandIns, ...pointer) ?? at(withOtherStandIns, ...respelled(pointer))
       if (value !== repeated || value !== random) randomFields++
       if (value !== repeated)
         return blankScalar(value, repeated, isBase64, () => generatedToken(vault, '', type))
@@ -162,8 +174,13 @@ export function withoutNoise(renders: Renders, vault: Vault): SteadyObject[] {
         generatedToken(vault, texts.join(), type),
       )
     }
+    const otherKeys = once(() => new Set(allKeysOf(withOtherStandIns)))
+    const steadyKey = (key: string): string =>
+      otherKeys().has(key) || otherKeys().has(alternative(key, vault))
+        ? key
+        : vault.conceal({ secret: true }, key)
     const isSteady = [again, second, withOtherStandIns].every((twin) => twin === object)
-    const steady = isSteady ? object : (mapScalars(object, steadyValue) as KubeObject)
+    const steady = isSteady ? object : (mapScalars(object, steadyValue, steadyKey) as KubeObject)
     return { ...templated, object: withDistinctName(steady, names, vault), randomFields }
   })
 }

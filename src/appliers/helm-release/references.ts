@@ -113,7 +113,9 @@ function hidesReferences(outline: BuildOutline): boolean {
 }
 
 function mayReadFiles(outline: BuildOutline, { mappedSources }: Tools): boolean {
-  const mappedKinds = [...mappedSources.keys()].map((id) => id.split('/')[0])
+  const mappedKinds = [...mappedSources.keys()].map((id) =>
+    id.startsWith('oci://') ? 'OCIRepository' : id.split('/')[0],
+  )
   const kinds = ['GitRepository', 'Bucket', 'ExternalArtifact', 'HelmChart', ...mappedKinds]
   return (
     hidesReferences(outline) ||

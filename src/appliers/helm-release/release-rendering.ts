@@ -20,9 +20,11 @@ import {
   storageNamespace,
 } from './inputs.ts'
 import { chartNameIn } from './installed.ts'
+import { misplacedValues } from './misplaced-values.ts'
 import { type ChartNames, whyReinstalled } from './reinstall.ts'
 import { STALE_CHART } from './release-findings.ts'
 import { type ChartRendering, renderRelease } from './render.ts'
+import { withSecretKeysConcealed } from './secret-keys.ts'
 import { capabilitiesOf, groupsOf, noteConditionalDefinitions } from './served-apis.ts'
 import { type LoadedRelease, type RenderedPair, toRenderings, usable } from './transition.ts'
 import { unusedValueFindings } from './unused-values/findings.ts'
@@ -43,6 +45,7 @@ interface FinishedPair extends Partial<Sides<Rendering>> {
 /** Each distinct release is loaded and rendered once across passes, revisions and clusters. */
 interface Shared {
   helms: Map<HelmMajor, Promise<HelmProgram>>
+  /** By where a chart comes from, and by its content. */
   charts: Map<string, Promise<PreparedChart>>
   renders: Map<string, Promise<ChartRendering>>
   pairs: Map<string, Promise<FinishedPair>>
@@ -75,10 +78,25 @@ async function load(release: Release): Promise<LoadedRelease> {
     origin.type === 'files' && revision,
     tracksDigest,
   ])
-  const chart = await cached(sharedBy(scope.tools).charts, key, async () =>
-    prepareChart(await loadChart(origin, { network, revision, tracksDigest })),
+  const { charts } = sharedBy(scope.tools)
+  const chart = await cached(charts, key, async () =>
+    prepareChart(await loadChart(origin, { network, revision, tracksDigest }), charts),
   )
   return { release, chart, values: composeValues(release, vault) }
+}
+
+/** Loads both revisions. A key from a Secret is hidden unless either spells it in public. */
+async function loadPair(pair: ReleasePair): Promise<LoadedPair> {
+  const loaded = await onBothSides(async (side) => pair[side] && load(pair[side]).catch(asFailure))
+  const usables = Object.values(loaded).flatMap((each) => usable(each) ?? [])
+  const charts = usables.map(({ chart }) => chart.tree)
+  const texts = usables.map(({ values }) => values.publicText)
+  return bothSides((side) => {
+    const each = usable(loaded[side])
+    if (!each) return loaded[side]
+    const { vault } = each.release.scope.tools
+    return { ...each, values: withSecretKeysConcealed(each.values, charts, texts, vault) }
+  })
 }
 
 /**
@@ -125,7 +143,10 @@ async function withPreservedValues(
   const isSameChart = base.chart === head.chart
   const chart = isSameChart
     ? head.chart
-    : await prepareChart(withDefaultsOf(base.chart.tree, head.chart.tree))
+    : await prepareChart(
+        withDefaultsOf(base.chart.tree, head.chart.tree),
+        sharedBy(head.release.scope.tools).charts,
+      )
   return { ...head, chart, values: { ...head.values, values, unread } }
 }
 
@@ -152,6 +173,7 @@ function renderChart(
       isClusterScoped: tools.isClusterScoped,
       postRendersHooks: settings.helm.postRendersHooks,
       isUpgrade,
+      mayHoldSecrets: release.chart.type === 'files',
     })
     noteConditionalDefinitions(rendering)
     return rendering
@@ -242,15 +264,14 @@ export async function renderWithCounterpart(release: Release, fetch: boolean): P
   const { counterpart, role, tools } = release.scope
   const pair =
     role === 'base' ? { base: release, head: counterpart } : { base: counterpart, head: release }
-  const [server, loaded] = await Promise.all([
-    release.scope.server(),
-    onBothSides(async (side) => pair[side] && load(pair[side]).catch(asFailure)),
-  ])
+  const [server, loaded] = await Promise.all([release.scope.server(), loadPair(pair)])
+  const misplaced = misplacedValues(pair)
+  if (misplaced && usable(loaded.head)) loaded.head = misplaced
   const asked = Object.values(loaded).flatMap((each) => usable(each)?.chart.calls.askedApis() ?? [])
   const capabilities = capabilitiesOf(pair, groupsOf(asked), server)
   const stored = await storedRelease(pair, server)
   const keys = [pair.base, pair.head].map((each) => each && keyOf(each))
-  const key = sha256(JSON.stringify([keys, capabilities, stored?.digest]))
+  const key = sha256(JSON.stringify([keys, capabilities, stored?.digest, misplaced?.message]))
   const renderings = await cached(sharedBy(tools).pairs, key, () =>
     limit(async () => finishPair(pair, await renderPair(pair, loaded, capabilities, stored), key)),
   )

@@ -1,4 +1,4 @@
-import { documentsOf } from '../../files/tree.ts'
+import { documentsOf, textOf } from '../../files/tree.ts'
 import { checkCount } from '../../kustomize/limits.ts'
 import { sortBy, uniqueBy } from '../../lib/collections.ts'
 import { cached } from '../../lib/memo.ts'
@@ -12,6 +12,7 @@ import type { Hidden, Vault } from '../../secrets/vault.ts'
 import { type Capabilities, isUndecided, servedApis, withApisOf } from './capabilities.ts'
 import { isBundledCrd, isTemplate } from './chart-calls.ts'
 import type { PreparedChart } from './chart-files.ts'
+import { withoutChartSecrets } from './chart-secrets.ts'
 import { type Renders, withoutNoise } from './noise.ts'
 import { placed } from './placed.ts'
 import { hookOf } from './policy.ts'
@@ -55,18 +56,33 @@ export interface RenderTools extends PostRenderTools {
   /** Hooks go through the post-renderers too, unless the release says otherwise. */
   postRendersHooks: boolean
   isUpgrade: boolean
+  /** The chart is not a published one, so a Secret that is written in it may be real. */
+  mayHoldSecrets: boolean
 }
 
 /** A function that one major version lacks, or a chart that asks for a version of Helm. */
 const DEPENDS_ON_HELM_VERSION = /function "\w+" not defined|\bhelm (version|v?[34])\b/i
 
+const hasKeyPatterns = ({ tree }: PreparedChart): boolean =>
+  [...tree.files].some(
+    ([path, file]) =>
+      path.endsWith('values.schema.json') && /patternProperties|propertyNames/.test(textOf(file)),
+  )
+
 /** Whether a render may have failed only because it did not get the real values. */
-function mayBeStandIn(message: string, composed: Values, vault: Vault): boolean {
+function mayBeStandIn(
+  message: string,
+  chart: PreparedChart,
+  composed: Values,
+  vault: Vault,
+): boolean {
   const { values } = composed
   if (/^helm template failed: (parse error at|chart requires kubeVersion)/.test(message))
     return false
   if (isIncomplete(composed)) return true
   if (!message.includes('schema(s)')) return vault.hasTokens(values)
+  // The schema may take the real key by a pattern.
+  if (vault.entriesIn(message).some(({ isKey }) => isKey) && hasKeyPatterns(chart)) return true
   const paths = [...message.matchAll(/ - (?:at '([^']*)'|(\S+)):/g)].map((match) =>
     (match[1] ?? match[2] ?? '').split(/[/.]/).filter(Boolean),
   )
@@ -101,7 +117,7 @@ function explained(
       },
     )
   }
-  if (!mayBeStandIn(message, values, vault)) return failure
+  if (!mayBeStandIn(message, chart, values, vault)) return failure
   const cause = 'Secret or unknown values were replaced by stand-ins, which may be the cause.'
   return unknowable('unknown-value', `${message} ${cause}`, {
     remedy: 'Render it with the real values to be sure.',
@@ -114,7 +130,7 @@ function concealChecksums(object: KubeObject, vault: Vault): KubeObject {
     const isChecksum =
       pointer.at(-2) === 'annotations' &&
       /checksum|hash/i.test(String(pointer.at(-1))) &&
-      /^[0-9a-f]{32,}$/.test(String(value))
+      /^[0-9a-f]{32}[0-9a-f]*$/.test(String(value))
     return isChecksum ? vault.conceal({ secret: true }, String(value)) : value
   }) as KubeObject
 }
@@ -199,8 +215,10 @@ export async function renderRelease(
     renders,
     otherwise,
     areAssumedServed = false,
-  } = await renderChart(job).catch((error: unknown) => {
-    throw error instanceof Failure ? explained(error, chart, composed, tools) : error
+  } = await renderChart(job).catch(async (error: unknown) => {
+    if (!(error instanceof Failure)) throw error
+    const quotable = tools.mayHoldSecrets ? await withoutChartSecrets(error, job) : error
+    throw explained(quotable, chart, composed, tools)
   })
   const { objects, noiseFields } = await finish(renders, release, chart, tools).catch(
     (error: unknown) => {
@@ -213,7 +231,7 @@ export async function renderRelease(
   const copied = new Set(vault.entriesIn(objects.map(({ object }) => object)))
   const steeringInputs = vault
     .tokensIn(composed.values)
-    .filter((token) => !copied.has(vault.entry(token) as Hidden))
+    .filter((token) => !vault.entry(token)?.isKey && !copied.has(vault.entry(token) as Hidden))
   const probed = new Map<string, Promise<KubeObject[] | undefined>>()
   const renderWith = (values: JsonMap) =>
     cached(probed, toJsonText(values), () => renderOnce({ ...job, values }))

@@ -9,8 +9,8 @@ export interface Assignment {
 }
 
 const LARGEST_INDEX = 65_536
-const LIST = /^\{((?:\\.|[^\\}])*)\},?/s
-const SCALAR = /^(?!\{)((?:\\.|[^\\,])*)\\?,?/s
+const LIST = /^\{([^\\}]*(?:\\.[^\\}]*)*)\},?/s
+const SCALAR = /^(?!\{)([^\\,]*(?:\\.[^\\,]*)*)\\?,?/s
 const KEY = /^((?:\\.|[^\\=,])+)=/s
 
 const unescaped = (text: string): string => text.replace(/\\(.)/gs, '$1')

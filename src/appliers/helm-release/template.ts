@@ -66,7 +66,7 @@ export async function helmTemplate(options: TemplateRun): Promise<string | Failu
   if (result.ok) return result.stdout.toString()
   const cause = result.stderr
     .replace(/^.*?Error: /s, '')
-    .replace(/\s*Use --debug flag.*/s, '')
+    .replace(/Use --debug flag.*/s, '')
     .replace(/\s+/g, ' ')
     .trim()
     .slice(0, 1500)

@@ -13,6 +13,7 @@ import {
 import { idOf, type KubeObject } from '../../manifest/object.ts'
 import { parseYaml, YamlError } from '../../manifest/yaml.ts'
 import { type Finding, failed, warning } from '../../plan/finding.ts'
+import { allKeysOf } from '../../secrets/keys.ts'
 import type { Vault } from '../../secrets/vault.ts'
 import { type Release, type ValuesSource, valuesKeyOf } from './inputs.ts'
 import { type Assignment, isBlocked, parseAssignments, parsePath, setInPlace } from './set-value.ts'
@@ -30,6 +31,10 @@ export interface Values {
    * does.
    */
   unread: { where: string; token: string | undefined }[]
+  /** The keys that a Secret supplies, at any depth. */
+  secretKeys: Set<string>
+  /** What the release and its ConfigMaps spell in plain text. */
+  publicText: string
   /** A warning for each value that is set twice, by the path and both values. */
   collisions: Map<string, Finding>
 }
@@ -155,6 +160,8 @@ export function composeValues(
   const inline = mapScalars(given, (scalar) => scalar) as JsonMap
   const targets: Assignment[] = []
   const unread: Values['unread'] = []
+  const secretKeys = new Set<string>()
+  const publicParts: Json[] = [object.spec ?? null]
   let merged: JsonMap = {}
   for (const source of valuesFrom) {
     const text = textOfSource(source, vault)
@@ -169,15 +176,23 @@ export function composeValues(
       unread.push({ where: whereIs(source), token: text })
     } else {
       const parsed = parseValues(text, whereIs(source))
-      merged = mergeDeep(
-        merged,
-        source.reference.kind === 'Secret' ? (concealLeaves(parsed, vault) as JsonMap) : parsed,
-      )
+      const isSecret = source.reference.kind === 'Secret'
+      if (isSecret) for (const key of allKeysOf(parsed)) secretKeys.add(key)
+      else publicParts.push(parsed)
+      merged = mergeDeep(merged, isSecret ? (concealLeaves(parsed, vault) as JsonMap) : parsed)
     }
   }
   const values = mergeDeep(merged, inline)
   const targetPaths = targets
     .filter(({ path, value }) => at(values, ...parsePath(path)) === value)
     .map(({ path }) => path)
-  return { values, targetPaths, unread, collisions: collisionsOf(targets, given, merged, values) }
+  const collisions = collisionsOf(targets, given, merged, values)
+  return {
+    values,
+    targetPaths,
+    unread,
+    secretKeys,
+    publicText: toJsonText(publicParts),
+    collisions,
+  }
 }

@@ -154,7 +154,9 @@ function expand(
     own.text !== '' &&
     vault.tokensIn(own.text).every((token) => vault.entry(token)?.template)
   if (readsAsTemplate && passesValueThrough(expression)) return value
-  const template = expression.source.replace(/\s*\n\s*/g, ' ')
+  const template = expression.source.replace(/\s+/g, (space) =>
+    space.includes('\n') ? ' ' : space,
+  )
   return isUnknown
     ? vault.conceal(
         { secret, template },

@@ -1,5 +1,5 @@
 import { fileURLToPath } from 'node:url'
-import { joinInside, textOf } from '../../files/tree.ts'
+import { joinInside, type TreeFile, textOf } from '../../files/tree.ts'
 import { displayPath, type Inputs } from '../../kustomize/inputs.ts'
 import { checkCount } from '../../kustomize/limits.ts'
 import { sortBy } from '../../lib/collections.ts'
@@ -17,6 +17,7 @@ import { parseYaml, YamlError } from '../../manifest/yaml.ts'
 import { asFailure, type Finding, failed, warning } from '../../plan/finding.ts'
 import { seal } from '../../secrets/conceal.ts'
 import type { Vault } from '../../secrets/vault.ts'
+import { holdsSecretAt } from '../../secrets/written-secrets.ts'
 import { LIMITS } from '../../system/limits.ts'
 import { run, withCore } from '../../system/process.ts'
 import type { Build, BuiltObject } from '../kustomization/post-build.ts'
@@ -98,6 +99,18 @@ function applyOverrides(config: GeneratorConfig, objects: Map<string, GeneratedD
   }
 }
 
+/**
+ * The engine's error is a fixed kind and then a detail, which may quote the line. A password with
+ * braces in it reads as code, so the detail is withheld on a line that holds a Secret's value.
+ */
+function quotable(
+  { message, line, isLimit }: NonNullable<WorkerReply['error']>,
+  template: TreeFile | undefined,
+): string {
+  if (isLimit || !template || !holdsSecretAt(textOf(template), line)) return message
+  return `${message.split(':')[0]}. The details may quote a Secret, and are withheld`
+}
+
 function objectsOf(
   config: GeneratorConfig,
   result: WorkerReply,
@@ -110,11 +123,14 @@ function objectsOf(
     const source = { file: displayPath(inputs, pathOf(template)), line }
     throw failed(
       result.error?.isLimit ? 'limit-exceeded' : 'nmanifest-failed',
-      `${source.file}, rendered for ${config.source.file}: ${problem}. Mend the template or its parameters.`,
+      `${source.file}, rendered for ${config.source.file}: ${problem}. Fix the template or its parameters.`,
       { source },
     )
   }
-  if (result.error) templateError(result.error.template, result.error.message, result.error.line)
+  if (result.error) {
+    const { template, line } = result.error
+    templateError(template, quotable(result.error, inputs.files.get(pathOf(template))?.file), line)
+  }
   const objects = new Map<string, GeneratedDocument>()
   for (const [template, text] of result.outputs) {
     try {

@@ -132,10 +132,10 @@ class TemplateRenderer {
       return new ExpansionFailure(dependsOnHidden(message), position)
     }
     if (failure.kind === 'fault')
-      return refused(`${name} fails${cause}`, 'Mend the input or the template.', position)
+      return refused(`${name} fails${cause}`, 'Fix the input or the template.', position)
     return refused(
       `${name} is no valid template${cause}`,
-      'Mend it, or write a literal << as << "<<" >>.',
+      'Fix it, or write a literal << as << "<<" >>.',
       position,
     )
   }

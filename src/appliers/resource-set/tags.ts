@@ -25,7 +25,7 @@ function testOf(provider: KubeObject, field: string): ((tag: string) => boolean)
     'resource-set-failed',
     `filter.${field} of ${idOf(refOf(provider))} is not a valid regular expression.`,
     {
-      remedy: 'Mend it.',
+      remedy: 'Fix it.',
     },
   )
 }

@@ -118,7 +118,7 @@ const RENDER = [
 ].join('')
 
 function causeIn(stderr: string): string {
-  const text = stderr.replace(/\s*Use --debug flag.*/s, '')
+  const text = stderr.replace(/Use --debug flag.*/s, '')
   return text
     .replace(/^.*(executing "[^\n]*? at <[^\n]*?>:|parse error at \(\S+\):|Error:)/s, '')
     .replaceAll(AUTHOR_VARIABLE, '$')
