@@ -1,4 +1,3 @@
-import { posix } from 'node:path'
 import { readableText } from '../files/readable-text.ts'
 import {
   ancestorsOf,
@@ -11,21 +10,25 @@ import {
   type TreeFile,
 } from '../files/tree.ts'
 import type { Revisions } from '../git/revisions.ts'
+import { graphOf, isKustomizationFile } from '../kustomize/graph.ts'
 import { isKustomization, KUSTOMIZE_GROUP } from '../manifest/flux.ts'
 import { at } from '../manifest/json.ts'
 import { isKubeObject, type KubeObject } from '../manifest/object.ts'
+import { splitDocuments } from '../manifest/yaml.ts'
 import type { Cluster } from '../roots/clusters.ts'
-import { specPathOf } from '../roots/paths.ts'
+import { nameOf, specPathOf } from '../roots/paths.ts'
 
-const KUSTOMIZATION_FILE = /(^|\/)(kustomization\.ya?ml|Kustomization)$/
 const MANIFEST_NAME = /(\.(ya?ml|json|tgz|gz)|(^|\/)(Kustomization|\.sourceignore|\.gitmodules))$/i
 // YAML may fold or escape such a name, so a search would not find it.
 const ODD_NAME = /[\s"'\\]/
 // A plugin's configuration may be a file of any name, and an escape may spell any name.
 const MAY_HIDE_A_NAME = /\b(generators|transformers|validators)\b|\\[xu/\r\n]/iu
-// Its globs may match without naming anything. Flux's own definitions list the kind as a choice,
-// which is no use of it.
+// An ArtifactGenerator's globs match files without naming them. Flux's own definitions list the
+// kind as a choice, after a dash.
 const ARTIFACT_GENERATOR = /(?<!- )ArtifactGenerator/
+const DEFINITION = /^kind: CustomResourceDefinition\r?$/m
+/** What ends a file's name in a kustomization. */
+const DELIMITER = /[\s"',:=/[\]{}]+/
 const GITHUB = '.github/'
 const NAMES_GITHUB = /(?<![\w-])\.github(?![\w.-])/
 
@@ -33,10 +36,7 @@ function isInChart(tree: FileTree, path: string): boolean {
   return ancestorsOf(path).some((directory) => tree.files.has(joinInside(directory, 'Chart.yaml')))
 }
 
-/**
- * Whether a manifest may lead a build into `.github/`: by naming it, or by having Flux scan the
- * whole repository.
- */
+/** Whether a manifest names `.github/`, or has Flux scan the whole repository. */
 function mayLeadToGitHub(file: TreeFile): boolean {
   const text = readableText(file)
   const buildsTop = (object: KubeObject): boolean =>
@@ -48,58 +48,82 @@ function mayLeadToGitHub(file: TreeFile): boolean {
   )
 }
 
-/**
- * A workflow or its like. It holds no object, so a scan that met it unforeseen would fail and apply
- * nothing.
- */
+/** Whether a file is a workflow or another setting of GitHub's, and holds no object. */
 function isGitHubSetting({ base, head }: Revisions['trees'], path: string): boolean {
-  const files = [base, head].flatMap((tree) => tree.files.get(path) ?? [])
-  const holdsNoObject = (file: TreeFile): boolean => !/apiVersion|\\[xuU]/.test(readableText(file))
+  const holdsNoObject = (tree: FileTree): boolean =>
+    !/apiVersion|\\[xuU]/.test(readableText(tree.files.get(path)))
   return (
     path.startsWith(GITHUB) &&
     isYamlPath(path) &&
-    !KUSTOMIZATION_FILE.test(path) &&
-    files.every(holdsNoObject)
+    !isKustomizationFile(path) &&
+    [base, head].every(holdsNoObject)
   )
 }
 
 /**
- * False only if no build can read a changed file, so that nothing needs to be built to know it. A
- * file that is not a manifest reaches a build only by being named in one, or by lying in a chart or
- * an nmanifest environment.
+ * Whether a text may give a release a values file. A variable, a patch or a template may put the
+ * file's name together, so any use of the field counts. Flux's own definitions do not.
+ */
+function mayUseValuesFiles(text: string): boolean {
+  const usesField = (part: string): boolean => part.includes('valuesFile')
+  return (
+    usesField(text) &&
+    splitDocuments(text).some((document) => usesField(document) && !DEFINITION.test(document))
+  )
+}
+
+/** The files that may name another file: YAML, and all else that a kustomization or a chart has. */
+function filesThatMayName(tree: FileTree): [string, TreeFile][] {
+  const words = new Set(
+    [...graphOf(tree).texts().values()].flatMap((text) => text.split(DELIMITER)),
+  )
+  const mayBeListed = (path: string): boolean =>
+    nameOf(path)
+      .split(DELIMITER)
+      .every((word) => words.has(word))
+  const isTemplate = (path: string): boolean => path.includes('templates/') && isInChart(tree, path)
+  return [...tree.files].filter(
+    ([path]) =>
+      isYamlPath(path) || isKustomizationFile(path) || mayBeListed(path) || isTemplate(path),
+  )
+}
+
+/**
+ * False only if no build can read a changed file, in which case nothing needs to be built. A file
+ * that is no manifest reaches a build only if it lies in a chart or an nmanifest environment, or if
+ * a kustomization, a release's values files or an ArtifactGenerator lead to it.
  */
 export function mayAffectBuilds(
   { trees, changedPaths }: Revisions,
   clusters: readonly Cluster[],
 ): boolean {
+  if (changedPaths.length === 0) return false
   const { base, head } = trees
   const settings = changedPaths.filter((path) => isGitHubSetting(trees, path))
-  const isSuspect = (path: string): boolean =>
-    (MANIFEST_NAME.test(path) && !settings.includes(path)) ||
-    ODD_NAME.test(posix.basename(path)) ||
+  const others = changedPaths.filter((path) => !settings.includes(path))
+  const environments = clusters.filter(({ flavour }) => flavour === 'nmanifest')
+  const isReadWithoutName = (path: string): boolean =>
     base.hasDirectory(parentOf(path)) !== head.hasDirectory(parentOf(path)) ||
     [base, head].some((tree) => tree.submodules.has(path) || isInChart(tree, path)) ||
-    clusters.some(
-      (cluster) => cluster.flavour === 'nmanifest' && isWithin(path, joinInside(cluster.path)),
-    )
-  if (changedPaths.length === 0) return false
-  if (changedPaths.some(isSuspect)) return true
-  if (
-    settings.length > 0 &&
-    clusters.some(({ path }) => path === '.' || `${path}/`.startsWith(GITHUB))
-  )
+    environments.some((environment) => isWithin(path, joinInside(environment.path)))
+  if (changedPaths.some((path) => isReadWithoutName(path) || ODD_NAME.test(nameOf(path))))
     return true
-  // No manifest differs, so one revision's are enough.
-  const others = changedPaths.filter((path) => !settings.includes(path))
-  const names = [...new Set(others.map((path) => posix.basename(path)))]
-  const mayName = (text: string, path: string): boolean =>
-    names.some((name) => text.includes(name)) ||
-    ARTIFACT_GENERATOR.test(text) ||
-    (KUSTOMIZATION_FILE.test(path) && MAY_HIDE_A_NAME.test(text))
-  const mayRead = ([path, file]: [string, TreeFile]): boolean =>
-    mayName(readableText(file), path) ||
-    (settings.length > 0 && !path.startsWith(GITHUB) && mayLeadToGitHub(file))
-  return [...head.files]
-    .filter(([path]) => isYamlPath(path) || KUSTOMIZATION_FILE.test(path))
-    .some(mayRead)
+  if (others.some((path) => MANIFEST_NAME.test(path))) return true
+  const isRootAroundGitHub = ({ path }: Cluster): boolean =>
+    path === '.' || `${path}/`.startsWith(GITHUB)
+  if (settings.length > 0 && clusters.some(isRootAroundGitHub)) return true
+
+  const names = [...new Set(others.map(nameOf))]
+  const mayReadChange = ([path, file]: [string, TreeFile]): boolean => {
+    const text = readableText(file)
+    return (
+      names.some((name) => text.includes(name)) ||
+      mayUseValuesFiles(text) ||
+      ARTIFACT_GENERATOR.test(text) ||
+      (isKustomizationFile(path) && MAY_HIDE_A_NAME.test(text)) ||
+      (settings.length > 0 && !path.startsWith(GITHUB) && mayLeadToGitHub(file))
+    )
+  }
+  // No manifest differs between the revisions, so the head's files stand for both.
+  return filesThatMayName(head).some(mayReadChange)
 }

@@ -1,1 +1,0 @@
-export { readableText } from '../files/readable-text.ts'
