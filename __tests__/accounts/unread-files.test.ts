@@ -37,6 +37,14 @@ suite('a file that nothing reads', ['kustomize'], () => {
     expectPlan(await planOf({ ...base, ...parked }, NEW_APP), 'warnings: unread-file')
   })
 
+  it('is a manifest of an API that a cluster uses, whatever a comment says', async () => {
+    const job = { 'batch/job.yaml': yaml(object('looms.example/v1', 'Loom', 'default/b')) }
+    const comment = { 'apps/a.yaml': `# see looms.example/v1\n${page('a')}` }
+    const used = { 'apps/a.yaml': yaml(object('looms.example/v1', 'Loom', 'default/a')) }
+    expectPlan(await planOf({ ...base, ...comment }, job))
+    expectPlan(await planOf({ ...base, ...used }, job), 'warnings: unread-file')
+  })
+
   it('is not mentioned if it is by its name a copy or a template', async () => {
     const paths = ['apps/a.old.yaml', 'apps/scripts/job.yaml', 'tmp/a.yaml']
     expectPlan(await planOf(base, Object.fromEntries(paths.map((path) => [path, page('a')]))))

@@ -299,6 +299,80 @@ it('finds a root that was applied by hand, beside its source and outside its pat
   expect(pathsOf({ 'setup/root.yaml': root, ...APP })).toEqual(['apps'])
 })
 
+describe('a path that is only a variable', () => {
+  const tenant = (name: string): Files => ({
+    [`tenant/${name}/sync.yaml`]: fluxKustomization(name, '${TENANT_PATH}', {
+      ...from('tenant'),
+      postBuild: { substituteFrom: [{ kind: 'ConfigMap', name: 'tenant' }] },
+    }),
+    [`tenant/${name}/kustomization.yaml`]: { resources: ['sync.yaml'] },
+  })
+
+  it('does not make a cluster of the directory around its Kustomization', () => {
+    expect(pathsOf({ ...bootstrapped('clusters/prod'), ...tenant('a') })).toEqual(['clusters/prod'])
+  })
+
+  it('leads to a root where Git gives its value', () => {
+    const root = fluxKustomization('site', '${HERE}', {
+      postBuild: { substitute: { HERE: 'site' } },
+    })
+    expect(pathsOf({ 'site/root.yaml': root })).toEqual(['site'])
+  })
+})
+
+describe('an instance without a URL', () => {
+  const values = (sync?: JsonMap): Files => ({
+    'values.yaml': { instance: { distribution: { version: '2.8.x' }, ...(sync && { sync }) } },
+    'deploy/apps.yaml': APPS,
+    ...APP,
+  })
+
+  it('is no root if its path does not exist', () => {
+    const files = { ...bootstrapped('clusters/prod'), ...values({ path: 'clusters/mine' }) }
+    expect(pathsOf(files)).toEqual(['clusters/prod'])
+  })
+
+  it.each([
+    ['its URL', values({ url: URL, path: 'deploy' }), values({ path: 'deploy' })],
+    ['all of sync', values({ path: 'deploy' }), values()],
+  ])('has its root deleted once it loses %s', (_, base, head) => {
+    const [cluster] = find(base, { head }).clusters
+    expect(cluster?.entries.head).toBeUndefined()
+    expect(cluster?.findings).toMatchObject([{ code: 'cluster-removed' }])
+  })
+})
+
+describe('the version of a cluster that shows none', () => {
+  const pinned = (name: string, version: string): Files => ({
+    [`clusters/${name}/flux.yaml`]: fluxInstance({ distribution: { version } }),
+    [`clusters/${name}/apps.yaml`]: APPS,
+  })
+  const EDGE = { 'clusters/edge/apps.yaml': APPS, ...APP }
+  const estimateIn = (base: Files, head = base): string | undefined => {
+    const entry = find(base, { head }).clusters.find(({ path }) => path === 'clusters/edge')
+      ?.entries.head
+    return entry?.flavour === 'flux' ? entry.installation?.().estimate : 'no cluster'
+  }
+
+  it('is the oldest that another cluster pins, before the change', () => {
+    const base = { ...EDGE, ...pinned('north', '2.10.x'), ...pinned('south', '2.7.x') }
+    expect(estimateIn(base, { ...base, ...pinned('south', '2.9.x') })).toBe('2.7.x')
+  })
+
+  it('is its own at the base, if the change removes the pin', () => {
+    expect(estimateIn({ ...APP, ...pinned('edge', '2.6.x') }, EDGE)).toBe('2.6.x')
+  })
+
+  it.each([
+    ['mise.toml', '[tools]\r\n"aqua:fluxcd/flux2" = "2.7.5"\r\n', '2.7.5'],
+    ['.tool-versions', '# flux2 2.1.0\nflux2 2.6.4\n', '2.6.4'],
+    ['aqua.yaml', 'packages:\n- name: fluxcd/flux2@v2.8.1\n', '2.8.1'],
+    ['.mise.toml', '[tools]\nflux2 = "latest"\n', undefined],
+  ])('is otherwise what %s pins', (path, text, version) => {
+    expect(estimateIn({ ...EDGE, [path]: text })).toBe(version)
+  })
+})
+
 describe('--path', () => {
   const two = { ...bootstrapped('clusters/dev'), ...bootstrapped('clusters/prod') }
 

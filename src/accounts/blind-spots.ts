@@ -1,6 +1,7 @@
 import { type FileTree, isWithin, parentOf } from '../files/tree.ts'
-import { type Applier, type ApplierPair, failuresOf, hasFailed } from '../fleet/applier.ts'
+import { type Applier, failuresOf, hasErrors, hasFailed } from '../fleet/applier.ts'
 import type { ClusterState } from '../fleet/state.ts'
+import { best, isDefined } from '../lib/collections.ts'
 import { cached, once } from '../lib/memo.ts'
 import { directoriesBelow } from '../roots/reach.ts'
 import { Survey } from '../roots/survey.ts'
@@ -11,6 +12,7 @@ import {
   type ReadParts,
 } from './meant-for-cluster.ts'
 import { bestGuess, guessForFile, sourceRemedy } from './source-guess.ts'
+import { type UnplannedBuild, unplannedBuilds } from './unplanned-builds.ts'
 import { type ForeignSource, foreignSourceOf, isSuspected } from './unread-sources.ts'
 
 /** Why a file may be applied although no planned Kustomization reads it, and how to find out. */
@@ -33,11 +35,11 @@ const declaresChildrenItself = ({ outlook, inputs }: Applier): boolean =>
   outlook.cost === 'local' && inputs.files.length === 0
 
 /** Whether an applier fails at the head, so that the children which go on running are unknown. */
-function hidesChildren({ head }: ApplierPair): boolean {
-  if (!head || failuresOf(head).length === 0) return false
+function hidesChildren(head: Applier): boolean {
+  if (failuresOf(head).length === 0) return false
   return (
     head.outlook.cost === 'local' &&
-    head.inputs.isLocal &&
+    !head.kind.describe(head.inputs).isForeign &&
     ((!head.parent && head.policy.prune.hasInventory) || head.outlook.mayNest())
   )
 }
@@ -53,11 +55,12 @@ function blindSpotOf(applier: Applier, state: ClusterState): BlindSpot | undefin
     : { applier, state, why, source }
 }
 
-/** Tells whether a part of the fleet that failed, or was not read, may include a file. */
+/** Tells whether a part of the fleet that failed, or is unread or unplanned, may include a file. */
 export class BlindSpots {
   readonly #states: readonly ClusterState[]
   readonly #read: () => ReadParts
   readonly #surveys = new Map<FileTree, Survey>()
+  readonly #unplanned = new Map<FileTree, UnplannedBuild[]>()
 
   constructor(states: readonly ClusterState[], read: () => ReadParts) {
     this.#states = states
@@ -66,7 +69,9 @@ export class BlindSpots {
 
   readonly #broken = once(() =>
     this.#states.flatMap((state) =>
-      [...state.appliers.values()].filter(hidesChildren).map((pair) => ({ pair, state })),
+      [...state.appliers.values()].flatMap((pair) =>
+        pair.head && hidesChildren(pair.head) ? { pair, head: pair.head, state } : [],
+      ),
     ),
   )
 
@@ -76,24 +81,53 @@ export class BlindSpots {
     ),
   )
 
+  #surveyOf(tree: FileTree): Survey {
+    return cached(this.#surveys, tree, () => new Survey(tree))
+  }
+
   /** Whether a Kustomization below an applier may build a file. True if its path is unknown. */
   #mayLeadTo(tree: FileTree, file: string, applier: Applier, { roots }: ClusterState): boolean {
-    const survey = cached(this.#surveys, tree, () => new Survey(tree))
-    const directories = directoriesBelow(survey, applier.object, roots.head?.entry.sourceRoot ?? '')
+    const directories = directoriesBelow(
+      this.#surveyOf(tree),
+      applier.object,
+      roots.head?.entry.sourceRoot ?? '',
+    )
     return directories?.some((directory) => isWithin(file, directory)) ?? true
   }
 
   #ofBrokenParent(tree: FileTree, file: string): Doubt | undefined {
-    const { head } =
-      this.#broken().find(({ pair: { base, head }, state }) => {
-        // If the base builds, only the children that the change adds are unknown.
-        const builtBefore = base !== undefined && failuresOf(base).length === 0
-        return !builtBefore || this.#mayLeadTo(tree, file, head as Applier, state)
-      })?.pair ?? {}
-    return (
-      head && {
-        why: `${head.name} does not build, so its children are unknown`,
+    const broken = this.#broken().find(({ pair: { base }, head, state }) => {
+      // An error at both revisions may lie in the very file that lists the children.
+      const mayHaveAnyChild = hasErrors(head) && (!base || failuresOf(base).length > 0)
+      return mayHaveAnyChild || this.#mayLeadTo(tree, file, head, state)
+    })?.head
+    if (!broken) return undefined
+    if (hasErrors(broken))
+      return {
+        why: `${broken.name} does not build, so its children are unknown`,
         remedy: 'Fix that first.',
+      }
+    const [cause] = failuresOf(broken)
+    return {
+      why: `${broken.name} could not be built here, so its children are unknown`,
+      remedy: [cause?.message, cause?.remedy].filter(isDefined).join(' '),
+    }
+  }
+
+  #ofUnplannedBuild(tree: FileTree, file: string): Doubt | undefined {
+    const builds = cached(this.#unplanned, tree, () =>
+      unplannedBuilds(this.#states, this.#surveyOf(tree), this.#read()),
+    )
+    const nearness = ({ directories }: UnplannedBuild): number =>
+      Math.max(
+        -1,
+        ...directories.filter((each) => isWithin(file, each)).map(({ length }) => length),
+      )
+    const build = best(builds, nearness, 0)
+    return (
+      build && {
+        why: build.why,
+        remedy: `To plan that directory, add --path ${build.directories[0]}.`,
       }
     )
   }
@@ -135,6 +169,10 @@ export class BlindSpots {
 
   /** The doubt from the part that most likely includes a file, if any part may. */
   doubtAbout(tree: FileTree, file: string): Doubt | undefined {
-    return this.#ofBrokenParent(tree, file) ?? this.#ofUnreadPart(tree, file)
+    return (
+      this.#ofBrokenParent(tree, file) ??
+      this.#ofUnreadPart(tree, file) ??
+      this.#ofUnplannedBuild(tree, file)
+    )
   }
 }

@@ -80,7 +80,9 @@ export function accountForFiles(
   const changed = new Set(revisions.changedPaths)
   const readers = readersOf(states, changed)
   const entryFiles = new Set(
-    states.flatMap(({ cluster }) => SIDES.map((side) => cluster.entries[side]?.declaredIn)),
+    states
+      .filter(({ cluster }) => cluster.unappliedFile === undefined)
+      .flatMap(({ cluster }) => SIDES.map((side) => cluster.entries[side]?.declaredIn)),
   )
   const origins = new Map<ApplierPair, Set<string | undefined>>()
 

@@ -1,11 +1,12 @@
 import { readableText } from '../files/readable-text.ts'
-import { ancestorsOf, type FileTree, isWithin, parentOf } from '../files/tree.ts'
+import { ancestorsOf, documentsOf, type FileTree, isWithin, parentOf } from '../files/tree.ts'
 import type { ClusterState } from '../fleet/state.ts'
 import type { Revisions } from '../git/revisions.ts'
 import { graphOf, isKustomizationFile, kustomizationFilesIn } from '../kustomize/graph.ts'
 import { groupBy, isDefined } from '../lib/collections.ts'
 import { once } from '../lib/memo.ts'
 import { SIDES, type Sides } from '../lib/sides.ts'
+import { isEqual } from '../manifest/json.ts'
 import type { Fate } from '../plan/codes.ts'
 import { type Finding, uncheckedFinding, warning } from '../plan/finding.ts'
 import { nameOf } from '../roots/paths.ts'
@@ -66,6 +67,13 @@ function isParkedByChange(trees: Sides<FileTree>, file: string): boolean {
   })
 }
 
+/** Whether an edit alters only the comments or the formatting of a file. */
+function keepsDocuments(trees: Sides<FileTree>, path: string): boolean {
+  const [before, after] = SIDES.map((side) => trees[side].files.get(path))
+  const documents = before ? documentsOf(before) : []
+  return documents.length > 0 && after !== undefined && isEqual(documents, documentsOf(after))
+}
+
 function remedyFor(tree: FileTree, file: string, read: ReadParts, usesFlux: boolean): string {
   const unread = ancestorsOf(file).findLast(
     (directory) => directory !== '' && !read.directories.has(directory),
@@ -123,6 +131,7 @@ export function accountForUnread(
         : { path }
     const isNoSurprise =
       isRemoved ||
+      keepsDocuments(trees, path) ||
       isParkedByChange(trees, path) ||
       (isNamed && mayBeReadElsewhere(trees, path, read()))
     return {

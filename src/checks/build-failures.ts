@@ -31,12 +31,14 @@ function ofOrphan(finding: Finding): Finding {
   return finding.level === 'errors' ? { ...finding, level: 'warnings', message } : finding
 }
 
+/** A failure that only the base has. Its remedy is dropped, since the change already fixes it. */
 function ofBase(finding: Finding): Finding {
   if (finding.level !== 'errors') return finding
   return {
     ...finding,
     level: 'warnings',
     code: 'base-build-failed',
+    remedy: undefined,
     message: `The base revision does not build, so what this change deletes or alters here is not known: ${finding.message}`,
     source: finding.source && { ...finding.source, side: 'base' },
   }

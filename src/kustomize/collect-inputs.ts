@@ -64,7 +64,8 @@ class InputCollector {
     if (second)
       throw failed(
         'build-failed',
-        `${path} and ${second} are both there, and kustomize takes only one. Remove the other.`,
+        `${path} and ${second} are both there, and kustomize takes only one.`,
+        { remedy: 'Remove the other.' },
       )
     return path
   }
@@ -83,10 +84,9 @@ class InputCollector {
       const reason = tree.files.has(directory.path)
         ? 'is a file, not a directory'
         : whyMissing(tree, directory.path)
-      throw failed(
-        'path-not-found',
-        `The path ${path} ${reason}. Flux fails and prunes nothing. Restore the directory, or change or remove the Kustomization.`,
-      )
+      throw failed('path-not-found', `The path ${path} ${reason}. Flux fails and prunes nothing.`, {
+        remedy: 'Restore the directory, or change or remove the Kustomization.',
+      })
     }
     const spot = {
       ...directory,
@@ -112,12 +112,14 @@ class InputCollector {
     if (this.#open.includes(path))
       throw failed(
         'dependency-cycle',
-        `Kustomizations include each other: ${names([...this.#open.slice(this.#open.indexOf(path)), path])}. Remove one entry.`,
+        `Kustomizations include each other: ${names([...this.#open.slice(this.#open.indexOf(path)), path])}.`,
+        { remedy: 'Remove one entry.' },
       )
     if (this.#open.length > LIMITS.kustomizationDepth)
       throw failed(
         'limit-exceeded',
-        `Bases nest more than ${LIMITS.kustomizationDepth} deep at ${directory.path}. Flatten them.`,
+        `Bases nest more than ${LIMITS.kustomizationDepth} deep at ${directory.path}.`,
+        { remedy: 'Flatten them.' },
       )
     this.#open.push(path)
     try {
@@ -136,8 +138,8 @@ class InputCollector {
     if (!path)
       throw failed(
         'build-failed',
-        `The directory ${directory.path} has no kustomization.yaml in the source. Add one, or list its files.`,
-        { source: lineOfEntry(from, entry) },
+        `The directory ${directory.path} has no kustomization.yaml in the source.`,
+        { remedy: 'Add one, or list its files.', source: lineOfEntry(from, entry) },
       )
     const spot = { ...directory, path }
     const file = this.#entries.add(spot, 'kustomization')
@@ -216,12 +218,16 @@ class InputCollector {
     let result = kustomization
     for (const field of ['resources', 'bases', 'components'])
       result = this.#entries.eachPath(result, field, (entry) => this.#resource(reader, entry))
-    for (const field of ['crds', 'configurations'])
-      result = this.#entries.eachPath(
-        result,
-        field,
-        (entry) => this.#entries.file(reader, entry, 'other')?.entry,
-      )
+    result = this.#entries.eachPath(
+      result,
+      'crds',
+      (entry) => this.#entries.file(reader, entry, 'other')?.entry,
+    )
+    result = this.#entries.eachPath(result, 'configurations', (entry) => {
+      const found = this.#entries.file(reader, entry, 'other')
+      if (found) traits.configurations.push(workspacePath(found.spot))
+      return found?.entry
+    })
     for (const field of ['generators', 'transformers', 'validators'])
       result = this.#entries.eachPath(result, field, (entry) => this.#plugin(reader, entry))
     for (const field of ['patches', 'patchesJson6902'])

@@ -53,7 +53,8 @@ function componentsOf(spec: JsonMap, exists: (component: string) => boolean): st
   if (foreign)
     throw failed(
       'build-failed',
-      `spec.components names ${foreign}, but Flux takes only paths relative to spec.path. Make it relative.`,
+      `spec.components names ${foreign}, but Flux takes only paths relative to spec.path.`,
+      { remedy: 'Make it relative.' },
     )
   return spec.ignoreMissingComponents === true ? components.filter(exists) : components
 }

@@ -33,6 +33,8 @@ export interface Traits {
   vars: Json[]
   /** The workspace paths of the files that generators read as `KEY=value` lines. */
   envFiles: string[]
+  /** The workspace paths of the files under `configurations`. */
+  configurations: string[]
   /** Keys from a Secret's env files and literals that are probably pieces of a value. */
   strayKeys: string[]
 }
@@ -72,6 +74,7 @@ export function emptyInputs(generator: Inputs['generator'], key = '', failure?: 
     decryptsFiles: false,
     vars: [],
     envFiles: [],
+    configurations: [],
     strayKeys: [],
   }
   return {

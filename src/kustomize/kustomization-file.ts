@@ -1,5 +1,13 @@
 import { type TreeFile, textOf } from '../files/tree.ts'
-import { entriesOf, isMap, type Json, type JsonMap } from '../manifest/json.ts'
+import {
+  entriesOf,
+  isMap,
+  type Json,
+  type JsonMap,
+  listAt,
+  mapAt,
+  type Pointer,
+} from '../manifest/json.ts'
 import { parseYaml, YamlError } from '../manifest/yaml.ts'
 import { type Failure, failed } from '../plan/finding.ts'
 
@@ -55,9 +63,22 @@ const PLUGIN: Shape = {
   ...fields(['text'], 'paths files envs literals'),
   replacements: [REPLACEMENT],
 }
+const FIELD_SPEC = { ...fields('text', 'group version kind path'), create: 'any' } as const
+/** A file under `configurations` (kustomize, builtinconfig/transformerconfig.go). */
+const CONFIGURATION: Shape = {
+  ...fields(
+    [FIELD_SPEC],
+    `namePrefix nameSuffix namespace commonLabels labels templateLabels commonAnnotations
+    varReference images replicas`,
+  ),
+  nameReference: [{ ...fields('text', 'group version kind'), fieldSpecs: [FIELD_SPEC] }],
+}
 
 // Go matches JSON keys by Unicode case folding, so `FILES` and `fileſ` both mean `files`.
 const folded = (key: string): string => key.toUpperCase().toLowerCase()
+
+const knownName = (shape: Record<string, Shape>, key: string): string | undefined =>
+  Object.hasOwn(shape, key) ? key : Object.keys(shape).find((name) => folded(name) === folded(key))
 
 /**
  * Spells the known fields as kustomize documents them. `lenient` also drops unknown fields and
@@ -73,19 +94,13 @@ function conform(value: Json, shape: Shape, lenient: boolean): Json {
     return Object.fromEntries(
       entriesOf(value).map(([key, item]) => [key, conform(item, 'text', lenient)]),
     )
-  const names = Object.keys(shape)
   // Go sorts the keys on the way to JSON, so of two spellings the later in that order wins.
   const entries = entriesOf(value).sort(([a], [b]) => (a < b ? -1 : 1))
   return Object.fromEntries(
     entries.flatMap(([key, item]) => {
-      const name = Object.hasOwn(shape, key)
-        ? key
-        : names.find((known) => folded(known) === folded(key))
-      return name
-        ? [[name, conform(item, shape[name] as Shape, lenient)]]
-        : lenient
-          ? []
-          : [[key, item]]
+      const name = knownName(shape, key)
+      if (name) return [[name, conform(item, shape[name] as Shape, lenient)]]
+      return lenient ? [] : [[key, item]]
     }),
   )
 }
@@ -93,8 +108,11 @@ function conform(value: Json, shape: Shape, lenient: boolean): Json {
 export function invalidYaml(error: YamlError, path: string, file: TreeFile | undefined): Failure {
   const name = file?.repoPath ?? path
   const source = file?.repoPath ? { file: file.repoPath, line: error.line } : undefined
-  const message = `${name}${error.line ? `, line ${error.line},` : ''} is not valid YAML: ${error.message}. Fix it, or leave it out of the build.`
-  return failed('invalid-yaml', message, { source })
+  const message = `${name}${error.line ? `, line ${error.line},` : ''} is not valid YAML: ${error.message}.`
+  return failed('invalid-yaml', message, {
+    source,
+    remedy: 'Fix it, or leave it out of the build.',
+  })
 }
 
 export function parseFile(path: string, file: TreeFile, lastKeyWins: boolean): Json[] {
@@ -107,6 +125,23 @@ export function parseFile(path: string, file: TreeFile, lastKeyWins: boolean): J
 
 export function conformKustomization(document: JsonMap, lenient: boolean): JsonMap {
   return conform(document, KUSTOMIZATION, lenient) as JsonMap
+}
+
+/** The fields of a kustomization, or of a file under `configurations`, that kustomize refuses. */
+export function unknownFieldsIn(
+  document: Json,
+  role: 'kustomization' | 'configuration',
+): Pointer[] {
+  const search = (value: Json, shape: Shape, pointer: Pointer): Pointer[] => {
+    if (typeof shape === 'string') return []
+    if (Array.isArray(shape))
+      return listAt(value).flatMap((item, index) => search(item, shape[0], [...pointer, index]))
+    return entriesOf(mapAt(value)).flatMap(([key, item]) => {
+      const inner = shape[knownName(shape, key) ?? '']
+      return inner ? search(item, inner, [...pointer, key]) : [[...pointer, key]]
+    })
+  }
+  return search(document, role === 'kustomization' ? KUSTOMIZATION : CONFIGURATION, [])
 }
 
 export function readPluginConfig(document: Json): Json {

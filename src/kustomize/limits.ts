@@ -5,6 +5,7 @@ export function checkCount(count: number): void {
   if (count > LIMITS.objectsPerBuild)
     throw failed(
       'limit-exceeded',
-      `The build yields more than ${LIMITS.objectsPerBuild} objects. Split the Kustomization.`,
+      `The build yields more than ${LIMITS.objectsPerBuild} objects.`,
+      { remedy: 'Split the Kustomization.' },
     )
 }

@@ -16,10 +16,9 @@ async function fetchRemote(entry: string, network: Network): Promise<FetchedBase
     const tree = await downloads.gitBase(base)
     const path = joinInside(base.path)
     if (tree.hasDirectory(path) || tree.files.has(path)) return { tree, path }
-    throw failed(
-      'path-not-found',
-      `The remote base has no ${path} at ${base.ref}. Check the path and the ref.`,
-    )
+    throw failed('path-not-found', `The remote base has no ${path} at ${base.ref}.`, {
+      remedy: 'Check the path and the ref.',
+    })
   }
   if (isPlainlyGit(entry) && !/^https?:[^?]*[^/]\.(ya?ml|json)(\?|$)/.test(entry))
     return asRepository()
@@ -49,8 +48,7 @@ export async function collectWithRemotes(
       ),
     )
   }
-  throw failed(
-    'limit-exceeded',
-    `Remote bases nest more than ${LIMITS.kustomizationDepth} deep. Flatten them.`,
-  )
+  throw failed('limit-exceeded', `Remote bases nest more than ${LIMITS.kustomizationDepth} deep.`, {
+    remedy: 'Flatten them.',
+  })
 }

@@ -1,13 +1,15 @@
 import { ancestorsOf, parentOf } from '../files/tree.ts'
 import { cached } from '../lib/memo.ts'
+import { isKustomization } from '../manifest/flux.ts'
 import { FLUX_SYSTEM } from './entry-point.ts'
-import { hasPlaceholder, nameOf } from './paths.ts'
+import { hasPlaceholder, nameOf, specPathOf } from './paths.ts'
 import type { Survey } from './survey.ts'
 
 // A repository has hundreds of Kustomizations and few roots. The text searches here only choose
 // which files are worth parsing.
 
 const HARMLESS_MENTIONS = [`namespace: ${FLUX_SYSTEM}`, `Repository\n    name: ${FLUX_SYSTEM}`]
+const MAY_USE_ARTIFACT = /OCIRepository|Bucket/
 const ENDS_OF_A_VALUE = ['\n', '\r', '"', "'", ' ', '\t', ',', '}', '\\']
 
 /**
@@ -51,6 +53,17 @@ function patchTexts(survey: Survey, directory: string): string[] {
   ].filter((text) => text.includes('path'))
 }
 
+/** The directories that are published as an artifact, and whose top a Kustomization builds. */
+function topsOfArtifacts(survey: Survey): string[] {
+  return survey
+    .kustomizationFiles()
+    .filter((file) => MAY_USE_ARTIFACT.test(survey.textAt(file)))
+    .flatMap((file) => survey.preview.inFile(file))
+    .filter(({ object }) => isKustomization(object) && specPathOf(object) === '')
+    .map((declared) => survey.sourceRootOf(declared))
+    .filter(Boolean)
+}
+
 /** The directories that may build a Kustomization with their own path. */
 export function mayBuildThemselves(survey: Survey): string[] {
   const { graph, tree } = survey
@@ -71,6 +84,10 @@ export function mayBuildThemselves(survey: Survey): string[] {
     return builders.filter((directory) => texts.some((text) => mayName(text, directory)))
   })
   // The top of a source has no name to look for.
-  const tops = [...(graph.texts().has('') ? [''] : []), ...survey.sourceDirectories.values()]
+  const tops = [
+    ...(graph.texts().has('') ? [''] : []),
+    ...survey.sourceDirectories.values(),
+    ...topsOfArtifacts(survey),
+  ]
   return [...found, ...tops].filter((directory) => tree.hasDirectory(directory))
 }

@@ -3,15 +3,18 @@ import { type FileTree, isWithin, isYamlPath, joinInside, parentOf } from '../fi
 import type { Revisions } from '../git/revisions.ts'
 import { sortBy, uniqueBy } from '../lib/collections.ts'
 import { bothSides, SIDES, type Sides } from '../lib/sides.ts'
+import { isEqual } from '../manifest/json.ts'
 import { errorFinding, type Finding, warning } from '../plan/finding.ts'
 import { takesShortcuts } from '../system/shortcuts.ts'
 import { likelyDirectories } from './cluster-directories.ts'
 import { selfBuildingRootsAt } from './declared-roots.ts'
-import { type EntryPoint, plainEntry } from './entry-point.ts'
+import { type EntryPoint, type FluxEntry, plainEntry } from './entry-point.ts'
 import { findEntryPoints, usesFlux, withInstallation } from './entry-points.ts'
 import { impliedRoot } from './implied-root.ts'
 import { losesSync } from './instances.ts'
+import { reachOf } from './reach.ts'
 import { type SourceDirectories, Survey } from './survey.ts'
+import { withGuessedVersions } from './version-guess.ts'
 
 export interface Cluster {
   /** The cluster's name in the plan. */
@@ -22,6 +25,8 @@ export interface Cluster {
   selected: boolean
   /** `--path` names the cluster, so there may be further clusters that were not found. */
   isNamed?: boolean
+  /** The file that declares the root, if the root's own build leaves that file out. */
+  unappliedFile?: string
   findings: Finding[]
 }
 
@@ -69,6 +74,34 @@ function unsyncedCluster(cluster: Cluster, base: EntryPoint, file: string): Clus
   return { ...cluster, entries: { base, head: undefined }, findings }
 }
 
+/** Whether a root's file lies in the root's own directory, and yet no Kustomization reads it. */
+function isLeftOutOfOwnBuild(entry: FluxEntry, survey: Survey): boolean {
+  const { declaredIn, path, instance } = entry
+  if (instance || !declaredIn || !isWithin(declaredIn, path)) return false
+  return !survey.graph.resourceFiles(reachOf(survey, entry).paths).has(declaredIn)
+}
+
+/** Flux never applies an edit to a root's file that no build lists, so the base's root goes on. */
+function withRunningRoot(
+  cluster: Cluster,
+  base: FluxEntry,
+  head: FluxEntry,
+  surveys: Sides<Survey>,
+): Cluster {
+  const isEdited = !isEqual(
+    [base.kustomization, base.source ?? null],
+    [head.kustomization, head.source ?? null],
+  )
+  const unappliedFile = base.declaredIn
+  if (!isEdited || unappliedFile === undefined || unappliedFile !== head.declaredIn) return cluster
+  if (!SIDES.every((side) => isLeftOutOfOwnBuild(base, surveys[side]))) return cluster
+  return {
+    ...cluster,
+    entries: { base, head: withInstallation(surveys.head, base) },
+    unappliedFile,
+  }
+}
+
 function toCluster(
   base: EntryPoint | undefined,
   head: EntryPoint | undefined,
@@ -82,8 +115,11 @@ function toCluster(
     selected: true,
     findings: [],
   }
-  if (base?.instance && declaredIn && !head?.declaredIn && losesSync(declaredIn, surveys))
+  const keepsSource = head?.flavour === 'flux' && head.declaredIn && (head.source || !head.instance)
+  if (base?.instance && declaredIn && !keepsSource && losesSync(declaredIn, surveys))
     return unsyncedCluster(cluster, base, declaredIn)
+  if (base?.flavour === 'flux' && head?.flavour === 'flux')
+    return withRunningRoot(cluster, base, head, surveys)
   if (base)
     return head ? cluster : removedCluster(cluster, base, surveys.head.tree.hasDirectory(path))
   // A root outside Git ran before this change too, although the base showed no sign of it.
@@ -251,7 +287,10 @@ export function findClusters(
   const found = sortBy(pairUp(surveys), (cluster) => cluster.path)
   const paths = new Set(typedPaths.map((path) => clusterPath(path, git.directory)))
   if (paths.size === 0)
-    return { clusters: found, findings: found.length > 0 ? [] : [noCluster(surveys.head)] }
+    return {
+      clusters: withGuessedVersions(found, trees.base),
+      findings: found.length > 0 ? [] : [noCluster(surveys.head)],
+    }
 
   const resolved = [...paths].map((path) => resolvePath(path, found, surveys))
   const named = resolved.filter((result) => 'entries' in result)
@@ -261,7 +300,10 @@ export function findClusters(
     isNamed: named.includes(cluster),
   }))
   return {
-    clusters: sortBy(clusters, (cluster) => cluster.path),
+    clusters: withGuessedVersions(
+      sortBy(clusters, (cluster) => cluster.path),
+      trees.base,
+    ),
     findings: resolved.filter((result) => 'level' in result),
   }
 }

@@ -8,7 +8,13 @@ import { mayBeBootstrapped } from './candidates.ts'
 import { FLUX_SYSTEM, type FluxEntry } from './entry-point.ts'
 import { followsBranch, impliedRoot } from './implied-root.ts'
 import { findInstances, instanceRoot, syncPathOf } from './instances.ts'
-import { directoriesMatching, hasPlaceholder, relativeTo, specPathOf } from './paths.ts'
+import {
+  directoriesMatching,
+  hasPlaceholder,
+  isWhollyUnknown,
+  relativeTo,
+  specPathOf,
+} from './paths.ts'
 import { Preview, type PreviewedObject } from './preview.ts'
 import { objectsWhere, type Survey, sourceOf } from './survey.ts'
 
@@ -83,15 +89,14 @@ function isCompletedBy(
   sourceRoot: string,
   directory: string,
 ): boolean {
-  if (
-    !directoriesMatching(survey.tree, joinInside(sourceRoot, specPathOf(template))).includes(
-      directory,
-    )
-  )
+  const path = specPathOf(template)
+  if (!directoriesMatching(survey.tree, joinInside(sourceRoot, path)).includes(directory))
     return false
   const filled = filledPath(survey, template, directory)
   if (filled !== undefined && !hasPlaceholder(filled))
     return joinInside(sourceRoot, filled) === directory
+  // A path that is only a variable fits every directory, so nothing but its value counts.
+  if (isWhollyUnknown(path)) return false
   const { replacements } = survey.graph.listing(directory)
   const mayBeFilled = variableRefsOf(template).length > 0 || replacements.length > 0
   return mayBeFilled && survey.graph.isTop(directory)
@@ -148,9 +153,10 @@ export function bootstrappedRoots(survey: Survey): FluxEntry[] {
     .map((declared) => declaredEntry(survey, declared))
 }
 
+/** The roots of the instances with a URL or a path. An installer may give the other of the two. */
 export function instanceRoots(survey: Survey): FluxEntry[] {
   return findInstances(survey)
-    .filter(({ spec }) => textAt(spec, 'sync', 'url'))
+    .filter(({ spec }) => textAt(spec, 'sync', 'url') ?? textAt(spec, 'sync', 'path'))
     .map((instance) => {
       const root = instanceRoot(instance, textAt(instance.spec, 'sync', 'path') ?? '')
       const sourceRoot = survey.sourceRootOf({ object: root.kustomization, file: instance.file })

@@ -3,6 +3,7 @@ import { ancestorsOf, isWithin, parentOf } from '../files/tree.ts'
 import { uniqueBy } from '../lib/collections.ts'
 import { cached, once } from '../lib/memo.ts'
 import { isKustomization } from '../manifest/flux.ts'
+import { isEqual } from '../manifest/json.ts'
 import type { KubeObject } from '../manifest/object.ts'
 import { mayBuildThemselves } from './candidates.ts'
 import {
@@ -22,6 +23,7 @@ import {
 import { type EntryPoint, type FluxEntry, plainEntry } from './entry-point.ts'
 import { impliedRoot } from './implied-root.ts'
 import { installationOf } from './installation.ts'
+import { instanceSpecIn } from './instances.ts'
 import { isSetAside, isUnfilled, specPathOf } from './paths.ts'
 import { type Reach, reachOf } from './reach.ts'
 import { type Survey, sourceOf } from './survey.ts'
@@ -86,7 +88,8 @@ class Selection {
   /** Whether a candidate is an app that builds itself, and was taken off its parent's list. */
   #isDormantIn(root: FluxEntry, entry: FluxEntry): boolean {
     const { directories, paths } = this.#reach(root)
-    const isLeaf = !entry.source && this.#survey.kustomizationsIn(entry.path).length <= 1
+    const isLeaf =
+      !entry.source && !entry.instance && this.#survey.kustomizationsIn(entry.path).length <= 1
     const above = ancestorsOf(entry.path).filter((directory) => !isWithin(root.path, directory))
     const isAmongApps =
       above.some((directory) => directories.has(directory)) ||
@@ -137,15 +140,26 @@ function fluxRoots(survey: Survey): FluxEntry[] {
   )
   const isFromBootstrap = ({ kustomization, declaredIn = '' }: FluxEntry): boolean =>
     isBootstrapped({ object: kustomization, file: declaredIn })
+  const instances = instanceRoots(survey)
+  const ofBootstrap = selfBuilding.filter(isFromBootstrap)
+  // Once a cluster applies its FluxInstance, the operator overrules what `flux bootstrap` left.
+  const tookOver = (entry: FluxEntry): boolean =>
+    ofBootstrap.some(({ path }) => path === entry.path) &&
+    reachOf(survey, entry).objects.some((object) => isEqual(instanceSpecIn(object), entry.instance))
   // Of several declarations of one path, the first in this order counts.
   const declared = [
-    ...selfBuilding.filter(isFromBootstrap),
-    ...instanceRoots(survey),
+    ...instances.filter(tookOver),
+    ...ofBootstrap,
+    ...instances.filter(({ source }) => source),
     ...placeholderRoots(survey),
   ]
+  // Values without a URL may be unused defaults, so their path must at least exist.
+  const withoutUrl = instances.filter(
+    ({ source, path }) => !source && survey.tree.hasDirectory(path),
+  )
   const certain = declared.filter((entry) => !isTemplate(entry))
   const isKnown = ({ path }: FluxEntry): boolean => certain.some((root) => root.path === path)
-  const doubtful = [...selfBuilding, ...bootstrapped].filter(
+  const doubtful = [...selfBuilding, ...bootstrapped, ...withoutUrl].filter(
     (entry) => !isTemplate(entry) && !isKnown(entry),
   )
 

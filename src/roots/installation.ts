@@ -20,7 +20,7 @@ import {
   versionOfController,
 } from './flux-version.ts'
 import { findInstances, instanceSpecIn, templatedInstances } from './instances.ts'
-import { isSetAside, specPathOf } from './paths.ts'
+import { isSetAside, nameOf, specPathOf } from './paths.ts'
 import { Preview, type PreviewedObject } from './preview.ts'
 import { type Reach, reachOf } from './reach.ts'
 import { objectsWhere, type Survey, sourceOf } from './survey.ts'
@@ -204,7 +204,11 @@ function bootstrapVersion(survey: Survey, preview: Preview, root: string): strin
       .filter((file) => !isBootstrapped(file) || isWithin(file, root))
       .map((file) => ({ file, version: fromObjects(preview.inFile(file))?.version })),
   ]
-  const usable = pins.filter(({ file, version }) => version && !isSetAside(parentOf(file)))
+  const isOfOtherCluster = (file: string): boolean =>
+    nameOf(parentOf(root)) === 'clusters' && isWithin(file, parentOf(root)) && !isWithin(file, root)
+  const usable = pins.filter(
+    ({ file, version }) => version && !isSetAside(parentOf(file)) && !isOfOtherCluster(file),
+  )
   return best(
     usable,
     ({ file }) => ancestorsOf(file).filter((above) => isWithin(root, above)).length,

@@ -69,15 +69,15 @@ const instances = new WeakMap<Survey, Instance[]>()
 export const findInstances = (survey: Survey): Instance[] =>
   cached(instances, survey, () => readInstances(survey))
 
-/** Whether an instance that the file declares stays, but no longer has a `sync`. */
+/** Whether an instance that a file declares stays, but loses its `sync` or the URL in it. */
 export function losesSync(file: string, surveys: Sides<Survey>): boolean {
-  const { base, head } = bothSides(
-    (side) =>
-      findInstances(surveys[side]).filter(
-        (each) => each.file === file && !at(each.spec, 'sync', 'url'),
-      ).length,
-  )
-  return head > base
+  return [['sync'], ['sync', 'url']].some((field) => {
+    const lacksField = (each: Instance): boolean => each.file === file && !at(each.spec, ...field)
+    const { base, head } = bothSides(
+      (side) => findInstances(surveys[side]).filter(lacksField).length,
+    )
+    return head > base
+  })
 }
 
 export const syncPathOf = ({ spec }: Instance): string =>

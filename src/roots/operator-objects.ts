@@ -1,3 +1,4 @@
+import { SOURCE_GROUP, sourceRefOf } from '../manifest/flux.ts'
 import { textAt, textsAt } from '../manifest/json.ts'
 import { type KubeObject, keyOf, namespaceOf, refOf } from '../manifest/object.ts'
 import type { EntryPoint } from './entry-point.ts'
@@ -13,9 +14,8 @@ const DEFAULT_COMPONENTS = ['source', 'kustomize', 'helm', 'notification'].map(
  */
 export function isMadeByOperator(entry: EntryPoint | undefined, object: KubeObject): boolean {
   if (entry?.flavour !== 'flux' || !entry.instance) return false
-  const key = keyOf(refOf(object))
-  if ([entry.kustomization, entry.source].some((made) => made && keyOf(refOf(made)) === key))
-    return true
+  const source = { ...sourceRefOf(entry.kustomization), group: SOURCE_GROUP }
+  if ([refOf(entry.kustomization), source].map(keyOf).includes(keyOf(refOf(object)))) return true
   const [partOf, namespace, component] = ['part-of', 'instance', 'component'].map((name) =>
     textAt(object, 'metadata', 'labels', `app.kubernetes.io/${name}`),
   )

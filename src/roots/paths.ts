@@ -20,6 +20,10 @@ export const isUnfilled = (path: string): boolean =>
 export const isSetAside = (directory: string): boolean =>
   directory.split('/').some((name) => SET_ASIDE.test(name))
 
+/** Whether a path is made of placeholders alone, and so says nothing about where it leads. */
+export const isWhollyUnknown = (path: string): boolean =>
+  path !== '' && /^\/*$/.test(path.replace(PLACEHOLDER, ''))
+
 /** The directories that a path may mean once its placeholders are filled. */
 export function directoriesMatching(tree: FileTree, path: string): string[] {
   if (!hasPlaceholder(path)) return tree.hasDirectory(path) ? [path] : []

@@ -4,11 +4,11 @@ import { destinationOf, isKustomization, isResourceSet } from '../manifest/flux.
 import { at, listAt, mapAt, textAt, textsAt, toJsonText } from '../manifest/json.ts'
 import { isKubeObject, type KubeObject } from '../manifest/object.ts'
 import type { FluxEntry } from './entry-point.ts'
-import { directoriesMatching, hasPlaceholder, specPathOf } from './paths.ts'
+import { directoriesMatching, hasPlaceholder, isWhollyUnknown, specPathOf } from './paths.ts'
 import { patched } from './preview.ts'
 import { type Survey, sourceOf } from './survey.ts'
 
-/** Where the Kustomizations below a root lead. When in doubt, a directory counts as reached. */
+/** Where the Kustomizations below a root lead. A placeholder in a path reaches all that fits. */
 export interface Reach {
   /** The directories that the Kustomizations build, the root's own first. */
   paths: Set<string>
@@ -27,10 +27,13 @@ function mayRedirect({ documents }: RoughPatch): boolean {
     .some((edit) => at(edit, 'spec', 'path') !== undefined || at(edit, 'path') === '/spec/path')
 }
 
+const componentsOf = (kustomization: KubeObject, directory: string): string[] =>
+  textsAt(kustomization, 'spec', 'components').map((component) => joinInside(directory, component))
+
 function builtBy(survey: Survey, applier: KubeObject, directory: string): KubeObject[] {
-  const components = textsAt(applier, 'spec', 'components')
-    .map((component) => joinInside(directory, component))
-    .filter((component) => survey.tree.hasDirectory(component))
+  const components = componentsOf(applier, directory).filter((each) =>
+    survey.tree.hasDirectory(each),
+  )
   const declared = [directory, ...components].flatMap((each) => survey.preview.of(each))
   if (declared.length === 0) return []
   const patches = listAt(applier, 'spec', 'patches').map(inlinePatch).filter(mayRedirect)
@@ -51,6 +54,7 @@ function copiedPaths(generator: KubeObject): string[] {
 }
 
 function directoriesOf(survey: Survey, object: KubeObject, sourceRoot: string): string[] {
+  if (isKustomization(object) && isWhollyUnknown(specPathOf(object))) return []
   const mapped = isKustomization(object) ? survey.mappedDirectory(object) : undefined
   if (mapped !== undefined)
     return directoriesMatching(survey.tree, joinInside(mapped, specPathOf(object)))
@@ -93,6 +97,23 @@ export function reachOf(
   }
 }
 
+/** The directories that a Kustomization and its children build, with all that these include. */
+export function directoriesBuiltBy(
+  survey: Survey,
+  kustomization: KubeObject,
+  sourceRoot: string,
+): string[] {
+  const own = directoriesOf(survey, kustomization, sourceRoot)
+  const built = own.flatMap((path) => {
+    const { paths, objects } = reachOf(survey, { path, sourceRoot, kustomization })
+    const components = objects.flatMap((child) =>
+      componentsOf(child, joinInside(sourceRoot, specPathOf(child))),
+    )
+    return [...paths, ...componentsOf(kustomization, path), ...components]
+  })
+  return [...survey.graph.included(built)]
+}
+
 /**
  * The directories that the Kustomizations below a Kustomization or a ResourceSet build. Undefined
  * if they may build any directory.
@@ -102,23 +123,17 @@ export function directoriesBelow(
   applier: KubeObject,
   sourceRoot: string,
 ): string[] | undefined {
-  const pathsFrom = (kustomization: KubeObject): string[] => {
+  const childrenOf = (kustomization: KubeObject): KubeObject[] => {
     const path = joinInside(sourceRoot, specPathOf(kustomization))
-    const components = textsAt(kustomization, 'spec', 'components').map((component) =>
-      joinInside(path, component),
-    )
-    const { paths, objects } = reachOf(survey, { path, sourceRoot, kustomization })
-    const ofChildren = objects.flatMap((child) =>
-      textsAt(child, 'spec', 'components').map((component) =>
-        joinInside(sourceRoot, specPathOf(child), component),
-      ),
-    )
-    return [...paths, ...components, ...ofChildren].filter(
-      (each) => kustomization !== applier || each !== path,
+    return reachOf(survey, { path, sourceRoot, kustomization }).objects.filter(
+      (child) => isKustomization(child) && child.metadata.name !== kustomization.metadata.name,
     )
   }
-  const starts = isKustomization(applier) ? [applier] : spelledOutKustomizations(applier)
-  return starts && [...survey.graph.included(starts.flatMap(pathsFrom))]
+  const children = isKustomization(applier)
+    ? childrenOf(applier)
+    : spelledOutKustomizations(applier)
+  if (!children || children.some((child) => isWhollyUnknown(specPathOf(child)))) return undefined
+  return children.flatMap((child) => directoriesBuiltBy(survey, child, sourceRoot))
 }
 
 /** The Kustomizations of a ResourceSet, if each has a fixed path in a Git repository. */

@@ -155,10 +155,27 @@ export class Survey {
   sourceRootOf({ object, file }: PreviewedObject): string {
     const holdsPath = (root: string): boolean =>
       directoriesMatching(this.tree, joinInside(root, specPathOf(object))).length > 0
-    return (
-      this.mappedDirectory(object) ??
-      (holdsPath('') ? '' : (ancestorsOf(file).find(holdsPath) ?? ''))
-    )
+    const mapped = this.mappedDirectory(object)
+    if (mapped !== undefined) return mapped
+    if (specPathOf(object) === '') return this.#rootOfArtifact(object, file) ?? ''
+    return holdsPath('') ? '' : (ancestorsOf(file).find(holdsPath) ?? '')
+  }
+
+  /**
+   * The directory that is published as the artifact whose top a Kustomization builds. An empty path
+   * fits any directory, so the paths of the other Kustomizations of that source have to tell.
+   */
+  #rootOfArtifact(kustomization: KubeObject, file: string): string | undefined {
+    const source = sourceOf(kustomization)
+    if (source.kind === 'GitRepository') return undefined
+    return [...ancestorsOf(file), ...this.graph.includersOf(file)].find((directory) => {
+      const built = directory === '' ? [] : this.kustomizationsIn(directory)
+      const countsFromDirectory = (other: PreviewedObject): boolean =>
+        idOf(sourceOf(other.object)) === idOf(source) &&
+        specPathOf(other.object) !== '' &&
+        this.sourceRootOf(other) === directory
+      return built.some((each) => each.file === file) && built.some(countsFromDirectory)
+    })
   }
 
   /** The declaration of a source, from the given files or else from the build of a directory. */
