@@ -6,7 +6,7 @@ import { once } from '../lib/memo.ts'
 import { bothSides, type Sides } from '../lib/sides.ts'
 import type { EntryPoint, Installation } from './entry-point.ts'
 
-type Entries = Sides<EntryPoint | undefined>
+type PairedEntries = Sides<EntryPoint | undefined>
 
 /** The files in which mise, asdf and aqua pin the programs of a repository. */
 const TOOL_FILES = [
@@ -33,7 +33,7 @@ function oldest(versions: string[]): string | undefined {
 }
 
 /** The oldest Flux that any cluster pins, or else the version of the `flux` command. */
-function versionOfFleet(clusters: readonly Entries[], tree: FileTree): string | undefined {
+function versionOfFleet(clusters: readonly PairedEntries[], tree: FileTree): string | undefined {
   const pinned = clusters.map(({ base, head }) => installationOf(base ?? head)?.version)
   const ofCli = TOOL_FILES.map((path) => CLI_PIN.exec(readableText(tree.files.get(path)))?.[1])
   const version = oldest(pinned.filter(isDefined)) ?? ofCli.find(isDefined)
@@ -46,7 +46,7 @@ function versionOfFleet(clusters: readonly Entries[], tree: FileTree): string | 
  * what the rest of the repository shows. Estimates come from the base, since the upgrade of one
  * cluster, or of a tool, does not upgrade another cluster.
  */
-export function withGuessedVersions<Cluster extends { entries: Entries }>(
+export function withGuessedVersions<Cluster extends { entries: PairedEntries }>(
   clusters: readonly Cluster[],
   baseTree: FileTree,
 ): Cluster[] {
@@ -56,7 +56,10 @@ export function withGuessedVersions<Cluster extends { entries: Entries }>(
       baseTree,
     ),
   )
-  const completed = (entry: EntryPoint | undefined, { base }: Entries): EntryPoint | undefined => {
+  const completed = (
+    entry: EntryPoint | undefined,
+    { base }: PairedEntries,
+  ): EntryPoint | undefined => {
     if (entry?.flavour !== 'flux' || !entry.installation) return entry
     const own = entry.installation
     const estimate = (): string | undefined =>
