@@ -29,7 +29,7 @@ export async function planChange(
   // Most of the program is not even loaded for a change that no build can read.
   const looksBeyondChange = options.all || options.target === 'cluster' || options.source.length > 0
   const needsEngine = looksBeyondChange || !takesShortcuts() || mayAffectBuilds(revisions, clusters)
-  const { draft, ...fleet } = needsEngine
+  const result = needsEngine
     ? await (await import('./engine.ts')).planFleet(
         { revisions, options, vault, progress },
         clusters,
@@ -43,6 +43,7 @@ export async function planChange(
           target: options.target,
         })),
       }
+  const { draft, compared: _, ...fleet } = { compared: [], ...result }
 
   return inStableOrder({
     ...emptyPlan(revisions.commits.base, revisions.commits.head),
