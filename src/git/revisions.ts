@@ -1,5 +1,5 @@
 import { copyFileSync, existsSync, mkdirSync, statSync, utimesSync } from 'node:fs'
-import { join } from 'node:path'
+import { join, resolve } from 'node:path'
 import type { FileTree } from '../files/tree.ts'
 import type { Sides } from '../lib/sides.ts'
 import { withDecryptedFilesMarked } from '../secrets/decrypted-files.ts'
@@ -31,6 +31,8 @@ export interface RevisionRequest {
   baseBranch?: string | undefined
   /** Only the head matters. */
   headOnly?: boolean
+  /** The head is the index, and not the working tree. */
+  staged?: boolean
 }
 
 export { openRepository } from './checkout.ts'
@@ -74,7 +76,8 @@ async function findBase(git: Checkout, request: RevisionRequest): Promise<string
   if (mergeBase) return mergeBase
   await requireCommit(git, request.head ?? 'HEAD', '--head')
   const commit = await requireCommit(git, name, '--base')
-  if (request.exactBase || git.layout.isShallow) return commit
+  // For `build`, the base only tells which files were encrypted.
+  if (request.exactBase || (request.headOnly && git.layout.isShallow)) return commit
   throw new UserError(`${name} shares no history with the head. Check --base.`)
 }
 
@@ -82,7 +85,7 @@ async function findBase(git: Checkout, request: RevisionRequest): Promise<string
  * The working tree as Git would commit it, or undefined if the working tree is clean. A temporary
  * index and object store keep the checkout unchanged.
  */
-async function snapshotWorkingTree(git: Checkout): Promise<string | undefined> {
+async function snapshotWorkingTree(git: Checkout, staged = false): Promise<string | undefined> {
   const status = [
     'status',
     '--porcelain',
@@ -90,8 +93,11 @@ async function snapshotWorkingTree(git: Checkout): Promise<string | undefined> {
     '--no-renames',
     '--ignore-submodules=dirty',
   ]
-  if ((await git.text(status)) === '') return undefined
-  const { indexFile: index, objectsDirectory: objects } = git.layout
+  if (!staged && (await git.text(status)) === '') return undefined
+  const { indexFile, objectsDirectory: objects } = git.layout
+  // In a hook of `git commit --all` or `git commit PATH`, Git names the index that it will commit.
+  const ofHook = staged ? process.env.GIT_INDEX_FILE : undefined
+  const index = ofHook ? resolve(git.directory, ofHook) : indexFile
   const scratch = temporaryDirectory('index')
   const env = {
     GIT_INDEX_FILE: join(scratch, 'index'),
@@ -109,14 +115,14 @@ async function snapshotWorkingTree(git: Checkout): Promise<string | undefined> {
   // that a sparse checkout leaves out stay in the index either way.
   const switchedOff = ['core.splitIndex', 'core.safecrlf', 'core.sparseCheckout']
   const options = { env, config: switchedOff.map((key) => [key, 'false'] as const) }
-  const added = await git.run(['add', '--all'], options)
-  if (!added.ok)
+  const added = staged ? undefined : await git.run(['add', '--all'], options)
+  if (added && !added.ok)
     throw new UserError(
       `Git cannot read the working tree: ${lastLine(added.stderr)}. Fix that, or plan a commit with --head.`,
     )
   const tree = await git.text(['write-tree', '--missing-ok'], options)
   git.borrowObjects(scratch)
-  return tree
+  return staged && tree === (await git.text(['rev-parse', 'HEAD^{tree}'])) ? undefined : tree
 }
 
 function changedPaths({ base, head }: Sides<FileTree>): string[] {
@@ -136,7 +142,7 @@ export async function loadRevisions(git: Checkout, request: RevisionRequest): Pr
   const readHead = async (): Promise<{ commit: string; tree: FileTree; uncommitted: boolean }> => {
     const [commit, snapshot] = await Promise.all([
       requireCommit(git, request.head ?? 'HEAD', '--head'),
-      request.head ? undefined : snapshotWorkingTree(git),
+      request.head ? undefined : snapshotWorkingTree(git, request.staged),
     ])
     return {
       commit,
