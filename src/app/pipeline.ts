@@ -1,22 +1,31 @@
+import type { Comparison } from '../compare/compare.ts'
 import { mayAffectBuilds } from '../fleet/may-affect.ts'
 import { reservedNameFinding } from '../fleet/reserved-names.ts'
+import type { ClusterState } from '../fleet/state.ts'
 import type { Revisions } from '../git/revisions.ts'
 import { emptyDraft } from '../plan/draft.ts'
 import { inStableOrder } from '../plan/order.ts'
 import { emptyPlan, type Plan } from '../plan/plan.ts'
-import { findClusters } from '../roots/clusters.ts'
+import { type Cluster, findClusters } from '../roots/clusters.ts'
 import { Masker } from '../secrets/masker.ts'
 import { Vault } from '../secrets/vault.ts'
 import { delayOptimizer } from '../system/optimizer.ts'
 import { takesShortcuts } from '../system/shortcuts.ts'
 import type { Options } from './options.ts'
 
+/** A plan, and the unmasked states behind it. Only `plan` may reach an output. */
+export interface PlanWithStates {
+  plan: Plan
+  clusters: Cluster[]
+  compared: { state: ClusterState; comparison?: Comparison | undefined }[]
+}
+
 /** revisions → clusters → (in engine.ts) expand, compare, check → mask → plan */
-export async function planChange(
+export async function planWithStates(
   revisions: Revisions,
   options: Options,
   progress: (message: string) => void,
-): Promise<Plan> {
+): Promise<PlanWithStates> {
   delayOptimizer()
   const vault = new Vault()
   const { clusters, findings } = findClusters(revisions, options.path, options.source)
@@ -43,9 +52,9 @@ export async function planChange(
           target: options.target,
         })),
       }
-  const { draft, compared: _, ...fleet } = { compared: [], ...result }
+  const { draft, compared, ...fleet } = { compared: [], ...result }
 
-  return inStableOrder({
+  const plan = inStableOrder({
     ...emptyPlan(revisions.commits.base, revisions.commits.head),
     uncommitted: revisions.uncommitted || undefined,
     helm: options.helm ? undefined : false,
@@ -55,4 +64,9 @@ export async function planChange(
       findings: [...findings, ...reserved, ...draft.findings],
     }),
   })
+  return { plan, clusters, compared }
+}
+
+export async function planChange(...args: Parameters<typeof planWithStates>): Promise<Plan> {
+  return (await planWithStates(...args)).plan
 }
