@@ -53,6 +53,11 @@ export const unknowable: typeof failed = (...args) => new Failure(uncheckedFindi
 export function asFailure(error: unknown): Failure {
   if (error instanceof Failure) return error
   if (error instanceof LimitError) return failed('limit-exceeded', error.message)
+  // V8 runs out of stack in a pattern or a call, or of room in a string, only on vast input.
+  if (error instanceof RangeError && /call stack|(string|array) length/.test(error.message))
+    return failed('limit-exceeded', 'A value in it is too large to be planned.', {
+      remedy: 'Split it.',
+    })
   throw error
 }
 
