@@ -74,16 +74,20 @@ function keepsDocuments(trees: Sides<FileTree>, path: string): boolean {
   return documents.length > 0 && after !== undefined && isEqual(documents, documentsOf(after))
 }
 
+/** Where the entry for an unread file is missing: that of the file, or of its outermost folder. */
 function remedyFor(tree: FileTree, file: string, read: ReadParts, usesFlux: boolean): string {
-  const unread = ancestorsOf(file).findLast(
+  const outermostUnread = ancestorsOf(file).findLast(
     (directory) => directory !== '' && !read.directories.has(directory),
   )
-  const folder = unread ?? (isKustomizationFile(file) ? parentOf(file) || undefined : undefined)
-  const [kustomization] = kustomizationFilesIn(tree, parentOf(folder ?? file))
-  if (folder === undefined)
-    return `If it should, add an entry to ${kustomization ?? 'a kustomization.yaml'}.`
+  const ownFolder = isKustomizationFile(file) ? parentOf(file) || undefined : undefined
+  const folder = outermostUnread ?? ownFolder
+  // An entry in a kustomization that is itself unread would not help.
+  const kustomization =
+    kustomizationFilesIn(tree, parentOf(folder ?? file)).find((path) => read.paths.has(path)) ??
+    'a kustomization.yaml that Flux builds'
+  if (folder === undefined) return `If it should, add an entry to ${kustomization}.`
   if (!usesFlux) return `If Flux applies ${folder} from elsewhere, plan it with --path ${folder}.`
-  return `If it should, list ${folder} in ${kustomization ?? 'a kustomization.yaml'} or point a Kustomization at it.`
+  return `If it should, list ${folder} in ${kustomization} or point a Kustomization at it.`
 }
 
 /** One finding for all files with the same cause, such as those of an app that nothing lists. */

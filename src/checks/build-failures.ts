@@ -8,6 +8,7 @@ import {
   whereIs,
 } from '../fleet/applier.ts'
 import type { ClusterState } from '../fleet/state.ts'
+import type { Reference } from '../manifest/flux.ts'
 import { idOf } from '../manifest/object.ts'
 import { asExistingFault, type Finding, uncheckedFinding } from '../plan/finding.ts'
 import { lineOfValue } from './value-line.ts'
@@ -44,16 +45,29 @@ function ofBase(finding: Finding): Finding {
   }
 }
 
-function newUnknownSources({ base, head }: ApplierPair): Finding[] {
+/**
+ * Whether an applier of the same cluster needs a source of variables at the base, and so has it.
+ */
+function isNeededAtBase(source: Reference, { home }: Applier, state: ClusterState): boolean {
+  return [...state.appliers.values()].some(
+    ({ base }) =>
+      base?.home === home &&
+      base?.inputs.variables?.sources.some((each) => !each.optional && idOf(each) === idOf(source)),
+  )
+}
+
+function newUnknownSources({ base, head }: ApplierPair, state: ClusterState): Finding[] {
+  if (!head) return []
   const known = new Set(base?.inputs.variables?.unknownSources.map(idOf))
-  const added =
-    head?.inputs.variables?.unknownSources.filter((source) => !known.has(idOf(source))) ?? []
+  const added = (head.inputs.variables?.unknownSources ?? []).filter(
+    (source) => !known.has(idOf(source)) && !isNeededAtBase(source, head, state),
+  )
   return added.map((reference) => {
     const message = `substituteFrom names ${idOf(reference)}, which no Kustomization builds.`
     const finding = uncheckedFinding('unknown-value', message, {
       remedy: 'Make sure that it exists in the cluster.',
     })
-    return placed(finding, head as Applier, reference.name)
+    return placed(finding, head, reference.name)
   })
 }
 
@@ -78,7 +92,7 @@ function ofAffected(pair: ApplierPair, state: ClusterState): Finding[] {
     ...(atHead.length > 0 ? atHead : placedFailures(base).map(ofBase)),
     ...leftOut,
     ...(head?.result?.findings.map((finding) => placedAtField(finding, head, state)) ?? []),
-    ...newUnknownSources(pair),
+    ...newUnknownSources(pair, state),
   ]
 }
 
