@@ -6,6 +6,7 @@ import type { Json } from '../manifest/json.ts'
 import { flattenLists } from '../manifest/object.ts'
 import { decodeText, tryParseYaml } from '../manifest/yaml.ts'
 import type { Failure } from '../plan/finding.ts'
+import { LimitError } from '../system/errors.ts'
 
 export interface TreeFile {
   /** Equal for equal content. */
@@ -185,11 +186,24 @@ export function digestOf(files: Iterable<readonly [string, { id: string }]>): st
 const texts = new WeakMap<TreeFile, string>()
 const documents = new WeakMap<TreeFile, Json[]>()
 
+/** Whether reading the file throws a LimitError. Only the build that needs the file reports that. */
+export function isTooLarge(file: TreeFile): boolean {
+  try {
+    file.read()
+    return false
+  } catch (error) {
+    if (error instanceof LimitError) return true
+    throw error
+  }
+}
+
 export function textOf(file: TreeFile): string {
   return cached(texts, file, () => decodeText(file.read()))
 }
 
 /** What a file declares, for discovery. One that does not parse declares nothing; its build reports that. */
 export function documentsOf(file: TreeFile): Json[] {
-  return cached(documents, file, () => flattenLists(tryParseYaml(textOf(file))))
+  return cached(documents, file, () =>
+    isTooLarge(file) ? [] : flattenLists(tryParseYaml(textOf(file))),
+  )
 }

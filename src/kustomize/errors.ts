@@ -7,8 +7,7 @@ import { placeDocuments } from '../manifest/positions.ts'
 import {
   type AliasGrowth,
   checkGrowth,
-  growthOf,
-  mayHaveAliases,
+  growthOfText,
   parseYaml,
   tryParseYaml,
   YamlError,
@@ -20,6 +19,7 @@ import { LIMITS } from '../system/limits.ts'
 import { displayPath, type Inputs } from './inputs.ts'
 import { invalidYaml } from './kustomization-file.ts'
 import { checkCount } from './limits.ts'
+import { unknownFieldFailure } from './unknown-field.ts'
 
 const MESSAGE_LENGTH = 1500
 
@@ -62,22 +62,10 @@ function overLimit(error: YamlError, path: string, file: TreeFile | undefined): 
 }
 
 const growths = new WeakMap<TreeFile, AliasGrowth>()
-const NO_GROWTH = { values: 0, characters: 0 }
-
-/** What aliases add to a text. Throws a YamlLimitError; any other fault is kustomize's to report. */
-function growthOfText(text: string): AliasGrowth {
-  if (!mayHaveAliases(text)) return NO_GROWTH
-  try {
-    return growthOf(parseYaml(text, { lastKeyWins: true }), text)
-  } catch (error) {
-    if (error instanceof YamlError && !(error instanceof YamlLimitError)) return NO_GROWTH
-    throw error
-  }
-}
 
 /** The limit holds for a build as a whole, since many small files cost as much as one large one. */
 function checkAliases(inputs: Inputs): void {
-  const total = { ...NO_GROWTH }
+  const total = { values: 0, characters: 0 }
   const add = (growth: () => AliasGrowth, path: string, file?: TreeFile): void => {
     try {
       const { values, characters } = growth()
@@ -104,7 +92,10 @@ export function checkLimits(inputs: Inputs): void {
   // Every object has a kind, so most builds are known to be small without parsing them.
   const mayBeTooMany =
     sumOf((file) => textOf(file).split('kind').length - 1) > LIMITS.objectsPerBuild
-  if (mayBeTooMany) checkCount(sumOf((file) => documentsOf(file).length))
+  if (mayBeTooMany) {
+    checkCount(sumOf((file) => textOf(file).split('\nkind:').length - 1))
+    checkCount(sumOf((file) => documentsOf(file).length))
+  }
   checkAliases(inputs)
 }
 
@@ -211,6 +202,8 @@ export function buildFailure(inputs: Inputs, error: string, quotable: string | u
   )
   const blamed = mentioned.at(-1)?.[1].file ?? [...inputs.files.values()][0]?.file
   const source = blamed?.repoPath ? { file: blamed.repoPath } : undefined
+  const unknownField = quotable && unknownFieldFailure(inputs, quotable)
+  if (unknownField) return unknownField
   if (quotable !== undefined)
     return failed('build-failed', `kustomize build failed: ${causeIn(quotable)}.`, {
       remedy: remedyFor(quotable, inputs),

@@ -76,13 +76,13 @@ export function checkGrowth({ values, characters }: AliasGrowth): void {
     )
 }
 
-export const mayHaveAliases = (text: string): boolean => text.includes('&') && text.includes('*')
+const mayHaveAliases = (text: string): boolean => text.includes('&') && text.includes('*')
 
 /**
  * Aliases share their target, so a small text can stand for a vast or endless value. This stops at
  * the limits, with a YamlLimitError.
  */
-export function growthOf(documents: Json[], text: string): AliasGrowth {
+function growthOf(documents: Json[], text: string): AliasGrowth {
   const growth = { values: 0, characters: -text.length }
   const seen = new Set<Json>()
   const visit = (value: Json | undefined, depth: number, isAliased: boolean): void => {
@@ -132,6 +132,16 @@ export function parseYaml(
     return documents
   } catch (error) {
     throw toYamlError(error)
+  }
+}
+
+/** What aliases add to a text. Throws a YamlLimitError, and passes over any other fault. */
+export function growthOfText(text: string): AliasGrowth {
+  try {
+    return growthOf(mayHaveAliases(text) ? parseYaml(text, { lastKeyWins: true }) : [], text)
+  } catch (error) {
+    if (error instanceof YamlError && !(error instanceof YamlLimitError)) return growthOf([], text)
+    throw error
   }
 }
 

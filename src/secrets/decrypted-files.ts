@@ -1,5 +1,12 @@
 import { posix } from 'node:path'
-import { documentsOf, FileTree, isYamlPath, type TreeFile, textOf } from '../files/tree.ts'
+import {
+  documentsOf,
+  FileTree,
+  isTooLarge,
+  isYamlPath,
+  type TreeFile,
+  textOf,
+} from '../files/tree.ts'
 import { cached, once } from '../lib/memo.ts'
 import type { Sides } from '../lib/sides.ts'
 import {
@@ -12,7 +19,6 @@ import {
   type Pointer,
   textAt,
 } from '../manifest/json.ts'
-import { LimitError } from '../system/errors.ts'
 import { isCiphertext, isSopsFile, RULE_FIELDS, wouldEncrypt } from './sops.ts'
 
 /** A file that differs between the revisions. */
@@ -66,15 +72,9 @@ type PathAndFile = [path: string, file: TreeFile]
 
 const sopsFiles = new WeakMap<TreeFile, boolean>()
 
-function isSops(file: TreeFile): boolean {
-  try {
-    return cached(sopsFiles, file, () => isSopsFile(textOf(file)))
-  } catch (error) {
-    // Flux decrypts no file of that size.
-    if (error instanceof LimitError) return false
-    throw error
-  }
-}
+/** Flux decrypts no file that is too large to read here. */
+const isSops = (file: TreeFile): boolean =>
+  cached(sopsFiles, file, () => !isTooLarge(file) && isSopsFile(textOf(file)))
 
 const nameOf = (path: string): string =>
   posix.basename(path).replace(/[._-](sops|enc|encrypted|dec|decrypted)(?=\.|$)/g, '')

@@ -9,6 +9,8 @@ export const LIMITS = {
   objectsPerBuild: 50_000,
   kustomizationDepth: 50,
   processOutputBytes: 256 * MIB,
+  chartMemoryBytes: 1024 * MIB,
+  templateMemoryBytes: 480 * MIB,
   downloadBytes: 256 * MIB,
   archiveBytes: 512 * MIB,
   archiveFiles: 100_000,

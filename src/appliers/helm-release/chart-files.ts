@@ -9,6 +9,7 @@ import {
 } from '../../files/tree.ts'
 import { cached, once } from '../../lib/memo.ts'
 import { isMap, type Json, mapScalars, toJsonText } from '../../manifest/json.ts'
+import { growthOfText, YamlLimitError } from '../../manifest/yaml.ts'
 import { ArchiveError, unpack } from '../../net/archive.ts'
 import { failed } from '../../plan/finding.ts'
 import { temporaryDirectory } from '../../system/temp-dirs.ts'
@@ -89,6 +90,21 @@ export interface PreparedChart {
   directoryOf(edition: Edition): string
 }
 
+/** helm expands the aliases in a chart's values without any limit on their size. */
+function checkAliases(files: readonly [string, TreeFile][]): void {
+  for (const [path, file] of files) {
+    const text = /(^|\/)values\.yaml$/.test(path) ? textOf(file) : ''
+    try {
+      growthOfText(text)
+    } catch (error) {
+      if (!(error instanceof YamlLimitError)) throw error
+      throw failed('limit-exceeded', `The chart's ${path} is refused: ${error.message}.`, {
+        remedy: 'Simplify it.',
+      })
+    }
+  }
+}
+
 async function prepare(chart: FileTree, digest: string): Promise<PreparedChart> {
   const files = await unpacked(chart).catch((error: unknown) => {
     if (!(error instanceof ArchiveError)) throw error
@@ -96,6 +112,7 @@ async function prepare(chart: FileTree, digest: string): Promise<PreparedChart> 
       remedy: 'Replace it.',
     })
   })
+  checkAliases(files)
   const tree = new FileTree(files)
   const rewritten = (replace: ReplaceToken): [string, string][] =>
     files.flatMap(([path, file]): [string, string][] => {

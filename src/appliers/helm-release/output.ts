@@ -1,3 +1,4 @@
+import { checkCount } from '../../kustomize/limits.ts'
 import { cached } from '../../lib/memo.ts'
 import { type Json, type Scalar, textAt, withValue } from '../../manifest/json.ts'
 import {
@@ -7,7 +8,13 @@ import {
   missingIdentityField,
 } from '../../manifest/object.ts'
 import { resolvePlainScalar } from '../../manifest/scalars.ts'
-import { createSchema, parseYaml, splitDocuments, YamlError } from '../../manifest/yaml.ts'
+import {
+  createSchema,
+  parseYaml,
+  splitDocuments,
+  YamlError,
+  YamlLimitError,
+} from '../../manifest/yaml.ts'
 import { failed } from '../../plan/finding.ts'
 import { isBundledCrd } from './chart-calls.ts'
 import { hookOf } from './policy.ts'
@@ -88,13 +95,19 @@ export class OutputParser {
         return { object, template, repeatedKey }
       })
     } catch (error) {
+      if (error instanceof YamlLimitError)
+        throw failed('limit-exceeded', `What ${template} renders is refused: ${error.message}.`, {
+          remedy: 'Simplify it.',
+        })
       throw error instanceof YamlError ? fault(`invalid YAML: ${error.message}`) : error
     }
   }
 
   parse(output: string): Templated[] {
     let template = ''
-    return splitDocuments(output).flatMap((text) => {
+    const documents = splitDocuments(output)
+    checkCount(documents.length)
+    return documents.flatMap((text) => {
       template = /^# Source: [^/]*\/(.*)/.exec(text)?.[1] ?? template
       return cached(this.#parsed, text, () => this.#parseDocument(text, template))
     })

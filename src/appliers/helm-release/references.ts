@@ -1,10 +1,11 @@
+import { readableText } from '../../files/readable-text.ts'
 import {
   ancestorsOf,
   documentsOf,
   type FileTree,
+  isTooLarge,
   joinInside,
   type TreeFile,
-  textOf,
 } from '../../files/tree.ts'
 import type { Revisions } from '../../git/revisions.ts'
 import type { InputFile } from '../../kustomize/inputs.ts'
@@ -43,7 +44,11 @@ export function chartMayNest(files: readonly TreeFile[]): boolean {
       file.repoPath?.endsWith('.tgz') && !/\/charts\/.*\/charts\//.test(`/${file.repoPath}`)
     return (
       isPacked ||
-      cached(nestingTemplates, file, () => namesAnApplier(file.read().toString('latin1')))
+      cached(
+        nestingTemplates,
+        file,
+        () => !isTooLarge(file) && namesAnApplier(file.read().toString('latin1')),
+      )
     )
   })
 }
@@ -138,13 +143,12 @@ function holdsNestingValues(file: TreeFile): boolean {
   return cached(
     nestingFiles,
     file,
-    () => namesInnerApplier(textOf(file)) && documentsOf(file).some(nests),
+    () => namesInnerApplier(readableText(file)) && documentsOf(file).some(nests),
   )
 }
 
 export function mayHoldNestingRelease(outline: BuildOutline, tools: Tools): boolean {
-  const isNestingValuesFile = ({ file }: InputFile): boolean =>
-    valuesMayNest(file?.read().toString())
+  const isNestingValuesFile = ({ file }: InputFile): boolean => valuesMayNest(readableText(file))
   const isSuspect =
     outline.mayHold(SYNC_CHART) ||
     outline.resources().some(holdsNestingValues) ||

@@ -66,6 +66,8 @@ function driftRules(release: KubeObject): Json[] {
 interface ApplyMethod {
   isServerSide: boolean
   wasServerSide: boolean
+  /** An upgrade keeps the method of the install, which only a live cluster shows. */
+  isMethodAssumed: boolean
   startsCorrecting: boolean
   /** The field managers that drift detection overrides (helm-controller action/diff.go). */
   overriddenManagers: readonly string[]
@@ -73,11 +75,13 @@ interface ApplyMethod {
 
 /** How helm-controller sends a release's objects this time. */
 export function sendingOf(release: KubeObject, method: ApplyMethod): Rendering['sending'] {
-  const { isServerSide, wasServerSide, startsCorrecting, overriddenManagers } = method
+  const { isServerSide, wasServerSide, isMethodAssumed, startsCorrecting, overriddenManagers } =
+    method
   return {
     trigger: startsCorrecting ? 'interval' : 'change',
     rules: {
       appliesClientSide: !isServerSide,
+      isMethodAssumed,
       removesFormerFields: !isServerSide || !wasServerSide,
       ...(startsCorrecting && { ignore: driftRules(release), absorbs: () => overriddenManagers }),
     },

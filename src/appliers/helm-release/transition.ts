@@ -32,6 +32,7 @@ import { assumeOneAnswer, evidenceFor, undecidedFinding } from './served-apis.ts
 import {
   appliesServerSide,
   effectOf,
+  keepsMethod,
   keyOfRendered,
   type ReleaseAction,
   type ReleaseRevision,
@@ -256,6 +257,7 @@ function actedRendering(
       sending: sendingOf(head.release, {
         isServerSide,
         wasServerSide,
+        isMethodAssumed: action === 'upgrade' && !isLive && keepsMethod(head.release),
         startsCorrecting: startsCorrecting(transition),
         overriddenManagers: settings.helm.overriddenManagers,
       }),

@@ -77,9 +77,12 @@ export function appliesServerSide(
     ? at(release, 'spec', 'install', 'serverSideApply') !== false
     : at(release, 'spec', 'install', 'serverSideApply') === true
   if (action === 'install' || action === 'reinstall') return atInstall
-  const wanted = textAt(release, 'spec', 'upgrade', 'serverSideApply') ?? 'auto'
-  return wanted === 'auto' ? (installed ?? atInstall) : wanted === 'enabled'
+  if (keepsMethod(release)) return installed ?? atInstall
+  return textAt(release, 'spec', 'upgrade', 'serverSideApply') === 'enabled'
 }
+
+export const keepsMethod = (release: KubeObject): boolean =>
+  (textAt(release, 'spec', 'upgrade', 'serverSideApply') ?? 'auto') === 'auto'
 
 /**
  * Both policies default to `Create`, which under server-side apply also updates (helm-controller
