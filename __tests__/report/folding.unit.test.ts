@@ -4,12 +4,14 @@ import type { Change, Plan, Untouched } from '../../src/plan/plan.ts'
 import { linesOf } from '../../src/report/blocks.ts'
 import { foldDiffs } from '../../src/report/fold-diffs.ts'
 import { foldLosses } from '../../src/report/fold-losses.ts'
+import { renderPlan } from '../../src/report/formats.ts'
 import { groupChanges } from '../../src/report/groups.ts'
 import { headline } from '../../src/report/headline.ts'
 import { renderHtml } from '../../src/report/html/render.ts'
 import { fitMarkdown, renderMarkdown } from '../../src/report/markdown/render.ts'
 import { renderText } from '../../src/report/text.ts'
 import { deleted, drifted, field, imageBump, planOf, problem, times } from '../support/plans.ts'
+import { readEveryFormat } from '../support/reports.ts'
 
 const everyFormat = (plan: Plan): string[] => [
   renderText(plan, false),
@@ -46,6 +48,23 @@ describe('the headline', () => {
       expect(text).toMatch(/2\.0\.0.*major version.*\n?.*1\.4\.0.*downgrade/)
   })
 
+  it.each([
+    ['KubernetesUpgrade/k', 'tuppr.example/v1', 'spec.kubernetes.version', 'Kubernetes'],
+    ['TalosUpgrade/t', 'tuppr.example/v1', 'spec.talos.version', 'Talos'],
+    ['Plan/system/talos', 'upgrade.cattle.io/v1', 'spec.version', 'Talos'],
+    ['KubeadmControlPlane/a/b', 'controlplane.cluster.x-k8s.io/v1', 'spec.version', 'Kubernetes'],
+    ['Elasticsearch/a/logs', 'search.k8s.elastic.co/v1', 'spec.version', 'Elasticsearch logs'],
+  ])('names the upgrade in %s, which is not routine', (id, apiVersion, path, name) => {
+    const plan = planOf([drifted(id, [field(path, 'v1.9.4', 'v1.9.5')], { apiVersion })])
+    expect(headline(plan)).toContain(`Needs review · upgrades ${name} v1.9.4 → v1.9.5 · 0 created`)
+  })
+
+  it('is followed by the field that keeps a bump from being routine', () => {
+    const edit = drifted('ConfigMap/shop/settings', [field('data.mode', 'slow', 'quick')])
+    for (const text of readEveryFormat(planOf([imageBump('web', '1.0.0', '1.0.1'), edit])))
+      expect(text).toContain('Not routine because of data.mode in ConfigMap/shop/settings: no')
+  })
+
   it('does not say "No changes" while the fate of a file is unknown', () => {
     for (const text of everyFormat(
       planOf([], { files: [{ path: 'apps/new.yaml', fate: 'unknown' }] }),
@@ -71,7 +90,9 @@ describe('diffs', () => {
       'HelmRelease/shop/app60 drifted · ⚠️ differs from 60 others',
       '60 HelmReleases drifted',
     ])
-    for (const text of everyFormat(plan)) expect(count(text, '+ 3')).toBe(1)
+    // The page also has a view of each object, which shows only when a link leads there.
+    for (const text of everyFormat(plan))
+      expect(count(text.replace(/<article.*<\/article>/s, ''), '+ 3')).toBe(1)
   })
 
   it('keep what only one object has, with its risk', () => {
@@ -252,9 +273,20 @@ describe('losses', () => {
         source: { file: `apps/wiki/${kind}.yaml`, line: 1, side: 'base' },
       }),
     )
-    expect(foldLosses(changes).map(({ source }) => source)).toEqual([
-      { file: 'apps/wiki/', side: 'base' },
+    expect(foldLosses(changes).map(({ causes }) => causes)).toEqual([
+      [{ lines: [{ file: 'apps/wiki/', side: 'base' }], clusters: ['prod'] }],
     ])
+  })
+
+  it("name each cluster's own line", () => {
+    const changes = ['prod', 'test'].map((cluster) =>
+      deleted('PersistentVolumeClaim/shop/data', {
+        cluster,
+        removedAt: { file: `${cluster}.yaml`, line: 4, side: 'base' },
+      }),
+    )
+    for (const text of readEveryFormat(planOf(changes)))
+      expect(text).toContain('prod.yaml:4 in prod; test.yaml:4 in test')
   })
 
   it('go with their Namespace, even if its Kustomization lives in it', () => {
@@ -360,6 +392,28 @@ describe('findings', () => {
     expect(renderMarkdown(planOf([], { warnings }))).toContain(
       'It holds up 2 more. Set `spec.suspend: false`, then merge.',
     )
+  })
+
+  it('keep a quoted command in one piece', () => {
+    const unchecked = [problem('fetch-failed', 'Log in with "helm registry login", or "a b".')]
+    expect(renderMarkdown(planOf([], { unchecked }))).toContain(
+      'Log in with `"helm registry login"`, or `"a b"`.',
+    )
+  })
+
+  it('link to the entry of their code, if it has one', async () => {
+    const plan = planOf([], { errors: [problem('build-failed', 'Bad.'), problem('new', 'Odd.')] })
+    const helpUrl = 'https://host.example/help.md'
+    for (const text of [renderMarkdown(plan, { helpUrl }), renderHtml(plan, { helpUrl })])
+      expect(text.match(/help\.md#[\w-]+/g)).toEqual(['help.md#build-failed'])
+    expect(renderText(plan, false, { helpUrl })).toContain(`each [code]: ${helpUrl}`)
+    const installed = { helpUrl: 'file:///opt/help.md' }
+    expect(await renderPlan(plan, 'markdown', false, installed)).not.toContain('help.md')
+  })
+
+  it('on random values are ordinary warnings if the change brings them', () => {
+    const warnings = [problem('random-values', 'It is random.', { new: true })]
+    expect(renderMarkdown(planOf([], { warnings }))).toMatch(/#### ⚠️ Warnings\n\n- It is random/)
   })
 
   it('that the change does not bring take one line each', () => {

@@ -20,7 +20,7 @@ describe('validation', () => {
     const validation = { objects: 7, notValidated: ['Boat/a/b'], policiesNotEvaluated: 2 }
     expectEverywhere(
       planOf([EDIT], { validation }),
-      /7 objects validated.*1 object not validated.*Boat.*crds.*schemas.*2 Kyverno or Gatekeeper policies not evaluated/,
+      /7 objects validated.*1 object not validated.*Boat.*crds.*schemas.*2 admission policies not evaluated/,
     )
   })
 
@@ -46,6 +46,11 @@ describe('what a plan does not cover', () => {
     const plan = planOf([], { clusters, only: ['apps'] })
     expectEverywhere(plan, /covers only apps.*does not reach prod, which follows branch stable/s)
     expect(await renderPlan(plan, 'text', false)).toContain('does not reach prod')
+  })
+
+  it('includes what applies a plain directory', () => {
+    const clusters = [{ ...cluster, path: 'prod', affected: true, plain: true }]
+    expectEverywhere(planOf([EDIT], { clusters }), /what applies prod.*plain kustomize.*--fleet/)
   })
 
   it('keeps what comes when released apart from what comes now', () => {
@@ -151,6 +156,7 @@ describe('merged plans', () => {
       affected: true,
       planned: paths.includes(path),
       target: 'git' as const,
+      counts: { kustomizations: 10, affected: 1, ignoredFields: 0, noiseFields: 0 },
     }))
     const count = paths.length
     const stats = { ...planOf([]).stats, kustomizations: 10 * count, affected: count }
@@ -174,6 +180,7 @@ describe('merged plans', () => {
       stats: { kustomizations: 30, affected: 3 },
       validation: { objects: 3, notValidated: ['a', 'b', 'c'] },
     })
+    expect(mergePlans([planFor(['a', 'b']), planFor(['b', 'c'])]).stats.affected).toBe(3)
     expect(mergePlans([...plans].reverse())).toEqual(mergePlans(plans))
   })
 })

@@ -14,6 +14,7 @@ const change = (rest) => ({
   cluster: 'a',
   kustomization: 'flux-system/apps',
   id: 'Deployment/shop/web',
+  apiVersion: 'v1',
   action: 'drifted',
   cause: 'change',
   risks: [],

@@ -2,7 +2,17 @@ import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { newDirectory } from './programs.ts'
 
-const KEY_CODES = { Tab: 9, Enter: 13, Escape: 27 }
+const KEY_CODES = {
+  Tab: 9,
+  Enter: 13,
+  Escape: 27,
+  End: 35,
+  Home: 36,
+  ArrowLeft: 37,
+  ArrowUp: 38,
+  ArrowRight: 39,
+  ArrowDown: 40,
+}
 
 /** One page of a headless Chromium, driven over the DevTools pipe. */
 export async function openBrowser() {
@@ -16,6 +26,8 @@ export async function openBrowser() {
     '--disable-background-networking',
     '--disable-component-update',
     '--disable-sync',
+    // Back then loads the page again, as it does once the browser has dropped the page.
+    '--disable-back-forward-cache',
     '--remote-debugging-pipe',
   ]
   const child = spawn('chromium', [...flags, `--user-data-dir=${newDirectory()}`], {
@@ -49,8 +61,20 @@ export async function openBrowser() {
     send,
     eventsOf: (name) => events.filter(({ method }) => method === name).map(({ params }) => params),
     open: (url) => Promise.all([next('Page.loadEventFired'), send('Page.navigate', { url })]),
-    evaluate: async (expression) =>
-      (await send('Runtime.evaluate', { expression, returnByValue: true })).result.value,
+    loaded: () => next('Page.loadEventFired'),
+    async evaluate(expression) {
+      const request = { expression, returnByValue: true, awaitPromise: true }
+      const { result, exceptionDetails } = await send('Runtime.evaluate', request)
+      if (exceptionDetails) throw new Error(result.description)
+      return result.value
+    },
+    resize: (width, height) =>
+      send('Emulation.setDeviceMetricsOverride', {
+        width,
+        height,
+        deviceScaleFactor: 1,
+        mobile: false,
+      }),
     async press(...keys) {
       for (const key of keys) {
         const text = key === 'Enter' ? '\r' : key

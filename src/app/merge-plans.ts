@@ -42,16 +42,21 @@ function mergeFiles(plans: Plan[]): FileFate[] {
 }
 
 /** Adds a figure up, and counts a cluster that several plans cover only once. */
-function total(plans: Plan[], ofPlan: (plan: Plan) => number | undefined): number {
+function total(
+  plans: Plan[],
+  ofPlan: (plan: Plan) => number | undefined,
+  ofCluster?: (cluster: ClusterSummary) => number | undefined,
+): number {
   const counted = new Set<string>()
   let sum = 0
   for (const plan of plans) {
     const clusters = plannedIn(plan)
-    if (clusters.length > 0 && clusters.every(({ path }) => counted.has(path))) continue
-    sum += ofPlan(plan) ?? 0
+    const repeated = clusters.filter(({ path }) => counted.has(path))
+    if (repeated.length > 0 && repeated.length === clusters.length) continue
+    sum += repeated.reduce((rest, cluster) => rest - (ofCluster?.(cluster) ?? 0), ofPlan(plan) ?? 0)
     for (const { path } of clusters) counted.add(path)
   }
-  return sum
+  return Math.max(0, sum)
 }
 
 function mergeValidation(plans: Plan[]): ValidationSummary | undefined {
@@ -72,7 +77,12 @@ export function mergePlans(unordered: readonly Plan[]): Plan {
   const plans = bestInformedFirst(unordered)
   // A run that failed before it knew its revisions still has an error to tell.
   const first = (plans.find((plan) => plan.head !== '') ?? plans[0]) as Plan
-  const stat = (name: keyof Plan['stats']): number => total(plans, (plan) => plan.stats[name])
+  const stat = (name: keyof NonNullable<ClusterSummary['counts']>): number =>
+    total(
+      plans,
+      ({ stats }) => stats[name],
+      ({ counts }) => counts?.[name],
+    )
   const ifAny = <T>(lists: (T[] | undefined)[], merge: (all: T[]) => T[]): T[] | undefined =>
     lists.some(Boolean) ? merge(lists.flatMap((list) => list ?? [])) : undefined
   return {
@@ -109,7 +119,7 @@ export function mergePlans(unordered: readonly Plan[]): Plan {
       builds: plans.reduce((sum, plan) => sum + plan.stats.builds, 0),
       ignoredFields: stat('ignoredFields'),
       noiseFields: stat('noiseFields'),
-      hiddenFindings: stat('hiddenFindings') || undefined,
+      hiddenFindings: total(plans, ({ stats }) => stats.hiddenFindings) || undefined,
     },
   }
 }

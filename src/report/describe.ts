@@ -1,31 +1,28 @@
-import { groupBy, uniqueBy } from '../lib/collections.ts'
-import type { Change, Plan, Problem, SourceLocation, Untouched } from '../plan/plan.ts'
+import { groupBy } from '../lib/collections.ts'
+import type { Change, Plan, Problem, Untouched } from '../plan/plan.ts'
 import { plural } from '../plan/verdict.ts'
-import { countObjects, type Diff } from './fold-diffs.ts'
+import { changesOf, type Diff, sharedLines } from './fold-diffs.ts'
 import type { RepeatedFinding } from './fold-findings.ts'
-import { type Loss, losesData } from './fold-losses.ts'
+import { hasDiff, type Loss, losesData } from './fold-losses.ts'
 import type { ProblemGroup } from './groups.ts'
+import { linesPhrase } from './lines.ts'
 import { countByKind, ownersOf } from './objects.ts'
-import { joined, listOf, locationText, namesOf, type Phrase } from './phrase.ts'
+import { joined, namesOf, type Phrase } from './phrase.ts'
 import type { VersionRow } from './version-bumps.ts'
-import { clustersOf, inClusters, LATER, reasonName } from './wording.ts'
+import {
+  BLOCKED,
+  clustersAmong,
+  clustersOf,
+  countedClusters,
+  inClusters,
+  LATER,
+  NAMED_CLUSTERS,
+  notePart,
+  reasonName,
+  riskName,
+} from './wording.ts'
 
 const NAMED_IN_LINE = 3
-
-/** The lines that bring a diff about. None where many objects have a file each, since any few would be arbitrary. */
-export function sourcesOf({ fields, members }: Diff): SourceLocation[] {
-  const ofFields = fields.flatMap(({ source }) => source ?? [])
-  const ofObjects = members.flatMap(({ change }) => change.source ?? [])
-  const templates = members.flatMap(({ change }) =>
-    change.template ? { file: change.template } : [],
-  )
-  const sources = uniqueBy(
-    [...(ofFields.length > 0 ? ofFields : ofObjects), ...templates],
-    locationText,
-  )
-  const files = new Set(sources.map(({ file }) => file))
-  return files.size > NAMED_IN_LINE && countObjects(members) > NAMED_IN_LINE ? [] : sources
-}
 
 function appliers(changes: Change[], applierOf: (change: Change) => string | undefined): Phrase {
   const owners = new Set(changes.flatMap((change) => applierOf(change) ?? []))
@@ -39,13 +36,16 @@ function appliers(changes: Change[], applierOf: (change: Change) => string | und
   ])
 }
 
-/** The lines to look at, and who applies it. The title already names a chart. */
-export function diffContext(diff: Diff): Phrase {
-  const sources = sourcesOf(diff).map((source) => [{ source }])
-  const changes = diff.members.map(({ change }) => change)
+/** The lines to look at, and who applies the objects. The title already names a chart. */
+export function diffContext(plan: Plan, diff: Diff, mostLines?: number): Phrase {
+  const changes = changesOf(diff)
   const applierOf = (change: Change): string | undefined =>
     ownersOf(change).at(change.release ? -2 : -1)
-  return joined([listOf(sources, NAMED_IN_LINE), appliers(changes, applierOf)])
+  return joined([
+    countedClusters(plan, clustersAmong(changes)),
+    linesPhrase(sharedLines(diff), mostLines),
+    appliers(changes, applierOf),
+  ])
 }
 
 const FATE_WORDS: Record<Loss['fate'], string> = {
@@ -53,6 +53,10 @@ const FATE_WORDS: Record<Loss['fate'], string> = {
   recreated: 'deleted and then made again',
   'at-risk': 'put at risk',
 }
+
+/** The risks that the list of destructive changes does not tell by itself. */
+export const otherRisks = ({ risks }: Change): string[] =>
+  risks.filter((risk) => risk !== 'data-loss' && risk !== 'recreate')
 
 export function lossTitle(plan: Plan, { fate, root, others, changes }: Loss): Phrase {
   const { race, blocked, later } = changes[0] as Change
@@ -63,24 +67,34 @@ export function lossTitle(plan: Plan, { fate, root, others, changes }: Loss): Ph
     ` ${race ? 'may be' : certainVerb} ${FATE_WORDS[fate]}`,
   ]
   const along = root && others.length > 0 ? [`, and with it ${countByKind(ids)}`] : []
-  const where = inClusters(
-    plan,
-    changes.map(({ cluster }) => cluster),
-  )
+  const where = inClusters(plan, clustersAmong(changes), NAMED_CLUSTERS)
+  const risks = new Set(changes.flatMap((change) => (hasDiff(change) ? [] : otherRisks(change))))
   return joined([
     [...what, ...where, ...along],
     root && losesData(root) && !others.some(losesData) ? DATA_LOSS : [],
+    ...[...risks].map((risk) => [notePart(riskName(risk))]),
     race ? [{ strong: 'only in some orders' }] : [],
     later ? [{ strong: LATER }] : [],
-    blocked ? [{ strong: 'blocked' }] : [],
+    blocked ? [{ strong: BLOCKED }] : [],
   ])
 }
 
 export const DATA_LOSS: Phrase = ['💥 ', { strong: 'data loss' }]
 
-export function lossContext({ source, root, others }: Loss): Phrase {
+/** Each cluster's own line, where they differ: restoring one line saves only that cluster. */
+export function lossLines({ causes }: Loss): Phrase {
+  const phrases = causes.map(({ lines, clusters }): Phrase => {
+    const where = causes.length > 1 && lines.length > 0 ? [' in ', ...namesOf(clusters)] : []
+    return [...linesPhrase(lines), ...where]
+  })
+  return joined(phrases, '; ')
+}
+
+export function lossContext(plan: Plan, loss: Loss): Phrase {
+  const { root, others, changes } = loss
   return joined([
-    source ? [{ source }] : [],
+    countedClusters(plan, clustersAmong(changes)),
+    lossLines(loss),
     appliers(root ? [root] : others, (change) => ownersOf(change).at(-1)),
   ])
 }
@@ -111,6 +125,7 @@ export function findingContext(plan: Plan, { problem, clusters }: ProblemGroup):
     release && !isRelease ? [{ name: `HelmRelease ${release}` }] : [],
     destination ? ['on ', { name: destination }] : [],
     rule ? [`by rule ${rule}`] : [],
+    [{ code: problem.code }],
   ])
 }
 
@@ -150,24 +165,21 @@ export function randomValuesTitle(warnings: readonly Problem[]): Phrase {
 }
 
 /** One line for each reason, with the objects that it holds for in the same clusters. */
-export function untouchedPhrases(plan: Plan): Phrase[] {
-  const objects = [
-    ...groupBy(plan.untouched, ({ reason, id }) => JSON.stringify([reason, id])).values(),
-  ]
-  const clustersOfObject = (same: Untouched[]): string[] => [
-    ...new Set(same.map(({ cluster }) => cluster)),
-  ]
-  const alike = groupBy(objects, (same) =>
-    JSON.stringify([same[0]?.reason, clustersOfObject(same)]),
+export function untouchedLines(plan: Plan): { phrase: Phrase; clusters: string[] }[] {
+  const objects = groupBy(plan.untouched, ({ reason, id }) => JSON.stringify([reason, id]))
+  const alike = groupBy(objects.values(), (same) =>
+    JSON.stringify([same[0]?.reason, clustersAmong(same)]),
   )
   return [...alike.values()].map((sets) => {
     const all = sets.flat()
-    return [
+    const clusters = clustersAmong(all)
+    const phrase = [
       ...namesOf(all.map(({ id }) => id)),
-      ...inClusters(plan, clustersOfObject(all)),
+      ...inClusters(plan, clusters),
       ': ',
       { message: reasonName((all[0] as Untouched).reason) },
     ]
+    return { phrase, clusters }
   })
 }
 
@@ -177,7 +189,7 @@ export function unknownFilesPhrase(files: readonly string[], most?: number): Phr
 
 export function versionSubject({ of, names, objects }: VersionRow, most: number): Phrase {
   const what = namesOf(names, most)
-  if (of === 'image') return what
+  if (of === 'image' || of === 'upgrade') return what
   const holders = plural(objects, of === 'chart' ? 'release' : 'source')
   return [...what, ` (${objects > 1 ? holders : of})`]
 }

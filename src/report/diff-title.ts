@@ -4,19 +4,29 @@ import { kindOf, nameOf } from '../plan/ids.ts'
 import type { Action, Change, Plan } from '../plan/plan.ts'
 import { isDangerous, isOwn, plural } from '../plan/verdict.ts'
 import { type Block, isCrd } from './blocks.ts'
-import { countObjects, type Diff, outliersAmong } from './fold-diffs.ts'
+import { otherRisks } from './describe.ts'
+import { countObjects, type Diff, outliersAmong, sharedLines } from './fold-diffs.ts'
 import type { ChangeGroup } from './groups.ts'
+import { linesPhrase } from './lines.ts'
 import { countByKind } from './objects.ts'
-import { joined, namesOf, type Phrase } from './phrase.ts'
-import { inClusters, isOrdinary, notePart, notesOn } from './wording.ts'
+import { joined, locationText, namesOf, type Phrase } from './phrase.ts'
+import {
+  BLOCKED,
+  inClusters,
+  isOrdinary,
+  LATER,
+  NAMED_CLUSTERS,
+  notePart,
+  notesOn,
+} from './wording.ts'
 
-const MOST_NOTES = 8
+const MOST_NOTES = 16
 const LONGEST_VALUE = 32
 // More objects than this are counted in a title, and listed below it.
 const NAMED_IN_TITLE = 2
 const POD_SPEC = /^spec\.template\.spec\./
 const PATH_STEP = /\.?[^.[]+|\[[^\]]*\]/g
-const LOSS_RISKS = ['data-loss', 'recreate']
+const OUTLIER = '⚠️ '
 
 export const actionOf = ({ members: [{ change }] }: Diff): Action =>
   change.replaces ? 'drifted' : change.action
@@ -25,50 +35,54 @@ const clustersIn = (groups: readonly ChangeGroup[]): string[] => [
   ...new Set(groups.flatMap(({ clusters }) => clusters)),
 ]
 
-/** The notes that belong to this diff, for each member that has any. */
-function notesByMember({ members, noted }: Diff): Map<ChangeGroup, string[]> {
-  const notes = new Map(
-    noted.map((group) => [group, [...secretNote(group.change), ...untoldNotes(group.change)]]),
-  )
-  for (const group of outliersAmong(members))
-    notes.set(group, [
-      ...(notes.get(group) ?? []),
-      `differs from ${plural(group.differsFrom ?? 0, 'other cluster')}`,
-    ])
-  return notes
-}
-
 /** The list of destructive changes tells what is lost, so its diff does not say so again. */
-function untoldNotes(change: Change): string[] {
-  if (!isOwn(change) || !isDangerous(change)) return notesOn(change)
-  return notesOn({
-    ...change,
-    race: false,
-    risks: change.risks.filter((risk) => !LOSS_RISKS.includes(risk)),
-  })
+function notesBesideDiff(change: Change): string[] {
+  const isLoss = isOwn(change) && isDangerous(change)
+  const changesHidden = kindOf(change.id) === 'Secret' && change.fields.some(changesSecret)
+  return [
+    ...(changesHidden ? ['secret changed'] : []),
+    ...notesOn(isLoss ? { ...change, race: false, risks: otherRisks(change) } : change),
+  ]
 }
 
-function secretNote({ id, fields }: Change): string[] {
-  return kindOf(id) === 'Secret' && fields.some(changesSecret) ? ['secret changed'] : []
+/**
+ * A diff shows the notes of the members whose risks belong to it, and those that say when a change
+ * arrives. A note that is shown is shown for every member that has it, so that its count is true.
+ */
+function notesByMember({ members, noted }: Diff): Map<ChangeGroup, string[]> {
+  const all = new Map(members.map((group) => [group, notesBesideDiff(group.change)]))
+  const shown = new Set([LATER, BLOCKED, ...noted.flatMap((group) => all.get(group) ?? [])])
+  const outliers = new Set(outliersAmong(members))
+  const notesOf = (group: ChangeGroup): string[] => [
+    ...(all.get(group) ?? []).filter((note) => shown.has(note)),
+    ...(outliers.has(group)
+      ? [`differs from ${plural(group.differsFrom ?? 0, 'other cluster')}`]
+      : []),
+  ]
+  return new Map(members.map((group) => [group, notesOf(group)]))
 }
 
-/** With a count where a note holds for only some of the objects or clusters. */
-export function notesOfDiff(diff: Diff): string[] {
+/** With a count or the clusters, where a note holds for only some of the objects or clusters. */
+export function notesOfDiff(diff: Diff): Phrase[] {
   const { members, differsFrom } = diff
   const pairs = [...notesByMember(diff)].flatMap(([group, notes]) =>
     notes.map((note) => ({ note, group })),
   )
   const [objects, clusters] = [countObjects(members), clustersIn(members).length]
-  const notes = [...groupBy(pairs, ({ note }) => note)].map(([note, held]) => {
+  const phraseOf = (note: string, holders: ChangeGroup[]): Phrase => {
+    const where = clustersIn(holders)
+    if (countObjects(holders) < objects)
+      return [notePart(`${note} for ${countObjects(holders)} of them`)]
+    if (where.length === clusters) return [notePart(note)]
+    const isFew = where.length <= NAMED_CLUSTERS
+    return [notePart(note), ' in ', ...(isFew ? namesOf(where) : [plural(where.length, 'cluster')])]
+  }
+  const notes = [...groupBy(pairs, ({ note }) => note)].slice(0, MOST_NOTES).map(([note, held]) => {
     const holders = held.map(({ group }) => group)
-    if (countObjects(holders) < objects) return `${note} for ${countObjects(holders)} of them`
-    const where = clustersIn(holders).length
-    return where < clusters ? `${note} in ${plural(where, 'cluster')}` : note
+    return [...(note.startsWith('differs from') ? [OUTLIER] : []), ...phraseOf(note, holders)]
   })
-  return [
-    ...notes.slice(0, MOST_NOTES),
-    ...(differsFrom ? [`differs from ${plural(differsFrom, 'other')}`] : []),
-  ]
+  const differs = differsFrom && `differs from ${plural(differsFrom, 'other')}`
+  return differs ? [...notes, [OUTLIER, notePart(differs)]] : notes
 }
 
 /** Such as `2 → 3`, where one short line takes the place of another. */
@@ -136,9 +150,8 @@ export interface DiffLook {
 /** The clusters of several diffs, if all have the same. */
 export function commonPlace(plan: Plan, diffs: readonly Diff[]): Phrase {
   const places = diffs.map(({ members }) => clustersIn(members).sort())
-  return diffs.length > 1 && new Set(places.map(String)).size === 1
-    ? inClusters(plan, places[0] ?? [])
-    : []
+  const isCommon = diffs.length > 1 && new Set(places.map(String)).size === 1
+  return isCommon ? inClusters(plan, places[0] ?? [], NAMED_CLUSTERS) : []
 }
 
 export function diffTitle(plan: Plan, diff: Diff, { isOpen, isPlaced }: DiffLook): Phrase {
@@ -149,39 +162,47 @@ export function diffTitle(plan: Plan, diff: Diff, { isOpen, isPlaced }: DiffLook
     : [...subjectOf(diff), ` ${action}`]
   const isOfOneChart =
     release !== undefined && members.every(({ change }) => change.release === release)
-  const notes = notesOfDiff(diff).map((note) => [
-    ...(note.startsWith('differs from') ? ['⚠️ '] : []),
-    notePart(note),
-  ])
   return joined([
-    [...what, ...(isPlaced ? [] : inClusters(plan, clustersIn(members)))],
+    [...what, ...(isPlaced ? [] : inClusters(plan, clustersIn(members), NAMED_CLUSTERS))],
     isOfOneChart ? ['from the chart of ', { name: release }] : [],
     isOpen ? [] : gistOf(diff),
-    ...notes,
+    ...notesOfDiff(diff),
   ])
 }
 
-/** Each object of a shared diff, with what sets it apart from the rest. */
-export function memberPhrases(plan: Plan, diff: Diff): Phrase[] {
-  const { members } = diff
-  const allClusters = clustersIn(members).length
-  const byMember = notesByMember(diff)
-  const notes = members.map((group) => byMember.get(group)?.join(', ') ?? '')
-  const areAlike = new Set(notes).size === 1
-  return members.map(({ change, clusters }, index) => {
-    const note = areAlike ? undefined : notes[index]
-    const where = clusters.length < allClusters ? inClusters(plan, clusters) : []
-    return [{ name: change.id }, ...where, ...(note ? [' (', notePart(note), ')'] : [])]
-  })
+export interface Member {
+  group: ChangeGroup
+  /** Its clusters and notes, where they set the member apart from the rest. */
+  traits: Phrase
+  /** The lines that do not stand above the diff. */
+  lines: Phrase
 }
 
-/** Whether the title leaves out something that a list of the objects would tell. */
-export function needsMemberList(diff: Diff): boolean {
-  const count = countObjects(diff.members)
-  if (count > NAMED_IN_TITLE) return true
-  const byMember = notesByMember(diff)
-  const traits = diff.members.map((group) =>
-    JSON.stringify([group.clusters, byMember.get(group) ?? []]),
-  )
-  return count > 1 && new Set(traits).size > 1
+/** The objects of a diff. Empty if the title and the lines above the diff tell all about them. */
+export function membersOf(plan: Plan, diff: Diff): Member[] {
+  const { members } = diff
+  if (members.length === 1) return []
+  const allClusters = clustersIn(members).length
+  const notes = notesByMember(diff)
+  const areAlike = new Set([...notes.values()].map(String)).size === 1
+  const above = new Set(sharedLines(diff).map(locationText))
+  const list = members.map((group): Member => {
+    const note = areAlike ? undefined : notes.get(group)?.join(', ')
+    const where = group.clusters.length < allClusters ? inClusters(plan, group.clusters) : []
+    const lines = diff.lines.get(group) ?? []
+    return {
+      group,
+      traits: [...where, ...(note ? [' (', notePart(note), ')'] : [])],
+      lines: linesPhrase(lines.filter((line) => !above.has(locationText(line)))),
+    }
+  })
+  const count = countObjects(members)
+  const saysMore = list.some(({ traits, lines }) => traits.length + lines.length > 0)
+  const areOnlyPlaced = count === 1 && areAlike
+  return count > NAMED_IN_TITLE || (saysMore && !areOnlyPlaced) ? list : []
 }
+
+export const memberName = ({ group, traits }: Member): Phrase => [
+  { name: group.change.id },
+  ...traits,
+]

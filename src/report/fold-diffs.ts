@@ -2,18 +2,20 @@ import { best, groupBy, sortBy } from '../lib/collections.ts'
 import { cached } from '../lib/memo.ts'
 import { bumpsIn } from '../plan/bumps.ts'
 import { kindOf, nameOf } from '../plan/ids.ts'
-import type { FieldChange } from '../plan/plan.ts'
+import type { Change, SourceLocation } from '../plan/plan.ts'
 import { type Block, blocksOf } from './blocks.ts'
 import type { ChangeGroup } from './groups.ts'
+import { distinctLines, responsibleLines } from './lines.ts'
+import { locationText } from './phrase.ts'
 
-/** One diff, and every object that gets it. An object may be in several, each with some of its fields. */
+/** One diff, and every object that gets it. An object's fields may be spread over several diffs. */
 export interface Diff {
   members: [ChangeGroup, ...ChangeGroup[]]
-  /** The members whose risks are told here: each object's are told once, with the diff that fewest others share. */
+  /** The members whose risks belong here, since no other diff of theirs has fewer members. */
   noted: ChangeGroup[]
   blocks: Block[]
-  /** The fields of all members, for their sources. */
-  fields: FieldChange[]
+  /** For each member, the lines that bring this diff about, in all of its clusters. */
+  lines: Map<ChangeGroup, SourceLocation[]>
   /** How many objects get the usual change to a field, if this one departs from it. */
   differsFrom: number | undefined
   /** The list of versions already tells all of it. */
@@ -30,6 +32,7 @@ interface BlockUse {
 const LEAST_SHARING = 3
 const LEAST_SHARING_BY_NAME = 5
 const USUAL_RATIO = 3
+const LINES_ABOVE_DIFF = 3
 
 /** The same edit meets containers of different names, and lists of different lengths. */
 const anyItem = (heading = ''): string =>
@@ -45,6 +48,31 @@ function keyOf({ group: { change }, block: { heading, lines } }: BlockUse): stri
 
 export const countObjects = (groups: readonly ChangeGroup[]): number =>
   new Set(groups.map(({ change }) => change.id)).size
+
+export const changesOf = ({ members }: Diff): Change[] => members.flatMap(({ changes }) => changes)
+
+/** Equal changes have their fields in the same order, but each cluster may have its own lines. */
+function linesOfMember({ change, changes }: ChangeGroup, uses: BlockUse[] = []): SourceLocation[] {
+  const shown = new Set(uses.map(({ block }) => block.field))
+  // The summary of a CRD has no field of its own, and stands for all of them.
+  const isShown = change.fields.map((field) => shown.has(field) || shown.has(undefined))
+  const linesIn = (each: Change): SourceLocation[] =>
+    responsibleLines(
+      each,
+      each.fields.filter((_, index) => isShown[index]),
+    )
+  return distinctLines(changes.flatMap(linesIn))
+}
+
+/** The lines that stand above a diff. Any others stand beside their objects. */
+export function sharedLines({ members, lines }: Diff): SourceLocation[] {
+  const ofMembers = [...lines.values()].flat()
+  const byLine = [...groupBy(ofMembers, locationText).values()]
+  const showsAll = byLine.length <= LINES_ABOVE_DIFF || countObjects(members) === 1
+  return byLine.flatMap((same) =>
+    showsAll || same.length === members.length ? same.slice(0, 1) : [],
+  )
+}
 
 /** A chart or a component writes each object's own name into the same text. */
 function withoutOwnName({ group, block }: BlockUse): BlockUse {
@@ -166,11 +194,12 @@ export function foldDiffs(groups: readonly ChangeGroup[]): Diff[] {
   const differsFrom = outlierTest(shared)
   const toDiff = (members: ChangeGroup[], alike: BlockUse[][]): Diff => {
     const blocks = alike.map(commonBlock)
+    const byMember = groupBy(alike.flat(), ({ group }) => group)
     return {
       members: members as Diff['members'],
       noted: [],
       blocks,
-      fields: alike.flat().flatMap(({ block }) => block.field ?? []),
+      lines: new Map(members.map((group) => [group, linesOfMember(group, byMember.get(group))])),
       differsFrom: differsFrom(alike.flat(), countObjects(members)),
       isOnlyBumps: blocks.length > 0 && blocks.every(isBump),
     }

@@ -3,8 +3,10 @@ import { groupBy, sortBy } from '../lib/collections.ts'
 import { kindOf } from '../plan/ids.ts'
 import type { Change, SourceLocation } from '../plan/plan.ts'
 import { isDangerous } from '../plan/verdict.ts'
+import { distinctLines } from './lines.ts'
 import { ownersOf } from './objects.ts'
 import { locationText } from './phrase.ts'
+import { clustersAmong } from './wording.ts'
 
 /** What one cause deletes, recreates or puts at risk, in every cluster where it does the same. */
 export interface Loss {
@@ -15,10 +17,15 @@ export interface Loss {
   others: Change[]
   /** The same objects in all of its clusters. */
   changes: Change[]
-  source: SourceLocation | undefined
+  /** The lines that bring the loss about, which may differ between clusters. */
+  causes: { lines: SourceLocation[]; clusters: string[] }[]
 }
 
 export const losesData = (change: Change): boolean => change.risks.includes('data-loss')
+
+/** A dangerous change with no field to show is told only among the losses. */
+export const hasDiff = (change: Change): boolean =>
+  !isDangerous(change) || change.action === 'created' || change.fields.length > 0
 
 function fateOf({ action, risks }: Change): Loss['fate'] {
   if (action === 'deleted') return 'deleted'
@@ -33,14 +40,14 @@ function urgency(change: Change): string {
   return kindOf(change.id).startsWith('PersistentVolume') ? '0' : '1'
 }
 
-/** Finds the outermost of these changes that takes another along. They are of one cluster and one fate. */
+/** Among changes of one cluster and one fate, finds the outermost that takes a change along. */
 function rootFinder(changes: readonly Change[]): (change: Change) => Change {
   const byId = new Map(changes.map((change) => [`${change.destination} ${change.id}`, change]))
   const find = (id: string, destination?: string): Change | undefined =>
     byId.get(`${destination} ${id}`)
   const outermostOwner = (start: Change): Change => {
     const chain = new Set([start])
-    // A set's iterator also visits what is added on the way, and owners that form a cycle are added once.
+    // A set's iterator also visits what is added on the way, and a cycle of owners is added once.
     for (const change of chain) {
       const [owner] = ownersOf(change).flatMap(
         (id) => find(id, change.destination) ?? find(id) ?? [],
@@ -58,24 +65,32 @@ function rootFinder(changes: readonly Change[]): (change: Change) => Change {
   }
 }
 
-/** Objects that no lost owner takes along belong together if one line, one directory or the charts drop them. */
+/** Objects without a lost owner belong together if one line, directory or the charts drop them. */
 function causeOf({ removedAt, source, release, kustomization }: Change): string {
   if (release) return 'charts'
   if (removedAt) return locationText(removedAt)
   return source ? posix.dirname(source.file) : kustomization
 }
 
-/** The line, the file or the directory that they all come from. */
-function sharedSource(roots: Change[]): SourceLocation | undefined {
-  const sources = roots.map(({ removedAt, source }) => removedAt ?? source)
-  const [first] = sources
-  if (!first) return undefined
-  const share = (part: (source: SourceLocation) => string): boolean =>
-    sources.every((source) => source && part(source) === part(first))
-  if (share(locationText)) return first
-  if (share(({ file }) => file)) return { ...first, line: undefined }
+/** The lines that drop these objects. Manifests that go together are named by their place. */
+function causingLines(roots: Change[]): SourceLocation[] {
+  const lines = distinctLines(roots.flatMap(({ removedAt, source }) => removedAt ?? source ?? []))
+  const [first] = lines
+  const areRemoved = roots.every(({ removedAt, source }) => !removedAt && source?.side === 'base')
+  if (!first || lines.length === 1 || !areRemoved) return lines
+  if (lines.every(({ file }) => file === first.file)) return [{ ...first, line: undefined }]
   const directoryOf = ({ file }: SourceLocation): string => `${posix.dirname(file)}/`
-  return share(directoryOf) ? { ...first, file: directoryOf(first), line: undefined } : undefined
+  return lines.every((line) => directoryOf(line) === directoryOf(first))
+    ? [{ ...first, file: directoryOf(first), line: undefined }]
+    : lines
+}
+
+function mergeCauses(causes: Loss['causes']): Loss['causes'] {
+  const alike = groupBy(causes, ({ lines }) => lines.map(locationText).join('\0'))
+  return [...alike.values()].map((same) => ({
+    lines: same[0]?.lines ?? [],
+    clusters: same.flatMap(({ clusters }) => clusters),
+  }))
 }
 
 function lossesAmong(changes: Change[]): Loss[] {
@@ -97,7 +112,7 @@ function lossesAmong(changes: Change[]): Loss[] {
       root,
       others,
       changes: all,
-      source: sharedSource(roots),
+      causes: [{ lines: causingLines(roots), clusters: clustersAmong(all) }],
     }
   })
 }
@@ -116,6 +131,7 @@ export function foldLosses(changes: readonly Change[]): Loss[] {
   const losses = [...alike.values()].map((same) => ({
     ...(same[0] as Loss),
     changes: same.flatMap((loss) => loss.changes),
+    causes: mergeCauses(same.flatMap((loss) => loss.causes)),
   }))
   return sortBy(losses, (loss) => (loss.changes.some(losesData) ? '0' : '1'))
 }

@@ -1,6 +1,7 @@
 import type { Plan } from '../plan/plan.ts'
 import { verdictOf } from '../plan/verdict.ts'
 import { inertJson } from './escape.ts'
+import type { LinkOptions } from './links.ts'
 import { scopeNotes } from './scope.ts'
 
 export const FORMATS = ['text', 'markdown', 'json', 'html'] as const
@@ -19,9 +20,19 @@ export function renderJson(plan: Plan): string {
 }
 
 /** The renderers load only when there is something to render. */
-export async function renderPlan(plan: Plan, format: Format, colour: boolean): Promise<string> {
+export async function renderPlan(
+  plan: Plan,
+  format: Format,
+  colour: boolean,
+  links: LinkOptions = {},
+): Promise<string> {
   if (format === 'json') return renderJson(plan)
-  if (format === 'markdown') return (await import('./markdown/render.ts')).renderMarkdown(plan)
-  if (format === 'html') return (await import('./html/render.ts')).renderHtml(plan)
-  return isEmpty(plan) ? 'No changes.\n' : (await import('./text.ts')).renderText(plan, colour)
+  if (format === 'html') return (await import('./html/render.ts')).renderHtml(plan, links)
+  if (format === 'markdown') {
+    // Markdown is posted somewhere else, where a file of this machine means nothing.
+    const helpUrl = links.helpUrl?.startsWith('file:') ? undefined : links.helpUrl
+    return (await import('./markdown/render.ts')).renderMarkdown(plan, { ...links, helpUrl })
+  }
+  if (isEmpty(plan)) return 'No changes.\n'
+  return (await import('./text.ts')).renderText(plan, colour, links)
 }

@@ -4,7 +4,7 @@ import type { Change, Problem } from '../plan/plan.ts'
 /** One change, and every cluster that gets exactly that. */
 export interface ChangeGroup {
   change: Change
-  /** It, and its equals in the other clusters. */
+  /** The change, and its equals in the other clusters. */
   changes: Change[]
   clusters: string[]
   /** How many clusters share the usual change to this object, if this one departs from it. */
@@ -13,7 +13,7 @@ export interface ChangeGroup {
 
 export interface ProblemGroup {
   problem: Problem
-  /** It, and its equals in the other clusters. */
+  /** The problem, and its equals in the other clusters. */
   problems: Problem[]
   clusters: string[]
 }
@@ -37,6 +37,7 @@ function contentKey(change: Change): string {
     change.blocked,
     change.race,
     change.later,
+    change.hook,
     change.replaces,
     fields,
     change.manifest,
@@ -45,8 +46,15 @@ function contentKey(change: Change): string {
 
 /** A replaced generated object is not listed, since its successor shows it as a rename. */
 export function groupChanges(changes: readonly Change[]): ChangeGroup[] {
+  const replaced = new Set(
+    changes.flatMap(({ cluster, destination, replaces }) =>
+      replaces ? JSON.stringify([cluster, destination, replaces]) : [],
+    ),
+  )
+  const isReplaced = ({ cluster, destination, id, replacedBy }: Change): boolean =>
+    replacedBy !== undefined && replaced.has(JSON.stringify([cluster, destination, id]))
   const byObject = groupBy(
-    changes.filter(({ replacedBy }) => replacedBy === undefined),
+    changes.filter((change) => !isReplaced(change)),
     objectKey,
   )
   return [...byObject.values()].flatMap((ofObject) => {

@@ -8,7 +8,7 @@ import { losesData } from './fold-losses.ts'
 import { countByKind } from './objects.ts'
 import { type Heading, joined, listOf, namesOf, type Phrase, plainText } from './phrase.ts'
 import { verificationHeading } from './verification.ts'
-import { type VersionRow, versionRows } from './version-bumps.ts'
+import { isBigStep, type VersionRow, versionRows } from './version-bumps.ts'
 import { LATER } from './wording.ts'
 
 export const ACTIONS: readonly Action[] = ['created', 'drifted', 'deleted']
@@ -32,7 +32,9 @@ function bumpPhrase({ of, names, from, to, step, objects }: VersionRow): Phrase 
   const shortNames = names.map((name) => short(nameOf(name)))
   const move = `${short(from)} → ${short(to)}`
   const spread =
-    of !== 'image' && names.length === 1 && objects > 1 ? [` in ${objects} places`] : []
+    of !== 'image' && of !== 'upgrade' && names.length === 1 && objects > 1
+      ? [` in ${objects} places`]
+      : []
   if (step === 'digest') return ['a new digest of ', ...namesOf(shortNames, 2), ...spread]
   if (names.length > 1) return [{ name: move }, ' for ', ...namesOf(shortNames, 2)]
   return [{ name: `${shortNames[0]} ${move}` }, ...spread]
@@ -68,13 +70,18 @@ function leadOf(plan: Plan, verdict: Verdict, own: readonly Change[]): string {
     : `No changes, but ${plural(warnings, 'warning')} to review`
 }
 
-/** One is named, and several are counted. */
+/** A single big step is named, and several are counted. */
 function bigSteps(rows: VersionRow[], wanted: VersionRow['step'], noun: string): Phrase {
   const [first, ...others] = rows.filter(({ step }) => step === wanted)
   if (!first) return []
   return others.length === 0
     ? [`${noun} `, ...bumpPhrase(first)]
     : [plural(others.length + 1, noun)]
+}
+
+function upgrades(rows: VersionRow[]): Phrase {
+  const small = rows.filter((row) => row.of === 'upgrade' && !isBigStep(row))
+  return small.length > 0 ? ['upgrades ', ...listOf(small.map(bumpPhrase), NAMED_BUMPS + 1)] : []
 }
 
 function uncheckedPart({ unchecked, files }: Plan): Phrase {
@@ -90,6 +97,7 @@ function countedParts(
 ): Phrase[] {
   return [
     [leadOf(plan, verdict, own)],
+    upgrades(rows),
     bigSteps(rows, 'major', 'major version'),
     bigSteps(rows, 'downgrade', 'downgrade'),
     own.length > 0 ? [ACTIONS.map((action) => `${countOf(own, action)} ${action}`).join(', ')] : [],

@@ -54,7 +54,7 @@ function validationNotes(validation: ValidationSummary, spell: OptionSpelling): 
     unavailable
       ? ['not validated by an API server: ', { message: unavailable.replace(/\.$/, '') }]
       : [],
-    policies ? [`${policies} Kyverno or Gatekeeper ${policyNoun} not evaluated`] : [],
+    policies ? [`${policies} admission ${policyNoun} not evaluated`] : [],
   ]
 }
 

@@ -1,9 +1,12 @@
+import { PROBLEM_CODES } from '../plan/codes.ts'
 import type { Plan, SourceLocation } from '../plan/plan.ts'
 import { shortened } from './escape.ts'
 
 export interface LinkOptions {
   /** Such as `https://github.com/acme/fleet`, for links to files. */
   repositoryUrl?: string | undefined
+  /** The address of docs/guide/troubleshooting.md, which has an anchor for each code. */
+  helpUrl?: string | undefined
 }
 
 const LONGEST_PATH = 1000
@@ -34,4 +37,9 @@ export function urlOf(source: SourceLocation, plan: Plan, links: LinkOptions): s
   if (!repository || !commit) return undefined
   const line = source.line ? `#L${source.line}` : ''
   return `${repository}/blob/${commit}/${encodePath(shortened(source.file, LONGEST_PATH))}${line}`
+}
+
+/** The address of a code's entry in the docs. A saved plan may hold codes that have none. */
+export function helpUrlOf(code: string, { helpUrl }: LinkOptions): string | undefined {
+  return helpUrl && PROBLEM_CODES.some((known) => known === code) ? `${helpUrl}#${code}` : undefined
 }

@@ -1,17 +1,18 @@
 import { sortBy } from '../lib/collections.ts'
 import type { Verdict } from '../plan/codes.ts'
-import type { Change, Plan, Problem } from '../plan/plan.ts'
-import { isDangerous, isOwn, verdictOf } from '../plan/verdict.ts'
+import type { Plan, Problem } from '../plan/plan.ts'
+import { whyNotRoutine } from '../plan/routine.ts'
+import { isNewWarning, isOwn, verdictOf } from '../plan/verdict.ts'
 import { type Diff, foldDiffs } from './fold-diffs.ts'
 import { foldFindings, type RepeatedFinding } from './fold-findings.ts'
-import { foldLosses, type Loss } from './fold-losses.ts'
+import { foldLosses, hasDiff, type Loss } from './fold-losses.ts'
 import { groupChanges } from './groups.ts'
 import { headingOf, isDriftReport, verdictPhrase } from './headline.ts'
 import type { Heading, Phrase } from './phrase.ts'
 import { scopeNotes } from './scope.ts'
 import { type VersionRow, versionRows } from './version-bumps.ts'
 
-/** A plan folded by cause. Text, Markdown and HTML print this, each in its own way. */
+/** A plan folded by cause. Text, Markdown and HTML each print the outline in their own way. */
 export interface Outline {
   verdict: Verdict
   heading: Heading
@@ -32,18 +33,24 @@ export interface Outline {
   randomValues: Problem[]
 }
 
+function notRoutine(plan: Plan): Phrase[] {
+  const obstacle = whyNotRoutine(plan)
+  if (!obstacle) return []
+  const { id, path, why } = obstacle
+  const field: Phrase = path ? [{ name: path }, ' in '] : []
+  return [['Not routine because of ', ...field, { name: id }, ': ', { message: `${why}.` }]]
+}
+
 export function outlineOf(plan: Plan): Outline {
   const verdict = verdictOf(plan)
   const own = plan.changes.filter(isOwn)
   const versions = versionRows(own)
+  const isStanding = (problem: Problem): boolean =>
+    !isNewWarning(problem) && /^(existing-fault|random-values)$/.test(problem.code)
   const withCode = (wanted: string): Problem[] =>
-    plan.warnings.filter(({ code }) => code === wanted)
-  const warnings = plan.warnings.filter(
-    ({ code }) => code !== 'existing-fault' && code !== 'random-values',
-  )
+    plan.warnings.filter((problem) => isStanding(problem) && problem.code === wanted)
+  const warnings = plan.warnings.filter((problem) => !isStanding(problem))
   const namedFiles = new Set([...plan.errors, ...plan.unchecked].map(({ source }) => source?.file))
-  const hasDiff = (change: Change): boolean =>
-    !isDangerous(change) || change.action === 'created' || change.fields.length > 0
   return {
     verdict,
     heading: headingOf(plan, verdict, versions),
@@ -51,6 +58,7 @@ export function outlineOf(plan: Plan): Outline {
       ...(plan.verification
         ? [['The plan: ', ...verdictPhrase(plan, verdict, versions), '.']]
         : []),
+      ...(verdict === 'review' && !plan.verification ? notRoutine(plan) : []),
       ...scopeNotes(plan),
     ],
     isDriftReport: isDriftReport(plan),
@@ -60,7 +68,7 @@ export function outlineOf(plan: Plan): Outline {
       .filter(({ fate, path }) => fate === 'unknown' && !namedFiles.has(path))
       .map(({ path }) => path),
     losses: foldLosses(own),
-    // These explain the losses, which stand right above them.
+    // These two codes explain the losses, which stand right above them.
     warnings: foldFindings(
       sortBy(warnings, ({ code }) => (/^(ordering-hazard|object-moved)$/.test(code) ? '0' : '1')),
     ),

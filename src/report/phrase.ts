@@ -1,8 +1,16 @@
 import type { SourceLocation } from '../plan/plan.ts'
 
-/** A plain string or `strong` is our own wording. The others hold a repository's text, which each format escapes. */
+/**
+ * A plain string or `strong` is our own wording. The other parts hold a repository's text, which
+ * each format escapes.
+ */
 export type Part =
-  string | { strong: string } | { name: string } | { message: string } | { source: SourceLocation }
+  | string
+  | { strong: string }
+  | { name: string }
+  | { message: string }
+  | { source: SourceLocation; label?: string }
+  | { code: string }
 
 /** Words that every format prints in its own way. */
 export type Phrase = Part[]
@@ -18,7 +26,9 @@ export interface Printer {
   strong(text: string): string
   name(text: string): string
   message(text: string): string
-  source(location: SourceLocation): string
+  source(location: SourceLocation, label: string): string
+  /** The code of a finding, which links to its entry in the docs. */
+  code(code: string): string
 }
 
 export function printPhrase(phrase: Phrase, printer: Printer): string {
@@ -26,7 +36,9 @@ export function printPhrase(phrase: Phrase, printer: Printer): string {
     if (typeof part === 'string') return printer.words(part)
     if ('strong' in part) return printer.strong(part.strong)
     if ('name' in part) return printer.name(part.name)
-    return 'message' in part ? printer.message(part.message) : printer.source(part.source)
+    if ('message' in part) return printer.message(part.message)
+    if ('code' in part) return printer.code(part.code)
+    return printer.source(part.source, part.label ?? locationText(part.source))
   }
   return phrase.map(print).join('')
 }
@@ -40,7 +52,8 @@ const PLAIN: Printer = {
   strong: String,
   name: String,
   message: String,
-  source: locationText,
+  source: (_, label) => label,
+  code: String,
 }
 
 export const plainText = (phrase: Phrase): string => printPhrase(phrase, PLAIN)

@@ -3,6 +3,7 @@ import type { Plan } from '../plan/plan.ts'
 import { namesOf, type Phrase } from './phrase.ts'
 
 const NAMED_KEYS = 6
+const NAMED_DIRECTORIES = 3
 
 function limitedTo({ only }: Plan): Phrase {
   return only?.length
@@ -17,8 +18,20 @@ function notReached({ clusters }: Plan): Phrase[] {
     ...namesOf(alike.map(({ path }) => path)),
     `, which ${alike.length === 1 ? 'follows' : 'follow'} `,
     follows ? { name: follows } : 'another ref',
-    '.',
+    '. The pull request that moves that ref plans it.',
   ])
+}
+
+function plainDirectories({ clusters }: Plan): Phrase {
+  const paths = clusters.filter((it) => it.plain && it.affected).map(({ path }) => path)
+  if (paths.length === 0) return []
+  return [
+    'Nothing in this repository shows what applies ',
+    ...namesOf(paths, NAMED_DIRECTORIES),
+    ', so this is a plan of plain kustomize. If Flux runs from another repository, name that with ',
+    { name: '--fleet' },
+    '.',
+  ]
 }
 
 function pendingConfig({ config }: Plan): Phrase {
@@ -34,6 +47,6 @@ function pendingConfig({ config }: Plan): Phrase {
 
 /** Sentences on what the plan does not cover, which stand next to the verdict. */
 export function scopeNotes(plan: Plan): Phrase[] {
-  const notes = [limitedTo(plan), ...notReached(plan), pendingConfig(plan)]
+  const notes = [limitedTo(plan), ...notReached(plan), plainDirectories(plan), pendingConfig(plan)]
   return notes.filter((note) => note.length > 0)
 }

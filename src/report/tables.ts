@@ -5,7 +5,7 @@ import { stepNote, versionSubject } from './describe.ts'
 import { ACTIONS } from './headline.ts'
 import { namesOf, type Phrase, plainText } from './phrase.ts'
 import type { VersionRow } from './version-bumps.ts'
-import { clustersOf } from './wording.ts'
+import { clustersOf, NAMED_CLUSTERS } from './wording.ts'
 
 export interface Column {
   title: string
@@ -13,7 +13,7 @@ export interface Column {
   isNumeric?: boolean
 }
 
-const NAMED_IN_CELL = 3
+const NAMED_IN_CELL = 10
 // Fewer rows of one cluster tell nothing that the diffs do not.
 const LEAST_ROWS = 3
 
@@ -41,7 +41,12 @@ export function versionTable(
     ...moves,
     { title: 'Cluster', word: 'in', cells: rows.map((row) => clustersOf(plan, row.clusters)) },
   ]
-  const columns = all.some(varies) ? all.filter(varies) : moves
+  const isUniform = !all.some(varies)
+  // A phrase has a separator between its names.
+  const isLong = ({ cells: [cell = []] }: Column): boolean => cell.length > 2 * NAMED_CLUSTERS
+  const columns = all.filter(
+    (column) => varies(column) || isLong(column) || (isUniform && moves.includes(column)),
+  )
   const common = all
     .filter((column) => !columns.includes(column))
     .flatMap(({ word, cells: [cell = []] }) => (cell.length > 0 ? [` ${word} `, ...cell] : []))
@@ -69,7 +74,7 @@ export function overviewColumns(plan: Plan): Column[] {
   const rows = [...alike.values()].map((same) => same.flat())
   const kustomizationsOf = (row: typeof places): Phrase => {
     const names = new Set(row.map(({ kustomization }) => kustomization))
-    return [...(names.size > 1 ? ['each of '] : []), ...namesOf(names, NAMED_IN_CELL)]
+    return [...(names.size > 1 ? ['each of '] : []), ...namesOf(names)]
   }
   const where = [
     {

@@ -5,18 +5,20 @@ import type { Action, Change, Plan, Problem } from '../plan/plan.ts'
 import { linesOf } from './blocks.ts'
 import * as describe from './describe.ts'
 import type { DiffLine } from './diff-lines.ts'
-import { actionOf, memberPhrases, notesOfDiff } from './diff-title.ts'
+import { actionOf, memberName, membersOf, notesOfDiff } from './diff-title.ts'
 import { inline } from './escape.ts'
-import { countObjects, type Diff, isNotable } from './fold-diffs.ts'
+import { changesOf, type Diff, isNotable, sharedLines } from './fold-diffs.ts'
 import { foldFindings, type RepeatedFinding } from './fold-findings.ts'
 import type { Loss } from './fold-losses.ts'
 import { asFlag, lastLine } from './last-line.ts'
+import { linesPhrase } from './lines.ts'
+import type { LinkOptions } from './links.ts'
 import { countByKind } from './objects.ts'
 import { type Outline, outlineOf } from './outline.ts'
 import { locationText, namesOf, type Phrase, plainText } from './phrase.ts'
 import { verificationProblem, verificationsByCluster } from './verification.ts'
 import { isBigStep } from './version-bumps.ts'
-import { notesOn, placeParts, RACE_EXPLAINED, reasonName } from './wording.ts'
+import { clustersAmong, notesOn, placeParts, RACE_EXPLAINED, reasonName } from './wording.ts'
 
 const STYLES = { plain: 0, bold: 1, dim: 2, red: 31, green: 32, yellow: 33, magenta: 35, cyan: 36 }
 type Style = keyof typeof STYLES
@@ -51,7 +53,6 @@ const STATE_STYLES: Record<VerificationState, Style> = {
 }
 const NAMED_MEMBERS = 10
 const FIRST_MEMBERS = 3
-const NAMED_SOURCES = 2
 
 function print(lines: StyledLine[], colour: boolean): string {
   const styled = (line: StyledLine): string =>
@@ -80,60 +81,73 @@ function titleLine(title: string, style: Style, notes: string[], where: string):
   ]
 }
 
-function nameLines(phrases: Phrase[], indent: string, mustNameAll: boolean): StyledLine[] {
-  const names = phrases.map(plain)
-  const rest = `and ${names.length - FIRST_MEMBERS} more, which the other formats name`
-  const shown =
-    mustNameAll || names.length <= NAMED_MEMBERS ? names : [...names.slice(0, FIRST_MEMBERS), rest]
-  return shown.map((name) => [[indent + name]])
-}
-
 function memberLines(plan: Plan, diff: Diff): StyledLine[] {
-  const mustNameAll = actionOf(diff) === 'deleted' || isNotable(diff)
-  return [[['      in:', 'dim']], ...nameLines(memberPhrases(plan, diff), '        ', mustNameAll)]
+  const lines = membersOf(plan, diff).map(
+    (member): StyledLine => [
+      [`        ${plain(memberName(member))}`],
+      [member.lines.length > 0 ? `  ${plain(member.lines)}` : '', 'dim'],
+    ],
+  )
+  return lines.length > 0 ? [[['      in:', 'dim']], ...lines] : []
 }
 
 function diffLines(plan: Plan, diff: Diff): StyledLine[] {
   const { members } = diff
   const { id, replaces, action, cause } = members[0].change
   const [sign, style] = ACTION_LOOKS[actionOf(diff)]
-  const isShared = countObjects(members) > 1
-  const subject = isShared ? countByKind(members.map(({ change }) => change.id)) : id
+  const ids = [...new Set(members.map(({ change }) => change.id))]
+  const listed = memberLines(plan, diff)
+  const subject = listed.length > 0 && ids.length > 1 ? countByKind(ids) : ids.join(', ')
   const title = replaces
     ? `${id} created, replacing ${replaces}, which is deleted`
     : `${subject} ${action}`
-  const notes = [...notesOfDiff(diff), ...(cause === 'change' ? [] : ['existing drift'])]
-  const sources = namesOf(describe.sourcesOf(diff).map(locationText), NAMED_SOURCES)
+  const notes = [...notesOfDiff(diff).map(plain), ...(cause === 'change' ? [] : ['existing drift'])]
+  const sources = linesPhrase(sharedLines(diff))
   const body = linesOf(diff.blocks).map(
     ({ mark, text }): StyledLine => [
       [mark === '@' ? `      ${text}` : `        ${mark} ${text}`, MARK_STYLES[mark]],
     ],
   )
-  return [
-    titleLine(`  ${sign} ${title}`, style, notes, plain(sources)),
-    ...body,
-    ...(isShared ? memberLines(plan, diff) : []),
-  ]
+  return [titleLine(`  ${sign} ${title}`, style, notes, plain(sources)), ...body, ...listed]
 }
 
 /** The clusters, and the owners that all of these changes have in common. */
 function placeOf(changes: Change[]): string {
   const places = changes.map(placeParts)
   const common = (places[0] ?? []).filter((part) => places.every((place) => place.includes(part)))
-  return [[...new Set(changes.map(({ cluster }) => cluster))].join(', '), ...common].join(' › ')
+  return [clustersAmong(changes).join(', '), ...common].join(' › ')
 }
 
-function lossLines({ fate, root, others, changes, source }: Loss): StyledLine[] {
-  const line = (change: Change, indent: string, where = change.source): StyledLine => {
+function lossLines(loss: Loss): StyledLine[] {
+  const { fate, root, others, changes } = loss
+  const line = (change: Change, indent: string, where = ''): StyledLine => {
     const title = `${indent}${ACTION_LOOKS[change.action][0]} ${change.id} ${change.action}`
-    return titleLine(title, 'red', notesOn(change), where ? locationText(where) : '')
+    return titleLine(title, 'red', notesOn(change), where)
   }
+  const causes = plain(describe.lossLines(loss))
   const along = fate === 'deleted' ? 'and with it' : 'and so'
-  return section(placeOf(changes), [
-    ...(root ? [line(root, '  ', source)] : []),
-    ...(root && others.length > 0 ? [[[`    ${along}:`, 'dim']] satisfies StyledLine] : []),
-    ...others.map((change) => line(change, root ? '    ' : '  ')),
-  ])
+  const lines: (StyledLine | false)[] = root
+    ? [
+        line(root, '  ', causes),
+        others.length > 0 && [[`    ${along}:`, 'dim']],
+        ...others.map((change) => line(change, '    ')),
+      ]
+    : [
+        ...others.map((change) => line(change, '  ')),
+        causes !== '' && [[`    see ${causes}`, 'dim']],
+      ]
+  return section(
+    placeOf(changes),
+    lines.filter((each) => each !== false),
+  )
+}
+
+/** A long list of unchecked items is cut short, since a terminal cannot collapse it. */
+function repeatLines(repeats: Phrase[], level: Level): StyledLine[] {
+  const names = repeats.map(plain)
+  const isCut = level === 'unchecked' && names.length > NAMED_MEMBERS
+  const rest = `and ${names.length - FIRST_MEMBERS} more, which the other formats name`
+  return (isCut ? [...names.slice(0, FIRST_MEMBERS), rest] : names).map((name) => [[`    ${name}`]])
 }
 
 function findingLines(
@@ -151,7 +165,7 @@ function findingLines(
         [problem.source ? `  ${locationText(problem.source)}` : '', 'dim'],
       ]
       const others = finding.others.map((other) => describe.repeatPhrase(plan, other))
-      const repeats = nameLines(others, '    ', level !== 'unchecked')
+      const repeats = repeatLines(others, level)
       const likewise: StyledLine[] =
         repeats.length > 0 ? [[[`  ${describe.likewise(finding)}:`, 'dim']]] : []
       return [heading, [[`  ${problem.message}`]], ...likewise, ...repeats, []]
@@ -192,6 +206,14 @@ function shortNotes({ existingFaults, randomValues, unknownFiles }: Outline): St
   return lines.length > 0 ? [...lines, []] : []
 }
 
+function helpLines(
+  { errors, warnings, unchecked }: Outline,
+  { helpUrl }: LinkOptions,
+): StyledLine[] {
+  const hasCodes = errors.length + warnings.length + unchecked.length > 0
+  return helpUrl && hasCodes ? [[[`What to do about each [code]: ${helpUrl}`, 'dim']], []] : []
+}
+
 function verificationLines({ verification = [] }: Plan): StyledLine[] {
   return verificationsByCluster(verification).flatMap(({ state, line, problems }): StyledLine[] => [
     [[`  ${plain(line)}`, STATE_STYLES[state]]],
@@ -200,12 +222,12 @@ function verificationLines({ verification = [] }: Plan): StyledLine[] {
 }
 
 /** In a terminal the end is what one sees, so losses, errors and the verdict come last. */
-export function renderText(plan: Plan, colour: boolean): string {
+export function renderText(plan: Plan, colour: boolean, links: LinkOptions = {}): string {
   const outline = outlineOf(plan)
   const diffs = [...outline.existingDrift, ...outline.diffs]
   const byPlace = groupBy(
     [...diffs.filter((diff) => !isNotable(diff)), ...diffs.filter(isNotable)],
-    ({ members }) => placeOf(members.flatMap(({ changes }) => changes)),
+    (diff) => placeOf(changesOf(diff)),
   )
   const untouched = plan.untouched.map(
     (entry): StyledLine => [
@@ -231,6 +253,7 @@ export function renderText(plan: Plan, colour: boolean): string {
     ...(hasRace ? [[[RACE_EXPLAINED]] satisfies StyledLine, []] : []),
     ...shortNotes(outline),
     ...findingLines(plan, outline),
+    ...helpLines(outline, links),
     ...section('After the merge', verificationLines(plan)),
     ...outline.notes.map((note): StyledLine => [[plain(note)]]),
     [[`${plain(outline.heading.phrase)}.`, HEADING_STYLES[outline.heading.icon] ?? 'bold']],

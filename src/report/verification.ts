@@ -7,6 +7,7 @@ import { type Heading, joined, namesOf, type Phrase } from './phrase.ts'
 
 /** What became of the change in one cluster. */
 export interface ClusterVerification {
+  cluster: string
   /** The worst among its appliers. */
   state: VerificationState
   line: Phrase
@@ -84,6 +85,7 @@ export function verificationsByCluster(entries: readonly Verification[]): Cluste
       ([state, alike]) => `${countByKind(alike.map(({ id }) => id))} ${STATE_WORDS[state]}`,
     )
     return {
+      cluster,
       state: worstState(here),
       line: [{ name: cluster }, `: ${counts.join(', ')}`],
       problems: here.filter(({ state }) => state !== 'applied'),

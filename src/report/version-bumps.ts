@@ -2,12 +2,14 @@ import { groupBy, sortBy } from '../lib/collections.ts'
 import { type Bump, bumpsIn } from '../plan/bumps.ts'
 import { nameOf } from '../plan/ids.ts'
 import type { Change } from '../plan/plan.ts'
-import { type Step, splitDigest } from '../plan/version-step.ts'
+import { type Step, splitDigest, stepBetween } from '../plan/version-step.ts'
+import { type Upgrade, upgradesIn } from './upgrades.ts'
+import { clustersAmong } from './wording.ts'
 
 /** One move from a version to another, and everything that makes it. */
 export interface VersionRow {
-  of: Bump['of']
-  /** Of the images or charts. Where the plan does not tell, of the objects that hold the version. */
+  of: Bump['of'] | 'upgrade'
+  /** Of the images or charts, or else of the objects that hold the version. */
   names: string[]
   /** How many releases or sources move. */
   objects: number
@@ -15,11 +17,13 @@ export interface VersionRow {
   to: string
   step: Step
   clusters: string[]
+  changes: Change[]
   /** Only what a chart renders holds it, so it follows from another row. */
   isRendered: boolean
 }
 
-const withShortHash = (text: string): string => text.replace(/\b([0-9a-f]{12})[0-9a-f]{28,}$/, '$1')
+const withShortHash = (text: string): string =>
+  text.replace(/\b([0-9a-f]{12})[0-9a-f]{28}[0-9a-f]*$/, '$1')
 
 /** Beside a new tag, a new digest says nothing more. */
 function readable({ from, to }: Bump): [from: string, to: string] {
@@ -52,12 +56,29 @@ function nameIn({ of, image, change, to }: Bump): string {
 
 export const isBigStep = ({ step }: VersionRow): boolean => step === 'major' || step === 'downgrade'
 
-/** Images, charts and sources, old to new. Major versions and downgrades come first. */
+function upgradeRows(changes: readonly Change[]): VersionRow[] {
+  const alike = groupBy(upgradesIn(changes), ({ name, from, to }) => `${name} ${from} ${to}`)
+  return [...alike.values()].map((group) => {
+    const { name, from, to } = group[0] as Upgrade
+    const holders = group.map(({ change }) => change)
+    return {
+      of: 'upgrade',
+      names: [name],
+      objects: new Set(holders.map(({ id }) => id)).size,
+      from,
+      to,
+      step: stepBetween(from, to),
+      clusters: clustersAmong(holders),
+      changes: holders,
+      isRendered: holders.every(({ release }) => release),
+    }
+  })
+}
+
+/** Upgrades, images, charts and sources, old to new. Major versions and downgrades come first. */
 export function versionRows(changes: readonly Change[]): VersionRow[] {
   const { bumps, setByHand } = withoutRepeats(bumpsIn(changes))
-  const clustersOf = (group: Bump[]): string[] => [
-    ...new Set(group.map(({ change }) => change.cluster)),
-  ]
+  const clustersOf = (group: Bump[]): string[] => clustersAmong(group.map(({ change }) => change))
   const moveKey = (bump: Bump): string => JSON.stringify([bump.of, readable(bump), bump.step])
   const byName = groupBy(bumps, (bump) => moveKey(bump) + nameIn(bump))
   const alike = groupBy(
@@ -76,8 +97,12 @@ export function versionRows(changes: readonly Change[]): VersionRow[] {
       to,
       step: first.step,
       clusters: clustersOf(group),
+      changes: group.map(({ change }) => change),
       isRendered: !group.some((bump) => setByHand.has(moveOf(bump))),
     }
   })
-  return sortBy(rows, (row) => `${isBigStep(row) ? 0 : 1}${row.isRendered ? 1 : 0}`)
+  return sortBy(
+    [...upgradeRows(changes), ...rows],
+    (row) => `${isBigStep(row) ? 0 : 1}${row.isRendered ? 1 : 0}`,
+  )
 }

@@ -1,8 +1,10 @@
 import type { Risk, UntouchedReason } from '../plan/codes.ts'
 import type { Change, Place, Plan } from '../plan/plan.ts'
+import { plural } from '../plan/verdict.ts'
 import { namesOf, type Part, type Phrase } from './phrase.ts'
 
 export const NAMED_CLUSTERS = 4
+const NAMED_EXCEPTIONS = 2
 
 const RISK_NAMES: Record<Risk, string> = {
   'data-loss': 'data loss',
@@ -37,6 +39,7 @@ export const reasonName = (reason: string): string => nameIn(REASON_NAMES, reaso
 
 export const riskName = (risk: string): string => nameIn(RISK_NAMES, risk)
 
+export const BLOCKED = 'blocked'
 export const LATER = 'when released'
 
 /** Its risks, and whatever else a reader must know before the diff. */
@@ -46,11 +49,11 @@ export function notesOn(change: Change): string[] {
     ...(change.race ? ['only in some orders'] : []),
     ...(change.later ? [LATER] : []),
     ...(change.hook ? [`hook: ${change.hook}`] : []),
-    ...(change.blocked ? ['blocked'] : []),
+    ...(change.blocked ? [BLOCKED] : []),
   ]
 }
 
-/** A note may hold a repository's text, such as the name of a hook. Plain words cannot be markup. */
+/** A note may hold a repository's text, such as a hook's name. Plain words cannot be markup. */
 export const isOrdinary = (note: string): boolean => /^[a-zA-Z\d ,]+$/.test(note)
 
 export const notePart = (note: string): Part =>
@@ -72,18 +75,36 @@ export function placeParts({ kustomization, release, destination }: Place): stri
   ].filter((part) => typeof part === 'string')
 }
 
-/** Nothing where there is only one cluster. */
+/**
+ * Names every cluster, directly or by exception. With more names than `most` it gives a count, and
+ * the caller names the clusters nearby. Empty where the plan has only one cluster.
+ */
 export function clustersOf(
   { clusters: all }: Pick<Plan, 'clusters'>,
   paths: readonly string[],
+  most = Infinity,
 ): Phrase {
   const named = new Set(paths)
-  if (all.every(({ path }) => named.has(path)) && all.length === named.size)
-    return all.length > 1 ? ['every cluster'] : []
-  return namesOf(named, NAMED_CLUSTERS)
+  const others = all.filter(({ path }) => !named.has(path))
+  const areAllKnown = all.length - others.length === named.size
+  if (areAllKnown && others.length === 0) return all.length > 1 ? ['every cluster'] : []
+  const hasFewExceptions = others.length <= NAMED_EXCEPTIONS && others.every((it) => it.planned)
+  if (areAllKnown && named.size > NAMED_CLUSTERS && hasFewExceptions)
+    return ['every cluster but ', ...namesOf(others.map(({ path }) => path))]
+  return named.size > most ? [plural(named.size, 'cluster')] : namesOf(named)
 }
 
-export function inClusters(plan: Plan, paths: readonly string[]): Phrase {
-  const clusters = clustersOf(plan, paths)
+export function inClusters(plan: Plan, paths: readonly string[], most?: number): Phrase {
+  const clusters = clustersOf(plan, paths, most)
   return clusters.length > 0 ? [' in ', ...clusters] : []
 }
+
+/** The names that a title only counts. */
+export function countedClusters(plan: Plan, paths: readonly string[]): Phrase {
+  const all = clustersOf(plan, paths)
+  return all.length > clustersOf(plan, paths, NAMED_CLUSTERS).length ? ['in ', ...all] : []
+}
+
+export const clustersAmong = (entries: readonly { cluster?: string | undefined }[]): string[] => [
+  ...new Set(entries.flatMap(({ cluster }) => cluster ?? [])),
+]

@@ -1,29 +1,47 @@
-import type { Plan, SourceLocation } from '../../plan/plan.ts'
+import type { Plan } from '../../plan/plan.ts'
+import type { DiffLine } from '../diff-lines.ts'
 import { inline } from '../escape.ts'
-import { type LinkOptions, urlOf } from '../links.ts'
-import { locationText, type Printer } from '../phrase.ts'
+import { helpUrlOf, type LinkOptions, urlOf } from '../links.ts'
+import { type Phrase, type Printer, printPhrase } from '../phrase.ts'
 
 /** For text and for quoted attributes. The page may also be printed to a log. */
 export function escapeHtml(text: string): string {
   return inline(text).replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`)
 }
 
-export const link = (url: string, html: string): string =>
-  `<a href="${escapeHtml(url)}" rel="noreferrer">${html}</a>`
+export const small = (html: string): string => html && `<small>${html}</small>`
 
 const code = (text: string): string => `<code>${escapeHtml(text)}</code>`
 
-export function htmlPrinter(plan: Plan, links: LinkOptions): Printer {
-  const linkTo = (source: SourceLocation): string => {
-    const url = urlOf(source, plan, links)
-    const label = code(locationText(source))
-    return url ? link(url, label) : label
-  }
-  return {
+export const list = (entries: readonly string[]): string =>
+  entries.length > 0 ? `<ul>${entries.join('\n')}</ul>` : ''
+
+const LINE_TAGS: Record<DiffLine['mark'], string> = {
+  '@': 'b',
+  '+': 'ins',
+  '-': 'del',
+  '!': 'mark',
+  ' ': 'span',
+}
+
+export function diffBlock(lines: readonly DiffLine[]): string {
+  const print = ({ mark, text }: DiffLine): string =>
+    `<${LINE_TAGS[mark]}>${escapeHtml(mark === '@' ? text : `${mark} ${text}`)}\n</${LINE_TAGS[mark]}>`
+  return lines.length > 0 ? `<pre>${lines.map(print).join('')}</pre>` : ''
+}
+
+export type PhrasePrinter = (phrase: Phrase) => string
+
+export function htmlPrinter(plan: Plan, links: LinkOptions): PhrasePrinter {
+  const linked = (label: string, url: string | undefined): string =>
+    url ? `<a href="${escapeHtml(url)}" rel="noreferrer">${code(label)}</a>` : code(label)
+  const printer: Printer = {
     words: escapeHtml,
     strong: (text) => `<b>${escapeHtml(text)}</b>`,
     name: code,
     message: escapeHtml,
-    source: linkTo,
+    source: (source, label) => linked(label, urlOf(source, plan, links)),
+    code: (name) => linked(name, helpUrlOf(name, links)),
   }
+  return (phrase) => printPhrase(phrase, printer)
 }

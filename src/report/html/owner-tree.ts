@@ -1,27 +1,27 @@
 import { cached } from '../../lib/memo.ts'
 import type { Change } from '../../plan/plan.ts'
 import { ownersOf } from '../objects.ts'
+import type { ChangeIndex } from './change-index.ts'
 import { escapeHtml } from './markup.ts'
 
-interface Node {
+interface OwnerNode {
   /** What happens to this object itself. An owner may be unchanged. */
   changes: Change[]
-  children: Map<string, Node>
+  children: Map<string, OwnerNode>
 }
-
-/** How the page refers to a change: its number, and the id of the item that tells of it. */
-export type Locate = (change: Change) => { number: number; item: string }
 
 const SIGNS = { created: '+', drifted: '~', deleted: '−' }
 // With more changes than this, the tree starts open only as far as its first fork.
 const OPEN_TREE = 40
-// An owner's chain in a saved plan is untrusted, and printing it recurses.
+// An owner's chain in a saved plan is untrusted, and printing the chain recurses.
 const DEEPEST = 50
 
-const emptyNode = (): Node => ({ changes: [], children: new Map() })
+const emptyNode = (): OwnerNode => ({ changes: [], children: new Map() })
 
-/** Clusters, their appliers from the root down, and the objects that change. The page's filters read its attributes. */
-export function ownerTree(changes: readonly Change[], locate: Locate): string {
+const breakable = (label: string): string => escapeHtml(label).replaceAll('/', '/<wbr>')
+
+/** Clusters, their appliers from the root down, and the objects that change. */
+export function ownerTree(changes: readonly Change[], index: ChangeIndex): string {
   const root = emptyNode()
   for (const change of changes) {
     const owners = ownersOf(change).filter((owner) => owner !== change.id)
@@ -30,31 +30,25 @@ export function ownerTree(changes: readonly Change[], locate: Locate): string {
     path.reduce((node, label) => cached(node.children, label, emptyNode), root).changes.push(change)
   }
 
-  const link = (label: string, change: Change): string => {
-    const { number, item } = locate(change)
-    const facts = {
-      number: String(number),
-      action: change.action,
-      cluster: change.cluster,
-      risks: JSON.stringify(change.risks),
-      words: [change.id, change.source?.file, ...ownersOf(change)].join(' '),
-    }
-    const attributes = Object.entries(facts).map(
-      ([name, value]) => `data-${name}="${escapeHtml(value)}"`,
-    )
-    const sign = `<span class="${change.action}" role="img" aria-label="${change.action}">${SIGNS[change.action]}</span>`
-    return `<a href="#${item}" ${attributes.join(' ')}>${sign} ${breakable(label)}</a>`
+  const row = (label: string, change: Change | undefined, branch = ''): string => {
+    const toggle = branch && '<i aria-hidden="true"></i>'
+    if (!change) return `<a role="treeitem"${branch}>${toggle}${breakable(label)}</a>`
+    const { action } = change
+    const link = `href="#${index.address(change)}" data-number="${index.number(change)}"`
+    const sign = `<span class="${action}" role="img" aria-label="${action}">${SIGNS[action]}</span>`
+    return `<a role="treeitem"${branch} ${link}>${toggle}${sign} ${breakable(label)}</a>`
   }
-  const list = ({ children }: Node, depth: number): string => {
-    const entries = [...children].map(([label, node]) => {
-      const links = node.changes.map((change) => link(label, change)).join(' ')
-      if (node.children.size === 0) return `<li>${links}</li>`
-      const open = depth === 0 || children.size === 1 || changes.length <= OPEN_TREE ? ' open' : ''
-      return `<li><details${open}><summary>${links || breakable(label)}</summary>${list(node, depth + 1)}</details></li>`
+  const entries = ({ children }: OwnerNode, depth: number): string => {
+    const isOpen = depth === 0 || children.size === 1 || changes.length <= OPEN_TREE
+    // The script closes the branches, so that the whole tree shows without it.
+    const branch = ` aria-expanded="true" data-open="${isOpen}"`
+    const rows = [...children].flatMap(([label, node]) => {
+      if (node.children.size === 0) return node.changes.map((change) => row(label, change))
+      const [own, ...namesakes] = node.changes
+      const below = `<ul role="group">${entries(node, depth + 1)}</ul>`
+      return [...namesakes.map((change) => row(label, change)), row(label, own, branch) + below]
     })
-    return `<ul>${entries.join('\n')}</ul>`
+    return rows.map((html) => `<li role="none">${html}</li>`).join('\n')
   }
-  return list(root, 0)
+  return `<ul role="tree" aria-label="Owners">${entries(root, 0)}</ul>`
 }
-
-const breakable = (label: string): string => escapeHtml(label).replaceAll('/', '/<wbr>')

@@ -1,96 +1,29 @@
 import { createHash } from 'node:crypto'
-import type { Fate } from '../../plan/codes.ts'
-import type { Change, Plan, Problem } from '../../plan/plan.ts'
-import {
-  existingFaultsTitle,
-  randomValuesTitle,
-  unknownFilesPhrase,
-  untouchedPhrases,
-} from '../describe.ts'
-import { foldFindings, type RepeatedFinding } from '../fold-findings.ts'
+import type { Plan } from '../../plan/plan.ts'
 import { ACTIONS } from '../headline.ts'
 import { asInput, lastLine, revisionsOf } from '../last-line.ts'
 import type { LinkOptions } from '../links.ts'
-import { type Outline, outlineOf } from '../outline.ts'
-import { joined, type Phrase, plainText } from '../phrase.ts'
-import { versionTable } from '../tables.ts'
-import { STATE_ICONS, verificationProblem, verificationsByCluster } from '../verification.ts'
-import * as wording from '../wording.ts'
+import { outlineOf } from '../outline.ts'
+import { plainText } from '../phrase.ts'
+import { clustersAmong, riskName } from '../wording.ts'
+import { ChangeIndex } from './change-index.ts'
 import { HtmlItems } from './items.ts'
-import { escapeHtml } from './markup.ts'
+import { escapeHtml, htmlPrinter } from './markup.ts'
+import { objectViews } from './object-views.ts'
 import { ownerTree } from './owner-tree.ts'
 import { SCRIPT } from './script.ts'
+import { type PageSection, pageSections } from './sections.ts'
 import { STYLE } from './style.ts'
 
-// With more diffs than this, they start collapsed.
-const OPEN_DIFFS = 10
+// A page with fewer sections needs no links to them.
+const LINKED_SECTIONS = 4
 
-const FATE_NAMES: Record<Fate, string> = {
-  planned: 'is planned',
-  'no-effect': 'is read, and changes nothing',
-  unread: 'is read by nothing',
-  unknown: 'may be read by something that could not be planned',
-}
+const sectionHtml = ({ name, title, parts }: PageSection): string =>
+  `<section id="${name.toLowerCase()}"><h2>${title}</h2>\n${parts.join('\n')}</section>`
 
-function section(title: string, parts: string[]): string {
-  return parts.length > 0 ? `<section><h2>${title}</h2>\n${parts.join('\n')}</section>` : ''
-}
-
-function sections(plan: Plan, outline: Outline, items: HtmlItems): string[] {
-  const findings = (list: RepeatedFinding[], look: string): string[] =>
-    list.map((each) => items.finding(each, look))
-  const collapsed = (title: Phrase, parts: string[]): string[] =>
-    parts.length > 0
-      ? [`<details><summary>${items.print(title)}</summary>${parts.join('\n')}</details>`]
-      : []
-  const standing = (title: Phrase, problems: Problem[]): string[] =>
-    collapsed(title, findings(foldFindings(problems), 'standing'))
-  const paragraph = (isWanted: boolean, phrase: Phrase): string[] =>
-    isWanted ? [`<p>${items.print(phrase)}</p>`] : []
-  const line = (phrase: Phrase): string => `<div>${items.print(phrase)}</div>`
-  const { unknownFiles, losses, diffs, existingFaults, randomValues } = outline
-  const versions = versionTable(plan, outline.versions)
-  const untouched = untouchedPhrases(plan).map(line)
-  const files = plan.files.map(({ path, fate }) => line([{ name: path }, ` ${FATE_NAMES[fate]}`]))
-  const verified = verificationsByCluster(plan.verification ?? []).map((cluster) => {
-    const problems = cluster.problems.map(
-      (each) => `<li>${items.print(verificationProblem(each))}</li>`,
-    )
-    return `${line([`${STATE_ICONS[cluster.state]} `, ...cluster.line])}<ul>${problems.join('')}</ul>`
-  })
-  return [
-    section('After the merge', verified),
-    section('❌ Errors', findings(outline.errors, 'errors')),
-    section('❔ Unchecked', [
-      ...findings(outline.unchecked, 'unchecked'),
-      ...paragraph(unknownFiles.length > 0, unknownFilesPhrase(unknownFiles)),
-    ]),
-    section('🔴 Destructive changes', [
-      ...losses.map((loss) => items.loss(loss)),
-      ...paragraph(
-        losses.some(({ changes }) => changes[0]?.race),
-        [wording.RACE_EXPLAINED],
-      ),
-    ]),
-    section('⚠️ Warnings', findings(outline.warnings, 'warnings')),
-    section(items.print(versions.title), items.table(versions.columns)),
-    section('Diffs', [
-      ...paragraph(diffs.length > 0 && plan.changes.some(({ blocked }) => blocked), [
-        wording.BLOCKED_EXPLAINED,
-      ]),
-      ...diffs.map((diff) => items.diff(diff, diffs.length <= OPEN_DIFFS)),
-    ]),
-    section(
-      outline.isDriftReport ? wording.DRIFT_TITLE : 'Existing drift, not caused by this change',
-      outline.existingDrift.map((diff) => items.diff(diff, false)),
-    ),
-    section('Also', [
-      ...standing(existingFaultsTitle(existingFaults), existingFaults),
-      ...standing(randomValuesTitle(randomValues), randomValues),
-      ...collapsed(['Changed in Git, and left alone by Flux'], untouched),
-      ...collapsed(['What becomes of each changed file'], files),
-    ]),
-  ]
+function sectionLinks(sections: PageSection[]): string {
+  const links = sections.map(({ name }) => `<a href="#${name.toLowerCase()}">${name}</a>`)
+  return links.length >= LINKED_SECTIONS ? `<p>${links.join(' ')}</p>` : ''
 }
 
 function select(
@@ -104,14 +37,14 @@ function select(
   return `<select name="${name}" aria-label="Filter by ${name}"${options.length > 0 ? '' : ' disabled'}><option value="">Any ${name}</option>${options.join('')}</select>`
 }
 
-function filters(plan: Plan, changes: Change[]): string {
+function filters(plan: Plan): string {
+  const { changes, errors, unchecked, warnings, untouched, verification = [] } = plan
   const risks = changes.flatMap((change) => change.risks)
-  const clusters = [...changes, ...plan.errors, ...plan.unchecked, ...plan.warnings].flatMap(
-    ({ cluster }) => cluster ?? [],
-  )
+  const placed = [changes, errors, unchecked, warnings, untouched, verification].flat()
+  const clusters = clustersAmong(placed).sort()
   return `<form role="search" hidden>
 <input type="search" name="search" aria-label="Search" placeholder="Search names, files and diffs ( / )">
-${select('action', ACTIONS)}${select('risk', risks, wording.riskName)}${select('cluster', clusters)}
+${select('action', ACTIONS)}${select('risk', risks, riskName)}${select('cluster', clusters)}
 <button type="button" name="expand">Open or close all</button><output name="count"></output>
 </form>`
 }
@@ -126,10 +59,9 @@ function securityPolicy(): string {
 /** One page that needs nothing else, for plans that are too large for a comment. */
 export function renderHtml(plan: Plan, links: LinkOptions = {}): string {
   const outline = outlineOf(plan)
-  const items = new HtmlItems(plan, links)
-  const main = sections(plan, outline, items).filter(Boolean).join('\n')
-  const { changes } = items
-  const about = joined([...outline.notes, lastLine(plan, asInput, revisionsOf(plan))], ' ')
+  const [index, print] = [new ChangeIndex(plan), htmlPrinter(plan, links)]
+  const sections = pageSections(plan, outline, new HtmlItems(plan, index, print))
+  const { changes } = plan
   return `<!doctype html>
 <html lang="en">
 <head>
@@ -142,18 +74,21 @@ export function renderHtml(plan: Plan, links: LinkOptions = {}): string {
 </head>
 <body>
 <header>
-<h1>${outline.heading.icon} Flux plan: ${items.print(outline.heading.phrase)}</h1>
-<p>${items.print(about)}</p>
+<h1>${outline.heading.icon} Flux plan: ${print(outline.heading.phrase)}</h1>
+${outline.notes.map((note) => `<p>${print(note)}</p>`).join('')}${sectionLinks(sections)}
 </header>
-${filters(plan, changes)}
-<a class="skip" href="#plan">Skip the tree of owners</a>
+${filters(plan)}
 <div class="columns">
-<nav aria-label="Owners"${changes.length > 0 ? '' : ' hidden'}><h2>Owners</h2>${ownerTree(changes, items.locate)}</nav>
-<main id="plan" tabindex="-1">
-${main}
+<nav aria-label="Owners"${changes.length > 0 ? '' : ' hidden'}><h2>Owners</h2>${ownerTree(changes, index)}</nav>
+<main>
+<div id="plan">
+${sections.map(sectionHtml).join('\n')}
 <p id="nothing" hidden>Nothing matches. <kbd>Esc</kbd> clears the search and the filters.</p>
+</div>
+${objectViews(plan, index, print).join('\n')}
 </main>
 </div>
+<footer>${print(lastLine(plan, asInput, revisionsOf(plan)))}</footer>
 <script>${SCRIPT}</script>
 </body>
 </html>

@@ -1,78 +1,169 @@
-/**
- * Search and filters. The links of the tree hold each change's facts, and an item lists its changes by number.
- * Without this the page still shows everything.
- */
-export const SCRIPT = `
-const all = (selector, root = document) => [...root.querySelectorAll(selector)]
+// The page's script, in three parts. Without the script the page still shows everything.
+
+/** The anchors of the objects' views hold each change's facts. Other elements list their numbers. */
+const FILTERS = `
 const form = document.querySelector('form')
-const links = all('nav a')
-const changes = new Map(links.map((link) => [link.dataset.number, link.dataset]))
-const numbersOf = (element) => element.dataset.changes.split(' ')
-const textOf = (element) => element.textContent.toLowerCase()
-const ownText = (item) => textOf(item.querySelector('pre') ?? item.firstElementChild)
-const branches = all('nav details, main details:not(.item)').map((branch) => [branch, branch.open])
-const items = all('.item').map((item) => ({ item, numbers: numbersOf(item), text: ownText(item) }))
+const textOf = (element) => element?.textContent.toLowerCase() ?? ''
+const changes = new Map()
+for (const view of all('.object')) {
+  const texts = all('h2, pre', view).map(textOf)
+  const places = all('li', view).map(textOf)
+  for (const { dataset } of all('[data-number]', view)) {
+    const { action, cluster, place } = dataset
+    const risks = JSON.parse(dataset.risks)
+    changes.set(dataset.number, { action, cluster, risks, texts: [...texts, places[place], risks.join()] })
+  }
+}
+const changesIn = ({ dataset }) => dataset.changes.split(' ').flatMap((each) => changes.get(each) ?? [])
+const collapsibles = all('#plan details:not(.item)').map((each) => [each, each.open])
 
 function filter() {
   const { search = '', action, risk, cluster } = Object.fromEntries(new FormData(form))
   const words = search.toLowerCase().split(/\\s+/).filter(Boolean)
   const isFiltered = words.length > 0 || Boolean(action || risk || cluster)
+  const holdsWords = (texts) => words.every((word) => texts.some((text) => text.includes(word)))
   const passes = (change) =>
     (!action || change.action === action) &&
     (!cluster || change.cluster === cluster) &&
-    (!risk || JSON.parse(change.risks).includes(risk))
-  const shown = new Set()
-  for (const { item, numbers, text } of items) {
-    const missing = words.filter((word) => !text.includes(word))
-    const isNamed = (change) => missing.every((word) => change.words.toLowerCase().includes(word))
-    const matching = new Set(numbers.filter((number) => passes(changes.get(number)) && isNamed(changes.get(number))))
-    item.hidden = matching.size === 0
-    for (const member of all('[data-changes]', item)) member.hidden = !numbersOf(member).some((each) => matching.has(each))
-    for (const number of matching) shown.add(number)
+    (!risk || change.risks.includes(risk))
+  const shown = new Set([...changes.values()].filter((each) => passes(each) && holdsWords(each.texts)))
+  const noteMatches = (note, ...texts) => {
+    const clusters = JSON.parse(note.dataset.clusters)
+    return (
+      (!cluster || clusters.includes(cluster)) &&
+      (!(action || risk) || changesIn(note).some(passes)) &&
+      holdsWords([textOf(note), clusters.join().toLowerCase(), ...texts])
+    )
   }
+
+  for (const item of all('.item, .item li')) item.hidden = !changesIn(item).some((each) => shown.has(each))
+  const found = words.length > 0 ? all('.item:not([hidden])') : []
+  if (found.length <= 10) for (const item of found) item.open = true
+  for (const row of all('tr[data-changes]'))
+    row.hidden = !changesIn(row).some((each) => passes(each) && holdsWords([textOf(row), ...each.texts]))
+  for (const note of all('.note')) note.hidden = !noteMatches(note)
+  for (const [each, startsOpen] of collapsibles) each.open = startsOpen || words.length > 0
   for (const finding of all('.finding')) {
-    const clusters = JSON.parse(finding.dataset.clusters)
-    const isElsewhere = Boolean(cluster) && clusters.length > 0 && !clusters.includes(cluster)
-    const missing = words.filter((word) => !textOf(finding.firstElementChild).includes(word))
+    const isFirstShown = noteMatches(finding.firstElementChild)
+    const shared = [textOf(finding.querySelector('.message')), finding.dataset.code]
     const repeats = all('li', finding)
-    for (const repeat of repeats) repeat.hidden = !missing.every((word) => textOf(repeat).includes(word))
-    finding.hidden = isElsewhere || (missing.length > 0 && repeats.every((repeat) => repeat.hidden))
+    for (const repeat of repeats) repeat.hidden = !noteMatches(repeat, ...shared)
+    const hasRepeats = repeats.some((repeat) => !repeat.hidden)
+    finding.hidden = !isFirstShown && !hasRepeats
+    finding.classList.toggle('lead-out', !isFirstShown)
+    if (!isFirstShown && hasRepeats) finding.querySelector('details').open = true
   }
-  for (const link of links) link.classList.toggle('out', !shown.has(link.dataset.number))
-  for (const entry of all('nav li')) entry.hidden = !entry.querySelector('a:not(.out)')
-  for (const [branch, startsOpen] of branches) branch.open = isFiltered || startsOpen
-  for (const section of all('main section'))
-    section.hidden = isFiltered && !section.querySelector('.item:not([hidden]), .finding:not([hidden])')
-  document.querySelector('#nothing').hidden = !isFiltered || document.querySelector('main section:not([hidden])') !== null
-  form.elements.count.value = (isFiltered ? shown.size + ' of ' : '') + changes.size + (changes.size === 1 ? ' change' : ' changes')
+  const hasContent = (element) => element.querySelector('[data-changes]:not([hidden], .finding > div), .finding:not([hidden])')
+  for (const holder of all('#plan section, #plan details:not(.item)')) holder.hidden = !hasContent(holder)
+  for (const link of all('header a')) link.hidden = document.querySelector(link.hash).hidden
+  document.querySelector('#nothing').hidden = !isFiltered || document.querySelector('#plan section:not([hidden])') !== null
+  filterTree((number) => shown.has(changes.get(number)), isFiltered)
+  const noun = changes.size === 1 ? ' change' : ' changes'
+  form.elements.count.value = (isFiltered ? shown.size + ' of ' : '') + changes.size + noun
 }
 
-form.addEventListener('input', filter)
+function refilter() {
+  if (document.querySelector('.current')) {
+    history.pushState(null, '', '#plan')
+    showView()
+  }
+  filter()
+}
+
+form.addEventListener('input', refilter)
 form.addEventListener('submit', (event) => event.preventDefault())
 form.elements.expand.addEventListener('click', () => {
-  const visible = all('main details.item:not([hidden])')
+  const visible = all('.item:not([hidden])')
   const open = visible.some((item) => !item.open)
   for (const item of visible) item.open = open
-})
-document.querySelector('nav').addEventListener('click', (event) => {
-  const link = event.target.closest('a')
-  if (!link) return
-  event.preventDefault()
-  const item = document.getElementById(link.hash.slice(1))
-  item.hidden = item.closest('section').hidden = false
-  item.open = true
-  item.firstElementChild.focus({ preventScroll: true })
-  item.scrollIntoView()
 })
 document.addEventListener('keydown', (event) => {
   if (event.key === 'Escape') {
     form.reset()
-    filter()
+    refilter()
   } else if (event.key === '/' && event.target !== form.elements.search) {
     event.preventDefault()
     form.elements.search.focus()
   }
 })
+// After Back, a browser restores the controls only once the page has loaded, and fires no event.
+addEventListener('pageshow', () => setTimeout(filter))
+new ResizeObserver(() => document.documentElement.style.setProperty('--bar', form.offsetHeight + 'px')).observe(form)
+`
+
+/** The tree is one stop for Tab, and follows the keys of the WAI-ARIA tree view pattern. */
+const TREE = `
+const tree = document.querySelector('nav')
+const rows = all('a', tree)
+const parentOf = (row) => row.closest('[role=group]')?.previousElementSibling
+const isBranch = (row) => row.hasAttribute('aria-expanded')
+const isOpen = (row) => row.getAttribute('aria-expanded') === 'true'
+const setOpen = (row, open) => isBranch(row) && row.setAttribute('aria-expanded', open)
+const shownRows = () => rows.filter((row) => !row.closest('[hidden], [aria-expanded=false] + ul'))
+const makeTabStop = (stop) => rows.forEach((row) => (row.tabIndex = row === stop ? 0 : -1))
+
+function filterTree(isShown, isFiltered) {
+  for (const row of rows) {
+    row.classList.toggle('out', !isShown(row.dataset.number))
+    setOpen(row, isFiltered || row.dataset.open === 'true')
+  }
+  for (const row of rows) row.parentElement.hidden = !row.parentElement.querySelector('a:not(.out)')
+  markCurrentRow()
+}
+
+function markCurrentRow() {
+  const current = rows.find((row) => row.hash && row.hash === location.hash)
+  for (const row of rows) row.ariaCurrent = row === current ? 'true' : null
+  for (let row = current && parentOf(current); row; row = parentOf(row)) setOpen(row, true)
+  const shown = shownRows()
+  makeTabStop(shown.includes(current) ? current : shown[0])
+}
+
+tree.addEventListener('focusin', ({ target }) => rows.includes(target) && makeTabStop(target))
+tree.addEventListener('click', (event) => {
+  const row = event.target.closest('a')
+  if (!row || event.ctrlKey || event.metaKey || event.shiftKey) return
+  event.preventDefault()
+  if (row.hash && !event.target.matches('i')) location.hash = row.hash
+  else setOpen(row, !isOpen(row))
+  row.focus({ preventScroll: true })
+})
+tree.addEventListener('keydown', (event) => {
+  const row = event.target
+  const shown = shownRows()
+  const next = (step) => shown[shown.indexOf(row) + step]
+  const moves = {
+    ArrowDown: () => next(1)?.focus(),
+    ArrowUp: () => next(-1)?.focus(),
+    ArrowRight: () => (isOpen(row) ? next(1)?.focus() : setOpen(row, true)),
+    ArrowLeft: () => (isOpen(row) ? setOpen(row, false) : parentOf(row)?.focus()),
+    Home: () => shown[0].focus(),
+    End: () => shown.at(-1).focus(),
+    Enter: () => row.click(),
+  }
+  if (!rows.includes(row) || event.altKey || event.ctrlKey || event.metaKey || !moves[event.key]) return
+  event.preventDefault()
+  moves[event.key]()
+})
+`
+
+/** The address says whether the whole plan shows, or one object. */
+const VIEWS = `
+function showView() {
+  document.querySelector('.current')?.classList.remove('current')
+  document.getElementById(location.hash.slice(1))?.closest('.object')?.classList.add('current')
+  markCurrentRow()
+}
+
+// This event comes before the browser scrolls to the address, or back to where the reader was.
+addEventListener('popstate', showView)
+`
+
+export const SCRIPT = `
+const all = (selector, root = document) => [...root.querySelectorAll(selector)]
+${TREE}${VIEWS}${FILTERS}
+document.body.classList.add('scripted')
 form.hidden = false
 filter()
+showView()
 `

@@ -13,16 +13,19 @@ export const STYLE = `
 * { box-sizing: border-box; }
 [hidden] { display: none !important; }
 :focus-visible { outline: 2px solid var(--link); outline-offset: 1px; }
+html { scroll-padding-top: calc(var(--bar, 48px) + 8px); }
 body { margin: 0; background: var(--page); color: var(--text); font: 14px/1.5 system-ui, sans-serif; }
 a { color: var(--link); }
 code, pre { font: 12.5px/1.5 ui-monospace, Menlo, Consolas, 'Liberation Mono', monospace; overflow-wrap: anywhere; }
-h1 { margin: 0; font-size: 20px; }
+h1 { margin: 0; font-size: 20px; overflow-wrap: anywhere; }
 h1 code { font-size: 0.9em; }
 h2 { margin: 20px 0 8px; font-size: 15px; }
 header { padding: 16px 20px 12px; }
-header p, small, output { margin: 4px 0 0; color: var(--soft); }
+header p { margin: 4px 0 0; overflow-wrap: anywhere; }
+header p a { margin-right: 12px; white-space: nowrap; }
+footer, small, output { margin: 4px 0 0; color: var(--soft); }
+footer { padding: 12px 20px 24px; border-top: 1px solid var(--line); }
 small { display: block; font-size: inherit; }
-.skip:not(:focus) { position: absolute; left: -999px; }
 
 form {
   position: sticky; top: 0; z-index: 1; display: flex; flex-wrap: wrap; gap: 8px 12px; align-items: center;
@@ -37,16 +40,22 @@ select { max-width: 240px; }
 output { margin: 0; }
 
 .columns { display: grid; grid-template-columns: minmax(260px, 28%) minmax(0, 1fr); gap: 24px; padding: 0 20px 40px; }
-main { outline: none; }
+main { outline: none; overflow-wrap: anywhere; }
 nav[hidden] + main { grid-column: 1 / -1; }
-nav { position: sticky; top: 48px; align-self: start; max-height: calc(100vh - 48px); overflow: auto; font-size: 13px; }
+nav {
+  position: sticky; top: var(--bar, 48px); align-self: start; overflow: auto; font-size: 13px;
+  max-height: calc(100vh - var(--bar, 48px)); overflow-wrap: anywhere;
+}
 nav ul { margin: 0; padding: 0 2px; list-style: none; }
-nav ul ul { margin-left: 4px; padding-left: 10px; border-left: 1px solid var(--line); }
-nav li > a { display: block; padding-left: 26px; text-indent: -13px; }
-nav summary { padding-left: 13px; text-indent: -13px; color: var(--soft); }
-nav a { color: var(--text); text-decoration: none; }
-nav a:hover { text-decoration: underline; }
-nav a.out { color: var(--soft); }
+nav ul ul { margin-left: 5px; padding: 0 0 0 6px; border-left: 1px solid var(--line); }
+nav a { position: relative; display: block; padding-left: 16px; color: var(--text); text-decoration: none; cursor: pointer; }
+nav a[href]:hover { text-decoration: underline; }
+nav a:not([href]), nav a.out { color: var(--soft); }
+nav a[aria-current] { background: var(--panel); font-weight: bold; }
+nav a[aria-expanded='false'] + ul { display: none; }
+nav i { position: absolute; inset: 0 auto 0 0; width: 16px; color: var(--soft); font-style: normal; }
+nav i::before { content: '▾'; }
+nav [aria-expanded='false'] > i::before { content: '▸'; }
 nav span { font-weight: bold; }
 summary { cursor: pointer; }
 .created { color: var(--green); }
@@ -55,12 +64,22 @@ summary { cursor: pointer; }
 
 .item, .finding {
   margin: 6px 0; padding: 6px 10px; border: 1px solid var(--line); border-left-width: 4px; border-radius: 6px;
-  scroll-margin-top: 60px; overflow-wrap: anywhere;
 }
 .item ul, .finding ul { margin: 4px 0; padding-left: 20px; }
-.item ul { columns: 340px; column-gap: 32px; }
+.item ul { columns: 440px; column-gap: 32px; }
 .item li { break-inside: avoid; }
-.item li a:not(:hover) { color: inherit; text-decoration-color: var(--line); }
+.item li > a:not(:hover) { color: inherit; text-decoration-color: var(--soft); }
+.item li small { display: inline; }
+.verified ul { margin: 6px 0; padding: 0; list-style: none; }
+.verified li + li { margin: 4px 0 0 24px; }
+.lead-out .lead { display: none; }
+
+.object { display: none; padding-top: 16px; }
+.object.current, body:not(.scripted) .object:has(:target) { display: block; }
+main:has(.current) #plan, body:not(.scripted) main:has(.object :target) #plan { display: none; }
+.object h2 { font-size: 17px; }
+.object h2 code { font-size: 0.95em; }
+.object ul { padding-left: 20px; }
 .is-created { border-left-color: var(--green); }
 .is-drifted, .is-warnings { border-left-color: var(--yellow); }
 .is-deleted, .is-errors { border-left-color: var(--red); }
@@ -70,12 +89,20 @@ pre b { color: var(--link); }
 pre ins { background: var(--added); color: var(--green); }
 pre del { background: var(--removed); color: var(--red); }
 pre mark { background: none; color: var(--yellow); }
+.table { overflow-x: auto; }
+td:not(:first-child) code { display: inline-block; min-width: min(12ch, 18vw); }
 table { border-collapse: collapse; }
 th, td { padding: 4px 12px; border: 1px solid var(--line); text-align: left; }
 
 @media (max-width: 800px) {
-  .columns { display: block; }
-  form, nav { position: static; }
-  nav { max-height: 40vh; }
+  html { scroll-padding-top: 8px; }
+  h1 { font-size: 17px; }
+  header, form, footer { padding-inline: 12px; }
+  form { position: static; gap: 6px; }
+  input { flex-basis: 100%; }
+  select { flex: 1 1 30%; min-width: 0; }
+  th, td { padding: 4px 6px; }
+  .columns { display: flex; flex-direction: column-reverse; gap: 0; padding-inline: 12px; }
+  nav { position: static; align-self: stretch; max-height: none; }
 }
 `

@@ -18,6 +18,7 @@ export const RANKS = {
   diffs: 11,
   wholeDiffs: 12,
   rest: 13,
+  everyLine: 14,
 }
 
 type Entries = readonly (Change | Problem)[]

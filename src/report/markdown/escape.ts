@@ -4,6 +4,9 @@ const LONGEST_NAME = 400
 const LONGEST_MESSAGE = 2000
 const ORDINARY_WORD = /^\(?[A-Za-z]+(['-][A-Za-z]+)*$/
 
+// A word, or a quotation such as "helm registry login", which stays in one piece.
+const TOKEN = /\(?(["`])(?! )(?:(?!\1).){1,200}(?<! )\1\S*|\S+/g
+
 // What follows a key in a remedy, such as `spec.suspend: true`.
 const SETTING_VALUE = /^(true|false|enabled|disabled|keep)[.,;]?$/
 
@@ -27,7 +30,10 @@ export function code(text: string, longest = LONGEST_NAME): string {
 
 /** A table cell ends at a pipe even inside a code span, and a backslash before one would cancel its escape. */
 export function inCell(markdown: string): string {
-  return markdown.replace(/\\*\|/g, (match) => `${match.slice(0, -1).replaceAll('\\', '⧵')}\\|`)
+  return markdown.replace(
+    /(?<!\\)\\*\|/g,
+    (match) => `${match.slice(0, -1).replaceAll('\\', '⧵')}\\|`,
+  )
 }
 
 export const cell = (text: string): string => inCell(code(text))
@@ -40,7 +46,10 @@ export function htmlCode(text: string): string {
   return `<code>${inline(shortened(text, LONGEST_NAME)).replace(/[&<>"`@*[\]\\]/g, (character) => `&#${character.charCodeAt(0)};`)}</code>`
 }
 
-/** A message as a sentence. Only ordinary words stay outside code spans, so paths stand out and nothing can be markup. */
+/**
+ * A message as a sentence. Only ordinary words stay outside code spans, so paths stand out and
+ * nothing can be markup.
+ */
 export function prose(message: string): string {
   const parts: string[] = []
   let odd: string[] = []
@@ -48,7 +57,7 @@ export function prose(message: string): string {
     if (odd.length > 0) parts.push(code(odd.join(' '), LONGEST_MESSAGE) + ending)
     odd = []
   }
-  const tokens = shortened(message, LONGEST_MESSAGE).split(/\s+/).filter(Boolean)
+  const tokens = shortened(message, LONGEST_MESSAGE).replace(/\s+/g, ' ').match(TOKEN) ?? []
   for (const [index, token] of tokens.entries()) {
     const [, word = token, ending = ''] = /^(.+?)([.,;:]?)$/s.exec(token) ?? []
     const isSetting = odd.at(-1)?.endsWith(':') && SETTING_VALUE.test(token)

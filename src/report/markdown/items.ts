@@ -1,4 +1,4 @@
-import type { Plan, SourceLocation } from '../../plan/plan.ts'
+import type { Plan } from '../../plan/plan.ts'
 import { isDangerous, isOwn, plural } from '../../plan/verdict.ts'
 import { linesOf } from '../blocks.ts'
 import * as describe from '../describe.ts'
@@ -7,26 +7,30 @@ import {
   actionOf,
   type DiffLook,
   diffTitle,
-  memberPhrases,
-  needsMemberList,
+  type Member,
+  memberName,
+  membersOf,
 } from '../diff-title.ts'
 import { inline, shortened } from '../escape.ts'
-import { countObjects, type Diff } from '../fold-diffs.ts'
+import { changesOf, countObjects, type Diff } from '../fold-diffs.ts'
 import type { RepeatedFinding } from '../fold-findings.ts'
 import { type Loss, losesData } from '../fold-losses.ts'
-import { type LinkOptions, urlOf } from '../links.ts'
+import { helpUrlOf, type LinkOptions, urlOf } from '../links.ts'
 import { countByKind } from '../objects.ts'
-import { listOf, locationText, namesOf, type Phrase, type Printer, printPhrase } from '../phrase.ts'
-import { NAMED_CLUSTERS } from '../wording.ts'
+import { joined, listOf, namesOf, type Phrase, type Printer, printPhrase } from '../phrase.ts'
 import { type Form, type Piece, RANKS } from './budget.ts'
 import { code, fenced, htmlCode, prose } from './escape.ts'
 
-const ABRIDGED = { lines: 30, width: 240, members: 30 }
+const ABRIDGED = { lines: 30, width: 240, members: 30, sources: 3 }
+const CLUSTERS_AT_LINE = 200
 // Longer lists are collapsed.
 const OPEN_LIST = { repeats: 3, members: 6, losses: 20 }
 // How many of its objects a loss names, as room allows.
 const NAMED_LOSSES = [5, 50, 250, 1000, Infinity]
 const ICONS = { created: '🟢', drifted: '🟡', deleted: '🔴' }
+
+/** A diff is cut short, or is whole and names all its objects, or also has each object's lines. */
+type Detail = 'abridged' | 'named' | 'whole'
 
 /** Inside `<summary>`, Markdown is not read. */
 const SUMMARY: Printer = {
@@ -34,13 +38,14 @@ const SUMMARY: Printer = {
   strong: (text) => `<b>${text}</b>`,
   name: htmlCode,
   message: htmlCode,
-  source: (source) => htmlCode(locationText(source)),
+  source: (_, label) => htmlCode(label),
+  code: htmlCode,
 }
 
 export const inSummary = (phrase: Phrase): string => printPhrase(phrase, SUMMARY)
 
 export function clusterList(clusters: string[]): string {
-  return printPhrase(namesOf(clusters, NAMED_CLUSTERS), { ...SUMMARY, name: code })
+  return printPhrase(namesOf(clusters, CLUSTERS_AT_LINE), { ...SUMMARY, name: code })
 }
 
 export function details(summary: string, body: string, isOpen = false): string {
@@ -56,10 +61,9 @@ export class MarkdownItems {
 
   constructor(plan: Plan, links: LinkOptions) {
     this.#plan = plan
-    const link = (source: SourceLocation): string => {
+    const link = (text: string, url: string | undefined): string => {
       // Parsers disagree on backticks and brackets inside a link's text.
-      const label = code(locationText(source).replace(/[`[\]]/g, '?'))
-      const url = urlOf(source, plan, links)
+      const label = code(text.replace(/[`[\]]/g, '?'))
       return url ? `[${label}](${url})` : label
     }
     this.#printer = {
@@ -67,7 +71,8 @@ export class MarkdownItems {
       strong: (text) => `**${text}**`,
       name: code,
       message: prose,
-      source: link,
+      source: (source, label) => link(label, urlOf(source, plan, links)),
+      code: (name) => link(name, helpUrlOf(name, links)),
     }
   }
 
@@ -117,7 +122,7 @@ export class MarkdownItems {
     }
     const rank = loss.changes.some(losesData) ? RANKS.dataLoss : RANKS.destructive
     const step = (index: number): number => index / NAMED_LOSSES.length
-    const context = this.#below(describe.lossContext(loss))
+    const context = this.#below(describe.lossContext(this.#plan, loss))
     const dataLosses = loss.changes.filter(losesData)
     const form = (rank: number, ...lines: string[]): Form => ({ rank, text: lines.join('\n') })
     const allData = dataLine(Infinity)
@@ -134,24 +139,31 @@ export class MarkdownItems {
     return { forms, tells: loss.changes }
   }
 
-  #members(diff: Diff, most: number): string {
+  #members(diff: Diff, members: Member[], detail: Detail): string {
+    if (members.length === 0) return ''
     const count = countObjects(diff.members)
-    if (!needsMemberList(diff)) return ''
-    const names = this.print(listOf(memberPhrases(this.#plan, diff), most))
-    return count > OPEN_LIST.members ? details(`Which ${count}`, names) : names
+    const most = detail === 'abridged' ? ABRIDGED.members : Infinity
+    const bullet = (member: Member): string =>
+      `- ${this.print(joined([memberName(member), member.lines]))}`
+    const list =
+      detail === 'whole' && members.some(({ lines }) => lines.length > 0)
+        ? members.map(bullet).join('\n')
+        : this.print(listOf(members.map(memberName), most))
+    return count > OPEN_LIST.members ? details(`Which ${count}`, list) : list
   }
 
-  /** Abridged, and whole. */
   diff(diff: Diff, rank: number, look: DiffLook): Piece {
     const summary = `${ICONS[actionOf(diff)]} ${inSummary(diffTitle(this.#plan, diff, look))}`
-    const context = this.print(describe.diffContext(diff))
+    const members = membersOf(this.#plan, diff)
     const print = ({ mark, text }: DiffLine): string =>
       inline(mark === '@' ? `@@ ${text} @@` : `${mark} ${text}`)
-    const wrap = (lines: string[], members: number): string => {
+    const wrap = (lines: string[], detail: Detail): string => {
+      const sources = detail === 'whole' ? Infinity : ABRIDGED.sources
+      const context = this.print(describe.diffContext(this.#plan, diff, sources))
       const parts = [
         context && `<sub>${context}</sub>`,
         lines.length > 0 && fenced(lines.join('\n'), 'diff'),
-        this.#members(diff, members),
+        this.#members(diff, members, detail),
       ]
       return `${details(summary, parts.filter(Boolean).join('\n\n'), look.isOpen)}\n`
     }
@@ -161,18 +173,17 @@ export class MarkdownItems {
       ...lines.slice(0, ABRIDGED.lines).map((line) => shortened(line, ABRIDGED.width)),
       ...(hidden > 0 ? [`  … ${plural(hidden, 'more line')} in the full report`] : []),
     ]
-    const whole = wrap(lines, Infinity)
+    const named = wrap(lines, 'named')
     // Among equals, short diffs first: they fit many to a dashboard.
-    const byLength = whole.length / (whole.length + 1e6)
+    const byLength = named.length / (named.length + 1e6)
     return {
       forms: [
-        { rank: rank + byLength, text: wrap(firstLines, ABRIDGED.members) },
-        { rank: Math.max(rank, RANKS.wholeDiffs) + byLength, text: whole },
+        { rank: rank + byLength, text: wrap(firstLines, 'abridged') },
+        { rank: Math.max(rank, RANKS.wholeDiffs) + byLength, text: named },
+        { rank: RANKS.everyLine + byLength, text: wrap(lines, 'whole') },
       ],
       // A loss is told by its own piece, whatever becomes of its diff.
-      tells: diff.members
-        .flatMap(({ changes }) => changes)
-        .filter((change) => !isOwn(change) || !isDangerous(change)),
+      tells: changesOf(diff).filter((change) => !isOwn(change) || !isDangerous(change)),
     }
   }
 }

@@ -5,10 +5,10 @@ import {
   existingFaultsTitle,
   randomValuesTitle,
   unknownFilesPhrase,
-  untouchedPhrases,
+  untouchedLines,
 } from '../describe.ts'
 import { commonPlace } from '../diff-title.ts'
-import { type Diff, isNotable } from '../fold-diffs.ts'
+import { changesOf, type Diff, isNotable } from '../fold-diffs.ts'
 import { foldFindings, type RepeatedFinding } from '../fold-findings.ts'
 import { restarts } from '../headline.ts'
 import type { Outline } from '../outline.ts'
@@ -135,9 +135,11 @@ function diffSections(plan: Plan, { diffs, verdict }: Outline, items: MarkdownIt
   const tail = tuck(FIRST_DIFFS, (diff) => !firstDiffs.has(diff))
   const place = commonPlace(plan, diffs)
   const title = (list: Diff[], what: string): string => {
-    const noted = list.flatMap((diff) => diff.noted).map(({ change }) => change)
     return inSummary(
-      joined([[`${list.length} ${what}`], verdict === 'routine' ? [] : restarts(noted)]),
+      joined([
+        [`${list.length} ${what}`],
+        verdict === 'routine' ? [] : restarts(list.flatMap(changesOf)),
+      ]),
     )
   }
   const hasBlocked = plan.changes.some(({ blocked }) => blocked)
@@ -169,7 +171,7 @@ function driftSection(plan: Plan, outline: Outline, items: MarkdownItems): Secti
 function backgroundSections(plan: Plan, outline: Outline, items: MarkdownItems): Section[] {
   const findings = (problems: Problem[]): Piece[] =>
     foldFindings(problems).map((finding) => items.finding(finding, RANKS.rest))
-  const untouched = untouchedPhrases(plan).map((phrase) =>
+  const untouched = untouchedLines(plan).map(({ phrase }) =>
     piece(RANKS.rest, `- ${items.print(phrase)}`),
   )
   return [
