@@ -2,7 +2,7 @@ import type { Agent } from 'node:http'
 import pLimit from 'p-limit'
 import { at, type Json, textAt } from '../manifest/json.ts'
 import { parseJson, toFlowYaml } from '../manifest/yaml.ts'
-import { isBusy, NetworkError, type Reply, send } from '../net/http.ts'
+import { isBusy, NetworkError, type Reply, retryAfterSeconds, send } from '../net/http.ts'
 import { type RetryRule, retrying } from '../net/retry.ts'
 import { ClusterError } from '../system/errors.ts'
 
@@ -38,10 +38,7 @@ const RETRIES: RetryRule<Reply> = {
   attempts: ATTEMPTS,
   afterResult(reply, attempt) {
     if (!isBusy(reply)) return undefined
-    return Math.min(
-      Number(reply.headers['retry-after']) || backoffSeconds(attempt),
-      LONGEST_WAIT_SECONDS,
-    )
+    return Math.min(retryAfterSeconds(reply) || backoffSeconds(attempt), LONGEST_WAIT_SECONDS)
   },
   afterError: (error, attempt) =>
     error instanceof NetworkError && LOST_CONNECTION.test(error.code ?? '')

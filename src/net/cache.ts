@@ -1,62 +1,128 @@
-import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs'
+import { createCipheriv, createDecipheriv, createHmac, randomBytes } from 'node:crypto'
+import {
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs'
 import { dirname, join } from 'node:path'
-import { sha256 } from '../lib/hash.ts'
+import { onExit } from '../system/cleanup.ts'
+import { MIB } from '../system/limits.ts'
+import { takesShortcuts } from '../system/shortcuts.ts'
 import { homeDirectory } from '../system/temp-dirs.ts'
+
+// What is kept between runs. An entry is sealed with its own key, which is stored nowhere. So a
+// damaged or misplaced entry is never used, and only a reader who knows the key can open an entry.
+
+/** The action saves the `shared` folder, which a fork's pull request can then read. */
+export type CacheFolder = 'shared' | 'private'
+
+const FOLDERS: readonly CacheFolder[] = ['shared', 'private']
+const FOLDER_BYTES = 256 * MIB
+const UNUSED_MILLISECONDS = 14 * 24 * 3600 * 1000
+const CIPHER = 'aes-256-gcm'
+const NONCE_BYTES = 12
+const HEADER_BYTES = NONCE_BYTES + 16
 
 export function cacheDirectory(): string {
   const { FLUX_PLAN_CACHE, XDG_CACHE_HOME } = process.env
   return FLUX_PLAN_CACHE || join(XDG_CACHE_HOME || join(homeDirectory(), '.cache'), 'flux-plan')
 }
 
+export const pathOfCacheFolder = (folder: CacheFolder): string => join(cacheDirectory(), folder)
+
 /** Another run may read the cache at any moment, so a file appears whole or not at all. */
 export function writeAtomically(path: string, content: Buffer | string, mode = 0o600): void {
   mkdirSync(dirname(path), { recursive: true, mode: 0o700 })
-  const partial = `${path}.${process.pid}.partial`
+  // Containers that share a cache may have equal process ids.
+  const partial = `${path}.${randomBytes(6).toString('hex')}.partial`
   writeFileSync(partial, content, { mode })
   renameSync(partial, path)
 }
 
-const blobPath = (digest: string): string => join(cacheDirectory(), 'sha256', digest)
-const pinPath = (name: string): string => join(cacheDirectory(), 'pins', sha256(name))
+const derive = (key: string, purpose: 'name' | 'seal'): Buffer =>
+  createHmac('sha256', purpose).update(key).digest()
 
-function readBlob(digest: string): Buffer | undefined {
+function seal(key: string, content: Buffer): Buffer {
+  const nonce = randomBytes(NONCE_BYTES)
+  const cipher = createCipheriv(CIPHER, derive(key, 'seal'), nonce)
+  const body = [cipher.update(content), cipher.final()]
+  return Buffer.concat([nonce, cipher.getAuthTag(), ...body])
+}
+
+/** Throws unless these are the very bytes that `seal` made with this key. */
+function unseal(key: string, sealed: Buffer): Buffer {
+  const nonce = sealed.subarray(0, NONCE_BYTES)
+  const decipher = createDecipheriv(CIPHER, derive(key, 'seal'), nonce, { authTagLength: 16 })
+  decipher.setAuthTag(sealed.subarray(NONCE_BYTES, HEADER_BYTES))
+  const content = decipher.update(sealed.subarray(HEADER_BYTES))
+  decipher.final()
+  return content
+}
+
+/** A read-only, full or damaged cache only costs time. */
+function attempt<T>(work: () => T): T | undefined {
   try {
-    const content = /^[0-9a-f]{64}$/.test(digest) ? readFileSync(blobPath(digest)) : undefined
-    return content && sha256(content) === digest ? content : undefined
+    return work()
   } catch {
     return undefined
   }
 }
 
-function store(path: string, content: Buffer | string): void {
-  try {
-    writeAtomically(path, content)
-  } catch {
-    // A read-only or full cache only costs time.
+/** Removes the entries that were used longest ago, until the folder is within its limits. */
+export function trimCacheFolder(path: string): void {
+  const entries = readdirSync(path).flatMap((name) => {
+    const stats = statSync(join(path, name), { throwIfNoEntry: false })
+    return stats ? [{ name, size: stats.size, usedAt: stats.mtimeMs }] : []
+  })
+  let bytes = 0
+  for (const { name, size, usedAt } of entries.sort((a, b) => b.usedAt - a.usedAt)) {
+    bytes += size
+    if (bytes > FOLDER_BYTES || Date.now() - usedAt > UNUSED_MILLISECONDS)
+      rmSync(join(path, name), { force: true, recursive: true })
   }
 }
 
-/** Content by its SHA-256. A damaged entry is downloaded again. */
-export async function cachedByDigest(
-  digest: string | undefined,
-  download: () => Promise<Buffer>,
-): Promise<Buffer> {
-  const known = digest === undefined ? undefined : readBlob(digest)
+const foldersToTrim = new Set<string>()
+
+export function readCache(key: string): Buffer | undefined {
+  if (!takesShortcuts()) return undefined
+  const name = derive(key, 'name').toString('hex')
+  for (const folder of FOLDERS) {
+    const path = join(pathOfCacheFolder(folder), name)
+    const content = attempt(() => unseal(key, readFileSync(path)))
+    if (!content) continue
+    attempt(() => utimesSync(path, new Date(), new Date()))
+    return content
+  }
+  return undefined
+}
+
+/** The caller has checked that the content is what the key stands for. */
+export function writeCache(key: string, content: Buffer, folder: CacheFolder): void {
+  if (!takesShortcuts()) return
+  const path = pathOfCacheFolder(folder)
+  const name = derive(key, 'name').toString('hex')
+  attempt(() => writeAtomically(join(path, name), seal(key, content)))
+  if (!foldersToTrim.has(path)) onExit(() => trimCacheFolder(path))
+  foldersToTrim.add(path)
+}
+
+export interface Cacheable {
+  content: Buffer
+  /** Undefined for content that must not be kept. */
+  folder: CacheFolder | undefined
+}
+
+/** Content by a key that can never mean anything else, such as a digest. */
+export async function throughCache(key: string, make: () => Promise<Cacheable>): Promise<Buffer> {
+  const known = readCache(key)
   if (known) return known
-  const content = await download()
-  store(blobPath(sha256(content)), content)
-  return content
-}
-
-/** Content by a name that can never mean anything else, such as a URL with a commit id. */
-export async function cachedByPin(name: string, download: () => Promise<Buffer>): Promise<Buffer> {
-  let digest: string | undefined
-  try {
-    digest = readFileSync(pinPath(name), 'utf8')
-  } catch {
-    // Not downloaded yet.
-  }
-  const content = await cachedByDigest(digest, download)
-  store(pinPath(name), sha256(content))
+  const { content, folder } = await make()
+  if (folder) writeCache(key, content, folder)
   return content
 }

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto'
 import { join, posix } from 'node:path'
 import { escapeRegExp } from '../lib/glob.ts'
 import { unpack } from '../net/archive.ts'
-import { writeAtomically } from '../net/cache.ts'
+import { readCache, writeAtomically, writeCache } from '../net/cache.ts'
 import { download } from '../net/http.ts'
 import { UserError } from '../system/errors.ts'
 import { ENVTEST_INDEX, type ProgramRelease, platform } from './pins.ts'
@@ -30,17 +30,28 @@ async function publishedHash(release: ProgramRelease): Promise<string> {
   return hash
 }
 
+/** The action saves the download and not the programs, so a restored one meets this check too. */
+async function verifiedDownload(release: ProgramRelease): Promise<Buffer> {
+  const expected = release.pinnedHash ?? (await publishedHash(release))
+  const isIntact = (content: Buffer): boolean =>
+    createHash(release.algorithm).update(content).digest('hex') === expected
+  const key = `program ${expected}`
+  const kept = readCache(key)
+  if (kept && isIntact(kept)) return kept
+  const content = await fetchFile(release.url)
+  if (!isIntact(content))
+    throw new UserError(`the checksum of ${posix.basename(release.url)} is wrong`)
+  writeCache(key, content, 'shared')
+  return content
+}
+
 /** Downloads a release, checks it, and only then writes its programs into the folder. */
 export async function install(
   release: ProgramRelease,
   program: string,
   folder: string,
 ): Promise<void> {
-  const expected = release.pinnedHash ?? (await publishedHash(release))
-  const content = await fetchFile(release.url)
-  if (createHash(release.algorithm).update(content).digest('hex') !== expected) {
-    throw new UserError(`the checksum of ${posix.basename(release.url)} is wrong`)
-  }
+  const content = await verifiedDownload(release)
   if (!release.members) return writeAtomically(join(folder, program), content, 0o755)
   const files = await unpack(content)
   for (const [name, member] of Object.entries(release.members)) {

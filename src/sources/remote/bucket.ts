@@ -1,30 +1,44 @@
 import { AwsV4Signer } from 'aws4fetch'
+import { XMLParser } from 'fast-xml-parser'
 import pLimit from 'p-limit'
 import { FileTree, memoryFile, memoryTree } from '../../files/tree.ts'
 import { percentEncode } from '../../lib/escapes.ts'
-import { at, textAt } from '../../manifest/json.ts'
+import { at, type Json, listAt, textAt } from '../../manifest/json.ts'
 import type { KubeObject } from '../../manifest/object.ts'
 import { RefusedAddress } from '../../net/address-guard.ts'
 import { containedPath } from '../../net/archive.ts'
 import { download, type Reply } from '../../net/http.ts'
-import { unknowable } from '../../plan/finding.ts'
+import { Failure, unknowable } from '../../plan/finding.ts'
 import { LimitError } from '../../system/errors.ts'
 import { inMiB, LIMITS } from '../../system/limits.ts'
 import { applyBucketIgnoreRules } from '../sourceignore.ts'
 import { bodyOf, unreachable } from './failures.ts'
+import { readAllPages } from './pages.ts'
 
 const PARALLEL_DOWNLOADS = 16
 const AMAZON_S3 = /^s3([.-][a-z]{2}(-[a-z]+)+-\d)?\.amazonaws\.com$/
-const ENTITIES: Record<string, string> = { amp: '&', lt: '<', gt: '>', quot: '"', apos: "'" }
 
-function elements(xml: string, name: string): string[] {
-  return [...xml.matchAll(new RegExp(`<${name}>([^<]*)</${name}>`, 'g'))].map(([, text = '']) =>
-    text.replace(/&(#x?)?(\w+);/g, (whole, numeric: string | undefined, code: string) =>
-      numeric
-        ? String.fromCodePoint(Number.parseInt(code, numeric === '#x' ? 16 : 10))
-        : (ENTITIES[code] ?? whole),
-    ),
-  )
+// A key stays the text that it is, spaces and all. MinIO writes a quote as a numeric entity.
+const XML = new XMLParser({
+  parseTagValue: false,
+  trimValues: false,
+  htmlEntities: true,
+  removeNSPrefix: true,
+  isArray: (name) => name === 'Contents',
+})
+
+interface ListedObject {
+  key: string
+  size: number
+}
+
+/** Null for anything that is not one whole XML document. */
+function parseXml(body: Buffer): Json {
+  try {
+    return XML.parse(body.toString(), true)
+  } catch {
+    return null
+  }
 }
 
 function bucketUrl(source: KubeObject, region: string): URL {
@@ -50,7 +64,7 @@ function mayAuthenticate(url: URL, baseUsesEndpoint: boolean): boolean {
 function regionIn({ status, headers, body }: Reply): string | undefined {
   if (status === 200) return undefined
   const region =
-    headers['x-amz-bucket-region']?.toString() ?? elements(body.toString(), 'Region')[0]
+    headers['x-amz-bucket-region']?.toString() ?? textAt(parseXml(body), 'Error', 'Region')
   return region && /^[\w-]+$/.test(region) ? region : undefined
 }
 
@@ -99,36 +113,35 @@ function createReader(
   }
 }
 
-async function listKeys(
+async function listObjects(
   read: (path: string) => Promise<Buffer>,
   prefix: string,
-): Promise<string[]> {
-  const keys: string[] = []
-  let bytes = 0
-  let next: string | undefined
-  do {
-    const page = (
-      await read(
-        `?list-type=2&prefix=${percentEncode(prefix)}${next ? `&continuation-token=${percentEncode(next)}` : ''}`,
-      )
-    ).toString()
+): Promise<ListedObject[]> {
+  const remedy = 'Narrow it with spec.prefix.'
+  const objects = await readAllPages('The bucket', remedy, async (token) => {
+    const continuation = token ? `&continuation-token=${percentEncode(token)}` : ''
+    const reply = await read(`?list-type=2&prefix=${percentEncode(prefix)}${continuation}`)
+    const page = at(parseXml(reply), 'ListBucketResult')
+    const entries = listAt(page, 'Contents').map((entry) => ({
+      key: textAt(entry, 'Key') ?? '',
+      size: Number(textAt(entry, 'Size')),
+    }))
     // Anything else would read as an empty bucket, and so as the deletion of everything.
-    if (!page.includes('</ListBucketResult>'))
+    if (page === undefined || entries.some(({ key, size }) => !key || !(size >= 0)))
       throw unreachable('The bucket', 'the answer is not an S3 listing')
-    const listed = elements(page, 'Key')
-    keys.push(...listed)
-    bytes += elements(page, 'Size').reduce((sum, size) => sum + Number(size), 0)
-    if (keys.length > LIMITS.archiveFiles || bytes > LIMITS.archiveBytes) {
-      throw new LimitError(
-        `The bucket holds more than ${LIMITS.archiveFiles} files or ${inMiB(LIMITS.archiveBytes)}. Narrow it with spec.prefix.`,
-      )
-    }
-    const previous = next
-    next = elements(page, 'NextContinuationToken')[0] || undefined
-    if (elements(page, 'IsTruncated')[0] === 'true' && (!next || next === previous))
+    const next = textAt(page, 'NextContinuationToken')?.trim() || undefined
+    if (textAt(page, 'IsTruncated')?.trim() === 'true' && !next)
       throw unreachable('The bucket', 'its listing is cut short')
-  } while (next)
-  return keys.filter((key) => !key.endsWith('/'))
+    return { entries, next }
+  })
+  if (objects.reduce((sum, { size }) => sum + size, 0) > LIMITS.archiveBytes)
+    throw new LimitError(`The bucket holds more than ${inMiB(LIMITS.archiveBytes)}. ${remedy}`)
+  return objects.filter(({ key }) => !key.endsWith('/'))
+}
+
+function nothingIfMissing(error: unknown): undefined {
+  if (error instanceof Failure && error.finding.code === 'version-not-found') return undefined
+  throw error
 }
 
 /** The content of an S3-compatible bucket, without what its ignore rules exclude. */
@@ -143,30 +156,37 @@ export async function fetchBucket(
     })
   }
   const read = createReader(source, baseUsesEndpoint)
-  const readKey = (key: string): Promise<Buffer> =>
-    read(key.split('/').map(percentEncode).join('/'))
-  const keys = new Map(
-    (await listKeys(read, textAt(source, 'spec', 'prefix') ?? '')).map((key) => [
-      containedPath(key),
-      key,
-    ]),
+  const readKey = (key: string): Promise<Buffer | undefined> =>
+    read(key.split('/').map(percentEncode).join('/')).catch(nothingIfMissing)
+  const readListed = async ({ key, size }: ListedObject): Promise<Buffer> => {
+    const content = await readKey(key)
+    if (content?.length === size) return content
+    const found = content ? `has ${content.length} bytes` : 'is missing'
+    throw unreachable(
+      `The object ${key}`,
+      `it is listed with ${size} bytes, but ${found}`,
+      'Run again',
+    )
+  }
+  const prefix = textAt(source, 'spec', 'prefix') ?? ''
+  const listed = await listObjects(read, prefix)
+  const objects = new Map(listed.map((object) => [containedPath(object.key), object]))
+  // The top .sourceignore counts even where the prefix leaves it out. It is read first, so that
+  // ignored keys are never downloaded.
+  const listedRules = objects.get('.sourceignore')
+  const rules = listedRules
+    ? await readListed(listedRules)
+    : prefix && (await readKey('.sourceignore'))
+  const rulesFile = memoryFile(rules ?? '')
+  const listing = new FileTree(
+    [...objects.keys(), '.sourceignore'].map((path) => [path, rulesFile]),
   )
-  // The top .sourceignore counts even where the prefix leaves it out, and is read first so that ignored keys are never downloaded.
-  const rules = memoryFile(
-    await readKey('.sourceignore').catch((error: unknown) =>
-      keys.has('.sourceignore') ? Promise.reject(error) : '',
-    ),
-  )
-  const listing = new FileTree([...keys.keys(), '.sourceignore'].map((path) => [path, rules]))
-  const kept = [
-    ...applyBucketIgnoreRules(listing, textAt(source, 'spec', 'ignore')).files.keys(),
-  ].filter((path) => keys.has(path))
-  const limit = pLimit(PARALLEL_DOWNLOADS)
+  const { files } = applyBucketIgnoreRules(listing, textAt(source, 'spec', 'ignore'))
+  const kept = [...objects].filter(([path]) => files.has(path))
   return memoryTree(
-    await Promise.all(
-      kept.map((path) =>
-        limit(async () => [path, await readKey(keys.get(path) as string)] as const),
-      ),
+    await pLimit(PARALLEL_DOWNLOADS).map(
+      kept,
+      async ([path, object]) => [path, await readListed(object)] as const,
     ),
   )
 }

@@ -1,11 +1,14 @@
 import { sortBy } from '../../lib/collections.ts'
+import { sha256 } from '../../lib/hash.ts'
 import { type Json, listAt, textAt, textsAt } from '../../manifest/json.ts'
 import { createSchema, parseYaml, YamlError } from '../../manifest/yaml.ts'
 import { RefusedAddress } from '../../net/address-guard.ts'
-import { cachedByDigest } from '../../net/cache.ts'
+import { throughCache } from '../../net/cache.ts'
 import { download } from '../../net/http.ts'
+import { failed } from '../../plan/finding.ts'
+import { withoutCredentials } from '../location.ts'
 import { bodyOf, notFound, unreachable } from './failures.ts'
-import { chartRepositoryLogin } from './logins.ts'
+import { cacheFolderFor, chartRepositoryLogin } from './logins.ts'
 import { newestMatching } from './versions.ts'
 
 const LOGIN_REMEDY = 'Add the repository on the runner with "helm repo add --username"'
@@ -59,15 +62,31 @@ export function findChart(
   const [address] = textsAt(entry, 'urls')
   if (version === undefined || address === undefined)
     throw notFound(`Version ${range} of the chart ${name} in ${repository}`)
+  // The index of a HelmRepository is read with Helm's HTTP getter alone (source-controller's
+  // internal/helm/repository/chart_repository.go), although the helm command would follow this.
+  if (address.startsWith('oci://'))
+    throw failed(
+      'source-invalid',
+      `The index points version ${version} of the chart ${name} to an oci:// address, which source-controller cannot follow.`,
+      {
+        remedy: `Use a HelmRepository with "type: oci" and the URL ${withoutCredentials(address).replace(/\/[^/]*$/, '')}.`,
+      },
+    )
   return {
     url: resolveUrl(address, repository),
     digest: textAt(entry, 'digest')?.replace('sha256:', ''),
   }
 }
 
-/** Flux does not hold a chart against the digest in its index, so that serves only to find it in the cache. */
+/**
+ * Flux does not hold a chart against the digest in its index, so a chart with another digest is
+ * used too. Such a chart is not kept, and a wrong digest never finds the chart of another address.
+ */
 export function downloadChart({ url, digest }: ChartEntry): Promise<Buffer> {
-  return cachedByDigest(digest, async () =>
-    bodyOf(await download(url, chartRepositoryLogin(url)), url.href, LOGIN_REMEDY),
-  )
+  return throughCache(`chart ${url.href} ${digest}`, async () => {
+    const login = chartRepositoryLogin(url)
+    const content = bodyOf(await download(url, login), url.href, LOGIN_REMEDY)
+    const folder = cacheFolderFor(url, 'authorization' in login)
+    return { content, folder: sha256(content) === digest ? folder : undefined }
+  })
 }

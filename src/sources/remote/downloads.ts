@@ -9,14 +9,14 @@ import { cached } from '../../lib/memo.ts'
 import { at, type Json, textAt, toJsonText } from '../../manifest/json.ts'
 import type { KubeObject } from '../../manifest/object.ts'
 import { unpack } from '../../net/archive.ts'
-import { cachedByPin } from '../../net/cache.ts'
-import { download } from '../../net/http.ts'
+import { throughCache } from '../../net/cache.ts'
 import { asFailure, failed } from '../../plan/finding.ts'
 import { repositoryOf } from '../location.ts'
 import type { GitBase } from './base-address.ts'
 import { fetchBucket } from './bucket.ts'
 import { downloadChart, fetchChartIndex, findChart } from './chart-repository.ts'
-import { bodyOf, fetching, notFound } from './failures.ts'
+import { fetching, notFound } from './failures.ts'
+import { fetchFile } from './file.ts'
 import {
   fetchGit,
   type GitTag,
@@ -32,8 +32,11 @@ import { type Layer, Registry } from './registry.ts'
 import { isExactVersion, newestMatching } from './versions.ts'
 
 const CHART_LAYER = 'application/vnd.cncf.helm.chart.content.v1.tar+gzip'
+// Helm's pkg/registry/client.go takes this from a HelmRepository too.
+const LEGACY_CHART_LAYER = 'application/tar+gzip'
 const PARALLEL_DOWNLOADS = 8
 const SUBMODULE_DEPTH = 10
+const STRICT_VERSION = /^(0|[1-9]\d*)(\.(0|[1-9]\d*)){2}([-_]|$)/
 
 function matching(tags: string[], filter: string | undefined): string[] {
   const pattern = goRegExp(filter ?? '')
@@ -42,18 +45,16 @@ function matching(tags: string[], filter: string | undefined): string[] {
       'source-invalid',
       `The semverFilter ${filter} is not a valid regular expression.`,
       {
-        remedy: 'Mend it.',
+        remedy: 'Fix it.',
       },
     )
   return tags.filter((tag) => pattern.test(tag))
 }
 
-interface LayerChoice {
-  /** A tag or a digest. Without it, the newest tag in the range is taken. */
-  reference?: string
-  range?: string
-  filter?: string
-  mediaType?: string
+/** The tag of a chart spells build metadata with `_`. */
+function newestChartTag(tags: string[], range: string): string | undefined {
+  const versions = tags.map((tag) => tag.replaceAll('_', '+'))
+  return newestMatching(versions, range)?.replaceAll('+', '_')
 }
 
 /** Everything that a run fetches. Each thing is fetched once, so a semver range means the same at both revisions. */
@@ -161,11 +162,11 @@ export class Downloads {
   gitBase({ repository, ref, submodules }: GitBase): Promise<FileTree> {
     if (!isCommitId(ref)) return this.git(repository, ref, submodules)
     return this.#once(repository, ['base', ref, submodules], async () => {
-      const packed = await cachedByPin(`${repository} ${ref} ${submodules}`, async () => {
+      const packed = await throughCache(`git ${repository} ${ref} ${submodules}`, async () => {
         const { files } = await this.git(repository, ref, submodules)
-        return gzipSync(
-          JSON.stringify([...files].map(([path, file]) => [path, file.read().toString('base64')])),
-        )
+        const contents = [...files].map(([path, file]) => [path, file.read().toString('base64')])
+        // Git does not tell whether it used credentials.
+        return { content: gzipSync(JSON.stringify(contents)), folder: 'private' }
       })
       const files = JSON.parse(gunzipSync(packed).toString()) as [string, string][]
       return memoryTree(files.map(([path, content]) => [path, Buffer.from(content, 'base64')]))
@@ -173,11 +174,7 @@ export class Downloads {
   }
 
   file(address: string): Promise<Buffer> {
-    const get = async (): Promise<Buffer> =>
-      bodyOf(await this.#limit(() => download(address)), address, 'Use a public address')
-    return this.#once(address, 'file', () =>
-      address.split('/').some(isCommitId) ? cachedByPin(address, get) : get(),
-    )
+    return this.#once(address, 'file', () => this.#limit(() => fetchFile(address)))
   }
 
   bucket(source: KubeObject): Promise<FileTree> {
@@ -219,48 +216,43 @@ export class Downloads {
     return this.#askRegistry(url, false, ['has', reference], (registry) => registry.has(reference))
   }
 
-  /** The tag of a chart spells build metadata with `_`. */
-  async #newestTag(
-    url: string,
-    insecure: boolean,
-    { range = '*', filter, mediaType }: LayerChoice,
-  ): Promise<string> {
-    const tags = matching(await this.registryTags(url, insecure), filter)
-    const versions = mediaType === CHART_LAYER ? tags.map((tag) => tag.replaceAll('_', '+')) : tags
-    const version = newestMatching(versions, range)
-    if (!version) throw notFound(`A version ${range} of ${url}`)
-    return version.replaceAll('+', '_')
-  }
-
-  async #layer(
-    url: string,
-    insecure: boolean,
-    choice: LayerChoice,
-  ): Promise<Layer & { reference: string }> {
-    const { mediaType } = choice
-    const reference = choice.reference ?? (await this.#newestTag(url, insecure, choice))
-    const key = ['layer', reference, mediaType ?? null]
-    const layer = await this.#askRegistry(url, insecure, key, (registry) =>
-      registry.layer(reference, mediaType),
+  #layer(url: string, insecure: boolean, reference: string, mediaTypes: string[]): Promise<Layer> {
+    return this.#askRegistry(url, insecure, ['layer', reference, mediaTypes], (registry) =>
+      registry.layer(reference, mediaTypes),
     )
-    return { ...layer, reference }
   }
 
-  ociLayer(source: KubeObject): Promise<Layer & { reference: string }> {
+  /** The layer of an OCIRepository, with the tag or the digest that it was found by. */
+  async ociLayer(source: KubeObject): Promise<Layer & { reference: string }> {
     const [digest, range, filter, tag] = ['digest', 'semver', 'semverFilter', 'tag'].map((field) =>
       textAt(source, 'spec', 'ref', field),
     )
-    const reference = digest ?? (range ? undefined : (tag ?? 'latest'))
+    const url = textAt(source, 'spec', 'url') ?? ''
+    const insecure = at(source, 'spec', 'insecure') === true
     const mediaType = textAt(source, 'spec', 'layerSelector', 'mediaType')
-    return this.#layer(
-      textAt(source, 'spec', 'url') ?? '',
-      at(source, 'spec', 'insecure') === true,
-      {
-        reference,
-        range,
-        filter,
-        mediaType,
-      },
+    let reference = digest ?? (range ? undefined : (tag ?? 'latest'))
+    if (reference === undefined && range) {
+      const tags = matching(await this.registryTags(url, insecure), filter)
+      reference = (mediaType === CHART_LAYER ? newestChartTag : newestMatching)(tags, range)
+    }
+    if (reference === undefined) throw notFound(`A version ${range} of ${url}`)
+    const layer = await this.#layer(url, insecure, reference, mediaType ? [mediaType] : [])
+    return { ...layer, reference }
+  }
+
+  /** Helm lists only tags that are strict versions (Tags in pkg/registry/client.go): no `v1.2.3`. */
+  async #chartTag(url: string, insecure: boolean, range: string): Promise<string> {
+    if (isExactVersion(range)) return range.replace('+', '_')
+    const tags = await this.registryTags(url, insecure)
+    const strict = tags.filter((tag) => STRICT_VERSION.test(tag))
+    const tag = newestChartTag(strict, range)
+    if (tag) return tag
+    const skipped = newestChartTag(tags, range)
+    if (!skipped) throw notFound(`A version ${range} of ${url}`)
+    throw failed(
+      'version-not-found',
+      `No tag of ${url} is in the range ${range}: a range on an OCI HelmRepository skips tags like ${skipped}.`,
+      { remedy: 'Name the exact tag, or use an OCIRepository with spec.ref.semver.' },
     )
   }
 
@@ -272,20 +264,15 @@ export class Downloads {
   async chart(repository: string, name: string, range: string, insecure: boolean): Promise<Buffer> {
     if (repository.startsWith('oci://')) {
       const url = `${repository.replace(/\/+$/, '')}/${name}`
-      // A tag such as `1.5` is taken before the range of that name.
-      const isTag =
-        isExactVersion(range) || (await this.registryTags(url, insecure)).includes(range)
-      const choice = isTag ? { reference: range.replace('+', '_') } : { range }
-      return (await this.#layer(url, insecure, { ...choice, mediaType: CHART_LAYER })).content
+      const tag = await this.#chartTag(url, insecure, range)
+      return (await this.#layer(url, insecure, tag, [CHART_LAYER, LEGACY_CHART_LAYER])).content
     }
     const index = await this.#once(repository, 'index', () =>
       this.#limit(() => fetchChartIndex(repository)),
     )
     return this.#once(repository, ['chart', name, range], async () => {
       const entry = findChart(index, repository, name, range)
-      if (entry.url.protocol !== 'oci:') return this.#limit(() => downloadChart(entry))
-      const [, url = '', reference] = /^(.*):([^:/]+)$/.exec(entry.url.href) ?? []
-      return (await this.#layer(url, insecure, { reference, mediaType: CHART_LAYER })).content
+      return this.#limit(() => downloadChart(entry))
     })
   }
 }

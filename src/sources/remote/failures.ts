@@ -1,6 +1,6 @@
 import { RefusedAddress } from '../../net/address-guard.ts'
 import { ArchiveError } from '../../net/archive.ts'
-import { NetworkError, type Reply } from '../../net/http.ts'
+import { NetworkError, type Reply, retryAfterSeconds } from '../../net/http.ts'
 import { Failure, failed, unknowable } from '../../plan/finding.ts'
 import { LimitError, messageOf, systemCodeOf } from '../../system/errors.ts'
 import { withoutCredentials } from '../location.ts'
@@ -31,7 +31,14 @@ export function bodyOf(reply: Reply, what: string, loginRemedy: string): Buffer 
   if (reply.status === 404) throw notFound(what)
   if (reply.status === 401 || reply.status === 403)
     throw unreachable(what, `access was refused (${reply.status})`, loginRemedy)
-  throw unreachable(what, `the server answered ${reply.status}`)
+  if (reply.status !== 429) throw unreachable(what, `the server answered ${reply.status}`)
+  const seconds = retryAfterSeconds(reply)
+  const wait = seconds ? `, and asks to wait ${Math.ceil(seconds)} s` : ''
+  throw unreachable(
+    what,
+    `the server limits the rate of requests (429)${wait}`,
+    `${loginRemedy}, or run again later`,
+  )
 }
 
 /** Turns whatever goes wrong in a download into an entry for the plan. */

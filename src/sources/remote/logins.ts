@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { entriesOf, type Json, listAt, mapAt, textAt } from '../../manifest/json.ts'
 import { tryParseYaml } from '../../manifest/yaml.ts'
+import type { CacheFolder } from '../../net/cache.ts'
 import { findOnPath } from '../../programs/find.ts'
 import { inherited, run } from '../../system/process.ts'
 import { homeDirectory } from '../../system/temp-dirs.ts'
@@ -18,6 +19,11 @@ const HELPER_VARIABLES =
 
 const basic = (user: string, password = ''): string =>
   `Basic ${Buffer.from(`${user}:${password}`).toString('base64')}`
+
+/** An address may carry credentials itself, as a login or as a signature in its query. */
+export function cacheFolderFor(url: URL, usesLogin = false): CacheFolder {
+  return usesLogin || url.username || url.password || url.search ? 'private' : 'shared'
+}
 
 function readConfig(path: string): Json | undefined {
   try {
@@ -60,11 +66,8 @@ async function loginIn(config: Json | undefined, host: string): Promise<Login | 
     textAt(entry, field),
   )
   if (refreshToken) return { refreshToken }
-  return auth
-    ? { basic: `Basic ${auth}` }
-    : user
-      ? { basic: basic(user, textAt(entry, 'password')) }
-      : undefined
+  if (auth) return { basic: `Basic ${auth}` }
+  return user ? { basic: basic(user, textAt(entry, 'password')) } : undefined
 }
 
 /** What `helm registry login` or `docker login` stored for exactly this host. */

@@ -2,11 +2,12 @@ import { sha256 } from '../../lib/hash.ts'
 import { at, type Json, listAt, textAt, textsAt } from '../../manifest/json.ts'
 import { parseJson } from '../../manifest/yaml.ts'
 import { isLoopback, RefusedAddress } from '../../net/address-guard.ts'
-import { cachedByDigest } from '../../net/cache.ts'
+import { throughCache } from '../../net/cache.ts'
 import { download, downloadHeaders, NetworkError, type Reply } from '../../net/http.ts'
 import { failed } from '../../plan/finding.ts'
 import { bodyOf, notFound, unreachable } from './failures.ts'
 import { registryLogin } from './logins.ts'
+import { readAllPages } from './pages.ts'
 
 const MANIFEST_TYPES = [
   'application/vnd.oci.image.manifest.v1+json',
@@ -18,7 +19,6 @@ const REFERENCE = /^(sha256:[0-9a-f]{64}|\w[\w.-]*)$/
 const DIGEST = /^sha256:[0-9a-f]{64}$/
 const INDEX_DEPTH = 5
 const LOGIN_REMEDY = 'Log the runner in with "docker login" or "helm registry login"'
-const TAG_PAGES = 1000
 
 export interface Layer {
   content: Buffer
@@ -41,7 +41,8 @@ export class Registry {
   readonly #host: string
   readonly #repository: string
   #scheme: string
-  #authorization: string | undefined
+  #authorization: Promise<string | undefined> | undefined
+  #usesLogin = false
 
   constructor(url: string, insecure: boolean) {
     const [, host, repository] = /^oci:\/\/([\w.:[\]-]+)\/([\w./-]+?)\/?$/.exec(url) ?? []
@@ -57,11 +58,9 @@ export class Registry {
 
   async #send(path: string, request: typeof downloadHeaders): Promise<Reply> {
     const url = new URL(`${this.#scheme}://${this.#host}${path}`)
+    const authorization = await this.#authorization
     try {
-      return await request(url, {
-        accept: MANIFEST_TYPES,
-        ...(this.#authorization ? { authorization: this.#authorization } : {}),
-      })
+      return await request(url, { accept: MANIFEST_TYPES, ...(authorization && { authorization }) })
     } catch (error) {
       // As for the flux CLI, a registry on this machine may speak plain HTTP.
       if (!(error instanceof NetworkError) || url.protocol === 'http:' || !isLoopback(url.hostname))
@@ -77,6 +76,7 @@ export class Registry {
     const login = isPrivate(new URL(`${this.#scheme}://${this.#host}`))
       ? await registryLogin(this.#host)
       : undefined
+    this.#usesLogin ||= login !== undefined
     const parameter = (name: string): string =>
       new RegExp(`${name}="([^"]*)"`).exec(challenge)?.[1] ?? ''
     if (!/^bearer/i.test(challenge) || !URL.canParse(parameter('realm'))) return login?.basic
@@ -108,24 +108,24 @@ export class Registry {
 
   async #get(path: string, request: typeof downloadHeaders = download): Promise<Reply> {
     const address = `/v2/${this.#repository}/${path}`
+    const used = this.#authorization
     const reply = await this.#send(address, request)
     if (reply.status !== 401) return reply
-    this.#authorization = await this.#authenticate(reply.headers['www-authenticate'] ?? '')
-    return this.#authorization ? this.#send(address, request) : reply
+    // Requests that are refused together share one login.
+    if (this.#authorization === used)
+      this.#authorization = this.#authenticate(reply.headers['www-authenticate'] ?? '')
+    return (await this.#authorization) ? this.#send(address, request) : reply
   }
 
-  async tags(): Promise<string[]> {
-    const tags: string[] = []
-    let query: string | undefined = 'n=1000'
-    for (let page = 0; query !== undefined && page < TAG_PAGES; page++) {
-      const reply: Reply = await this.#get(`tags/list?${query}`)
+  tags(): Promise<string[]> {
+    return readAllPages(this.#url, 'Name a tag, not a range.', async (query = 'n=1000') => {
+      const reply = await this.#get(`tags/list?${query}`)
       const listing = parseJson(bodyOf(reply, this.#url, LOGIN_REMEDY).toString())
       if (at(listing, 'tags') === undefined && !textAt(listing, 'name'))
         throw unreachable(this.#url, 'the answer is not a list of tags')
-      tags.push(...textsAt(listing, 'tags'))
-      query = /\?([^>]*)>;\s*rel="?next/.exec(String(reply.headers.link))?.[1]
-    }
-    return tags
+      const next = /\?([^>]*)>;\s*rel="?next/.exec(String(reply.headers.link))?.[1]
+      return { entries: textsAt(listing, 'tags'), next }
+    })
   }
 
   /** False only if the registry itself says so. Many refuse access to a repository that does not exist. */
@@ -181,25 +181,26 @@ export class Registry {
     return this.#layersOf(await this.#manifest(digest), what, depth + 1)
   }
 
-  /** The first layer of the media type, or the very first, of a tag or digest. */
-  async layer(reference: string, mediaType: string | undefined): Promise<Layer> {
+  /** The first layer of a tag or digest that has one of the media types, if any are given. */
+  async layer(reference: string, mediaTypes: readonly string[]): Promise<Layer> {
     const what = this.#nameOf(reference)
     const manifest = await this.#manifest(reference)
     const isWanted = (layer: Json): boolean =>
-      mediaType === undefined || textAt(layer, 'mediaType') === mediaType
+      mediaTypes.length === 0 || mediaTypes.includes(textAt(layer, 'mediaType') ?? '')
     const digest = textAt((await this.#layersOf(manifest, what)).find(isWanted), 'digest') ?? ''
     if (!DIGEST.test(digest)) {
       throw failed(
         'source-invalid',
-        `${what} has no layer${mediaType ? ` of type ${mediaType}` : ''}.`,
+        `${what} has no layer${mediaTypes[0] ? ` of type ${mediaTypes[0]}` : ''}.`,
         {
           remedy: 'Check the URL and spec.layerSelector.',
         },
       )
     }
-    const content = await cachedByDigest(digest.slice('sha256:'.length), () =>
-      this.#verified(`blobs/${digest}`, what, digest),
-    )
+    const content = await throughCache(`blob ${digest}`, async () => ({
+      content: await this.#verified(`blobs/${digest}`, what, digest),
+      folder: this.#usesLogin ? 'private' : 'shared',
+    }))
     return { content, manifestDigest: sha256(manifest) }
   }
 }
