@@ -1,20 +1,24 @@
 import type { SubjectFinding } from '../compare/entry.ts'
+import { fetchesNothing } from '../fleet/source-standing.ts'
 import type { ClusterState, Declared } from '../fleet/state.ts'
+import { SOURCE_GROUP } from '../manifest/flux.ts'
 import { fluxReferencesOf } from '../manifest/flux-references.ts'
 import { at, isEqual } from '../manifest/json.ts'
-import { idOf, type KubeObject } from '../manifest/object.ts'
+import { groupOf, idOf, type KubeObject } from '../manifest/object.ts'
 import { errorFinding, warning } from '../plan/finding.ts'
 import { locationOf } from '../sources/location.ts'
-import { isFluxSource, isPaused, stallOf } from '../sources/source-faults.ts'
+import { stallOf } from '../sources/stalls.ts'
 import type { Check } from './check.ts'
 import { editsIn } from './edits.ts'
-import { placedAt } from './lines.ts'
+import { placedAt } from './place.ts'
 
 function ofSource(state: ClusterState, head: Declared, base?: KubeObject): SubjectFinding[] {
   const { object } = head
-  if (isPaused(object) && base && locationOf(base) !== locationOf(object)) {
-    const message = 'The source is suspended, so it keeps its artifact and fetches nothing new.'
-    const remedy = 'Remove spec.suspend for this edit to reach what reads the source.'
+  if (fetchesNothing(object) && (!base || locationOf(base) !== locationOf(object))) {
+    const message = base
+      ? 'The source is suspended, so it keeps its artifact and fetches nothing new.'
+      : 'The source is created suspended, so it fetches nothing, and whatever reads it waits.'
+    const remedy = 'Remove spec.suspend for it to fetch.'
     return [placedAt(state, head, warning('no-effect', message, { remedy }), ['spec', 'suspend'])]
   }
   const stall = stallOf(object)
@@ -32,7 +36,7 @@ function ofChartUser(state: ClusterState, head: Declared, base?: KubeObject): Su
   if (!ref || isEqual(chartOf(base), chartOf(head.object))) return []
   const [repository] = state.owners('base', head.applier.destination, ref)
   const [repositoryAfter] = state.owners('head', head.applier.destination, ref)
-  if (![repository, repositoryAfter].every((each) => each && isPaused(each.object))) return []
+  if (![repository, repositoryAfter].every((each) => each && fetchesNothing(each.object))) return []
   const message =
     `${idOf(ref)} is suspended and keeps its old index. Flux does not find this version of the ` +
     'chart if it was published after the suspension.'
@@ -44,7 +48,8 @@ function ofChartUser(state: ClusterState, head: Declared, base?: KubeObject): Su
 /** Edits that a source will not act on, because it is stalled or suspended. */
 export const idleSource: Check = {
   run: (state) =>
-    editsIn(state).flatMap(({ base, head }) =>
-      (isFluxSource(head.object) ? ofSource : ofChartUser)(state, head, base?.object),
-    ),
+    editsIn(state).flatMap(({ base, head }) => {
+      const isSource = groupOf(head.object.apiVersion) === SOURCE_GROUP
+      return (isSource ? ofSource : ofChartUser)(state, head, base?.object)
+    }),
 }

@@ -9,6 +9,8 @@ import { ClusterError } from '../system/errors.ts'
 export interface Credentials {
   agent: Agent
   headers: Record<string, string>
+  /** The headers of the identity that the kubeconfig itself impersonates. */
+  impersonation?: Record<string, string | string[]>
 }
 
 export interface Answer {
@@ -46,7 +48,10 @@ const RETRIES: RetryRule<Reply> = {
       : undefined,
 }
 
-/** An object, a list, or a page of discovery. Anything else would pass for an empty one, and hide a deletion. */
+/**
+ * An object, a list, or a page of discovery. Anything else would pass for an empty one, and hide a
+ * deletion.
+ */
 function isKubernetesAnswer(body: Json): boolean {
   const kind = textAt(body, 'kind') ?? ''
   if (
@@ -74,7 +79,9 @@ function warningsOf({ headers }: Reply): string[] {
   return [...quoted].map(([, text = '']) => text.replace(/\\(.)/g, '$1'))
 }
 
-/** Raw requests over kept-alive connections. The client library's object API silently drops fields. */
+/**
+ * Raw requests over kept-alive connections. The client library's object API silently drops fields.
+ */
 export class ApiClient {
   readonly server: string
   readonly #authenticate: () => Promise<Credentials>
@@ -102,7 +109,8 @@ export class ApiClient {
       accept,
       'user-agent': 'flux-plan',
       ...(contentType && { 'content-type': contentType }),
-      ...(as && { 'Impersonate-User': as }),
+      // The kubeconfig's groups must not be added to those of an applier's service account.
+      ...(as ? { 'Impersonate-User': as } : credentials.impersonation),
     }
     const text = body === undefined ? undefined : toFlowYaml(body)
     return send(new URL(this.server + path), { method, headers, agent: credentials.agent }, text)
@@ -143,7 +151,9 @@ export class ApiClient {
     return { status: reply.status, body, warnings: warningsOf(reply) }
   }
 
-  /** An answer that is neither success, "not found" nor "forbidden" must not pass for any of them. */
+  /**
+   * An answer that is neither success, "not found" nor "forbidden" must not pass for any of them.
+   */
   async read(path: string, accept?: string): Promise<Json | 'forbidden' | undefined> {
     const { status, body } = await this.request(path, { accept })
     if (status === 200) return body

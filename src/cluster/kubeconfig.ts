@@ -5,25 +5,40 @@ import { createSecureContext } from 'node:tls'
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js'
 import type { User } from '@kubernetes/client-node/dist/config_types.js'
 import { uniqueBy } from '../lib/collections.ts'
-import { at, type Json, listAt, textAt, textsAt, toJsonText } from '../manifest/json.ts'
-import { parseYaml, tryParseYaml } from '../manifest/yaml.ts'
+import { percentEncode } from '../lib/escapes.ts'
+import {
+  at,
+  entriesOf,
+  type Json,
+  listAt,
+  mapAt,
+  textAt,
+  textsAt,
+  toJsonText,
+} from '../manifest/json.ts'
+import { parseYaml } from '../manifest/yaml.ts'
+import { trustedCertificates } from '../net/certificates.ts'
 import { createAgent, proxyFor } from '../net/proxy.ts'
 import { ClusterError, messageOf, UserError } from '../system/errors.ts'
-import { inherited, run } from '../system/process.ts'
 import { homeDirectory } from '../system/temp-dirs.ts'
 import { ApiClient, type Credentials } from './client.ts'
+import { clusterInfo, runExecPlugin } from './exec-plugin.ts'
+
+const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount'
 
 interface LoadedKubeconfig {
   config: KubeConfig
-  /** The raw users, for the fields that the library does not read, each with the folder of its file. */
-  users: { user: Json; folder: string }[]
+  /** The file itself, for the fields that the library does not read. */
+  document: Json | undefined
+  folder: string
 }
 
 const isContent = (given: string): boolean => /\n|^\s*\{|^apiVersion:/.test(given)
 
 function load(given: string): LoadedKubeconfig {
   const name = isContent(given) ? 'The kubeconfig input' : `The kubeconfig ${given}`
-  // What is neither a path nor a kubeconfig may still be a credential, such as a kubeconfig in base64.
+  // What is neither a path nor a kubeconfig may still be a credential, such as a kubeconfig in
+  // base64.
   if (!isContent(given) && !existsSync(given))
     throw new UserError(
       `${given.length > 200 ? 'The kubeconfig' : name} does not exist. Give its path or its content.`,
@@ -36,54 +51,61 @@ function load(given: string): LoadedKubeconfig {
     const [document] = parseYaml(text, { lastKeyWins: true })
     if (document) config.loadFromString(toJsonText(document), { onInvalidEntry: 'filter' })
     config.makePathsAbsolute(folder)
-    return { config, users: listAt(document, 'users').map((user) => ({ user, folder })) }
+    return { config, document, folder }
   } catch {
     // The parser's message would quote the file, and with it a credential.
     throw new UserError(`${name} is not valid. Check it with "kubectl config view".`)
   }
 }
 
-function defaultPaths(): string[] {
+/** What kubectl uses in a pod that has no kubeconfig (client-go's clientcmd/client_config.go). */
+function podKubeconfig(serviceAccount: string): string | undefined {
+  const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = process.env
+  const tokenFile = join(serviceAccount, 'token')
+  if (!host || !port || !existsSync(tokenFile)) return undefined
+  const name = 'in-cluster'
+  const cluster = {
+    server: `https://${host.includes(':') ? `[${host}]` : host}:${port}`,
+    'certificate-authority': join(serviceAccount, 'ca.crt'),
+  }
+  return toJsonText({
+    clusters: [{ name, cluster }],
+    users: [{ name, user: { tokenFile } }],
+    contexts: [{ name, context: { cluster: name, user: name } }],
+  })
+}
+
+function loadDefault(serviceAccount: string): LoadedKubeconfig[] {
   const listed = (process.env.KUBECONFIG ?? '').split(delimiter).filter(Boolean)
   const candidates = listed.length > 0 ? listed : [join(homeDirectory(), '.kube', 'config')]
-  const existing = candidates.filter((path) => existsSync(path))
-  if (existing.length === 0)
-    throw new UserError(
-      `No kubeconfig was found at ${candidates.join(', ')}. Name one with --kubeconfig, or use --target git.`,
-    )
-  return existing
+  const loaded = candidates.filter((path) => existsSync(path)).map(load)
+  const isEmpty = loaded.every(({ config }) => config.contexts.length === 0)
+  const ofPod = isEmpty && podKubeconfig(serviceAccount)
+  if (ofPod) return [load(ofPod)]
+  if (loaded.length > 0) return loaded
+  throw new UserError(
+    `No kubeconfig was found at ${candidates.join(', ')}. Name one with --kubeconfig, or use --target git.`,
+  )
 }
 
-/** Run here and not by the library, which sets no time limit and does not tell the plugin what it is asked for. */
-async function runExecPlugin(
-  exec: Json,
-  folder: string,
-  server: string,
-): Promise<Json | undefined> {
-  const command = textAt(exec, 'command') ?? ''
-  const info = {
-    apiVersion: at(exec, 'apiVersion'),
-    kind: 'ExecCredential',
-    spec: { interactive: false, cluster: { server } },
-  }
-  const own = Object.fromEntries(
-    listAt(exec, 'env').map((entry) => [textAt(entry, 'name'), String(at(entry, 'value') ?? '')]),
+/** As client-go's transport/round_trippers.go spells them. */
+function impersonationHeaders(user: Json | undefined): Record<string, string | string[]> {
+  const extras = entriesOf(mapAt(user, 'as-user-extra')).map(
+    ([key, values]) => [`Impersonate-Extra-${percentEncode(key)}`, textsAt(values)] as const,
   )
-  const env = { ...inherited(/^(?!INPUT_)/), ...own, KUBERNETES_EXEC_INFO: toJsonText(info) }
-  const result = await run(
-    command.includes('/') ? resolve(folder, command) : command,
-    textsAt(exec, 'args'),
-    { env },
-  )
-  const status = result.ok ? at(tryParseYaml(result.stdout.toString())[0], 'status') : undefined
-  // What a plugin prints may hold a credential, on either stream.
-  const outcome = result.ok ? 'gave no credentials' : 'failed'
-  if (!status)
-    throw new UserError(`the exec plugin ${command} ${outcome}; run it yourself to see why`)
-  return status
+  const headers = [
+    ['Impersonate-User', textAt(user, 'as') ?? ''],
+    ['Impersonate-Uid', textAt(user, 'as-uid') ?? ''],
+    ['Impersonate-Group', textsAt(user, 'as-groups')],
+    ...extras,
+  ] as const
+  return Object.fromEntries(headers.filter(([, value]) => value.length > 0))
 }
 
-/** The library runs an auth-provider's command in a shell, and passes what it says there on to the log. */
+/**
+ * The library runs an auth-provider's command in a shell, and passes what it says there on to the
+ * log.
+ */
 function withQuietProvider(user: User): User {
   const config: Record<string, string> | undefined = user.authProvider?.config
   if (!config?.['cmd-path']) return user
@@ -98,8 +120,8 @@ export class Kubeconfig {
   readonly #loaded: LoadedKubeconfig[]
 
   /** `given` is a path or the content itself. */
-  constructor(given: string | undefined) {
-    this.#loaded = (given === undefined ? defaultPaths() : [given]).map(load)
+  constructor(given: string | undefined, serviceAccount = SERVICE_ACCOUNT) {
+    this.#loaded = given === undefined ? loadDefault(serviceAccount) : [load(given)]
     this.contexts = [
       ...new Set(this.#loaded.flatMap(({ config }) => config.contexts.map(({ name }) => name))),
     ]
@@ -118,6 +140,7 @@ export class Kubeconfig {
     const users = firstOfEach((config) => config.users).map((user) => ({
       ...withQuietProvider(user),
       exec: undefined,
+      impersonateUser: undefined,
     }))
     merged.loadFromOptions({
       clusters: firstOfEach((config) => config.clusters),
@@ -128,13 +151,23 @@ export class Kubeconfig {
     return merged
   }
 
+  namespaceOf(context: string): string | undefined {
+    return textAt(this.#rawEntry('context', context).entry, 'namespace')
+  }
+
+  /** An entry as the first file that has its name spells it, with the folder of that file. */
+  #rawEntry(kind: 'user' | 'cluster' | 'context', name: string | undefined) {
+    const named = this.#loaded.flatMap(({ document, folder }) =>
+      listAt(document, `${kind}s`)
+        .filter((entry) => textAt(entry, 'name') === name)
+        .map((entry) => ({ entry: at(entry, kind), folder })),
+    )
+    return named[0] ?? { entry: undefined, folder: '' }
+  }
+
   async #credentials(config: KubeConfig, server: URL): Promise<Credentials> {
-    const { user, folder = '' } =
-      this.#loaded
-        .flatMap(({ users }) => users)
-        .find((entry) => textAt(entry.user, 'name') === config.getCurrentUser()?.name) ?? {}
-    const [exec, tokenFile] = [at(user, 'user', 'exec'), textAt(user, 'user', 'tokenFile')]
-    const issued = exec ? await runExecPlugin(exec, folder, server.href) : undefined
+    const { entry: user, folder } = this.#rawEntry('user', config.getCurrentUser()?.name)
+    const [exec, tokenFile] = [at(user, 'exec'), textAt(user, 'tokenFile')]
     const options: RequestOptions = {}
     await config.applyToHTTPSOptions(options).catch((error: unknown) => {
       // The library's message would quote what an auth-provider's command printed.
@@ -142,12 +175,16 @@ export class Kubeconfig {
         ? new UserError('its auth-provider gave no credentials')
         : error
     })
+    const { entry: cluster } = this.#rawEntry('cluster', config.getCurrentCluster()?.name)
+    const issued = exec
+      ? await runExecPlugin(exec, folder, clusterInfo(cluster, options.ca))
+      : undefined
     const token =
       textAt(issued, 'token') ??
       (tokenFile && readFileSync(resolve(folder, tokenFile), 'utf8').trim())
     const { ca, rejectUnauthorized, servername } = options
     const secureContext = createSecureContext({
-      ca,
+      ca: ca ?? trustedCertificates(),
       cert: textAt(issued, 'clientCertificateData') ?? options.cert,
       key: textAt(issued, 'clientKeyData') ?? options.key,
       // Go trusts a given authority even if it is not a root.
@@ -168,6 +205,7 @@ export class Kubeconfig {
       : options.auth && `Basic ${Buffer.from(options.auth).toString('base64')}`
     return {
       agent,
+      impersonation: impersonationHeaders(user),
       headers: {
         ...(options.headers as Record<string, string>),
         ...(authorization && { Authorization: authorization }),

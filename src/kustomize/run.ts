@@ -104,7 +104,10 @@ export class Kustomize {
     )
   }
 
-  /** Kustomize quotes its input, so an error is taken from a run that saw no secret, and only if it is the same error. */
+  /**
+   * Kustomize quotes its input, so an error is taken from a run that saw no secret, and only if it
+   * is the same error.
+   */
   async #quotableError(inputs: Inputs, error: string): Promise<string | undefined> {
     const { files } = standInsFor(inputs)
     if (files?.size === 0) return error
@@ -124,7 +127,10 @@ export class Kustomize {
     )
   }
 
-  /** Builds again with a stand-in for every secret, if the build may copy one. What then differs is a copy. */
+  /**
+   * Builds again with a stand-in for every secret, if the build may copy one. What then differs is
+   * a copy.
+   */
   async buildWithStandIns(inputs: Inputs): Promise<StandInBuild | undefined> {
     if (!mayCopySecrets(inputs)) return undefined
     return cached(this.#standInBuilds, inputs.key, async () => {

@@ -28,7 +28,10 @@ export function containedPath(name: string): string {
   return path
 }
 
-/** The regular files of a tar.gz, in memory. Links and devices are dropped, and nothing touches the disk. */
+/**
+ * The regular files of a tar.gz, in memory. Links and devices are dropped, and nothing touches the
+ * disk.
+ */
 export async function unpack(archive: Buffer): Promise<Map<string, Buffer>> {
   const { Parser } = await import('tar/parse')
   const tarball = inflate(archive)

@@ -111,7 +111,8 @@ export function send(url: URL, options: RequestOptions, body?: string): Promise<
   })
 }
 
-// The check runs on the very addresses that are dialled, so a second DNS answer cannot slip past it.
+// The check runs on the very addresses that are dialled, so a second DNS answer cannot slip past
+// it.
 const guardedLookup: LookupFunction = (host, options, done) => {
   resolveAllowed(host).then(
     (addresses) =>
@@ -176,7 +177,10 @@ async function follow(address: string | URL, request: DownloadRequest): Promise<
   throw new NetworkError('too many redirects')
 }
 
-/** Fetches an address that a pull request may have chosen. Credentials never follow a redirect to another origin. */
+/**
+ * Fetches an address that a pull request may have chosen. Credentials never follow a redirect to
+ * another origin.
+ */
 export function download(
   address: string | URL,
   headers: Record<string, string> = {},

@@ -29,8 +29,9 @@ function isExempt(url: URL, entry: string): boolean {
 }
 
 /**
- * The proxy that the environment names for a URL, read as kubectl and Helm read it (golang.org/x/net/http/httpproxy).
- * proxy-from-env differs: it knows no address ranges, and exempts no subdomain of `example.org`.
+ * The proxy that the environment names for a URL, read as kubectl and Helm read it
+ * (golang.org/x/net/http/httpproxy). proxy-from-env differs: it knows no address ranges, and
+ * exempts no subdomain of `example.org`.
  */
 export function proxyFor(url: URL): string | undefined {
   const proxy = variable(url.protocol === 'https:' ? 'https_proxy' : 'http_proxy')
@@ -47,7 +48,8 @@ async function socksAgent(url: URL, proxy: string, tls: ConnectionOptions): Prom
   const { SocksProxyAgent } = await import('socks-proxy-agent')
   // Go lets the proxy resolve the name, which may exist only behind it.
   const agent = new SocksProxyAgent(proxy.replace(/^socks5:/, 'socks5h:'), { keepAlive: true })
-  // The library drops an agent's TLS settings, and holds a server's certificate to the proxy's name if the server has none.
+  // The library drops an agent's TLS settings, and holds a server's certificate to the proxy's name
+  // if the server has none.
   const checkIdentity: typeof checkServerIdentity = (_, certificate) =>
     checkServerIdentity(tls.servername ?? unbracketed(url.hostname), certificate)
   const connect = agent.connect.bind(agent)

@@ -1,13 +1,19 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 
-/** Each function gives the seconds to wait before the next attempt, or undefined if the outcome stands. */
+/**
+ * Each function gives the seconds to wait before the next attempt, or undefined if the outcome
+ * stands.
+ */
 export interface RetryRule<T> {
   attempts: number
   afterResult?: (result: T, attempt: number) => number | undefined
   afterError?: (error: unknown, attempt: number) => number | undefined
 }
 
-/** Repeats work while the rule asks for it. Attempts count from 1, and the outcome of the last one always stands. */
+/**
+ * Repeats work while the rule asks for it. Attempts count from 1, and the outcome of the last one
+ * always stands.
+ */
 export async function retrying<T>(
   rule: RetryRule<T>,
   work: (attempt: number) => Promise<T>,

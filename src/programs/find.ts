@@ -52,8 +52,9 @@ function unavailable(tool: ToolName, version: string | undefined, error: unknown
 }
 
 /**
- * The version of kube-apiserver to run for `1.34` or `1.34.1`, among the installed one and the envtest releases, which
- * exist only for some patches. The list of those is fetched only if nothing here is as asked.
+ * The version of kube-apiserver to run for `1.34` or `1.34.1`, among the installed one and the
+ * envtest releases, which exist only for some patches. The list of those is fetched only if nothing
+ * here is as asked.
  */
 export async function nearestServerVersion(
   asked: string,

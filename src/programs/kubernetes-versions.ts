@@ -1,7 +1,10 @@
 const minorOf = (version: string): string => version.split('.', 2).join('.')
 const patchOf = (version: string): number => Number(version.split('.')[2])
 
-/** The release of the same minor version whose patch is closest, the newer of two. For `1.34` it is the newest. */
+/**
+ * The release of the same minor version whose patch is closest, the newer of two. For `1.34` it is
+ * the newest.
+ */
 export function nearestVersion(asked: string, releases: readonly string[]): string | undefined {
   const newestFirst = releases
     .filter((release) => minorOf(release) === minorOf(asked))

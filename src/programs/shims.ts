@@ -5,7 +5,8 @@ import { findOnPath, isProgram } from './path.ts'
 
 const LONGEST_SCRIPT = 64 * 1024
 const MANAGER_VARIABLES = /^(PATH|HOME|USER|XDG_\w+|MISE_\w+|ASDF_\w+|AQUA_\w+)$/
-// A version manager obeys the settings of the current directory, by which a pull request could name a program of its own.
+// A version manager obeys the settings of the current directory, by which a pull request could name
+// a program of its own.
 const OUTSIDE_THE_CHECKOUT = '/'
 // These run with no HOME and no PATH of the user's.
 const RUN_BARE = /^(kustomize|helm)$/
@@ -34,7 +35,10 @@ async function needsUserEnvironment(script: string): Promise<boolean> {
   return (await run(script, ['version'], { cwd, env: inherited(MANAGER_VARIABLES) })).ok
 }
 
-/** The program itself, where the path is a shim of mise, asdf or aqua. Undefined for a shim that leads to none. */
+/**
+ * The program itself, where the path is a shim of mise, asdf or aqua. Undefined for a shim that
+ * leads to none.
+ */
 export async function behindShim(path: string): Promise<string | undefined> {
   const name = basename(path)
   const target = realpathSync(path)

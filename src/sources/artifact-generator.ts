@@ -62,7 +62,10 @@ function expandBraces(pattern: string): string[] {
   return choices.split(',').flatMap((choice) => expandBraces(before + choice + after))
 }
 
-/** A pattern may name the whole path, the path below the copied directory or, without a slash, the file's name. */
+/**
+ * A pattern may name the whole path, the path below the copied directory or, without a slash, the
+ * file's name.
+ */
 function exclusionTest(step: Json, copiedFrom: string): (path: string) => boolean {
   const matchers = textsAt(step, 'exclude')
     .flatMap(expandBraces)
@@ -183,8 +186,8 @@ function shapeOf(pathPattern: string): ReturnType<typeof goRegExp> {
 }
 
 /**
- * The generator's artifacts. With `pathPattern` they repeat for each matching directory, with `{name}` filled in and
- * the captures as `labels`.
+ * The generator's artifacts. With `pathPattern` they repeat for each matching directory, with
+ * `{name}` filled in and the captures as `labels`.
  */
 export async function artifactDefinitions(generator: Json, load: LoadAlias): Promise<Json[]> {
   const artifacts = listAt(generator, 'spec', 'artifacts')

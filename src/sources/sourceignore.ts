@@ -50,7 +50,10 @@ function parseRules(text: string, directory: string, origin: string): IgnorePatt
 const builtIn = (patterns: string): IgnorePattern[] =>
   parseRules(patterns.replace(/\s+/g, '\n'), '', "Flux's default ignore list")
 
-/** Each file is judged on its own and the last match wins, so unlike in Git `!` can restore one below an excluded directory. */
+/**
+ * Each file is judged on its own and the last match wins, so unlike in Git `!` can restore one
+ * below an excluded directory.
+ */
 function whyExcluded(
   rules: IgnorePattern[],
   path: string,
@@ -73,7 +76,10 @@ function userRules(
   return [...fromFiles, ...parseRules(specIgnore ?? '', '', "the source's spec.ignore")]
 }
 
-/** What a GitRepository or OCIRepository keeps. One rule of the user's switches the default list off. */
+/**
+ * What a GitRepository or OCIRepository keeps. One rule of the user's switches the default list
+ * off.
+ */
 export function applyGitIgnoreRules(tree: FileTree, specIgnore: string | undefined): FileTree {
   const own = userRules(
     tree,

@@ -75,7 +75,10 @@ function killedError(program: string, signal: string): LimitError {
   )
 }
 
-/** Gathers what a child prints, until the returned function takes it. One that is too slow or too talkative is killed. */
+/**
+ * Gathers what a child prints, until the returned function takes it. One that is too slow or too
+ * talkative is killed.
+ */
 function capture(
   child: ChildProcess,
   program: string,
@@ -104,7 +107,10 @@ function capture(
   }
 }
 
-/** Runs a program to its end. One that is killed, too slow or too talkative throws: its output is incomplete. */
+/**
+ * Runs a program to its end. One that is killed, too slow or too talkative throws: its output is
+ * incomplete.
+ */
 export function run(
   program: string,
   args: readonly string[],
@@ -151,5 +157,8 @@ export function lastLine(text: string): string {
   return text.trim().split('\n').at(-1) ?? ''
 }
 
-/** Shared by every build. The extra slot keeps the cores busy while this process prepares the next one. */
+/**
+ * Shared by every build. The extra slot keeps the cores busy while this process prepares the next
+ * one.
+ */
 export const withCore = pLimit(availableParallelism() + 1)

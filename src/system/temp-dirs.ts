@@ -21,7 +21,10 @@ function privateFolderIn(parent: string): string {
 /** The private folder that holds this run's temporary files. */
 export const scratchDirectory: () => string = once(() => privateFolderIn(tmpdir()))
 
-/** Making and removing a build's folders on a disk can take as long as the build, so they go into memory where there is room. */
+/**
+ * Making and removing a build's folders on a disk can take as long as the build, so they go into
+ * memory where there is room.
+ */
 const buildDirectory = once((): string => {
   try {
     const { bavail, bsize } = statfsSync(SHARED_MEMORY)
@@ -33,7 +36,10 @@ const buildDirectory = once((): string => {
   return scratchDirectory()
 })
 
-/** A container's user may have no home. This run's own folder then stands in, so nothing is found or kept there. */
+/**
+ * A container's user may have no home. This run's own folder then stands in, so nothing is found or
+ * kept there.
+ */
 export function homeDirectory(): string {
   try {
     return homedir() || scratchDirectory()

@@ -50,7 +50,10 @@ function bucketUrl(source: KubeObject, region: string): URL {
   return new URL(address)
 }
 
-/** AWS variables name no host, so they go only to Amazon S3, to the endpoint that they configure, or to one that the base uses. */
+/**
+ * AWS variables name no host, so they go only to Amazon S3, to the endpoint that they configure, or
+ * to one that the base uses.
+ */
 function mayAuthenticate(url: URL, baseUsesEndpoint: boolean): boolean {
   const configured = process.env.AWS_ENDPOINT_URL_S3 || process.env.AWS_ENDPOINT_URL || ''
   return (

@@ -27,7 +27,8 @@ function resolveUrl(path: string, repository: string): URL {
 export async function fetchChartIndex(repository: string): Promise<Json> {
   const url = resolveUrl('index.yaml', repository)
   const reply = await download(url, chartRepositoryLogin(url))
-  // Private hosts answer 404 to strangers, so a missing index does not show that a version is missing.
+  // Private hosts answer 404 to strangers, so a missing index does not show that a version is
+  // missing.
   if (reply.status === 404)
     throw unreachable(url.href, 'the server answered 404', `Check the URL. ${LOGIN_REMEDY}`)
   try {

@@ -57,7 +57,10 @@ function newestChartTag(tags: string[], range: string): string | undefined {
   return newestMatching(versions, range)?.replaceAll('+', '_')
 }
 
-/** Everything that a run fetches. Each thing is fetched once, so a semver range means the same at both revisions. */
+/**
+ * Everything that a run fetches. Each thing is fetched once, so a semver range means the same at
+ * both revisions.
+ */
 export class Downloads {
   readonly #hosts: KnownHosts
   readonly #checkout: Checkout
@@ -96,7 +99,10 @@ export class Downloads {
     return this.#limit(() => fetchGit(remote, ref, format))
   }
 
-  /** A tag or a branch may have moved since the checkout, so that is read only if the server cannot be asked. */
+  /**
+   * A tag or a branch may have moved since the checkout, so that is read only if the server cannot
+   * be asked.
+   */
   async #ownTree(address: string, ref: string): Promise<FileTree> {
     const pinned = isCommitId(ref) && (await readFromCheckout(this.#checkout, ref))
     if (pinned) return pinned
@@ -118,7 +124,10 @@ export class Downloads {
     })
   }
 
-  /** `isOwn` says that the address is this repository's, where the checkout's origin may not show that. */
+  /**
+   * `isOwn` says that the address is this repository's, where the checkout's origin may not show
+   * that.
+   */
   async git(
     address: string,
     ref: string,
@@ -158,7 +167,9 @@ export class Downloads {
     )
   }
 
-  /** The repository of a remote kustomize base. One that is pinned to a commit is kept between runs. */
+  /**
+   * The repository of a remote kustomize base. One that is pinned to a commit is kept between runs.
+   */
   gitBase({ repository, ref, submodules }: GitBase): Promise<FileTree> {
     if (!isCommitId(ref)) return this.git(repository, ref, submodules)
     return this.#once(repository, ['base', ref, submodules], async () => {
@@ -240,7 +251,9 @@ export class Downloads {
     return { ...layer, reference }
   }
 
-  /** Helm lists only tags that are strict versions (Tags in pkg/registry/client.go): no `v1.2.3`. */
+  /**
+   * Helm lists only tags that are strict versions (Tags in pkg/registry/client.go): no `v1.2.3`.
+   */
   async #chartTag(url: string, insecure: boolean, range: string): Promise<string> {
     if (isExactVersion(range)) return range.replace('+', '_')
     const tags = await this.registryTags(url, insecure)

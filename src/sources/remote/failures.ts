@@ -25,7 +25,10 @@ export function unreachable(
   )
 }
 
-/** The body of a good answer. `loginRemedy` says how a runner gets credentials for this kind of server. */
+/**
+ * The body of a good answer. `loginRemedy` says how a runner gets credentials for this kind of
+ * server.
+ */
 export function bodyOf(reply: Reply, what: string, loginRemedy: string): Buffer {
   if (reply.status === 200) return reply.body
   if (reply.status === 404) throw notFound(what)

@@ -48,7 +48,10 @@ async function addressConfig(url: URL): Promise<GitConfig> {
   ]
 }
 
-/** Keeps only the credentials that are tied to a host: a catch-all helper would hand its token to anyone. */
+/**
+ * Keeps only the credentials that are tied to a host: a catch-all helper would hand its token to
+ * anyone.
+ */
 function strangerConfig(): GitConfig {
   const configured = emptyRepository()
     .settings()
@@ -119,11 +122,11 @@ async function fullRef(ref: string, tags: () => Promise<string[]>): Promise<stri
 }
 
 /** Fetches one revision. `ref` is a commit, any ref name, or `semver:RANGE`. */
-export async function fetchGit(
+export async function fetchRevision(
   remote: Remote,
   ref: string,
   format?: ObjectFormat,
-): Promise<FileTree> {
+): Promise<{ git: Git; commit: string }> {
   const missing = notFound(
     `${ref.replace(/^refs\/(heads|tags)\/|^semver:/, '')} of ${remote.address}`,
   )
@@ -137,6 +140,15 @@ export async function fetchGit(
     await ask(git, remote, ['fetch', '--quiet'], '+refs/heads/*:refs/heads/*')
   const commit = await git.commitOf(isFetched ? 'FETCH_HEAD' : wanted)
   if (!commit) throw missing
+  return { git, commit }
+}
+
+export async function fetchGit(
+  remote: Remote,
+  ref: string,
+  format?: ObjectFormat,
+): Promise<FileTree> {
+  const { git, commit } = await fetchRevision(remote, ref, format)
   return git.tree(commit, false)
 }
 

@@ -45,7 +45,10 @@ function submoduleAddressesIn(gitmodules: string): string[] {
   )
 }
 
-/** The hosts that the base revision's sources already use. Only these get credentials that are not tied to a host. */
+/**
+ * The hosts that the base revision's sources already use. Only these get credentials that are not
+ * tied to a host.
+ */
 export class KnownHosts {
   readonly #base: FileTree
   readonly #origin: () => Promise<string | undefined>

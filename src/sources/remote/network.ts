@@ -41,7 +41,10 @@ export class Network {
     }
   }
 
-  /** `location` is everything that decides what is fetched; none of it may come from a secret or an unknown variable. */
+  /**
+   * `location` is everything that decides what is fetched; none of it may come from a secret or an
+   * unknown variable.
+   */
   async open(what: string, location = what): Promise<Downloads> {
     this.#checkAddress(what, location)
     if (this.#offline) throw leftOut(what)

@@ -26,7 +26,10 @@ export interface Layer {
   manifestDigest: string
 }
 
-/** The entry that Flux takes from an index, on any machine (go-containerregistry, pkg/v1/remote/index.go). */
+/**
+ * The entry that Flux takes from an index, on any machine (go-containerregistry,
+ * pkg/v1/remote/index.go).
+ */
 function isDefaultPlatform(entry: Json): boolean {
   const platform = at(entry, 'platform')
   return (
@@ -128,7 +131,10 @@ export class Registry {
     })
   }
 
-  /** False only if the registry itself says so. Many refuse access to a repository that does not exist. */
+  /**
+   * False only if the registry itself says so. Many refuse access to a repository that does not
+   * exist.
+   */
   async has(reference: string): Promise<boolean> {
     if (!REFERENCE.test(reference)) return false
     // Docker Hub counts a GET as a pull, so that is sent only for the reason of a refusal.

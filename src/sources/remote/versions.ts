@@ -1,7 +1,8 @@
 import compareLoose from 'semver/functions/compare-loose.js'
 import { failed } from '../../plan/finding.ts'
 
-// Flux and Helm read ranges with Masterminds/semver, whose grammar and pre-release rule are not those of npm.
+// Flux and Helm read ranges with Masterminds/semver, whose grammar and pre-release rule are not
+// those of npm.
 
 interface SemanticVersion {
   /** Major, minor and patch. A range's bound has only those that it spells out. */
@@ -106,7 +107,10 @@ function parseRange(range: string): (version: SemanticVersion) => boolean {
     })
 }
 
-/** A source considers only tags of three parts, so `20261225` and `v1.5` are no versions (fluxcd/pkg version). */
+/**
+ * A source considers only tags of three parts, so `20261225` and `v1.5` are no versions (fluxcd/pkg
+ * version).
+ */
 function parseTag(tag: string): SemanticVersion | undefined {
   return tag.split('.').length >= 3 ? parseVersion(tag) : undefined
 }
