@@ -14,6 +14,8 @@ export interface RunOptions {
   env?: Environment
   input?: string | Buffer
   seconds?: number
+  /** For a Go program: the most memory that it may take. Only Linux enforces this. */
+  memoryBytes?: number
 }
 
 export interface RunResult {
@@ -69,6 +71,21 @@ export function start(
   return child
 }
 
+const OUT_OF_MEMORY = /^fatal error: .*(out of memory|cannot allocate memory)/m
+
+/** The shell sets the limit and becomes the program. Go collects its garbage well before that. */
+function withMemoryLimit(
+  program: string,
+  args: readonly string[],
+  options: RunOptions,
+): Parameters<typeof start> {
+  const { memoryBytes, env } = options
+  if (!memoryBytes) return [program, args, options]
+  const script = `ulimit -d ${memoryBytes / 1024} 2>/dev/null; exec "$0" "$@"`
+  const limited = { ...options, env: { ...env, GOMEMLIMIT: String(memoryBytes / 2) } }
+  return ['/bin/sh', ['-c', script, program, ...args], limited]
+}
+
 function killedError(program: string, signal: string): LimitError {
   return new LimitError(
     `${basename(program)} was killed by ${signal}. Check the machine's memory, then run again.`,
@@ -117,7 +134,8 @@ export function run(
   options: RunOptions = {},
 ): Promise<RunResult> {
   return new Promise((resolve, reject) => {
-    const child = start(program, args, options)
+    const { memoryBytes } = options
+    const child = start(...withMemoryLimit(program, args, options))
     const takeOutput = capture(child, program, options.seconds ?? processSeconds(), reject)
     child.once('error', (error) => {
       takeOutput()
@@ -125,7 +143,13 @@ export function run(
     })
     child.once('close', (status, signal) => {
       const output = takeOutput()
-      if (signal) reject(killedError(program, signal))
+      if (memoryBytes && status !== 0 && OUT_OF_MEMORY.test(output.stderr))
+        reject(
+          new LimitError(
+            `${basename(program)} needs more than ${inMiB(memoryBytes)} of memory. Look for a runaway loop.`,
+          ),
+        )
+      else if (signal) reject(killedError(program, signal))
       else resolve({ ok: status === 0, ...output })
     })
   })
