@@ -2,37 +2,48 @@ import { accountForFiles } from '../accounts/file-fates.ts'
 import { CHECKS } from '../checks/checks.ts'
 import { healthFindings } from '../checks/health.ts'
 import { toDraft } from '../compare/changes.ts'
-import { type Comparison, compareCluster } from '../compare/compare.ts'
+import type { Comparison } from '../compare/compare.ts'
 import { type ApplierPair, latestOf } from '../fleet/applier.ts'
-import { expandCluster } from '../fleet/expand.ts'
+import { expandFollowingRefs, ifReached } from '../fleet/follow-refs.ts'
 import { needsOfAppliers } from '../fleet/needs.ts'
 import type { ClusterState } from '../fleet/state.ts'
 import type { Workspace } from '../fleet/workspace.ts'
 import { matchesAnyPath } from '../lib/path-globs.ts'
 import { type Draft, emptyDraft, joinDrafts } from '../plan/draft.ts'
-import { asFailure, errorFinding, type Failure, type Finding } from '../plan/finding.ts'
+import { asFailure, type Failure, type Finding } from '../plan/finding.ts'
 import type { ClusterSummary, Plan } from '../plan/plan.ts'
 import type { Cluster } from '../roots/clusters.ts'
-import { ClusterError } from '../system/errors.ts'
-import { GIT_TARGET } from '../targets/git.ts'
-import type { Target, Targets } from '../targets/target.ts'
-import { openTargets } from './open-targets.ts'
+import type { Targets } from '../targets/target.ts'
+import type { Validator } from '../validate/validator.ts'
+import { judgeCluster } from './judge.ts'
+import { openTargets, openValidator } from './open-targets.ts'
 import { createWorkspace, type Run } from './settings.ts'
 
-export type FleetResult = Pick<Plan, 'clusters' | 'files' | 'stats'> & { draft: Draft }
+/** A cluster that expanded. It has no comparison if it is not selected, or not affected. */
+export interface ComparedCluster {
+  state: ClusterState
+  comparison?: Comparison | undefined
+}
 
-interface ExpandedCluster {
-  cluster: Cluster
-  state: ClusterState | Failure
+export interface FleetResult extends Pick<Plan, 'clusters' | 'files' | 'stats' | 'validation'> {
+  draft: Draft
+  compared: ComparedCluster[]
+}
+
+/** What all clusters of a run are planned with. */
+interface Engine {
+  run: Run
+  workspace: Workspace
+  targets: Targets
+  validator: Validator | undefined
 }
 
 interface ClusterResult {
   summary: ClusterSummary
   draft: Draft
+  state?: ClusterState
+  comparison?: Comparison
 }
-
-const statesOf = (expanded: readonly ExpandedCluster[]): ClusterState[] =>
-  expanded.flatMap(({ state }) => ('finding' in state ? [] : [state]))
 
 const withFindings = (findings: readonly Finding[]): Draft => ({
   ...emptyDraft(),
@@ -42,62 +53,25 @@ const withFindings = (findings: readonly Finding[]): Draft => ({
 /** A cluster that `--path` leaves out is expanded only to tell whether it is affected. */
 function expand(
   cluster: Cluster,
-  workspace: Workspace,
-  targets: Targets,
+  { workspace, targets, validator }: Engine,
 ): Promise<ClusterState | Failure> {
   const facts = cluster.selected ? targets.facts(cluster) : {}
-  const needsOf = (state: ClusterState) =>
+  const needsOf = async (state: ClusterState) =>
     cluster.selected && state.affected.length > 0
       ? [
           ...needsOfAppliers(state),
           ...targets.needs(state),
+          ...((await validator?.needs(state)) ?? []),
           ...CHECKS.flatMap((check) => check.needs?.(state) ?? []),
         ]
       : []
-  return expandCluster(cluster, workspace, facts, needsOf).catch(asFailure)
-}
-
-async function compareAndCheck(
-  state: ClusterState,
-  target: Target,
-  findings: readonly Finding[],
-): Promise<Comparison & { target: Target }> {
-  const foreseen = await Promise.all(CHECKS.map((check) => check.foresee?.(state, target) ?? []))
-  const comparison = await compareCluster(state, target, foreseen.flat())
-  const checked = await Promise.all(
-    CHECKS.map((check) => check.run?.(state, comparison, target) ?? []),
-  )
-  return {
-    ...comparison,
-    target,
-    findings: [
-      ...findings,
-      ...(target.findings?.() ?? []),
-      ...comparison.findings,
-      ...checked.flat(),
-    ],
-  }
-}
-
-/** If the target fails, that is an error, and Git still shows what the change does. */
-async function judgeCluster(
-  state: ClusterState,
-  targets: Targets,
-): ReturnType<typeof compareAndCheck> {
-  try {
-    const { target, findings } = await targets.open(state.cluster)
-    return await compareAndCheck(state, target, findings)
-  } catch (error) {
-    if (!(error instanceof ClusterError)) throw error
-    return compareAndCheck(state, GIT_TARGET, [errorFinding('cluster-unreachable', error.message)])
-  }
+  return expandFollowingRefs(cluster, workspace, facts, needsOf).catch(asFailure)
 }
 
 async function planCluster(
   cluster: Cluster,
   state: ClusterState | Failure,
-  run: Run,
-  targets: Targets,
+  { run, targets, validator }: Engine,
 ): Promise<ClusterResult> {
   const summary = {
     path: cluster.path,
@@ -118,67 +92,88 @@ async function planCluster(
     return {
       summary: { ...summary, affected: state.affected.length > 0 || health.some(isNew) },
       draft: reported(health),
+      state,
     }
   }
   run.progress(`Comparing ${cluster.path}`)
   try {
-    const { target, ...comparison } = await judgeCluster(state, targets)
-    const draft = await toDraft(state, comparison, run.options)
-    return {
-      summary: { ...summary, target: target.name },
-      draft: joinDrafts([reported(health), draft]),
-    }
+    const { target, comparison } = await judgeCluster(state, targets, validator)
+    const draft = joinDrafts([reported(health), await toDraft(state, comparison, run.options)])
+    return { summary: { ...summary, target }, draft, state, comparison }
   } catch (error) {
-    return { summary, draft: reported([...health, asFailure(error).finding]) }
+    return { summary, draft: reported([...health, asFailure(error).finding]), state }
   }
 }
 
-function countKustomizations(
-  states: readonly ClusterState[],
-  pairsOf: (state: ClusterState) => Iterable<ApplierPair>,
-): number {
-  const pairs = states
-    .filter(({ cluster }) => cluster.selected)
-    .flatMap((state) => [...pairsOf(state)])
-  return pairs.filter((pair) => latestOf(pair).kind.placeField === 'kustomization').length
+function countKustomizations(pairs: Iterable<ApplierPair>): number {
+  return [...pairs].filter((pair) => latestOf(pair).kind.placeField === 'kustomization').length
+}
+
+function countsOf({ summary, draft, state }: ClusterResult): ClusterSummary['counts'] {
+  if (!state || !summary.planned) return undefined
+  return {
+    kustomizations: countKustomizations(state.appliers.values()),
+    affected: countKustomizations(state.affected),
+    ignoredFields: draft.ignoredFields,
+    noiseFields: draft.noiseFields,
+  }
 }
 
 function accountsOf(
-  expanded: readonly ExpandedCluster[],
+  states: readonly ClusterState[],
   { revisions, options }: Run,
 ): ReturnType<typeof accountForFiles> {
-  const states = statesOf(expanded)
   if (states.length === 0) return { files: [], findings: [] }
-  return accountForFiles(states, revisions, matchesAnyPath(options.notDeployed))
+  return accountForFiles(states.map(ifReached), revisions, matchesAnyPath(options.notDeployed))
 }
 
-/** Expands all clusters together, and compares them in turn, since each may start a server. */
+/** Expands all clusters together, and compares them in turn, since they share one server. */
+async function planClusters(clusters: Cluster[], engine: Engine): Promise<ClusterResult[]> {
+  try {
+    if (clusters.some(({ selected }) => selected)) engine.validator?.prepare(engine.run.revisions)
+    const expanded = await Promise.all(
+      clusters.map(async (cluster) => ({ cluster, state: await expand(cluster, engine) })),
+    )
+    const results: ClusterResult[] = []
+    for (const { cluster, state } of expanded)
+      results.push(await planCluster(cluster, state, engine))
+    return results
+  } finally {
+    await engine.validator?.close()
+  }
+}
+
 export async function planFleet(run: Run, clusters: Cluster[]): Promise<FleetResult> {
   const workspace = createWorkspace(run)
-  const { targets, findings } = await openTargets(run, workspace, clusters)
+  const targets = await openTargets(run, clusters)
+  const validator = await openValidator(run, workspace.network)
+  const results = await planClusters(clusters, { run, workspace, targets, validator })
 
-  const expanded = await Promise.all(
-    clusters.map(async (cluster) => ({
-      cluster,
-      state: await expand(cluster, workspace, targets),
-    })),
+  const compared = results.flatMap(({ state, comparison }) => (state ? { state, comparison } : []))
+  const accounts = accountsOf(
+    compared.map(({ state }) => state),
+    run,
   )
-  const results: ClusterResult[] = []
-  for (const { cluster, state } of expanded)
-    results.push(await planCluster(cluster, state, run, targets))
-  const [states, accounts] = [statesOf(expanded), accountsOf(expanded, run)]
-
   const draft = joinDrafts([
     ...results.map((result) => result.draft),
-    withFindings([...findings, ...workspace.builder.kustomize.warnings, ...accounts.findings]),
+    withFindings([
+      ...(validator?.findings ?? []),
+      ...workspace.builder.kustomize.warnings,
+      ...accounts.findings,
+    ]),
   ])
+  const summaries = results.map((result) => ({ ...result.summary, counts: countsOf(result) }))
+  const total = (name: 'kustomizations' | 'affected'): number =>
+    summaries.reduce((sum, { counts }) => sum + (counts?.[name] ?? 0), 0)
   return {
     draft,
-    clusters: results.map(({ summary }) => summary),
+    compared,
+    clusters: summaries,
     files: accounts.files,
+    validation: validator?.summary,
     stats: {
-      kustomizations: countKustomizations(states, ({ appliers }) => appliers.values()),
-      affected: countKustomizations(states, ({ affected }) => affected),
+      kustomizations: total('kustomizations'),
+      affected: total('affected'),
       builds: workspace.builder.count,
       ignoredFields: draft.ignoredFields,
       noiseFields: draft.noiseFields,

@@ -1,17 +1,11 @@
 import type { Need } from '../appliers/kind.ts'
+import { mayRefuseMore } from '../definitions/stricter.ts'
 import type { ClusterState, Declared } from '../fleet/state.ts'
-import { type Difference, diff } from '../manifest/field-diff.ts'
-import { at, textAt } from '../manifest/json.ts'
+import { textAt } from '../manifest/json.ts'
 import { definedKind, groupKindOf } from '../manifest/kinds.ts'
 import { isCrd } from '../manifest/object.ts'
-import { isRelease } from './absence.ts'
 import type { Check } from './check.ts'
 import { editsIn } from './edits.ts'
-
-function mayRefuseMore({ path, before }: Difference): boolean {
-  if (path.at(-2) === 'properties') return before !== undefined
-  return path.at(-1) !== 'description' && !path.includes('additionalPrinterColumns')
-}
 
 function holdersOf(state: ClusterState, definition: Declared): Need[] {
   const reason = `the definition ${definition.object.metadata.name} changed`
@@ -20,7 +14,8 @@ function holdersOf(state: ClusterState, definition: Declared): Need[] {
     .landingOn('head', definition.applier.destination)
     .filter(
       ({ applier, object }) =>
-        !isRelease(applier) && groupKindOf(object) === definedKind(definition.object),
+        applier.policy.trigger === 'interval' &&
+        groupKindOf(object) === definedKind(definition.object),
     )
   return [
     { kind: textAt(definition.object, 'spec', 'names', 'kind') ?? '' },
@@ -33,7 +28,6 @@ export const changedDefinitions: Check = {
   needs: (state) =>
     editsIn(state).flatMap(({ base, head }) => {
       if (!base || !isCrd(head.object)) return []
-      const changes = diff(at(base.object, 'spec', 'versions'), at(head.object, 'spec', 'versions'))
-      return changes.some(mayRefuseMore) ? holdersOf(state, head) : []
+      return mayRefuseMore(base.object, head.object) ? holdersOf(state, head) : []
     }),
 }

@@ -4,9 +4,15 @@ import { isEqual } from '../manifest/json.ts'
 import { isCrd } from '../manifest/object.ts'
 import { warning } from '../plan/finding.ts'
 import type { Vault } from '../secrets/vault.ts'
-import { isForced, isMadeAnew, mayHaveExpired, type ObjectPair } from '../targets/target.ts'
+import {
+  isForced,
+  isMadeAnew,
+  isValidated,
+  mayHaveExpired,
+  type ObjectPair,
+} from '../targets/target.ts'
 import type { Check } from './check.ts'
-import { editsIn, entryOf, hasError, isValidated } from './edits.ts'
+import { editsIn, entryOf, hasError } from './edits.ts'
 import { placedAt } from './place.ts'
 
 const NAMED_FIELDS = 3

@@ -1,18 +1,15 @@
 import type { SubjectFinding } from '../compare/entry.ts'
-import {
-  type UnknownField,
-  unknownFields,
-  unknownToNewestFlux,
-} from '../definitions/flux-schemas.ts'
+import { unknownToNewestFlux } from '../definitions/flux.ts'
+import { minorOf, NEWEST_FLUX } from '../definitions/flux-versions.ts'
+import { type UnknownField, unknownFields } from '../definitions/unknown-fields.ts'
 import type { ClusterState } from '../fleet/state.ts'
 import { formatPath, toFieldPath } from '../manifest/field-path.ts'
 import { entriesOf, isMap, type Json } from '../manifest/json.ts'
 import { groupOf, type KubeObject } from '../manifest/object.ts'
 import { warning } from '../plan/finding.ts'
-import type { ObjectPair, Target } from '../targets/target.ts'
+import { isValidated, type ObjectPair, type Target } from '../targets/target.ts'
 import type { Check } from './check.ts'
-import { editsIn, isValidated } from './edits.ts'
-import { minorOf, NEWEST_FLUX } from './flux-versions.ts'
+import { editsIn } from './edits.ts'
 import { placedAt } from './place.ts'
 
 const FLUX_GROUP = /\.fluxcd\.io$|^fluxcd\.controlplane\.io$/
@@ -27,14 +24,17 @@ function keysOf(value: Json | undefined, path = ''): string[] {
   })
 }
 
-/** The repository's own definition decides. Without one, a Flux newer than flux-plan knows may have any field. */
+/**
+ * The repository's own definition decides. Without one, a Flux newer than flux-plan knows may have
+ * any field.
+ */
 async function lookUp(
   state: ClusterState,
   destination: string | undefined,
   object: KubeObject,
 ): Promise<UnknownField[]> {
   const own = state.definitions('head', destination).of(object)
-  if (own) return unknownFields(object, [own])
+  if (own) return unknownFields(object, own)
   return (minorOf(state, 'head') ?? 0) > NEWEST_FLUX ? [] : unknownToNewestFlux(object)
 }
 

@@ -1,14 +1,15 @@
 import type { Outcome, SubjectFinding } from '../compare/entry.ts'
+import { minorOf, withdrawnBetween } from '../definitions/flux-versions.ts'
+import { mentions } from '../fleet/mentions.ts'
+import { isOpaque, needAll, unreadAppliers } from '../fleet/presence.ts'
 import type { ClusterState, Declared } from '../fleet/state.ts'
 import { textAt } from '../manifest/json.ts'
 import { servedVersions } from '../manifest/kinds.ts'
 import { idOf, isCrd, type KubeObject, refOf } from '../manifest/object.ts'
 import { errorFinding, warning } from '../plan/finding.ts'
-import type { Target } from '../targets/target.ts'
-import { isRelease, mentions, needAll, unreadAppliers } from './absence.ts'
+import { isValidated, type Target } from '../targets/target.ts'
 import type { Check } from './check.ts'
-import { editsIn, hasError, isValidated } from './edits.ts'
-import { minorOf, withdrawnAtHead, withdrawnByUpgrade } from './flux-versions.ts'
+import { editsIn, hasError } from './edits.ts'
 import { placedAt } from './place.ts'
 
 interface Withdrawal {
@@ -29,7 +30,9 @@ function withdrawalsIn(state: ClusterState): Withdrawal[] {
       .filter((apiVersion) => !served.includes(apiVersion))
       .map((apiVersion) => ({ apiVersion, destination, definition: head }))
   })
-  const ofFlux = withdrawnByUpgrade(state).map((apiVersion) => ({
+  // The Flux Operator installs definitions that Git does not show.
+  const [from = Infinity, to = -Infinity] = [minorOf(state, 'base'), minorOf(state, 'head')]
+  const ofFlux = withdrawnBetween(from, to).map((apiVersion) => ({
     apiVersion,
     destination: undefined,
     definition: undefined,
@@ -54,7 +57,10 @@ function usersOf(
     .filter(({ applier, applied }) => !applier.policy.apply.whySkipped(applied, undefined, false))
 }
 
-/** An object that the change writes in a version which was gone before, as one copied from an old example is. */
+/**
+ * An object that the change writes in a version which was gone before, as one copied from an old
+ * example is.
+ */
 function staleFindings(state: ClusterState, outcome: Outcome, target: Target): SubjectFinding[] {
   const withdrawn = withdrawalsIn(state).map(({ apiVersion }) => apiVersion)
   return editsIn(state).flatMap(({ base, head }) => {
@@ -66,7 +72,8 @@ function staleFindings(state: ClusterState, outcome: Outcome, target: Target): S
     const definition = definitions.of(object)
     const isGone = definition
       ? !definitions.serves(object)
-      : applier.destination === undefined && withdrawnAtHead(state).includes(apiVersion)
+      : applier.destination === undefined &&
+        withdrawnBetween(0, minorOf(state, 'head') ?? 0).includes(apiVersion)
     // If the base relies on it too, the cluster has another definition than Git shows.
     const isAlike = (other: Declared): boolean =>
       other.object.apiVersion === apiVersion && other.object.kind === kind
@@ -105,7 +112,7 @@ export const versionNotServed: Check = {
       ...needAll(
         unreadAppliers(state, destination).filter(
           (applier) =>
-            isRelease(applier) || !applier.inputs.isLocal || mentions(applier, apiVersion),
+            isOpaque(applier) || !applier.inputs.isLocal || mentions(applier, apiVersion),
         ),
       ),
     ]),

@@ -81,8 +81,9 @@ export class Api {
     return undefined
   }
 
-  forgetDiscovery(): void {
-    this.#versions.clear()
+  forgetDiscovery(apiVersion?: string): void {
+    if (apiVersion) this.#versions.delete(apiVersion)
+    else this.#versions.clear()
   }
 
   pathOf(
@@ -153,7 +154,10 @@ export class Api {
     return textAt(await this.client.read('/version'), 'gitVersion')
   }
 
-  /** Each `group/version` and `group/version/Kind` outside the core group, as Helm's capabilities list them. */
+  /**
+   * Each `group/version` and `group/version/Kind` outside the core group, as Helm's capabilities
+   * list them.
+   */
   async apiVersions(): Promise<string[]> {
     const discovery = await this.client.read(
       '/apis',

@@ -18,7 +18,7 @@ import { ThrowawayApi, type ThrowawayOptions, versionFindings } from './throwawa
 const START_SECONDS = 90
 // These would wait for controllers, or would call out to what the repository names.
 const DISABLED_ADMISSION =
-  'ServiceAccount,PersistentVolumeClaimResize,MutatingAdmissionWebhook,ValidatingAdmissionWebhook'
+  'ServiceAccount,PersistentVolumeClaimResize,StorageObjectInUseProtection,MutatingAdmissionWebhook,ValidatingAdmissionWebhook'
 
 const installedServer = once(() => findInstalled('kube-apiserver'))
 
@@ -89,9 +89,11 @@ async function waitUntilReady(
   directory: string,
   token: string,
   servers: ServerProcess[],
+  signal: AbortSignal | undefined,
 ): Promise<Credentials> {
   const certificate = join(directory, 'apiserver.crt')
   for (const deadline = Date.now() + START_SECONDS * 1000; Date.now() < deadline; await sleep(50)) {
+    signal?.throwIfAborted()
     const ended = servers.find((server) => server.hasEnded)
     if (ended)
       throw new ClusterError(
@@ -112,8 +114,12 @@ async function waitUntilReady(
 }
 
 /** A bare kube-apiserver on loopback. With no controllers and no nodes, nothing in it can run. */
-export async function startSandbox(options: ThrowawayOptions): Promise<ThrowawayApi> {
+export async function startSandbox(
+  options: ThrowawayOptions,
+  signal?: AbortSignal,
+): Promise<ThrowawayApi> {
   const { apiServer, etcd, version } = await findServerBinaries(options)
+  signal?.throwIfAborted()
   const directory = temporaryDirectory('sandbox')
   recordLeftover({ serversIn: directory })
   const token = randomBytes(32).toString('hex')
@@ -149,7 +155,7 @@ export async function startSandbox(options: ThrowawayOptions): Promise<Throwaway
     'endpoint-reconciler-type': 'none',
     'token-auth-file': 'tokens.csv',
     'anonymous-auth': false,
-    'authorization-mode': 'AlwaysAllow',
+    'authorization-mode': 'RBAC',
     'service-account-key-file': 'signing.key',
     'service-account-signing-key-file': 'signing.key',
     'service-account-issuer': 'https://127.0.0.1',
@@ -169,8 +175,8 @@ export async function startSandbox(options: ThrowawayOptions): Promise<Throwaway
     removeDirectory(directory)
   }
   const url = `https://127.0.0.1:${port}`
-  const credentials = await waitUntilReady(url, directory, token, servers).catch((error: unknown) =>
-    remove().then(() => Promise.reject(error)),
+  const credentials = await waitUntilReady(url, directory, token, servers, signal).catch(
+    (error: unknown) => remove().then(() => Promise.reject(error)),
   )
   return new ThrowawayApi(
     new ApiClient(url, async () => credentials),

@@ -48,6 +48,11 @@ export class ThrowawayApi extends Api {
     })
   }
 
+  delete(resource: Resource, namespace: string | undefined, name: string): Promise<Answer> {
+    const path = `${this.pathOf(resource, namespace, name)}?propagationPolicy=Background`
+    return this.client.request(path, { method: 'DELETE' })
+  }
+
   async remove(): Promise<void> {
     await this.client.close()
     await this.#remove()

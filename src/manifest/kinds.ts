@@ -57,3 +57,26 @@ export function withDefinitions(fallback: ScopeTest, objects: KubeObject[]): Sco
   )
   return (object) => scopes.get(groupKindOf(object)) ?? fallback(object)
 }
+
+/** The usual name of a kind's resource. A definition is free to choose another. */
+export function pluralOf(kind: string): string {
+  const name = kind.toLowerCase()
+  if (name === 'endpoints') return name
+  return /(s|x|ch|sh)$/.test(name) ? `${name}es` : `${name.replace(/([^aeiou])y$/, '$1ie')}s`
+}
+
+const COMMON_WORD = /^(io|com|dev|org|net|sh|k8s|x-k8s|networking|storage)$/
+
+/** Words in the names of the charts that bring a group, where the group's name does not tell. */
+const SUPPLIERS: Record<string, string[]> = {
+  'autoscaling.k8s.io': ['vpa', 'vertical-pod-autoscaler'],
+  'gateway.networking.k8s.io': ['envoy'],
+  'monitoring.coreos.com': ['prometheus'],
+  'postgresql.cnpg.io': ['cloudnative-pg'],
+}
+
+/** Words that are likely in the name or address of whatever defines one of these API groups. */
+export function wordsOfGroups(groups: readonly string[]): string[] {
+  const words = groups.flatMap((group) => [...(SUPPLIERS[group] ?? []), ...group.split('.')])
+  return [...new Set(['crd', ...words.filter((word) => !COMMON_WORD.test(word))])]
+}

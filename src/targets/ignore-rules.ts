@@ -1,16 +1,17 @@
 import type { Difference } from '../manifest/field-diff.ts'
 import { overlaps, toFieldPath } from '../manifest/field-path.ts'
-import { at, type Json, type JsonMap, type Pointer, textsAt, withValue } from '../manifest/json.ts'
+import {
+  at,
+  type Json,
+  type JsonMap,
+  type Pointer,
+  parsePointer,
+  textsAt,
+  withValue,
+} from '../manifest/json.ts'
 import type { KubeObject } from '../manifest/object.ts'
 import { matchesSelector, SelectorError } from '../manifest/selector.ts'
 import { failed } from '../plan/finding.ts'
-
-function parsePointer(text: string): Pointer {
-  return text
-    .split('/')
-    .slice(1)
-    .map((step) => step.replaceAll('~1', '/').replaceAll('~0', '~'))
-}
 
 /** The places in an object that rules shaped like `spec.ignore` name. */
 export function ignoredPointers(rules: readonly Json[], object: KubeObject): Pointer[] {

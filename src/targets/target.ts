@@ -1,11 +1,12 @@
 import type { Need } from '../appliers/kind.ts'
 import type { ApplyPolicy } from '../appliers/policy.ts'
+import type { Api } from '../cluster/api.ts'
 import type { ApplierPair } from '../fleet/applier.ts'
 import type { ClusterState, Declared } from '../fleet/state.ts'
 import type { TargetFacts } from '../fleet/workspace.ts'
 import type { FieldPath } from '../manifest/field-path.ts'
 import { at } from '../manifest/json.ts'
-import type { KubeObject, ObjectRef } from '../manifest/object.ts'
+import { type KubeObject, type ObjectRef, refOf } from '../manifest/object.ts'
 import type { TargetName, UntouchedReason } from '../plan/codes.ts'
 import type { DraftField } from '../plan/draft.ts'
 import type { Finding } from '../plan/finding.ts'
@@ -26,6 +27,8 @@ export interface ObjectFinding extends Finding {
   onlyInDriftReport?: boolean
   /** Though only a warning, it means that the object is not applied. */
   refuses?: boolean
+  /** What a throwaway cluster holds against the object, without secrets. */
+  objections?: readonly string[] | undefined
 }
 
 /** What applying one object would do. With neither an action nor a reason, nothing happens. */
@@ -52,7 +55,9 @@ export interface InventoryItem {
   ref: ObjectRef
   apiVersion: string
   declared: Declared | undefined
-  /** Undefined if it is gone. Without `live`, Git has to tell how it is, and `finding` may say why. */
+  /**
+   * Undefined if it is gone. Without `live`, Git has to tell how it is, and `finding` may say why.
+   */
   current(): Promise<{ live?: KubeObject; finding?: Finding } | undefined>
   /** Why the server would not let its owner delete it. */
   deletionRefusal?(): Promise<Finding | undefined>
@@ -63,14 +68,16 @@ export interface Target {
   readonly name: TargetName
   /** It holds what really runs, so it needs no base to compare with. */
   readonly isLive: boolean
+  /** The live cluster, if that runs this entry point's Flux. */
+  readonly liveApi?: Api | undefined
   /** What lands on a destination that it does not reach is compared through Git. */
   reaches(destination: string | undefined): boolean
   isSuspended(pair: ApplierPair): Promise<boolean>
   /** A verdict for each object, in their order. They all land on one destination. */
   apply(objects: readonly ObjectPair[], state: ClusterState): Promise<ApplyResult[]>
   inventory(owner: Owner, state: ClusterState): Promise<InventoryItem[]>
-  /** What there is to say of the target itself, once it has been used. */
-  findings?(): readonly Finding[]
+  /** Whether an API server has judged an object. Absent if that holds for all that it reaches. */
+  validates?(declared: Declared): boolean
   /** Whether the real cluster has an object. Undefined where that cannot be told. */
   has?(apiVersion: string, ref: ObjectRef): Promise<boolean | undefined>
 }
@@ -84,10 +91,21 @@ export interface Targets {
   open(cluster: Cluster): Promise<{ target: Target; findings: Finding[] }>
 }
 
+export const isValidated = (declared: Declared, target: Target): boolean =>
+  target.validates?.(declared) ?? (target.isLive && target.reaches(declared.applier.destination))
+
+/** Pairs an object with its base: that of the same applier, or else that of its former owner. */
+export function pairWithBase(state: ClusterState, pair: ApplierPair, head: Declared): ObjectPair {
+  const earlier = state.owners('base', head.applier.destination, refOf(head.object))
+  return { pair, head, base: earlier.find(({ applier }) => applier.key === pair.key) ?? earlier[0] }
+}
+
 export const isRefused = ({ findings = [] }: ApplyResult): boolean =>
   findings.some(({ level, refuses }) => level === 'errors' || refuses)
 
-/** An applier's old spec may meet the new files, so force holds if it is on in any state on the way. */
+/**
+ * An applier's old spec may meet the new files, so force holds if it is on in any state on the way.
+ */
 export function isForced({ pair, head }: ObjectPair, live: KubeObject | undefined): boolean {
   return [head.applier, ...pair.mixed].some(({ policy }) => policy.apply.forces(head.object, live))
 }
@@ -118,7 +136,10 @@ export function isMadeAnew(objects: ObjectPair): boolean {
 
 const SHORT_LIFE_SECONDS = 3600
 
-/** A finished Job that Kubernetes deletes is made afresh. Only a Kustomization brings it back in between. */
+/**
+ * A finished Job that Kubernetes deletes is made afresh. Only a Kustomization brings it back in
+ * between.
+ */
 export function mayHaveExpired({ base, head }: ObjectPair): boolean {
   const seconds =
     base?.object.kind === 'Job' ? at(base.object, 'spec', 'ttlSecondsAfterFinished') : undefined

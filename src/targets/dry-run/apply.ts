@@ -32,15 +32,10 @@ function ofUnknownKind(
       notValidated('its definition is not in the cluster yet', TRY_THE_SANDBOX),
     )
   }
-  // Where Git holds the definition, a throwaway cluster knows every version that there is.
-  if ((!isOwnCluster && !(isSeeded && pending.knowsKindOf(object))) || pending.hasUnreadParts) {
-    const remedy = isSeeded
-      ? 'Pass its definition with --crds, or choose another --kubernetes-version'
-      : 'Install its definition'
-    return withCaveat(
-      byGit,
-      throughGit(`the cluster does not know ${type}`, remedy, 'unknown-kind'),
-    )
+  if (!isOwnCluster || pending.mayDefine(object)) {
+    const because = `the cluster does not know ${type}`
+    const caveat = throughGit(because, 'Install its definition', 'unknown-kind')
+    return withCaveat(byGit, caveat)
   }
   const finding = errorFinding('unknown-kind', `The cluster does not know ${type}.`, {
     remedy: 'Check apiVersion and kind, or add the definition.',
@@ -62,8 +57,16 @@ async function submitAsFlux(
 ): Promise<{ outcome: DryRunResult; caveat?: ObjectFinding }> {
   const { applier } = attempt.objects.head
   const account = applier.policy.apply.serviceAccount
-  attempt.as = attempt.server.isOwnCluster ? userOf(applier) : undefined
+  const { isOwnCluster, isSeeded, knowsGrantsFor } = attempt.server
+  attempt.as = isOwnCluster || knowsGrantsFor?.(attempt.objects.head) ? userOf(applier) : undefined
   const outcome = await attempt.submit()
+  if (isSeeded) {
+    // A seeded server lacks most roles, and only an administrator may bind a missing role.
+    const lacksRole = attempt.as && outcome.type === 'refused' && outcome.answer.status === 404
+    if (!lacksRole) return { outcome }
+    attempt.as = undefined
+    return { outcome: await attempt.submit() }
+  }
   const refusal =
     attempt.as && outcome.type === 'refused' && outcome.answer.status === 403
       ? messageOfAnswer(outcome.answer)
@@ -97,7 +100,8 @@ async function interpret(attempt: Attempt, outcome: DryRunResult): Promise<Apply
       'the server takes no stand-in for a secret or unknown value in it',
       PASS_A_VALUE,
     )
-  const verdict = await attempt.accepted(outcome.result)
+  const warnings = await attempt.warnings(outcome.warnings)
+  const verdict = warnings.reduce(withFinding, await attempt.accepted(outcome.result))
   // The server has judged it by the old definition.
   const isRedefined = !isSeeded && pending.redefines(attempt.objects.head.object)
   return isRedefined
@@ -171,7 +175,10 @@ async function askServer(
     : apply(new Attempt(server, objects, resource, live, variables))
 }
 
-/** What a server says that applying one object would do. Where it cannot say, Git's verdict stands, marked as such. */
+/**
+ * What a server says that applying one object would do. Where it cannot say, Git's verdict stands,
+ * marked as such.
+ */
 export function dryRun(
   server: DryRunServer,
   objects: ObjectPair,

@@ -2,13 +2,14 @@ import type { ApplyPolicy } from '../../appliers/policy.ts'
 import type { Api, Resource } from '../../cluster/api.ts'
 import type { ReadObject } from '../../cluster/batched-reads.ts'
 import type { Applier } from '../../fleet/applier.ts'
+import type { Declared } from '../../fleet/state.ts'
 import { comparable } from '../../manifest/field-diff.ts'
 import { type FieldPath, formatPath, toFieldPath } from '../../manifest/field-path.ts'
 import { hasLabels } from '../../manifest/flux.ts'
-import { entriesOf, isEqual, mapAt, type Pointer } from '../../manifest/json.ts'
+import { at, entriesOf, isEqual, mapAt, type Pointer } from '../../manifest/json.ts'
 import type { KubeObject } from '../../manifest/object.ts'
 import type { ProblemCode } from '../../plan/codes.ts'
-import { errorFinding } from '../../plan/finding.ts'
+import { errorFinding, type Finding, warning } from '../../plan/finding.ts'
 import { LiveGuard } from '../../secrets/live-values.ts'
 import type { Vault } from '../../secrets/vault.ts'
 import { withDroppedIgnoredField } from '../dropped-ignored-field.ts'
@@ -23,6 +24,7 @@ import { type DryRunResult, submit } from './send.ts'
 import type { StatusCause } from './status-causes.ts'
 import { afterTakeover, withoutFormerFields } from './takeover.ts'
 import type { LiveVariables } from './variables.ts'
+import { plainly, wrongType } from './wording.ts'
 
 export interface DryRunServer {
   api: Api
@@ -31,11 +33,18 @@ export interface DryRunServer {
   pending: PendingObjects
   /** It is the cluster that Flux runs in. Of any other, what it lacks says little. */
   isOwnCluster: boolean
-  /** We filled it from Git: it has the head's definitions, and stand-ins for secret and unknown values. */
+  /**
+   * We filled it from Git: it has the head's definitions, and stand-ins for secret and unknown
+   * values.
+   */
   isSeeded: boolean
+  /** For a seeded server: whether it holds all that an object's service account is granted. */
+  knowsGrantsFor?(declared: Declared): boolean
 }
 
 const CAUSES_SHOWN = 5
+/** Kubernetes 1.34 says this of the `int32` and `int64` in nearly every definition. */
+const IDLE_WARNING = /^unrecognized format/
 
 function handlesSecrets(applier: Applier | undefined, vault: Vault): boolean {
   if (!applier) return false
@@ -43,7 +52,10 @@ function handlesSecrets(applier: Applier | undefined, vault: Vault): boolean {
   return applier.policy.apply.readsSecrets || vault.hasSecrets([applier.object, ...variables])
 }
 
-/** One object tried out on a server. Whatever the server says of it leaves here with its secrets hidden. */
+/**
+ * One object tried out on a server. Whatever the server says of it leaves here with its secrets
+ * hidden.
+ */
 export class Attempt {
   readonly server: DryRunServer
   readonly objects: ObjectPair
@@ -70,7 +82,8 @@ export class Attempt {
     this.live = live
     this.payload = new Payload(head.object, base?.object, live, vault, variables.resolve)
     this.#variables = variables
-    // An object that another owner wrote may hold that owner's secrets, so adopting it must not print it.
+    // An object that another owner wrote may hold that owner's secrets, so adopting it must not
+    // print it.
     const isForeign =
       live !== undefined && (!base || !hasLabels(live, base.applier.policy.apply.ownerLabels))
     const mayHoldSecrets =
@@ -207,8 +220,10 @@ export class Attempt {
     return this.#guard.path(toFieldPath(this.payload.object, pointer))
   }
 
-  /** The server's own name for a field may hold the value that a list item is keyed by, so it is not repeated. */
-  #fieldName({ field, pointer = [] }: StatusCause): string {
+  /** The server's own name for a field may hold a list item's key, so it is not repeated. */
+  #fieldName({ field, pointer = [], missingKeys, detail }: StatusCause): string {
+    if (detail.startsWith('Required value') && missingKeys)
+      return formatPath([...this.pathOf(pointer), ...missingKeys])
     const last = /(?:^|\.)([a-zA-Z]+)$/.exec(field)?.[1]
     return formatPath([
       ...this.pathOf(pointer),
@@ -216,18 +231,38 @@ export class Attempt {
     ])
   }
 
-  error(code: ProblemCode, causes: StatusCause[], lead: string, remedy: string): ApplyResult {
-    const details = causes.map((cause) =>
-      [this.#fieldName(cause), this.#guard.message(cause.detail, this.live)]
-        .filter(Boolean)
-        .join(': '),
-    )
-    const message = `${lead}: ${[...new Set(details)].slice(0, CAUSES_SHOWN).join('; ').replace(/\.$/, '')}.`
+  #describe(cause: StatusCause): string {
+    const value = cause.pointer && at(this.payload.object, ...cause.pointer)
+    const detail =
+      wrongType(cause.detail, value) ?? plainly(this.#guard.message(cause.detail, this.live))
+    return [this.#fieldName(cause), detail].filter(Boolean).join(': ')
+  }
+
+  error(code: ProblemCode, causes: StatusCause[], lead: string, remedy?: string): ApplyResult {
+    const objections = [...new Set(causes.map((cause) => this.#describe(cause)))]
+    const message = `${lead}: ${objections.slice(0, CAUSES_SHOWN).join('; ').replace(/\.$/, '')}.`
     const pointer = causes.find((cause) => cause.pointer)?.pointer
-    return {
-      findings: [
-        { ...errorFinding(code, message, { remedy }), path: pointer && this.pathOf(pointer) },
-      ],
+    const finding = {
+      ...errorFinding(code, message, { remedy }),
+      path: pointer && this.pathOf(pointer),
+      ...(this.server.isSeeded && { objections }),
     }
+    return { findings: [finding] }
+  }
+
+  /** The server's warnings about an edited object, less those that its base gets too. */
+  async warnings(texts: readonly string[]): Promise<Finding[]> {
+    const relevant = texts.filter((text) => !IDLE_WARNING.test(text))
+    if (relevant.length === 0 || !judgeByGit(this.objects).action) return []
+    const payload = this.#basePayload()
+    const isSameVersion = this.objects.base?.object.apiVersion === this.resource.apiVersion
+    const ofBase = payload && isSameVersion ? await this.submit(undefined, payload) : undefined
+    const standing = ofBase?.type === 'accepted' ? ofBase.warnings : []
+    const isAboutStandIn = (text: string): boolean =>
+      this.payload.standIns.some(({ pointer }) => text.includes(formatPath(pointer)))
+    return relevant
+      .filter((text) => !standing.includes(text) && !isAboutStandIn(text))
+      .map((text) => plainly(this.#guard.message(text, this.live)).replace(/\.$/, ''))
+      .map((text) => warning('server-warning', `The API server warns: ${text}.`))
   }
 }

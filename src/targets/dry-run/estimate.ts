@@ -1,26 +1,11 @@
 import { identityKeyOf } from '../../manifest/field-path.ts'
 import { child, entriesOf, isEqual, isMap, type Json, type JsonMap } from '../../manifest/json.ts'
+import { parseQuantity } from '../../manifest/quantity.ts'
 
-const UNITS: Record<string, number> = {
-  n: 1e-9,
-  u: 1e-6,
-  m: 1e-3,
-  '': 1,
-  k: 1e3,
-  M: 1e6,
-  G: 1e9,
-  T: 1e12,
-  Ki: 2 ** 10,
-  Mi: 2 ** 20,
-  Gi: 2 ** 30,
-  Ti: 2 ** 40,
-}
 const QUANTITY_HOLDERS = /^(requests|limits|hard|capacity|max|min|default|defaultRequest|emptyDir)$/
 
-function quantityOf(value: Json): number {
-  const [, amount, unit = ''] = /^([\d.]+)(\w*)$/.exec(String(value)) ?? []
-  return Number((Number(amount) * (UNITS[unit] ?? Number.NaN)).toPrecision(12))
-}
+const isSameQuantity = (a: Json, b: Json): boolean =>
+  parseQuantity(a) !== undefined && parseQuantity(a) === parseQuantity(b)
 
 const isZero = (value: Json): boolean =>
   !value || (typeof value === 'object' && Object.keys(value).length === 0)
@@ -37,7 +22,7 @@ function mergeMaps(live: JsonMap, base: Json | undefined, head: JsonMap, holder:
     return [
       [
         key,
-        QUANTITY_HOLDERS.test(holder) && quantityOf(existing) === quantityOf(value)
+        QUANTITY_HOLDERS.test(holder) && isSameQuantity(existing, value)
           ? existing
           : estimateApply(existing, child(base, key), value, key),
       ],
@@ -63,7 +48,10 @@ function mergeLists(live: Json[], base: Json[], head: Json[]): Json[] {
   )
 }
 
-/** An estimate of an apply, for when the server will not try it: the head over the live object, less what the head removes. */
+/**
+ * An estimate of an apply, for when the server will not try it: the head over the live object, less
+ * what the head removes.
+ */
 export function estimateApply(
   live: Json | undefined,
   base: Json | undefined,

@@ -1,9 +1,10 @@
 import { type Applier, lineageOf } from '../../fleet/applier.ts'
+import type { ObjectQuery } from '../../fleet/presence.ts'
 import { type ClusterState, type Declared, objectsIn } from '../../fleet/state.ts'
 import { waitsFor } from '../../fleet/visit.ts'
 import { once } from '../../lib/memo.ts'
 import { isEqual, type Json, listAt, textAt } from '../../manifest/json.ts'
-import { definedKind, groupKindOf } from '../../manifest/kinds.ts'
+import { definedKind, groupKindOf, servedVersions } from '../../manifest/kinds.ts'
 import {
   groupOf,
   isCrd,
@@ -16,7 +17,9 @@ import type { Owner } from '../target.ts'
 
 const RBAC_GROUP = 'rbac.authorization.k8s.io'
 
-/** What Flux will have applied by the time that it gets to an object, which a dry-run does not see. */
+/**
+ * What Flux will have applied by the time that it gets to an object, which a dry-run does not see.
+ */
 export class PendingObjects {
   readonly #state: ClusterState
   readonly #destination: string | undefined
@@ -26,8 +29,22 @@ export class PendingObjects {
     this.#destination = destination
   }
 
-  get hasUnreadParts(): boolean {
-    return this.#state.hasUnreadParts
+  #mayBring(query: ObjectQuery): boolean {
+    return (
+      this.#state.find('head', this.#destination, { ...query, isLacking: true }).is === 'unknown'
+    )
+  }
+
+  /** Whether a part of the change that could not be read may bring a Namespace. */
+  mayBringNamespace(name: string | undefined): boolean {
+    return this.#mayBring({ kind: 'Namespace', name })
+  }
+
+  /** Whether such a part may bring a definition that serves an object. */
+  mayDefine(object: KubeObject): boolean {
+    const where = (crd: KubeObject): boolean =>
+      definedKind(crd) === groupKindOf(object) && servedVersions(crd).includes(object.apiVersion)
+    return this.#mayBring({ kind: 'CustomResourceDefinition', where })
   }
 
   readonly #namespaces = once(() => {
@@ -51,10 +68,6 @@ export class PendingObjects {
     return name !== undefined && this.#namespaces().has(name)
   }
 
-  knowsKindOf(object: KubeObject): boolean {
-    return this.#state.definitions('head', this.#destination).of(object) !== undefined
-  }
-
   defines(object: KubeObject): boolean {
     return this.#state.definitions('head', this.#destination).serves(object)
   }
@@ -65,7 +78,10 @@ export class PendingObjects {
     )
   }
 
-  /** Whether another applier's objects can be there before this one succeeds: not if it comes from it, or waits for it. */
+  /**
+   * Whether another applier's objects can be there before this one succeeds: not if it comes from
+   * it, or waits for it.
+   */
   #runsWithout(other: Applier, key: string | undefined): boolean {
     const head = (each: string): Applier | undefined => this.#state.appliers.get(each)?.head
     const isNew = (applier: Applier): boolean => !this.#state.appliers.get(applier.key)?.base

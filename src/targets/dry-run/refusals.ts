@@ -17,7 +17,6 @@ const DEPENDS_ON_THE_CLUSTER =
   /not in the (valid )?range|is not configured on this cluster|provided (IP|port)|only dynamically provisioned|error looking up service account|no PriorityClass with name|RuntimeClass .* not found/
 const EXCLUDE_EACH_OTHER =
   /may not (specify more than|be specified when|be used when)|(must not|cannot) be specified|(at most|exactly) one/
-const MEND = 'Mend the manifest.'
 
 export async function unvalidated(
   attempt: Attempt,
@@ -28,7 +27,7 @@ export async function unvalidated(
 }
 
 function rejection(attempt: Attempt, { causes }: Refusal): ApplyResult {
-  return attempt.error('dry-run-rejected', causes, 'The API server refuses it', MEND)
+  return attempt.error('dry-run-rejected', causes, 'The API server refuses it')
 }
 
 /** A name as long and as valid as the given one, which nothing is likely to have. */
@@ -58,7 +57,7 @@ async function inMissingNamespace(attempt: Attempt): Promise<ApplyResult> {
   const { api, pending, isOwnCluster } = attempt.server
   const namespace = namespaceOf(attempt.objects.head.object)
   const isDeclared = pending.declaresNamespace(namespace)
-  if (!isDeclared && !pending.hasUnreadParts && isOwnCluster) {
+  if (!isDeclared && !pending.mayBringNamespace(namespace) && isOwnCluster) {
     const finding = errorFinding(
       'missing-namespace',
       `Its namespace ${namespace} is neither in the cluster nor in Git. Add a Namespace.`,
@@ -76,7 +75,10 @@ async function inMissingNamespace(attempt: Attempt): Promise<ApplyResult> {
     : unvalidated(attempt, `its namespace ${namespace} does not exist yet`, TRY_THE_SANDBOX)
 }
 
-/** With force, Flux deletes the live object on any 422 or 409, even if the manifest is merely invalid. */
+/**
+ * With force, Flux deletes the live object on any 422 or 409, even if the manifest is merely
+ * invalid.
+ */
 async function forced(attempt: Attempt, refusal: Refusal): Promise<ApplyResult> {
   const outcome = await probe(attempt, { name: unusedName(attempt.payload.object.metadata.name) })
   // A new object has no status, such as the versions that a definition has stored.
@@ -98,11 +100,14 @@ async function forced(attempt: Attempt, refusal: Refusal): Promise<ApplyResult> 
     'force-would-delete',
     causes,
     'Force is on, so Flux would delete the live object first and then fail to create this invalid one',
-    MEND,
+    'Fix the manifest.',
   )
 }
 
-/** Our dry-run leaves in place what a client-side apply wrote, while the controller removes it, as one probe handler. */
+/**
+ * Our dry-run leaves in place what a client-side apply wrote, while the controller removes it, as
+ * one probe handler.
+ */
 async function clashesWithFormerFields(attempt: Attempt, { causes }: Refusal): Promise<boolean> {
   if (!attempt.live || !attempt.policy.apply.removesFormerFields) return false
   if (!causes.every(({ detail }) => EXCLUDE_EACH_OTHER.test(detail))) return false

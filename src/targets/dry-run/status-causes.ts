@@ -5,8 +5,13 @@ import { child, isMap, type Json, listAt, type Pointer, textAt } from '../../man
 export interface StatusCause {
   field: string
   detail: string
-  /** Where the field is in the object that was sent, as far down as it exists. Undefined if no field is named. */
+  /**
+   * Where the field is in the object that was sent, as far down as it exists. Undefined if no field
+   * is named.
+   */
   pointer: Pointer | undefined
+  /** The keys below `pointer` that the object lacks, where they are plain words. */
+  missingKeys?: string[] | undefined
 }
 
 const IMMUTABLE =
@@ -26,7 +31,10 @@ function matchesItem(item: Json, selector: string): boolean {
   )
 }
 
-/** Follows `.spec.containers[name="a"].env[0]` or `data[key]` through the object, since keys may hold dots. */
+/**
+ * Follows `.spec.containers[name="a"].env[0]` or `data[key]` through the object, since keys may
+ * hold dots.
+ */
 function follow(value: Json | undefined, rest: string): Pointer {
   if (isMap(value)) {
     const spelling = (key: string): string | undefined =>
@@ -52,7 +60,14 @@ export function causesIn(answer: Answer, sent: Json): StatusCause[] {
   const toCause = (field: string, detail: string): StatusCause => {
     const name = field.replace(/^\.|^<nil>$/, '')
     const pointer = follow(sent, `.${name}`)
-    return { field: name, detail, pointer: pointer.length > 0 ? pointer : undefined }
+    const keys = /^[\w.[\]-]+$/.test(name) ? name.match(/(?<=\[)[^\]]+|[\w-]+/g) : undefined
+    const isAligned = pointer.every((step, index) => String(step) === keys?.[index])
+    return {
+      field: name,
+      detail,
+      pointer: pointer.length > 0 ? pointer : undefined,
+      missingKeys: isAligned ? keys?.slice(pointer.length) : undefined,
+    }
   }
   const listed = listAt(answer.body, 'details', 'causes').filter(
     (cause) =>

@@ -10,23 +10,7 @@ import {
   type Pointer,
   textAt,
 } from '../manifest/json.ts'
-import { definedKind, groupKindOf } from '../manifest/kinds.ts'
 import { type KubeObject, versionOf } from '../manifest/object.ts'
-
-/** Fields of Flux 2.9 that the bundled definitions lack. */
-const NEWER_FIELDS = new Set([
-  'HelmRelease spec.postRenderStrategy',
-  'HelmRelease spec.upgrade.chartNameChangeStrategy',
-  'HelmRelease spec.valuesFrom.literal',
-  'OCIRepository spec.verify.trustedRootSecretRef',
-  'Receiver spec.oidcProviders',
-  'Receiver spec.resources.filter',
-])
-
-/** The withdrawn beta versions had no field that today's lack, but for these. */
-const BETA_VERSION = /^(source|kustomize|helm)\.toolkit\.fluxcd\.io\/v[12]beta[12]$/
-const BETA_FIELD =
-  /^spec\.(.+\.)?(accessFrom|gitImplementation|patchesJson6902|patchesStrategicMerge|validation|valuesFile)$/
 
 const METADATA_FIELDS =
   `annotations creationTimestamp deletionGracePeriodSeconds deletionTimestamp finalizers generateName
@@ -41,7 +25,7 @@ export interface UnknownField {
   meant: string | undefined
 }
 
-const dotted = (pointer: Pointer): string =>
+export const dotted = (pointer: Pointer): string =>
   pointer.filter((step) => typeof step === 'string').join('.')
 
 function fieldsOf(schema: Json | undefined, path: string[] = []): string[][] {
@@ -88,9 +72,8 @@ function meantBy(pointer: Pointer, schema: Json): string | undefined {
   return (siblings.find((field) => field.at(-1) === nearest) ?? fields.find(isMisplaced))?.join('.')
 }
 
-/** The fields for which the server refuses an object. None if the definitions do not hold its version. */
-export function unknownFields(object: KubeObject, definitions: readonly Json[]): UnknownField[] {
-  const definition = definitions.find((each) => definedKind(each) === groupKindOf(object))
+/** The fields that a definition lacks. Empty if the definition lacks the object's version. */
+export function unknownFields(object: KubeObject, definition: Json | undefined): UnknownField[] {
   const version = listAt(definition, 'spec', 'versions').find(
     (each) => textAt(each, 'name') === versionOf(object.apiVersion),
   )
@@ -108,19 +91,4 @@ export function unknownFields(object: KubeObject, definitions: readonly Json[]):
     pointer,
     meant: meantBy(pointer, schema),
   }))
-}
-
-/** By the definitions of the newest Flux that flux-plan knows. They are large, so they load on first use. */
-export async function unknownToNewestFlux(object: KubeObject): Promise<UnknownField[]> {
-  const { default: definitions } = await import('./flux-crds.json', {
-    with: { type: 'json' },
-  })
-  const isBeta = BETA_VERSION.test(object.apiVersion)
-  const current = isBeta
-    ? { ...object, apiVersion: object.apiVersion.replace(/beta\d$/, '') }
-    : object
-  return unknownFields(current, definitions as Json[]).filter(({ pointer }) => {
-    const field = dotted(pointer)
-    return !NEWER_FIELDS.has(`${object.kind} ${field}`) && !(isBeta && BETA_FIELD.test(field))
-  })
 }
