@@ -38,8 +38,8 @@ const home = writeTree(newDirectory(), {
 /** Nothing of the developer's own set-up reaches a program under test. */
 export const BASE_ENV = { PATH: process.env.PATH, HOME: home, GIT_CONFIG_NOSYSTEM: '1' }
 
-export function launch(program, args, { cwd, env, input } = {}) {
-  const child = spawn(program, args, { cwd, env: { ...BASE_ENV, ...env } })
+export function launch(program, args, { cwd, env, input, uid, gid } = {}) {
+  const child = spawn(program, args, { cwd, uid, gid, env: { ...BASE_ENV, ...env } })
   const output = { stdout: '', stderr: '' }
   for (const stream of ['stdout', 'stderr'])
     child[stream].setEncoding('utf8').on('data', (text) => (output[stream] += text))
