@@ -4,12 +4,20 @@ import { pullRequest } from './repository.ts'
 let count = 0
 
 /**
- * A cluster in step with a repository's base, in a namespace and a Kustomization of its own so that tests can share
- * a server. `base`, `head` and `live` make objects from the namespace's name.
+ * A cluster in step with a repository's base, in a namespace and a Kustomization of its own so that
+ * tests can share a server. `base`, `head` and `live` make objects from the namespace's name.
  */
 export async function liveFleet(
   server,
-  { base, head, live = base, spec = () => ({}), declared = () => [], headFiles = () => ({}) },
+  {
+    base,
+    head,
+    live = base,
+    spec = () => ({}),
+    declared = () => [],
+    baseFiles = {},
+    headFiles = () => ({}),
+  },
 ) {
   const name = `case${++count}`
   const root = [
@@ -23,7 +31,7 @@ export async function liveFleet(
       '# none\n',
   })
   const repository = await pullRequest(
-    { ...bootstrap(), ...declare(...root), ...file(await base(name)) },
+    { ...bootstrap(), ...declare(...root), ...baseFiles, ...file(await base(name)) },
     { ...(head && file(await head(name))), ...headFiles(name, root) },
   )
   await server.reconcile('flux-system', [...Object.values(bootstrap()), ...root])

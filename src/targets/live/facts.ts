@@ -20,7 +20,10 @@ import { ClusterError } from '../../system/errors.ts'
 
 type LiveConnection = { api: Api; isOwnCluster: boolean }
 
-/** The cluster's own copy of an object, in any version. Undefined if it has none, or may not be read. */
+/**
+ * The cluster's own copy of an object, in any version. Undefined if it has none, or may not be
+ * read.
+ */
 export async function readLive(api: Api, object: KubeObject): Promise<KubeObject | undefined> {
   const { apiVersion, kind, metadata } = object
   const resource =
@@ -88,7 +91,10 @@ async function fluxVersion(api: Api): Promise<string | undefined> {
   )?.[0]
 }
 
-/** A cluster that fails here fails again when it is compared, and is reported then. It is asked only once. */
+/**
+ * A cluster that fails here fails again when it is compared, and is reported then. It is asked only
+ * once.
+ */
 export function liveFacts(
   connect: () => Promise<LiveConnection | undefined>,
   vault: Vault,
@@ -128,6 +134,12 @@ export function liveFacts(
       ask(async ({ api }) => {
         const resource = await api.resource(apiVersion, kind)
         return resource && !resource.namespaced
+      }),
+    isRunning: ({ object, kind, settings }) =>
+      ask(async ({ api, isOwnCluster }) => {
+        const live =
+          isOwnCluster && !vault.hasTokens(keyOf(refOf(object))) && (await readLive(api, object))
+        return live ? !kind.policy(live, settings).suspended : undefined
       }),
     generatedNames: async (base) =>
       (await ask(({ api }) => generatedNames(api, base, vault))) ?? new Map(),

@@ -30,7 +30,10 @@ const UNREADABLE = uncheckedFinding(
   { remedy: 'Grant get to check it.' },
 )
 
-/** Compares with a live cluster, by reads and dry-runs alone. It stands only for itself, not for those that it manages. */
+/**
+ * Compares with a live cluster, by reads and dry-runs alone. It stands only for itself, not for
+ * those that it manages.
+ */
 export class LiveTarget implements Target {
   readonly name = 'cluster'
   readonly isLive = true
@@ -44,6 +47,10 @@ export class LiveTarget implements Target {
     this.#api = api
     this.#vault = vault
     this.#isOwnCluster = isOwnCluster
+  }
+
+  get liveApi(): Api | undefined {
+    return this.#isOwnCluster ? this.#api : undefined
   }
 
   reaches(destination: string | undefined): boolean {
@@ -118,7 +125,10 @@ export class LiveTarget implements Target {
       exact.get(keyOf(ref)) ?? patterns.find(([pattern]) => pattern.test(keyOf(ref)))?.[1]
   }
 
-  /** `entry` names the object as the cluster does. Where it comes from Git, no inventory vouches for it. */
+  /**
+   * `entry` names the object as the cluster does. Where it comes from Git, no inventory vouches for
+   * it.
+   */
   #probes(
     entry: InventoryEntry,
     owner: Owner,
@@ -131,7 +141,8 @@ export class LiveTarget implements Target {
       (await this.#api.resource(apiVersion, kind)) ?? this.#api.anyVersion(group, kind)
     return {
       current: async () => {
-        // Flux asks for the version in its inventory, and forgets the object if that is no longer served.
+        // Flux asks for the version in its inventory, and forgets the object if that is no longer
+        // served.
         if (!isFromGit && !(await this.#api.resource(apiVersion, kind))) return undefined
         const live = isNameKnown
           ? await this.#api.get(await findResource(), namespace, name)
