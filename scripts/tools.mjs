@@ -22,6 +22,8 @@ export const PACKAGES = {
   crane: 'crane',
   mise: 'mise',
   minio: 'minio-server',
+  gitea: 'gitea',
+  'pre-commit': 'pre-commit',
 }
 
 process.env.PATH = [join(TOOLS, 'conda', 'bin'), join(TOOLS, 'bin'), process.env.PATH].join(

@@ -15,7 +15,10 @@ function check(condition, message) {
   if (!condition) throw new Refusal(422, message)
 }
 
-/** The parts of GitHub's REST API that the action uses, with its limits on sizes, anchors and permissions. */
+/**
+ * The parts of GitHub's REST API that the action uses, with its limits on sizes, anchors and
+ * permissions.
+ */
 export class FakeGitHub {
   comments = []
   reviewComments = []
@@ -27,8 +30,9 @@ export class FakeGitHub {
   /** Requests that were invalid or unknown. A test expects none. */
   violations = []
   /**
-   * Each is used once, on the first request that it matches. With `after`, the request takes effect first. It gives a
-   * `status`, or a `reply` that writes the response itself, or only something to do or await `before` the request.
+   * Each is used once, on the first request that it matches. With `after`, the request takes effect
+   * first. It gives a `status`, or a `reply` that writes the response itself, or only something to
+   * do or await `before` the request.
    */
   faults = []
   /** The pull requests from the branch `change`. Only number 7 takes comments. */
@@ -171,6 +175,10 @@ export class FakeGitHub {
       'DELETE issues/7/labels/([^/]+)': (name) =>
         this.unlabel(decodeURIComponent(name)) ?? labels(),
       'GET pulls': () => this.pulls.filter(({ state }) => state === 'open').map(pull),
+      'GET commits/(\\w+)/pulls': (commit) =>
+        this.pulls
+          .filter(({ mergedAs }) => mergedAs === commit)
+          .map((each) => ({ ...pull(each), merged_at: this.#now(), merge_commit_sha: commit })),
       'GET pulls/7': () => pull(this.pulls.find(({ number }) => number === 7)),
       'GET pulls/7/files': () => this.#files(),
       'GET pulls/7/comments': () => this.reviewComments,

@@ -2,10 +2,12 @@ import { type Blocker, canBeAcknowledged } from '../plan/gate.ts'
 import type { Plan } from '../plan/plan.ts'
 import type { GitHub } from './client.ts'
 import { fingerprint, fingerprinter } from './fingerprints.ts'
+import { forgeOf } from './forge.ts'
 import { type Memory, memoryOf, SUMMARY_PREFIX, summaryMarker } from './markers.ts'
 import * as replies from './replies.ts'
 
-// All that is needed is on the pull request, and reading it is enough: a fork's run and a merge queue cannot write.
+// All that is needed is on the pull request, and reading it is enough: a fork's run and a merge
+// queue cannot write.
 
 export interface Acknowledgement {
   /** The event that put the label on. */
@@ -39,15 +41,14 @@ export async function readAcknowledgement(
   const isLabel = (other?: { name: string } | null): boolean =>
     other?.name.toLowerCase() === label.toLowerCase()
   if (!labels?.some(isLabel)) return undefined
-  const event = (await github.list(`issues/${number}/events`, replies.issueEvent)).findLast(
-    (each) => isLabel(each.label),
-  )
+  const event = (await forgeOf(github).labelEvents(number)).findLast((each) => isLabel(each.label))
   if (event?.event !== 'labeled') return undefined
   const summaries = await github.ownAmong(
     await github.list(`issues/${number}/comments`, replies.comment),
     SUMMARY_PREFIX,
   )
-  // A job without a comment of its own, such as a fork's, goes by the one that another workflow publishes.
+  // A job without a comment of its own, such as a fork's, goes by the one that another workflow
+  // publishes.
   const own = summaries.filter(({ body }) => body?.startsWith(summaryMarker(key)))
   const covered = (own.length > 0 ? own : summaries).flatMap((comment) => coveredBy(event, comment))
   return { event, covered: new Set(covered) }

@@ -46,6 +46,14 @@ export async function createCheck(
   plan: Plan,
   options: MarkdownOptions,
 ): Promise<void> {
+  if (github.isGitea) {
+    // Gitea and Forgejo have commit statuses, and no check runs.
+    const state = passes ? 'success' : 'failure'
+    const description = shortened(headline(plan), 250)
+    const data = { context: name, state, description, target_url: options.runUrl }
+    await github.request('POST', `statuses/${commit}`, { reply: replies.created, data })
+    return
+  }
   const annotations = notesOf(plan).map(toAnnotation)
   const summary = renderMarkdown(plan, { ...options, bytes: SUMMARY_BYTES })
   const output = (): object => ({

@@ -45,13 +45,22 @@ export class GitHubError extends Error {
 export interface Request<T> {
   reply: z.ZodMiniType<T>
   data?: object
-  /** For a POST that must not take effect twice: what an earlier attempt made, if it went through. */
+  /**
+   * For a POST that must not take effect twice: what an earlier attempt made, if it went through.
+   */
   findResult?: () => Promise<T | undefined>
 }
 
 const ATTEMPTS = 4
 const LONGEST_WAIT_SECONDS = 120
 const DEFAULT_BOT = 'github-actions[bot]'
+/** The id of the user behind a job's token on Gitea and Forgejo. No account can have it. */
+const GITEA_ACTIONS_USER = -2
+const MOST_PAGES = 100
+
+function checkPage(page: number): void {
+  if (page > MOST_PAGES) throw new GitHubError(`the list has more than ${MOST_PAGES} pages`)
+}
 
 function rateLimitSeconds({ headers }: GitHubError, attempt: number): number {
   if (headers['retry-after'] !== undefined) return Number(headers['retry-after'])
@@ -88,6 +97,10 @@ export class GitHub {
       log: { debug: silent, info: silent, warn: silent, error: silent },
     })
     this.#event = event
+  }
+
+  get isGitea(): boolean {
+    return this.#event.isGitea
   }
 
   async #sendOnce<T>(
@@ -131,17 +144,33 @@ export class GitHub {
     return (await this.#send(method, this.#url(path), request)).data
   }
 
-  /** Another run may have removed it first. */
+  /** A resource that another run has removed first is no error. */
   async remove(path: string, reply: z.ZodMiniType = replies.noContent): Promise<void> {
     await this.request('DELETE', path, { reply }).catch(unless(isGone))
   }
 
   list<T>(path: string, item: z.ZodMiniType<T>): Promise<T[]> {
-    const readPage = ({ url }: { url: string }) => this.#send('GET', url, { reply: z.array(item) })
+    let page = 0
+    const readPage = ({ url }: { url: string }) => {
+      checkPage(++page)
+      return this.#send('GET', url, { reply: z.array(item) })
+    }
     // Given a function in the place of a route, paginate reads each page through it.
     const route = Object.assign(readPage, { endpoint: this.#octokit.request.endpoint })
     const paginate = this.#octokit.paginate as (route: unknown, parameters: object) => Promise<T[]>
     return paginate(route, { url: this.#url(path), per_page: 100 })
+  }
+
+  /** For those lists of Gitea that send no link to their next page. An empty one is null. */
+  async listByPages<T>(path: string, item: z.ZodMiniType<T>): Promise<T[]> {
+    const items: T[] = []
+    for (let page = 1; ; page++) {
+      checkPage(page)
+      const reply = z.nullable(z.array(item))
+      const more = await this.request('GET', `${path}?limit=50&page=${page}`, { reply })
+      if (!more?.length) return items
+      items.push(...more)
+    }
   }
 
   /** GitHub refuses this question unless the token is a person's. */
@@ -167,6 +196,7 @@ export class GitHub {
   /** Anyone can paste a marker, so the author must be this token too. */
   async #isOwn({ user }: replies.Comment): Promise<boolean> {
     const person = await this.#person()
+    if (this.isGitea) return person ? user?.login === person : user?.id === GITEA_ACTIONS_USER
     if (person || !user || user.login === DEFAULT_BOT)
       return user?.login === (person ?? DEFAULT_BOT)
     if (user.type !== 'Bot') return false

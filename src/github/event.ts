@@ -8,6 +8,8 @@ const maybe = <T extends z.ZodMiniType>(schema: T) => z.catch(z.optional(schema)
 const payloadSchema = z.object({
   number: maybe(z.number()),
   before: maybe(commit),
+  ref: maybe(z.string()),
+  commits: maybe(z.array(z.object({ id: commit }))),
   repository: maybe(z.object({ default_branch: z.string() })),
   pull_request: maybe(
     z.object({
@@ -17,7 +19,14 @@ const payloadSchema = z.object({
       base: z.object({ sha: commit, ref: maybe(z.string()) }),
     }),
   ),
-  merge_group: maybe(z.object({ base_sha: commit, head_sha: commit, head_ref: maybe(z.string()) })),
+  merge_group: maybe(
+    z.object({
+      base_sha: commit,
+      base_ref: maybe(z.string()),
+      head_sha: commit,
+      head_ref: maybe(z.string()),
+    }),
+  ),
   workflow_run: maybe(
     z.object({
       id: maybe(z.number()),
@@ -38,6 +47,8 @@ export interface WorkflowEvent {
   repository: string
   serverUrl: string
   apiUrl: string
+  /** The server is Gitea or Forgejo. */
+  isGitea: boolean
   runUrl: string
   /** The run's id and attempt. Later runs have greater ones. */
   order: [number, number]
@@ -47,7 +58,10 @@ export interface WorkflowEvent {
   pullRequest: number | undefined
 }
 
-/** A merge group names its pull request only in its branch, such as `gh-readonly-queue/main/pr-7-<commit>`. */
+/**
+ * A merge group names its pull request only in its branch, such as
+ * `gh-readonly-queue/main/pr-7-<commit>`.
+ */
 function queuedPullRequest(ref = ''): number | undefined {
   const [, number] = /\/pr-(\d+)-[0-9a-f]+$/.exec(ref) ?? []
   return number === undefined ? undefined : Number(number)
@@ -67,13 +81,18 @@ export function readEvent(env: NodeJS.ProcessEnv = process.env): WorkflowEvent {
   const { pull_request: pullRequest, merge_group: mergeGroup, workflow_run: run } = payload
   const repository = env.GITHUB_REPOSITORY ?? ''
   const serverUrl = (env.GITHUB_SERVER_URL || 'https://github.com').replace(/\/$/, '')
+  const apiUrl = (env.GITHUB_API_URL || 'https://api.github.com').replace(/\/$/, '')
+  // GitHub Enterprise Server's API ends in /api/v3.
+  const isGitea = apiUrl.endsWith('/api/v1')
+  const runInUrl = isGitea ? env.GITHUB_RUN_NUMBER : env.GITHUB_RUN_ID
   return {
     name: env.GITHUB_EVENT_NAME ?? '',
     payload,
     repository,
     serverUrl,
-    apiUrl: (env.GITHUB_API_URL || 'https://api.github.com').replace(/\/$/, ''),
-    runUrl: `${serverUrl}/${repository}/actions/runs/${env.GITHUB_RUN_ID}`,
+    apiUrl,
+    isGitea,
+    runUrl: `${serverUrl}/${repository}/actions/runs/${runInUrl}`,
     order: [
       run?.id ?? Number(env.GITHUB_RUN_ID ?? 0),
       run?.run_attempt ?? Number(env.GITHUB_RUN_ATTEMPT ?? 1),

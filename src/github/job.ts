@@ -10,7 +10,7 @@ import { renderJson } from '../report/formats.ts'
 import { ACTIONS } from '../report/headline.ts'
 import { renderHtml } from '../report/html/render.ts'
 import { type MarkdownOptions, renderMarkdown } from '../report/markdown/render.ts'
-import { notesOf } from './notes.ts'
+import { type Note, notesOf, verificationNotes } from './notes.ts'
 
 const SUMMARY_BYTES = 1024 * 1024
 // The runner shows no more than this of each level, and one error is kept for the verdict.
@@ -23,9 +23,9 @@ const LEVELS = {
   unchecked: 'notice',
 } as const
 
-function annotate(plan: Plan): void {
+function annotate(notes: readonly Note[]): void {
   const left = { ...ANNOTATIONS }
-  for (const { level, subject, message, sources } of notesOf(plan)) {
+  for (const { level, subject, message, sources } of notes) {
     const [source] = sources
     if (left[LEVELS[level]]-- <= 0) continue
     const place = {
@@ -41,9 +41,10 @@ function annotate(plan: Plan): void {
 
 /** Everything that needs no permission: annotations, the job summary, the files and the outputs. */
 export function reportToJob(plan: Plan, options: MarkdownOptions, key: string): void {
-  annotate(plan)
+  annotate(plan.verification ? verificationNotes(plan) : notesOf(plan))
   const directory = mkdtempSync(join(process.env.RUNNER_TEMP || tmpdir(), 'flux-plan-report-'))
-  // The jobs of a matrix get different names, so that their artifacts can be downloaded into one folder.
+  // The jobs of a matrix get different names, so that their artifacts can be downloaded into one
+  // folder.
   const name = sha256(key).slice(0, 8)
   const save = (file: string, content: string): string => {
     writeFileSync(join(directory, file), content)
@@ -67,6 +68,7 @@ export function reportToJob(plan: Plan, options: MarkdownOptions, key: string): 
     'clusters',
     JSON.stringify(plan.clusters.filter(({ affected }) => affected).map(({ path }) => path)),
   )
+  core.setOutput('images', JSON.stringify(plan.images ?? []))
   core.setOutput('plan-file', save(`plan-${name}.json`, renderJson(plan)))
   core.setOutput('report-file', save(`report-${name}.md`, report))
   core.setOutput('html-file', save(`report-${name}.html`, renderHtml(plan, options)))

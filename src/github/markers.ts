@@ -58,3 +58,9 @@ export function memoryOf(body: string): Memory {
     covered: split(covered),
   }
 }
+
+/** The lines around the section that a verifying job adds to a merged pull request's comment. */
+export const verifySectionOf = (key: string): { start: string; end: string } => ({
+  start: `<!-- flux-plan:verify key=${encoded(key)} -->`,
+  end: '<!-- flux-plan:verify-end -->',
+})

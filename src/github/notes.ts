@@ -20,8 +20,12 @@ export interface Note {
 
 const NAMED_OBJECTS = 10
 
+/** A line of the fleet's repository is not in this pull request. */
+const ownLines = (sources: (SourceLocation | undefined)[]): SourceLocation[] =>
+  sources.filter(isDefined).filter(({ inFleet }) => !inFleet)
+
 const sourcesOf = ({ fields, removedAt, source }: Change): SourceLocation[] =>
-  [...fields.map((field) => field.source), removedAt, source].filter(isDefined)
+  ownLines([...fields.map((field) => field.source), removedAt, source])
 
 /** About one object in all its clusters, and the objects that it takes along. */
 function lossNote(change: Change, along: Change[], clusters: string[]): Note {
@@ -47,7 +51,10 @@ function lossNote(change: Change, along: Change[], clusters: string[]): Note {
   }
 }
 
-/** One note for an owner with all that it takes along, and one for each other object. Losses of data come first. */
+/**
+ * One note for an owner with all that it takes along, and one for each other object. Losses of data
+ * come first.
+ */
 function lossNotes(plan: Plan): Note[] {
   return foldLosses(plan.changes.filter(isOwn).filter(isDestructive)).flatMap(
     ({ root, others, changes }) => {
@@ -67,7 +74,7 @@ export function notesOf(plan: Plan): Note[] {
       subject: problem.id ?? problem.kustomization,
       message: problem.message,
       clusters,
-      sources: problem.source ? [problem.source] : [],
+      sources: ownLines([problem.source]),
     }))
   return [
     ...problems('errors'),
@@ -75,4 +82,17 @@ export function notesOf(plan: Plan): Note[] {
     ...problems('warnings'),
     ...problems('unchecked'),
   ]
+}
+
+/** After the merge only what Flux did matters, and no longer what the plan foresaw. */
+export function verificationNotes({ verification = [] }: Plan): Note[] {
+  return verification
+    .filter(({ state }) => state !== 'applied')
+    .map(({ cluster, id, state, message, source }) => ({
+      level: state === 'failed' || state === 'differs' ? 'errors' : 'warnings',
+      subject: id,
+      message: `${state} in ${cluster}: ${message}`,
+      clusters: [cluster],
+      sources: ownLines([source]),
+    }))
 }

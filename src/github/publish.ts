@@ -3,6 +3,7 @@ import { blockersOf, canBeAcknowledged, type FailReason } from '../plan/gate.ts'
 import type { Plan } from '../plan/plan.ts'
 import { verdictOf } from '../plan/verdict.ts'
 import { inline } from '../report/escape.ts'
+import type { MarkdownOptions } from '../report/markdown/options.ts'
 import { acknowledgedAmong, readAcknowledgement } from './acknowledgement.ts'
 import { createCheck } from './check-run.ts'
 import { GitHub, GitHubError } from './client.ts'
@@ -13,6 +14,7 @@ import type { PullRequest } from './replies.ts'
 import { keepReview, type ReadLine } from './review-comments.ts'
 import { keepComment, type Summary } from './summary-comment.ts'
 import { keepVerdictLabel } from './verdict-label.ts'
+import { commentOnMerged, type VerificationKeys } from './verification-comment.ts'
 
 export interface Settings {
   event: WorkflowEvent
@@ -43,7 +45,9 @@ async function attempt<T>(
     return await work()
   } catch (error) {
     if (!(error instanceof GitHubError)) throw error
-    const who = permission.endsWith('write') ? ', as it does for forks and Dependabot' : ''
+    const who = permission.endsWith('write')
+      ? `. A fork's token never has it, and Dependabot's only if "permissions" grants it`
+      : ''
     const cause = error.isRefusal ? `the token lacks "${permission}"${who}` : error.message
     core.warning(inline(`Could not ${what}: ${cause}. The plan is in the job summary.`))
     return undefined
@@ -146,4 +150,18 @@ export async function publish(
     await attempt('create the check run', 'checks: write', () =>
       createCheck(github, { name, commit, passes }, summary.plan, summary.markdown),
     )
+}
+
+/** Tells the pull requests that a push merged what Flux did. */
+export async function publishVerification(
+  plan: Plan,
+  markdown: MarkdownOptions,
+  { event, token, comments }: Settings,
+  keys: VerificationKeys,
+): Promise<void> {
+  if (!comments || !token) return
+  const count = await attempt('comment on the merged pull request', 'pull-requests: write', () =>
+    commentOnMerged(new GitHub(token, event), event, keys, plan, markdown),
+  )
+  if (count === 0) core.info('No pull request was merged, so the result is in the job summary.')
 }

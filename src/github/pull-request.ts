@@ -1,13 +1,15 @@
 import type { Plan } from '../plan/plan.ts'
 import { type GitHub, GitHubError } from './client.ts'
 import type { WorkflowEvent } from './event.ts'
+import { forgeOf } from './forge.ts'
 import * as replies from './replies.ts'
 
 type WorkflowRun = NonNullable<WorkflowEvent['payload']['workflow_run']>
 
 /**
- * GitHub says which pull requests are at the commit that ran. The plan, which is untrusted, only chooses among them.
- * The event's own list will not do: it is empty for a fork, and may name pull requests of other repositories.
+ * GitHub says which pull requests are at the commit that ran. The plan, which is untrusted, only
+ * chooses among them. The event's own list will not do: it is empty for a fork, and may name pull
+ * requests of other repositories.
  */
 async function pullRequestOfRun(
   github: GitHub,
@@ -40,4 +42,24 @@ export async function findPullRequest(
   if (payload.workflow_run) return pullRequestOfRun(github, payload.workflow_run, plan)
   if (pullRequest === undefined) return undefined
   return github.request('GET', `pulls/${pullRequest}`, { reply: replies.pullRequest })
+}
+
+// A merge queue may push several pull requests at once.
+const MOST_COMMITS_ASKED = 20
+
+/** The numbers of the pull requests that a push merged, whether by merge, squash or rebase. */
+export async function findMergedPullRequests(
+  github: GitHub,
+  { payload, headCommit }: WorkflowEvent,
+): Promise<number[]> {
+  const pushed = new Set([...(payload.commits ?? []).map(({ id }) => id), headCommit ?? ''])
+  const numbers = new Set<number>()
+  for (const commit of [...pushed].slice(-MOST_COMMITS_ASKED)) {
+    // GitHub also names open pull requests that contain the commit, and those of other branches.
+    for (const { number, merged_at, merge_commit_sha } of await forgeOf(github).pullRequestsOf(
+      commit,
+    ))
+      if (merged_at && pushed.has(merge_commit_sha ?? '')) numbers.add(number)
+  }
+  return [...numbers]
 }

@@ -3,19 +3,21 @@ import * as z from 'zod/mini'
 // The fields that are read from GitHub's replies. A reply without them is no answer.
 
 const maybeText = z.nullish(z.string())
-const account = z.nullish(z.object({ login: z.string(), type: maybeText }))
+const maybeNumber = z.nullish(z.number())
+export const account = z.nullish(z.object({ id: maybeNumber, login: z.string(), type: maybeText }))
 const commit = z.object({ sha: z.string() })
 
 export const created = z.object({ id: z.number() })
 export const noContent = z.literal('')
-export const label = z.object({ name: z.string() })
+export const label = z.object({ id: maybeNumber, name: z.string() })
 
 export const comment = z.object({
   id: z.number(),
   body: maybeText,
   user: account,
   updated_at: maybeText,
-  in_reply_to_id: z.nullish(z.number()),
+  in_reply_to_id: maybeNumber,
+  pull_request_review_id: maybeNumber,
 })
 
 export const pullRequest = z.object({
@@ -24,6 +26,7 @@ export const pullRequest = z.object({
   head: commit,
   base: z.optional(commit),
   merge_commit_sha: maybeText,
+  merged_at: maybeText,
   labels: z.nullish(z.array(label)),
 })
 
@@ -48,6 +51,7 @@ export const checkRuns = z.object({
 export const user = z.object({ login: z.string() })
 export const viewer = z.object({ data: z.object({ viewer: user }) })
 
+export type Label = z.output<typeof label>
 export type Comment = z.output<typeof comment>
 export type PullRequest = z.output<typeof pullRequest>
 export type ChangedFile = z.output<typeof changedFile>

@@ -4,10 +4,11 @@ import type { Plan, SourceLocation } from '../plan/plan.ts'
 import { plural } from '../plan/verdict.ts'
 import { code, prose } from '../report/markdown/escape.ts'
 import { clusterList } from '../report/markdown/items.ts'
+import { forgeOf } from './forge.ts'
 import { type Anchor, findAnchor } from './hunks.ts'
 import { findingMarker, findingPrefix } from './markers.ts'
 import { type Note, notesOf } from './notes.ts'
-import * as replies from './replies.ts'
+import type * as replies from './replies.ts'
 import type { Thread } from './summary-comment.ts'
 
 export type ReadLine = (source: SourceLocation) => string | undefined
@@ -29,7 +30,9 @@ function describe({ level, subject, message, clusters }: Note): string {
   return `${ICONS[level]} ${where.length > 0 ? `${where.join(' ')}: ` : ''}${prose(message)}`
 }
 
-/** An error or a deletion is worth a comment anywhere in its file. Other findings need their line. */
+/**
+ * An error or a deletion is worth a comment anywhere in its file. Other findings need their line.
+ */
 function belongsInReview({ level, code: findingCode, sources }: Note): boolean {
   if (level === 'errors' || level === 'destructive') return true
   return findingCode !== 'existing-fault' && sources.some(({ line }) => line !== undefined)
@@ -51,7 +54,8 @@ function wantedComments(
   return [...groupBy(anchored, ({ anchor }) => JSON.stringify(anchor)).values()].flatMap(
     (group) => {
       const anchor = group[0]?.anchor as Anchor
-      // Line numbers stay out of the fingerprint, so that an edit further up does not repeat the comment.
+      // Line numbers stay out of the fingerprint, so that an edit further up does not repeat the
+      // comment.
       const identity = group.map(({ note }) => [
         note.subject,
         note.message.replace(/line \d+/g, ''),
@@ -75,9 +79,13 @@ function wantedComments(
   )
 }
 
-const markerOf = ({ body }: replies.Comment): string | undefined => body?.split(/\r?\n/, 1)[0]
+const markerOf = ({ body }: Pick<replies.Comment, 'body'>): string | undefined =>
+  body?.split(/\r?\n/, 1)[0]
 
-/** Those that are settled, and the twins that two runs at once leave. One that has a reply always stays. */
+/**
+ * Those that are settled, and the twins that two runs at once leave. One that has a reply always
+ * stays.
+ */
 function superfluous(
   own: replies.Comment[],
   all: replies.Comment[],
@@ -92,19 +100,22 @@ function superfluous(
   })
 }
 
-/** Comments on the lines that cause findings and destructive changes, once each, and removes those that are settled. */
+/**
+ * Comments on the lines that cause findings and destructive changes, once each, and removes those
+ * that are settled.
+ */
 export async function keepReview(
   { github, pullRequest, key }: Thread,
   plan: Plan,
   commit: string,
   readLine: ReadLine,
 ): Promise<void> {
-  const path = `pulls/${pullRequest}`
+  const forge = forgeOf(github)
   const notes = notesOf(plan).filter(belongsInReview)
-  const files = notes.length > 0 ? await github.list(`${path}/files`, replies.changedFile) : []
+  const files = notes.length > 0 ? await forge.changedFiles(pullRequest) : []
   const wanted = wantedComments(notes, files, key, readLine)
   const listComments = async () => {
-    const all = await github.list(`${path}/comments`, replies.comment)
+    const all = await forge.lineComments(pullRequest)
     return { all, own: await github.ownAmong(all, findingPrefix(key)) }
   }
 
@@ -118,19 +129,17 @@ export async function keepReview(
       wanted.length > shown.length
         ? ` ${wanted.length - shown.length} more are in the summary.`
         : ''
-    const data = {
-      commit_id: commit,
-      event: 'COMMENT',
+    await forge.postReview(pullRequest, {
+      commit,
       body: `flux-plan: ${plural(fresh.length, 'line')} to look at.${rest}`,
       comments: fresh.map(({ marker: _, ...comment }) => comment),
-    }
-    const findResult = async () =>
-      (await listComments()).own.find((comment) =>
-        fresh.some(({ marker }) => markerOf(comment) === marker),
-      )
-    await github.request('POST', `${path}/reviews`, { reply: replies.created, data, findResult })
+      findPosted: async (comments) =>
+        (await listComments()).own.find((own) =>
+          comments.some((comment) => markerOf(comment) === markerOf(own)),
+        ),
+    })
     posted = await listComments()
   }
-  for (const { id } of superfluous(posted.own, posted.all, wanted))
-    await github.remove(`pulls/comments/${id}`)
+  for (const comment of superfluous(posted.own, posted.all, wanted))
+    await forge.removeLineComment(pullRequest, comment)
 }

@@ -1,6 +1,7 @@
 import { canBeAcknowledged, describeBlockers } from '../plan/gate.ts'
 import type { Plan } from '../plan/plan.ts'
 import { fitMarkdown, type MarkdownOptions } from '../report/markdown/render.ts'
+import { scopeNotes } from '../report/scope.ts'
 import { nextMemory } from './acknowledgement.ts'
 import { type GitHub, isGone, unless } from './client.ts'
 import type { Decision } from './decision.ts'
@@ -21,14 +22,15 @@ export interface Summary {
   markdown: MarkdownOptions
 }
 
-const COMMENT_BYTES = 65_536
+export const COMMENT_BYTES = 65_536
 // For the third marker, whose content is known only once the report is cut to fit.
 const MEMORY_BYTES = 13_000
 
-const hasNews = ({ changes, errors, warnings, unchecked, untouched, config }: Plan): boolean =>
-  [changes, errors, warnings, unchecked, untouched, config?.pending ?? []].some(
-    (list) => list.length > 0,
-  )
+function hasNews(plan: Plan): boolean {
+  const { changes, errors, warnings, unchecked, untouched } = plan
+  const lists = [changes, errors, warnings, unchecked, untouched, scopeNotes(plan)]
+  return lists.some((list) => list.length > 0)
+}
 
 function bodyOf(
   { key, order }: Thread,

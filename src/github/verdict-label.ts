@@ -1,34 +1,23 @@
-import * as z from 'zod/mini'
 import { VERDICTS, type Verdict } from '../plan/codes.ts'
-import { type GitHub, GitHubError } from './client.ts'
-import * as replies from './replies.ts'
+import type { GitHub } from './client.ts'
+import { forgeOf } from './forge.ts'
+import type { PullRequest } from './replies.ts'
 
 const labelFor = (verdict: Verdict): string => `flux-plan:${verdict}`
 
-/** The old label goes first, so that a failure in between cannot leave a dangerous change marked as routine. */
+/**
+ * The old label is removed first, so that a failure in between cannot leave a dangerous change
+ * marked as routine.
+ */
 export async function keepVerdictLabel(
   github: GitHub,
-  { number, labels }: replies.PullRequest,
+  { number, labels }: PullRequest,
   verdict: Verdict,
 ): Promise<void> {
-  const path = `issues/${number}/labels`
-  const reply = z.array(replies.label)
-  const present = VERDICTS.filter((each) =>
-    labels?.some(({ name }) => name.toLowerCase() === labelFor(each)),
-  )
-  for (const old of present.filter((each) => each !== verdict))
-    await github.remove(
-      `${path}/${encodeURIComponent(labelFor(old))}`,
-      z.union([reply, replies.noContent]),
-    )
-  if (present.includes(verdict)) return
-  await github
-    .request('POST', path, { reply, data: { labels: [labelFor(verdict)] } })
-    .catch((error: unknown) => {
-      if (!(error instanceof GitHubError && /permission to create labels/.test(error.message)))
-        throw error
-      throw new GitHubError(
-        `the repository has no label ${labelFor(verdict)}. Create it, or grant "issues: write"`,
-      )
-    })
+  const forge = forgeOf(github)
+  const names = VERDICTS.map(labelFor)
+  const present = (labels ?? []).filter(({ name }) => names.includes(name.toLowerCase()))
+  const outdated = present.filter(({ name }) => name.toLowerCase() !== labelFor(verdict))
+  for (const label of outdated) await forge.removeLabel(number, label)
+  if (outdated.length === present.length) await forge.addLabel(number, labelFor(verdict))
 }
