@@ -74,6 +74,11 @@ inputs:
   verdict-label:
     description: Keep a label with the verdict on the pull request
     default: "false"
+  verify:
+    description: After a push, wait for Flux and tell the merged pull request what it did
+    default: "false"
+  wait:
+    description: With verify, how long to wait for Flux (10m unless given)
 
 outputs:
   verdict:
@@ -90,6 +95,8 @@ outputs:
     description: How many errors the plan has
   clusters:
     description: The paths of the affected clusters, as a JSON list for a matrix
+  images:
+    description: The images that the change newly names, as a JSON list for a matrix
   plan-file:
     description: The path of the plan as JSON
   report-file:

@@ -2,7 +2,7 @@ import { beforeAll, expect, it } from 'vitest'
 import { Gitea } from '../support/gitea.ts'
 import { configMap, fleet, object, yaml } from '../support/manifests.ts'
 import { eventually, newDirectory } from '../support/programs.ts'
-import { pullRequest } from '../support/repository.ts'
+import { pullRequest, type Repository } from '../support/repository.ts'
 import { startAction } from '../support/runner.ts'
 import { suite } from '../support/suite.ts'
 
@@ -11,7 +11,7 @@ const page = (key) => ({ 'apps/page.yaml': yaml(configMap('shop/page', { key }))
 
 suite('the action on a real Gitea', ['kustomize', 'gitea'], () => {
   const gitea = new Gitea()
-  let repository
+  let repository: Repository
   beforeAll(async () => {
     const claims = { 'apps/däta.yaml': claim('data'), 'apps/logs.yaml': claim('logs') }
     repository = await pullRequest(

@@ -22,6 +22,8 @@ jobs:
         with:
           all: true
           kubeconfig: ${{ secrets.PLAN_KUBECONFIG }}
+          # A suspended, failing or lagging Kustomization is a warning.
+          fail-on: warnings
       # fail-on disregards existing drift, so this step makes it fail the run.
       - if: steps.plan.outputs.has-changes == 'true'
         run: exit 1

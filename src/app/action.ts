@@ -6,19 +6,21 @@ import { textOf } from '../files/tree.ts'
 import { howToAcknowledge, noticeOf, whoAcknowledged } from '../github/decision.ts'
 import { readEvent, type WorkflowEvent } from '../github/event.ts'
 import { reportToJob } from '../github/job.ts'
-import { decide, publish, type Settings } from '../github/publish.ts'
+import { decide, publish, publishVerification, type Settings } from '../github/publish.ts'
 import type { ReadLine } from '../github/review-comments.ts'
 import { errorFinding, Failure, failed } from '../plan/finding.ts'
 import { describeBlockers, isFailReason } from '../plan/gate.ts'
 import { emptyPlan, type Plan } from '../plan/plan.ts'
+import { countStates, verificationStatus } from '../plan/verification.ts'
 import { inline } from '../report/escape.ts'
 import { renderPlan } from '../report/formats.ts'
 import { code } from '../report/markdown/escape.ts'
 import { withFindings } from '../secrets/own-errors.ts'
 import { keepJournal } from '../system/cleanup.ts'
-import { describeFatal } from '../system/errors.ts'
+import { describeFatal, UserError } from '../system/errors.ts'
 import { configure } from './configure.ts'
 import { comparisonOfEvent } from './github-revisions.ts'
+import { actionHelpUrl } from './help-url.ts'
 import {
   ACTION_OPTIONS,
   type ActionOptions,
@@ -30,8 +32,9 @@ import {
   parsePlanOptions,
   toSwitch,
 } from './options.ts'
-import { planChange } from './pipeline.ts'
+import { planFor } from './plan-command.ts'
 import { createProgress } from './progress.ts'
+import { verifyChange } from './verify.ts'
 
 interface PlannedRun {
   plan: Plan
@@ -83,11 +86,20 @@ async function makePlan(event: WorkflowEvent, inputs: ActionOptions): Promise<Pl
       format: typed.format,
       readLine: () => undefined,
     }
-  const comparison = await comparisonOfEvent(event, typed, inputs['github-token'])
+  const comparison = await comparisonOfEvent(event, typed, inputs)
   const { revisions } = comparison
-  const { options, judge } = await configure(flags, comparison)
   const progress = createProgress(inline)
-  const plan = judge(await planChange(revisions, options, progress.show).finally(progress.clear))
+  if (inputs.verify) {
+    const { plan, options } = await verifyChange(
+      flags,
+      comparison,
+      inputs.wait,
+      progress.show,
+    ).finally(progress.clear)
+    return { plan, format: options.format, readLine: () => undefined }
+  }
+  const { options, judge } = await configure(flags, comparison)
+  const plan = judge(await planFor(revisions, options, [], progress.show).finally(progress.clear))
   const readLine: ReadLine = ({ file, line = 0, side = 'head' as const }) => {
     const content = revisions.trees[side].files.get(file)
     return content && textOf(content).split('\n')[line - 1]
@@ -99,7 +111,10 @@ async function makePlan(event: WorkflowEvent, inputs: ActionOptions): Promise<Pl
   }
 }
 
-/** Even a run that breaks off is published, or the comment of an earlier push would pass for this one's. */
+/**
+ * Even a run that breaks off is published, or the comment of an earlier push would pass for this
+ * one's.
+ */
 function brokenOff(error: unknown): PlannedRun {
   const finding =
     error instanceof Failure ? error.finding : errorFinding('fatal', describeFatal(error))
@@ -107,17 +122,20 @@ function brokenOff(error: unknown): PlannedRun {
   return { plan, format: 'text', readLine: () => undefined }
 }
 
-/** The plan carries what its configuration says, since a job that publishes saved plans has no checkout. */
+function defaultKey(): string {
+  const { GITHUB_WORKFLOW, GITHUB_JOB } = process.env
+  return [GITHUB_WORKFLOW, GITHUB_JOB, core.getInput('path')].filter(Boolean).join('/')
+}
+
+/**
+ * The plan carries what its configuration says, since a job that publishes saved plans has no
+ * checkout.
+ */
 function settingsOf(event: WorkflowEvent, inputs: ActionOptions, { config }: Plan): Settings {
-  const defaultKey = [
-    process.env.GITHUB_WORKFLOW,
-    process.env.GITHUB_JOB,
-    core.getInput('path'),
-  ].filter(Boolean)
   return {
     event,
     token: inputs['github-token'],
-    key: inputs['comment-key'] ?? defaultKey.join('/'),
+    key: inputs['comment-key'] ?? defaultKey(),
     comments: inputs.comment,
     reviews: inputs['review-comments'],
     checkName: inputs['check-name'],
@@ -130,24 +148,21 @@ function settingsOf(event: WorkflowEvent, inputs: ActionOptions, { config }: Pla
   }
 }
 
-/** Plans and publishes. Gives the reason why the check fails, if it does. */
-async function run(event: WorkflowEvent): Promise<string | undefined> {
-  const inputs = parseOptions(ACTION_OPTIONS, readInputs(ACTION_OPTIONS))
-  const { format, readLine, ...outcome } = await makePlan(event, inputs).catch(brokenOff)
-  const plan = { ...outcome.plan, pullRequest: event.pullRequest ?? outcome.plan.pullRequest }
-  // A page is of no use in a log. It is always in `html-file`.
-  process.stdout.write(
-    await renderPlan(plan, format === 'html' ? 'text' : format, !process.env.NO_COLOR),
-  )
+const linksOf = ({ serverUrl, repository, runUrl }: WorkflowEvent) => ({
+  repositoryUrl: `${serverUrl}/${repository}`,
+  runUrl,
+  helpUrl: actionHelpUrl(serverUrl),
+})
 
-  const settings = settingsOf(event, inputs, plan)
+/** Publishes a plan. Gives the reason why the check fails, if it does. */
+async function conclude(
+  plan: Plan,
+  settings: Settings,
+  readLine: ReadLine,
+): Promise<string | undefined> {
   const contact = await decide(plan, settings)
   const { decision } = contact
-  const markdown = {
-    repositoryUrl: `${event.serverUrl}/${event.repository}`,
-    runUrl: event.runUrl,
-    notice: noticeOf(decision, code),
-  }
+  const markdown = { ...linksOf(settings.event), notice: noticeOf(decision, code) }
   try {
     reportToJob(plan, markdown, settings.key + core.getInput('path'))
   } finally {
@@ -160,13 +175,58 @@ async function run(event: WorkflowEvent): Promise<string | undefined> {
   return `The Flux plan has ${describeBlockers(decision.failing)}. ${howToAcknowledge(decision, String)}`.trim()
 }
 
+/** Publishes what Flux did. Gives the reason why the job fails, if it does. */
+async function concludeVerification(
+  plan: Plan,
+  settings: Settings,
+  inputs: ActionOptions,
+): Promise<string | undefined> {
+  const markdown = linksOf(settings.event)
+  const keys = { section: defaultKey(), comment: inputs['comment-key'] }
+  try {
+    reportToJob(plan, markdown, keys.section)
+  } finally {
+    await publishVerification(plan, markdown, settings, keys)
+  }
+  if (verificationStatus(plan) === 0) return undefined
+  const open = countStates((plan.verification ?? []).filter(({ state }) => state !== 'applied'))
+  return open
+    ? `Flux has not applied the change as planned: ${open}.`
+    : 'The change could not be verified.'
+}
+
+/** Plans and publishes. Gives the reason why the check fails, if it does. */
+async function run(event: WorkflowEvent): Promise<string | undefined> {
+  const inputs = parseOptions(ACTION_OPTIONS, readInputs(ACTION_OPTIONS))
+  if (inputs.verify && (event.payload.pull_request ?? event.payload.merge_group))
+    throw new UserError('The input verify is for after the merge. Run it on the push event.')
+  const { format, readLine, ...outcome } = await makePlan(event, inputs).catch(brokenOff)
+  const plan = {
+    ...outcome.plan,
+    pullRequest: event.pullRequest ?? outcome.plan.pullRequest,
+    verification: outcome.plan.verification ?? (inputs.verify ? [] : undefined),
+  }
+  // A page is of no use in a log. It is always in `html-file`.
+  process.stdout.write(
+    await renderPlan(plan, format === 'html' ? 'text' : format, !process.env.NO_COLOR, {
+      helpUrl: actionHelpUrl(event.serverUrl),
+    }),
+  )
+
+  const settings = settingsOf(event, inputs, plan)
+  return inputs.verify
+    ? concludeVerification(plan, settings, inputs)
+    : conclude(plan, settings, readLine)
+}
+
 async function main(): Promise<void> {
   const journal = join(process.env.RUNNER_TEMP || tmpdir(), `flux-plan-${randomUUID()}.journal`)
   keepJournal(journal)
   core.saveState('journal', journal)
 
   const event = readEvent()
-  // Editing or labelling a merged pull request starts a run too, with a checkout that is no longer about it.
+  // Editing or labelling a merged pull request starts a run too, with a checkout that is no longer
+  // about it.
   const isClosed = event.payload.pull_request?.state === 'closed'
   if (isClosed) core.info('The pull request is closed, so nothing is planned.')
   const failure = isClosed ? undefined : await run(event)

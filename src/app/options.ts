@@ -1,4 +1,5 @@
 import * as z from 'zod/mini'
+import { parseDuration } from '../lib/duration.ts'
 import type { Json } from '../manifest/json.ts'
 import { TARGETS } from '../plan/codes.ts'
 import { FAIL_REASONS } from '../plan/gate.ts'
@@ -12,6 +13,8 @@ export interface OptionSpec {
   /** The name of its value in help texts. A switch has none. */
   value?: string
   repeats?: boolean
+  /** The values that a shell offers. */
+  choices?: readonly string[]
   /** For help texts: what holds if it is not given, where the schema has no value that says so. */
   otherwise?: string
 }
@@ -24,6 +27,8 @@ export interface Flags {
 }
 
 const VALIDATE_MODES = ['auto', 'sandbox', 'kind', 'off'] as const
+
+const COMMAND_FAIL_REASONS = [...FAIL_REASONS, 'nothing'] as const
 
 const text = z.optional(z.string('must be text').check(z.minLength(1, 'must not be empty')))
 const flag = (initial: boolean) => z._default(z.boolean('must be true or false'), initial)
@@ -45,7 +50,10 @@ export function toSwitch(typed: string): boolean | string {
   return /^(true|false)$/i.test(typed) ? typed.toLowerCase() === 'true' : typed
 }
 
-/** The options of both the command and the action. docs/reference/options.md and action.yml are checked against these. */
+/**
+ * The options of both the command and the action. docs/reference/options.md and action.yml are
+ * checked against these.
+ */
 export const PLAN_OPTIONS = {
   repo: {
     value: 'DIR',
@@ -81,12 +89,14 @@ export const PLAN_OPTIONS = {
   all: { schema: flag(false), description: 'Plan every Kustomization, affected or not' },
   target: {
     value: 'TARGET',
+    choices: TARGETS,
     schema: z.optional(oneOf(TARGETS)),
     description: 'What the head is compared with: git, cluster, sandbox or kind',
     otherwise: 'cluster with a kubeconfig, else git',
   },
   validate: {
     value: 'MODE',
+    choices: VALIDATE_MODES,
     schema: z._default(oneOf(VALIDATE_MODES), 'auto'),
     description: 'Where changed objects are validated: auto, sandbox, kind or off',
   },
@@ -172,9 +182,54 @@ export const PLAN_OPTIONS = {
   },
   format: {
     value: 'FORMAT',
+    choices: FORMATS,
     schema: z._default(oneOf(FORMATS), 'text'),
     description: 'How the plan is printed: text, markdown, json or html',
   },
+} satisfies Record<string, OptionSpec>
+
+const wait = {
+  value: 'DURATION',
+  schema: z._default(
+    z.pipe(
+      z.transform((typed) => (typed === '0' ? 0 : parseDuration(typed))),
+      z.number('must be a duration with a unit, such as 90s or 10m'),
+    ),
+    600,
+  ),
+  description: 'How long to wait for Flux',
+  otherwise: '10m',
+}
+
+/** The flags that only some of the commands take. */
+export const COMMAND_OPTIONS = {
+  staged: { schema: flag(false), description: 'Plan what is staged, in place of the working tree' },
+  only: {
+    value: 'NAME',
+    repeats: true,
+    schema: list(z.string('must be text').check(z.minLength(1, 'must not be empty'))),
+    description: 'Show only this Kustomization, HelmRelease or directory',
+    otherwise: 'all',
+  },
+  'fail-on': {
+    value: 'REASON',
+    repeats: true,
+    choices: COMMAND_FAIL_REASONS,
+    schema: z.optional(
+      z.pipe(
+        z.transform((typed: string[]) => typed.flatMap((each) => each.trim().split(/[\s,]+/))),
+        z.array(oneOf(COMMAND_FAIL_REASONS)),
+      ),
+    ),
+    description: `Exit 1 only for this: ${COMMAND_FAIL_REASONS.join(', ')}. An error still exits 2`,
+    otherwise: 'any change exits 1',
+  },
+  releases: { schema: flag(false), description: 'Also print what the HelmReleases render' },
+  values: {
+    schema: flag(false),
+    description: "Print the HelmReleases' merged values instead, with the charts' defaults",
+  },
+  wait,
 } satisfies Record<string, OptionSpec>
 
 export const ACTION_OPTIONS = {
@@ -219,6 +274,11 @@ export const ACTION_OPTIONS = {
     schema: flag(false),
     description: 'Keep a label with the verdict on the pull request',
   },
+  verify: {
+    schema: flag(false),
+    description: 'After a push, wait for Flux and tell the merged pull request what it did',
+  },
+  wait,
 } satisfies Record<string, OptionSpec>
 
 type ParsedOptions<T extends Record<string, OptionSpec>> = {

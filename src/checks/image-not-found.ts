@@ -2,10 +2,9 @@ import type { SubjectFinding } from '../compare/entry.ts'
 import type { ClusterState, Declared } from '../fleet/state.ts'
 import { uniqueBy } from '../lib/collections.ts'
 import type { FieldPath } from '../manifest/field-path.ts'
-import { imagesOf } from '../manifest/workloads.ts'
 import { asFailure, errorFinding } from '../plan/finding.ts'
 import type { Check } from './check.ts'
-import { editsIn } from './edits.ts'
+import { newImagesIn } from './new-images.ts'
 import { placedAt } from './place.ts'
 
 /** Splits an image's name as a container runtime does. A digest wins over a tag. */
@@ -37,17 +36,8 @@ async function findingsOf(
 export const imageNotFound: Check = {
   async run(state) {
     if (!state.workspace.checksImages) return []
-    const edits = editsIn(state)
-    const former = new Set(
-      state.affected
-        .flatMap(({ base }) => state.objectsOf(base))
-        .flatMap(({ object }) => imagesOf(object).map(({ image }) => image)),
-    )
-    const added = edits
-      .flatMap(({ head }) => imagesOf(head.object).map((use) => ({ ...use, head })))
-      .filter(({ image, pullPolicy }) => !former.has(image) && pullPolicy !== 'Never')
-    const findings = uniqueBy(added, ({ image }) => image).map(({ head, image, path }) =>
-      findingsOf(state, head, image, path),
+    const findings = uniqueBy(newImagesIn(state), ({ image }) => image).map(
+      ({ user, image, path }) => findingsOf(state, user, image, path),
     )
     return (await Promise.all(findings)).flat()
   },

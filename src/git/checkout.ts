@@ -22,7 +22,8 @@ interface Layout {
   head: string | undefined
 }
 
-// Left alone, a partial clone fetches each object that it lacks by itself. Older Git knows only the second variable.
+// Left alone, a partial clone fetches each object that it lacks by itself. Older Git knows only the
+// second variable.
 const NEVER_FETCH = { GIT_NO_LAZY_FETCH: '1', GIT_ALLOW_PROTOCOL: 'none' }
 const DEFAULT_BRANCHES = [
   'refs/remotes/origin/HEAD',
@@ -35,7 +36,10 @@ const FETCH = ['fetch', '--quiet', '--no-tags']
 const FETCH_REMEDY =
   'Give the job "contents: read", or check out with "fetch-depth: 0" and without a filter.'
 
-/** The user's repository. What a shallow or partial clone lacks is fetched into temporary repositories, never into it. */
+/**
+ * The user's repository. What a shallow or partial clone lacks is fetched into temporary
+ * repositories, never into it.
+ */
 export class Checkout extends Git {
   readonly layout: Layout
   readonly origin: Origin
@@ -73,6 +77,11 @@ export class Checkout extends Git {
     return target || name
   })
 
+  /** All objects that are readable here, in the form of GIT_ALTERNATE_OBJECT_DIRECTORIES. */
+  get objectDirectories(): string {
+    return [this.layout.objectsDirectory, ...this.borrowedDirectories].join(':')
+  }
+
   #newStore(): Git {
     const store = Git.temporary(this.layout.objectFormat)
     this.borrowObjects(store.directory)
@@ -102,7 +111,10 @@ export class Checkout extends Git {
       )
   }
 
-  /** Makes revisions of the origin readable here. Returns the repository that holds their history and FETCH_HEAD. */
+  /**
+   * Makes revisions of the origin readable here. Returns the repository that holds their history
+   * and FETCH_HEAD.
+   */
   async fetchCommits(revisions: string[], depth: number): Promise<Git> {
     const what = `The commit ${revisions.join(' or ')}`
     const remote = this.#remoteFor(what)
@@ -153,8 +165,9 @@ export class Checkout extends Git {
 }
 
 /**
- * In a `container:` job the workspace belongs to the runner's user, so Git will not discover a repository there. The
- * workflow made that checkout itself, so it is named outright, which also suits a Git that reads safe.directory only from files.
+ * In a `container:` job the workspace belongs to the runner's user, so Git will not discover a
+ * repository there. The workflow made that checkout itself, so it is named outright, which also
+ * suits a Git that reads safe.directory only from files.
  */
 function jobCheckoutAround(directory: string): Environment {
   const workspace = process.env.GITHUB_WORKSPACE

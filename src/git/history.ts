@@ -1,4 +1,8 @@
+import { readFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { UserError } from '../system/errors.ts'
 import type { Checkout } from './checkout.ts'
+import { branchOf } from './revisions.ts'
 
 const DEPTHS = [100, 10_000]
 
@@ -21,28 +25,49 @@ export class History {
     return commit
   }
 
-  /** The commit that a branch or other revision names, here or at the origin. */
-  async resolve(revision: string): Promise<string> {
-    const local =
-      (await this.#git.commitOf(revision)) ?? (await this.#git.commitOf(`origin/${revision}`))
-    return (
-      local ??
-      (await this.#git.fetchCommits([revision.replace(/^origin\//, '')], 1)).text([
-        'rev-parse',
-        'FETCH_HEAD^{commit}',
-      ])
-    )
+  /**
+   * The commit that a revision names, here or at the origin, and its branch if it is one. Without a
+   * revision, the origin's default branch.
+   */
+  async tipOf(revision: string | undefined): Promise<{ commit: string; branch?: string }> {
+    for (const name of revision === undefined ? [] : [revision, `origin/${revision}`]) {
+      const commit = await this.#git.commitOf(name)
+      if (!commit) continue
+      const args = ['rev-parse', '--verify', '--symbolic-full-name', '--end-of-options', name]
+      return { commit, branch: branchOf(await this.#git.tryText(args)) }
+    }
+    const name = revision?.replace(/^origin\//, '') ?? 'HEAD'
+    const store = await this.#git.fetchCommits([name], 1)
+    const fetched = readFileSync(join(store.directory, 'FETCH_HEAD'), 'utf8')
+    return {
+      commit: await store.text(['rev-parse', 'FETCH_HEAD^{commit}']),
+      branch: fetched.includes(`\tbranch '${name}' of `) ? name : undefined,
+    }
   }
 
-  /** Falls back to the base itself where the two share no history within reach. */
+  async resolve(revision: string): Promise<string> {
+    return (await this.tipOf(revision)).commit
+  }
+
+  /** Where a commit's history ends in this clone. The origin has those, even if not the commit. */
+  async #cutOff(commit: string): Promise<string[]> {
+    const roots = await this.#git.tryText(['rev-list', '--max-parents=0', commit])
+    return roots?.split('\n') ?? [commit]
+  }
+
+  /** Comparing with the base's tip instead would blame the change for other people's commits. */
   async mergeBase(base: string, head: string): Promise<string> {
-    let found = await this.#git.tryText(['merge-base', base, head])
+    const local = await this.#git.tryText(['merge-base', base, head])
+    if (local) return local
+    const wanted = new Set([...(await this.#cutOff(base)), ...(await this.#cutOff(head))])
     for (const depth of DEPTHS) {
-      found ??= await this.#git.fetchCommits([base, head], depth).then(
-        (store) => store.tryText(['merge-base', base, head]),
-        () => undefined,
-      )
+      const store = await this.#git.fetchCommits([...wanted], depth)
+      const env = { GIT_ALTERNATE_OBJECT_DIRECTORIES: this.#git.objectDirectories }
+      const found = await store.run(['merge-base', base, head], { env })
+      if (found.ok) return found.stdout.toString().trim()
     }
-    return found ?? this.ensure(base)
+    throw new UserError(
+      `${base.slice(0, 7)} and ${head.slice(0, 7)} have no merge base within ${DEPTHS.at(-1)} commits. Check the base, or clone with the whole history.`,
+    )
   }
 }

@@ -13,7 +13,8 @@ import {
 import { temporaryDirectory } from '../system/temp-dirs.ts'
 import { type BlobEntry, Blobs } from './blobs.ts'
 
-// What Git needs to find its configuration, its helpers and the network. actions/checkout names its SSH key by RUNNER_TEMP.
+// What Git needs to find its configuration, its helpers and the network. actions/checkout names its
+// SSH key by RUNNER_TEMP.
 const GIT_VARIABLES =
   /^(PATH|HOME|USER|TMPDIR|RUNNER_TEMP|XDG_\w+|SSH_AUTH_SOCK|SSL_CERT_\w+|(https?|all|no)_proxy|GH_\w+|GITHUB_TOKEN|GCM_\w+|GIT_(CONFIG\w*|SSH\w*|SSL\w*|ASKPASS|EXEC_PATH|CEILING_DIRECTORIES))$/i
 
@@ -77,6 +78,10 @@ export class Git {
   /** Makes the objects of a temporary repository readable here. */
   borrowObjects(directory: string): void {
     this.#alternates.push(join(directory, 'objects'))
+  }
+
+  protected get borrowedDirectories(): readonly string[] {
+    return this.#alternates
   }
 
   #environment({ env, config = [] }: GitOptions): Environment {
@@ -156,7 +161,10 @@ export class Git {
     return this.text(args)
   }
 
-  /** Lists a commit or a tree. A file that two revisions share is one object, so whatever is derived from it is shared too. */
+  /**
+   * Lists a commit or a tree. A file that two revisions share is one object, so whatever is derived
+   * from it is shared too.
+   */
   tree(id: string, isOwn: boolean): Promise<FileTree> {
     return cached(this.#trees, `${id} ${isOwn}`, async () =>
       this.#parseTree(

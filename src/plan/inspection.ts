@@ -6,7 +6,12 @@ export interface Inspection<T> extends Pick<Plan, Level> {
   items: T[]
 }
 
-export type BuiltManifest = { cluster: string; kustomization: string } & Safe<{
+export type BuiltManifest = {
+  cluster: string
+  kustomization: string
+  /** The HelmRelease that renders the object, or whose values these are. */
+  release: string | undefined
+} & Safe<{
   manifest: PlanValue
 }>
 

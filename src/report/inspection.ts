@@ -9,24 +9,44 @@ import { inertJson, inline } from './escape.ts'
 import type { Format } from './formats.ts'
 import { cell, fenced } from './markdown/escape.ts'
 
-/** JSON is YAML too, and can escape what a runner or a terminal would obey without altering the value. */
+/**
+ * JSON is YAML too, and can escape what a runner or a terminal would obey without altering the
+ * value.
+ */
 function inertYaml(value: unknown): string {
   const yaml = toYaml(value)
   return yaml.split('\n').every((line) => inline(line) === line) ? yaml : inertJson(value)
+}
+
+function renderDocuments(items: readonly BuiltManifest[], format: Format): string {
+  const documents = items.map(({ cluster, kustomization, release, manifest }) => {
+    const place = [cluster, kustomization, release].filter(Boolean).join(' › ')
+    return `---\n# ${inline(place)}\n${inertYaml(manifest)}`
+  })
+  const yaml = documents.join('')
+  return format === 'markdown' ? `${fenced(yaml.trimEnd(), 'yaml')}\n` : yaml
 }
 
 export function renderManifests(
   { items, ...problems }: Inspection<BuiltManifest>,
   format: Format,
 ): string {
-  if (format === 'json') return inertJson({ objects: items, ...problems })
-  const yaml = items
-    .map(
-      ({ cluster, kustomization, manifest }) =>
-        `---\n# ${inline(`${cluster} › ${kustomization}`)}\n${inertYaml(manifest)}`,
-    )
-    .join('')
-  return format === 'markdown' ? `${fenced(yaml.trimEnd(), 'yaml')}\n` : yaml
+  if (format !== 'json') return renderDocuments(items, format)
+  return inertJson({ objects: items, ...problems })
+}
+
+export function renderValues(
+  { items, ...problems }: Inspection<BuiltManifest>,
+  format: Format,
+): string {
+  if (format !== 'json') return renderDocuments(items, format)
+  const releases = items.map(({ manifest, ...place }) => ({ ...place, values: manifest }))
+  return inertJson({ releases, ...problems })
+}
+
+export function renderImages({ items, ...problems }: Inspection<string>, format: Format): string {
+  if (format === 'json') return inertJson({ images: items, ...problems })
+  return items.map((image) => (format === 'markdown' ? `- \`${image}\`\n` : `${image}\n`)).join('')
 }
 
 function columnsOf({
