@@ -8,7 +8,7 @@ const FOLDERS =
   kustomize sources git cluster secrets files plan manifest programs net system lib`.split(/\s+/)
 // What publishes a plan must not be able to reach an unmasked object.
 const SEE_ONLY_THE_PLAN = ['github', 'report']
-const KNOW_THE_KINDS = ['app', 'roots', 'appliers', 'targets']
+const KNOW_THE_KINDS = ['app', 'roots', 'appliers']
 
 const source = join(import.meta.dirname, '../src')
 const folderOf = (path) => relative(source, path).split(sep)[0]

@@ -5,10 +5,11 @@ import { sortBy, uniqueBy } from '../lib/collections.ts'
 import { refOf } from '../manifest/object.ts'
 import { warning } from '../plan/finding.ts'
 import { judgeByGit } from '../targets/git.ts'
+import { pairWithBase } from '../targets/target.ts'
 import { type Entry, joinOutcomes, type Outcome, type SubjectFinding, subjectOf } from './entry.ts'
 import type { Progress, ProgressOf } from './progress.ts'
 import { restartsPods } from './risks.ts'
-import { type Judged, pairWithBase, type Verdicts } from './verdicts.ts'
+import type { Judged, Verdicts } from './verdicts.ts'
 
 function outcomeOf(
   { pair, base, head, verdict }: Judged,

@@ -3,7 +3,8 @@ import type { ClusterState, Declared } from '../fleet/state.ts'
 import { groupKindOf, isBuiltInGroup, isKnownClusterScoped } from '../manifest/kinds.ts'
 import { groupOf, keyOf, namespaceOf, refOf } from '../manifest/object.ts'
 import { changesImmutableField, judgeByGit } from '../targets/git.ts'
-import { isSurelyRefused, pairWithBase, type Verdicts } from './verdicts.ts'
+import { pairWithBase } from '../targets/target.ts'
+import { isSurelyRefused, type Verdicts } from './verdicts.ts'
 
 const unreadParts = (applier: Applier | undefined): number => applier?.result?.unread.length ?? 0
 

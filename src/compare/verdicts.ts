@@ -1,5 +1,5 @@
 import { type ApplierPair, hasFailed, whereIs } from '../fleet/applier.ts'
-import type { ClusterState, Declared } from '../fleet/state.ts'
+import type { ClusterState } from '../fleet/state.ts'
 import { groupBy } from '../lib/collections.ts'
 import { refOf } from '../manifest/object.ts'
 import { type Finding, uncheckedFinding } from '../plan/finding.ts'
@@ -12,6 +12,7 @@ import {
   isUninstalled,
   mayHaveExpired,
   type ObjectPair,
+  pairWithBase,
   type Target,
 } from '../targets/target.ts'
 import type { SubjectFinding } from './entry.ts'
@@ -50,11 +51,6 @@ function isComparable({ base, head }: ApplierPair, target: Target): boolean {
     !isBaseUnknown ||
     (targetFor(target, head.destination).isLive && head.policy.trigger === 'interval')
   )
-}
-
-export function pairWithBase(state: ClusterState, pair: ApplierPair, head: Declared): ObjectPair {
-  const earlier = state.owners('base', head.applier.destination, refOf(head.object))
-  return { pair, head, base: earlier.find(({ applier }) => applier.key === pair.key) ?? earlier[0] }
 }
 
 /** Whether another applier has the object both before and after the change. */
