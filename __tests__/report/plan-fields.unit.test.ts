@@ -127,6 +127,8 @@ describe('a verified merge', () => {
     const unchecked = [problem('cluster-unmatched', 'No context fits.', { cluster: 'prod' })]
     const plan = planOf([EDIT], { verification: [entry('test', 'apps')], unchecked })
     expect(renderVerification(plan)).toMatch(/^### ❔.*No context fits/s)
+    const errors = [problem('fatal', 'There is no kubeconfig.')]
+    expect(renderVerification(planOf([], { errors }))).toMatch(/^### ❌.*no kubeconfig/s)
     expect(headline(planOf([], { verification: [] }))).toBe('Nothing for Flux to do')
   })
 

@@ -56,15 +56,19 @@ function outcomePhrase(entries: readonly Verification[]): Phrase {
   return clusters.size > 0 ? [`${HEADLINES[worst]} in `, ...where] : []
 }
 
-/** The findings on clusters that could not be watched. */
-export const unwatchedIn = ({ errors, unchecked }: Plan): Problem[] =>
-  [...errors, ...unchecked].filter(({ code }) => /^cluster-(unreachable|unmatched)$/.test(code))
+const isUnwatched = ({ code }: Problem): boolean => /^cluster-(unreachable|unmatched)$/.test(code)
+
+/** What kept the run from watching a cluster, or from starting at all. */
+export const faultsOfRun = ({ errors, unchecked }: Plan): Problem[] => [
+  ...errors.filter((error) => isUnwatched(error) || !error.kustomization),
+  ...unchecked.filter(isUnwatched),
+]
 
 /** Green only if everything is applied, the plan has no error and every cluster was watched. */
 export function verificationHeading(plan: Plan): Heading {
   const { verification = [], errors } = plan
   const worst = worstState(verification)
-  const isPartial = unwatchedIn(plan).length > 0
+  const isPartial = [...errors, ...plan.unchecked].some(isUnwatched)
   const phrase = joined([
     outcomePhrase(verification),
     errors.length > 0 ? [plural(errors.length, 'error')] : [],

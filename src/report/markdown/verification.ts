@@ -1,8 +1,8 @@
 import type { Plan } from '../../plan/plan.ts'
 import { foldFindings } from '../fold-findings.ts'
 import {
+  faultsOfRun,
   STATE_ICONS,
-  unwatchedIn,
   verificationHeading,
   verificationProblem,
   verificationsByCluster,
@@ -43,9 +43,9 @@ export function renderVerification(plan: Plan, options: MarkdownOptions = {}): s
     `${[heading, ...body, about && `<sub>${about}</sub>`].filter(Boolean).join('\n\n')}\n`
   const room = bytes - Buffer.byteLength(page(runUrl ?? '')) - CUT_NOTE_BYTES
   const section = verificationSection(plan, items, '')
-  const unwatched = foldFindings(unwatchedIn(plan)).map((each) =>
+  const faults = foldFindings(faultsOfRun(plan)).map((each) =>
     items.finding(each, RANKS.firstFindings),
   )
-  const fitted = fitInto([{ ...section, pieces: [...unwatched, ...section.pieces] }], room)
+  const fitted = fitInto([{ ...section, pieces: [...faults, ...section.pieces] }], room)
   return page(fitted.text.trim(), cutNote(fitted, runUrl))
 }
