@@ -6,6 +6,7 @@ import { renderHtml } from '../../src/report/html/render.ts'
 import { renderMarkdown } from '../../src/report/markdown/render.ts'
 import { renderText } from '../../src/report/text.ts'
 import { generatedPlans } from '../support/generated-plans.ts'
+import { drifted, field, IMAGE, planOf, times } from '../support/plans.ts'
 import { wordsOf } from '../support/reports.ts'
 
 const RISK_WORDS: Record<string, RegExp> = {
@@ -128,17 +129,14 @@ describe.each([
   })
 })
 
-it('counts every restart in the title of collapsed diffs', () => {
-  let titles = 0
-  const check = (plan: Plan): void => {
-    const sections = renderMarkdown(plan).matchAll(
-      /set these versions · (\d+) Deployments? restart.*?\n<\/details>\n\n\n<\/details>/gs,
-    )
-    for (const [section, count] of sections) {
-      titles++
-      expect(Number(count)).toBe(idsIn(section).size)
-    }
-  }
-  fc.assert(fc.property(generatedPlans, check), { seed: 35, numRuns: 40 })
-  expect(titles).toBeGreaterThan(0)
+it('counts the restarts of objects whose risks another diff tells', () => {
+  const sidecar = field('spec.template.spec.containers[name=proxy].image', 'p:1.0.0', 'p:1.0.1')
+  const changes = times(5, (index) => {
+    const own = index < 2 ? field(IMAGE, 'a:1.0.0', `a:1.${index}.1`) : field('spec.x', 0, index)
+    const fields = index < 4 ? [sidecar, own] : [sidecar]
+    return drifted(`Deployment/shop/d${index}`, fields, { risks: ['restart'] })
+  })
+  expect(wordsOf(renderMarkdown(planOf(changes)))).toMatch(
+    /3 diffs that only set these versions · 5 Deployments restart\n.*5 Deployments drifted · pods restart\n/s,
+  )
 })
