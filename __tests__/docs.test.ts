@@ -6,7 +6,7 @@ import * as z from 'zod/mini'
 import { parseConfig } from '../src/app/config/parse.ts'
 import { configSchema } from '../src/app/config/schema.ts'
 import { ACTION_OPTIONS, PLAN_OPTIONS, parseOptions } from '../src/app/options.ts'
-import { PROBLEM_CODES, RISKS, UNTOUCHED_REASONS } from '../src/plan/codes.ts'
+import { RISKS, UNTOUCHED_REASONS } from '../src/plan/codes.ts'
 import { planSchema } from '../src/plan/plan.ts'
 import { ROOT } from './support/programs.ts'
 import { ACTION } from './support/runner.ts'
@@ -52,9 +52,9 @@ describe('the docs', () => {
     expect((await Promise.all(examples)).map(({ errors }) => errors)).toEqual([[], [], []])
   })
 
-  it('explain every code, risk and reason', () => {
+  it('explain every risk and reason', () => {
     expect(
-      [...PROBLEM_CODES, ...RISKS, ...UNTOUCHED_REASONS].filter(
+      [...RISKS, ...UNTOUCHED_REASONS].filter(
         (name) => !read('reference/plan.md').includes(`\`${name}\``),
       ),
     ).toEqual([])

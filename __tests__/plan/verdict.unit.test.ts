@@ -209,6 +209,17 @@ describe('the verdict', () => {
       'review',
       [chartBump, rendered({ chartEdited: true })],
     ],
+    [
+      'a chart that upgrades Kubernetes',
+      'review',
+      [
+        chartBump,
+        drifted('KubeadmControlPlane/a/b', [field('spec.version', 'v1.31.2', 'v1.32.0')], {
+          release,
+          apiVersion: 'controlplane.cluster.x-k8s.io/v1beta1',
+        }),
+      ],
+    ],
     ['a digest of the next chart', 'routine', [newDigest('1.1.0')]],
     ['a digest of a major chart', 'review', [newDigest('3.0.0')]],
     ['a digest that was not read', 'review', [newDigest()], { helm: false }],

@@ -3,7 +3,7 @@ import { parseArgs } from 'node:util'
 import { vi } from 'vitest'
 import { configure } from '../../src/app/configure.ts'
 import { PLAN_OPTIONS } from '../../src/app/options.ts'
-import { planChange } from '../../src/app/pipeline.ts'
+import { planFor } from '../../src/app/plan-command.ts'
 import { openRepository } from '../../src/git/checkout.ts'
 import { loadRevisions } from '../../src/git/revisions.ts'
 import { BASE_ENV, newDirectory } from './programs.ts'
@@ -36,7 +36,7 @@ export async function planInProcess(directory, args) {
     const revisions = await loadRevisions(await openRepository('.', { offline }), { base, head })
     const comparison = { revisions, baseTip: revisions.commits.base }
     const { options, judge } = await configure(flags, comparison)
-    return judge(await planChange(revisions, options, () => {}))
+    return judge(await planFor(revisions, options, [], () => {}))
   } finally {
     process.chdir(previous)
     vi.unstubAllEnvs()

@@ -66,7 +66,3 @@ export async function planWithStates(
   })
   return { plan, clusters, compared }
 }
-
-export async function planChange(...args: Parameters<typeof planWithStates>): Promise<Plan> {
-  return (await planWithStates(...args)).plan
-}

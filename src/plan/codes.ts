@@ -1,6 +1,6 @@
 /**
- * Codes are part of the JSON format: add new ones, never rename. docs/reference/plan.md explains
- * each.
+ * Codes are part of the JSON format: add new ones, never rename. docs/guide/troubleshooting.md
+ * explains each.
  */
 export const PROBLEM_CODES = [
   'base-build-failed',

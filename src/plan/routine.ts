@@ -6,6 +6,7 @@ import { chartChangeToReview } from './chart-changes.ts'
 import { nameOf } from './ids.ts'
 import type { Change, FieldChange, Plan, Untouched } from './plan.ts'
 import { isMetadata, repeatsOneOf } from './repeats.ts'
+import { upgradesIn } from './upgrades.ts'
 import { type Step, splitDigest, stepBetween } from './version-step.ts'
 
 /** What keeps a version bump from being routine. */
@@ -152,6 +153,11 @@ function obstaclesIn(plan: Plan): Obstacle[] | undefined {
   const explanations = explanationsOf(changes, smallSteps)
   return [
     ...bumps.flatMap((bump) => obstacleInBump(bump, plan.helm !== false) ?? []),
+    ...upgradesIn(changes).map(({ change: { cluster, id }, name }) => ({
+      cluster,
+      id,
+      why: `it upgrades ${name}`,
+    })),
     ...changes.flatMap((change) => obstacleInChange(change, explanations) ?? []),
     ...plan.untouched
       .filter((entry) => !explanations.followsChart(entry))

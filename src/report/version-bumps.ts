@@ -2,8 +2,8 @@ import { groupBy, sortBy } from '../lib/collections.ts'
 import { type Bump, bumpsIn } from '../plan/bumps.ts'
 import { nameOf } from '../plan/ids.ts'
 import type { Change } from '../plan/plan.ts'
+import { type Upgrade, upgradesIn } from '../plan/upgrades.ts'
 import { type Step, splitDigest, stepBetween } from '../plan/version-step.ts'
-import { type Upgrade, upgradesIn } from './upgrades.ts'
 import { clustersAmong } from './wording.ts'
 
 /** One move from a version to another, and everything that makes it. */

@@ -1,6 +1,6 @@
-import { changesSecret, ownFields } from '../plan/bumps.ts'
-import { kindOf, nameOf } from '../plan/ids.ts'
-import type { Change, FieldChange } from '../plan/plan.ts'
+import { changesSecret, ownFields } from './bumps.ts'
+import { kindOf, nameOf } from './ids.ts'
+import type { Change, FieldChange } from './plan.ts'
 
 /** A version that a custom resource asks an operator for. Such a change is never routine. */
 export interface Upgrade {
