@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest'
 import type { JsonMap } from '../../src/manifest/json.ts'
 import { mayMake } from '../../src/manifest/makers.ts'
 import type { KubeObject } from '../../src/manifest/object.ts'
-import { needsOf } from '../../src/manifest/workloads.ts'
+import { referencesOf } from '../../src/manifest/references.ts'
 
 function object(
   type: string,
@@ -88,8 +88,8 @@ it('lists what pods need, without what is optional or not mounted', () => {
       { name: 'data', persistentVolumeClaim: { claimName: 'books' } },
     ],
   })
-  const needs = needsOf(object('batch/v1 CronJob', 'shop/nightly', { jobTemplate: { spec } }))
-  expect(needs.map(({ kind, name }) => `${kind}/${name}`)).toEqual([
+  const needs = referencesOf(object('batch/v1 CronJob', 'shop/nightly', { jobTemplate: { spec } }))
+  expect(needs.map(({ ref: { kind, name } }) => `${kind}/${name}`)).toEqual([
     'ServiceAccount/account',
     'ConfigMap/settings',
     'Secret/login',

@@ -1,6 +1,5 @@
 import { changedDefinitions } from './changed-definitions.ts'
 import type { Check } from './check.ts'
-import { danglingReference } from './dangling-reference.ts'
 import { deadlock } from './deadlock.ts'
 import { decryptedSecrets } from './decrypted-secrets.ts'
 import { dependents } from './depends-on.ts'
@@ -11,12 +10,12 @@ import { missingReference } from './missing-reference.ts'
 import { notWatched } from './not-watched.ts'
 import { ownership } from './ownership.ts'
 import { readinessDeadlock } from './readiness-deadlock.ts'
+import { brokenReferences } from './references/check.ts'
 import { sopsEditedByHand } from './sops-edited-by-hand.ts'
 import { suspectVariable } from './suspect-variable.ts'
 import { undeclaredNamespace } from './undeclared-namespace.ts'
 import { uninstalledFlux } from './uninstalled-flux.ts'
 import { unknownField } from './unknown-field.ts'
-import { unknownReference } from './unknown-reference.ts'
 import { variableDeadlock } from './variable-deadlock.ts'
 import { versionNotServed } from './version-not-served.ts'
 
@@ -28,8 +27,7 @@ export const CHECKS: readonly Check[] = [
   dependents,
   missingReference,
   versionNotServed,
-  unknownReference,
-  danglingReference,
+  brokenReferences,
   likelyImmutable,
   unknownField,
   deadlock,

@@ -1,18 +1,20 @@
 import type { SubjectFinding } from '../compare/entry.ts'
 import type { Applier } from '../fleet/applier.ts'
+import { mentions } from '../fleet/mentions.ts'
+import { isOpaque, needAll, unreadAppliers } from '../fleet/presence.ts'
 import type { ClusterState, Declared } from '../fleet/state.ts'
 import { isDefined, uniqueBy } from '../lib/collections.ts'
 import type { FieldPath } from '../manifest/field-path.ts'
 import { isEqual } from '../manifest/json.ts'
 import { definedKind, groupKindOf, isBuiltInGroup, servedVersions } from '../manifest/kinds.ts'
+import { makesNamespace } from '../manifest/makers.ts'
 import { groupOf, idOf, isCrd, type KubeObject, namespaceOf, refOf } from '../manifest/object.ts'
 import { errorFinding, warning } from '../plan/finding.ts'
 import type { Target } from '../targets/target.ts'
-import { isRelease, mentions, needAll, unreadAppliers } from './absence.ts'
 import type { Check } from './check.ts'
 import { editsIn } from './edits.ts'
 import { placedAt } from './place.ts'
-import { existsAtBase, makesNamespace } from './undeclared-namespace.ts'
+import { existsAtBase } from './undeclared-namespace.ts'
 import { isStuckBehind } from './waiting.ts'
 
 /** An object that cannot pass its dry-run until something comes that itself waits for that dry-run. */
@@ -25,6 +27,9 @@ interface Deadlock {
   word: string
   isInCluster(target: Target): Promise<boolean | undefined> | undefined
 }
+
+/** Helm applies a whole manifest in one step, with no dry-run and no stage for definitions. */
+const appliesAtOnce = ({ policy }: Applier): boolean => policy.apply.stageOf === undefined
 
 /** A release creates its namespace when it is installed, and not when its parent applies it. */
 function bringerOf(state: ClusterState, { applier, object }: Declared): Applier {
@@ -48,7 +53,7 @@ function blockedBringer(
   user: Declared,
   providers: readonly Declared[],
 ): Applier | undefined {
-  if (isRelease(user.applier))
+  if (appliesAtOnce(user.applier))
     return providers.every((each) => isInSameManifest(each, user)) ? user.applier : undefined
   const bringers = providers.map((provider) => bringerOf(state, provider))
   const isBlocked = (bringer: Applier, index: number): boolean => {
@@ -133,7 +138,7 @@ function deadlocksIn(state: ClusterState): Deadlock[] {
     [applier.key, object.apiVersion, object.kind].join(),
   )
   const byNamespace = uniqueBy(
-    users.filter(({ applier }) => !isRelease(applier)),
+    users.filter(({ applier }) => !appliesAtOnce(applier)),
     ({ applier, object }) => [applier.key, namespaceOf(object)].join(),
   )
   return [
@@ -151,7 +156,7 @@ async function findingOf(
   const isInCluster =
     user.applier.destination === undefined ? await deadlock.isInCluster(target) : undefined
   if (isInCluster) return []
-  const [circle, remedy] = isRelease(user.applier)
+  const [circle, remedy] = appliesAtOnce(user.applier)
     ? [
         `${what} is a template of the same release, and Helm looks up every kind before it applies anything.`,
         `Add this ${user.object.kind} in a later change, or move the definition to crds/.`,
@@ -176,7 +181,7 @@ export const deadlock: Check = {
     deadlocksIn(state).flatMap(({ user, word }) =>
       needAll(
         unreadAppliers(state, user.applier.destination).filter(
-          (applier) => !isRelease(applier) && mentions(applier, word),
+          (applier) => !isOpaque(applier) && mentions(applier, word),
         ),
       ),
     ),

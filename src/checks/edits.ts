@@ -1,6 +1,8 @@
 import type { Entry, Outcome, SubjectFinding } from '../compare/entry.ts'
 import { type ApplierPair, hasFailed, isPartial, lineageOf } from '../fleet/applier.ts'
 import type { ClusterState, Declared } from '../fleet/state.ts'
+import { groupBy } from '../lib/collections.ts'
+import { indexBy } from '../lib/index-by.ts'
 import { cached } from '../lib/memo.ts'
 import { isEqual } from '../manifest/json.ts'
 import { refOf } from '../manifest/object.ts'
@@ -32,13 +34,34 @@ export function editsIn(state: ClusterState): ObjectPair[] {
   )
 }
 
-export const entryOf = ({ entries }: Outcome, declared: Declared): Entry | undefined =>
-  entries.find(({ base, head }) => head === declared || base === declared)
+const entries = new WeakMap<Outcome, Map<Declared | undefined, Entry[]>>()
+const findings = new WeakMap<Outcome, Map<Declared | undefined, SubjectFinding[]>>()
 
-export const findingsAbout = ({ findings }: Outcome, declared: Declared): SubjectFinding[] =>
-  findings.filter(({ subject }) => subject?.head === declared)
+export function entryOf(outcome: Outcome, declared: Declared): Entry | undefined {
+  const index = () => indexBy(outcome.entries, ({ base, head }) => [base, head])
+  return cached(entries, outcome, index).get(declared)?.[0]
+}
 
-/** A server has refused it already, and that says more than a check can. */
+export function findingsAbout(outcome: Outcome, declared: Declared): SubjectFinding[] {
+  const index = () => groupBy(outcome.findings, ({ subject }) => subject?.head)
+  return cached(findings, outcome, index).get(declared) ?? []
+}
+
+/** The objects of affected appliers that the head no longer declares anywhere. */
+export function removalsIn(state: ClusterState): Declared[] {
+  return state.affected
+    .flatMap(({ base }) => state.objectsOf(base))
+    .filter(
+      ({ applier, object }) =>
+        state.owners('head', applier.destination, refOf(object)).length === 0,
+    )
+}
+
+/** A plain overlay shows one part of a cluster, and a remote cluster may have its own repository. */
+export const seesWholeCluster = ({ cluster }: ClusterState, { applier }: Declared): boolean =>
+  cluster.flavour === 'flux' && applier.destination === undefined
+
+/** A server has refused the object already, and that says more than a check can. */
 export const hasError = (outcome: Outcome, declared: Declared): boolean =>
   findingsAbout(outcome, declared).some(({ level }) => level === 'errors')
 

@@ -1,64 +1,52 @@
 import type { SubjectFinding } from '../compare/entry.ts'
 import { applierKey, failuresOf } from '../fleet/applier.ts'
 import type { ClusterState, Declared } from '../fleet/state.ts'
-import { isHelmRelease, isReferable } from '../manifest/flux.ts'
-import { type FluxReference, fluxReferencesOf } from '../manifest/flux-references.ts'
-import { at } from '../manifest/json.ts'
+import { HELM_GROUP, isReferable, isSuspended } from '../manifest/flux.ts'
+import { isPrerequisite } from '../manifest/flux-references.ts'
 import { mayMake } from '../manifest/makers.ts'
 import { idOf, keyOf, refOf, withoutHashSuffix } from '../manifest/object.ts'
 import { errorFinding } from '../plan/finding.ts'
 import type { Check } from './check.ts'
-import { entryOf } from './edits.ts'
+import { entryOf, removalsIn } from './edits.ts'
 import { placedAt } from './place.ts'
+import { type Use, usesOf } from './references/uses.ts'
 
-/** What a release may name, and the head no longer declares. Only the build that hashes a name can know it. */
+/** The removed objects that others may name. Only the build that hashes a name can know it. */
 function removedIn(state: ClusterState): Declared[] {
-  return state.affected
-    .flatMap(({ base }) => state.objectsOf(base))
-    .filter(({ object }) => isHelmRelease(object) || isReferable(object))
+  const mayBeNamed = ({ object }: Declared): boolean =>
+    isReferable(object) || refOf(object).group === HELM_GROUP
+  return removalsIn(state)
+    .filter(mayBeNamed)
     .filter(({ object: { metadata } }) => withoutHashSuffix(metadata.name) === metadata.name)
-    .filter(
-      ({ applier, object }) =>
-        state.owners('head', applier.destination, refOf(object)).length === 0,
-    )
 }
 
-/** A release that is followed reports its dependencies itself, and the rest if it gets as far as reading it. */
-function isReported(
-  state: ClusterState,
-  { applier, object }: Declared,
-  { field }: FluxReference,
-): boolean {
-  const release = state.appliers.get(applierKey(applier.destination, refOf(object)))?.head
-  return (
-    release !== undefined &&
-    (field === 'dependsOn' || failuresOf(release).some(({ code }) => code === 'missing-reference'))
-  )
+/** A followed applier reports its dependencies itself, and the rest if it gets to read them. */
+function isReported(state: ClusterState, { user, role }: Use): boolean {
+  const key = applierKey(user.applier.destination, refOf(user.object))
+  const applier = state.appliers.get(key)?.head
+  if (!applier) return false
+  // A local applier always gets to read its inputs.
+  if (role === 'dependsOn' || applier.outlook.cost === 'local') return true
+  return failuresOf(applier).some(({ code }) => code === 'missing-reference')
 }
 
 function findingsOf(state: ClusterState, removed: Declared): SubjectFinding[] {
   const ref = refOf(removed.object)
   const all = state.landingOn('head', removed.applier.destination)
-  if (ref.group === '' && all.some(({ object }) => mayMake(object, ref))) return []
-  return all
-    .filter(({ object }) => isHelmRelease(object) && at(object, 'spec', 'suspend') !== true)
-    .flatMap((release) =>
-      fluxReferencesOf(release.object)
-        .filter(
-          (reference) =>
-            keyOf(reference.ref) === keyOf(ref) && !isReported(state, release, reference),
-        )
-        .map(({ field, path }) => {
-          const message = `${field} names ${idOf(ref)}, which this change removes.`
-          const finding = errorFinding('missing-reference', message, {
-            remedy: 'Keep that, or change the entry.',
-          })
-          return placedAt(state, release, finding, path)
-        }),
-    )
+  const uses = all
+    .filter(({ object }) => !isSuspended(object))
+    .flatMap(usesOf)
+    .filter((use) => isPrerequisite(use) && keyOf(use.ref) === keyOf(ref))
+    .filter((use) => !isReported(state, use))
+  if (uses.length > 0 && all.some(({ object }) => mayMake(object, ref))) return []
+  return uses.map(({ user, role, path }) => {
+    const message = `${role} names ${idOf(ref)}, which this change removes.`
+    const remedy = `Keep the ${ref.kind}, or change the entry.`
+    return placedAt(state, user, errorFinding('missing-reference', message, { remedy }), path)
+  })
 }
 
-/** For the releases that are not rendered: under `--no-helm`, or because their chart cannot be fetched. */
+/** Covers the releases that are not rendered: under `--no-helm`, or for want of their chart. */
 export const missingReference: Check = {
   needs: (state) =>
     removedIn(state).map(({ object }) => ({ kind: 'HelmRelease', mentions: object.metadata.name })),

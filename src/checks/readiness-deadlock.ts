@@ -1,20 +1,15 @@
 import { type Applier, applierKey, awaitedBy, whereIs } from '../fleet/applier.ts'
 import type { ClusterState } from '../fleet/state.ts'
 import type { Side } from '../lib/sides.ts'
-import { isKustomization, referenceIn } from '../manifest/flux.ts'
-import { at, type Json, listAt } from '../manifest/json.ts'
+import { awaitedForHealth } from '../manifest/flux-references.ts'
 import { warning } from '../plan/finding.ts'
 import type { Check } from './check.ts'
 import { hasKnownBase } from './edits.ts'
 
 /** Whether a Kustomization is ready only once its child is. */
 function awaitsHealthOf({ object, destination }: Applier, child: Applier): boolean {
-  const isChild = (check: Json): boolean =>
-    applierKey(destination, referenceIn(object, check)) === child.key
-  return (
-    isKustomization(object) &&
-    (at(object, 'spec', 'wait') === true || listAt(object, 'spec', 'healthChecks').some(isChild))
-  )
+  const awaited = awaitedForHealth(object)
+  return awaited === 'all' || awaited.some((each) => applierKey(destination, each) === child.key)
 }
 
 /** Whether a child depends, directly or not, on a parent that waits for it. */

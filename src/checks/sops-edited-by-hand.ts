@@ -1,18 +1,18 @@
 import { posix } from 'node:path'
 import { type TreeFile, textOf } from '../files/tree.ts'
 import { type Applier, placeOf } from '../fleet/applier.ts'
+import { fileMentions } from '../fleet/mentions.ts'
 import type { Revisions } from '../git/revisions.ts'
 import { groupBy, uniqueBy } from '../lib/collections.ts'
 import { decrypts } from '../manifest/flux.ts'
 import { isEqual } from '../manifest/json.ts'
 import { errorFinding, type Finding } from '../plan/finding.ts'
 import { isSopsFile } from '../secrets/sops.ts'
-import { fileMentions } from './absence.ts'
 import type { Check } from './check.ts'
 import { type Ciphertext, ciphertextsIn } from './ciphertexts.ts'
 
 const isEncrypted = (file: TreeFile): boolean =>
-  fileMentions({ file, role: 'other' }, 'ENC[') && isSopsFile(textOf(file))
+  fileMentions({ file }, 'ENC[') && isSopsFile(textOf(file))
 
 /** A ciphertext can come from the file itself, from one that the change moves, or from a namesake that was copied. */
 function formerCiphertexts({ trees, changedPaths }: Revisions, path: string): Ciphertext[] {

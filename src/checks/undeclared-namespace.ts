@@ -1,34 +1,15 @@
+import { needsToDecide, type Presence } from '../fleet/presence.ts'
 import type { ClusterState, Declared } from '../fleet/state.ts'
 import { uniqueBy } from '../lib/collections.ts'
 import { nearestName } from '../lib/nearest-name.ts'
-import { namespaceCreatedBy } from '../manifest/flux-references.ts'
-import { scalarsOf } from '../manifest/json.ts'
-import { isNamespace, type KubeObject, namespaceOf } from '../manifest/object.ts'
+import { makesNamespace } from '../manifest/makers.ts'
+import { isNamespace, namespaceOf } from '../manifest/object.ts'
 import { warning } from '../plan/finding.ts'
-import {
-  isExhausted,
-  mentions,
-  needsOfSearch,
-  rendersInto,
-  type Search,
-  seesWholeCluster,
-} from './absence.ts'
 import type { Check } from './check.ts'
-import { editsIn, findingsAbout, hasError } from './edits.ts'
+import { editsIn, findingsAbout, hasError, seesWholeCluster } from './edits.ts'
 import { placedAt } from './place.ts'
 
 const ALWAYS_THERE = /^(default|kube-system|kube-public|kube-node-lease|openshift(-.+)?)$/
-/** The kinds with which OpenShift, Capsule, the hierarchical namespace controller and their like make a namespace. */
-const MAKES_NAMESPACES = /Namespace|Subnamespace|^Project|^Tenant$|^Profile$/
-
-export function makesNamespace(object: KubeObject, name: string): boolean {
-  if (isNamespace(object)) return object.metadata.name === name
-  if (namespaceCreatedBy(object) === name) return true
-  return (
-    MAKES_NAMESPACES.test(object.kind) &&
-    [object.metadata.name, ...scalarsOf(object.spec)].includes(name)
-  )
-}
 
 /** Whether the cluster must have had the namespace before the change. */
 export function existsAtBase(
@@ -46,34 +27,23 @@ export function existsAtBase(
   )
 }
 
-function searchFor(name: string): Search {
-  return {
-    destination: undefined,
-    name,
-    namespace: name,
-    mayHideIn: (release) => rendersInto(release, name) || mentions(release, name),
-  }
-}
+const presenceOf = (state: ClusterState, name: string): Presence =>
+  state.find('head', undefined, { group: '', kind: 'Namespace', name })
 
-/** The first new object in each namespace that the rendered objects neither make nor used. */
+/** The first new object in each namespace that the base neither made nor used. */
 function strays(state: ClusterState): { first: Declared; name: string }[] {
-  const created = editsIn(state).filter(
-    ({ base, head }) => !base && seesWholeCluster(state, head.applier.destination),
-  )
+  const created = editsIn(state).filter(({ base, head }) => !base && seesWholeCluster(state, head))
   const placed = created.map(({ head }) => ({
     first: head,
     name: namespaceOf(head.object) ?? 'default',
   }))
   return uniqueBy(placed, ({ name }) => name).filter(
-    ({ name }) =>
-      !state.workspace.vault.hasTokens(name) &&
-      !existsAtBase(state, undefined, name) &&
-      !state.landingOn('head', undefined).some(({ object }) => makesNamespace(object, name)),
+    ({ name }) => !state.workspace.vault.hasTokens(name) && !existsAtBase(state, undefined, name),
   )
 }
 
 export const undeclaredNamespace: Check = {
-  needs: (state) => strays(state).flatMap(({ name }) => needsOfSearch(state, searchFor(name))),
+  needs: (state) => strays(state).flatMap(({ name }) => needsToDecide(presenceOf(state, name))),
 
   run(state, outcome, target) {
     // A live cluster's dry-run says whether the namespace is there.
@@ -82,7 +52,7 @@ export const undeclaredNamespace: Check = {
       const isReported =
         hasError(outcome, first) ||
         findingsAbout(outcome, first).some(({ code }) => code === 'missing-namespace')
-      if (isReported || !isExhausted(state, searchFor(name))) return []
+      if (isReported || presenceOf(state, name).is !== 'absent') return []
       const declared = state
         .landingOn('head', undefined)
         .filter(({ object }) => isNamespace(object))
@@ -90,7 +60,7 @@ export const undeclaredNamespace: Check = {
         name,
         declared.map(({ object }) => object.metadata.name),
       )
-      const message = `Nothing in Git declares or uses its namespace ${name}. Unless the cluster has it, ${first.applier.id} will fail.`
+      const message = `Nothing in Git declares or uses the namespace ${name}. Unless the cluster has it, ${first.applier.id} will fail.`
       const remedy = meant ? `Did you mean ${meant}? If not, add a Namespace.` : 'Add a Namespace.'
       return [
         placedAt(state, first, warning('undeclared-namespace', message, { remedy }), [

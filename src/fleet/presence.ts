@@ -4,6 +4,7 @@ import { groupBy } from '../lib/collections.ts'
 import { indexBy } from '../lib/index-by.ts'
 import { cached, once } from '../lib/memo.ts'
 import type { Side } from '../lib/sides.ts'
+import { fluxReferencesOf } from '../manifest/flux-references.ts'
 import { isEqual, scalarsOf, toJsonText } from '../manifest/json.ts'
 import {
   isFluxGroup,
@@ -88,8 +89,12 @@ type Likelihood = (typeof LIKELIHOODS)[number]
 
 function likelihoodOfOpaque(applier: Applier, query: ObjectQuery): Likelihood | undefined {
   if (isFluxGroup(query.group)) return applier.outlook.mayNest() ? 'installs' : undefined
-  const { name } = query
+  const { kind, name } = query
   const namespace = namespaceToSearch(query)
+  const isOwnInput = fluxReferencesOf(applier.object).some(
+    ({ ref }) => ref.kind === kind && ref.namespace === namespace && ref.name === name,
+  )
+  if (isOwnInput) return undefined
   const isNamed = name !== undefined && mentions(applier, name)
   const isThere = namespace === undefined || applier.policy.apply.installNamespace === namespace
   if (!isThere) return isNamed ? 'installs' : undefined
@@ -222,9 +227,11 @@ export function finderIn(state: RenderedCluster, skipped: readonly ApplierKind[]
   const hiding = once(() => state.affected.filter((pair) => hidesPartOfChange(pair, skipped)))
 
   function amongChanged(makers: readonly Declared[]): Presence {
-    const isNew = ({ applier, object }: Declared): boolean =>
-      state.owners('base', applier.destination, refOf(object)).length === 0
-    if (hiding().length === 0 && !makers.some(isNew)) return { is: 'absent' }
+    const isEdited = ({ applier, object }: Declared): boolean =>
+      !state
+        .owners('base', applier.destination, refOf(object))
+        .some((former) => isEqual(former.object, object))
+    if (hiding().length === 0 && !makers.some(isEdited)) return { is: 'absent' }
     return unknownBecauseOf(hiding().flatMap(({ head }) => head ?? []))
   }
 
@@ -264,3 +271,15 @@ export function finderIn(state: RenderedCluster, skipped: readonly ApplierKind[]
 
 export const needsToDecide = (presence: Presence): Need[] =>
   presence.is === 'unknown' ? presence.needs : []
+
+/** The unread appliers that may name an object, by what their inputs mention. */
+export function needsToFindUsers(
+  state: RenderedCluster,
+  destination: string | undefined,
+  { namespace = '', name }: Pick<ObjectQuery, 'namespace' | 'name'>,
+): Need[] {
+  const mayName = (applier: Applier): boolean =>
+    (applier.policy.apply.installNamespace === namespace || mentions(applier, namespace)) &&
+    mentions(applier, name ?? '')
+  return needAll(unreadAppliers(state, destination).filter(mayName))
+}

@@ -1,7 +1,8 @@
 import { type FieldPath, toFieldPath } from './field-path.ts'
-import { at, type Json, listAt, type Pointer, textAt } from './json.ts'
+import { at, type Json, type JsonMap, listAt, mapAt, type Pointer, textAt } from './json.ts'
 import { groupKindOf } from './kinds.ts'
 import type { KubeObject } from './object.ts'
+import { pointersMatching } from './pointer-pattern.ts'
 
 const IN_TEMPLATE = ['spec', 'template', 'spec']
 const POD_SPECS: Record<string, Pointer> = {
@@ -18,32 +19,26 @@ const POD_SPECS: Record<string, Pointer> = {
 
 /** The kinds that replace their pods when the pod template changes. */
 export const ROLLS_PODS = /^(Deployment|StatefulSet|DaemonSet|Rollout)$/
-export const NEEDED_KINDS = [
-  'Secret',
-  'ConfigMap',
-  'PersistentVolumeClaim',
-  'ServiceAccount',
-] as const
-export type NeededKind = (typeof NEEDED_KINDS)[number]
-
-/** An object of the workload's own namespace, without which its pods do not start. */
-export interface PodNeed {
-  kind: NeededKind
-  name: string
-  path: FieldPath
-}
 
 export const isWorkload = (object: KubeObject): boolean => groupKindOf(object) in POD_SPECS
 
-function itemsOf(object: KubeObject, ...list: Pointer): Pointer[] {
-  return listAt(object, ...list).map((_, index) => [...list, index])
+export const podSpecOf = (object: KubeObject): Pointer | undefined => POD_SPECS[groupKindOf(object)]
+
+export function containersOf(object: KubeObject): Pointer[] {
+  const pod = podSpecOf(object)
+  return pod ? pointersMatching(object, pod, 'initContainers|containers.*') : []
 }
 
-function containersOf(object: KubeObject): Pointer[] {
-  const pod = POD_SPECS[groupKindOf(object)]
-  return pod
-    ? ['initContainers', 'containers'].flatMap((list) => itemsOf(object, ...pod, list))
-    : []
+export function podLabelsOf(object: KubeObject): JsonMap {
+  const pod = podSpecOf(object)
+  return pod ? mapAt(object, ...pod.slice(0, -1), 'metadata', 'labels') : {}
+}
+
+/** The names of the ports that some containers declare. */
+export function portNamesOf(object: KubeObject, containers = containersOf(object)): string[] {
+  return containers.flatMap((container) =>
+    listAt(object, ...container, 'ports').flatMap((port) => textAt(port, 'name') ?? []),
+  )
 }
 
 export function imagesOf(
@@ -56,49 +51,20 @@ export function imagesOf(
   })
 }
 
-/** What a workload's pods need, apart from what is marked optional. */
-export function needsOf(object: KubeObject): PodNeed[] {
-  const pod = POD_SPECS[groupKindOf(object)]
-  if (!pod) return []
-  const needs: PodNeed[] = []
-  const add = (kind: NeededKind, holder: Pointer, field = 'name'): void => {
-    const name = textAt(object, ...holder, field)
-    if (name && at(object, ...holder, 'optional') !== true)
-      needs.push({ kind, name, path: toFieldPath(object, [...holder, field]) })
-  }
-  const namesIn = (list: Pointer[], ...field: Pointer): Set<Json | undefined> =>
-    new Set(list.map((item) => at(object, ...item, ...field)))
+const volumeNameAt = (object: KubeObject, inVolume: Pointer): Json | undefined =>
+  at(object, ...inVolume.slice(0, inVolume.indexOf('volumes') + 2), 'name')
 
-  add(
-    'ServiceAccount',
-    pod,
-    textAt(object, ...pod, 'serviceAccountName') ? 'serviceAccountName' : 'serviceAccount',
+/** A StatefulSet's claim template replaces the volume of its name. */
+export function isClaimUsed(object: KubeObject, inVolume: Pointer): boolean {
+  const name = volumeNameAt(object, inVolume)
+  return !listAt(object, 'spec', 'volumeClaimTemplates').some(
+    (template) => at(template, 'metadata', 'name') === name,
   )
-  const containers = containersOf(object)
-  const inContainers = (list: string): Pointer[] =>
-    containers.flatMap((each) => itemsOf(object, ...each, list))
-  for (const source of inContainers('envFrom')) {
-    add('Secret', [...source, 'secretRef'])
-    add('ConfigMap', [...source, 'configMapRef'])
-  }
-  for (const variable of inContainers('env')) {
-    add('Secret', [...variable, 'valueFrom', 'secretKeyRef'])
-    add('ConfigMap', [...variable, 'valueFrom', 'configMapKeyRef'])
-  }
-  const mounted = namesIn(inContainers('volumeMounts'), 'name')
-  const templated = namesIn(itemsOf(object, 'spec', 'volumeClaimTemplates'), 'metadata', 'name')
-  for (const volume of itemsOf(object, ...pod, 'volumes')) {
-    const name = at(object, ...volume, 'name')
-    // A StatefulSet's claim template replaces the volume of its name.
-    if (templated.has(name)) continue
-    add('PersistentVolumeClaim', [...volume, 'persistentVolumeClaim'], 'claimName')
-    // The scheduler waits for every claim, but the kubelet sets up only the volumes that are mounted.
-    if (!mounted.has(name)) continue
-    add('Secret', [...volume, 'secret'], 'secretName')
-    for (const holder of [volume, ...itemsOf(object, ...volume, 'projected', 'sources')]) {
-      add('Secret', [...holder, 'secret'])
-      add('ConfigMap', [...holder, 'configMap'])
-    }
-  }
-  return needs
+}
+
+/** The scheduler waits for every claim, but the kubelet sets up only the mounted volumes. */
+export function isMounted(object: KubeObject, inVolume: Pointer): boolean {
+  const name = volumeNameAt(object, inVolume)
+  const mounts = containersOf(object).flatMap((each) => listAt(object, ...each, 'volumeMounts'))
+  return isClaimUsed(object, inVolume) && mounts.some((mount) => at(mount, 'name') === name)
 }
