@@ -1,21 +1,29 @@
+import { brokenEmbeddedText } from './broken-embedded-text.ts'
 import { changedDefinitions } from './changed-definitions.ts'
 import type { Check } from './check.ts'
 import { deadlock } from './deadlock.ts'
 import { decryptedSecrets } from './decrypted-secrets.ts'
 import { dependents } from './depends-on.ts'
 import { exportedObject } from './exported-object.ts'
+import { idleSource } from './idle-source.ts'
+import { imageMarkers } from './image-markers.ts'
 import { imageNotFound } from './image-not-found.ts'
 import { likelyImmutable } from './likely-immutable.ts'
 import { missingReference } from './missing-reference.ts'
 import { notWatched } from './not-watched.ts'
 import { ownership } from './ownership.ts'
+import { patchMatchesNothing } from './patch-matches-nothing.ts'
+import { probePort } from './probe-port.ts'
 import { readinessDeadlock } from './readiness-deadlock.ts'
 import { brokenReferences } from './references/check.ts'
+import { selectsNothing } from './selects-nothing.ts'
 import { sopsEditedByHand } from './sops-edited-by-hand.ts'
 import { suspectVariable } from './suspect-variable.ts'
+import { suspendedSource } from './suspended-source.ts'
 import { undeclaredNamespace } from './undeclared-namespace.ts'
 import { uninstalledFlux } from './uninstalled-flux.ts'
 import { unknownField } from './unknown-field.ts'
+import { unusedVariable } from './unused-variable.ts'
 import { variableDeadlock } from './variable-deadlock.ts'
 import { versionNotServed } from './version-not-served.ts'
 
@@ -28,6 +36,14 @@ export const CHECKS: readonly Check[] = [
   missingReference,
   versionNotServed,
   brokenReferences,
+  suspendedSource,
+  idleSource,
+  probePort,
+  selectsNothing,
+  patchMatchesNothing,
+  unusedVariable,
+  brokenEmbeddedText,
+  imageMarkers,
   likelyImmutable,
   unknownField,
   deadlock,

@@ -1,5 +1,6 @@
-import { type Applier, dependenciesOf, renderedBy, whereIs } from '../fleet/applier.ts'
+import { type Applier, dependenciesOf, renderedBy, sourceOf, whereIs } from '../fleet/applier.ts'
 import type { ClusterState } from '../fleet/state.ts'
+import { at, isEqual, listAt } from '../manifest/json.ts'
 import { idOf, refOf } from '../manifest/object.ts'
 import { asExistingFault, errorFinding, type Finding, warning } from '../plan/finding.ts'
 import type { Check } from './check.ts'
@@ -21,16 +22,41 @@ function dependencyCycles({ appliers }: ClusterState): Applier[][] {
   return cycles
 }
 
-function ofCycle({ appliers }: ClusterState, cycle: Applier[]): Finding {
-  const culprit = cycle.find(({ key }) => appliers.get(key)?.reasons.length)
-  const finding = errorFinding(
-    'dependency-cycle',
-    `dependsOn forms a cycle, so none of these is applied: ${arrows(cycle)}.`,
-    {
-      ...whereIs(culprit ?? (cycle[0] as Applier), 'dependsOn'),
-      remedy: 'Remove one entry.',
-    },
+/** Whether a dependency is sure to be unready when its dependent asks, before it has reconciled. */
+function isBlocking({ appliers }: ClusterState, dependent: Applier, dependency: Applier): boolean {
+  const { base } = appliers.get(dependency.key) ?? {}
+  const hasOwnTest = listAt(dependent.object, 'spec', 'dependsOn').some(
+    (entry) => at(entry, 'name') === dependency.object.metadata.name && at(entry, 'readyExpr'),
   )
+  if (hasOwnTest) return false
+  // Both controllers wait for a new generation (checkDependencies in each one's controller.go).
+  if (!base || !isEqual(base.object.spec, dependency.object.spec)) return true
+  if (dependenciesOf(base).some((key) => !appliers.get(key)?.base)) return true
+  // kustomize-controller also waits until a dependency has applied the revision of a shared source.
+  return sourceOf(dependent) !== undefined && sourceOf(dependent) === sourceOf(dependency)
+}
+
+/** One member that stays ready lets its dependent go on, and so in turn all of the others. */
+function ofCycle(state: ClusterState, cycle: Applier[]): Finding {
+  const { appliers } = state
+  const nextOf = (index: number): Applier => cycle[(index + 1) % cycle.length] as Applier
+  const culprit = cycle.find(
+    ({ key }, index) => !dependenciesOf(appliers.get(key)?.base).includes(nextOf(index).key),
+  )
+  const affected = cycle.find(({ key }) => appliers.get(key)?.reasons.length)
+  const isStuck = cycle.every((member, index) => isBlocking(state, member, nextOf(index)))
+  const details = {
+    ...whereIs(culprit ?? affected ?? nextOf(0), 'dependsOn'),
+    remedy: 'Remove one entry.',
+  }
+  const lead = `dependsOn forms a cycle: ${arrows(cycle)}.`
+  if (isStuck) {
+    const message = `${lead} Each waits for the next, so Flux stops applying all of them.`
+    const finding = errorFinding('dependency-cycle', message, details)
+    return affected ? finding : asExistingFault(finding)
+  }
+  const message = `${lead} They go on while one of them is ready. All stop once none is: after a change to all of them, or in a new cluster.`
+  const finding = warning('dependency-cycle', message, details)
   return culprit ? finding : asExistingFault(finding)
 }
 
@@ -76,7 +102,10 @@ export function dependencyFindings(state: ClusterState): Finding[] {
   ]
 }
 
-/** Most releases are not known until their Kustomization is built, so this finds those that may name what is removed. */
+/**
+ * Most releases are not known until their Kustomization is built, so this finds those that may name
+ * a removed applier.
+ */
 export const dependents: Check = {
   needs: ({ affected }) =>
     affected.flatMap(({ base, head }) =>

@@ -6,7 +6,7 @@ import { indexBy } from '../lib/index-by.ts'
 import { cached } from '../lib/memo.ts'
 import { isEqual } from '../manifest/json.ts'
 import { refOf } from '../manifest/object.ts'
-import type { ObjectPair, Target } from '../targets/target.ts'
+import type { ObjectPair } from '../targets/target.ts'
 
 const edits = new WeakMap<ClusterState, ObjectPair[]>()
 
@@ -14,6 +14,13 @@ const edits = new WeakMap<ClusterState, ObjectPair[]>()
 export function hasKnownBase(state: ClusterState, { base, head }: ApplierPair): boolean {
   const ancestors = lineageOf(head).map(({ key }) => state.appliers.get(key)?.base)
   return !ancestors.some(hasFailed) && !isPartial(base)
+}
+
+/** Whether an applier will act, and both of its revisions were rendered in full. */
+export function isJudgeable(state: ClusterState, pair: ApplierPair): boolean {
+  const { head } = pair
+  if (!head?.result || head.policy.suspended) return false
+  return !hasFailed(head) && !isPartial(head) && hasKnownBase(state, pair)
 }
 
 /** The objects that the change adds or alters, and that their appliers will apply. */
@@ -64,6 +71,3 @@ export const seesWholeCluster = ({ cluster }: ClusterState, { applier }: Declare
 /** A server has refused the object already, and that says more than a check can. */
 export const hasError = (outcome: Outcome, declared: Declared): boolean =>
   findingsAbout(outcome, declared).some(({ level }) => level === 'errors')
-
-export const isValidated = ({ applier }: Declared, target: Target): boolean =>
-  target.name !== 'git' && target.reaches(applier.destination)

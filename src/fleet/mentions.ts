@@ -10,7 +10,7 @@ const parsedTexts = new WeakMap<TreeFile, string>()
 const specTexts = new WeakMap<ApplierInputs, string>()
 
 /** A YAML file without its comments. Any other file, or one that does not parse, stays whole. */
-function parsedText(file: TreeFile): string {
+export function parsedText(file: TreeFile): string {
   return cached(parsedTexts, file, () => {
     const documents = isYamlPath(file.repoPath ?? '') ? documentsOf(file) : []
     return documents.length > 0 ? toJsonText(documents) : textOf(file)

@@ -1,19 +1,11 @@
-import type { Query } from '../appliers/kind.ts'
 import { groupBy } from '../lib/collections.ts'
 import { cached, once } from '../lib/memo.ts'
-import { bothSides, SIDES, type Side, type Sides } from '../lib/sides.ts'
-import { isEqual, mapText, withValue } from '../manifest/json.ts'
+import { bothSides, type Side, type Sides } from '../lib/sides.ts'
+import { mapText, withValue } from '../manifest/json.ts'
 import { withDefinitions } from '../manifest/kinds.ts'
 import { type KubeObject, keyOf, type ObjectRef, refOf } from '../manifest/object.ts'
 import type { Cluster } from '../roots/clusters.ts'
-import {
-  type Applier,
-  type ApplierPair,
-  hasFailed,
-  isPartial,
-  latestOf,
-  renderedBy,
-} from './applier.ts'
+import { type Applier, type ApplierPair, hasFailed, renderedBy } from './applier.ts'
 import { type Definitions, definitionsAmong } from './definitions.ts'
 import { type Finder, finderIn } from './presence.ts'
 import type { Declared, RenderedCluster } from './rendered.ts'
@@ -34,13 +26,9 @@ export interface Expanded {
 /** One cluster through the change. It is finished: nothing that reads it can have more rendered. */
 export interface ClusterState extends Expanded, RenderedCluster {
   workspace: Workspace
-  /** The change holds something that could not be read, and that may bring any object. */
-  hasUnreadParts: boolean
   definitions(side: Side, destination: string | undefined): Definitions
   /** Whether Git brings an object to a cluster. `absent` is certain as far as Git can tell. */
   find: Finder
-  /** False while a part that was not read may hold such an object. */
-  isComplete(side: Side, destination: string | undefined, wanted: Query): boolean
 }
 
 export const objectsIn = (declared: readonly Declared[]): KubeObject[] =>
@@ -99,27 +87,6 @@ async function declareAll(
   return new Map((await Promise.all(pairs.map(ofPair))).flat())
 }
 
-function mayHideObjects(pair: ApplierPair, { kinds }: Workspace): boolean {
-  const { base, head } = pair
-  if (isPartial(head) || (hasFailed(head) && latestOf(pair).outlook.cost === 'download'))
-    return true
-  const notFollowed = (applier: Applier | undefined): KubeObject[] =>
-    renderedBy(applier)
-      .map(({ object }) => object)
-      .filter(
-        (object) =>
-          object.kind === 'OCIRepository' || kinds.skipped.some((kind) => kind.matches(object)),
-      )
-  return kinds.skipped.length > 0 && !isEqual(notFollowed(base), notFollowed(head))
-}
-
-function mayHoldUnseen(applier: Applier, wanted: Query): boolean {
-  const { outlook, inputs, result } = applier
-  if (result) return hasFailed(applier) || isPartial(applier)
-  if (outlook.mayYield(wanted)) return true
-  return outlook.cost === 'local' && (!inputs.isLocal || outlook.mayYield({ kind: 'HelmRelease' }))
-}
-
 export async function finishState(
   expanded: Expanded,
   workspace: Workspace,
@@ -142,15 +109,11 @@ export async function finishState(
   )
   const landing = bothSides((side) => groupBy(all[side], ({ applier }) => applier.destination))
   const definitions = bothSides(() => new Map<string | undefined, Definitions>())
-  const appliersAt = Object.fromEntries(
-    SIDES.map((side) => [side, pairs.flatMap((pair) => pair[side] ?? [])]),
-  )
 
   const rendered = {
     ...expanded,
     workspace,
     affected,
-    hasUnreadParts: affected.some((pair) => mayHideObjects(pair, workspace)),
     identity,
     objectsOf,
     owners: (side, destination, ref) => owners[side]().get(identity(destination, ref)) ?? [],
@@ -158,10 +121,6 @@ export async function finishState(
     definitions: (side, destination) =>
       cached(definitions[side], destination, () =>
         definitionsAmong(objectsIn(landing[side].get(destination) ?? [])),
-      ),
-    isComplete: (side, destination, wanted) =>
-      !appliersAt[side]?.some(
-        (applier) => applier.destination === destination && mayHoldUnseen(applier, wanted),
       ),
   } satisfies Omit<ClusterState, 'find'>
   return Object.freeze({ ...rendered, find: finderIn(rendered, workspace.kinds.skipped) })

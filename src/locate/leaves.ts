@@ -3,6 +3,7 @@ import { best, groupBy } from '../lib/collections.ts'
 import { indexBy } from '../lib/index-by.ts'
 import { cached, once } from '../lib/memo.ts'
 import { type FieldPath, keysIn } from '../manifest/field-path.ts'
+import type { Pointer } from '../manifest/json.ts'
 import type { Leaf, PlacedDocument } from '../manifest/positions.ts'
 
 /** Of more candidates for a line than this, only the first are compared. */
@@ -73,4 +74,13 @@ export function lineOfPart(
 ): number | undefined {
   const holding = document.leaves().filter(({ text }) => text.includes(part))
   return closestTo(path, holding, 0)?.line
+}
+
+/** The line of the first value at or below a place. */
+export function lineUnder(document: PlacedDocument, place: Pointer): number | undefined {
+  const candidates = indexOf(document)
+    .byKey()
+    .get(keysIn(place).at(-1) ?? '')
+  return candidates?.find(({ pointer }) => place.every((step, index) => pointer[index] === step))
+    ?.line
 }
