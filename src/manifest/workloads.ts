@@ -1,4 +1,3 @@
-import { type FieldPath, toFieldPath } from './field-path.ts'
 import { at, type Json, type JsonMap, listAt, mapAt, type Pointer, textAt } from './json.ts'
 import { groupKindOf } from './kinds.ts'
 import type { KubeObject } from './object.ts'
@@ -39,16 +38,6 @@ export function portNamesOf(object: KubeObject, containers = containersOf(object
   return containers.flatMap((container) =>
     listAt(object, ...container, 'ports').flatMap((port) => textAt(port, 'name') ?? []),
   )
-}
-
-export function imagesOf(
-  object: KubeObject,
-): { image: string; path: FieldPath; pullPolicy: string | undefined }[] {
-  return containersOf(object).flatMap((container) => {
-    const image = textAt(object, ...container, 'image')
-    const pullPolicy = textAt(object, ...container, 'imagePullPolicy')
-    return image ? [{ image, path: toFieldPath(object, [...container, 'image']), pullPolicy }] : []
-  })
 }
 
 const volumeNameAt = (object: KubeObject, inVolume: Pointer): Json | undefined =>
