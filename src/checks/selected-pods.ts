@@ -9,7 +9,7 @@ import { mayNameServer, mayRunServers } from '../manifest/makers.ts'
 import { isKind, type KubeObject, namespaceOf } from '../manifest/object.ts'
 import { podLabelsOf } from '../manifest/workloads.ts'
 
-export type Label = readonly [key: string, value: string]
+export type PodLabel = readonly [key: string, value: string]
 
 /** Workload controllers put these on pods, beside the labels of the template. */
 const SET_BY_CONTROLLERS =
@@ -17,11 +17,11 @@ const SET_BY_CONTROLLERS =
 /** Applications that elect a leader label their own pods, as Vault and Patroni do. */
 const SET_AT_RUNTIME = /active|leader|master|primary|standby|replica|role|ready/i
 
-export const labelsOf = (workload: KubeObject): Label[] =>
+export const labelsOf = (workload: KubeObject): PodLabel[] =>
   entriesOf(podLabelsOf(workload)).map(([key, value]) => [key, String(value)])
 
 /** The labels that a Service asks of a pod's template. Empty for any other object. */
-export function selectorOf(object: KubeObject): Label[] {
+export function selectorOf(object: KubeObject): PodLabel[] {
   if (!isKind(object, '', 'Service') || at(object, 'spec', 'type') === 'ExternalName') return []
   return entriesOf(mapAt(object, 'spec', 'selector'))
     .filter(([key]) => !SET_BY_CONTROLLERS.test(key))

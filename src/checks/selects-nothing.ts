@@ -22,13 +22,13 @@ import { warning } from '../plan/finding.ts'
 import type { Check } from './check.ts'
 import { editsIn, entryOf, removalsIn, seesWholeCluster } from './edits.ts'
 import { placedAt } from './place.ts'
-import { type Label, labelsOf, PodIndex, selectorOf } from './selected-pods.ts'
+import { labelsOf, PodIndex, type PodLabel, selectorOf } from './selected-pods.ts'
 import { suggesterOf } from './suggestions.ts'
 
 /** These change with every release, so no Service selects by them. */
 const VERSION_LABELS = /version$|chart$|checksum|hash$/
 
-const spelled = (labels: readonly Label[]): string =>
+const spelled = (labels: readonly PodLabel[]): string =>
   labels.map(([key, value]) => `${key}=${value}`).join(', ')
 
 function losesSomething(before: KubeObject, after: KubeObject): boolean {
