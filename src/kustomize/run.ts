@@ -7,11 +7,13 @@ import { isKubeObject, type KubeObject, withoutMetadata } from '../manifest/obje
 import { splitDocuments, toFlowYaml, tryParseYaml } from '../manifest/yaml.ts'
 import { type Finding, warning } from '../plan/finding.ts'
 import { findBinary, findInstalled } from '../programs/find.ts'
+import { cachedOutput } from '../programs/output-cache.ts'
 import type { StandInBuild } from '../secrets/copies.ts'
 import { maskStandIns } from '../secrets/stand-in.ts'
 import { run, withCore } from '../system/process.ts'
 import { takesShortcuts } from '../system/shortcuts.ts'
 import { inBuildDirectory } from '../system/temp-dirs.ts'
+import { buildKey, folderForBuild, type WorkspaceFiles } from './build-cache.ts'
 import { collectInputs } from './collect-inputs.ts'
 import { featuresOf } from './controller-settings.ts'
 import { needsNoSchema } from './empty-schema.ts'
@@ -26,11 +28,10 @@ const EMPTY_SCHEMA = '.empty-openapi.json'
 // A build is one short thread, so it gains nothing from a parallel or eager garbage collector.
 const GO_RUNTIME = { GOGC: '400', GOMAXPROCS: '1' }
 
-/** One of the two. */
-interface BuildOutput {
-  documents?: string[]
-  error?: string
-}
+type BuildOutput = string | { error: string }
+
+const errorOf = (output: BuildOutput): string | undefined =>
+  typeof output === 'string' ? undefined : output.error
 
 export function keepsOrigins(inputs: Inputs): boolean {
   return textsAt(inputs.kustomization, 'buildMetadata').includes('originAnnotations')
@@ -59,20 +60,30 @@ export class Kustomize {
     })
   }
 
-  #workspaceFiles(
-    inputs: Inputs,
-    replaced: ReadonlyMap<string, string>,
-  ): [string, Buffer | string][] {
+  /** Undefined where builds must not be kept, since no release of kustomize is known to make them. */
+  readonly #version = once(async (): Promise<string | undefined> => {
+    const [program, verb] = await this.#command()
+    if (verb !== 'build' || !this.#useShortcuts) return undefined
+    const version = (await run(program, ['version'], { cwd: '/' })).stdout.toString()
+    return /v\d+\.\d+\.\d+/.test(version) ? version : undefined
+  })
+
+  /** Finds or downloads kustomize while other work goes on. A failure waits for the first build. */
+  prepare(): void {
+    this.#version().catch(() => {})
+  }
+
+  #workspaceFiles(inputs: Inputs, replaced?: ReadonlyMap<string, string>): WorkspaceFiles {
     const files = new Map(
       [...inputs.files].map(([path, { file, rewritten }]) => [
         path,
-        replaced.get(path) ?? rewritten ?? file?.read() ?? '',
+        replaced?.get(path) ?? rewritten ?? file?.read() ?? '',
       ]),
     )
     const rootFile = KUSTOMIZATION_NAMES.map((name) => posix.join(inputs.root, name)).find((path) =>
       files.has(path),
     ) as string
-    const replacedRoot = replaced.get(rootFile)
+    const replacedRoot = replaced?.get(rootFile)
     const kustomization = replacedRoot ? mapAt(tryParseYaml(replacedRoot)[0]) : inputs.kustomization
     const buildMetadata = [
       ...new Set([...textsAt(inputs.kustomization, 'buildMetadata'), 'originAnnotations']),
@@ -85,20 +96,17 @@ export class Kustomize {
     return [...files.set(rootFile, toFlowYaml(root))]
   }
 
-  async #run(
-    inputs: Inputs,
-    replaced: ReadonlyMap<string, string> = new Map(),
-  ): Promise<BuildOutput> {
+  async #run(inputs: Inputs, files: WorkspaceFiles): Promise<BuildOutput> {
     const [program, verb] = await this.#command()
     return withCore(() =>
       inBuildDirectory(async (workspace) => {
-        writeFiles(workspace, this.#workspaceFiles(inputs, replaced))
+        writeFiles(workspace, files)
         const args = [verb, '--load-restrictor=LoadRestrictionsNone', join(workspace, inputs.root)]
         const result = await run(program, args, {
           cwd: workspace,
           env: { ...GO_RUNTIME, HOME: workspace },
         })
-        if (result.ok) return { documents: splitDocuments(result.stdout.toString()) }
+        if (result.ok) return result.stdout.toString()
         return { error: result.stderr.replaceAll(`${workspace}/`, '') }
       }),
     )
@@ -111,7 +119,7 @@ export class Kustomize {
   async #quotableError(inputs: Inputs, error: string): Promise<string | undefined> {
     const { files } = standInsFor(inputs)
     if (files?.size === 0) return error
-    const repeated = files && (await this.#run(inputs, files)).error
+    const repeated = files && errorOf(await this.#run(inputs, this.#workspaceFiles(inputs, files)))
     return repeated !== undefined && isSameError(error, repeated)
       ? maskStandIns(repeated)
       : undefined
@@ -120,8 +128,16 @@ export class Kustomize {
   /** The raw documents of the output, each with an origin annotation. */
   async build(inputs: Inputs): Promise<string[]> {
     checkLimits(inputs)
-    const { documents, error = '' } = await this.#run(inputs)
-    if (documents) return documents
+    const version = await this.#version()
+    const files = this.#workspaceFiles(inputs)
+    const runBuild = (): Promise<BuildOutput> => this.#run(inputs, files)
+    const output = await (version
+      ? cachedOutput(buildKey(version, inputs.root, files), runBuild, (text) =>
+          folderForBuild(inputs, text),
+        )
+      : runBuild())
+    if (typeof output === 'string') return splitDocuments(output)
+    const { error } = output
     throw (
       faultInInputs(inputs) ?? buildFailure(inputs, error, await this.#quotableError(inputs, error))
     )
@@ -136,7 +152,8 @@ export class Kustomize {
     return cached(this.#standInBuilds, inputs.key, async () => {
       const { files, secrets } = standInsFor(inputs)
       if (files?.size === 0) return undefined
-      return { secrets, documents: files && (await this.#run(inputs, files)).documents }
+      const output = files && (await this.#run(inputs, this.#workspaceFiles(inputs, files)))
+      return { secrets, documents: typeof output === 'string' ? splitDocuments(output) : undefined }
     })
   }
 

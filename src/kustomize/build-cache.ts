@@ -1,0 +1,26 @@
+import { sha256 } from '../lib/hash.ts'
+import type { CacheFolder } from '../net/cache.ts'
+import { secretSpansIn } from '../secrets/spans.ts'
+import type { Inputs } from './inputs.ts'
+import { standInsFor } from './stand-ins.ts'
+
+export type WorkspaceFiles = [path: string, content: Buffer | string][]
+
+/** Names a build by the very bytes that kustomize gets, so no release of ours can mistake it. */
+export function buildKey(version: string, root: string, files: WorkspaceFiles): string {
+  const contents = files.map(([path, content]) => [path, sha256(content)])
+  return JSON.stringify(['kustomize', version, root, contents])
+}
+
+/** A fleet's repository is mounted under `.git/`, and a downloaded file has no path here. */
+function readsOnlyCheckout({ files }: Inputs): boolean {
+  return [...files.values()].every(
+    ({ file }) => !file || (file.repoPath !== undefined && !file.repoPath.startsWith('.git/')),
+  )
+}
+
+/** Undefined for a build that reads or makes anything that is or may be secret. */
+export function folderForBuild(inputs: Inputs, output: string): CacheFolder | undefined {
+  if (standInsFor(inputs).files?.size !== 0 || secretSpansIn(output).length > 0) return undefined
+  return readsOnlyCheckout(inputs) ? 'shared' : 'private'
+}
