@@ -68,11 +68,6 @@ export class Kustomize {
     return /v\d+\.\d+\.\d+/.test(version) ? version : undefined
   })
 
-  /** Finds or downloads kustomize while other work goes on. A failure waits for the first build. */
-  prepare(): void {
-    this.#version().catch(() => {})
-  }
-
   #workspaceFiles(inputs: Inputs, replaced?: ReadonlyMap<string, string>): WorkspaceFiles {
     const files = new Map(
       [...inputs.files].map(([path, { file, rewritten }]) => [

@@ -85,9 +85,7 @@ export function findChart(
  */
 export function downloadChart({ url, digest }: ChartEntry): Promise<Buffer> {
   return throughCache(`chart ${url.href} ${digest}`, async () => {
-    const login = chartRepositoryLogin(url)
-    const content = bodyOf(await download(url, login), url.href, LOGIN_REMEDY)
-    const folder = cacheFolderFor(url, 'authorization' in login)
-    return { content, folder: sha256(content) === digest ? folder : undefined }
+    const content = bodyOf(await download(url, chartRepositoryLogin(url)), url.href, LOGIN_REMEDY)
+    return { content, folder: sha256(content) === digest ? cacheFolderFor(url) : undefined }
   })
 }

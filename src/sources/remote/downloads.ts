@@ -27,6 +27,7 @@ import {
   readFromCheckout,
 } from './git.ts'
 import type { KnownHosts } from './known-hosts.ts'
+import { cacheFolderFor } from './logins.ts'
 import { leftOut } from './offline.ts'
 import { type Layer, Registry } from './registry.ts'
 import { isExactVersion, newestMatching } from './versions.ts'
@@ -34,7 +35,7 @@ import { isExactVersion, newestMatching } from './versions.ts'
 const CHART_LAYER = 'application/vnd.cncf.helm.chart.content.v1.tar+gzip'
 // Helm's pkg/registry/client.go takes this from a HelmRepository too.
 const LEGACY_CHART_LAYER = 'application/tar+gzip'
-const PARALLEL_DOWNLOADS = 8
+const PARALLEL_DOWNLOADS = 16
 const SUBMODULE_DEPTH = 10
 const STRICT_VERSION = /^(0|[1-9]\d*)(\.(0|[1-9]\d*)){2}([-_]|$)/
 
@@ -68,11 +69,17 @@ export class Downloads {
   readonly #done = new Map<string, Promise<unknown>>()
   readonly #registries = new Map<string, Registry>()
   readonly #limit = pLimit(PARALLEL_DOWNLOADS)
+  #mayHaveLoggedIn = false
 
   constructor(hosts: KnownHosts, checkout: Checkout, offline: boolean) {
     this.#hosts = hosts
     this.#checkout = checkout
     this.#offline = offline
+  }
+
+  /** Git and buckets count in any case, since either may get credentials from the environment. */
+  get mayHaveLoggedIn(): boolean {
+    return this.#mayHaveLoggedIn || [...this.#registries.values()].some((each) => each.usesLogin)
   }
 
   #once<T>(what: string, key: Json, work: () => Promise<T>): Promise<T> {
@@ -90,6 +97,7 @@ export class Downloads {
     const origin = this.#isOrigin(address) && this.#checkout.origin.remote
     if (origin) return origin
     const url = parseGitUrl(address)
+    this.#mayHaveLoggedIn = true
     return guardedRemote(url, await this.#hosts.servesGit(url))
   }
 
@@ -172,6 +180,7 @@ export class Downloads {
    */
   gitBase({ repository, ref, submodules }: GitBase): Promise<FileTree> {
     if (!isCommitId(ref)) return this.git(repository, ref, submodules)
+    this.#mayHaveLoggedIn = true
     return this.#once(repository, ['base', ref, submodules], async () => {
       const packed = await throughCache(`git ${repository} ${ref} ${submodules}`, async () => {
         const { files } = await this.git(repository, ref, submodules)
@@ -185,12 +194,17 @@ export class Downloads {
   }
 
   file(address: string): Promise<Buffer> {
-    return this.#once(address, 'file', () => this.#limit(() => fetchFile(address)))
+    return this.#once(address, 'file', async () => {
+      const content = await this.#limit(() => fetchFile(address))
+      this.#mayHaveLoggedIn ||= cacheFolderFor(new URL(address)) === 'private'
+      return content
+    })
   }
 
   bucket(source: KubeObject): Promise<FileTree> {
     const endpoint = textAt(source, 'spec', 'endpoint') ?? ''
     const what = `The bucket ${posix.join(endpoint, textAt(source, 'spec', 'bucketName') ?? '')}`
+    this.#mayHaveLoggedIn = true
     return this.#once(what, source.spec ?? null, () =>
       fetchBucket(
         source,
@@ -285,6 +299,7 @@ export class Downloads {
     )
     return this.#once(repository, ['chart', name, range], async () => {
       const entry = findChart(index, repository, name, range)
+      this.#mayHaveLoggedIn ||= cacheFolderFor(entry.url) === 'private'
       return this.#limit(() => downloadChart(entry))
     })
   }

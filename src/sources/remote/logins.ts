@@ -20,11 +20,6 @@ const HELPER_VARIABLES =
 const basic = (user: string, password = ''): string =>
   `Basic ${Buffer.from(`${user}:${password}`).toString('base64')}`
 
-/** An address may carry credentials itself, as a login or as a signature in its query. */
-export function cacheFolderFor(url: URL, usesLogin = false): CacheFolder {
-  return usesLogin || url.username || url.password || url.search ? 'private' : 'shared'
-}
-
 function readConfig(path: string): Json | undefined {
   try {
     return tryParseYaml(readFileSync(path, 'utf8'))[0]
@@ -81,6 +76,12 @@ export async function registryLogin(host: string): Promise<Login | undefined> {
       host,
     )
   )
+}
+
+/** An address may also carry credentials itself, as a login or as a signature in its query. */
+export function cacheFolderFor(url: URL): CacheFolder {
+  const isAnonymous = !(url.username || url.password || url.search)
+  return isAnonymous && !chartRepositoryLogin(url).authorization ? 'shared' : 'private'
 }
 
 /** What `helm repo add --username` stored for a repository on this very origin. */

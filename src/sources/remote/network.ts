@@ -1,5 +1,6 @@
 import type { Revisions } from '../../git/revisions.ts'
 import { once } from '../../lib/memo.ts'
+import type { CacheFolder } from '../../net/cache.ts'
 import { unknowable } from '../../plan/finding.ts'
 import type { Vault } from '../../secrets/vault.ts'
 import { withoutCredentials } from '../location.ts'
@@ -10,22 +11,25 @@ import { leftOut } from './offline.ts'
 /** The one door to everything outside the checkout. The code behind it loads on first use. */
 export class Network {
   readonly originUrl: () => Promise<string | undefined>
+  #opened: Downloads | undefined
   readonly #downloads: () => Promise<Downloads>
   readonly #offline: boolean
   readonly #vault: Vault
 
   constructor({ git, trees }: Revisions, vault: Vault, offline: boolean) {
     this.originUrl = async () => git.origin.url
-    this.#downloads = once(
-      async () =>
-        new (await import('./downloads.ts')).Downloads(
-          new KnownHosts(trees.base, this.originUrl),
-          git,
-          offline,
-        ),
-    )
+    this.#downloads = once(async () => {
+      const { Downloads } = await import('./downloads.ts')
+      this.#opened = new Downloads(new KnownHosts(trees.base, this.originUrl), git, offline)
+      return this.#opened
+    })
     this.#offline = offline
     this.#vault = vault
+  }
+
+  /** Where to keep what is made from anything that this run has fetched so far. */
+  get cacheFolder(): CacheFolder {
+    return this.#opened?.mayHaveLoggedIn ? 'private' : 'shared'
   }
 
   #checkAddress(what: string, location: string): void {

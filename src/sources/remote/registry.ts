@@ -45,7 +45,7 @@ export class Registry {
   readonly #repository: string
   #scheme: string
   #authorization: Promise<string | undefined> | undefined
-  #usesLogin = false
+  usesLogin = false
 
   constructor(url: string, insecure: boolean) {
     const [, host, repository] = /^oci:\/\/([\w.:[\]-]+)\/([\w./-]+?)\/?$/.exec(url) ?? []
@@ -79,7 +79,7 @@ export class Registry {
     const login = isPrivate(new URL(`${this.#scheme}://${this.#host}`))
       ? await registryLogin(this.#host)
       : undefined
-    this.#usesLogin ||= login !== undefined
+    this.usesLogin ||= login !== undefined
     const parameter = (name: string): string =>
       new RegExp(`${name}="([^"]*)"`).exec(challenge)?.[1] ?? ''
     if (!/^bearer/i.test(challenge) || !URL.canParse(parameter('realm'))) return login?.basic
@@ -205,7 +205,7 @@ export class Registry {
     }
     const content = await throughCache(`blob ${digest}`, async () => ({
       content: await this.#verified(`blobs/${digest}`, what, digest),
-      folder: this.#usesLogin ? 'private' : 'shared',
+      folder: this.usesLogin ? 'private' : 'shared',
     }))
     return { content, manifestDigest: sha256(manifest) }
   }
