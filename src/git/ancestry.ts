@@ -29,7 +29,8 @@ export class Ancestry {
     return cached(this.#histories, commit, async () => {
       const local = (await this.#git.commitOf(commit)) ? this.#git : undefined
       if (this.#offline || (local && !this.#git.layout.isShallow)) return local
-      const wanted = [...new Set([commit, ...(this.#git.layout.isShallow ? [this.#tip] : [])])]
+      // The origin has the base, but may never have seen the head.
+      const wanted = [...new Set([commit, this.#commits.base])]
       return this.#git.fetchCommits(wanted, FETCHED_DEPTH).catch((error: unknown) => {
         if (!(error instanceof UserError)) throw error
         return local
@@ -37,13 +38,8 @@ export class Ancestry {
     })
   }
 
-  /** The origin has the base, but may never have seen the head. */
-  get #tip(): string {
-    return this.#commits.base
-  }
-
   async isKnown(commit: string): Promise<boolean> {
-    return commit === this.#tip || (await this.#historyOf(commit)) !== undefined
+    return commit === this.#commits.base || (await this.#historyOf(commit)) !== undefined
   }
 
   /** Lets the next question fetch a commit again whose fetch has failed. */
@@ -105,7 +101,7 @@ export class Ancestry {
     const { head } = this.#commits
     return cached(this.#includes, commit, async () => {
       if (commit === head) return true
-      const history = commit === this.#tip ? undefined : await this.#historyOf(commit)
+      const history = commit === this.#commits.base ? undefined : await this.#historyOf(commit)
       if (!history) return false
       return (
         (await this.#isAncestor(head, commit, history)) || this.#holdsRewrittenHead(commit, history)

@@ -14,7 +14,7 @@ import { referenceIn, variableRefsOf } from '../manifest/flux.ts'
 import { fluxReferencesOf } from '../manifest/flux-references.ts'
 import { at, isEqual, listAt } from '../manifest/json.ts'
 import { idOf } from '../manifest/object.ts'
-import { declaredById, sourcesFollowingCheckout } from './checkout-sources.ts'
+import { declaredById, sourceIdOf, sourcesFollowingCheckout } from './checkout-sources.ts'
 
 /** An object that an applier needs, and that the change edits: its own, a source, or its values. */
 export interface Prerequisite {
@@ -46,7 +46,7 @@ function inputIdsOf({ object }: Applier): string[] {
 /** What a plan leads us to expect of one cluster once Flux has applied the head. */
 export class Expectations {
   readonly state: ClusterState
-  readonly checkoutSources: ReadonlySet<string | undefined>
+  readonly #checkoutSources: ReadonlySet<string | undefined>
   readonly #comparison: Comparison
   readonly #deletions: Map<string, Entry>
   readonly #declared: Sides<Map<string, Declared>>
@@ -58,7 +58,7 @@ export class Expectations {
   constructor(state: ClusterState, comparison: Comparison, unreleased: ReadonlySet<string>) {
     this.#unreleased = unreleased
     this.state = state
-    this.checkoutSources = sourcesFollowingCheckout(state)
+    this.#checkoutSources = sourcesFollowingCheckout(state)
     this.#comparison = comparison
     this.#declared = bothSides((side) => declaredById(state, side))
     const deletions = comparison.entries.filter(({ action }) => action === 'deleted')
@@ -78,6 +78,11 @@ export class Expectations {
     return head !== undefined && !isShortLived(head)
   }
 
+  /** Whether the applier's source moves with the checkout's branch. */
+  followsCheckout(applier: Applier): boolean {
+    return this.#checkoutSources.has(sourceIdOf(applier))
+  }
+
   /** The changes that an applier makes in every order that the controllers can take. */
   entriesOf({ key }: ApplierPair): readonly Entry[] {
     return this.#entries.get(key) ?? []
@@ -88,12 +93,18 @@ export class Expectations {
     return this.#deletions.get(key)
   }
 
+  /** Whether the plan says that a suspension keeps edits from the applier's objects. */
+  hasSuspendedEdits({ key }: ApplierPair): boolean {
+    return this.#comparison.untouched.some(
+      ({ subject, reason }) => reason === 'suspended' && subject.pair?.key === key,
+    )
+  }
+
   /** Whether the change does nothing to an applier but suspend it. */
   isOnlySuspended(pair: ApplierPair): boolean {
-    const { entries, untouched } = this.#comparison
-    const subjects = [...entries, ...untouched.map(({ subject }) => subject)]
+    const hasEdits = this.#comparison.entries.some((entry) => entry.pair?.key === pair.key)
     const suspends = pair.head?.policy.suspended === true || pair.head?.isLastRun === true
-    return suspends && !subjects.some((subject) => subject.pair?.key === pair.key)
+    return suspends && !hasEdits && !this.hasSuspendedEdits(pair)
   }
 
   /** The appliers that put the sources, variables or values of this one into the cluster. */

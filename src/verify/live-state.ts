@@ -151,7 +151,7 @@ class LiveInspection {
   async troubleOf(pair: ApplierPair): Promise<Trouble | undefined> {
     const applier = pair.head
     if (!applier || !isInOwnCluster(applier)) return undefined
-    const live = await this.#reader.read(refOf(applier.object), applier.object.apiVersion)
+    const live = await this.#reader.copyOf(applier.object)
     if (typeof live !== 'object') return undefined
     const found = { pair, applier, live }
     return (

@@ -1,6 +1,6 @@
 import type { Api, ReadResult, Resource } from '../cluster/api.ts'
 import { cached } from '../lib/memo.ts'
-import { type KubeObject, keyOf, type ObjectRef } from '../manifest/object.ts'
+import { type KubeObject, keyOf, type ObjectRef, refOf } from '../manifest/object.ts'
 import type { Vault } from '../secrets/vault.ts'
 import { artifactSourceOf } from './status.ts'
 
@@ -31,6 +31,10 @@ export class LiveReader {
         ? 'forbidden'
         : this.#api.get(await this.#resource(ref, apiVersion), ref.namespace, ref.name),
     )
+  }
+
+  copyOf(object: KubeObject): Promise<ReadResult> {
+    return this.read(refOf(object), object.apiVersion)
   }
 
   /** The source of a live applier or HelmChart, if that exists and may be read. */

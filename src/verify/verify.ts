@@ -10,10 +10,10 @@ import { countStates } from '../plan/verification.ts'
 import { Masker } from '../secrets/masker.ts'
 import { withFindings } from '../secrets/own-errors.ts'
 import type { Targets } from '../targets/target.ts'
+import type { ApplierState } from './applier-state.ts'
 import { Expectations, isInOwnCluster } from './expectations.ts'
 import { namesObject } from './messages.ts'
 import { ObjectChecker } from './objects.ts'
-import type { ApplierState } from './round.ts'
 import { ClusterWatch, watchClusters } from './watch.ts'
 
 export interface VerifySettings {

@@ -2,13 +2,14 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import type { Api } from '../cluster/api.ts'
 import { type ApplierPair, latestOf } from '../fleet/applier.ts'
 import { ClusterError } from '../system/errors.ts'
+import type { ApplierState, WatchContext } from './applier-state.ts'
 import { isInOwnCluster } from './expectations.ts'
 import { LiveReader } from './reader.ts'
-import { type ApplierState, Round, type RoundContext } from './round.ts'
+import { Round } from './round.ts'
 
 /** One cluster, and what is known so far of the appliers that the change affects in it. */
 export class ClusterWatch {
-  readonly context: RoundContext
+  readonly context: WatchContext
   /** Undefined until the cluster has answered once. */
   states: Map<ApplierPair, ApplierState> | undefined
   /** Why the last look failed, if it did. */
@@ -18,7 +19,7 @@ export class ClusterWatch {
   #differed = false
 
   /** `connect` gives undefined if no server belongs to the cluster. */
-  constructor(context: RoundContext, connect: () => Promise<Api | undefined>) {
+  constructor(context: WatchContext, connect: () => Promise<Api | undefined>) {
     this.context = context
     this.#connect = connect
   }
@@ -28,7 +29,8 @@ export class ClusterWatch {
     // The change may bring new definitions.
     api.forgetDiscovery()
     await ancestry.forgetFailures()
-    const round = new Round(this.context, new LiveReader(api, expected.state.workspace.vault))
+    const reader = new LiveReader(api, expected.state.workspace.vault)
+    const round = new Round({ ...this.context, reader })
     const isWatched = (pair: ApplierPair): boolean => isInOwnCluster(latestOf(pair))
     const states = new Map<ApplierPair, ApplierState>()
     for (const pair of expected.affected.filter(isWatched))
