@@ -2,7 +2,15 @@ import { cpSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, it } from 'vitest'
 import { FakeGitHub, TOKEN } from '../support/fake-github.ts'
-import { bootstrap, configMap, fleet, kustomization, object, yaml } from '../support/manifests.ts'
+import {
+  bootstrap,
+  configMap,
+  deployment,
+  fleet,
+  kustomization,
+  object,
+  yaml,
+} from '../support/manifests.ts'
 import { execute, newDirectory, output, ROOT, writeTree } from '../support/programs.ts'
 import { pullRequest } from '../support/repository.ts'
 import { pullRequestEvent, runAction, shallowCheckout } from '../support/runner.ts'
@@ -101,6 +109,27 @@ suite('the action', ['kustomize'], () => {
       })
     },
   )
+
+  it("plans the event's head when the checkout is the test merge of the previous head", async () => {
+    const github = await githubWith(page('previous'))
+    await pullRequestEvent(github.repository)
+    const workspace = await shallowCheckout(github.repository, 'merge')
+    await github.repository.commit(page('latest'))
+    expect((await runAction(github, { workspace })).status).toBe(0)
+    expect(github.comments[0].body).toContain('+ latest')
+    expect((await runAction(github, { workspace, name: 'pull_request_target' })).status).toBe(1)
+  })
+
+  it('gives up on a list that never ends, and sets the output images', async () => {
+    const github = await githubWith({ 'apps/web.yaml': yaml(deployment('shop/web')) })
+    const link = `<${github.url}/repos/acme/fleet/issues/7/comments?page=2>; rel="next"`
+    const reply = (response) =>
+      response.writeHead(200, { 'content-type': 'application/json', link }).end('[]')
+    github.faults = Array.from({ length: 200 }, () => ({ on: /^GET .*7\/comments/, reply }))
+    const { status, stdout, outputs } = await runAction(github)
+    expect([status, outputs.images, github.faults.length]).toEqual([0, '["app:1"]', 100])
+    expect(stdout).toContain('Could not comment: the list has more than 100 pages')
+  })
 
   it('fails, and says so in the comment, when the checkout is not the pull request or an input is wrong', async () => {
     const github = await githubWith(page('new'))

@@ -15,7 +15,7 @@ suite('the action on a real Gitea', ['kustomize', 'gitea'], () => {
   beforeAll(async () => {
     const claims = { 'apps/däta.yaml': claim('data'), 'apps/logs.yaml': claim('logs') }
     repository = await pullRequest(
-      { ...fleet(), ...page('old'), ...claims },
+      { ...fleet(), ...page('old'), ...claims, 'apps/kept.yaml': claim('kept') },
       { ...page('new'), 'apps/däta.yaml': null, 'apps/logs.yaml': null },
     )
     await gitea.start()
@@ -88,7 +88,7 @@ suite('the action on a real Gitea', ['kustomize', 'gitea'], () => {
     const comments = [{ path: 'apps/logs.yaml', old_position: 1, body: 'On purpose.' }]
     await gitea.request('POST', 'pulls/1/reviews', { event: 'COMMENT', comments })
     const restored = { 'apps/däta.yaml': claim('data'), ...page('new') }
-    expect(await plan({ ...restored, 'apps/logs.yaml': `${claim('logs')}spec: [\n` })).toBe(1)
+    expect(await plan({ ...restored, 'apps/logs.yaml': `${claim('logs')}a: b: c\n` })).toBe(1)
     expect(await lineComments()).toEqual([
       'acme apps/logs.yaml -1 +0',
       expect.stringMatching(/^bot apps\/logs.yaml -0 \+\d$/),

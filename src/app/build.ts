@@ -55,9 +55,12 @@ export async function buildManifests(
   // Children are rendered too, because that may show a value in their spec to be a Secret's.
   const needsOf = (state: ClusterState): Need[] => {
     const named = names.flatMap((name) => appliersNamed([state], name, wantsValues))
-    const unsettled = names.filter(
-      (name) => wantsValues || appliersNamed([state], name, false).length === 0,
-    )
+    const unsettled = names.filter((name) => {
+      const found = appliersNamed([state], name, wantsValues)
+      const isBuilt = found.every(({ result }) => result !== undefined)
+      const lacksRelease = wantsValues && isBuilt && !withReleases(state, found).some(isRelease)
+      return found.length === 0 || lacksRelease
+    })
     const keys = new Set(shownIn(state, named).map(({ key }) => key))
     const needed = headsIn(state).filter(
       ({ key, parent }) => keys.has(key) || keys.has(parent?.key ?? ''),

@@ -115,8 +115,11 @@ export class Checkout extends Git {
    * Makes revisions of the origin readable here. Returns the repository that holds their history
    * and FETCH_HEAD.
    */
-  async fetchCommits(revisions: string[], depth: number): Promise<Git> {
-    const what = `The commit ${revisions.join(' or ')}`
+  async fetchCommits(
+    revisions: string[],
+    depth: number,
+    what = `The commit ${revisions.join(' or ')}`,
+  ): Promise<Git> {
     const remote = this.#remoteFor(what)
     const store = this.#newStore()
     // Whoever clones in part does not want every file.

@@ -61,7 +61,7 @@ export class History {
     if (local) return local
     const wanted = new Set([...(await this.#cutOff(base)), ...(await this.#cutOff(head))])
     for (const depth of DEPTHS) {
-      const store = await this.#git.fetchCommits([...wanted], depth)
+      const store = await this.#git.fetchCommits([...wanted], depth, 'The merge base')
       const env = { GIT_ALTERNATE_OBJECT_DIRECTORIES: this.#git.objectDirectories }
       const found = await store.run(['merge-base', base, head], { env })
       if (found.ok) return found.stdout.toString().trim()

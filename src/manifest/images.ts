@@ -13,6 +13,7 @@ export interface ImageUse {
 // The grammar is that of distribution/reference, regexp.go, with fewer rules for separators.
 const IMAGE =
   /^(?:[\w.-]+(?::\d+)?\/)?[a-z0-9][a-z0-9._/-]*(?<version>(?::\w[\w.-]{0,127})?(?:@sha\d+:[0-9a-f]{32,})?)$/
+const isImageName = (text: string): boolean => IMAGE.test(text)
 const IMAGE_KEY = /^(image|imageName|imageRef|[a-z]\w*Image)$/
 const CONTAINER_LIST = /^(containers|initContainers|ephemeralContainers|sidecars)$/
 /** These hold free text, or describe what a policy looks for. */
@@ -37,9 +38,9 @@ function imageAt(key: string, value: Json, pointer: Pointer): string | undefined
   if (!IMAGE_KEY.test(key)) return undefined
   const isInContainer = key === 'image' && CONTAINER_LIST.test(String(pointer.at(-2)))
   const ofVolume = pointer.at(-2) === 'volumes' ? textAt(value, 'reference') : undefined
-  if (ofVolume) return ofVolume
+  if (ofVolume) return isImageName(ofVolume) ? ofVolume : undefined
   const image = isMap(value) ? joinedImage(value) : textAt(value)
-  if (isInContainer && !isMap(value)) return image
+  if (isInContainer && !isMap(value) && isImageName(image ?? '')) return image
   return image !== undefined && IMAGE.exec(image)?.groups?.version ? image : undefined
 }
 
@@ -62,6 +63,3 @@ export function imagesIn(object: KubeObject): ImageUse[] {
   }
   return search(object, [])
 }
-
-/** Whether a container runtime would take this for the name of an image. */
-export const isImageName = (text: string): boolean => IMAGE.test(text)
