@@ -59,6 +59,12 @@ describe('the headline', () => {
     expect(headline(plan)).toContain(`Needs review · upgrades ${name} v1.9.4 → v1.9.5 · 0 created`)
   })
 
+  it('tells of data loss beside an error', () => {
+    const claim = deleted('PersistentVolumeClaim/shop/data', { risks: ['data-loss'] })
+    const plan = planOf([claim], { errors: [problem('build-failed', 'Bad.')] })
+    expect(headline(plan)).toBe('1 error · data loss · 0 created, 0 drifted, 1 deleted')
+  })
+
   it('is followed by the field that keeps a bump from being routine', () => {
     const edit = drifted('ConfigMap/shop/settings', [field('data.mode', 'slow', 'quick')])
     for (const text of readEveryFormat(planOf([imageBump('web', '1.0.0', '1.0.1'), edit])))

@@ -128,6 +128,7 @@ describe.skipIf(!findOnPath('chromium'))('the HTML page, in Chromium', () => {
     expect(await visible('nav a')).toEqual(['prod', ...appliedBy, '~ Service/shop/s1'])
     await browser.press('Escape', ...'PIKE7')
     expect(await visible('nav a[href], output')).toEqual(['1 of 23 changes', '~ ConfigMap/shop/c7'])
+    expect(await visible('.item pre')).toEqual([expect.stringContaining('pike7')])
   })
 
   it.each([
@@ -146,7 +147,9 @@ describe.skipIf(!findOnPath('chromium'))('the HTML page, in Chromium', () => {
   it('opens a long list for a search, and says when nothing matches', async () => {
     const shown = '.finding li, #nothing'
     await browser.press('/', ...'shop/r7')
-    expect(await visible(shown)).toEqual(['HelmRelease/shop/r7 · prod'])
+    expect(await visible(shown)).toEqual([
+      expect.stringMatching(/^HelmRelease.shop.r7 · prod\s+It was/),
+    ])
     await browser.press('x')
     expect(await visible(shown)).toEqual([expect.stringContaining('Nothing matches')])
     await browser.press('Escape')
@@ -168,7 +171,9 @@ describe.skipIf(!findOnPath('chromium'))('the HTML page, in Chromium', () => {
 
   it("shows only a cluster's own part of a repeated finding, and opens no other list", async () => {
     await choose('cluster', 'edge')
-    expect((await visible('.finding')).join()).toMatch(/^It was left out[^/]*\/shop\/r4 · edge$/)
+    expect((await visible('.finding')).join()).toMatch(
+      /^HelmRelease.shop.r4 · edge\s+It was left out.$/,
+    )
     await choose('cluster', 'prod')
     expect(await visible('.finding li, .note')).toEqual([])
   })
@@ -214,7 +219,7 @@ describe.skipIf(!findOnPath('chromium'))('the HTML page, in Chromium', () => {
 
   it('makes the tree one stop for Tab, and walks it with the arrow keys', async () => {
     await browser.evaluate('form.elements.expand.focus()')
-    await browser.press('Tab', 'ArrowDown', 'ArrowLeft', 'ArrowDown')
+    await browser.press('Tab', 'ArrowLeft', 'ArrowDown', 'ArrowDown', 'ArrowLeft', 'ArrowDown')
     expect(await focused()).toBe('test')
     await browser.press('ArrowUp', 'ArrowRight', 'ArrowRight', 'ArrowRight', 'ArrowDown', 'Enter')
     expect(await visible('.object h2')).toEqual(['ConfigMap/shop/c1 drifted'])

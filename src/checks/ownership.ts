@@ -79,7 +79,7 @@ function findingAtApplier(conflicts: Conflict[]): SubjectFinding {
     {
       ...whereIs(applier, 'path:'),
       remedy:
-        'Let only one of them build these files. The one that gives them up may prune the objects, so set spec.prune: false on it first.',
+        'Leave these files to one Kustomization. The other may prune the objects as it gives them up, so set spec.prune: false there in an earlier merge.',
     },
   )
   return atItsAge(finding, conflict)

@@ -3,7 +3,7 @@ import type { Change, FieldChange } from '../plan/plan.ts'
 import { type CrdSummary, summariseCrdChange, withoutSchemas } from './crd-summary.ts'
 import { type DiffLine, fieldNote, marked, valueLines } from './diff-lines.ts'
 
-/** The smallest part of a diff that several objects can share: a field, a new object, or the summary of a CRD. */
+/** The smallest part of a diff that objects can share: a field, a new object or a CRD's summary. */
 export interface Block {
   field?: FieldChange
   crd?: CrdSummary

@@ -9,11 +9,11 @@ export interface CrdSummary {
   lines: DiffLine[]
   /** For a title: what may make today's objects invalid, and the rest. */
   gist: { breaking: string[]; harmless: string[] }
-  /** The fields that it does not cover, such as labels. */
+  /** The fields that the summary does not cover, such as labels. */
   others: FieldChange[]
 }
 
-// In the order in which they are told.
+// In the order in which the summary tells them.
 const TOPICS = {
   versionRemoved: { mark: '-', noun: 'version', verb: 'removed', breaks: true },
   versionUnserved: { mark: '-', noun: 'version', verb: 'no longer served', breaks: true },
@@ -33,7 +33,7 @@ const TOPIC_ORDER = Object.keys(TOPICS) as Topic[]
 interface Fact {
   topic: Topic
   text: string
-  /** The version whose schema it is about. */
+  /** The version whose schema changes. */
   schemaOf?: string
   /** The version that comes or goes. */
   version?: string
@@ -43,7 +43,10 @@ const VERSION_PATH = /^spec\.versions\[name=([\w-]+)\](.*)$/s
 const SCHEMA_PATH = '.schema.openAPIV3Schema'
 const PATH_STEP = /\.([\w-]+)|\["((?:[^"\\]|\\.)*)"\]|(\[[^\]]*\])/g
 
-/** Follows a path through a schema. A field may itself be called `description` or `required`, so position decides. */
+/**
+ * Follows a path through a schema. A field may itself be called `description` or `required`, so
+ * position decides.
+ */
 function locate(path: string): { field: string; keywords: string[] } {
   const steps = [...path.matchAll(PATH_STEP)].map(
     ([, key, quoted, index]) => key ?? quoted ?? index ?? '',
@@ -207,7 +210,7 @@ export function summariseCrdChange(fields: readonly FieldChange[]): CrdSummary {
   }
 }
 
-/** A new definition without its schemas, which run to thousands of lines: only the names of their main fields stay. */
+/** A new definition with only the main fields' names in place of its very long schemas. */
 export function withoutSchemas(manifest: PlanValue): PlanValue {
   const versions = listAt(manifest, 'spec', 'versions')
   if (!isMap(manifest) || versions.length === 0) return manifest

@@ -56,7 +56,7 @@ function comparedLines(before: PlanValue | undefined, after: PlanValue | undefin
   ])
 }
 
-/** Pairs each removed line with the added one in the same place, and cuts a long pair down to what was edited. */
+/** Pairs each removed line with the line added in its place, and cuts long pairs to their edits. */
 function withExcerpts(lines: DiffLine[]): DiffLine[] {
   const replacements = new Map<DiffLine, DiffLine[]>()
   let removed: DiffLine[] = []

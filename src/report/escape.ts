@@ -4,8 +4,8 @@ import { unicodeEscape } from '../lib/escapes.ts'
 const CONTROLS = /[\u0000-\u0008\u000a-\u001f\u007f-\u009f\u2028\u2029\u202a-\u202e\u2066-\u2069]/g
 
 /**
- * Repository text for one line of a terminal or a log. A runner obeys `::` at the start of a line, after any
- * white space, and `##[` anywhere; a terminal obeys control characters.
+ * Repository text for one line of a terminal or a log. A runner obeys `::` at the start of a line,
+ * after any white space, and `##[` anywhere; a terminal obeys control characters.
  */
 export function inline(text: string): string {
   return text
@@ -17,7 +17,9 @@ export function inline(text: string): string {
 /** JSON with the same value, in which neither a runner nor a terminal finds anything to obey. */
 export function inertJson(value: unknown): string {
   const lines = JSON.stringify(value, undefined, 2).split('\n')
-  return `${lines.map((line) => line.replace(CONTROLS, unicodeEscape).replaceAll('##[', '#\\u0023[')).join('\n')}\n`
+  const inert = (line: string): string =>
+    line.replace(CONTROLS, unicodeEscape).replaceAll('##[', '#\\u0023[')
+  return `${lines.map(inert).join('\n')}\n`
 }
 
 export function shortened(text: string, length: number): string {

@@ -86,7 +86,7 @@ function withoutOwnName({ group, block }: BlockUse): BlockUse {
   return { group, block: { ...block, heading: block.heading && replace(block.heading), lines } }
 }
 
-/** Splits blocks into those that enough objects share once `view` has been applied, and the rest. */
+/** Splits blocks into those that enough objects share, as `view` shows them, and the rest. */
 function takeShared(
   uses: BlockUse[],
   least: number,
@@ -112,7 +112,7 @@ function commonBlock(uses: BlockUse[]): Block {
   return hasOneHeading ? block : { ...block, heading: anyItem(block.heading) }
 }
 
-/** A field's old and new value, as keys. To have no value, or a hidden one, is not much to have in common. */
+/** A field's old and new value, as keys. Absent and hidden values do not count as shared. */
 function sidesOf({ group, block: { field } }: BlockUse): string[] {
   if (!field || field.masked) return []
   const sides = (['before', 'after'] as const).filter(
@@ -123,7 +123,7 @@ function sidesOf({ group, block: { field } }: BlockUse): string[] {
   )
 }
 
-/** An outlier has the old or the new value in common with many objects of its kind, but not both. */
+/** An outlier shares its old or its new value with many objects of its kind, but not both. */
 function outlierTest(
   shared: BlockUse[][],
 ): (uses: BlockUse[], objects: number) => number | undefined {
@@ -144,7 +144,7 @@ function outlierTest(
   }
 }
 
-/** The members that depart from their other clusters in this very diff, which those therefore do not share. */
+/** The members whose usual change, which their other clusters get, is not part of this diff. */
 export function outliersAmong(members: readonly ChangeGroup[]): ChangeGroup[] {
   const usual = new Set(
     members.filter(({ differsFrom }) => !differsFrom).map(({ change }) => change.id),
@@ -173,7 +173,7 @@ function inReadingOrder(diffs: Diff[]): Diff[] {
   )
 }
 
-/** One diff for each set of objects that share some fields, and one for what is left of each object. */
+/** One diff for each set of objects that share some fields, and one for the rest of each object. */
 export function foldDiffs(groups: readonly ChangeGroup[]): Diff[] {
   const bumpFields = new Set(bumpsIn(groups.map(({ change }) => change)).map(({ field }) => field))
   const isBump = ({ field }: Block): boolean => field !== undefined && bumpFields.has(field)

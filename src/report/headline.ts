@@ -97,6 +97,7 @@ function countedParts(
 ): Phrase[] {
   return [
     [leadOf(plan, verdict, own)],
+    verdict === 'error' && own.some(losesData) ? ['data loss'] : [],
     upgrades(rows),
     bigSteps(rows, 'major', 'major version'),
     bigSteps(rows, 'downgrade', 'downgrade'),

@@ -2,8 +2,7 @@ import { groupBy, uniqueBy } from '../lib/collections.ts'
 import type { Change, FieldChange, SourceLocation } from '../plan/plan.ts'
 import { listOf, locationText, type Phrase } from './phrase.ts'
 
-const fileKey = ({ file, side, inFleet }: SourceLocation): string =>
-  JSON.stringify([file, side, inFleet])
+const fileKey = ({ file, inFleet }: SourceLocation): string => locationText({ file, inFleet })
 
 export const distinctLines = (sources: readonly SourceLocation[]): SourceLocation[] =>
   uniqueBy(sources, locationText)

@@ -67,7 +67,7 @@ function excerpt(line: string, span: Stretch): string {
   return `${start > 0 ? '…' : ''}${wholeCharacters}${end < line.length ? '…' : ''}`
 }
 
-/** The edited parts of a long line, old and new, each with its surroundings. Nothing if the whole reads better. */
+/** The edited parts of a long line with their surroundings, unless the whole line reads better. */
 export function excerptsOf(
   before: string,
   after: string,

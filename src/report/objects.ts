@@ -2,14 +2,14 @@ import { kindOf } from '../plan/ids.ts'
 import type { Change } from '../plan/plan.ts'
 import { plural } from '../plan/verdict.ts'
 
-/** The ids of its owners, outermost first. An older saved plan knows only the last two. */
+/** The ids of an object's owners, outermost first. An older saved plan knows only the last two. */
 export function ownersOf({ appliedBy, kustomization, release }: Change): string[] {
   return (
     appliedBy ?? [`Kustomization/${kustomization}`, ...(release ? [`HelmRelease/${release}`] : [])]
   )
 }
 
-/** Such as `2 NetworkPolicies`, or `5 objects` where kinds differ. Safe to print as our own wording. */
+/** Such as `2 NetworkPolicies`, or `5 objects` where kinds differ. The result needs no escaping. */
 export function countByKind(ids: Iterable<string>): string {
   const all = [...new Set(ids)]
   const [kind = '', ...otherKinds] = new Set(all.map(kindOf))

@@ -11,7 +11,7 @@ import type { Phrase } from '../phrase.ts'
 import type { Column } from '../tables.ts'
 import type { VersionRow } from '../version-bumps.ts'
 import type { ChangeIndex } from './change-index.ts'
-import { diffBlock, escapeHtml, list, type PhrasePrinter, small } from './markup.ts'
+import { details, diffBlock, escapeHtml, list, type PhrasePrinter, small } from './markup.ts'
 
 // Longer lists start collapsed, so that they do not push the next item off the screen.
 const OPEN_LIST = { repeats: 3, members: 12 }
@@ -32,7 +32,8 @@ export class HtmlItems {
   #member(changes: Change[], traits: Phrase, lines: Phrase = []): string {
     const change = changes[0] as Change
     const name = this.#index.link(change, this.print([{ name: change.id }]))
-    return `<li ${this.#index.tells(changes)}>${name}${this.print(traits)} ${small(this.print(lines))}</li>`
+    const content = `${name}${this.print(traits)} ${small(this.print(lines))}`
+    return `<li ${this.#index.tells(changes)}>${content}</li>`
   }
 
   /** The line below a title. It links to the objects that no list names. */
@@ -56,20 +57,21 @@ export class HtmlItems {
     const subject = describe.leadOf(first.problem)
     const about = ({ clusters, problems }: ProblemGroup): string =>
       this.#index.note(clusters, problems)
-    const repeats = others.map(
-      (other) => `<li ${about(other)}>${this.print(describe.repeatPhrase(this.#plan, other))}</li>`,
-    )
-    const open = others.length > OPEN_LIST.repeats ? '' : ' open'
+    const message = ({ problem }: ProblemGroup): string => escapeHtml(describe.messageOf(problem))
+    // A repeat shows its own message where a filter hides the first.
+    const repeats = others.map((other) => {
+      const place = this.print(describe.repeatPhrase(this.#plan, other))
+      return `<li ${about(other)}>${place} <span class="alone">${message(other)}</span></li>`
+    })
+    const isOpen = others.length <= OPEN_LIST.repeats
     return [
       `<div class="finding is-${look}" data-code="${escapeHtml(first.problem.code)}">`,
       `<div ${about(first)}>`,
-      subject ? `<span class="lead"><b>${this.print([{ name: subject }])}</b>: </span>` : '',
-      `<span class="message">${escapeHtml(describe.messageOf(first.problem))}</span>`,
-      `<small class="lead">${this.print(describe.findingContext(this.#plan, first))}</small>`,
+      subject ? `<b>${this.print([{ name: subject }])}</b>: ` : '',
+      message(first),
+      small(this.print(describe.findingContext(this.#plan, first))),
       '</div>',
-      others.length > 0
-        ? `<details${open}><summary>${describe.likewise(finding)}</summary>${list(repeats)}</details>`
-        : '',
+      others.length > 0 ? details(describe.likewise(finding), list(repeats), isOpen) : '',
       '</div>',
     ].join('')
   }
@@ -97,13 +99,12 @@ export class HtmlItems {
       this.#member(group.changes, traits, lines),
     )
     return [
-      `<details${isOpen ? ' open' : ''} class="item is-${actionOf(diff)}" ${this.#index.tells(changes)}>`,
+      `<details${isOpen ? ' open' : ''} class="item is-${actionOf(diff)}"`,
+      ` ${this.#index.tells(changes)}>`,
       `<summary>${this.print(diffTitle(this.#plan, diff, { isOpen }))}</summary>`,
       diffBlock(linesOf(diff.blocks)),
       this.#context(describe.diffContext(this.#plan, diff), members.length > 0 ? [] : changes),
-      members.length > OPEN_LIST.members
-        ? `<details><summary>Which objects</summary>${list(members)}</details>`
-        : list(members),
+      members.length > OPEN_LIST.members ? details('Which objects', list(members)) : list(members),
       '</details>',
     ].join('')
   }

@@ -9,6 +9,9 @@ export function escapeHtml(text: string): string {
   return inline(text).replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`)
 }
 
+export const details = (summary: string, html: string, isOpen = false): string =>
+  `<details${isOpen ? ' open' : ''}><summary>${summary}</summary>${html}</details>`
+
 export const small = (html: string): string => html && `<small>${html}</small>`
 
 const code = (text: string): string => `<code>${escapeHtml(text)}</code>`
@@ -25,8 +28,10 @@ const LINE_TAGS: Record<DiffLine['mark'], string> = {
 }
 
 export function diffBlock(lines: readonly DiffLine[]): string {
-  const print = ({ mark, text }: DiffLine): string =>
-    `<${LINE_TAGS[mark]}>${escapeHtml(mark === '@' ? text : `${mark} ${text}`)}\n</${LINE_TAGS[mark]}>`
+  const print = ({ mark, text }: DiffLine): string => {
+    const content = escapeHtml(mark === '@' ? text : `${mark} ${text}`)
+    return `<${LINE_TAGS[mark]}>${content}\n</${LINE_TAGS[mark]}>`
+  }
   return lines.length > 0 ? `<pre>${lines.map(print).join('')}</pre>` : ''
 }
 

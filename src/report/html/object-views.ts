@@ -15,7 +15,7 @@ function titleOf(change: Change): Phrase {
   return joined([
     [{ name: id }, ` ${action}`],
     replaces ? ['replaces ', { name: replaces }, ', which is deleted'] : [],
-    chart ? ['of ', { name: chart }] : [],
+    chart ? ['chart or artifact ', { name: chart }] : [],
     isOwn(change) ? [] : ['existing drift'],
     ...notesOn(change).map((note) => [notePart(note)]),
   ])

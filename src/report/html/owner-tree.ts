@@ -1,3 +1,4 @@
+import { sortBy } from '../../lib/collections.ts'
 import { cached } from '../../lib/memo.ts'
 import type { Change } from '../../plan/plan.ts'
 import { ownersOf } from '../objects.ts'
@@ -42,7 +43,7 @@ export function ownerTree(changes: readonly Change[], index: ChangeIndex): strin
     const isOpen = depth === 0 || children.size === 1 || changes.length <= OPEN_TREE
     // The script closes the branches, so that the whole tree shows without it.
     const branch = ` aria-expanded="true" data-open="${isOpen}"`
-    const rows = [...children].flatMap(([label, node]) => {
+    const rows = sortBy(children, ([label]) => label).flatMap(([label, node]) => {
       if (node.children.size === 0) return node.changes.map((change) => row(label, change))
       const [own, ...namesakes] = node.changes
       const below = `<ul role="group">${entries(node, depth + 1)}</ul>`

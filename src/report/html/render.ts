@@ -34,7 +34,10 @@ function select(
   const options = [...new Set(values)].map(
     (value) => `<option value="${escapeHtml(value)}">${escapeHtml(labelOf(value))}</option>`,
   )
-  return `<select name="${name}" aria-label="Filter by ${name}"${options.length > 0 ? '' : ' disabled'}><option value="">Any ${name}</option>${options.join('')}</select>`
+  const attributes = `name="${name}" aria-label="Filter by ${name}"`
+  const state = options.length > 0 ? '' : ' disabled'
+  const any = `<option value="">Any ${name}</option>`
+  return `<select ${attributes}${state}>${any}${options.join('')}</select>`
 }
 
 function filters(plan: Plan): string {
@@ -43,7 +46,8 @@ function filters(plan: Plan): string {
   const placed = [changes, errors, unchecked, warnings, untouched, verification].flat()
   const clusters = clustersAmong(placed).sort()
   return `<form role="search" hidden>
-<input type="search" name="search" aria-label="Search" placeholder="Search names, files and diffs ( / )">
+<input type="search" name="search" aria-label="Search"
+  placeholder="Search names, files and diffs ( / )">
 ${select('action', ACTIONS)}${select('risk', risks, riskName)}${select('cluster', clusters)}
 <button type="button" name="expand">Open or close all</button><output name="count"></output>
 </form>`
@@ -53,7 +57,14 @@ ${select('action', ACTIONS)}${select('risk', risks, riskName)}${select('cluster'
 function securityPolicy(): string {
   const hashOf = (text: string): string =>
     `'sha256-${createHash('sha256').update(text).digest('base64')}'`
-  return `default-src 'none'; img-src data:; style-src ${hashOf(STYLE)}; script-src ${hashOf(SCRIPT)}; base-uri 'none'; form-action 'none'`
+  return [
+    "default-src 'none'",
+    'img-src data:',
+    `style-src ${hashOf(STYLE)}`,
+    `script-src ${hashOf(SCRIPT)}`,
+    "base-uri 'none'",
+    "form-action 'none'",
+  ].join('; ')
 }
 
 /** One page that needs nothing else, for plans that are too large for a comment. */
@@ -79,7 +90,8 @@ ${outline.notes.map((note) => `<p>${print(note)}</p>`).join('')}${sectionLinks(s
 </header>
 ${filters(plan)}
 <div class="columns">
-<nav aria-label="Owners"${changes.length > 0 ? '' : ' hidden'}><h2>Owners</h2>${ownerTree(changes, index)}</nav>
+<nav aria-label="Owners"${changes.length > 0 ? '' : ' hidden'}><h2>Owners</h2>
+${ownerTree(changes, index)}</nav>
 <main>
 <div id="plan">
 ${sections.map(sectionHtml).join('\n')}

@@ -1,20 +1,22 @@
 // The page's script, in three parts. Without the script the page still shows everything.
 
-/** The anchors of the objects' views hold each change's facts. Other elements list their numbers. */
+/** The anchors in the objects' views hold each change's facts. Other elements list numbers. */
 const FILTERS = `
 const form = document.querySelector('form')
 const textOf = (element) => element?.textContent.toLowerCase() ?? ''
 const changes = new Map()
 for (const view of all('.object')) {
-  const texts = all('h2, pre', view).map(textOf)
+  const [title, diff] = ['h2', 'pre'].map((tag) => textOf(view.querySelector(tag)))
   const places = all('li', view).map(textOf)
   for (const { dataset } of all('[data-number]', view)) {
     const { action, cluster, place } = dataset
     const risks = JSON.parse(dataset.risks)
-    changes.set(dataset.number, { action, cluster, risks, texts: [...texts, places[place], risks.join()] })
+    const facts = [title, places[place], risks.join()]
+    changes.set(dataset.number, { action, cluster, risks, facts, texts: [...facts, diff] })
   }
 }
-const changesIn = ({ dataset }) => dataset.changes.split(' ').flatMap((each) => changes.get(each) ?? [])
+const changesIn = ({ dataset }) =>
+  dataset.changes.split(' ').flatMap((each) => changes.get(each) ?? [])
 const collapsibles = all('#plan details:not(.item)').map((each) => [each, each.open])
 
 function filter() {
@@ -26,7 +28,8 @@ function filter() {
     (!action || change.action === action) &&
     (!cluster || change.cluster === cluster) &&
     (!risk || change.risks.includes(risk))
-  const shown = new Set([...changes.values()].filter((each) => passes(each) && holdsWords(each.texts)))
+  const matches = (change, ...texts) => passes(change) && holdsWords([...change.texts, ...texts])
+  const shown = new Set([...changes.values()].filter((each) => matches(each)))
   const noteMatches = (note, ...texts) => {
     const clusters = JSON.parse(note.dataset.clusters)
     return (
@@ -36,27 +39,33 @@ function filter() {
     )
   }
 
-  for (const item of all('.item, .item li')) item.hidden = !changesIn(item).some((each) => shown.has(each))
+  // An object that is found by a value shows in the diffs that hold the value, if any does.
+  const hits = new Map(all('.item').map((item) => {
+    const diff = textOf(item.querySelector('pre'))
+    return [item, new Set(changesIn(item).filter((each) => holdsWords([...each.facts, diff])))]
+  }))
+  const withHit = new Set([...hits.values()].flatMap((hit) => [...hit]))
+  for (const [item, hit] of hits) {
+    const belongs = (each) => shown.has(each) && (hit.has(each) || !withHit.has(each))
+    for (const part of [item, ...all('li', item)]) part.hidden = !changesIn(part).some(belongs)
+  }
   const found = words.length > 0 ? all('.item:not([hidden])') : []
   if (found.length <= 10) for (const item of found) item.open = true
   for (const row of all('tr[data-changes]'))
-    row.hidden = !changesIn(row).some((each) => passes(each) && holdsWords([textOf(row), ...each.texts]))
+    row.hidden = !changesIn(row).some((each) => matches(each, textOf(row)))
   for (const note of all('.note')) note.hidden = !noteMatches(note)
   for (const [each, startsOpen] of collapsibles) each.open = startsOpen || words.length > 0
   for (const finding of all('.finding')) {
-    const isFirstShown = noteMatches(finding.firstElementChild)
-    const shared = [textOf(finding.querySelector('.message')), finding.dataset.code]
-    const repeats = all('li', finding)
-    for (const repeat of repeats) repeat.hidden = !noteMatches(repeat, ...shared)
-    const hasRepeats = repeats.some((repeat) => !repeat.hidden)
-    finding.hidden = !isFirstShown && !hasRepeats
-    finding.classList.toggle('lead-out', !isFirstShown)
-    if (!isFirstShown && hasRepeats) finding.querySelector('details').open = true
+    const [first, ...repeats] = all('[data-clusters]', finding)
+    for (const note of [first, ...repeats]) note.hidden = !noteMatches(note, finding.dataset.code)
+    finding.hidden = first.hidden && repeats.every((repeat) => repeat.hidden)
+    if (first.hidden && !finding.hidden) finding.querySelector('details').open = true
   }
-  const hasContent = (element) => element.querySelector('[data-changes]:not([hidden], .finding > div), .finding:not([hidden])')
-  for (const holder of all('#plan section, #plan details:not(.item)')) holder.hidden = !hasContent(holder)
+  for (const holder of all('#plan section, #plan details:not(.item)'))
+    holder.hidden = !holder.querySelector('[data-changes]:not([hidden])')
   for (const link of all('header a')) link.hidden = document.querySelector(link.hash).hidden
-  document.querySelector('#nothing').hidden = !isFiltered || document.querySelector('#plan section:not([hidden])') !== null
+  const showsSomething = all('#plan section').some((section) => !section.hidden)
+  document.querySelector('#nothing').hidden = !isFiltered || showsSomething
   filterTree((number) => shown.has(changes.get(number)), isFiltered)
   const noun = changes.size === 1 ? ' change' : ' changes'
   form.elements.count.value = (isFiltered ? shown.size + ' of ' : '') + changes.size + noun
@@ -88,7 +97,9 @@ document.addEventListener('keydown', (event) => {
 })
 // After Back, a browser restores the controls only once the page has loaded, and fires no event.
 addEventListener('pageshow', () => setTimeout(filter))
-new ResizeObserver(() => document.documentElement.style.setProperty('--bar', form.offsetHeight + 'px')).observe(form)
+const measureBar = () =>
+  document.documentElement.style.setProperty('--bar', form.offsetHeight + 'px')
+new ResizeObserver(measureBar).observe(form)
 `
 
 /** The tree is one stop for Tab, and follows the keys of the WAI-ARIA tree view pattern. */
@@ -141,7 +152,8 @@ tree.addEventListener('keydown', (event) => {
     End: () => shown.at(-1).focus(),
     Enter: () => row.click(),
   }
-  if (!rows.includes(row) || event.altKey || event.ctrlKey || event.metaKey || !moves[event.key]) return
+  const isShortcut = event.altKey || event.ctrlKey || event.metaKey
+  if (!rows.includes(row) || isShortcut || !moves[event.key]) return
   event.preventDefault()
   moves[event.key]()
 })
@@ -153,6 +165,10 @@ function showView() {
   document.querySelector('.current')?.classList.remove('current')
   document.getElementById(location.hash.slice(1))?.closest('.object')?.classList.add('current')
   markCurrentRow()
+  const row = tree.querySelector('[aria-current]')
+  const half = tree.clientHeight / 2
+  const isOutOfSight = row && Math.abs(row.offsetTop - tree.scrollTop - half) > half
+  if (isOutOfSight) tree.scrollTop = row.offsetTop - half
 }
 
 // This event comes before the browser scrolls to the address, or back to where the reader was.

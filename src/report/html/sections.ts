@@ -8,7 +8,7 @@ import { versionTable } from '../tables.ts'
 import { STATE_ICONS, verificationProblem, verificationsByCluster } from '../verification.ts'
 import { BLOCKED_EXPLAINED, DRIFT_TITLE, RACE_EXPLAINED } from '../wording.ts'
 import type { HtmlItems } from './items.ts'
-import { list } from './markup.ts'
+import { details, list } from './markup.ts'
 
 export interface PageSection {
   /** The word for the section in the header's links, and in lower case its anchor. */
@@ -41,7 +41,7 @@ function verificationParts({ verification = [] }: Plan, items: HtmlItems): strin
 /** What the change does not bring about, on one collapsed line each. */
 function backgroundParts(plan: Plan, outline: Outline, items: HtmlItems): string[] {
   const collapsed = (title: Phrase, html: string): string[] =>
-    html ? [`<details><summary>${items.print(title)}</summary>${html}</details>`] : []
+    html ? [details(items.print(title), html)] : []
   const findings = (problems: Problem[]): string =>
     foldFindings(problems)
       .map((finding) => items.finding(finding, 'standing'))

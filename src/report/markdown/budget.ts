@@ -2,7 +2,7 @@ import { groupBy } from '../../lib/collections.ts'
 import type { Change, Problem } from '../../plan/plan.ts'
 import { plural } from '../../plan/verdict.ts'
 
-/** Who gets room first. A few of each kind of finding come before the deletions, so neither crowds out the other. */
+/** What gets room first. A few findings come before the deletions, so that both always show. */
 export const RANKS = {
   firstFindings: 0,
   dataLoss: 1,
@@ -27,15 +27,15 @@ export interface Form {
   /** Lower ranks get room first. */
   rank: number
   text: string
-  /** Entries that it only counts, though a reader needs their names. */
+  /** Entries that this form only counts, though a reader needs their names. */
   omits?: Entries
 }
 
 /** One row, bullet or diff of a report. */
 export interface Piece {
-  /** Its versions, shortest first. */
+  /** The piece's versions, shortest first. */
   forms: Form[]
-  /** The entries of the plan that it stands for. */
+  /** The entries of the plan that the piece stands for. */
   tells?: Entries
 }
 
@@ -45,7 +45,7 @@ export interface Section {
   opening: string
   closing?: string
   pieces: Piece[]
-  /** What its pieces are called when some are cut, in the singular. */
+  /** What the pieces are called when some are cut, in the singular. */
   noun: string
 }
 
@@ -115,5 +115,6 @@ export function cutNote({ cut, isAbridged }: Fitted, runUrl: string | undefined)
   ]
   if (losses.length === 0) return ''
   const summary = runUrl ? `the [job summary](${runUrl})` : 'the job summary'
-  return `> [!NOTE]\n> Cut to fit: ${losses.join(', ')}. See ${summary}, and the \`html-file\` or \`report-file\` output for everything.`
+  const outputs = 'the `html-file` or `report-file` output for everything'
+  return `> [!NOTE]\n> Cut to fit: ${losses.join(', ')}. See ${summary}, and ${outputs}.`
 }

@@ -28,7 +28,7 @@ export function code(text: string, longest = LONGEST_NAME): string {
   return ticksAround(content, 1) + padding + content + padding + ticksAround(content, 1)
 }
 
-/** A table cell ends at a pipe even inside a code span, and a backslash before one would cancel its escape. */
+/** A cell ends at a pipe even in a code span, and a backslash would cancel the pipe's escape. */
 export function inCell(markdown: string): string {
   return markdown.replace(
     /(?<!\\)\\*\|/g,
@@ -43,7 +43,9 @@ export function fenced(text: string, language: string): string {
 }
 
 export function htmlCode(text: string): string {
-  return `<code>${inline(shortened(text, LONGEST_NAME)).replace(/[&<>"`@*[\]\\]/g, (character) => `&#${character.charCodeAt(0)};`)}</code>`
+  const asEntity = (character: string): string => `&#${character.charCodeAt(0)};`
+  const content = inline(shortened(text, LONGEST_NAME)).replace(/[&<>"`@*[\]\\]/g, asEntity)
+  return `<code>${content}</code>`
 }
 
 /**

@@ -18,6 +18,7 @@ import { type Loss, losesData } from '../fold-losses.ts'
 import { helpUrlOf, type LinkOptions, urlOf } from '../links.ts'
 import { countByKind } from '../objects.ts'
 import { joined, listOf, namesOf, type Phrase, type Printer, printPhrase } from '../phrase.ts'
+import { clustersAmong, countedClusters } from '../wording.ts'
 import { type Form, type Piece, RANKS } from './budget.ts'
 import { code, fenced, htmlCode, prose } from './escape.ts'
 
@@ -51,6 +52,8 @@ export function clusterList(clusters: string[]): string {
 export function details(summary: string, body: string, isOpen = false): string {
   return `<details${isOpen ? ' open' : ''}><summary>${summary}</summary>\n\n${body}\n\n</details>`
 }
+
+const bullets = (lines: string[]): string => lines.map((line) => `- ${line}`).join('\n')
 
 const indented = (text: string): string => text.replace(/^(?=.)/gm, '  ')
 
@@ -88,15 +91,16 @@ export class MarkdownItems {
     const { first, others } = finding
     const subject = describe.leadOf(first.problem)
     const context = this.#below(describe.findingContext(this.#plan, first))
-    const text = `- ${subject ? `**${code(subject)}**: ` : ''}${prose(describe.messageOf(first.problem))}${context}`
+    const lead = subject ? `**${code(subject)}**: ` : ''
+    const text = `- ${lead}${prose(describe.messageOf(first.problem))}${context}`
     const tells = [first, ...others].flatMap(({ problems }) => problems)
     if (others.length === 0) return { forms: [{ rank, text }], tells }
 
     const repeats = others.map((other) => this.print(describe.repeatPhrase(this.#plan, other)))
     const list =
       others.length > OPEN_LIST.repeats
-        ? `${details(describe.likewise(finding), repeats.map((repeat) => `- ${repeat}`).join('\n'))}\n`
-        : repeats.map((repeat) => `- Likewise ${repeat}`).join('\n')
+        ? `${details(describe.likewise(finding), bullets(repeats))}\n`
+        : bullets(repeats.map((repeat) => `Likewise ${repeat}`))
     const forms = [
       { rank, text: `${text}\n  - ${describe.likewise(finding)}` },
       { rank: Math.max(rank, RANKS.details), text: `${text}\n${indented(list)}` },
@@ -116,13 +120,13 @@ export class MarkdownItems {
       if (rest.length === 0) return []
       const names = this.print(namesOf(rest, most))
       if (Math.min(rest.length, most) <= OPEN_LIST.losses) return [`  - ${names}`]
-      return [
-        `${indented(details(`${holdData.length > 0 ? 'The other' : 'The'} ${countByKind(rest)}`, names))}\n`,
-      ]
+      const summary = `${holdData.length > 0 ? 'The other' : 'The'} ${countByKind(rest)}`
+      return [`${indented(details(summary, names))}\n`]
     }
     const rank = loss.changes.some(losesData) ? RANKS.dataLoss : RANKS.destructive
     const step = (index: number): number => index / NAMED_LOSSES.length
     const context = this.#below(describe.lossContext(this.#plan, loss))
+    const clusters = this.#below(countedClusters(this.#plan, clustersAmong(loss.changes)))
     const dataLosses = loss.changes.filter(losesData)
     const form = (rank: number, ...lines: string[]): Form => ({ rank, text: lines.join('\n') })
     const allData = dataLine(Infinity)
@@ -134,6 +138,7 @@ export class MarkdownItems {
       ...NAMED_LOSSES.map((most, index) =>
         form(RANKS.lossNames + step(index), title, ...allData, ...restLine(most)),
       ),
+      form(RANKS.errors, title + clusters, ...allData, ...restLine(Infinity)),
       form(RANKS.details, title + context, ...allData, ...restLine(Infinity)),
     ]
     return { forms, tells: loss.changes }
@@ -143,11 +148,11 @@ export class MarkdownItems {
     if (members.length === 0) return ''
     const count = countObjects(diff.members)
     const most = detail === 'abridged' ? ABRIDGED.members : Infinity
-    const bullet = (member: Member): string =>
-      `- ${this.print(joined([memberName(member), member.lines]))}`
+    const withLines = (member: Member): string =>
+      this.print(joined([memberName(member), member.lines]))
     const list =
       detail === 'whole' && members.some(({ lines }) => lines.length > 0)
-        ? members.map(bullet).join('\n')
+        ? bullets(members.map(withLines))
         : this.print(listOf(members.map(memberName), most))
     return count > OPEN_LIST.members ? details(`Which ${count}`, list) : list
   }

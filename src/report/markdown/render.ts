@@ -29,7 +29,8 @@ export function fitMarkdown(plan: Plan, options: MarkdownOptions = {}): FittedMa
   const isCollapsed = outline.verdict === 'routine' && !plan.verification
   const page = (body: string): string => {
     const rest = paragraphs(body, about)
-    return `${paragraphs(heading, notice, ...notes, isCollapsed ? details('Details', rest) : rest)}\n`
+    const shown = isCollapsed ? details('Details', rest) : rest
+    return `${paragraphs(heading, notice, ...notes, shown)}\n`
   }
   const room = bytes - Buffer.byteLength(page(runUrl ?? '')) - CUT_NOTE_BYTES
   const fitted = fitInto(sectionsOf(plan, outline, items), room)
