@@ -16,7 +16,7 @@ const OPTIONS = { ...PLAN_OPTIONS, ...ACTION_OPTIONS }
 
 describe('the docs', () => {
   it('list exactly the inputs and outputs of action.yml, which are those of the code', () => {
-    const documented = [...read('reference/options.md').matchAll(/^\| `([a-z-]+)` \|/gm)].map(
+    const documented = [...read('reference/options.md').matchAll(/^\| `([a-z][a-z-]*)` \|/gm)].map(
       ([, name]) => name,
     )
     expect(Object.keys(ACTION.inputs)).toEqual(Object.keys(OPTIONS))

@@ -1,4 +1,5 @@
 import type { Located } from '../kustomize/locate-object.ts'
+import type { Pointer } from '../manifest/json.ts'
 import type { KubeObject } from '../manifest/object.ts'
 import type { Finding } from '../plan/finding.ts'
 
@@ -14,6 +15,8 @@ export interface AppliedObject {
   hook?: string | undefined
   /** The variables that the object uses and that no readable source defines. */
   unsetVariables?: readonly string[] | undefined
+  /** The labels and annotations to which the build gives values that are no strings. */
+  nonTextMetadata?: readonly Pointer[] | undefined
   /** The data is copied from an unknown object, so it can be neither read nor sent to a server. */
   hasUnknownData?: boolean | undefined
   /** The object is deleted and created again whenever its applier acts. */

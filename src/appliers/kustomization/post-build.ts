@@ -21,6 +21,7 @@ import {
   textAt,
   withValue,
 } from '../../manifest/json.ts'
+import { nonTextMetadata } from '../../manifest/metadata-types.ts'
 import {
   flattenLists,
   groupOf,
@@ -51,6 +52,8 @@ export interface BuiltObject extends Sealed {
   generatedBy?: { line: number; template: string }
   /** The variables that it needs and that have neither a value nor a default. */
   unsetVariables?: string[] | undefined
+  /** The labels and annotations to which the build gives values that are no strings. */
+  nonTextMetadata?: readonly Pointer[] | undefined
 }
 
 export interface Build {
@@ -246,6 +249,7 @@ function finishDocument(
           : hidden,
         origin,
         unsetVariables,
+        nonTextMetadata: nonTextMetadata(hidden),
       }
     })
 }
