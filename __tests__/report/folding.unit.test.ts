@@ -353,7 +353,9 @@ describe('findings', () => {
       }),
     )
     for (const text of everyFormat(planOf([], { unchecked }))) {
-      expect(count(text, 'could not be fetched')).toBe(1)
+      // The page shows a repeat's own message only where a filter hides the first.
+      const shown = text.replace(/<span class="alone">.*?<\/span>/g, '')
+      expect(count(shown, 'could not be fetched')).toBe(1)
       expect(text).toMatch(/HelmRelease\/a\/r7.*oci:..host.chart-7/)
     }
   })
