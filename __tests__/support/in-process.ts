@@ -25,9 +25,13 @@ function flagsIn(args) {
 }
 
 /** Changes the working directory, so two of these must not run at the same time. */
-export async function planInProcess(directory, args) {
+export async function planInProcess(directory, args, env = {}) {
   const previous = process.cwd()
-  for (const [name, value] of Object.entries({ ...BASE_ENV, FLUX_PLAN_CACHE: newDirectory() }))
+  for (const [name, value] of Object.entries({
+    ...BASE_ENV,
+    FLUX_PLAN_CACHE: newDirectory(),
+    ...env,
+  }))
     vi.stubEnv(name, value)
   process.chdir(directory)
   try {
