@@ -2,13 +2,14 @@ import { readFileSync } from 'node:fs'
 import { createServer as createTlsServer, request as forwardOverTls } from 'node:https'
 import { connect, createServer } from 'node:net'
 import { join } from 'node:path'
-import { afterAll, beforeAll, expect, it } from 'vitest'
+import { afterAll, beforeAll, expect, it, onTestFinished, vi } from 'vitest'
 import { parse } from 'yaml'
+import { Kubeconfig } from '../../src/cluster/kubeconfig.ts'
 import { ApiServer, SERVER_TOOLS, writeKubeconfig } from '../support/api-server.ts'
 import { expectNoTrace, expectPlan } from '../support/assertions.ts'
 import { liveFleet } from '../support/live-fleet.ts'
 import { configMap, yaml } from '../support/manifests.ts'
-import { execute, newDirectory, output, serve, writeTree } from '../support/programs.ts'
+import { eventually, execute, newDirectory, output, serve, writeTree } from '../support/programs.ts'
 import { suite } from '../support/suite.ts'
 
 suite('a kubeconfig that works in kubectl', SERVER_TOOLS, () => {
@@ -129,6 +130,85 @@ suite('a kubeconfig that works in kubectl', SERVER_TOOLS, () => {
     })
     await expectBothWork(trusting('intermediate'))
     await expectBothRefuse(trusting('other'))
+  })
+
+  it("may impersonate a user with groups, which an applier's account does not inherit", async () => {
+    const KUBECONFIG = server.kubeconfig({
+      token: 'planner-token',
+      as: 'robot',
+      'as-uid': '42',
+      'as-groups': ['shop', 'system:masters'],
+      'as-user-extra': { 'acme.example/team': ['one', 'two'] },
+    })
+    await expectBothWork({ KUBECONFIG })
+    const client = new Kubeconfig(KUBECONFIG).connect('test')
+    await client.request('/api/v1/namespaces/as-robot')
+    await client.request('/api/v1/namespaces/as-account', { as: 'system:serviceaccount:shop:flux' })
+    await client.close()
+    const userOf = (name) =>
+      eventually(
+        () => server.auditLog().find(({ objectRef }) => objectRef?.name === name).impersonatedUser,
+      )
+    expect(await userOf('as-robot')).toEqual({
+      username: 'robot',
+      uid: '42',
+      groups: ['shop', 'system:masters', 'system:authenticated'],
+      extra: { 'acme.example/team': ['one', 'two'] },
+    })
+    expect((await userOf('as-account')).groups).not.toContain('system:masters')
+  })
+
+  it.each([true, false])(
+    'tells an exec plugin what kubectl tells it, with provideClusterInfo: %s',
+    async (provideClusterInfo) => {
+      const folder = writeTree(newDirectory(), {
+        login: `#!/bin/sh\necho "$KUBERNETES_EXEC_INFO" > "$0.log"\necho '{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","status":{"token":"planner-token"}}'\n`,
+      })
+      const exec = {
+        apiVersion: 'client.authentication.k8s.io/v1',
+        command: join(folder, 'login'),
+        interactiveMode: 'Never',
+        provideClusterInfo,
+      }
+      const extensions = [
+        { name: 'other', extension: { unrelated: true } },
+        { name: 'client.authentication.k8s.io/exec', extension: { audience: 'shop' } },
+      ]
+      const KUBECONFIG = server.kubeconfig(
+        { exec },
+        { extensions, 'tls-server-name': 'kubernetes' },
+      )
+      const told = () => JSON.parse(readFileSync(join(folder, 'login.log'), 'utf8'))
+      const client = new Kubeconfig(KUBECONFIG).connect('test')
+      expect(await client.isReady()).toBe(true)
+      await client.close()
+      const byUs = told()
+      await output('kubectl', ['get', '--raw', '/version'], { env: { KUBECONFIG } })
+      expect(byUs).toEqual(told())
+      expect(byUs.spec.cluster?.config).toEqual(
+        provideClusterInfo ? { audience: 'shop' } : undefined,
+      )
+    },
+  )
+
+  it('may be absent in a pod, whose service account is then used', async () => {
+    const account = writeTree(newDirectory(), {
+      token: 'planner-token\n',
+      'ca.crt': readFileSync(join(server.directory, 'apiserver.crt')),
+    })
+    const [host, port] = server.host.split(':')
+    const inPod = (KUBECONFIG, folder = account) => {
+      const env = { KUBECONFIG, KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port }
+      for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value)
+      return new Kubeconfig(undefined, folder)
+    }
+    onTestFinished(() => void vi.unstubAllEnvs())
+    const absent = join(account, 'absent')
+    const client = inPod(absent).connect('in-cluster')
+    expect((await client.request('/api/v1/namespaces/flux-system')).status).toBe(200)
+    await client.close()
+    expect(inPod(server.kubeconfig()).contexts).toEqual(['test'])
+    expect(() => inPod(absent, newDirectory())).toThrow(/No kubeconfig was found/)
   })
 
   it('may hold incomplete entries, and be listed beside empty files', async () => {
