@@ -10,6 +10,7 @@ import { GIT_TARGET } from '../targets/git.ts'
 import type { ObjectFinding, Target, Targets } from '../targets/target.ts'
 import { withValidation } from '../validate/target.ts'
 import type { Validation, Validator } from '../validate/validator.ts'
+import { withLiveState } from '../verify/live-state.ts'
 
 export interface JudgedCluster {
   target: TargetName
@@ -47,7 +48,9 @@ async function compareAndCheck(
     CHECKS.map((check) => check.run?.(state, comparison, target) ?? []),
   )
   const findings = [...opened.findings, ...comparison.findings, ...checked.flat()]
-  return { target: target.name, comparison: { ...comparison, findings } }
+  const whole = { ...comparison, findings }
+  const { name, liveApi } = target
+  return { target: name, comparison: liveApi ? await withLiveState(state, whole, liveApi) : whole }
 }
 
 /** Validates, compares and checks. If a target fails, that is an error, and Git's plan stands. */
