@@ -26,6 +26,15 @@ describe('dependsOn', () => {
     ).toEqual(['dependency-cycle'])
     expect(await codesOf(cycle, cycle)).toEqual(['existing-fault'])
   })
+
+  it('fails on a cycle of releases only if none of them stays ready', async () => {
+    const [a, b] = [release('a', waitingFor('b')), release('b', waitingFor('a'))]
+    const levelsFrom = async (...base: Parameters<typeof stateOf>[0]): Promise<string[]> =>
+      dependencyFindings(await stateOf(base, [a, b])).map(({ level, code }) => `${level} ${code}`)
+    expect(await levelsFrom(release('a', {}), b)).toEqual(['warnings dependency-cycle'])
+    expect(await levelsFrom(release('a', {}), release('b', {}))).toEqual(['errors dependency-cycle'])
+    expect(await levelsFrom(release('a', {}))).toEqual(['errors dependency-cycle'])
+  })
 })
 
 describe('an object with two owners', () => {
