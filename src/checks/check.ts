@@ -5,11 +5,19 @@ import type { Target } from '../targets/target.ts'
 
 /** Looks at a finished cluster, and reports what the change brings about. */
 export interface Check {
-  /** Asked while the cluster is expanded, and again after each thing that it needed has been rendered. */
+  /**
+   * Asked while the cluster is expanded, and again after each thing that it needed has been
+   * rendered.
+   */
   needs?(state: ClusterState): Need[]
-  /** Refusals that are known before comparing, each with its `subject`. They hold up what a refusal would. */
+  /**
+   * Refusals that are known before comparing, each with its `subject`. They hold up what a refusal
+   * would.
+   */
   foresee?(state: ClusterState, target: Target): Promise<SubjectFinding[]>
-  /** A finding with a `subject` is placed at that object, and with a `path` at that field's line. */
+  /**
+   * A finding with a `subject` is placed at that object, and with a `path` at that field's line.
+   */
   run?(
     state: ClusterState,
     outcome: Outcome,

@@ -4,7 +4,10 @@ import { hasCiphertext, isCiphertext } from '../secrets/sops.ts'
 
 export interface Ciphertext {
   text: string
-  /** The map keys above it. sops authenticates a value together with these, and leaves list positions out. */
+  /**
+   * The map keys above it. sops authenticates a value together with these, and leaves list
+   * positions out.
+   */
   keys: string[]
 }
 

@@ -17,7 +17,9 @@ import { placedAt } from './place.ts'
 import { existsAtBase } from './undeclared-namespace.ts'
 import { isStuckBehind } from './waiting.ts'
 
-/** An object that cannot pass its dry-run until something comes that itself waits for that dry-run. */
+/**
+ * An object that cannot pass its dry-run until something comes that itself waits for that dry-run.
+ */
 interface Deadlock {
   user: Declared
   bringer: Applier
@@ -39,7 +41,10 @@ function bringerOf(state: ClusterState, { applier, object }: Declared): Applier 
   return own?.head ?? applier
 }
 
-/** Helm looks up the kind of every object of a manifest before it applies any. Hooks and `crds/` are not part of it. */
+/**
+ * Helm looks up the kind of every object of a manifest before it applies any. Hooks and `crds/` are
+ * not part of it.
+ */
 function isInSameManifest(definition: Declared, user: Declared): boolean {
   const { applier, applied } = definition
   const isBundled =
@@ -47,7 +52,9 @@ function isInSameManifest(definition: Declared, user: Declared): boolean {
   return applier === user.applier && !isBundled && !applied.hook && !user.applied.hook
 }
 
-/** Flux applies definitions and Namespaces first, so those of the Kustomization itself come in time. */
+/**
+ * Flux applies definitions and Namespaces first, so those of the Kustomization itself come in time.
+ */
 function blockedBringer(
   state: ClusterState,
   user: Declared,

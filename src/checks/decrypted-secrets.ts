@@ -19,7 +19,10 @@ function decryptedKeys(before: KubeObject, after: KubeObject, vault: Vault): str
     .map(([key]) => key)
 }
 
-/** The build hides the plain values of a file that was encrypted, so they are secrets that the base did not have. */
+/**
+ * The build hides the plain values of a file that was encrypted, so they are secrets that the base
+ * did not have.
+ */
 function isDecrypted(before: KubeObject, after: KubeObject, vault: Vault): boolean {
   const isPlain = (hidden: Hidden): boolean =>
     hidden.secret && !hidden.template && !!hidden.value && !isEncrypted(hidden)

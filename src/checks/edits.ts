@@ -64,7 +64,9 @@ export function removalsIn(state: ClusterState): Declared[] {
     )
 }
 
-/** A plain overlay shows one part of a cluster, and a remote cluster may have its own repository. */
+/**
+ * A plain overlay shows one part of a cluster, and a remote cluster may have its own repository.
+ */
 export const seesWholeCluster = ({ cluster }: ClusterState, { applier }: Declared): boolean =>
   cluster.flavour === 'flux' && applier.destination === undefined
 

@@ -14,7 +14,10 @@ import { type Ciphertext, ciphertextsIn } from './ciphertexts.ts'
 const isEncrypted = (file: TreeFile): boolean =>
   fileMentions({ file }, 'ENC[') && isSopsFile(textOf(file))
 
-/** A ciphertext can come from the file itself, from one that the change moves, or from a namesake that was copied. */
+/**
+ * A ciphertext can come from the file itself, from one that the change moves, or from a namesake
+ * that was copied.
+ */
 function formerCiphertexts({ trees, changedPaths }: Revisions, path: string): Ciphertext[] {
   const changed = new Set(changedPaths)
   const isNew = !trees.base.files.has(path)

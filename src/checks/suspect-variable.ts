@@ -32,8 +32,8 @@ function usesVariable(text: string, name: string): boolean {
 }
 
 /**
- * Whether a source that cannot be read probably has the variable: the change brings the source in, the base relies on
- * the variable, or the source's maker names it.
+ * Whether a source that cannot be read probably has the variable: the change brings the source in,
+ * the base relies on the variable, or the source's maker names it.
  */
 function isProbablyDefined(state: ClusterState, applier: Applier, name: string): boolean {
   const sources = applier.inputs.variables?.unknownSources.map((source) => source.name) ?? []

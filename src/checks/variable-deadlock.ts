@@ -43,7 +43,8 @@ async function onNewSource(
     fluxReferencesOf(applier.object).some((other) => keyOf(other.ref) === keyOf(ref))
   if (!head || !requires(head) || requires(base) || state.owners('base', head.home, ref).length > 0)
     return []
-  // The root applies its own spec, so its old one brings the source along. A new cluster gets it from its bootstrap.
+  // The root applies its own spec, so its old one brings the source along. A new cluster gets it
+  // from its bootstrap.
   if (!head.parent || !state.roots.base) return []
   const mixed = state.appliers.get(source.applier.key)?.mixed ?? []
   if (
@@ -64,7 +65,10 @@ async function onNewSource(
   ]
 }
 
-/** Flux reads the live source, so under strict substitution the build fails before it can update that. */
+/**
+ * Flux reads the live source, so under strict substitution the build fails before it can update
+ * that.
+ */
 function onNewVariables(
   state: ClusterState,
   { base, head, mixed }: ApplierPair,

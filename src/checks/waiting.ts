@@ -18,8 +18,8 @@ function suppliersOf(state: ClusterState, { base, head }: ApplierPair): string[]
 }
 
 /**
- * Whether an applier cannot bring something while another fails. It need not wait for its new spec if `bringsIt` holds
- * of a state on the way there.
+ * Whether an applier cannot bring something while another fails. It need not wait for its new spec
+ * if `bringsIt` holds of a state on the way there.
  */
 export function isStuckBehind(
   state: ClusterState,

@@ -29,7 +29,10 @@ export function placedDocumentsOf(file: TreeFile): PlacedDocument[] {
   return cached(placed, file, () => placeDocuments(textOf(file)))
 }
 
-/** Those of the object's very name if there are any, so that a file of thousands is not searched for each. */
+/**
+ * Those of the object's very name if there are any, so that a file of thousands is not searched for
+ * each.
+ */
 function candidatesIn(file: TreeFile, object: KubeObject): WrittenObject[] {
   const { byKind, byName } = cached(declarations, file, () => {
     const all = placedDocumentsOf(file).flatMap((document) =>
