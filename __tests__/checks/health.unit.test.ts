@@ -32,7 +32,9 @@ describe('dependsOn', () => {
     const levelsFrom = async (...base: Parameters<typeof stateOf>[0]): Promise<string[]> =>
       dependencyFindings(await stateOf(base, [a, b])).map(({ level, code }) => `${level} ${code}`)
     expect(await levelsFrom(release('a', {}), b)).toEqual(['warnings dependency-cycle'])
-    expect(await levelsFrom(release('a', {}), release('b', {}))).toEqual(['errors dependency-cycle'])
+    expect(await levelsFrom(release('a', {}), release('b', {}))).toEqual([
+      'errors dependency-cycle',
+    ])
     expect(await levelsFrom(release('a', {}))).toEqual(['errors dependency-cycle'])
   })
 })

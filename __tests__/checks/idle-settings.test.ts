@@ -54,7 +54,9 @@ suite('patch-matches-nothing', ['kustomize', 'helm'], () => {
   })
 
   it("finds a post-renderer's patch, and not one that a parent gives to every child", async () => {
-    const postRenderers = [{ kustomize: { patches: ['till', 'tll'].map((name) => patchOf({ name })) } }]
+    const postRenderers = [
+      { kustomize: { patches: ['till', 'tll'].map((name) => patchOf({ name })) } },
+    ]
     const blanket = { spec: { patches: [patchOf({ kind: 'StatefulSet' })] } }
     const handedDown = {
       target: { kind: 'Kustomization' },
@@ -213,9 +215,25 @@ suite('image automation', ['kustomize'], () => {
   })
   const V1 = within('^1.0.0')
   const policies = { back: V1, forth: V1, beyond: V1, pinned: V1, build: BY_BUILD }
-  const tags = { back: '1.2.0', forth: '1.2.0', beyond: '1.2.0', pinned: '1.2.0', build: 'main-a-10' }
-  const before = { ...fleet({}, SHOP, kustomization('images')), ...automation(policies), ...marked(tags) }
-  const edited = marked({ back: '1.1.0', forth: '1.3.0', beyond: '2.0.0', pinned: '1.1.0', build: 'main-f-9' })
+  const tags = {
+    back: '1.2.0',
+    forth: '1.2.0',
+    beyond: '1.2.0',
+    pinned: '1.2.0',
+    build: 'main-a-10',
+  }
+  const before = {
+    ...fleet({}, SHOP, kustomization('images')),
+    ...automation(policies),
+    ...marked(tags),
+  }
+  const edited = marked({
+    back: '1.1.0',
+    forth: '1.3.0',
+    beyond: '2.0.0',
+    pinned: '1.1.0',
+    build: 'main-f-9',
+  })
 
   it('finds the edits that the policy will undo', async () => {
     const head = { ...edited, ...automation({ ...policies, pinned: within('1.1.0') }) }
@@ -225,7 +243,10 @@ suite('image automation', ['kustomize'], () => {
   })
 
   it('is silent while the automation is suspended', async () => {
-    expectFindings(await planOf({ ...before, ...automation(policies, { suspend: true }) }, edited), UNDONE)
+    expectFindings(
+      await planOf({ ...before, ...automation(policies, { suspend: true }) }, edited),
+      UNDONE,
+    )
   })
 
   it('finds a marker and a policy that name nothing, and a policy that is removed', async () => {

@@ -97,12 +97,12 @@ suite('missing-reference', ['kustomize', 'helm'], () => {
     expectFindings(
       plan,
       'missing-reference',
-      /^errors HelmRelease\/shop\/till: It depends on shop\/ledger/,
+      /^errors HelmRelease\/shop\/till: shop\/till depends on shop\/ledger/,
     )
   })
 
   it.each([
-    ['--offline', [/valuesFrom names ConfigMap\/shop\/values/, /It depends on shop\/ledger/]],
+    ['--offline', [/valuesFrom names ConfigMap\/shop\/values/, /depends on shop\/ledger/]],
     [
       '--no-helm',
       [/dependsOn names HelmRelease\/shop\/ledger/, /valuesFrom names ConfigMap\/shop\/values/],

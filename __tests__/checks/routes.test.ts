@@ -178,7 +178,11 @@ suite('keys', ['kustomize'], () => {
         resources: ['own.yaml'],
         configMapGenerator: [{ name: 'settings', literals }],
       })
-    const own = reading('shop/own', ['configMap', 'settings', 'a'], ['configMap', 'settings', 'old'])
+    const own = reading(
+      'shop/own',
+      ['configMap', 'settings', 'a'],
+      ['configMap', 'settings', 'old'],
+    )
     const before = {
       ...base([reading('shop/far', ['configMap', 'note', 'key'])], [own]),
       'apps/kustomization.yaml': generating('a=1', 'b=2'),
@@ -217,7 +221,11 @@ suite('Services and their pods', ['kustomize'], () => {
       ),
     }
     const plan = await planOf(base(others), head)
-    expectFindings(plan, 'selects-nothing', /shop\/slip: .*Deployment\/shop\/web\? .*app=storefront/)
+    expectFindings(
+      plan,
+      'selects-nothing',
+      /shop\/slip: .*Deployment\/shop\/web\? .*app=storefront/,
+    )
     expectFindings(plan, CODE, /Service\/shop\/port: .*port web.*Did you mean http\?/)
     expect(linesOf(plan, CODE, head)).toEqual(['targetPort: web'])
   })

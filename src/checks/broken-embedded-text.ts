@@ -72,7 +72,11 @@ function findingsOf(
 
     const line = fault.offset === undefined ? 0 : text.slice(0, fault.offset).split('\n').length
     const details = [line > 0 && `at its line ${line}`, fault.reason].filter(Boolean).join(': ')
-    const message = `The text of ${pointer.at(-1)} ${before === undefined ? 'does not parse' : 'no longer parses'} as ${format === 'Go template' ? 'a ' : ''}${format}${details && ` (${details})`}. Flux applies it all the same.`
+    const place = details && ` (${details})`
+    const fails = before === undefined ? 'does not parse' : 'no longer parses'
+    const message =
+      `The text of ${pointer.at(-1)} ${fails} as ${format}${place}. Flux applies it all the ` +
+      'same.'
     const finding = warning('broken-embedded-text', message, { remedy: 'Fix its syntax.' })
     const row = text.split('\n')[line - 1]?.trim()
     findings.push(

@@ -6,13 +6,12 @@ import type { Target } from '../targets/target.ts'
 /** Looks at a finished cluster, and reports what the change brings about. */
 export interface Check {
   /**
-   * Asked while the cluster is expanded, and again after each thing that it needed has been
-   * rendered.
+   * Asked while the cluster is expanded, and again after each need has been rendered.
    */
   needs?(state: ClusterState): Need[]
   /**
-   * Refusals that are known before comparing, each with its `subject`. They hold up what a refusal
-   * would.
+   * Refusals that are known before comparing, each with its `subject`. Each holds up the same
+   * changes as a server's refusal.
    */
   foresee?(state: ClusterState, target: Target): Promise<SubjectFinding[]>
   /**

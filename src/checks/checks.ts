@@ -27,7 +27,7 @@ import { unusedVariable } from './unused-variable.ts'
 import { variableDeadlock } from './variable-deadlock.ts'
 import { versionNotServed } from './version-not-served.ts'
 
-/** Those that need no comparison, in health.ts, also run for `flux-plan list`. */
+/** The checks of a plan. health.ts has the others, which also run for `flux-plan list`. */
 export const CHECKS: readonly Check[] = [
   ownership,
   decryptedSecrets,

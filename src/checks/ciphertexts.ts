@@ -5,7 +5,7 @@ import { hasCiphertext, isCiphertext } from '../secrets/sops.ts'
 export interface Ciphertext {
   text: string
   /**
-   * The map keys above it. sops authenticates a value together with these, and leaves list
+   * The map keys above the value. sops authenticates a value together with these, and leaves list
    * positions out.
    */
   keys: string[]

@@ -25,7 +25,7 @@ interface Deadlock {
   bringer: Applier
   what: string
   path: FieldPath
-  /** Any other applier that brings it, or used it before, has this word in its files. */
+  /** Any other applier that brings or uses the missing thing has this word in its files. */
   word: string
   isInCluster(target: Target): Promise<boolean | undefined> | undefined
 }
@@ -43,7 +43,7 @@ function bringerOf(state: ClusterState, { applier, object }: Declared): Applier 
 
 /**
  * Helm looks up the kind of every object of a manifest before it applies any. Hooks and `crds/` are
- * not part of it.
+ * not part of the manifest.
  */
 function isInSameManifest(definition: Declared, user: Declared): boolean {
   const { applier, applied } = definition
@@ -107,7 +107,7 @@ function onDefinition(state: ClusterState, user: Declared): Deadlock | undefined
       word: groupOf(object.apiVersion),
       isInCluster: async (target) => {
         const hasDefinition = await target.has?.(definition.apiVersion, refOf(definition))
-        // A definition that the base has too is there, and lacks only the version.
+        // If the base has the definition too, the live copy may still lack the new version.
         return hasDefinition && state.definitions('base', applier.destination).of(object)
           ? undefined
           : hasDefinition
@@ -165,12 +165,15 @@ async function findingOf(
   if (isInCluster) return []
   const [circle, remedy] = appliesAtOnce(user.applier)
     ? [
-        `${what} is a template of the same release, and Helm looks up every kind before it applies anything.`,
+        `${what} is a template of the same release, and Helm looks up every kind before it ` +
+          'applies anything.',
         `Add this ${user.object.kind} in a later change, or move the definition to crds/.`,
       ]
     : [
-        `${what} comes only with ${bringer.id}, which waits for ${user.applier.id}, and that fails on this object.`,
-        `Move this ${user.object.kind} to a Kustomization that nothing waits for, or add it in a later change.`,
+        `${what} comes only with ${bringer.id}, which waits for ${user.applier.id}, and that ` +
+          'fails on this object.',
+        `Move this ${user.object.kind} to a Kustomization that nothing waits for, or add it ` +
+          'in a later change.',
       ]
   const finding =
     isInCluster === false

@@ -46,8 +46,8 @@ export const decryptedSecrets: Check = {
       const [before, after] = [(predecessors.get(entry) ?? entry).base?.object, entry.head?.object]
       const plain =
         before && after && !entry.release ? whatIsPlain(before, after, vault) : undefined
-      if (!plain) return []
-      const message = `It was encrypted, and now ${plain} is committed in plain text.`
+      if (!after || !plain) return []
+      const message = `This ${after.kind} was encrypted, and now ${plain} is committed in plain text.`
       const remedy = 'Encrypt it again, and rotate the value.'
       return [{ ...warning('secret-unencrypted', message, { remedy }), subject: entry }]
     })

@@ -29,7 +29,7 @@ function isBlocking({ appliers }: ClusterState, dependent: Applier, dependency: 
     (entry) => at(entry, 'name') === dependency.object.metadata.name && at(entry, 'readyExpr'),
   )
   if (hasOwnTest) return false
-  // Both controllers wait for a new generation (checkDependencies in each one's controller.go).
+  // Both controllers wait for a new generation (checkDependencies in *_controller.go).
   if (!base || !isEqual(base.object.spec, dependency.object.spec)) return true
   if (dependenciesOf(base).some((key) => !appliers.get(key)?.base)) return true
   // kustomize-controller also waits until a dependency has applied the revision of a shared source.
@@ -55,7 +55,9 @@ function ofCycle(state: ClusterState, cycle: Applier[]): Finding {
     const finding = errorFinding('dependency-cycle', message, details)
     return affected ? finding : asExistingFault(finding)
   }
-  const message = `${lead} They go on while one of them is ready. All stop once none is: after a change to all of them, or in a new cluster.`
+  const message =
+    `${lead} They go on while one of them is ready. All stop once none is: after a change to ` +
+    'all of them, or in a new cluster.'
   const finding = warning('dependency-cycle', message, details)
   return culprit ? finding : asExistingFault(finding)
 }
@@ -66,7 +68,7 @@ function removedDependencies({ appliers }: ClusterState, applier: Applier): Find
     if (!base || head) return []
     return errorFinding(
       'missing-reference',
-      `It depends on ${base.name}, which this change removes.`,
+      `${applier.name} depends on ${base.name}, which this change removes.`,
       {
         ...whereIs(applier, 'dependsOn'),
         remedy: 'Remove that entry of dependsOn.',

@@ -14,7 +14,9 @@ export const exportedObject: Check = {
       )
       const [first] = fields
       if (!first || hasError(outcome, head)) return []
-      const message = `It holds the ${fields.join(' and ')} of an object exported from a cluster. The API server refuses it wherever the live object has another.`
+      const message =
+        `This manifest holds the ${fields.join(' and ')} of an object exported from a cluster. ` +
+        'The API server refuses it wherever the live object has another.'
       const remedy = `Remove ${fields.map((field) => `metadata.${field}`).join(' and ')}.`
       return [
         placedAt(state, head, warning('exported-object', message, { remedy }), ['metadata', first]),

@@ -115,7 +115,9 @@ function unknownPolicy(state: ClusterState, marker: ImageMarker): Finding {
   const meant =
     spelled.find((each) => each.endsWith(`:${name}`)) ??
     nearestName(`${namespace}:${name}`, spelled)
-  const message = `The $imagepolicy marker names ${idOf(marker.policy)}, which nothing in Git makes. Unless the cluster has it, this line is never updated.`
+  const message =
+    `The $imagepolicy marker names ${idOf(marker.policy)}, which nothing in Git makes. Unless ` +
+    'the cluster has it, this line is never updated.'
   const remedy = meant ? `Did you mean ${meant}?` : 'Correct the name, or declare the ImagePolicy.'
   return warning('unknown-reference', message, { ...placeOfMarker(marker), remedy })
 }
@@ -155,7 +157,9 @@ async function findingsOf(
   // An automation reads only the policies of its own namespace.
   const automation = automations.map(refOf).find((ref) => ref.namespace === marker.policy.namespace)
   if (!policy || !automation || isSuspended(policy) || !isUndone(state, policy, edit)) return []
-  const message = `${idOf(automation)} will overwrite the tag ${marker.tag} with the one that ${idOf(marker.policy)} chooses.`
+  const message =
+    `${idOf(automation)} will overwrite the tag ${marker.tag} with the one that ` +
+    `${idOf(marker.policy)} chooses.`
   const remedy = 'Narrow the policy to this tag, remove the marker, or suspend the automation.'
   return [warning('overwritten-by-automation', message, { ...placeOfMarker(marker), remedy })]
 }

@@ -63,7 +63,10 @@ function remedyFor(applier: Applier, { target }: TargetedPatch): string {
   const rendered = renderedBy(applier).map(({ object }) => object)
   const objects = [...declaredIn(applier), ...rendered]
   if (rendered.some((object) => selects(target, object)))
-    return 'The object gets that namespace or name only after the patches. Select it as its manifest spells it.'
+    return (
+      'The object gets that namespace or name only after the patches. Select it as its ' +
+      'manifest spells it.'
+    )
   const matching = (...fields: string[]) =>
     objects.filter((object) => selects(without(target, ...fields), object))
   if (matching('namespace').length > 0) return 'Leave the namespace out of the target.'

@@ -39,7 +39,9 @@ export const probePort: Check = {
         if (reported.has(labelOf(unknown)) || state.workspace.vault.hasTokens([port, ...declared]))
           return []
         reported.add(labelOf(unknown))
-        const message = `The ${path.at(-3)} of the container ${container} asks for the port ${port}, which that container does not declare, so the probe cannot succeed.`
+        const message =
+          `The ${path.at(-3)} of the container ${container} asks for the port ${port}, which ` +
+          'that container does not declare, so the probe cannot succeed.'
         const meant = nearestName(port, declared) ?? (declared.length === 1 && declared[0])
         const remedy = meant
           ? `Did you mean ${meant}?`

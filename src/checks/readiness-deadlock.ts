@@ -25,7 +25,9 @@ export const readinessDeadlock: Check = {
       if (!head?.parent || !isLocked(state, 'head', head) || isLocked(state, 'base', base))
         return []
       if (!hasKnownBase(state, pair)) return []
-      const message = `It depends on ${head.parent.name}, which declares it and waits until it is ready. Neither ever is.`
+      const message =
+        `${head.name} depends on ${head.parent.name}, which declares it and waits until it is ` +
+        'ready. Neither ever becomes ready.'
       const remedy = `Remove that dependency, or the wait of ${head.parent.name}.`
       return warning('deadlock', message, { ...whereIs(head, 'dependsOn'), remedy })
     }),

@@ -169,9 +169,13 @@ class ServiceJudge {
     const near = this.#nearMatchOf(service)
     if (former.length === 0 && !near) return []
     if (near && this.#state.workspace.vault.hasTokens(podLabelsOf(near.object))) return []
-    const message = `No pod has the labels that this Service selects (${spelled(selector)}), so it ${former.length > 0 ? 'loses' : 'gets no'} endpoints.`
+    const effect = former.length > 0 ? 'loses its' : 'gets no'
+    const offered = near ? labelsOf(near.object).filter(([key]) => !VERSION_LABELS.test(key)) : []
+    const message =
+      `No pod has the labels that this Service selects (${spelled(selector)}), so it ${effect} ` +
+      'endpoints.'
     const remedy = near
-      ? `Did you mean the pods of ${idOf(refOf(near.object))}? They have ${spelled(labelsOf(near.object).filter(([key]) => !VERSION_LABELS.test(key)))}.`
+      ? `Did you mean the pods of ${idOf(refOf(near.object))}? They have ${spelled(offered)}.`
       : 'Keep its workload, or remove the Service too.'
     const finding = warning('selects-nothing', message, { remedy })
     return [placedAt(this.#state, service, finding, ['spec', 'selector'])]
@@ -187,7 +191,9 @@ class ServiceJudge {
     return [...unknownTargets(service.object, pods)]
       .filter(([name]) => !known?.has(name))
       .map(([name, path]) => {
-        const message = `This Service sends to the port ${name}, which none of its pods declares, so that traffic will not arrive.`
+        const message =
+          `This Service sends to the port ${name}, which none of its pods declares, so that ` +
+          'traffic will not arrive.'
         const meant = nearestName(name, declared) ?? (declared.length === 1 && declared[0])
         const remedy = meant
           ? `Did you mean ${meant}?`

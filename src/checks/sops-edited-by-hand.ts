@@ -45,7 +45,9 @@ function findingsIn(
     )
     const { number } =
       holding.find(({ line }) => line.includes(keys.at(-1) ?? '')) ?? holding[0] ?? {}
-    const message = `The value of ${keys.join('.')} was encrypted for the key ${first.keys.join('.')}. sops ties each value to its key, so Flux cannot decrypt the file.`
+    const message =
+      `The value of ${keys.join('.')} was encrypted for the key ${first.keys.join('.')}. sops ` +
+      'ties each value to its key, so Flux cannot decrypt the file.'
     const remedy = 'Restore the file, and make the change with "sops edit".'
     return [
       errorFinding('sops-edited-by-hand', message, {

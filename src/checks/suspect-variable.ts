@@ -19,7 +19,7 @@ import { placedAt } from './place.ts'
 const appliersAt = ({ appliers }: ClusterState, side: Side): Applier[] =>
   [...appliers.values()].flatMap((pair) => pair[side] ?? [])
 
-/** Line by line, since a file may also hold objects that Flux does not substitute in. */
+/** Parses line by line, since a file may also hold objects that Flux does not substitute in. */
 function usesVariable(text: string, name: string): boolean {
   return text.split('\n').some((line) => {
     try {
@@ -63,7 +63,8 @@ function findingOf(state: ClusterState, declared: Declared, name: string): Subje
     strict === 'off' || unknownSources.length === 0 ? 'replace it with nothing' : 'fail the build'
   const message =
     unknownSources.length > 0
-      ? `\${${name}} is new, and no source that could be read defines it. Unless ${unknownSources.map(idOf).join(' or ')} does, Flux will ${outcome}.`
+      ? `\${${name}} is new, and no source that could be read defines it. Unless ` +
+        `${unknownSources.map(idOf).join(' or ')} does, Flux will ${outcome}.`
       : `No source defines \${${name}}, so Flux will ${outcome}.`
   const meant = nearestName(name, values?.keys() ?? [])
   const remedy = `${meant ? `Did you mean \${${meant}}? ` : ''}If it is meant for a shell or the application, write $\${${name}}.`

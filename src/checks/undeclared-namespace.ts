@@ -60,7 +60,9 @@ export const undeclaredNamespace: Check = {
         name,
         declared.map(({ object }) => object.metadata.name),
       )
-      const message = `Nothing in Git declares or uses the namespace ${name}. Unless the cluster has it, ${first.applier.id} will fail.`
+      const message =
+        `Nothing in Git declares or uses the namespace ${name}. Unless the cluster has it, ` +
+        `${first.applier.id} will fail.`
       const remedy = meant ? `Did you mean ${meant}? If not, add a Namespace.` : 'Add a Namespace.'
       return [
         placedAt(state, first, warning('undeclared-namespace', message, { remedy }), [

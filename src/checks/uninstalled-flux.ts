@@ -4,14 +4,16 @@ import type { Check } from './check.ts'
 
 const UNINSTALLS = warning(
   'cluster-removed',
-  'The operator then uninstalls Flux, with all its Kustomizations, HelmReleases and sources. The workloads stay, and nothing updates them.',
+  'The operator then uninstalls Flux, with all its Kustomizations, HelmReleases and sources. ' +
+    'The workloads stay, and nothing updates them.',
   {
     remedy:
-      'To manage the instance elsewhere, first annotate it with kustomize.toolkit.fluxcd.io/prune: disabled.',
+      'To manage the instance elsewhere, first annotate it with ' +
+      'kustomize.toolkit.fluxcd.io/prune: disabled.',
   },
 )
 
-/** A FluxInstance is deleted. Where the whole root goes, a warning has said so already. */
+/** Warns of a deleted FluxInstance, unless the whole cluster goes, which has its own warning. */
 export const uninstalledFlux: Check = {
   run: ({ cluster }, { entries }) =>
     entries

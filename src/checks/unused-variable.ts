@@ -60,7 +60,9 @@ function findingsOf(
     .filter((name) => wasRead(name) || !inlineNames(base?.object).includes(name))
     .filter((name) => !isBoilerplate(name))
     .map((name) => {
-      const message = `The variable ${name} is ${wasRead(name) ? 'no longer' : 'not'} read by anything that ${head.id} applies, so its value has no effect.`
+      const message =
+        `The variable ${name} is ${wasRead(name) ? 'no longer' : 'not'} read by anything that ` +
+        `${head.id} applies, so its value has no effect.`
       const source = { file, line: lineUnder(document, [...INLINE, name]) ?? document.line }
       const details = { ...whereIs(head), source, remedy: remedyFor(head, name) }
       return warning('unused-variable', message, details)

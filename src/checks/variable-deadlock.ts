@@ -12,7 +12,7 @@ import { hasKnownBase } from './edits.ts'
 import { placedAt } from './place.ts'
 import { isStuckBehind } from './waiting.ts'
 
-/** The sources of an applier's variables that cannot be updated while it fails. */
+/** The sources of an applier's variables that cannot be updated while that applier fails. */
 function blockedSources(state: ClusterState, reader: Applier): Declared[] {
   return variableRefsOf(reader.object).flatMap(({ kind, namespace, name }) => {
     const owners = state.owners('head', reader.home, { group: '', kind, namespace, name })
@@ -43,8 +43,8 @@ async function onNewSource(
     fluxReferencesOf(applier.object).some((other) => keyOf(other.ref) === keyOf(ref))
   if (!head || !requires(head) || requires(base) || state.owners('base', head.home, ref).length > 0)
     return []
-  // The root applies its own spec, so its old one brings the source along. A new cluster gets it
-  // from its bootstrap.
+  // The root applies its own spec, so the old spec brings the source along. A new cluster gets the
+  // source from its bootstrap.
   if (!head.parent || !state.roots.base) return []
   const mixed = state.appliers.get(source.applier.key)?.mixed ?? []
   if (
@@ -54,7 +54,9 @@ async function onNewSource(
   )
     return []
   if (head.home === undefined && (await target.has?.('v1', ref))) return []
-  const message = `substituteFrom needs ${idOf(ref)}, which only ${broughtBy(source, head)}, so the build fails for ever.`
+  const message =
+    `substituteFrom needs ${idOf(ref)}, which only ${broughtBy(source, head)}, so the build ` +
+    'fails for ever.'
   const remedy = `Declare the ${ref.kind} in the parent, or add it in an earlier change.`
   return [
     placedAt(
@@ -66,8 +68,8 @@ async function onNewSource(
 }
 
 /**
- * Flux reads the live source, so under strict substitution the build fails before it can update
- * that.
+ * Flux reads the live source, so under strict substitution the build fails before that source can
+ * be updated.
  */
 function onNewVariables(
   state: ClusterState,
@@ -99,7 +101,9 @@ function onNewVariables(
     const comesOtherwise =
       others.some(defines) || at(head.object, 'spec', 'postBuild', 'substitute', name) !== undefined
     if (!source || !failure || comesOtherwise) return []
-    const message = `\${${name}} comes from ${idOf(refOf(source.object))}, which only ${broughtBy(source, head)}. Flux reads the old one, so the build fails for ever.`
+    const message =
+      `\${${name}} comes from ${idOf(refOf(source.object))}, which only ` +
+      `${broughtBy(source, head)}. Flux reads the old one, so the build fails for ever.`
     const remedy = `Add the variable in an earlier change, or give this use a default: \${${name}:=…}.`
     const finding = errorFinding('deadlock', message, { source: failure.source, remedy })
     const user = state.objectsOf(head).find(({ object }) => idOf(refOf(object)) === failure.id)

@@ -5,7 +5,7 @@ import { isEqual } from '../manifest/json.ts'
 import { keyOf, refOf } from '../manifest/object.ts'
 import { editsIn } from './edits.ts'
 
-/** The appliers that must apply before this one has its new spec, source or values. */
+/** The appliers that must apply before the given applier has its new spec, source or values. */
 function suppliersOf(state: ClusterState, { base, head }: ApplierPair): string[] {
   if (!head) return []
   const named = new Set(fluxReferencesOf(head.object).map(({ ref }) => keyOf(ref)))
@@ -18,8 +18,8 @@ function suppliersOf(state: ClusterState, { base, head }: ApplierPair): string[]
 }
 
 /**
- * Whether an applier cannot bring something while another fails. It need not wait for its new spec
- * if `bringsIt` holds of a state on the way there.
+ * Whether an applier cannot bring something while another fails. The waiting applier needs no new
+ * spec if `bringsIt` holds of one of its mixed states.
  */
 export function isStuckBehind(
   state: ClusterState,
@@ -31,7 +31,7 @@ export function isStuckBehind(
   for (const key of awaited) {
     const pair = state.appliers.get(key)
     if (!pair) continue
-    // One that is only waited for can be ready by its old spec.
+    // A mere dependency can become ready with its old spec.
     const isOldSpecEnough =
       key === waiting.key ? pair.mixed.some(bringsIt) : pair.base !== undefined
     const dependencies = dependenciesOf(isOldSpecEnough ? pair.base : pair.head)

@@ -23,7 +23,7 @@ export interface Expanded {
   cycles: readonly (readonly Applier[])[]
 }
 
-/** One cluster through the change. It is finished: nothing that reads it can have more rendered. */
+/** One cluster through the change. The state is frozen, and renders nothing further. */
 export interface ClusterState extends Expanded, RenderedCluster {
   workspace: Workspace
   definitions(side: Side, destination: string | undefined): Definitions
@@ -100,6 +100,7 @@ export async function finishState(
   // A name that holds a variable is known by its template, so it is one object even when the
   // ciphertext behind it changes.
   const identity = (destination: string | undefined, ref: ObjectRef): string =>
+    '' +
     `${destination}|${workspace.vault.replaceTokens(keyOf(ref), (hidden, token) => hidden.template ?? token)}`
   const all = bothSides((side) => pairs.flatMap((pair) => objectsOf(pair[side])))
   const owners = bothSides((side) =>

@@ -30,8 +30,7 @@ export function placedDocumentsOf(file: TreeFile): PlacedDocument[] {
 }
 
 /**
- * Those of the object's very name if there are any, so that a file of thousands is not searched for
- * each.
+ * A file's documents of the object's name, or else of its kind. The index keeps this linear.
  */
 function candidatesIn(file: TreeFile, object: KubeObject): WrittenObject[] {
   const { byKind, byName } = cached(declarations, file, () => {

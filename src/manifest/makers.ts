@@ -30,13 +30,25 @@ export const SECRET_MAKER_KINDS = Object.keys(SECRET_MAKERS).map((type) =>
 /**
  * Kinds of these groups name objects only to use them, and often share their application's name.
  */
-const MAKES_NOTHING =
-  /^(\w+\.toolkit\.fluxcd\.io|gateway\.networking\.k8s\.io|gateway\.envoyproxy\.io|traefik\.(io|containo\.us)|cilium\.io|\w+\.istio\.io|keda\.sh|autoscaling\.k8s\.io|externaldns\.k8s\.io|k8s\.cni\.cncf\.io)$/
+const MAKES_NOTHING = new Set([
+  'autoscaling.k8s.io',
+  'cilium.io',
+  'externaldns.k8s.io',
+  'gateway.envoyproxy.io',
+  'gateway.networking.k8s.io',
+  'k8s.cni.cncf.io',
+  'keda.sh',
+  'traefik.containo.us',
+  'traefik.io',
+])
 const MONITORING_KINDS =
   /^(ServiceMonitor|PodMonitor|PrometheusRule|Probe|ScrapeConfig|GrafanaDashboard)$/
 /** Custom resources that configure or back up an application, and bring no server of their own. */
-const RUNS_NO_SERVER =
-  /(Policy|Monitor|Rule|Dashboard|Folder|Datasource|Schedule|Backup|Restore|Secret|Store|Issuer|Claim|Password|^ReplicationDestination)$/
+const RUNS_NO_SERVER = [
+  /(Policy|Monitor|Rule|Dashboard|Folder|Datasource)$/,
+  /(Schedule|Backup|Restore|^ReplicationDestination)$/,
+  /(Secret|Store|Issuer|Claim|Password)$/,
+]
 const SERVER_KINDS = /^(Service|Pod|Deployment|StatefulSet|DaemonSet)$/
 
 /** The annotations of Reflector, kubernetes-replicator, kubed and their like. */
@@ -158,7 +170,9 @@ function isOperatorResource(object: KubeObject): boolean {
   return !(
     isBuiltInGroup(group) ||
     isSecretMaker(object) ||
-    MAKES_NOTHING.test(group) ||
+    MAKES_NOTHING.has(group) ||
+    isFluxGroup(group) ||
+    group.endsWith('.istio.io') ||
     MONITORING_KINDS.test(object.kind) ||
     // VolSync's sources only read a claim and a Secret.
     groupKindOf(object) === 'ReplicationSource.volsync.backube'
@@ -168,7 +182,7 @@ function isOperatorResource(object: KubeObject): boolean {
 /** Whether an operator may run pods and Services for a custom resource. */
 export function mayRunServers(object: KubeObject): boolean {
   if (groupKindOf(object) === 'Gateway.gateway.networking.k8s.io') return true
-  return isOperatorResource(object) && !RUNS_NO_SERVER.test(object.kind)
+  return isOperatorResource(object) && !RUNS_NO_SERVER.some((kinds) => kinds.test(object.kind))
 }
 
 const wordsOf = (name: string): string => `-${name.replaceAll('.', '-')}-`

@@ -3,7 +3,7 @@ import { once } from '../lib/memo.ts'
 import type { Json, Pointer } from './json.ts'
 import { tryParseYaml } from './yaml.ts'
 
-/** A scalar as it is written, with its place. Each line of a multi-line string is one. */
+/** A scalar as it is written, with its place. Each line of a multi-line string is a leaf. */
 export interface Leaf {
   pointer: Pointer
   text: string
@@ -41,7 +41,7 @@ function leavesOf(text: string, start: number, prefix: Pointer = []): Leaf[] {
       isScalar(node) && (node.type === 'BLOCK_LITERAL' || node.type === 'BLOCK_FOLDED')
     if (!isBlock) return value === '' ? [] : [{ pointer, text: value, line }]
     const block = text.slice(text.indexOf('\n', node.range?.[0]) + 1, node.range?.[1])
-    // A kustomize patch is YAML inside a string, and is read on as such.
+    // A kustomize patch is YAML inside a string, and is parsed as such.
     if (pointer.at(-1) === 'patch') return leavesOf(block, line + 1, pointer)
     return block
       .split('\n')

@@ -8,7 +8,7 @@ export class SelectorError extends Error {}
 export function matchesWhole(pattern: string | undefined, text: string): boolean {
   if (pattern === undefined) return true
   if (/^[\w-]*$/.test(pattern)) return pattern === text
-  // An API group, whose dots match themselves too.
+  // The dots of an API group match themselves too, so equal text needs no compiling.
   if (pattern === text && /^[\w.-]*$/.test(pattern)) return true
   const expression = goRegExp(`^(?:${pattern})$`)
   if (!expression) throw new SelectorError(`${pattern} is not a valid regular expression`)
@@ -38,7 +38,10 @@ function matchesLabels(selector: string | undefined, labels: JsonMap): boolean {
   )
 }
 
-/** Kustomize's target selector, which `spec.ignore` shares. No selector matches every object. */
+/**
+ * Kustomize's target selector, which `spec.ignore` shares. Without a selector, every object
+ * matches.
+ */
 export function matchesSelector(selector: Json | undefined, object: KubeObject): boolean {
   const { group, kind, name, namespace = '' } = refOf(object)
   const identity = Object.entries({

@@ -91,7 +91,10 @@ export class KnownNames {
           (group === SOURCE_GROUP) === (ref.group === SOURCE_GROUP),
       )
     if (other && role === 'dependsOn')
-      return `That name belongs to a ${other.kind}, but a ${ref.kind} can depend only on a ${ref.kind}.`
+      return (
+        `That name belongs to a ${other.kind}, but a ${ref.kind} can depend only on a ` +
+        `${ref.kind}.`
+      )
     return other && ref.group === SOURCE_GROUP
       ? `Did you mean the ${other.kind} of that name?`
       : undefined
@@ -102,7 +105,10 @@ export class KnownNames {
     const misplaced = this.misplaced(use)
     const found = misplaced && madeBy(misplaced.object)
     if (found && found.namespace === namespace)
-      return `kustomize renames it to ${found.name}, and not this reference. Set disableNameSuffixHash, or add a nameReference for this field under configurations.`
+      return (
+        `kustomize renames it to ${found.name}, and not this reference. Set ` +
+        'disableNameSuffixHash, or add a nameReference for this field under configurations.'
+      )
     if (found && group !== '') return `Did you mean the one in the namespace ${found.namespace}?`
     const otherKind = this.#otherKindHint(use)
     if (otherKind) return otherKind
@@ -110,7 +116,8 @@ export class KnownNames {
     if (meant) return `Did you mean ${meant}?`
     return (
       found &&
-      `Git has a ${kind} of that name in the namespace ${found.namespace}, but it is looked for in ${namespace}.`
+      `Git has a ${kind} of that name in the namespace ${found.namespace}, but it is looked ` +
+        `for in ${namespace}.`
     )
   }
 }
@@ -119,7 +126,8 @@ export class KnownNames {
 export function absenceFinding(use: Use, names: KnownNames, isCertain: boolean): Finding {
   const message = isCertain
     ? `${needOf(use)}, which neither Git nor the cluster has, so ${consequenceOf(use)}.`
-    : `${needOf(use)}, which nothing in Git makes. Unless the cluster has it, ${consequenceOf(use)}.`
+    : `${needOf(use)}, which nothing in Git makes. Unless the cluster has it, ` +
+      `${consequenceOf(use)}.`
   const remedy = names.hintFor(use) ?? `Correct the name, or declare the ${use.ref.kind}.`
   const level = isCertain && isPrerequisite(use) ? errorFinding : warning
   return level(codeOf(use), message, { remedy })
@@ -127,7 +135,9 @@ export function absenceFinding(use: Use, names: KnownNames, isCertain: boolean):
 
 export function lossFinding(use: Use, names: KnownNames): Finding {
   const { user, ref } = use
-  const message = `${idOf(refOf(user.object))} still needs ${idOf(ref)}, which this change deletes, so ${consequenceOf(use)}.`
+  const message =
+    `${idOf(refOf(user.object))} still needs ${idOf(ref)}, which this change deletes, so ` +
+    `${consequenceOf(use)}.`
   const advice = `Keep the ${ref.kind}, or change the ${user.object.kind} too.`
   return warning(codeOf(use), message, { remedy: [names.hintFor(use), advice].join(' ').trim() })
 }
@@ -138,7 +148,8 @@ function describe(use: Use, mismatch: Mismatch): [fault: string, remedy: string]
   if (mismatch.is === 'not-granted')
     return [
       `${needOf(use)}, and no ReferenceGrant in ${ref.namespace} allows that`,
-      `Add a grant there, from the kind ${user.object.kind} in ${namespace} to the kind ${ref.kind}.`,
+      `Add a grant there, from the kind ${user.object.kind} in ${namespace} to the kind ` +
+        `${ref.kind}.`,
     ]
   if (mismatch.is === 'not-admitted')
     return [
@@ -150,7 +161,8 @@ function describe(use: Use, mismatch: Mismatch): [fault: string, remedy: string]
   const listed =
     offered.slice(0, MOST_LISTED).join(', ') + (offered.length > MOST_LISTED ? ', …' : '')
   return [
-    `This ${user.object.kind} needs the ${part.type} ${part.value}, which ${idOf(ref)} does not have`,
+    `This ${user.object.kind} needs the ${part.type} ${part.value}, which ${idOf(ref)} does ` +
+      'not have',
     meant ? `Did you mean ${meant}?` : `Add that ${part.type}, or use one of: ${listed}.`,
   ]
 }
