@@ -134,7 +134,7 @@ suite('deadlock on readiness', ['kustomize'], () => {
     expectFindings(
       await planOf(files, head),
       'deadlock',
-      /^warnings flux-system\/child: It depends on flux-system\/apps/,
+      /^warnings flux-system\/child: \S+ depends on flux-system\/apps/,
     )
   })
 

@@ -98,6 +98,23 @@ suite('unused-variable', ['kustomize'], () => {
   })
 })
 
+suite('invalid-label', ['kustomize'], () => {
+  it('finds a variable that leaves no string, and not one in the advised quotes', async () => {
+    const labelled = (name, value) =>
+      yaml(configMap(`shop/${name}`, {}, { metadata: { labels: { tier: 'cold', port: value } } }))
+    const before = {
+      ...fleet({ postBuild: { substitute: { PORT: '80', quote: '"' } } }, SHOP),
+      'apps/old.yaml': labelled('old', true),
+    }
+    const plan = await planOf(before, {
+      'apps/bare.yaml': labelled('bare', '${PORT}'),
+      'apps/quoted.yaml': labelled('quoted', '${quote}${PORT}${quote}'),
+    })
+    expectFindings(plan, 'invalid-label', /shop\/bare: The value of port .*drops all labels/)
+    expect(plan.warnings[0].source).toEqual({ file: 'apps/bare.yaml', line: 8 })
+  })
+})
+
 suite('broken-embedded-text', ['kustomize'], () => {
   const CODE = 'broken-embedded-text'
 

@@ -8,6 +8,7 @@ import { exportedObject } from './exported-object.ts'
 import { idleSource } from './idle-source.ts'
 import { imageMarkers } from './image-markers.ts'
 import { imageNotFound } from './image-not-found.ts'
+import { invalidLabel } from './invalid-label.ts'
 import { likelyImmutable } from './likely-immutable.ts'
 import { missingReference } from './missing-reference.ts'
 import { notWatched } from './not-watched.ts'
@@ -39,6 +40,7 @@ export const CHECKS: readonly Check[] = [
   suspendedSource,
   idleSource,
   probePort,
+  invalidLabel,
   selectsNothing,
   patchMatchesNothing,
   unusedVariable,

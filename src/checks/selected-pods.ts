@@ -13,7 +13,7 @@ export type PodLabel = readonly [key: string, value: string]
 
 /** Workload controllers put these on pods, beside the labels of the template. */
 const SET_BY_CONTROLLERS =
-  /^(statefulset|apps|batch)\.kubernetes\.io\/|(template|revision)-hash$|^(controller-uid|job-name)$/
+  /^(statefulset|apps|batch)\.kubernetes\.io|(template|revision)-hash$|^(controller-uid|job-name)$/
 /** Applications that elect a leader label their own pods, as Vault and Patroni do. */
 const SET_AT_RUNTIME = /active|leader|master|primary|standby|replica|role|ready/i
 

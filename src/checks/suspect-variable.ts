@@ -67,7 +67,8 @@ function findingOf(state: ClusterState, declared: Declared, name: string): Subje
         `${unknownSources.map(idOf).join(' or ')} does, Flux will ${outcome}.`
       : `No source defines \${${name}}, so Flux will ${outcome}.`
   const meant = nearestName(name, values?.keys() ?? [])
-  const remedy = `${meant ? `Did you mean \${${meant}}? ` : ''}If it is meant for a shell or the application, write $\${${name}}.`
+  const hint = meant ? `Did you mean \${${meant}}? ` : ''
+  const remedy = `${hint}If it is meant for a shell or the application, write $\${${name}}.`
   return placedAt(
     state,
     declared,

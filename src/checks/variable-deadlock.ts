@@ -104,7 +104,8 @@ function onNewVariables(
     const message =
       `\${${name}} comes from ${idOf(refOf(source.object))}, which only ` +
       `${broughtBy(source, head)}. Flux reads the old one, so the build fails for ever.`
-    const remedy = `Add the variable in an earlier change, or give this use a default: \${${name}:=…}.`
+    const withDefault = `\${${name}:=…}`
+    const remedy = `Add the variable in an earlier change, or give it a default: ${withDefault}.`
     const finding = errorFinding('deadlock', message, { source: failure.source, remedy })
     const user = state.objectsOf(head).find(({ object }) => idOf(refOf(object)) === failure.id)
     return [placedAt(state, user ?? source, finding)]

@@ -99,9 +99,10 @@ export async function finishState(
     (applier && declared.get(applier)) ?? []
   // A name that holds a variable is known by its template, so it is one object even when the
   // ciphertext behind it changes.
+  const withTemplates = (text: string): string =>
+    workspace.vault.replaceTokens(text, (hidden, token) => hidden.template ?? token)
   const identity = (destination: string | undefined, ref: ObjectRef): string =>
-    '' +
-    `${destination}|${workspace.vault.replaceTokens(keyOf(ref), (hidden, token) => hidden.template ?? token)}`
+    '' + `${destination}|${withTemplates(keyOf(ref))}`
   const all = bothSides((side) => pairs.flatMap((pair) => objectsOf(pair[side])))
   const owners = bothSides((side) =>
     once(() =>
