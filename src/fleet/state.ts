@@ -102,7 +102,7 @@ export async function finishState(
   const withTemplates = (text: string): string =>
     workspace.vault.replaceTokens(text, (hidden, token) => hidden.template ?? token)
   const identity = (destination: string | undefined, ref: ObjectRef): string =>
-    '' + `${destination}|${withTemplates(keyOf(ref))}`
+    `${destination}|${withTemplates(keyOf(ref))}`
   const all = bothSides((side) => pairs.flatMap((pair) => objectsOf(pair[side])))
   const owners = bothSides((side) =>
     once(() =>
