@@ -44,6 +44,16 @@ suite(CODE, ['kustomize', 'helm'], () => {
     expect(linesOf(plan, CODE, head)).toEqual(['login: elsewhere', 'name: db-logn'])
   })
 
+  it("stands at the keys of a release's values if the chart computes the name", async () => {
+    const values = { envFrom: [{ secretRef: { name: 'login' } }] }
+    const name = 'till-{{ (first .Values.envFrom).secretRef.name }}'
+    const head = {
+      ...chart('till', { 'app.yaml': reading('till', name) }),
+      'apps/till.yaml': yaml(release('shop/till', 'till', { values })),
+    }
+    expect(linesOf(await planOf(base(), head), CODE, head)).toEqual(['name: login'])
+  })
+
   it('is silent on what an unchanged chart or an operator makes, and on what was used before', async () => {
     const others = [
       release('shop/store', 'store'),

@@ -41,12 +41,14 @@ function isBlanket(state: ClusterState, applier: Applier, patch: TargetedPatch):
 
 /** Whether the change adds or edits the patch, or takes away the object that the patch names. */
 function isBroughtAbout(
+  { workspace }: ClusterState,
   { base }: ApplierPair,
   patch: TargetedPatch,
   former: TargetedPatch[],
 ): boolean {
   const same = former.find(({ entry }) => isEqual(entry, patch.entry))
-  if (!base || !same) return true
+  if (!base || !same)
+    return !patch.file || workspace.revisions.changedPaths.includes(patch.file.repoPath ?? '')
   return at(patch.target, 'name') !== undefined && maySelectAnything(base, same)
 }
 
@@ -87,7 +89,7 @@ function findingsOf(state: ClusterState, pair: ApplierPair): SubjectFinding[] {
     (patch) =>
       !state.workspace.vault.hasTokens(patch.target) &&
       !maySelectAnything(head, patch) &&
-      isBroughtAbout(pair, patch, former.get(keyOf(patch)) ?? []) &&
+      isBroughtAbout(state, pair, patch, former.get(keyOf(patch)) ?? []) &&
       !isBlanket(state, head, patch),
   )
   return idle.map((patch) => {

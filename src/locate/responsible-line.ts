@@ -27,7 +27,7 @@ interface AddedRows {
 /** These keys belong to an applier's own manifest, and say nothing about what it renders. */
 const OWN_KEYS = /^(metadata|spec|values|template)$/
 
-/** Charts usually take a map or a list from values that end in the same keys, such as `env`. */
+/** Charts usually take a field from values that end in the same keys, such as `env`. */
 function inValues(
   { file, document }: Located,
   { object }: Declared,
@@ -35,9 +35,13 @@ function inValues(
 ): SourceLocation | undefined {
   const keys = keysIn(path)
   const value = valueAtPath(object, path)
-  const isScalar = value !== undefined && typeof value !== 'object'
-  if (!document || isScalar || OWN_KEYS.test(keys.at(-1) ?? 'spec')) return undefined
-  const line = keys.map((_, start) => lineOfKeys(document, keys.slice(start))).find(isDefined)
+  // The last key of a scalar, such as `name`, is too common to tell anything alone.
+  const least = value === undefined || typeof value === 'object' ? 1 : 2
+  const line = keys
+    .map((_, start) => keys.slice(start))
+    .filter((ending) => ending.length >= least && !OWN_KEYS.test(ending[0] ?? ''))
+    .map((ending) => document && lineOfKeys(document, ending))
+    .find(isDefined)
   return line ? { file, line } : undefined
 }
 

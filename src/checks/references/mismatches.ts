@@ -5,6 +5,7 @@ import type { Side } from '../../lib/sides.ts'
 import { refOf, withoutHashSuffix } from '../../manifest/object.ts'
 import { admitsRoute, grants, partsOfferedBy } from '../../manifest/reference-parts.ts'
 import { GATEWAY_GROUP, type NamedPart } from '../../manifest/references.ts'
+import { seesWholeCluster } from '../edits.ts'
 import { needsGrant, type Use, usesOf } from './uses.ts'
 
 export type Mismatch =
@@ -43,7 +44,8 @@ function mismatchesAt(state: ClusterState, side: Side, use: Use): Mismatch[] {
   if (role === 'parent' && owners.length > 0 && owners.every(isRefused))
     mismatches.push({ is: 'not-admitted' })
   // Where Git does not bring the object, Git need not bring its grant either.
-  if (owners.length > 0 && needsGrant(use) && grantFor(state, side, use).is === 'absent')
+  const isGrantExpected = owners.length > 0 && needsGrant(use) && seesWholeCluster(state, user)
+  if (isGrantExpected && grantFor(state, side, use).is === 'absent')
     mismatches.push({ is: 'not-granted' })
   return mismatches
 }
