@@ -21,7 +21,7 @@ import {
 } from './source-standing.ts'
 import { type ClusterState, objectsIn } from './state.ts'
 import { belongsToFleet } from './tenant.ts'
-import type { Workspace } from './workspace.ts'
+import type { SourceTools, Workspace } from './workspace.ts'
 
 /** How a cluster follows the repository that is planned. */
 export interface Following {
@@ -90,7 +90,7 @@ function mayLeaveCheckout(state: ClusterState): boolean {
 }
 
 /** A file that equals the base's is the base's, so that findings can name its lines. */
-function withKnownFiles(tree: FileTree, { revisions }: Workspace): FileTree {
+function withKnownFiles(tree: FileTree, { revisions }: SourceTools): FileTree {
   const files = [...tree.files].map(([path, file]) => {
     const known = revisions.trees.base.files.get(path)
     return [path, known?.id === file.id ? known : file] as const
@@ -138,8 +138,12 @@ const withEveryRefReached = (cluster: Cluster): Cluster => ({
   }),
 })
 
-async function followingOf(state: ClusterState, atCheckout: ClusterState): Promise<Following> {
-  const { cluster, workspace, roots } = state
+async function followingOf(
+  state: ClusterState,
+  atCheckout: ClusterState,
+  workspace: Workspace,
+): Promise<Following> {
+  const { cluster, roots } = state
   const standings = await standingsIn(state)
   const standing = (wanted: Standing['is']): KubeObject[] =>
     standings.flatMap(([source, is]) => (is === wanted ? [source] : []))
@@ -184,5 +188,5 @@ export const expandFollowingRefs: typeof expandCluster = async (
   const state = mayLeaveCheckout(atCheckout)
     ? await expandCluster({ ...cluster, entries }, workspace, facts, needsOf)
     : atCheckout
-  return Object.freeze({ ...state, following: await followingOf(state, atCheckout) })
+  return Object.freeze({ ...state, following: await followingOf(state, atCheckout, workspace) })
 }

@@ -4,6 +4,7 @@ import type { KubeObject } from '../manifest/object.ts'
 import { unknowable } from '../plan/finding.ts'
 import { gitRefOf, locationOf } from '../sources/location.ts'
 import type { Network } from '../sources/remote/network.ts'
+import { checkNotStalled } from '../sources/stalls.ts'
 
 /**
  * Downloads what a source names, before its includes and ignore rules. `isOwn` says that the source
@@ -14,6 +15,7 @@ export async function fetchSource(
   network: Network,
   isOwn: boolean,
 ): Promise<FileTree> {
+  checkNotStalled(source)
   const what = textAt(source, 'spec', 'url') ?? textAt(source, 'spec', 'endpoint') ?? source.kind
   if (source.kind === 'GitRepository') {
     const repositories = await network.openGit(what, locationOf(source))

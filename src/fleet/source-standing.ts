@@ -10,7 +10,7 @@ import { artifactMappingOf, followedRef, isPinned } from '../sources/followed-re
 import { locationOf, repositoryOf } from '../sources/location.ts'
 import { fetchSource } from './foreign-source.ts'
 import type { Root } from './root.ts'
-import type { Workspace } from './workspace.ts'
+import type { SourceTools } from './workspace.ts'
 
 /** How a source stands to the change that is planned. docs/guide/tenants.md has the table. */
 export type Standing =
@@ -44,7 +44,7 @@ const reached = (trees: Sides<FileTree>, isLater = false): Standing => ({
   isLater,
 })
 
-const checkoutTrees = ({ revisions }: Workspace): Sides<FileTree> =>
+const checkoutTrees = ({ revisions }: SourceTools): Sides<FileTree> =>
   revisions.ownTrees ?? revisions.trees
 
 const isMoved = ({ source, counterpart }: SourceUse): boolean =>
@@ -66,7 +66,7 @@ export const fetchesNothing = (source: KubeObject): boolean =>
 export function isOwnRepository(
   source: KubeObject | undefined,
   root: Root | undefined,
-  { revisions }: Workspace,
+  { revisions }: SourceTools,
 ): boolean {
   if (source?.kind !== 'GitRepository') return false
   const ofRoot = isTenant(revisions) ? undefined : textAt(root?.source, 'spec', 'url')
@@ -77,14 +77,14 @@ export function isOwnRepository(
 /** The branch that a source follows, if the merge is known to go into a different branch. */
 export function otherBranchOf(
   source: KubeObject | undefined,
-  { revisions: { baseBranch } }: Workspace,
+  { revisions: { baseBranch } }: SourceTools,
 ): string | undefined {
   const ref = followedRef(source)
   const isOther = ref?.type === 'branch' && baseBranch !== undefined && ref.name !== baseBranch
   return isOther ? ref.name : undefined
 }
 
-export function followsBaseBranch(source: KubeObject | undefined, workspace: Workspace): boolean {
+export function followsBaseBranch(source: KubeObject | undefined, workspace: SourceTools): boolean {
   const ref = followedRef(source)
   return ref?.type === 'branch' && ref.name === workspace.revisions.baseBranch
 }
@@ -92,7 +92,7 @@ export function followsBaseBranch(source: KubeObject | undefined, workspace: Wor
 /** The files at the ref of a source of this repository. Undefined if they cannot be read. */
 export function readOwnRef(
   source: KubeObject,
-  { network }: Workspace,
+  { network }: SourceTools,
 ): Promise<FileTree | undefined> {
   return fetchSource(source, network, true).catch((error: unknown) => void asFailure(error))
 }
@@ -112,14 +112,14 @@ function ofNamedMapping(use: SourceUse, trees: Sides<FileTree>): Standing | unde
 }
 
 /** For a source that follows a tag, a range or a pin of content which is made from the checkout. */
-function ofReleases(use: SourceUse, trees: Sides<FileTree>, workspace: Workspace): Standing {
+function ofReleases(use: SourceUse, trees: Sides<FileTree>, workspace: SourceTools): Standing {
   if (!keepsItsRef(use)) return FOREIGN
   if (!isPinned(use.source)) return reached(trees, true)
   return isTenant(workspace.revisions) ? { is: 'unreached', trees } : FOREIGN
 }
 
 /** Undefined for a source that `source` does not map to a directory. */
-export function mappedStanding(use: SourceUse, workspace: Workspace): Standing | undefined {
+export function mappedStanding(use: SourceUse, workspace: SourceTools): Standing | undefined {
   const { mappedSources } = workspace
   const named = mappedSources.get(idOf(use.reference))
   if (named) return ofNamedMapping(use, named)
@@ -133,7 +133,7 @@ export function mappedStanding(use: SourceUse, workspace: Workspace): Standing |
 async function ofOwnRepository(
   use: SourceUse,
   source: KubeObject,
-  workspace: Workspace,
+  workspace: SourceTools,
 ): Promise<Standing> {
   const trees = checkoutTrees(workspace)
   if (followedRef(source)?.type !== 'branch') return ofReleases(use, trees, workspace)
@@ -147,7 +147,7 @@ async function ofOwnRepository(
 
 const rootTrees = new WeakMap<Sides<FileTree>, Map<string, Sides<FileTree>>>()
 
-function ofRoot({ source, root }: SourceUse, workspace: Workspace): Standing {
+function ofRoot({ source, root }: SourceUse, workspace: SourceTools): Standing {
   const { revisions } = workspace
   const directory = root?.entry.sourceRoot ?? ''
   const trees = cached(
@@ -162,7 +162,7 @@ function ofRoot({ source, root }: SourceUse, workspace: Workspace): Standing {
   return reached(trees, isRelease || isPinned(source))
 }
 
-export async function standingOf(use: SourceUse, workspace: Workspace): Promise<Standing> {
+export async function standingOf(use: SourceUse, workspace: SourceTools): Promise<Standing> {
   const { source, root, isOfRoot } = use
   const held = root?.entry.heldRef
   if (held && isOfRoot) return { is: 'held', tree: held.tree }

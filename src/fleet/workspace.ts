@@ -16,6 +16,9 @@ export interface Workspace extends Tools {
   artifacts: Map<string, Promise<FileTree>>
 }
 
+/** The part of a workspace that tells where a source's content comes from. */
+export type SourceTools = Pick<Workspace, 'revisions' | 'network' | 'mappedSources'>
+
 /**
  * What a target can say about a cluster while the cluster is expanded. A method is missing, or
  * returns undefined, where the target does not know.

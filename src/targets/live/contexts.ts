@@ -1,9 +1,11 @@
 import { Api } from '../../cluster/api.ts'
+import { type ContextChoice, chooseContexts } from '../../cluster/context-choice.ts'
 import { Kubeconfig } from '../../cluster/kubeconfig.ts'
 import type { TargetFacts } from '../../fleet/workspace.ts'
 import { cached, once } from '../../lib/memo.ts'
 import { errorFinding, type Finding, failed, uncheckedFinding } from '../../plan/finding.ts'
 import { type Cluster, clusterPath } from '../../roots/clusters.ts'
+import { isInFleet } from '../../roots/providers/fleet-mount.ts'
 import type { Vault } from '../../secrets/vault.ts'
 import { UserError } from '../../system/errors.ts'
 import { dryRunNeeds } from '../dry-run/needs.ts'
@@ -15,7 +17,7 @@ import { LiveTarget } from './target.ts'
 
 export interface LiveSettings {
   kubeconfig: string | undefined
-  /** Each is `NAME` or `PATH=NAME`. */
+  /** The values of `--context`: `NAME` or `PATH=NAME`. */
   contexts: readonly string[]
   clusters: Cluster[]
   vault: Vault
@@ -25,49 +27,32 @@ interface IdentifiedServer extends Identity {
   api: Api
 }
 
+const belongsTo = ({ path }: Cluster, { matches }: Identity): boolean =>
+  matches.some((match) => match.path === path)
+
 /** Gives each entry point the API server that it belongs to, and never another. */
 export class LiveTargets implements Targets {
   readonly #settings: LiveSettings
   readonly #apis = new Map<string, Api>()
   readonly #assigned = new Map<string, string>()
-  /** The contexts that are tried, in order, for an entry point that has none assigned. */
-  readonly #candidates: string[]
-  /** The one context that the user plainly means, if there is one. */
-  readonly #chosen: string | undefined
+  readonly #candidates: ContextChoice['candidates']
+  readonly #chosen: ContextChoice['chosen']
   readonly #servers = new Map<string, Promise<IdentifiedServer>>()
 
   constructor(settings: LiveSettings) {
     this.#settings = settings
     const kubeconfig = new Kubeconfig(settings.kubeconfig)
-    const named: string[] = []
-    for (const given of settings.contexts) {
-      const [, path, name = given] =
-        (kubeconfig.contexts.includes(given) ? undefined : /^([^=]+)=(.+)$/.exec(given)) ?? []
-      if (
-        path !== undefined &&
-        !settings.clusters.some((cluster) => cluster.path === clusterPath(path))
-      ) {
+    const { clusters, contexts } = settings
+    const choice = chooseContexts(kubeconfig, contexts, settings.kubeconfig !== undefined)
+    for (const [path, context] of choice.assigned) {
+      if (!clusters.some((cluster) => cluster.path === clusterPath(path)))
         throw new UserError(
-          `The context ${name} is given for ${path}, which is no entry point. They are: ${settings.clusters.map((cluster) => cluster.path).join(', ')}.`,
+          `The context ${context} is given for ${path}, which is no entry point. They are: ${clusters.map((cluster) => cluster.path).join(', ')}.`,
         )
-      }
-      if (path === undefined) named.push(name)
-      else this.#assigned.set(clusterPath(path), name)
+      this.#assigned.set(clusterPath(path), context)
     }
-    // A user's own kubeconfig holds unrelated clusters, so its other contexts are not dialled unless it was named.
-    const implied = [
-      ...(kubeconfig.current ? [kubeconfig.current] : []),
-      ...(settings.kubeconfig ? kubeconfig.contexts : []),
-    ]
-    this.#candidates = [...new Set(settings.contexts.length > 0 ? named : implied)]
-    this.#chosen =
-      settings.contexts.length === 0
-        ? kubeconfig.current
-        : named.length === 1
-          ? named[0]
-          : undefined
-    if (this.#candidates.length + this.#assigned.size === 0)
-      throw new UserError('The kubeconfig has no current context. Name one with --context.')
+    this.#candidates = choice.candidates
+    this.#chosen = choice.chosen
     for (const context of [...this.#candidates, ...this.#assigned.values()])
       this.#apis.set(context, new Api(kubeconfig.connect(context)))
   }
@@ -83,7 +68,7 @@ export class LiveTargets implements Targets {
   async #assignedServer(cluster: Cluster, context: string): Promise<IdentifiedServer> {
     const server = await this.#server(context)
     const [other] = server.matches
-    if (!other || cluster.flavour !== 'flux' || server.matches.includes(cluster)) return server
+    if (!other || cluster.flavour !== 'flux' || belongsTo(cluster, server)) return server
     throw failed(
       'cluster-unmatched',
       `The context ${context} is given for ${cluster.path}, but its Flux follows ${other.path}. Correct --context.`,
@@ -91,6 +76,9 @@ export class LiveTargets implements Targets {
   }
 
   async #match(cluster: Cluster): Promise<IdentifiedServer | undefined> {
+    const entry = cluster.entries.head
+    if (entry?.context !== undefined)
+      return { api: this.#apis.get(entry.context) as Api, runsFlux: true, matches: [cluster] }
     const assigned = this.#assigned.get(cluster.path)
     if (assigned) return this.#assignedServer(cluster, assigned)
     let unreachable: unknown
@@ -98,15 +86,17 @@ export class LiveTargets implements Targets {
       const server = await this.#server(context).catch((error: unknown) => {
         unreachable ??= error
       })
-      if (server?.matches.includes(cluster)) return server
+      if (server && belongsTo(cluster, server)) return server
     }
     if (unreachable) throw unreachable
     const server = this.#chosen === undefined ? undefined : await this.#server(this.#chosen)
     const isOnlyOne = this.#settings.clusters.filter(({ selected }) => selected).length === 1
-    // A server without Flux is no Flux cluster's own, so it cannot be mistaken for one. Nothing tells where an overlay belongs.
-    return (cluster.flavour === 'flux' ? server?.runsFlux === false : isOnlyOne)
-      ? server
-      : undefined
+    // Nothing in a cluster tells which overlay it runs, and a tenant may not see the fleet's root.
+    const cannotTell =
+      cluster.flavour !== 'flux' || (server?.hidesRoot && isInFleet(entry?.sourceRoot))
+    if (cannotTell) return isOnlyOne ? server : undefined
+    // A server without Flux cannot be mistaken for another of the repository's clusters.
+    return server?.runsFlux === false ? server : undefined
   }
 
   readonly needs = dryRunNeeds

@@ -10,6 +10,8 @@ import { locationOf, repositoryOf } from '../../sources/location.ts'
 /** Which of the repository's clusters a server is, by what its Flux follows. */
 export interface Identity {
   runsFlux: boolean
+  /** The identity may not read the server's root Kustomization. */
+  hidesRoot?: boolean
   matches: Cluster[]
 }
 
@@ -47,7 +49,7 @@ export async function identify(api: Api, clusters: Cluster[]): Promise<Identity>
     api,
     entries.map(({ entry }) => entry),
   )
-  if (roots === 'forbidden') return { runsFlux: true, matches: [] }
+  if (roots === 'forbidden') return { runsFlux: true, hidesRoot: true, matches: [] }
   const matches: Cluster[] = []
   for (const root of roots.filter((candidate) => !destinationOf(candidate))) {
     const samePath = entries.filter(({ entry }) => pathOf(entry.kustomization) === pathOf(root))
