@@ -320,6 +320,26 @@ describe('a path that is only a variable', () => {
   })
 })
 
+it('takes a variable in a path below its own directory for that directory alone', () => {
+  const site = (name: string): Files => ({
+    [`clusters/${name}/kustomization.yaml`]: { resources: ['apps.yaml'] },
+    [`clusters/${name}/apps.yaml`]: fluxKustomization('apps', './clusters/${NAME}/apps'),
+    [`clusters/${name}/apps/shop.yaml`]: fluxKustomization('shop', './apps'),
+  })
+  expect(pathsOf({ ...site('north'), ...site('south'), ...APP })).toEqual([
+    'clusters/north',
+    'clusters/south',
+  ])
+})
+
+it("takes no namesake of the operator's root for a second cluster", () => {
+  const files = {
+    'sites/north/operator/instance.yaml': fluxInstance({ sync: { url: URL, path: 'sites/north' } }),
+    'sites/north/operator/self.yaml': fluxKustomization('flux-system', './sites/north/operator'),
+  }
+  expect(pathsOf(files)).toEqual(['sites/north'])
+})
+
 describe('an instance without a URL', () => {
   const values = (sync?: JsonMap): Files => ({
     'values.yaml': { instance: { distribution: { version: '2.8.x' }, ...(sync && { sync }) } },

@@ -1,5 +1,5 @@
 import { readableText } from '../files/readable-text.ts'
-import { documentsOf, type TreeFile, textOf } from '../files/tree.ts'
+import { documentsOf, isTooLarge, type TreeFile, textOf } from '../files/tree.ts'
 import { cached, once } from '../lib/memo.ts'
 import { KUSTOMIZE_GROUP } from '../manifest/flux.ts'
 import {
@@ -104,7 +104,7 @@ export class BuildOutline {
       textAt(document, 'kind') === kind || Boolean(textAt(document, 'kind')?.includes(VARIABLE))
     return cached(this.#documents, kind, () =>
       this.resources()
-        .filter((file) => textOf(file).includes(kind) || mayHideKind(file))
+        .filter((file) => isTooLarge(file) || textOf(file).includes(kind) || mayHideKind(file))
         .flatMap((file) => (isUnparsable(file) ? [null] : documentsOf(file).filter(isOfKind))),
     )
   }
@@ -164,6 +164,7 @@ function mayHideKind(file: TreeFile): boolean {
 
 /** Whether our parser refuses a file, which kustomize may still make something of. */
 function isUnparsable(file: TreeFile): boolean {
+  if (isTooLarge(file)) return true
   return documentsOf(file).length === 0 && tryParseYaml(`${textOf(file)}\n---\n`).length === 0
 }
 

@@ -24,6 +24,7 @@ import { type EntryPoint, type FluxEntry, plainEntry } from './entry-point.ts'
 import { impliedRoot } from './implied-root.ts'
 import { installationOf } from './installation.ts'
 import { instanceSpecIn } from './instances.ts'
+import { isMadeByOperator } from './operator-objects.ts'
 import { isSetAside, isUnfilled, specPathOf } from './paths.ts'
 import { type Reach, reachOf } from './reach.ts'
 import { type Survey, sourceOf } from './survey.ts'
@@ -127,6 +128,35 @@ function withoutCopies(survey: Survey, roots: FluxEntry[], bootstrapped: FluxEnt
   return inUse.length > 0 ? inUse : roots
 }
 
+/**
+ * The roots of `flux bootstrap` and of the Flux Operator. Of several declarations of one path, the
+ * first counts.
+ */
+function installedRoots(
+  survey: Survey,
+  ofBootstrap: FluxEntry[],
+  instances: FluxEntry[],
+): FluxEntry[] {
+  // Once a cluster applies its FluxInstance, the operator overrules what `flux bootstrap` left.
+  const tookOver = (entry: FluxEntry): boolean =>
+    ofBootstrap.some(({ path }) => path === entry.path) &&
+    reachOf(survey, entry).objects.some((object) => isEqual(instanceSpecIn(object), entry.instance))
+  // Flux never applies a namesake of the operator's root, so that starts no cluster of its own.
+  const isNamesake = ({ path, declaredIn = '', kustomization }: FluxEntry): boolean =>
+    instances.some(
+      (instance) =>
+        instance.path !== path &&
+        isMadeByOperator(instance, kustomization) &&
+        survey.graph.resourceFiles(reachOf(survey, instance).paths).has(declaredIn),
+    )
+  return [
+    ...instances.filter(tookOver),
+    ...ofBootstrap.filter((entry) => !isNamesake(entry)),
+    ...instances,
+    ...placeholderRoots(survey),
+  ]
+}
+
 function fluxRoots(survey: Survey): FluxEntry[] {
   const isTemplate = ({ path }: FluxEntry): boolean =>
     !survey.tree.hasDirectory(path) && isUnfilled(path)
@@ -141,18 +171,11 @@ function fluxRoots(survey: Survey): FluxEntry[] {
   const isFromBootstrap = ({ kustomization, declaredIn = '' }: FluxEntry): boolean =>
     isBootstrapped({ object: kustomization, file: declaredIn })
   const instances = instanceRoots(survey)
-  const ofBootstrap = selfBuilding.filter(isFromBootstrap)
-  // Once a cluster applies its FluxInstance, the operator overrules what `flux bootstrap` left.
-  const tookOver = (entry: FluxEntry): boolean =>
-    ofBootstrap.some(({ path }) => path === entry.path) &&
-    reachOf(survey, entry).objects.some((object) => isEqual(instanceSpecIn(object), entry.instance))
-  // Of several declarations of one path, the first in this order counts.
-  const declared = [
-    ...instances.filter(tookOver),
-    ...ofBootstrap,
-    ...instances.filter(({ source }) => source),
-    ...placeholderRoots(survey),
-  ]
+  const declared = installedRoots(
+    survey,
+    selfBuilding.filter(isFromBootstrap),
+    instances.filter(({ source }) => source),
+  )
   // Values without a URL may be unused defaults, so their path must at least exist.
   const withoutUrl = instances.filter(
     ({ source, path }) => !source && survey.tree.hasDirectory(path),

@@ -1,4 +1,4 @@
-import { joinInside } from '../files/tree.ts'
+import { isWithin, joinInside } from '../files/tree.ts'
 import { inlinePatch, type RoughPatch } from '../kustomize/rough-patches.ts'
 import { destinationOf, isKustomization, isResourceSet } from '../manifest/flux.ts'
 import { at, listAt, mapAt, textAt, textsAt, toJsonText } from '../manifest/json.ts'
@@ -65,6 +65,12 @@ function directoriesOf(survey: Survey, object: KubeObject, sourceRoot: string): 
     .flatMap((path) => directoriesMatching(survey.tree, joinInside(sourceRoot, path)))
 }
 
+/** A path such as `./clusters/${NAME}/apps` fits every cluster, and means the root's own. */
+function preferOwn(matches: string[], kustomization: KubeObject, rootPath: string): string[] {
+  const own = matches.filter((directory) => directory !== rootPath && isWithin(directory, rootPath))
+  return own.length > 0 && specPathOf(kustomization).includes('${') ? own : matches
+}
+
 export function reachOf(
   survey: Survey,
   { path, sourceRoot, kustomization }: Pick<FluxEntry, 'path' | 'sourceRoot' | 'kustomization'>,
@@ -82,7 +88,8 @@ export function reachOf(
       )
         continue
       const visit = { applier: object, isRemote: isRemote || destinationOf(object) !== undefined }
-      for (const next of directoriesOf(survey, object, sourceRoot))
+      const matches = directoriesOf(survey, object, sourceRoot)
+      for (const next of visit.isRemote ? matches : preferOwn(matches, object, path))
         if (!visits.has(next)) visits.set(next, visit)
     }
   }
