@@ -109,7 +109,7 @@ export class BlindSpots {
       }
     const [cause] = failuresOf(broken)
     return {
-      why: `${broken.name} could not be built here, so its children are unknown`,
+      why: `${broken.name} could not be built here and has unknown children`,
       remedy: [cause?.message, cause?.remedy].filter(isDefined).join(' '),
     }
   }

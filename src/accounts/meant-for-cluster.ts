@@ -11,7 +11,7 @@ import type { ClusterState } from '../fleet/state.ts'
 import { isKustomizationFile } from '../kustomize/graph.ts'
 import { isDefined } from '../lib/collections.ts'
 import { SIDES } from '../lib/sides.ts'
-import { type Json, textAt } from '../manifest/json.ts'
+import { type Json, textAt, toJsonText } from '../manifest/json.ts'
 import { isBuiltInGroup } from '../manifest/kinds.ts'
 import { groupOf, isCrd, isKubeObject } from '../manifest/object.ts'
 import { isSetAside, nameOf } from '../roots/paths.ts'
@@ -79,14 +79,18 @@ export interface ReadParts {
   paths: ReadonlySet<string>
   /** Every directory above a file that is read. */
   directories: ReadonlySet<string>
-  /** Whether a file that is read holds an object of an API group, or defines the group. */
+  /** Whether a file that is read uses an API group. Comments do not count. */
   usesGroup(group: string): boolean
 }
 
-const isOfGroup = (group: string) => (document: Json) =>
-  isKubeObject(document) &&
-  (groupOf(document.apiVersion) === group ||
-    (isCrd(document) && textAt(document, 'spec', 'group') === group))
+/**
+ * Whether a document defines an API group, or has an `apiVersion` or an annotation of the group.
+ */
+function usesGroup(document: Json, group: string): boolean {
+  const isDefinition = isKubeObject(document) && isCrd(document)
+  if (isDefinition && textAt(document, 'spec', 'group') === group) return true
+  return toJsonText(document).includes(`"${group}/`)
+}
 
 export function readParts(states: readonly ClusterState[]): ReadParts {
   const pairs = states.flatMap(({ appliers }) => [...appliers.values()])
@@ -100,7 +104,9 @@ export function readParts(states: readonly ClusterState[]): ReadParts {
     ),
     usesGroup: (group) =>
       files.some(
-        (file) => readableText(file).includes(group) && documentsOf(file).some(isOfGroup(group)),
+        (file) =>
+          readableText(file).includes(group) &&
+          documentsOf(file).some((document) => usesGroup(document, group)),
       ),
   }
 }
