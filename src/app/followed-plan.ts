@@ -3,13 +3,18 @@ import type { FollowedState } from '../fleet/follow-refs.ts'
 import { waitsForReleaseIn } from '../fleet/later.ts'
 import type { Draft, DraftChange } from '../plan/draft.ts'
 import type { ClusterSummary } from '../plan/plan.ts'
-import { isTenant } from '../roots/providers/fleet-mount.ts'
 import type { FoundRoots } from '../roots/providers/provider.ts'
 import { changeForTenant, findingsForTenant, readsCheckout } from './tenant-view.ts'
 
-/** The refs that a cluster follows, as the plan and `list` show them. */
-export function followsOf({ following, workspace }: FollowedState): string | undefined {
-  return workspace.vault.display(following?.refs.join(', ') ?? '') || undefined
+/** How a cluster follows the repository, as the plan and `list` show it. */
+export function followsOf({
+  following,
+  workspace,
+}: FollowedState): Pick<ClusterSummary, 'follows' | 'reached'> {
+  return {
+    follows: workspace.vault.display(following?.refs.join(', ') ?? '') || undefined,
+    reached: following?.isReached === false ? false : undefined,
+  }
 }
 
 function laterTest(state: FollowedState): (change: DraftChange) => boolean {
@@ -34,23 +39,15 @@ export function withFollowedRefs(
   const byPath = new Map(states.map((state) => [state.cluster.path, state]))
   const laterTests = new Map(states.map((state) => [state.cluster.path, laterTest(state)]))
   const changes = draft.changes.map((change) => ({
-    ...change,
+    ...changeForTenant(change, roots),
     later: laterTests.get(change.cluster)?.(change) || undefined,
   }))
   const summaries = clusters.flatMap((summary) => {
     const state = byPath.get(summary.path)
     if (!state) return [summary]
     if (!readsCheckout(state) && !state.cluster.isNamed) return []
-    const reached = state.following?.isReached === false ? false : undefined
-    return [{ ...summary, follows: followsOf(state), reached }]
+    return [{ ...summary, ...followsOf(state) }]
   })
-  if (!isTenant(roots.revisions)) return { draft: { ...draft, changes }, clusters: summaries }
-  return {
-    draft: {
-      ...draft,
-      changes: changes.map((change) => changeForTenant(change, roots)),
-      findings: findingsForTenant(draft.findings, states, roots),
-    },
-    clusters: summaries,
-  }
+  const findings = findingsForTenant(draft.findings, states, roots)
+  return { draft: { ...draft, changes, findings }, clusters: summaries }
 }

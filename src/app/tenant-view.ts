@@ -9,7 +9,7 @@ import { idOf, refOf } from '../manifest/object.ts'
 import type { DraftChange } from '../plan/draft.ts'
 import { errorFinding, type Finding, uncheckedFinding } from '../plan/finding.ts'
 import type { SourceLocation } from '../plan/plan.ts'
-import { FLEET_DIRECTORY, isInFleet } from '../roots/providers/fleet-mount.ts'
+import { FLEET_DIRECTORY, isInFleet, isTenant } from '../roots/providers/fleet-mount.ts'
 import type { FoundRoots } from '../roots/providers/provider.ts'
 import { describeRef } from '../sources/followed-ref.ts'
 import { repositoryOf, withoutCredentials } from '../sources/location.ts'
@@ -37,10 +37,12 @@ function nothingReadsCheckout(states: readonly FollowedState[], { git }: Revisio
     .slice(0, LISTED_SOURCES)
     .map(({ line }) => line)
   const repository = origin ? withoutCredentials(origin) : 'which has no remote named origin'
+  const named = states.flatMap(({ cluster }) => (cluster.isNamed ? [cluster.path] : []))
+  const place = named.length > 0 ? `the fleet's ${named.join(' or ')}` : 'the fleet'
   const list = nearest.length > 0 ? ` The nearest sources are ${nearest.join(', ')}.` : ''
   return errorFinding(
     'fleet-unknown',
-    `Nothing in the fleet reads this repository, ${repository}.${list}`,
+    `Nothing in ${place} reads this repository, ${repository}.${list}`,
     {
       remedy:
         'If one of them holds it, say so with --source KIND/NAMESPACE/NAME=DIR, or for an artifact with --source oci://ADDRESS:TAG=DIR.',
@@ -60,9 +62,7 @@ function doubtAbout({ cluster, appliers }: FollowedState): Finding[] {
     )
   const message = `A part of the fleet's cluster ${cluster.path} does not build, so it is not known whether that cluster applies this repository.`
   const remedy = 'Have the fleet fixed, or name the other clusters with --path.'
-  return hidesAppliers && cluster.selected
-    ? [uncheckedFinding('fleet-unreadable', message, { remedy })]
-    : []
+  return hidesAppliers ? [uncheckedFinding('fleet-unreadable', message, { remedy })] : []
 }
 
 function isFaultOfFleet(finding: Finding, states: readonly FollowedState[]): boolean {
@@ -86,19 +86,22 @@ function located(
 }
 
 /** Names the fleet's files in a text by their paths in the fleet. */
-export function withFleetPaths(text: string, { fleet }: FoundRoots): string {
+function withFleetPaths(text: string, { fleet }: FoundRoots): string {
   return text.replace(MOUNTED_FILE, fleet ? "the fleet's $1" : 'the live applier')
 }
 
+/** Outside a tenant's plan, this and `changeForTenant` alter nothing. */
 export function findingsForTenant(
   findings: readonly Finding[],
   states: readonly FollowedState[],
   roots: FoundRoots,
 ): Finding[] {
-  const others = states.filter((state) => !readsCheckout(state))
+  if (!isTenant(roots.revisions)) return [...findings]
+  const others = states.filter((state) => state.cluster.selected && !readsCheckout(state))
   const doubts = others.flatMap(doubtAbout)
-  if (others.length > 0 && others.length === roots.clusters.length)
-    return [nothingReadsCheckout(states, roots.revisions), ...doubts]
+  const selected = roots.clusters.filter((cluster) => cluster.selected)
+  if (others.length > 0 && others.length === selected.length)
+    return [nothingReadsCheckout(others, roots.revisions), ...doubts]
   const kept = findings
     .filter((finding) => !isFaultOfFleet(finding, states))
     .map((finding) => ({
@@ -111,6 +114,7 @@ export function findingsForTenant(
 }
 
 export function changeForTenant(change: DraftChange, roots: FoundRoots): DraftChange {
+  if (!isTenant(roots.revisions)) return change
   return {
     ...change,
     // The root above a live cluster's appliers exists only in the plan.
