@@ -16,6 +16,7 @@ import {
   type Rendering,
   type Scope,
 } from '../kind.ts'
+import { renderByLikelyVersion } from './assumed-version.ts'
 import { blindSpotOf } from './blind-spots.ts'
 import { failedInputs, failuresOf, fileReasons, filesOf, inputsIn, renderingOf } from './build.ts'
 import { kustomizationPolicy } from './policy.ts'
@@ -124,6 +125,18 @@ function mayNest({ local, scope, hasRelatedBase }: KustomizationInputs): boolean
   return hasRelatedBase || cached(nesting, local, mayHoldAppliers)
 }
 
+async function render(inputs: KustomizationInputs, fetch: boolean): Promise<Rendering> {
+  const { object, scope, local, hasRelatedBase } = inputs
+  const build = (files: Inputs): Promise<Rendering> => renderFiles(inputs, files)
+  if (!isPartial(local)) return build(local)
+  const withoutRemotes = fetch || hasRelatedBase ? undefined : await build(local)
+  // The children must be found, even at the price of a download.
+  const hidesChildren = withoutRemotes && withoutRemotes.failures.length > 0 && mayNest(inputs)
+  return withoutRemotes && !hidesChildren
+    ? withoutRemotes
+    : build(await collect(object, scope, true))
+}
+
 export const KUSTOMIZATION: ApplierKind<KustomizationInputs> = {
   placeField: 'kustomization',
   matches: isKustomization,
@@ -182,17 +195,7 @@ export const KUSTOMIZATION: ApplierKind<KustomizationInputs> = {
       blindSpotOf(name, inputs.local, inputs.hasRelatedBase, rendering),
   }),
 
-  async render(inputs, fetch) {
-    const { object, scope, local, hasRelatedBase } = inputs
-    const build = (files: Inputs): Promise<Rendering> => renderFiles(inputs, files)
-    if (!isPartial(local)) return build(local)
-    const withoutRemotes = fetch || hasRelatedBase ? undefined : await build(local)
-    // The children must be found, even at the price of a download.
-    const hidesChildren = withoutRemotes && withoutRemotes.failures.length > 0 && mayNest(inputs)
-    return withoutRemotes && !hidesChildren
-      ? withoutRemotes
-      : build(await collect(object, scope, true))
-  },
+  render: (inputs, fetch) => renderByLikelyVersion(inputs, (each) => render(each, fetch)),
 
   describe: ({ object, local }) => ({
     path: specOf(object).path,
