@@ -121,7 +121,7 @@ suite('verify', SERVER_TOOLS, () => {
   it('takes a squash or a later commit for the head, unless that explains nothing', async () => {
     const { name, repository, verify, apply, base } = await merged(EDIT)
     await repository.git('checkout', '--quiet', 'main')
-    const before = await repository.commit({ 'README.md': 'Unrelated.' })
+    const before = await repository.commit({ 'apps/other.yaml': yaml(configMap(`${name}/other`)) })
     await repository.git('merge', '--quiet', '--squash', 'change')
     const squash = await repository.commit({})
     const overtaking = await repository.commit({ 'apps/all.yaml': yaml(...page('newer')(name)) })
@@ -134,6 +134,16 @@ suite('verify', SERVER_TOOLS, () => {
     expect(await statesAt(squash, 'new')).toEqual(['applied ns'])
     expect(await statesAt(squash, 'newer')).toEqual(['differs ns'])
     expect(await statesAt(overtaking, 'newer')).toEqual(['applied ns'])
+  })
+
+  it('verifies all commits of a branch that a merge commit brought in', async () => {
+    const { repository, verify, apply } = await merged(EDIT)
+    await repository.commit({ 'README.md': 'The last commit changes no manifest.' })
+    await repository.git('checkout', '--quiet', 'main')
+    await repository.git('merge', '--quiet', '--no-ff', '--message', 'merge', 'change')
+    expect((await verify('--head=change')).states).toEqual(['pending ns'])
+    await apply(page('new'), await repository.git('rev-parse', 'main'))
+    expect((await verify()).states).toEqual(['applied ns'])
   })
 
   it('reads the Git revision that an artifact names', async () => {

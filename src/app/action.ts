@@ -206,7 +206,7 @@ async function run(event: WorkflowEvent): Promise<string | undefined> {
     pullRequest: event.pullRequest ?? outcome.plan.pullRequest,
     verification: outcome.plan.verification ?? (inputs.verify ? [] : undefined),
   }
-  // A page is of no use in a log. It is always in `html-file`.
+  // HTML is of no use in a log, and the output `html-file` always has the page.
   process.stdout.write(
     await renderPlan(plan, format === 'html' ? 'text' : format, !process.env.NO_COLOR, {
       helpUrl: actionHelpUrl(event.serverUrl),
@@ -225,8 +225,8 @@ async function main(): Promise<void> {
   core.saveState('journal', journal)
 
   const event = readEvent()
-  // Editing or labelling a merged pull request starts a run too, with a checkout that is no longer
-  // about it.
+  // Editing or labelling a merged pull request starts a run too, but its checkout is the base
+  // branch.
   const isClosed = event.payload.pull_request?.state === 'closed'
   if (isClosed) core.info('The pull request is closed, so nothing is planned.')
   const failure = isClosed ? undefined : await run(event)

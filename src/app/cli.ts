@@ -242,7 +242,7 @@ const COMMANDS: CommandSpec[] = [
   {
     usage: 'verify',
     description:
-      'Wait until Flux has answered a merged change, and say what it did. Exits 0 if all is applied, 1 if something is held or pending, 2 if something failed or differs. A head that is already merged is compared with its first parent',
+      'Wait until Flux has answered a merged change, and say what it did. Exits 0 if all is applied, 1 if something is held or pending, 2 if something failed or differs. On the default branch, the change is the last commit',
     ...optionsOf(['wait'], [...VALIDATION, 'target']),
     run: verify,
   },
@@ -289,7 +289,7 @@ function fail(error: unknown): void {
   else void finish(2, '', `flux-plan: ${inline(describeFatal(error))}\n`)
 }
 
-// With nowhere to say what went wrong, the exit status still has to.
+// If standard error is closed, the exit status must still tell the result.
 process.stderr.on('error', () => {})
 // Node's own status for a crash is 1, which here would mean "changes".
 process.on('uncaughtException', fail)

@@ -2,7 +2,9 @@ import { type ComparedRevisions, locateConfig } from './config/locate.ts'
 import type { Configuration } from './config/resolve.ts'
 import { type Flags, parsePlanOptions } from './options.ts'
 
-/** The flags or inputs over the configuration file. What reads such a file loads only if there is one. */
+/**
+ * Lays the flags or inputs over the configuration. The parser is loaded only if there is a file.
+ */
 export async function configure(
   flags: Flags,
   comparison: ComparedRevisions,

@@ -10,12 +10,12 @@ import { UserError } from '../system/errors.ts'
 export interface OptionSpec {
   description: string
   schema: z.ZodMiniType
-  /** The name of its value in help texts. A switch has none. */
+  /** The name of the option's value in help texts. A switch has none. */
   value?: string
   repeats?: boolean
   /** The values that a shell offers. */
   choices?: readonly string[]
-  /** For help texts: what holds if it is not given, where the schema has no value that says so. */
+  /** For help texts: the default in words, where the schema has no default value. */
   otherwise?: string
 }
 

@@ -7,7 +7,10 @@ export function wantsColour(): boolean {
   return FORCE_COLOR ? FORCE_COLOR !== '0' : process.stdout.isTTY === true && TERM !== 'dumb'
 }
 
-/** Says on standard error what a long run is doing: on one line in a terminal, and now and then in a log. */
+/**
+ * Says on standard error what a long run is doing: on one line in a terminal, and now and then in a
+ * log.
+ */
 export function createProgress(makeInert: (text: string) => string): {
   show(message: string): void
   clear(): void

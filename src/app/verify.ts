@@ -1,5 +1,6 @@
 import { History } from '../git/history.ts'
 import { branchOf, loadRevisions } from '../git/revisions.ts'
+import { cached } from '../lib/memo.ts'
 import type { Plan } from '../plan/plan.ts'
 import { Vault } from '../secrets/vault.ts'
 import { verifyPlan } from '../verify/verify.ts'
@@ -10,21 +11,18 @@ import type { Flags, Options } from './options.ts'
 import { planWithStates } from './pipeline.ts'
 
 /**
- * As for `diff`, but Flux never sees the working tree. A head that is already merged has itself as
- * its merge base, so it is compared with its first parent.
+ * The revisions of `diff`, without the working tree, which Flux never sees. A head that is already
+ * merged is its own merge base, so it is compared with what came before it.
  */
 export async function revisionsToVerify(options: Options): Promise<ComparedRevisions> {
   const { head = 'HEAD' } = options
-  const { revisions: asGiven } = await comparisonOfFlags({ ...options, head })
-  const { git } = asGiven
-  const history = new History(git)
-  const isMerged = asGiven.commits.base === asGiven.commits.head
-  const [parent] = isMerged ? await history.parentsOf(asGiven.commits.head) : []
+  const { revisions: asGiven, baseTip } = await comparisonOfFlags({ ...options, head })
+  const { git, commits } = asGiven
+  const isMerged = commits.base === commits.head
+  const base = isMerged ? await new History(git).beforeMerge(commits.head, baseTip) : undefined
+  const revisions = base ? await loadRevisions(git, { base, head, exactBase: true }) : asGiven
   const baseBranch =
     asGiven.baseBranch ?? branchOf(await git.tryText(['symbolic-ref', '--quiet', head]))
-  const revisions = parent
-    ? await loadRevisions(git, { base: await history.ensure(parent), head, exactBase: true })
-    : asGiven
   return { revisions: { ...revisions, baseBranch }, baseTip: revisions.commits.base }
 }
 
@@ -42,6 +40,13 @@ export async function verifyChange(
   const { plan, clusters, compared } = await planWithStates(comparison.revisions, onGit, progress)
   const { LiveTargets } = await import('../targets/live/contexts.ts')
   const openTargets = () => new LiveTargets({ kubeconfig, contexts, clusters, vault: new Vault() })
-  const settings = { openTargets, waitSeconds, ignoreRules, progress }
+  const laterPlans = new Map<string, Promise<Plan>>()
+  const planAfterHead = (head: string): Promise<Plan> =>
+    cached(laterPlans, head, async () => {
+      const { git, commits, baseBranch } = comparison.revisions
+      const request = { base: commits.head, head, exactBase: true, baseBranch }
+      return (await planWithStates(await loadRevisions(git, request), onGit, progress)).plan
+    })
+  const settings = { openTargets, planAfterHead, waitSeconds, ignoreRules, progress }
   return { plan: await verifyPlan(judge(plan), compared, settings), options }
 }

@@ -19,7 +19,10 @@ function decode(secret: Json): Json | undefined {
   }
 }
 
-/** Helm's record of the release that an upgrade starts from: the last deployed one, or else the last that failed. */
+/**
+ * Helm's record of the release that an upgrade starts from: the last deployed one, or else the last
+ * that failed.
+ */
 export async function readStoredRelease(
   api: Api,
   namespace: string,

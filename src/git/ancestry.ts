@@ -60,11 +60,11 @@ export class Ancestry {
     return commit !== base && this.#isAncestor(commit, base, await this.#historyOf(commit))
   }
 
-  /** The paths that differ between one side of the plan and a known commit. */
-  pathsChanged(side: keyof Sides<string>, commit: string): Promise<string[]> {
-    const from = this.#commits[side]
-    return cached(this.#paths, `${from} ${commit}`, async () => {
-      const args = ['diff-tree', '-r', '-z', '--name-only', '--no-renames', from, commit]
+  /** The paths that differ between a known commit and the base. */
+  pathsChangedSince(commit: string): Promise<string[]> {
+    const { base } = this.#commits
+    return cached(this.#paths, commit, async () => {
+      const args = ['diff-tree', '-r', '-z', '--name-only', '--no-renames', commit, base]
       return (await this.#git.text(args)).split('\0').filter(Boolean)
     })
   }

@@ -18,7 +18,7 @@ export interface BlobSource {
 
 const MANIFEST = /(\.ya?ml|(^|\/)(Kustomization|\.sourceignore))$/
 const MANIFEST_BATCH_BYTES = 64 * MIB
-// Other files may never be asked for, so fewer are taken, and no large ones.
+// Files other than manifests may never be needed, so fewer are read ahead, and no large ones.
 const OTHER_BATCH_BYTES = 8 * MIB
 const OTHER_FILE_BYTES = MIB
 const OTHERS_PER_FETCH = 1000
@@ -32,7 +32,10 @@ function sharedPrefixLength(a: string, b: string): number {
   return length
 }
 
-/** Reads the content of files when it is first asked for, along with what is likely to be asked for next. */
+/**
+ * Reads the content of files when it is first asked for, along with what is likely to be asked for
+ * next.
+ */
 export class Blobs {
   readonly #source: BlobSource
   readonly #unread = new Map<string, BlobEntry>()
@@ -53,7 +56,10 @@ export class Blobs {
     return this.#contents.get(id) as Buffer
   }
 
-  /** Discovery looks at every manifest. After any other file, its relatives and then its neighbours are likeliest. */
+  /**
+   * Discovery looks at every manifest. After any other file, the likeliest reads are its relatives
+   * and then its neighbours.
+   */
   #companions(id: string, path: string): BlobEntry[] {
     const isManifest = MANIFEST.test(path)
     const others = [...this.#unread.values()].filter(

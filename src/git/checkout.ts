@@ -60,7 +60,9 @@ export class Checkout extends Git {
     return commit
   }
 
-  /** Its full ref name. The same listing gives its commit, which saves a process. */
+  /**
+   * The default branch's full ref name. The same listing gives its commit, which saves a process.
+   */
   readonly defaultBranch = once(async (): Promise<string | undefined> => {
     const listing = await this.text([
       'for-each-ref',
@@ -88,7 +90,7 @@ export class Checkout extends Git {
     return store
   }
 
-  /** It is no partial clone, so Git there reports an object as missing and goes on. */
+  /** This store is no partial clone, so Git reports a missing object there and goes on. */
   readonly #blobStore = once(() => this.#newStore())
 
   #remoteFor(what: string): Remote {
@@ -122,7 +124,7 @@ export class Checkout extends Git {
   ): Promise<Git> {
     const remote = this.#remoteFor(what)
     const store = this.#newStore()
-    // Whoever clones in part does not want every file.
+    // The owner of a partial clone does not want every file downloaded.
     const filter = this.origin.isPartial && !this.#offline ? ['--filter=blob:none'] : []
     const config = [...(remote.config ?? []), ['remote.origin.url', remote.address] as const]
     const args = [

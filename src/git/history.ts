@@ -49,6 +49,21 @@ export class History {
     return (await this.tipOf(revision)).commit
   }
 
+  /**
+   * For a commit that a branch already holds: where it forked from that branch, if a merge commit
+   * brought it there, and otherwise its first parent.
+   */
+  async beforeMerge(commit: string, tip: string): Promise<string | undefined> {
+    const since = async (flag: string): Promise<string[]> =>
+      (await this.#git.tryText(['rev-list', flag, `${commit}..${tip}`]))?.match(/\w+/g) ?? []
+    const descendants = new Set(await since('--ancestry-path'))
+    const first = (await since('--first-parent')).findLast((each) => descendants.has(each))
+    const [before = commit] = first ? await this.parentsOf(first) : []
+    if (before !== commit) return this.mergeBase(before, commit)
+    const [parent] = await this.parentsOf(commit)
+    return parent && this.ensure(parent)
+  }
+
   /** Where a commit's history ends in this clone. The origin has those, even if not the commit. */
   async #cutOff(commit: string): Promise<string[]> {
     const roots = await this.#git.tryText(['rev-list', '--max-parents=0', commit])

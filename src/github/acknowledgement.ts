@@ -6,8 +6,8 @@ import { forgeOf } from './forge.ts'
 import { type Memory, memoryOf, SUMMARY_PREFIX, summaryMarker } from './markers.ts'
 import * as replies from './replies.ts'
 
-// All that is needed is on the pull request, and reading it is enough: a fork's run and a merge
-// queue cannot write.
+// An acknowledgement is decided only by reading the pull request, because a fork's run and a merge
+// queue cannot write to it.
 
 export interface Acknowledgement {
   /** The event that put the label on. */
@@ -19,7 +19,7 @@ export interface Acknowledgement {
 // A longer list would crowd the report out of the comment.
 const MOST_REMEMBERED = 500
 
-/** Stands for exactly this list. */
+/** One fingerprint for a whole list, which changes if any item does. */
 const fingerprintOfAll = (fingerprints: readonly string[]): string =>
   fingerprint([...new Set(fingerprints)].sort())
 
@@ -74,7 +74,8 @@ export function nextMemory(
   const distinct = [...new Set(fingerprints)]
   const shown = distinct.length > MOST_REMEMBERED ? [fingerprintOfAll(distinct)] : distinct
   const before = memoryOf(previous?.body ?? '')
-  // The label may go on while this run writes, and an edit that adds nothing must not void it.
+  // The label may go on while this run writes, and an edit that adds nothing must not void the
+  // label.
   const addsNothing = shown.every((each) => before.shown.includes(each))
   const since = addsNothing ? (before.since ?? previous?.updated_at ?? undefined) : undefined
   // A run that broke off, or could not read the label, passes on what an earlier one found.

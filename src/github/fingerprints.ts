@@ -20,7 +20,7 @@ function lossOf({ action, risks }: Change): unknown {
   return [action, risks.includes('recreate'), risks.includes('data-loss')]
 }
 
-/** Only the new values count, so that a base that moves on does not make it another change. */
+/** Only the new values count, so that a change keeps its fingerprint when the base moves on. */
 function contentOf(change: Change): unknown {
   if (change.action === 'deleted') return lossOf(change)
   const fields = change.fields
@@ -29,7 +29,7 @@ function contentOf(change: Change): unknown {
   return [lossOf(change), fields, change.manifest]
 }
 
-/** What makes something that fails the check the same thing after another push. Line numbers do not. */
+/** Identifies a blocker across pushes. Line numbers are left out, since they shift. */
 export function fingerprinter(plan: Plan): (blocker: Blocker) => string {
   const changesTo = groupBy(plan.changes.filter(isOwn), objectKey)
   const identityOf = (blocker: Blocker): unknown => {

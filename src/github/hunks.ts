@@ -30,8 +30,9 @@ function linesOn(side: Anchor['side'], patch: string): HunkLine[] {
 }
 
 /**
- * Where a review comment can go; one bad anchor would fail the whole review. A plan's lines count in the test merge
- * and GitHub's in the pull request's own commits, so with the line's `text` the nearest equal line is taken.
+ * Where a review comment can go; one bad anchor would fail the whole review. A plan's lines count
+ * in the test merge and GitHub's in the pull request's own commits, so with the line's `text` the
+ * nearest equal line is taken.
  */
 export function findAnchor(
   files: readonly ChangedFile[],

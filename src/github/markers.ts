@@ -1,6 +1,6 @@
 import { FINGERPRINT_LENGTH } from './fingerprints.ts'
 
-// Comments that users already have are found by these, so their form must never change.
+// Existing comments are found by these markers, so their form must never change.
 
 const encoded = (key: string): string =>
   encodeURIComponent(key.slice(0, 200)).replaceAll('-', '%2D')
@@ -10,7 +10,7 @@ export const SUMMARY_PREFIX = '<!-- flux-plan:v1 key='
 /** The first line of the summary comment. */
 export const summaryMarker = (key: string): string => `${SUMMARY_PREFIX}${encoded(key)} -->`
 
-/** The second line: which run wrote it. */
+/** The second line: which run wrote the comment. */
 export const runMarker = ([id, attempt]: [number, number]): string =>
   `<!-- flux-plan:run ${id}.${attempt} -->`
 
@@ -28,9 +28,9 @@ export const findingMarker = (key: string, fingerprint: string): string =>
 
 /** What the summary comment remembers for `acknowledge-label`. The lists hold fingerprints. */
 export interface Memory {
-  /** What it shows of the things that a label can let through. */
+  /** The blockers that the comment shows and that a label can let through. */
   shown: string[]
-  /** Since when it has shown all of those, if that is before its last edit. */
+  /** Since when the comment has shown all of `shown`, if that is before its last edit. */
   since?: string | undefined
   /** The id of the event that put the label on, and what the comment showed then. */
   labelEvent?: number | undefined

@@ -9,12 +9,12 @@ import { namesOf, plainText } from '../report/phrase.ts'
 /** Something to say at a line, as an annotation or a review comment. */
 export interface Note {
   level: Level | 'destructive'
-  /** That of the finding. */
+  /** The finding's code. */
   code?: string
   subject: string | undefined
   message: string
   clusters: string[]
-  /** Best first. */
+  /** The lines to try, the best first. */
   sources: SourceLocation[]
 }
 

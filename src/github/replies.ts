@@ -1,6 +1,6 @@
 import * as z from 'zod/mini'
 
-// The fields that are read from GitHub's replies. A reply without them is no answer.
+// The fields that are read from GitHub's replies. A reply that lacks them counts as a failure.
 
 const maybeText = z.nullish(z.string())
 const maybeNumber = z.nullish(z.number())

@@ -83,8 +83,8 @@ const markerOf = ({ body }: Pick<replies.Comment, 'body'>): string | undefined =
   body?.split(/\r?\n/, 1)[0]
 
 /**
- * Those that are settled, and the twins that two runs at once leave. One that has a reply always
- * stays.
+ * The comments whose cause is fixed, and the duplicates that two runs at once leave. A comment with
+ * a reply always stays.
  */
 function superfluous(
   own: replies.Comment[],

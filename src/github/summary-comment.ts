@@ -23,7 +23,7 @@ export interface Summary {
 }
 
 export const COMMENT_BYTES = 65_536
-// For the third marker, whose content is known only once the report is cut to fit.
+// Room for the third marker, whose content is known only once the report is cut to fit.
 const MEMORY_BYTES = 13_000
 
 function hasNews(plan: Plan): boolean {
@@ -92,7 +92,7 @@ export async function keepComment(thread: Thread, summary: Summary): Promise<boo
   const body = bodyOf(thread, summary, existing)
   if (existing?.body === body) return true
   const request = { reply: replies.comment, data: { body } }
-  // Somebody may have deleted it a moment ago.
+  // Somebody may have deleted the comment a moment ago.
   const edited =
     existing &&
     (await github.request('PATCH', `issues/comments/${existing.id}`, request).catch(unless(isGone)))

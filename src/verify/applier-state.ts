@@ -2,6 +2,7 @@ import type { Applier, ApplierPair } from '../fleet/applier.ts'
 import type { Ancestry } from '../git/ancestry.ts'
 import type { KubeObject } from '../manifest/object.ts'
 import type { VerificationState } from '../plan/codes.ts'
+import type { Plan } from '../plan/plan.ts'
 import type { Expectations } from './expectations.ts'
 import type { ObjectChecker } from './objects.ts'
 import type { LiveReader } from './reader.ts'
@@ -27,6 +28,8 @@ export interface WatchContext {
   expected: Expectations
   checker: ObjectChecker
   ancestry: Ancestry
+  /** What Flux does on the way from the head to a later commit. */
+  planAfterHead(commit: string): Promise<Plan>
 }
 
 /** One look at a cluster. */

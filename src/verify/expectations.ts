@@ -39,7 +39,7 @@ function inputIdsOf({ object }: Applier): string[] {
     ...variableRefsOf(object),
     ...listAt(object, 'spec', 'valuesFrom').map((each) => referenceIn(object, each)),
   ]
-  const required = fluxReferencesOf(object).filter(({ field }) => field !== 'dependsOn')
+  const required = fluxReferencesOf(object).filter(({ role }) => role !== 'dependsOn')
   return [...new Set([...required.map(({ ref }) => ref), ...optional].map(idOf))]
 }
 

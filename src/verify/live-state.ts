@@ -139,7 +139,7 @@ class LiveInspection {
     const isBehind =
       isKnown &&
       (await this.#ancestry.isBeforeBase(commit)) &&
-      (all || readsAnyOf(pair.base, await this.#ancestry.pathsChanged('base', commit)))
+      (all || readsAnyOf(pair.base, await this.#ancestry.pathsChangedSince(commit)))
     if (!isBehind && (isKnown || !all)) return undefined
     const which = isKnown ? 'is older than the base' : 'is neither in this clone nor at its origin'
     const message = `Flux last applied ${commit.slice(0, 7)}, which ${which}.`

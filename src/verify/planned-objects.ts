@@ -20,6 +20,7 @@ type ObjectResult = { is: 'as-planned' | 'unknown' } | { is: 'faulty'; fault: st
 export interface ObjectsResult {
   /** A sentence on the first object that is not as planned. */
   fault: string | undefined
+  faultyIds: string[]
   /** All that is wrong is that deletions are still under way. */
   isDeleting: boolean
   /** The plan changes objects, and none of those changes can be seen. */
@@ -75,6 +76,7 @@ export async function checkObjects(
   const more = others.length > 0 ? ` ${plural(others.length, 'more object')} went wrong.` : ''
   return {
     fault: first && `${first.id} ${first.fault}.${more}`,
+    faultyIds: faults.map(({ id }) => id),
     isDeleting: faults.every(({ fault }) => fault === FAULTS.deleting),
     isUnseen: unknown > 0 && unknown === results.length,
     caveat: unknown > 0 ? ` ${plural(unknown, 'object')} could not be compared.` : '',

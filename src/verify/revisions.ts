@@ -1,7 +1,8 @@
-import { type Applier, lineageOf } from '../fleet/applier.ts'
+import { type Applier, lineageOf, placeOf } from '../fleet/applier.ts'
 import { isSuspended } from '../manifest/flux.ts'
 import { textAt } from '../manifest/json.ts'
 import { idOf, refOf } from '../manifest/object.ts'
+import type { Plan } from '../plan/plan.ts'
 import {
   type ApplierState,
   held,
@@ -10,7 +11,6 @@ import {
   pending,
   shortCommit,
 } from './applier-state.ts'
-import { readsAnyOf } from './checkout-sources.ts'
 import { describeSourceFailure } from './messages.ts'
 import {
   appliedCommit,
@@ -91,15 +91,35 @@ export async function holdBySource(
   return { state: 'failed', message, isStalled: ofSource.isStalled, retrySeconds: 0 }
 }
 
-/** The commit after the head that explains why an applier's objects are not as planned. */
-export async function overtakingCommit(look: Look, applier: Applier): Promise<string | undefined> {
-  const { expected, ancestry, reader } = look
-  for (const each of [...lineageOf(applier), ...expected.feedersOf(applier)]) {
+/** Whether a later plan changes all of these objects, or cannot tell what the applier does. */
+function explains(later: Plan, cluster: string, applier: Applier, ids: readonly string[]): boolean {
+  const { kustomization } = placeOf(applier)
+  const isUnknown = [...later.errors, ...later.unchecked].some(
+    (problem) => problem.cluster === cluster && problem.kustomization === kustomization,
+  )
+  const touched = new Set(
+    [...later.changes, ...later.untouched]
+      .filter((entry) => entry.cluster === cluster)
+      .map(({ id }) => id),
+  )
+  return isUnknown || ids.every((id) => touched.has(id))
+}
+
+/** The commit after the head that explains why these objects of an applier are not as planned. */
+export async function overtakingCommit(
+  look: Look,
+  applier: Applier,
+  ids: readonly string[],
+): Promise<string | undefined> {
+  const { expected, ancestry, reader, planAfterHead } = look
+  const { cluster, workspace } = expected.state
+  for (const each of [...lineageOf(applier).reverse(), ...expected.feedersOf(applier)]) {
     const live = expected.followsCheckout(each) && (await reader.copyOf(each.object))
     if (typeof live !== 'object') continue
     const commit = attemptedCommit(live, await reader.sourceOf(live)) ?? appliedCommit(live)
-    if (!commit || !(await ancestry.includesHead(commit))) continue
-    if (readsAnyOf(each, await ancestry.pathsChanged('head', commit))) return commit
+    if (!commit || commit === workspace.revisions.commits.head) continue
+    if (!(await ancestry.includesHead(commit))) continue
+    if (explains(await planAfterHead(commit), cluster.path, applier, ids)) return commit
   }
   return undefined
 }

@@ -34,13 +34,13 @@ async function judgeSuccess(look: Look, observed: ObservedApplier): Promise<Appl
   const { pair, applier, live, readiness } = observed
   const { expected, ancestry } = look
   const commit = answeredCommit(look, observed)
-  const { fault, isDeleting, isUnseen, caveat } = await checkObjects(look, pair, live)
+  const { fault, faultyIds, isDeleting, isUnseen, caveat } = await checkObjects(look, pair, live)
   if (!fault) {
     if (!commit && isUnseen && readiness.since < (await ancestry.headTime()))
       return pending('Flux has not acted on it since the change.')
     return applied(`Ready${commit ? ` at ${shortCommit(commit)}` : ''}.${caveat}`)
   }
-  const later = await overtakingCommit(look, applier)
+  const later = await overtakingCommit(look, applier, faultyIds)
   if (later) return applied(`Ready. The later commit ${shortCommit(later)} overtook this change.`)
   const data = expected.prerequisitesOf(applier).find(({ isData }) => isData)
   if (data) return pending(`${fault} Flux may read ${data.id} again only at its next interval.`)
@@ -163,7 +163,7 @@ export class Round {
     const remover = (deletion?.follows ?? deletion)?.pair ?? applier.parent
     const wait = await this.#waitForOwner(remover?.key, 'delete it')
     if (wait) return wait
-    if (deletion && !deletion.race && !(await overtakingCommit(this.#look, applier)))
+    if (deletion && !deletion.race && !(await overtakingCommit(this.#look, applier, [applier.id])))
       return { state: 'differs', message: 'It still exists.' }
     return applied('It stays in the cluster.')
   }
@@ -175,13 +175,13 @@ export class Round {
     if (pair.head && !look.expected.deletionOf(pair)) {
       const wait = await this.#waitForOwner(applier.parent?.key, 'create it')
       if (wait) return wait
-      const later = await overtakingCommit(look, applier)
+      const later = await overtakingCommit(look, applier, [applier.id])
       if (later) return applied(`The later commit ${shortCommit(later)} removed it.`)
       return { state: applier.parent ? 'differs' : 'pending', message: 'It is not in the cluster.' }
     }
-    const { fault, isDeleting, caveat } = await checkObjects(look, pair, undefined)
+    const { fault, faultyIds, isDeleting, caveat } = await checkObjects(look, pair, undefined)
     if (fault && isDeleting) return pending(fault)
-    if (fault && !pair.head && !(await overtakingCommit(look, applier)))
+    if (fault && !pair.head && !(await overtakingCommit(look, applier, faultyIds)))
       return { state: 'differs', message: `It is gone, but ${fault}`, evidence: fault }
     return { ...applied(`It is gone.${caveat}`), stopsDependents: 'is deleted' }
   }

@@ -10,7 +10,7 @@ import { countStates } from '../plan/verification.ts'
 import { Masker } from '../secrets/masker.ts'
 import { withFindings } from '../secrets/own-errors.ts'
 import type { Targets } from '../targets/target.ts'
-import type { ApplierState } from './applier-state.ts'
+import type { ApplierState, WatchContext } from './applier-state.ts'
 import { Expectations, isInOwnCluster } from './expectations.ts'
 import { namesObject } from './messages.ts'
 import { ObjectChecker } from './objects.ts'
@@ -19,6 +19,7 @@ import { ClusterWatch, watchClusters } from './watch.ts'
 export interface VerifySettings {
   /** Gives new connections each time. */
   openTargets(): Targets
+  planAfterHead: WatchContext['planAfterHead']
   waitSeconds: number
   ignoreRules: readonly Json[]
   progress(message: string): void
@@ -98,7 +99,7 @@ function progressOf(watches: readonly ClusterWatch[]): string {
 export async function verifyPlan(
   plan: Plan,
   compared: readonly { state: ClusterState; comparison?: Comparison | undefined }[],
-  { openTargets, waitSeconds, ignoreRules, progress }: VerifySettings,
+  { openTargets, planAfterHead, waitSeconds, ignoreRules, progress }: VerifySettings,
 ): Promise<Plan> {
   const unmatched: Finding[] = []
   const watches = compared.flatMap(({ state, comparison }) => {
@@ -115,6 +116,7 @@ export async function verifyPlan(
       expected: new Expectations(state, comparison, unreleased),
       checker: new ObjectChecker(workspace.vault, ignoreRules, declared),
       ancestry: new Ancestry(git, commits, workspace.offline),
+      planAfterHead,
     }
     const connect = async () => {
       const { target, findings } = await openTargets().open(cluster)

@@ -26,13 +26,13 @@ import { readLive } from './facts.ts'
 
 const UNREADABLE = uncheckedFinding(
   'not-validated',
-  'It could not be read, so a label or annotation that protects it in the cluster would be missed.',
+  'The object could not be read, so a label or annotation that protects it in the cluster would be missed.',
   { remedy: 'Grant get to check it.' },
 )
 
 /**
- * Compares with a live cluster, by reads and dry-runs alone. It stands only for itself, not for
- * those that it manages.
+ * Compares with a live cluster, by reads and dry-runs alone. Remote clusters that this one manages
+ * are not reached.
  */
 export class LiveTarget implements Target {
   readonly name = 'cluster'
