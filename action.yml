@@ -74,6 +74,9 @@ inputs:
   verdict-label:
     description: Keep a label with the verdict on the pull request
     default: "false"
+  cache:
+    description: Restore and save downloads and builds with GitHub's cache service
+    default: "true"
   verify:
     description: After a push, wait for Flux and tell the merged pull request what it did
     default: "false"

@@ -125,7 +125,7 @@ suite('the action', ['kustomize'], () => {
     const link = `<${github.url}/repos/acme/fleet/issues/7/comments?page=2>; rel="next"`
     const reply = (response) =>
       response.writeHead(200, { 'content-type': 'application/json', link }).end('[]')
-    github.faults = Array.from({ length: 200 }, () => ({ on: /^GET .*7\/comments/, reply }))
+    github.faults = Array.from({ length: 200 }, () => ({ on: /^GET .*issues\/7\/comments/, reply }))
     const { status, stdout, outputs } = await runAction(github)
     expect([status, outputs.images, github.faults.length]).toEqual([0, '["app:1"]', 100])
     expect(stdout).toContain('Could not comment: the list has more than 100 pages')

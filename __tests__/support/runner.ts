@@ -102,7 +102,16 @@ export async function startAction(
   }))
   const post = () =>
     output(process.execPath, [join(ROOT, ACTION.runs.post)], {
-      env: { ...variables, STATE_journal: fileCommands(join(temp, 'state')).journal },
+      cwd,
+      env: {
+        ...variables,
+        ...Object.fromEntries(
+          Object.entries(fileCommands(join(temp, 'state'))).map(([name, value]) => [
+            `STATE_${name}`,
+            value,
+          ]),
+        ),
+      },
     })
   return { child, result, post }
 }

@@ -18,9 +18,4 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v6
-      - uses: actions/cache@v5
-        with:
-          path: ~/.cache/flux-plan
-          key: flux-plan-${{ github.sha }}
-          restore-keys: flux-plan-
       - uses: OWNER/flux-plan@v1

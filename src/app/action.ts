@@ -8,6 +8,7 @@ import { readEvent, type WorkflowEvent } from '../github/event.ts'
 import { reportToJob } from '../github/job.ts'
 import { decide, publish, publishVerification, type Settings } from '../github/publish.ts'
 import type { ReadLine } from '../github/review-comments.ts'
+import { restoreSavedCache } from '../github/saved-cache.ts'
 import { errorFinding, Failure, failed } from '../plan/finding.ts'
 import { describeBlockers, isFailReason } from '../plan/gate.ts'
 import { emptyPlan, type Plan } from '../plan/plan.ts'
@@ -86,7 +87,10 @@ async function makePlan(event: WorkflowEvent, inputs: ActionOptions): Promise<Pl
       format: typed.format,
       readLine: () => undefined,
     }
-  const comparison = await comparisonOfEvent(event, typed, inputs)
+  const [comparison] = await Promise.all([
+    comparisonOfEvent(event, typed, inputs),
+    inputs.cache && restoreSavedCache(),
+  ])
   const { revisions } = comparison
   const progress = createProgress(inline)
   if (inputs.verify) {

@@ -274,6 +274,10 @@ export const ACTION_OPTIONS = {
     schema: flag(false),
     description: 'Keep a label with the verdict on the pull request',
   },
+  cache: {
+    schema: flag(true),
+    description: "Restore and save downloads and builds with GitHub's cache service",
+  },
   verify: {
     schema: flag(false),
     description: 'After a push, wait for Flux and tell the merged pull request what it did',
