@@ -1,4 +1,3 @@
-import { readDirectory } from '../src/files/disk.ts'
 import type { Files } from './fleets.ts'
 
 const HELPERS = 120
@@ -60,7 +59,10 @@ kind: HTTPRoute
 {{- end -}}
 `
 
-/** Shaped like app-template: one template that calls a library chart of many helpers, which use `tpl` and ask for an API. */
+/**
+ * Shaped like app-template: one template that calls a library chart of many helpers, which use
+ * `tpl` and ask for an API.
+ */
 export const generatedChart = (): Files => ({
   'Chart.yaml': 'apiVersion: v2\nname: app\nversion: 1.0.0\n',
   'values.yaml': 'defaults: {option0: value}\n',
@@ -71,8 +73,3 @@ export const generatedChart = (): Files => ({
     indexes.map((index) => [`charts/common/templates/_part${index}.tpl`, helper(index)]),
   ),
 })
-
-export const chartIn = (directory: string): Files =>
-  Object.fromEntries(
-    [...readDirectory(directory).files].map(([path, file]) => [path, file.read().toString()]),
-  )

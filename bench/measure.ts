@@ -1,103 +1,114 @@
-import { readFileSync } from 'node:fs'
+import { cpSync } from 'node:fs'
+import { join } from 'node:path'
 import pLimit from 'p-limit'
-import { launch } from '../__tests__/support/programs.ts'
+import { launch, newDirectory, writeTree } from '../__tests__/support/programs.ts'
+import { CLI } from '../__tests__/support/repository.ts'
+
+export type Variables = Record<string, string>
 
 export interface Command {
   program: string
   args: string[]
   cwd?: string
-  /** The exit status that shows that it did its work. */
-  status: number
+  env?: Variables
+  /** The exit statuses which show that the command did its work. */
+  statuses: number[]
   /** Another status is noted, and does not end the benchmark. */
   mayStop?: boolean
 }
 
 export interface Contender {
   commands: Command[]
-  /** How many of them run at once. */
+  /** How many of the commands run at once. */
   parallel?: number
+  /** Each run starts with a copy of this cache. Without it, each run is cold. */
+  cache?: string
 }
 
-interface Cost {
+export interface Measurement {
   seconds: number
   /** Of the processes and all their descendants. */
   cpuSeconds: number
-  hasStopped: boolean
-}
-
-export interface Measurement extends Cost {
-  /** Of the first process itself, not its children. Undefined where /proc does not tell. */
-  megabytes: number | undefined
+  /** The peak of flux-plan's own process. Zero for other programs. */
+  megabytes: number
+  /** How many of the commands ended with an error. */
+  stopped: number
 }
 
 // The last line of `times` has the user and the system time of all that the shell has waited for.
 const TIMED = '"$@"; status=$?; times >&2; exit $status'
 const CHILD_TIMES = /(\d+)m([\d.]+)s (\d+)m([\d.]+)s\n$/
+const PEAK_HOOK = join(
+  writeTree(newDirectory(), {
+    'peak.cjs': `process.on('exit', () => require('fs').writeSync(2, 'peak ' + process.resourceUsage().maxRSS + '\\n'))`,
+  }),
+  'peak.cjs',
+)
 
 const sum = (numbers: number[]): number => numbers.reduce((total, each) => total + each, 0)
 const median = (numbers: number[]): number =>
-  numbers.toSorted((a, b) => a - b)[Math.floor(numbers.length / 2)]
+  numbers.toSorted((a, b) => a - b)[Math.floor((numbers.length - 1) / 2)]
 
-async function runTimed({
-  program,
-  args,
-  cwd,
-  status,
-  mayStop,
-}: Command): Promise<Omit<Cost, 'seconds'>> {
-  const result = await launch('bash', ['-c', TIMED, 'bash', program, ...args], { cwd }).done
-  const hasStopped = result.status !== status
-  if (hasStopped && !mayStop)
-    throw new Error(
-      `${program} ${args.join(' ')} exited ${result.status}: ${result.stderr}${result.stdout.slice(-2000)}`,
-    )
-  const [, userMinutes, user, systemMinutes, system] = (CHILD_TIMES.exec(result.stderr) ?? []).map(
-    Number,
-  )
-  return { cpuSeconds: 60 * (userMinutes + systemMinutes) + user + system, hasStopped }
+/** `flux-plan diff` of the branch against main. */
+export function planning(
+  cwd: string,
+  statuses: number[],
+  flags: string[],
+  env?: Variables,
+): Contender {
+  const args = ['--require', PEAK_HOOK, CLI, 'diff', '--base=main', ...flags]
+  return { commands: [{ program: process.execPath, args, cwd, env, statuses }] }
 }
 
-async function costOf({ commands, parallel = 1 }: Contender): Promise<Cost> {
-  const started = performance.now()
-  const results = await pLimit(parallel).map(commands, runTimed)
+async function runTimed(command: Command, cache: string): Promise<Omit<Measurement, 'seconds'>> {
+  const { program, args, cwd, statuses, mayStop } = command
+  const env = { ...command.env, FLUX_PLAN_CACHE: cache, XDG_CACHE_HOME: cache }
+  const timed = launch('bash', ['-c', TIMED, 'bash', program, ...args], { cwd, env })
+  const { status, stdout, stderr } = await timed.done
+  const hasStopped = !statuses.includes(status)
+  if (hasStopped && !mayStop)
+    throw new Error(
+      `${program} ${args.join(' ')} exited ${status}: ${stderr}${stdout.slice(-2000)}`,
+    )
+  const [, userMinutes, user, systemMinutes, system] = (CHILD_TIMES.exec(stderr) ?? []).map(Number)
   return {
-    seconds: (performance.now() - started) / 1000,
-    cpuSeconds: sum(results.map(({ cpuSeconds }) => cpuSeconds)),
-    hasStopped: results.some(({ hasStopped }) => hasStopped),
+    cpuSeconds: 60 * (userMinutes + systemMinutes) + user + system,
+    megabytes: Number(/peak (\d+)$/m.exec(stderr)?.[1] ?? 0) / 1024,
+    stopped: Number(hasStopped),
   }
 }
 
-/** In a run of its own, since watching takes time from a small machine. */
-async function peakMegabytes({ program, args, cwd }: Command): Promise<number | undefined> {
-  const { child, done } = launch(program, args, { cwd })
-  let peak: number | undefined
-  const timer = setInterval(() => {
-    try {
-      peak =
-        Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${child.pid}/status`, 'utf8'))?.[1]) /
-          1024 || peak
-    } catch {
-      // It has ended.
-    }
-  }, 5)
-  await done.finally(() => clearInterval(timer))
-  return peak
+/** One run, and the cache that it leaves. */
+export async function measure(contender: Contender): Promise<Measurement & { cache: string }> {
+  const { commands, parallel = 1 } = contender
+  const cache = newDirectory()
+  if (contender.cache) cpSync(contender.cache, cache, { recursive: true })
+  const started = performance.now()
+  const results = await pLimit(parallel).map(commands, (command) => runTimed(command, cache))
+  return {
+    seconds: (performance.now() - started) / 1000,
+    cpuSeconds: sum(results.map(({ cpuSeconds }) => cpuSeconds)),
+    megabytes: Math.max(...results.map(({ megabytes }) => megabytes)),
+    stopped: sum(results.map(({ stopped }) => stopped)),
+    cache,
+  }
+}
+
+/** The contender, starting from the cache that one run of `filler` leaves. */
+export async function warmed(contender: Contender, filler = contender): Promise<Contender> {
+  return { ...contender, cache: (await measure(filler)).cache }
 }
 
 /** Runs the contenders in turn, so that a busy moment hits all alike, and takes medians. */
 export async function race(contenders: Contender[], runs: number): Promise<Measurement[]> {
-  const costs = contenders.map((): Cost[] => [])
+  const costs = contenders.map((): Measurement[] => [])
   for (let run = 0; run < runs; run++)
     for (const [index, contender] of contenders.entries())
-      costs[index].push(await costOf(contender))
-  const results: Measurement[] = []
-  for (const [index, { commands }] of contenders.entries()) {
-    results.push({
-      seconds: median(costs[index].map(({ seconds }) => seconds)),
-      cpuSeconds: median(costs[index].map(({ cpuSeconds }) => cpuSeconds)),
-      hasStopped: costs[index].some(({ hasStopped }) => hasStopped),
-      megabytes: await peakMegabytes(commands[0]),
-    })
-  }
-  return results
+      costs[index].push(await measure(contender))
+  return costs.map((each) => ({
+    seconds: median(each.map(({ seconds }) => seconds)),
+    cpuSeconds: median(each.map(({ cpuSeconds }) => cpuSeconds)),
+    megabytes: Math.max(...each.map(({ megabytes }) => megabytes)),
+    stopped: Math.max(...each.map(({ stopped }) => stopped)),
+  }))
 }

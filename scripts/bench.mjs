@@ -1,4 +1,4 @@
-// Runs the benchmark. Usage: npm run bench -- [--repo DIR] [--chart DIR] [--only NAME]... [--runs N]
+// Runs the benchmark. Usage: npm run bench -- [--real DIR] [--only NAME]... [--runs N]
 import { join } from 'node:path'
 import { bundleScript, installFromConda, runIsolated, runOrExit } from './tools.mjs'
 
@@ -8,6 +8,7 @@ if (missing.length > 0) {
   process.exit(1)
 }
 runOrExit(process.execPath, ['scripts/build.mjs'])
+await bundleScript(join('bench', 'bare-server.ts'))
 runIsolated([
   process.execPath,
   await bundleScript(join('bench', 'main.ts')),

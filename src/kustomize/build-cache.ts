@@ -19,8 +19,12 @@ function readsOnlyCheckout({ files }: Inputs): boolean {
   )
 }
 
+/** The first test spares the parser its slowest work. */
+export const holdsSecret = (output: string): boolean =>
+  /^kind: Secret$/m.test(output) || secretSpansIn(output).length > 0
+
 /** Undefined for a build that reads or makes anything that is or may be secret. */
 export function folderForBuild(inputs: Inputs, output: string): CacheFolder | undefined {
-  if (standInsFor(inputs).files?.size !== 0 || secretSpansIn(output).length > 0) return undefined
+  if (holdsSecret(output) || standInsFor(inputs).files?.size !== 0) return undefined
   return readsOnlyCheckout(inputs) ? 'shared' : 'private'
 }
