@@ -1,6 +1,6 @@
 import { sha256 } from '../lib/hash.ts'
 import type { CacheFolder } from '../net/cache.ts'
-import { secretSpansIn } from '../secrets/spans.ts'
+import { holdsSecret } from './holds-secret.ts'
 import type { Inputs } from './inputs.ts'
 import { standInsFor } from './stand-ins.ts'
 
@@ -18,10 +18,6 @@ function readsOnlyCheckout({ files }: Inputs): boolean {
     ({ file }) => !file || (file.repoPath !== undefined && !file.repoPath.startsWith('.git/')),
   )
 }
-
-/** The first test spares the parser its slowest work. */
-export const holdsSecret = (output: string): boolean =>
-  /^kind: Secret$/m.test(output) || secretSpansIn(output).length > 0
 
 /** Undefined for a build that reads or makes anything that is or may be secret. */
 export function folderForBuild(inputs: Inputs, output: string): CacheFolder | undefined {

@@ -52,8 +52,13 @@ export function temporaryDirectory(label: string): string {
   return mkdtempSync(join(scratchDirectory(), `${label}-`))
 }
 
+/** For many small files that a program reads. The directory lasts until the run ends. */
+export function newBuildDirectory(): string {
+  return mkdtempSync(join(buildDirectory(), 'build-'))
+}
+
 export async function inBuildDirectory<T>(work: (directory: string) => Promise<T>): Promise<T> {
-  const directory = mkdtempSync(join(buildDirectory(), 'build-'))
+  const directory = newBuildDirectory()
   try {
     return await work(directory)
   } finally {
