@@ -193,6 +193,8 @@ export interface ApplierKind<Inputs extends ApplierInputs = ApplierInputs> {
   placeField: 'kustomization' | 'release' | undefined
   /** Every rendered value is spelled in the spec or copied whole, so no new secret appears. */
   addsNoSecrets?: boolean
+  /** Deleting an applier of this kind counts as a loss of data, unless its objects show none. */
+  presumesData?: boolean
   matches(object: KubeObject): boolean
   policy(object: KubeObject, settings: Features): ApplyPolicy
   /** The same object, not suspended. */

@@ -15,6 +15,7 @@ import type { Comparison } from './compare.ts'
 import type { Entry, Subject, SubjectFinding } from './entry.ts'
 import { inputFactsIn } from './inputs.ts'
 import { type NearbySecrets, nearbySecretsIn } from './nearby-secrets.ts'
+import { isPresumedToHoldData } from './presumed-data.ts'
 import { findRenames } from './renames.ts'
 import { risksOf } from './risks.ts'
 
@@ -115,7 +116,7 @@ function toChange(
     fields: all,
     recreates,
     restarts,
-    takesData: entry.takesData,
+    takesData: entry.takesData ?? isPresumedToHoldData(context.state, entry),
     dropsData: entry.dropsData,
     privateGateways: context.settings.privateGateways,
     findRole: (side, role) => context.state.owners(side, entry.destination, role)[0]?.object,

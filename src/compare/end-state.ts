@@ -12,6 +12,7 @@ import { isContainer, isInside } from './deletions.ts'
 import { type Entry, type Outcome, type SubjectFinding, subjectOf } from './entry.ts'
 import { hazardFindings } from './hazards.ts'
 import { isBetweenReleases } from './moves.ts'
+import { isPresumedToHoldData } from './presumed-data.ts'
 import { holdsData } from './risks.ts'
 import { startsAfresh } from './verdicts.ts'
 
@@ -79,7 +80,7 @@ function dataLossOf(
     cached(known, deletion, () => {
       const losesData = (each: Deletion): boolean =>
         holdsData(each.ref.kind, each.current) ||
-        (takesData(each) ?? each.ref.kind === 'HelmRelease')
+        (takesData(each) ?? isPresumedToHoldData(state, each))
       if (followers.get(deletion)?.some(losesData)) return true
       const applier = state.appliers.get(applierKey(deletion.destination, deletion.ref))?.base
       return applier?.result && !hasFailed(applier) ? false : undefined

@@ -18,8 +18,8 @@ export interface RiskSubject {
   recreates: boolean
   /** Pods restart for a reason that no field shows. */
   restarts: boolean
-  /** For an applier: whether data goes with it. Undefined if its objects are not known. */
-  takesData: boolean | undefined
+  /** For an applier: whether data is deleted along with it. */
+  takesData: boolean
   /** For an applier that stays: data goes with its objects. */
   dropsData?: boolean | undefined
   findRole?: RoleLookup
@@ -40,16 +40,7 @@ export function restartsPods(kind: string, fields: readonly Difference[]): boole
 }
 
 export function risksOf(subject: RiskSubject): Risk[] {
-  const {
-    action,
-    kind,
-    before,
-    after,
-    fields,
-    recreates,
-    restarts,
-    takesData = kind === 'HelmRelease',
-  } = subject
+  const { action, kind, before, after, fields, recreates, restarts, takesData } = subject
   const isGone = action === 'deleted' || recreates
   const holds: Record<Risk, boolean> = {
     'data-loss': subject.dropsData || (isGone && (takesData || holdsData(kind, before ?? after))),

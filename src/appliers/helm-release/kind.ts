@@ -62,6 +62,7 @@ function mayNest(release: Release): boolean {
 
 export const HELM_RELEASE: ApplierKind<Release> = {
   placeField: 'release',
+  presumesData: true,
   matches: isHelmRelease,
   policy: releasePolicy,
   resumed,
