@@ -2,6 +2,7 @@ import type { Need } from '../appliers/kind.ts'
 import { nearbySecretsIn } from '../compare/nearby-secrets.ts'
 import { type Applier, hasFailed, locateApplied, placeOf, renderedBy } from '../fleet/applier.ts'
 import type { ClusterState } from '../fleet/state.ts'
+import { belongsToFleet } from '../fleet/tenant.ts'
 import { toSource } from '../kustomize/locate-object.ts'
 import { sortBy } from '../lib/collections.ts'
 import { idOf, refOf } from '../manifest/object.ts'
@@ -48,7 +49,9 @@ export async function buildManifests(
   const wantsValues = output === 'values'
   const shownIn = (state: ClusterState, named: readonly Applier[]): Applier[] => {
     const isChosen = (applier: Applier): boolean =>
-      names.length > 0 ? named.includes(applier) : !isRelease(applier)
+      names.length > 0
+        ? named.includes(applier)
+        : !isRelease(applier) && !belongsToFleet(applier, state.workspace)
     const chosen = headsIn(state).filter(isChosen)
     return output === 'objects' ? chosen : withReleases(state, chosen)
   }
@@ -67,7 +70,7 @@ export async function buildManifests(
     )
     return [...unsettled.map(needsOfName), ...needed.map(({ key }) => ({ applier: key }))]
   }
-  const { states, findings } = await expandAll(
+  const { states, findings, narrow } = await expandAll(
     { ...run, options: { ...run.options, all: false } },
     needsOf,
   )
@@ -101,5 +104,5 @@ export async function buildManifests(
   })
   if (wantsValues && items.length + findings.length === 0)
     throw new UserError(`There is no HelmRelease in ${names.join(', ') || 'this repository'}.`)
-  return { items, ...masker.problems(findings) }
+  return { items, ...masker.problems(narrow(findings)) }
 }

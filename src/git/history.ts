@@ -33,6 +33,8 @@ export class History {
     for (const name of revision === undefined ? [] : [revision, `origin/${revision}`]) {
       const commit = await this.#git.commitOf(name)
       if (!commit) continue
+      // HEAD resolves to the branch that is checked out, and nothing is being merged into that.
+      if (name === 'HEAD' || name === '@') return { commit }
       const args = ['rev-parse', '--verify', '--symbolic-full-name', '--end-of-options', name]
       return { commit, branch: branchOf(await this.#git.tryText(args)) }
     }

@@ -1,5 +1,5 @@
 import type { Level } from './finding.ts'
-import type { Plan, PlanValue, Safe } from './plan.ts'
+import type { ClusterSummary, Plan, PlanValue, Safe } from './plan.ts'
 
 /** What `build` and `list` find. */
 export interface Inspection<T> extends Pick<Plan, Level> {
@@ -26,7 +26,7 @@ export interface ListedKustomization {
   reasons: string[]
 }
 
-export interface ListedCluster {
+export interface ListedCluster extends Pick<ClusterSummary, 'follows' | 'reached'> {
   path: string
   affected: boolean
   kustomizations: ListedKustomization[]

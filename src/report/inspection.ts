@@ -71,11 +71,16 @@ export function renderListing(
 ): string {
   if (format === 'json') return inertJson({ clusters: items, ...problems })
   const header = ['KUSTOMIZATION', 'SOURCE', 'PATH', 'AFFECTED BECAUSE']
-  const sections = items.map(({ path, affected, kustomizations }) => {
+  const sections = items.map(({ path, affected, follows, reached, kustomizations }) => {
+    const notes = [
+      follows && `follows ${follows}`,
+      reached === false && 'not reached by this merge',
+    ]
+    const title = [path, ...notes].filter(Boolean).join(', ')
     const rows = kustomizations.map(columnsOf)
     if (format === 'markdown')
       return [
-        `### ${cell(path)}\n`,
+        `### ${cell(title)}\n`,
         ...[header, header.map(() => '---'), ...rows.map((row) => row.map(cell))].map(
           (row) => `| ${row.join(' | ')} |`,
         ),
@@ -86,7 +91,10 @@ export function renderListing(
     const aligned = [header, ...rows].map((row) =>
       `  ${row.map((text, column) => text.padEnd(widths[column] ?? 0)).join('  ')}`.trimEnd(),
     )
-    return [`${path}${affected ? ' (affected)' : ''}`, ...aligned].map(inline)
+    return [
+      [`${path}${affected ? ' (affected)' : ''}`, ...notes].filter(Boolean).join(', '),
+      ...aligned,
+    ].map(inline)
   })
   return sections.map((lines) => `${lines.join('\n')}\n`).join('\n')
 }
