@@ -36,6 +36,31 @@ it.each([
   expect(featuresOf('2.8', { kustomize })).toMatchObject(features)
 })
 
+it("keeps helm-controller's flags apart from kustomize-controller's", () => {
+  const helm = [
+    '--no-cross-namespace-refs',
+    '--default-service-account=tenant',
+    '--override-manager=a',
+    '--override-manager',
+    'b',
+    '--feature-gates=DisableChartDigestTracking=true,DisableConfigWatchers=true',
+  ]
+  expect(featuresOf('2.7', { helm, kustomize: ['--watch-all-namespaces=false'] })).toMatchObject({
+    crossNamespaceRefs: true,
+    defaultServiceAccount: undefined,
+    watch: { allNamespaces: false },
+    helm: {
+      major: 3,
+      crossNamespaceRefs: false,
+      defaultServiceAccount: 'tenant',
+      overriddenManagers: ['a', 'b'],
+      tracksDigest: false,
+      valuesSelector: undefined,
+      watch: { allNamespaces: true },
+    },
+  })
+})
+
 it('knows when helm-controller applies server-side', () => {
   const helm = ['--feature-gates=UseHelm3Defaults=true']
   const settings = [featuresOf('2.7'), featuresOf('2.8'), featuresOf('2.8', { helm })]

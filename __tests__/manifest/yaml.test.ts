@@ -105,7 +105,9 @@ describe('YAML as Kubernetes reads it', () => {
       { length: 12 },
       (_, level) => `l${level}: &l${level} [${Array(9).fill(level ? `*l${level - 1}` : 'x')}]`,
     ).join('\n')
-    for (const text of [bomb, 'a: &a [*a]', '['.repeat(500) + ']'.repeat(500)])
+    const longText = `a: &a ${'x'.repeat(60_000)}\nb: [${Array(100).fill('*a')}]`
+    const padded = `# ${'x'.repeat(1_000_000)}\na: &a [${Array(500).fill(1)}]\nb: [${Array(500).fill('*a')}]`
+    for (const text of [bomb, longText, padded, 'a: &a [*a]', '['.repeat(500) + ']'.repeat(500)])
       expect(() => parseYaml(text)).toThrow(YamlLimitError)
   })
 

@@ -1,3 +1,4 @@
+import { gzipSync } from 'node:zlib'
 import fc from 'fast-check'
 import { describe, expect, it } from 'vitest'
 import { diff } from '../../src/manifest/field-diff.ts'
@@ -125,9 +126,44 @@ describe('a Secret inside another object', () => {
       'stringData:\n  <<- if inputs.on >>\n  a: << inputs.a >>-kelp\n  <<- end >>\n  b: {{ "tide" | b64enc }}{{ include "x" . }}',
       'stringData:\n  <<- if inputs.on >>\n  a: << inputs.a >>***\n  <<- end >>\n  b: {{ "***" | b64enc }}{{ include "x" . }}',
     ],
+    [
+      'a comment',
+      'a: 1\n# kind: Secret\n# data:\n#   a: kelp\nb: 2',
+      'a: 1\n# kind: Secret\n# data:\n#   a: ***\nb: 2',
+    ],
+    [
+      'a command',
+      `kubectl create secret generic a --from-literal=a=kelp --from-literal="b=kelp tide" \\\n --from-literal=c='kelp tide' --from-literal=d="$D" --docker-password kelp`,
+      `kubectl create secret generic a --from-literal=a=*** --from-literal="b=***" \\\n --from-literal=c='***' --from-literal=d="$D" --docker-password ***`,
+    ],
+    [
+      'a kind that a template fills in',
+      'kind: << inputs.kind >>\ndata: {a: kelp}',
+      'kind: << inputs.kind >>\ndata: {a: ***}',
+    ],
+    [
+      'a word in braces',
+      'stringData:\n  a: x{{ kelp }}\n{{ end }}',
+      'stringData:\n  a: ***\n{{ end }}',
+    ],
+    ['gzip', gzipSync('kind: Secret\ndata: {a: kelp}').toString('base64'), '***'],
   ])('is found through %s', (_, text, expected) => expect(shown(text)).toBe(expected))
 
+  it('is found in the arguments of a command, and in a key that a comma cut off', () => {
+    const args = (value: string): Json => ['create', 'secret', `--from-literal=a=${value}`]
+    expect(shown(args('kelp tide'))).toEqual(args('***'))
+    expect(shown({ stringData: { a: 'ke', lp: null, tide: null } })).toEqual({
+      stringData: { a: '***', '***': null, '*** (2)': null },
+    })
+  })
+
+  it('is searched for in a word of many megabytes', () => {
+    const word = 'x'.repeat(7_000_000)
+    expect(shown({ word })).toEqual({ word })
+  })
+
   it.each<[string, Json]>([
+    ['a command for a ConfigMap', 'kubectl create configmap a --from-literal=a=b'],
     ['a reference', { valuesFrom: [{ kind: 'Secret', name: 'login' }], data: { a: 'b' } }],
     [
       'a patch of a ConfigMap',
@@ -181,6 +217,30 @@ describe('the two sides of a field', () => {
     const [a, b] = [variable('A', true), variable('B', true)]
     expect(fieldsOf(vault, drift({ url: `${a}:${b}` }, { url: `kelp:${b}` }))).toMatchObject([
       { after: '***' },
+    ])
+  })
+
+  it.each([
+    ['an edited line', 'a: 1\nb: 2\n', 'a: 3\nc: KEY\nb: 2\n', 'a: 1\nb: 2\n'],
+    ['a removed line', 'a: 1\nb: 2\nc: 3\n', 'b: 2\nc: 3\nd: KEY\n', 'a: 1\nb: 2\nc: 3\n'],
+    ['no line in its place', 'a: 1\nb: kelp\n', 'a: 2\nc: KEY\n', 'a: 1\n***\n'],
+    ['no line of its key', 'a: kelp\nb: 2\nc: 3\n', 'b: 2\nc: 3\na: KEY\n', '***\nb: 2\nc: 3\n'],
+    ['no credential', 'pwd=kelp\nb=2\nc=3\n', 'b=2\nc=3\nd=KEY\n', '***\nb=2\nc=3\n'],
+    ['no lines of a value', 'a: 1\nb: |\n  ke\n  lp\n', 'a: 2\nb: KEY\n', 'a: 1\n***\n***\n***\n'],
+  ])('show %s beside a new secret', (_, old, current, before) => {
+    const change = drift({ ini: old }, { ini: current.replace('KEY', variable('KEY', true)) })
+    expect(fieldsOf(vault, change)).toMatchObject([{ before }])
+  })
+
+  it('lose a secret that is a key, in paths too', () => {
+    const change = drift(
+      { a: { 'Kelp-7741': 1 } },
+      { a: { 'Kelp-7741': 2 }, b: { 'Kelp-7741': 3 } },
+      ['Kelp-7741'],
+    )
+    expect(fieldsOf(vault, change)).toMatchObject([
+      { path: 'a.***', after: 2 },
+      { path: 'b', after: { '***': 3 } },
     ])
   })
 

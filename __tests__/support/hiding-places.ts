@@ -1,3 +1,6 @@
+import { existsSync, readdirSync, readFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { gunzipSync } from 'node:zlib'
 import fc from 'fast-check'
 import { stringify } from 'yaml'
 import type { Json, JsonMap } from '../../src/manifest/json.ts'
@@ -227,6 +230,21 @@ export async function allOutput(
     texts.push(stdout, stderr)
   }
   return texts.join('\n')
+}
+
+/** The name and the content of every file below a directory, unpacked if it is compressed. */
+export function textsBelow(directory: string): string {
+  const entries = existsSync(directory)
+    ? readdirSync(directory, { recursive: true, withFileTypes: true })
+    : []
+  const contentOf = (path: string): string => {
+    const bytes = readFileSync(path)
+    return (bytes[0] === 0x1f && bytes[1] === 0x8b ? gunzipSync(bytes) : bytes).toString()
+  }
+  return entries
+    .filter((entry) => entry.isFile())
+    .map(({ parentPath, name }) => `${name}\n${contentOf(join(parentPath, name))}`)
+    .join('\n')
 }
 
 const PIECE = 7

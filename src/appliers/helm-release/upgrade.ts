@@ -1,5 +1,5 @@
 import type { Features } from '../../kustomize/controller-settings.ts'
-import { at, isEqual, textAt } from '../../manifest/json.ts'
+import { at, isEqual, listAt, textAt } from '../../manifest/json.ts'
 import { isCrd, type KubeObject, keyOf, refOf } from '../../manifest/object.ts'
 import { errorFinding } from '../../plan/finding.ts'
 import type { Vault } from '../../secrets/vault.ts'
@@ -47,17 +47,26 @@ const isDeletedFirst = (each: RenderedObject): boolean =>
   !isCrd(each.object) &&
   deletePolicyOf(each).includes('before-hook-creation')
 
+/** `test.filters` names the only tests to run, or tests to leave out (action/test.go). */
+function runsTest(test: KubeObject, release: KubeObject): boolean {
+  const namesIn = (exclude: boolean): (string | undefined)[] =>
+    listAt(release, 'spec', 'test', 'filters')
+      .filter((filter) => (at(filter, 'exclude') === true) === exclude)
+      .map((filter) => textAt(filter, 'name'))
+  const [included, excluded] = [namesIn(false), namesIn(true)]
+  const { name } = test.metadata
+  const isChosen = !excluded.includes(name) && (included.length === 0 || included.includes(name))
+  return at(release, 'spec', 'test', 'enable') === true && isChosen
+}
+
 function runsOn(
   step: 'install' | 'upgrade' | 'uninstall' | 'test',
-  hook: string | undefined,
+  { hook, object }: Pick<ReleaseObject, 'hook' | 'object'>,
   release: KubeObject,
 ): boolean {
   const events = wordsOf(hook)
   if (step === 'test')
-    return (
-      at(release, 'spec', 'test', 'enable') === true &&
-      events.some((e) => /^test(-success)?$/.test(e))
-    )
+    return events.some((event) => /^test(-success)?$/.test(event)) && runsTest(object, release)
   const event = step === 'uninstall' ? 'delete' : step
   const isHooked = events.includes(`pre-${event}`) || events.includes(`post-${event}`)
   return isHooked && at(release, 'spec', step, 'disableHooks') !== true
@@ -104,11 +113,11 @@ function toApplied(each: RenderedObject, crdRule: ReleaseObject['crdRule']): Rel
   return { object, refusal, hook, isShortLived, crdRule: isBundledCrd ? crdRule : undefined }
 }
 
-function hasRun({ hook }: RenderedObject, release: KubeObject): boolean {
+function hasRun(each: RenderedObject, release: KubeObject): boolean {
   return (
-    runsOn('install', hook, release) ||
-    runsOn('upgrade', hook, release) ||
-    runsOn('test', hook, release)
+    runsOn('install', each, release) ||
+    runsOn('upgrade', each, release) ||
+    runsOn('test', each, release)
   )
 }
 
@@ -126,7 +135,7 @@ export function standingObjects({ release, objects }: ReleaseRevision): ReleaseO
 /** The hooks that an uninstall runs. */
 export function removalHooks({ release, objects }: ReleaseRevision): ReleaseObject[] {
   return objects
-    .filter(({ hook }) => runsOn('uninstall', hook, release))
+    .filter((each) => runsOn('uninstall', each, release))
     .map((each) => toApplied(each, undefined))
 }
 
@@ -140,12 +149,12 @@ export interface ReleaseStep {
 
 /** Whether the action writes this object of the head. */
 export function isWritten(
-  { hook }: RenderedObject,
+  each: RenderedObject,
   release: KubeObject,
   action: ReleaseAction,
 ): boolean {
   const step = action === 'upgrade' ? 'upgrade' : 'install'
-  return !hook || runsOn(step, hook, release) || runsOn('test', hook, release)
+  return !each.hook || runsOn(step, each, release) || runsOn('test', each, release)
 }
 
 const isInManifest = (each: ReleaseObject | undefined): boolean =>
@@ -162,7 +171,7 @@ function isDeletedByUpgrade(
   release: KubeObject,
 ): boolean {
   const isEarlyHook =
-    wordsOf(after.hook).includes('pre-upgrade') && runsOn('upgrade', after.hook, release)
+    wordsOf(after.hook).includes('pre-upgrade') && runsOn('upgrade', after, release)
   return !isKeptByUpgrade(isEarlyHook || after.crdRule === 'apply' ? after.object : before.object)
 }
 
@@ -191,7 +200,7 @@ export interface Effect {
 function effectOfNoAction(before: ReleaseObject[], head: ReleaseRevision): Effect {
   const standing = new Set(before.map(keyOfRendered))
   const newTests = head.objects.filter(
-    (each) => runsOn('test', each.hook, head.release) && !standing.has(keyOfRendered(each)),
+    (each) => runsOn('test', each, head.release) && !standing.has(keyOfRendered(each)),
   )
   return { before, after: [...before, ...newTests.map((each) => toApplied(each, undefined))] }
 }
