@@ -409,6 +409,30 @@ suite('charts from servers', ['kustomize', 'helm', 'crane'], () => {
     },
   )
 
+  it("adds an OCI chart's digest to its version, unless helm-controller is told not to", async () => {
+    const labelled = chart(page('of: "{{ .Chart.Version }}"'), '3.0.0')
+    const cwd = writeTree(newDirectory(), labelled)
+    await output('helm', ['package', 'chart'], { cwd })
+    const flags = (await output('helm', ['version', '--short'])).startsWith('v4')
+      ? ['--plain-http']
+      : []
+    await output('helm', ['push', 'app-3.0.0.tgz', `oci://${hosts.oci}/tracked`, ...flags], { cwd })
+    const head = byChartRef('OCIRepository', {
+      url: `oci://${hosts.oci}/tracked/app`,
+      ref: { tag: '3.0.0' },
+    })
+    const versionUnder = async (...args) => {
+      const controllers = ['kustomize', 'helm'].map((name) =>
+        deployment(`flux-system/${name}-controller`, { name: 'manager', args }),
+      )
+      const flux = { 'clusters/prod/flux-system/flux.yaml': yaml(...controllers) }
+      return changeTo(await planOf({ ...fleet(), ...flux }, head), 'ConfigMap/shop/page').manifest
+        .data.of
+    }
+    expect(await versionUnder()).toMatch(/^3\.0\.0\+[0-9a-f]{12}$/)
+    expect(await versionUnder('--feature-gates=DisableChartDigestTracking=true')).toBe('3.0.0')
+  })
+
   it('takes a short tag before the range of that name, which an OCIRepository may not name', async () => {
     await output('crane', ['tag', '--insecure', `${hosts.oci}/charts/app:1.0.0`, '1'])
     const [, inRepository] = WAYS[1]

@@ -36,6 +36,17 @@ describe('nmanifest environments', () => {
     })
   })
 
+  it('quotes no Secret in an error, and any other line in full', async () => {
+    const messageFor = async (body) => {
+      const files = { ...template(body), ...configs(named('ada')) }
+      return (await planOf(configs(), files)).errors[0].message
+    }
+    const inSecret = await messageFor('stringData:\n  pass: a{% jibavo %}')
+    expect(inSecret).toMatch(/syntax error.*withheld/)
+    expect(inSecret).not.toContain('jibavo')
+    expect(await messageFor('data:\n  a: a{% jibavo %}')).toContain('jibavo')
+  })
+
   it('lets own parameters beat later imports and those earlier ones, without sharing maps', async () => {
     const all = configs(
       named('third', { import_substitution_parameters: ['first', 'second'] }, { m: { c: 3 } }),

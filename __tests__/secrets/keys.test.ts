@@ -5,7 +5,7 @@ import { page, template } from '../support/charts.ts'
 import { chart, release } from '../support/findings.ts'
 import { allOutput, sampling, textsBelow, tracesOf } from '../support/hiding-places.ts'
 import { planInProcess } from '../support/in-process.ts'
-import { configMap, fleet, secret, yaml } from '../support/manifests.ts'
+import { configMap, fleet, object, secret, yaml } from '../support/manifests.ts'
 import { newDirectory } from '../support/programs.ts'
 import { pullRequest } from '../support/repository.ts'
 import { suite } from '../support/suite.ts'
@@ -49,6 +49,12 @@ const PLACES = [
   ),
   (key) => yaml(secret('shop/a', { key }), configMap('shop/a', { [key]: 'a', [`x.${key}`]: 'b' })),
   (key) => yaml(secret('shop/b', 'X')).replace('X', `{password: ab,${key}}`),
+  (key) =>
+    yaml(
+      object('fluxcd.controlplane.io/v1', 'ResourceSet', 'shop/d', {
+        spec: { resourcesTemplate: yaml(secret('shop/d', 'X')).replace('X', `{a: b,${key}}`) },
+      }),
+    ),
   (key) => yaml(configMap('shop/c', { text: `kind: Secret\nstringData: {password: ab,${key}}` })),
 ]
 
@@ -72,7 +78,7 @@ suite('a secret that is a key', ['kustomize', 'helm'], () => {
       planted.map(() => []),
     )
     expect(text).not.toMatch(/zq[0-9a-f]{6}/i)
-    expect(changeTo(plan, 'ConfigMap/shop/whole-key').fields[0].after).toContain('users:\n  ***')
+    expect(changeTo(plan, 'ConfigMap/shop/whole-key').fields[0].after).toContain('***: true')
     expect(plan.errors.map(({ id }) => id)).toContain('HelmRelease/shop/schema-key')
   })
 

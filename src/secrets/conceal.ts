@@ -154,15 +154,6 @@ class Sealer {
     )
   }
 
-  /**
-   * What cannot be a key is probably a piece of a value, cut off at a colon or an equals sign. So
-   * is a key without a value, which is what a comma makes of the rest of `{password: ab,REST}`.
-   */
-  #keyOf(written: string, value: Json): string {
-    if (!VALID_KEY.test(written)) return this.#vault.conceal({ secret: true, value: written })
-    return value === null ? this.#vault.concealKey(written) : written
-  }
-
   /** As Flux does, this moves `stringData` into `data`, where it wins. */
   secret(secret: KubeObject): KubeObject {
     const { data, stringData, ...rest } = secret
@@ -170,7 +161,10 @@ class Sealer {
     for (const [section, map] of entriesOf({ data, stringData })) {
       if (map !== null && !isMap(map)) this.#refuse(section, 'must be a map of keys to values.')
       for (const [written, value] of entriesOf(mapAt(map))) {
-        const key = this.#keyOf(written, value)
+        // What cannot be a key is probably a piece of a value, cut off at a colon or an `=`.
+        const key = VALID_KEY.test(written)
+          ? written
+          : this.#vault.conceal({ secret: true, value: written })
         values[key] = this.secretValue(section, key, value)
       }
     }

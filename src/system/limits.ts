@@ -10,7 +10,7 @@ export const LIMITS = {
   kustomizationDepth: 50,
   processOutputBytes: 256 * MIB,
   chartMemoryBytes: 1024 * MIB,
-  templateMemoryBytes: 480 * MIB,
+  templateMemoryBytes: 400 * MIB,
   downloadBytes: 256 * MIB,
   archiveBytes: 512 * MIB,
   archiveFiles: 100_000,

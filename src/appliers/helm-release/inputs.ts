@@ -11,6 +11,7 @@ import { type FindObject, type Reference, referenceIn } from '../../manifest/flu
 import { at, type Json, listAt, textAt, textsAt, toJsonText } from '../../manifest/json.ts'
 import { idOf, type KubeObject, namespaceOf } from '../../manifest/object.ts'
 import { asFailure, type Failure, failed, unknowable } from '../../plan/finding.ts'
+import { checkNotStalled } from '../../sources/stalls.ts'
 import type { ApplierInputs, Scope } from '../kind.ts'
 
 /** A source's files. Without `fetch`, whatever lives elsewhere is a gap. */
@@ -143,6 +144,7 @@ async function findChart(
           remedy: 'Declare that in Git to see inside the release.',
         },
       )
+    checkNotStalled(object)
     return object
   }
   const fromTemplate = async (holder: KubeObject, template: Json): Promise<ChartOrigin> => {

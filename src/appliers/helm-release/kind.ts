@@ -78,6 +78,7 @@ export const HELM_RELEASE: ApplierKind<Release> = {
       namespace === undefined || namespace === releaseNamespace(release.object),
     mayNest: () => mayNest(release),
     mayRead: () => false,
+    mayDefine: async (group) => (await import('./defined-groups.ts')).mayDefine(release, group),
   }),
   render: async (release, fetch) =>
     (await import('./release-rendering.ts')).renderWithCounterpart(release, fetch),

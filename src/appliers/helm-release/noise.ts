@@ -12,10 +12,8 @@ import {
 import { isSecret, type KubeObject, keyOf, refOf } from '../../manifest/object.ts'
 import { allKeysOf } from '../../secrets/keys.ts'
 import type { Vault } from '../../secrets/vault.ts'
+import { generatedToken, isGenerated } from './generated.ts'
 import type { Templated } from './output.ts'
-
-/** Is shown for what is random or depends on the time. */
-export const GENERATED = '<generated>'
 
 // A timestamp counts as one word, since any of its parts may differ from one run to the next.
 const WORD =
@@ -35,14 +33,6 @@ export interface Renders {
 export interface SteadyObject extends Templated {
   /** How many of its fields hold something random. */
   randomFields: number
-}
-
-/** Tokens of equal identity are equal, so an edit to what a random value is made from still shows. */
-export const generatedToken = (vault: Vault, identity = '', type?: 'number'): string =>
-  vault.conceal({ secret: false, template: GENERATED, type }, identity)
-
-export function isGenerated(value: Json | undefined, vault: Vault): boolean {
-  return vault.entriesIn(value).some(({ template }) => template === GENERATED)
 }
 
 type Blank = (text: string, other: string) => string

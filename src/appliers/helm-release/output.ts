@@ -16,7 +16,10 @@ import {
   YamlLimitError,
 } from '../../manifest/yaml.ts'
 import { failed } from '../../plan/finding.ts'
+import { concealCutOffKeys } from '../../secrets/keys.ts'
+import type { Vault } from '../../secrets/vault.ts'
 import { isBundledCrd } from './chart-calls.ts'
+import { generatedToken } from './generated.ts'
 import { hookOf } from './policy.ts'
 import { FIX_CHART } from './template.ts'
 
@@ -64,13 +67,12 @@ function parsePostRendered(text: string): { documents: Json[]; repeatedKey?: str
  */
 export class OutputParser {
   readonly #postRendersHooks: boolean
-  readonly #generated: string
+  readonly #vault: Vault
   readonly #parsed = new Map<string, Templated[]>()
 
-  /** `generated` completes a `generateName`. */
-  constructor(postRendersHooks: boolean, generated: string) {
+  constructor(postRendersHooks: boolean, vault: Vault) {
     this.#postRendersHooks = postRendersHooks
-    this.#generated = generated
+    this.#vault = vault
   }
 
   #read(text: string, template: string): { documents: Json[]; repeatedKey?: string } {
@@ -89,10 +91,10 @@ export class OutputParser {
           ? undefined
           : textAt(document, 'metadata', 'generateName')
         const object = prefix
-          ? withValue(document, ['metadata', 'name'], prefix + this.#generated)
+          ? withValue(document, ['metadata', 'name'], prefix + generatedToken(this.#vault))
           : document
         if (!isKubeObject(object)) throw fault(`an object without ${missingIdentityField(object)}`)
-        return { object, template, repeatedKey }
+        return { object: concealCutOffKeys(object, () => text, this.#vault), template, repeatedKey }
       })
     } catch (error) {
       if (error instanceof YamlLimitError)

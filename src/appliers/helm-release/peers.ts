@@ -1,6 +1,7 @@
 import { posix } from 'node:path'
 import { isHelmRelease } from '../../manifest/flux.ts'
 import { at, scalarsOf, textAt } from '../../manifest/json.ts'
+import { wordsOfGroups } from '../../manifest/kinds.ts'
 import { type KubeObject, namespaceOf } from '../../manifest/object.ts'
 import type { Need, Relation } from '../kind.ts'
 import { releaseName, releaseNamespace } from './inputs.ts'
@@ -9,38 +10,12 @@ import { groupsOf } from './served-apis.ts'
 
 // Any release may hold any object, but each costs a download. So only the likely ones are rendered.
 
-const COMMON_WORDS = new Set([
-  'io',
-  'com',
-  'dev',
-  'org',
-  'net',
-  'sh',
-  'k8s',
-  'x-k8s',
-  'networking',
-  'storage',
-])
-/** Words in the names of the charts that bring a group, where the group's own name does not tell. */
-const SUPPLIERS: Record<string, string[]> = {
-  'monitoring.coreos.com': ['prometheus'],
-  'autoscaling.k8s.io': ['vpa', 'vertical-pod-autoscaler'],
-}
-
 const chartOf = (release: KubeObject): string =>
   posix.basename(
     textAt(release, 'spec', 'chart', 'spec', 'chart') ??
       textAt(release, 'spec', 'chartRef', 'name') ??
       '',
   )
-
-function wordsFor(apis: readonly string[]): string[] {
-  const words = groupsOf(apis).flatMap((group) => [
-    ...(SUPPLIERS[group] ?? []),
-    ...group.split('.'),
-  ])
-  return [...new Set(['crd', ...words.filter((word) => !COMMON_WORDS.has(word))])]
-}
 
 /**
  * The appliers that may supply the APIs that decide this change, and the releases that may also render the objects
@@ -51,7 +26,7 @@ export function peersOf(
   decisiveApis: readonly string[] | undefined,
   gainedOrLost: readonly ReleaseObject[],
 ): Need[] {
-  const words = decisiveApis ? wordsFor(decisiveApis) : []
+  const words = decisiveApis ? wordsOfGroups(groupsOf(decisiveApis)) : []
   const name = releaseName(release)
   const contested = gainedOrLost
     .filter(({ hook, crdRule }) => !hook && !crdRule)

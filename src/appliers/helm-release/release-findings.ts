@@ -53,7 +53,7 @@ export function notInstalledFinding(isForbidden: boolean): Finding {
 export function asUnknownBase(finding: Finding): Finding {
   if (finding.level !== 'errors') return finding
   const message = `The release does not render at the base, so its objects are not compared: ${finding.message}`
-  return { ...finding, level: 'unchecked', code: 'base-build-failed', message }
+  return { ...finding, level: 'unchecked', code: 'base-build-failed', message, remedy: undefined }
 }
 
 export function unreadValuesFindings({ unread }: Values): Finding[] {

@@ -6,7 +6,7 @@ import type { Vault } from '../../secrets/vault.ts'
 import { takesShortcuts } from '../../system/shortcuts.ts'
 import type { ServedApis } from './capabilities.ts'
 import type { PreparedChart } from './chart-files.ts'
-import { generatedToken, type Renders, withStandIns } from './noise.ts'
+import { type Renders, withStandIns } from './noise.ts'
 import { OutputParser, type Templated } from './output.ts'
 import { type Answers, helpersFile, isApiQuestion, isRandom } from './pinning.ts'
 import { helmTemplate, type TemplateRun } from './template.ts'
@@ -52,7 +52,7 @@ class ChartRenderer {
 
   constructor(job: RenderJob) {
     this.#job = job
-    this.#parser = new OutputParser(job.postRendersHooks, generatedToken(job.vault))
+    this.#parser = new OutputParser(job.postRendersHooks, job.vault)
     this.#actionsInData = job.chart.calls.actionsInData(job.values)
     this.#tokensInData = [...this.#actionsInData.keys()].flatMap(tokensOf)
   }

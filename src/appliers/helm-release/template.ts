@@ -4,6 +4,7 @@ import type { KubeObject } from '../../manifest/object.ts'
 import { toFlowYaml } from '../../manifest/yaml.ts'
 import { errorFinding, Failure } from '../../plan/finding.ts'
 import type { HelmProgram } from '../../programs/helm.ts'
+import { LIMITS } from '../../system/limits.ts'
 import { run, withCore } from '../../system/process.ts'
 import { temporaryDirectory } from '../../system/temp-dirs.ts'
 import { releaseName, releaseNamespace } from './inputs.ts'
@@ -61,7 +62,12 @@ export async function helmTemplate(options: TemplateRun): Promise<string | Failu
   // A render is one short thread, so it gains nothing from a parallel or eager garbage collector.
   const env = { HOME: emptyHome(), TZ: timeZone, GOGC: '800', GOMAXPROCS: '1' }
   const result = await withCore(() =>
-    run(helm.path, args, { cwd: chartDirectory, env, input: toFlowYaml(values) }),
+    run(helm.path, args, {
+      cwd: chartDirectory,
+      env,
+      input: toFlowYaml(values),
+      memoryBytes: LIMITS.chartMemoryBytes,
+    }),
   )
   if (result.ok) return result.stdout.toString()
   const cause = result.stderr

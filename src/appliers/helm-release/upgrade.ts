@@ -3,7 +3,7 @@ import { at, isEqual, listAt, textAt } from '../../manifest/json.ts'
 import { isCrd, type KubeObject, keyOf, refOf } from '../../manifest/object.ts'
 import { errorFinding } from '../../plan/finding.ts'
 import type { Vault } from '../../secrets/vault.ts'
-import { isGenerated } from './noise.ts'
+import { isGenerated } from './generated.ts'
 import { isKeptByUpgrade, type ReleaseObject } from './policy.ts'
 import type { RenderedObject } from './render.ts'
 

@@ -1,4 +1,5 @@
 import { posix } from 'node:path'
+import { readableText } from '../../files/readable-text.ts'
 import { displayPath, type Inputs } from '../../kustomize/inputs.ts'
 import { checkCount } from '../../kustomize/limits.ts'
 import { locateObject, toSource } from '../../kustomize/locate-object.ts'
@@ -41,6 +42,7 @@ import { type Decryption, type Sealed, seal } from '../../secrets/conceal.ts'
 import { concealFields, type StandInBuild } from '../../secrets/copies.ts'
 import { replaceEmbedded } from '../../secrets/embedded.ts'
 import { concealStrayKeys } from '../../secrets/env-files.ts'
+import { concealCutOffKeys } from '../../secrets/keys.ts'
 import type { Vault } from '../../secrets/vault.ts'
 import { substitute, type Variables } from './variables.ts'
 
@@ -231,12 +233,21 @@ function finishDocument(
       throw fault('substitution-failed', blankedFault(blanked()))
   }
   const secretFields = findSecretFields(parsed, origin)
+  const source = (): string =>
+    [
+      readableText(inputs.files.get(origin ?? '')?.file),
+      ...inputs.traits.patches.map((patch) => patch.text),
+    ].join('\n')
   return flattenLists(documents)
     .map(checked)
     .filter((object) => groupOf(object.apiVersion) !== 'kustomize.config.k8s.io')
     .map((object) => {
       const bare = keepsOrigins(inputs) ? object : withoutOrigins(object, inputs)
-      const sealed = seal(bare, vault, decryptionOf(inputs, owner))
+      const sealed = seal(
+        concealCutOffKeys(bare, source, vault),
+        vault,
+        decryptionOf(inputs, owner),
+      )
       const hidden = concealFields(
         concealStrayKeys(sealed.object, inputs.traits.strayKeys, vault),
         secretFields,

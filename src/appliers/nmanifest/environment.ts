@@ -16,6 +16,7 @@ import { isKubeObject, keyOf, missingIdentityField, refOf } from '../../manifest
 import { parseYaml, YamlError } from '../../manifest/yaml.ts'
 import { asFailure, type Finding, failed, warning } from '../../plan/finding.ts'
 import { seal } from '../../secrets/conceal.ts'
+import { concealCutOffKeys } from '../../secrets/keys.ts'
 import type { Vault } from '../../secrets/vault.ts'
 import { holdsSecretAt } from '../../secrets/written-secrets.ts'
 import { LIMITS } from '../../system/limits.ts'
@@ -136,7 +137,10 @@ function objectsOf(
     try {
       for (const document of parseYaml(text, { lastKeyWins: true, schema: PYTHON_SCHEMA })) {
         if (isMap(document) && isMap(document.metadata))
-          objects.set(coordinates(document.kind, document.metadata), { document, template })
+          objects.set(coordinates(document.kind, document.metadata), {
+            document: concealCutOffKeys(document, () => text, vault),
+            template,
+          })
         else if (document !== null || /^---/m.test(text))
           templateError(template, 'a document is empty or has no metadata')
       }

@@ -2,6 +2,7 @@ import type { Json, JsonMap } from '../../manifest/json.ts'
 import { parseYaml, YamlError } from '../../manifest/yaml.ts'
 import { uncheckedFinding } from '../../plan/finding.ts'
 import { withEmbeddedRevealed } from '../../secrets/embedded.ts'
+import { concealCutOffKeys } from '../../secrets/keys.ts'
 import type { Vault } from '../../secrets/vault.ts'
 import {
   dependsOnHidden,
@@ -142,7 +143,9 @@ class TemplateRenderer {
 
   #parse(text: string, subject: TemplateAndInputs, isCertain: boolean): Json[] | undefined {
     try {
-      return parseYaml(text, { lastKeyWins: true })
+      return parseYaml(text, { lastKeyWins: true }).map((document) =>
+        concealCutOffKeys(document, () => text, this.#vault),
+      )
     } catch (error) {
       if (!(error instanceof YamlError)) throw error
       if (!isCertain) return undefined

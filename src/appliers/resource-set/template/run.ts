@@ -83,7 +83,8 @@ async function runHelm(helm: string, main: string[], definitions: string): Promi
     return withCore(() =>
       run(helm, ['template', 'chart', './chart'], {
         cwd: workspace,
-        env: { HOME: workspace, TZ: 'UTC' },
+        env: { HOME: workspace, TZ: 'UTC', GOMAXPROCS: '1' },
+        memoryBytes: LIMITS.templateMemoryBytes,
         seconds,
       }),
     )
@@ -98,7 +99,7 @@ async function runHelm(helm: string, main: string[], definitions: string): Promi
 
 function tooLarge(seconds: number): LimitError {
   return new LimitError(
-    `Its templates need more than ${seconds} s or ${inMiB(LIMITS.templateOutputBytes)} of output. Look for a runaway loop, or split the ResourceSet.`,
+    `Its templates need more than ${seconds} s, ${inMiB(LIMITS.templateMemoryBytes)} of memory or ${inMiB(LIMITS.templateOutputBytes)} of output. Look for a runaway loop, or split the ResourceSet.`,
   )
 }
 
