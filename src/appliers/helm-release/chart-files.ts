@@ -88,6 +88,8 @@ export interface PreparedChart {
   hasPinnedCalls: boolean
   /** A directory that holds the edition until the run ends. */
   directoryOf(edition: Edition): string
+  /** Equal for editions that are written as equal files, in any run. */
+  digestOf(edition: Edition): string
 }
 
 /** helm expands the aliases in a chart's values without any limit on their size. */
@@ -123,20 +125,22 @@ async function prepare(chart: FileTree, digest: string): Promise<PreparedChart> 
     })
   const plain = once(() => rewritten(pinned))
   const withTpl = once(() => rewritten((token) => pinned(token) ?? pinnedTpl(token)))
-  const write = ({ pinning, withSchemas }: Edition): string => {
-    const contents = new Map<string, Buffer | string>(
-      files
-        .filter(([path]) => withSchemas || !isSchema(path))
-        .map(([path, file]) => [path, file.read()]),
-    )
-    if (pinning) {
-      for (const [path, text] of pinning.includesTpl ? withTpl() : plain()) contents.set(path, text)
-      contents.set(HELPERS_FILE, pinning.helpers)
-    }
+  const filesOf = ({ pinning, withSchemas }: Edition): Map<string, TreeFile> => {
+    const kept = files.filter(([path]) => withSchemas || !isSchema(path))
+    if (!pinning) return new Map(kept)
+    const templates = pinning.includesTpl ? withTpl() : plain()
+    const added = [...templates, [HELPERS_FILE, pinning.helpers] as const]
+    return new Map([...kept, ...added.map(([path, text]) => [path, memoryFile(text)] as const)])
+  }
+  const write = (edition: Edition): string => {
     const directory = temporaryDirectory('chart')
-    writeFiles(directory, contents)
+    writeFiles(
+      directory,
+      [...filesOf(edition)].map(([path, file]) => [path, file.read()]),
+    )
     return directory
   }
+  const digests = new Map<string, string>()
   const directories = new Map<string, string>()
   return {
     digest,
@@ -144,6 +148,8 @@ async function prepare(chart: FileTree, digest: string): Promise<PreparedChart> 
     calls: new ChartCalls(tree),
     hasPinnedCalls: plain().length > 0,
     directoryOf: (edition) => cached(directories, JSON.stringify(edition), () => write(edition)),
+    digestOf: (edition) =>
+      cached(digests, JSON.stringify(edition), () => digestOf(filesOf(edition))),
   }
 }
 

@@ -79,6 +79,8 @@ async function load(release: Release): Promise<LoadedRelease> {
     tracksDigest,
   ])
   const { charts } = sharedBy(scope.tools)
+  // helm is found or downloaded while the chart is. A failure waits for the first render.
+  helmFor(release).catch(() => {})
   const chart = await cached(charts, key, async () =>
     prepareChart(await loadChart(origin, { network, revision, tracksDigest }), charts),
   )
@@ -174,6 +176,8 @@ function renderChart(
       postRendersHooks: settings.helm.postRendersHooks,
       isUpgrade,
       mayHoldSecrets: release.chart.type === 'files',
+      // A chart in a source may come from a fleet's repository, which a fork cannot read.
+      cacheFolder: release.chart.type === 'files' ? 'private' : tools.network.cacheFolder,
     })
     noteConditionalDefinitions(rendering)
     return rendering

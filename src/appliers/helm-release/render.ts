@@ -5,6 +5,7 @@ import { cached } from '../../lib/memo.ts'
 import { at, type JsonMap, mapScalars, toJsonText } from '../../manifest/json.ts'
 import { type ScopeTest, withDefinitions } from '../../manifest/kinds.ts'
 import { isCrd, isKubeObject, type KubeObject, keyOf, refOf } from '../../manifest/object.ts'
+import type { CacheFolder } from '../../net/cache.ts'
 import { asFailure, Failure, type Finding, unknowable } from '../../plan/finding.ts'
 import type { HelmProgram } from '../../programs/helm.ts'
 import { seal } from '../../secrets/conceal.ts'
@@ -58,6 +59,7 @@ export interface RenderTools extends PostRenderTools {
   isUpgrade: boolean
   /** The chart is not a published one, so a Secret that is written in it may be real. */
   mayHoldSecrets: boolean
+  cacheFolder: CacheFolder
 }
 
 /** A function that one major version lacks, or a chart that asks for a version of Helm. */
@@ -204,6 +206,7 @@ export async function renderRelease(
     apis,
     isUpgrade,
     release,
+    cacheFolder: tools.cacheFolder,
     values: composed.values,
     targetPaths: composed.targetPaths,
     kubernetesVersion: capabilities.kubernetesVersion,

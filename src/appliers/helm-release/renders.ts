@@ -1,15 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { Json } from '../../manifest/json.ts'
 import type { KubeObject } from '../../manifest/object.ts'
+import type { CacheFolder } from '../../net/cache.ts'
 import { asFailure, Failure } from '../../plan/finding.ts'
 import type { Vault } from '../../secrets/vault.ts'
 import { takesShortcuts } from '../../system/shortcuts.ts'
+import { cachedTemplate } from './cached-template.ts'
 import type { ServedApis } from './capabilities.ts'
 import type { PreparedChart } from './chart-files.ts'
 import { type Renders, withStandIns } from './noise.ts'
 import { OutputParser, type Templated } from './output.ts'
 import { type Answers, helpersFile, isApiQuestion, isRandom } from './pinning.ts'
-import { helmTemplate, type TemplateRun } from './template.ts'
+import type { TemplateRun } from './template.ts'
 import { tokensOf } from './template-actions.ts'
 
 // Its offset is no whole number of hours, so even a time printed to the minute differs from UTC.
@@ -31,6 +33,7 @@ export interface RenderJob
   apis: ServedApis
   validatesSchema: boolean
   postRendersHooks: boolean
+  cacheFolder: CacheFolder
 }
 
 export interface RenderResult {
@@ -59,14 +62,18 @@ class ChartRenderer {
 
   /** Without answers, the chart is rendered as it is. */
   async run(answers: Answers | undefined, options: Partial<TemplateRun> = {}): Promise<Result> {
-    const { chart, values, vault, apis, isUpgrade, validatesSchema } = this.#job
+    const { values, vault, apis, isUpgrade, validatesSchema, cacheFolder } = this.#job
     const pinning = answers && {
       helpers: helpersFile(answers, { apis, isUpgrade, actionsInData: this.#actionsInData }),
       includesTpl: this.#actionsInData.size > 0,
     }
-    const output = await helmTemplate({
+    // Text that is handed to `tpl` may escape pinning.
+    const isSteady = answers && this.#actionsInData.size === 0
+    const output = await cachedTemplate({
       ...this.#job,
-      chartDirectory: chart.directoryOf({ pinning, withSchemas: validatesSchema }),
+      edition: { pinning, withSchemas: validatesSchema },
+      cacheFolder: isSteady && !vault.hasSecrets(values) ? cacheFolder : undefined,
+      isTrial: answers === STOP,
       values: withStandIns(values, vault, false),
       apiVersions: apis.served,
       ...options,

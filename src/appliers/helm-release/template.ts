@@ -30,25 +30,18 @@ export interface TemplateRun {
  * From a file, 123456789012 would be a float, which prints as 1.23456789012e+11 and equals no
  * integer.
  */
-function integerFlags({ values, targetPaths }: TemplateRun): string[] {
+function integerFlags({
+  values,
+  targetPaths,
+}: Pick<TemplateRun, 'values' | 'targetPaths'>): string[] {
   return targetPaths.flatMap((path) => {
     const value = at(values, ...parsePath(path))
     return Number.isSafeInteger(value) && !/[,=]/.test(path) ? [`--set=${path}=${value}`] : []
   })
 }
 
-/** What `helm template` prints, with every hook and the definitions in `crds/`. */
-export async function helmTemplate(options: TemplateRun): Promise<string | Failure> {
-  const {
-    helm,
-    chartDirectory,
-    release,
-    values,
-    kubernetesVersion,
-    apiVersions,
-    isUpgrade,
-    timeZone = 'UTC',
-  } = options
+export function templateArguments(options: Omit<TemplateRun, 'chartDirectory'>): string[] {
+  const { release, kubernetesVersion, apiVersions, isUpgrade } = options
   const flags = [
     `--namespace=${releaseNamespace(release)}`,
     `--kube-version=${kubernetesVersion}`,
@@ -58,7 +51,13 @@ export async function helmTemplate(options: TemplateRun): Promise<string | Failu
     ...(isUpgrade ? ['--is-upgrade'] : []),
     ...apiVersions.map((version) => `--api-versions=${version}`),
   ]
-  const args = ['template', ...flags, '--', releaseName(release), '.']
+  return ['template', ...flags, '--', releaseName(release), '.']
+}
+
+/** What `helm template` prints, with every hook and the definitions in `crds/`. */
+export async function helmTemplate(options: TemplateRun): Promise<string | Failure> {
+  const { helm, chartDirectory, values, timeZone = 'UTC' } = options
+  const args = templateArguments(options)
   // A render is one short thread, so it gains nothing from a parallel or eager garbage collector.
   const env = { HOME: emptyHome(), TZ: timeZone, GOGC: '800', GOMAXPROCS: '1' }
   const result = await withCore(() =>
