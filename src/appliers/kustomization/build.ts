@@ -1,4 +1,4 @@
-import type { FileTree } from '../../files/tree.ts'
+import type { FileTree, TreeFile } from '../../files/tree.ts'
 import { type BuildRequest, collectInputs } from '../../kustomize/collect-inputs.ts'
 import {
   displayPath,
@@ -35,13 +35,20 @@ const specKeys = new WeakMap<JsonMap, string>()
 const readFiles = new WeakMap<Inputs, ReadFile[]>()
 const renderings = new WeakMap<Build, Rendering>()
 
-const layouts = new WeakMap<FileTree, Map<string, Inputs>>()
-const byLayout = new Map<string, Map<string, Inputs>>()
+type Walks = Map<string, Inputs>
 
-/** The walks of all trees that differ from this one only in the content of files. */
-function walksLike(tree: FileTree): Map<string, Inputs> {
-  const layout = () => JSON.stringify([[...tree.files.keys()], tree.directories])
-  return cached(layouts, tree, () => cached(byLayout, layout(), () => new Map<string, Inputs>()))
+const walksOfTrees = new WeakMap<FileTree, Walks>()
+/** A file is one object in all trees of a run that have it, so these end with the run. */
+const layoutsByFirstFile = new WeakMap<TreeFile | FileTree, Map<string, Walks>>()
+
+/** The walks of all trees that differ from this one only in the content of later files. */
+function walksLike(tree: FileTree): Walks {
+  return cached(walksOfTrees, tree, () => {
+    const [first = tree] = tree.files.values()
+    const layouts = cached(layoutsByFirstFile, first, () => new Map<string, Walks>())
+    const layout = JSON.stringify([[...tree.files.keys()], tree.directories])
+    return cached(layouts, layout, (): Walks => new Map())
+  })
 }
 
 /** Most walks meet no edited file, and so serve both revisions. */
