@@ -14,6 +14,20 @@ import type { TargetFacts, Workspace } from './workspace.ts'
 
 export type { Declared }
 
+/** What checks, targets and the comparison see of the run. None of it can render anything. */
+export type RunContext = Pick<
+  Workspace,
+  | 'all'
+  | 'checksImages'
+  | 'fluxVersion'
+  | 'kinds'
+  | 'mappedSources'
+  | 'network'
+  | 'offline'
+  | 'revisions'
+  | 'vault'
+>
+
 /** What expanding one cluster found. */
 export interface Expanded {
   cluster: Cluster
@@ -25,7 +39,7 @@ export interface Expanded {
 
 /** One cluster through the change. The state is frozen, and renders nothing further. */
 export interface ClusterState extends Expanded, RenderedCluster {
-  workspace: Workspace
+  workspace: RunContext
   definitions(side: Side, destination: string | undefined): Definitions
   /** Whether Git brings an object to a cluster. `absent` is certain as far as Git can tell. */
   find: Finder

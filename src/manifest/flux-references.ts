@@ -8,10 +8,8 @@ export const isPrerequisite = ({ role }: ObjectReference): boolean =>
   /^(dependsOn|sourceRef|chartRef|substituteFrom|valuesFrom|decryption)$/.test(role)
 
 /** The objects without which a Kustomization or HelmRelease is not reconciled. */
-export const fluxReferencesOf = (object: KubeObject): (ObjectReference & { field: string })[] =>
-  referencesOf(object)
-    .filter(isPrerequisite)
-    .map((reference) => ({ ...reference, field: reference.role }))
+export const fluxReferencesOf = (object: KubeObject): ObjectReference[] =>
+  referencesOf(object).filter(isPrerequisite)
 
 /** The applied objects that must be healthy before an object is ready. */
 export function awaitedForHealth(object: KubeObject): Reference[] | 'all' {
