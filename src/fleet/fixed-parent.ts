@@ -5,7 +5,9 @@ import { type Applier, hasErrors, hasFailed } from './applier.ts'
 // When a parent fails at the base and builds at the head, the head's children stand in for those
 // that the cluster has. These two rules keep that from hiding what the fix itself brings.
 
-/** Whether the files of a parent that fails at the base cannot have declared a child of the head. */
+/**
+ * Whether the files of a parent that fails at the base cannot have declared a child of the head.
+ */
 export function isBroughtByFix(
   brokenParent: Applier,
   child: AppliedObject,

@@ -1,3 +1,4 @@
+import { basename } from 'node:path/posix'
 import { readableText } from '../files/readable-text.ts'
 import {
   ancestorsOf,
@@ -30,10 +31,8 @@ import {
 } from './kustomization-file.ts'
 import { inlinePatch, type RoughPatch } from './rough-patches.ts'
 
-const nameOf = (path: string): string => path.slice(path.lastIndexOf('/') + 1)
-
 export const isKustomizationFile = (path: string): boolean =>
-  KUSTOMIZATION_NAMES.includes(nameOf(path))
+  KUSTOMIZATION_NAMES.includes(basename(path))
 
 /** The kustomization files of a directory. Kustomize refuses a directory that has several. */
 export function kustomizationFilesIn(tree: FileTree, directory: string): string[] {
@@ -177,7 +176,7 @@ export class KustomizationGraph {
 
   /** The directories whose kustomization file may name a path, judged by its text. */
   #mayName(path: string): string[] {
-    const name = nameOf(path)
+    const name = basename(path)
     const above = ancestorsOf(path).filter((each) => this.texts().get(each)?.includes(name))
     const elsewhere = this.#climbing().filter(
       ([directory, text]) => isWithin(directory, path) || text.includes(name),
