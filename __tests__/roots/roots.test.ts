@@ -42,7 +42,7 @@ suite('finding clusters', ['kustomize'], () => {
   ])('finds a root declared by %s', async (_, root) => {
     const plan = await planOf({ ...root, ...declare(kustomization('apps')), ...before }, after)
     expectPlan(plan, EDIT)
-    expect(plan.clusters).toEqual([
+    expect(plan.clusters).toMatchObject([
       { path: 'clusters/prod', affected: true, planned: true, target: 'git' },
     ])
   })

@@ -7,7 +7,7 @@ import { SIDES } from '../lib/sides.ts'
 import { type Difference, diff } from '../manifest/field-diff.ts'
 import { keysIn, valueAtPath } from '../manifest/field-path.ts'
 import { isEqual, isMap, type Json, textAt, toJsonText } from '../manifest/json.ts'
-import type { Leaf } from '../manifest/positions.ts'
+import { type Leaf, placeDocuments } from '../manifest/positions.ts'
 import { type Finding, warning } from '../plan/finding.ts'
 
 // Lists that may be reordered or respelled, and metadata that never reaches a cluster.
@@ -58,13 +58,17 @@ function overridingLine(
   path: string,
   keys: readonly string[],
 ): string | undefined {
-  const sets = ({ pointer, text }: Leaf): boolean =>
-    keys.some(
+  const sets = ({ pointer, text }: Leaf): boolean => {
+    // A patch that is written as one quoted line is a single leaf.
+    if (pointer.at(-1) === 'patch')
+      return placeDocuments(text).some((document) => document.leaves().some(sets))
+    return keys.some(
       (key) =>
         pointer.at(-1) === key ||
         pointer.at(-3) === key ||
         (pointer.at(-1) === 'path' && text.endsWith(`/${key}`)),
     )
+  }
   const declared = applier.declaredAt()
   const inSpec = declared?.document
     ?.leaves()
