@@ -20,8 +20,8 @@ const WORTH_A_LIST = 20
 const LONGEST_LIST = 1000
 
 /**
- * Answers many reads of one kind in one namespace from a single list. What the list lacks, for whatever reason, is read
- * by itself, so only a direct read ever says that an object is missing.
+ * Answers many reads of one kind in one namespace from a single list. What the list lacks, for
+ * whatever reason, is read by itself, so only a direct read ever says that an object is missing.
  */
 export function batchedReads(api: Api): ReadObject {
   const batches = new Map<string, Batch>()

@@ -31,7 +31,8 @@ kubeadmConfigPatches:
 
 const RBAC = '/apis/rbac.authorization.k8s.io/v1'
 
-// kind installs CoreDNS and a default StorageClass. A repository's own would be taken for edits of these.
+// kind installs CoreDNS and a default StorageClass. A repository's own would be taken for edits of
+// these.
 const ADD_ONS = [
   '/apis/apps/v1/namespaces/kube-system/deployments/coredns',
   '/api/v1/namespaces/kube-system/services/kube-dns',
@@ -60,7 +61,10 @@ async function removeAddOns(client: ApiClient): Promise<void> {
     )
 }
 
-/** The versions of the node image to try, in turn. Only a pull shows whether one that is not pinned exists. */
+/**
+ * The versions of the node image to try, in turn. Only a pull shows whether one that is not pinned
+ * exists.
+ */
 function nodeVersions(asked: string): string[] {
   const pinned = nearestVersion(asked, KIND_NODE_VERSIONS)
   const minor = asked.split('.', 2).join('.')

@@ -116,7 +116,7 @@ async function waitUntilReady(
 /** A bare kube-apiserver on loopback. With no controllers and no nodes, nothing in it can run. */
 export async function startSandbox(
   options: ThrowawayOptions,
-  signal?: AbortSignal,
+  { checksPermissions = true, signal }: { checksPermissions?: boolean; signal?: AbortSignal } = {},
 ): Promise<ThrowawayApi> {
   const { apiServer, etcd, version } = await findServerBinaries(options)
   signal?.throwIfAborted()
@@ -155,7 +155,8 @@ export async function startSandbox(
     'endpoint-reconciler-type': 'none',
     'token-auth-file': 'tokens.csv',
     'anonymous-auth': false,
-    'authorization-mode': 'RBAC',
+    // Creating the built-in roles makes the start half as long again.
+    'authorization-mode': checksPermissions ? 'RBAC' : 'AlwaysAllow',
     'service-account-key-file': 'signing.key',
     'service-account-signing-key-file': 'signing.key',
     'service-account-issuer': 'https://127.0.0.1',

@@ -24,7 +24,10 @@ function filesHolding(tree: FileTree, word: string): TreeFile[] {
   )
 }
 
-/** The objects in the files that hold all these words, whoever applies them. The rarest word goes first. */
+/**
+ * The objects in the files that hold all these words, whoever applies them. The rarest word goes
+ * first.
+ */
 export function objectsInFiles(tree: FileTree, word: string, ...words: string[]): KubeObject[] {
   return filesHolding(tree, word)
     .filter((file) => holdsAll(file, words))

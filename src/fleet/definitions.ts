@@ -13,7 +13,9 @@ import {
 } from '../manifest/kinds.ts'
 import { groupOf, isCrd, type KubeObject } from '../manifest/object.ts'
 
-/** The CustomResourceDefinitions that the rendered appliers put into one cluster at one revision. */
+/**
+ * The CustomResourceDefinitions that the rendered appliers put into one cluster at one revision.
+ */
 export interface Definitions {
   of(object: KubeObject): KubeObject | undefined
   /** Whether a definition serves the object's very version. */
@@ -26,7 +28,10 @@ export function definitionsAmong(objects: readonly KubeObject[]): Definitions {
   return { of, serves: (object) => servedVersions(of(object) ?? null).includes(object.apiVersion) }
 }
 
-/** Read from the files and not from renderings, so that an id does not depend on which appliers were rendered. */
+/**
+ * Read from the files and not from renderings, so that an id does not depend on which appliers were
+ * rendered.
+ */
 export function scopeInGit({ trees }: Revisions): ScopeTest {
   const answers = new Map<string, boolean>()
   return (object) =>

@@ -14,10 +14,16 @@ import { groupKindOf } from './kinds.ts'
 import type { KubeObject } from './object.ts'
 import { parseQuantity } from './quantity.ts'
 
-/** Gives the fields whose change the API server refuses. The rules follow the Validate…Update functions of Kubernetes. */
+/**
+ * Gives the fields whose change the API server refuses. The rules follow the Validate…Update
+ * functions of Kubernetes.
+ */
 type ImmutabilityRule = (before: KubeObject, after: KubeObject) => Pointer[]
 
-/** What the server may fill in for an absent field, by the field's name. Writing one of these out changes nothing. */
+/**
+ * What the server may fill in for an absent field, by the field's name. Writing one of these out
+ * changes nothing.
+ */
 const DEFAULTS = new Map<string | number | undefined, Json[]>(
   Object.entries({
     apiGroup: ['rbac.authorization.k8s.io'],
@@ -201,8 +207,8 @@ const RULES: Record<string, ImmutabilityRule[]> = {
 }
 
 /**
- * The well-known immutable fields of a built-in kind that differ, and the size of a claim that shrinks. A value that is
- * hidden behind a token counts as different from any other.
+ * The well-known immutable fields of a built-in kind that differ, and the size of a claim that
+ * shrinks. A value that is hidden behind a token counts as different from any other.
  */
 export function immutableChanges(before: KubeObject, after: KubeObject): FieldPath[] {
   const rules = RULES[groupKindOf(after)] ?? []

@@ -4,6 +4,9 @@ const QUANTITY = /^([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)([numkMGTPE]|[KMGT
 const DECIMAL_SUFFIXES = ['n', 'u', 'm', '', 'k', 'M', 'G', 'T', 'P', 'E']
 const BINARY_SUFFIXES = ['', 'Ki', 'Mi', 'Gi', 'Ti', 'Pi', 'Ei']
 
+/** The keys of the maps whose values are quantities. */
+export const QUANTITY_HOLDER = /^(requests|limits|hard|capacity|max|min|default|defaultRequest)$/
+
 /** The size of a Kubernetes quantity such as `500m` or `1.5Gi`. Undefined for anything else. */
 export function parseQuantity(value: Json | undefined): number | undefined {
   const [, digits, suffix = ''] =

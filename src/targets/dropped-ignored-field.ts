@@ -7,9 +7,10 @@ import type { ApplyResult } from './target.ts'
 const REMEDY = 'Keep the field in the manifest. Flux ignores its value.'
 
 /**
- * When something else drifts, Flux sends each ignored field with its live value, by replacing the one in the manifest.
- * That fails if Git has dropped the field (ssa/manager_apply.go in fluxcd/pkg). Without `afterDryRun`, it is not known
- * whether another manager owns the field, which would spare the need.
+ * When something else drifts, Flux sends each ignored field with its live value, by replacing the
+ * one in the manifest. That fails if Git has dropped the field (ssa/manager_apply.go in
+ * fluxcd/pkg). Without `afterDryRun`, it is not known whether another manager owns the field, which
+ * would spare the need.
  */
 export function withDroppedIgnoredField(
   verdict: ApplyResult,

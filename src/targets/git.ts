@@ -80,7 +80,10 @@ function heldByGit(declared: Declared): InventoryItem {
   }
 }
 
-/** Compares with what the base revision renders. The other targets fall back on this where a server cannot answer. */
+/**
+ * Compares with what the base revision renders. The other targets fall back on this where a server
+ * cannot answer.
+ */
 export const GIT_TARGET: Target = {
   name: 'git',
   isLive: false,

@@ -1,8 +1,7 @@
 import { isCustom, type KindDefinition } from '../definitions/catalog.ts'
 import { type ClusterState, type Declared, objectsIn } from '../fleet/state.ts'
-import { isDefined, uniqueBy } from '../lib/collections.ts'
+import { isDefined } from '../lib/collections.ts'
 import { at, isEqual, withValue } from '../manifest/json.ts'
-import { groupKindOf } from '../manifest/kinds.ts'
 import { isNamespace, type KubeObject, namespaceOf } from '../manifest/object.ts'
 import { dryRun } from '../targets/dry-run/apply.ts'
 import type { DryRunServer } from '../targets/dry-run/attempt.ts'
@@ -12,7 +11,7 @@ import { NOTHING_LIVE } from '../targets/dry-run/variables.ts'
 import { type ApplyResult, isRefused, type ObjectPair } from '../targets/target.ts'
 import { Permissions } from './permissions.ts'
 import { declaredPodOf } from './pods.ts'
-import { type BoundPolicy, partsOf } from './policies.ts'
+import type { BoundPolicy } from './policies.ts'
 import { limitsPods } from './rule-changes.ts'
 import type { ScratchCluster } from './scratch-cluster.ts'
 import { isFirstStage, type Question } from './selection.ts'
@@ -155,6 +154,25 @@ export class Examination {
     )
   }
 
+  /**
+   * Puts the rules in force, and tells whether any of them can refuse a Namespace or definition.
+   */
+  async #govern(rules: readonly KubeObject[], permissions: Permissions): Promise<boolean> {
+    const { questions, policies } = this.#setting
+    const stored = new Set(await this.#cluster.govern([...new Set(rules)]))
+    const complete = policies.filter(({ parameters }) =>
+      parameters.every((each) => stored.has(each)),
+    )
+    const parts = complete.flatMap(({ policy, binding }) => [policy, binding])
+    await this.#cluster.govern([...new Set(parts)])
+    await this.#cluster.awaitAdmission()
+    this.#server.knowsGrantsFor = (declared) => permissions.decide(declared)
+    // The head of a parameter has taken the place of its base.
+    for (const question of questions)
+      if (stored.has(question.head.object)) this.#resultOf(question).wasSeeded = false
+    return complete.length + permissions.objects.length > 0
+  }
+
   async run(): Promise<Map<Question, Examined>> {
     const { questions, definitions, policies } = this.#setting
     const heads = questions.map(({ head }) => head)
@@ -163,38 +181,22 @@ export class Examination {
     const permissions = await Permissions.of(this.#state, heads, this.#cluster.api)
     const parameters = policies.flatMap((each) => each.parameters)
     const rules = [...parameters, ...this.#limits(), ...permissions.objects]
-    const kinds = new Set([...objectsIn(heads), ...parameters].map(groupKindOf))
-    const used = [...definitions].flatMap(([kind, each]) => (kinds.has(kind) ? [each] : []))
-    const each = (some: Question[], step: (question: Question) => Promise<void>) =>
-      Promise.all(some.map((question) => step.call(this, question)))
+    const used = [...definitions.values()]
+    const redefined = used.filter(({ base, head }) => !isEqual(base?.spec, head.spec))
 
-    await each(first, this.#seed)
-    await each(first, this.#ask)
+    await Promise.all(first.map((question) => this.#seed(question)))
+    await Promise.all(first.map((question) => this.#ask(question)))
     await Promise.all([
       this.#cluster.define(used.map(({ base }) => base).filter(isDefined)),
       this.#storeNamespaces([...objectsIn(heads), ...rules]),
     ])
-    await each(rest, this.#seed)
-    await this.#cluster.define(
-      used.filter(({ base, head }) => !isEqual(base?.spec, head.spec)).map(({ head }) => head),
-    )
-
-    const stored = await this.#cluster.govern([...new Set(rules)])
-    const complete = policies.filter((each) =>
-      each.parameters.every((part) => stored.includes(part)),
-    )
-    await this.#cluster.govern(
-      uniqueBy(complete.flatMap(partsOf), (part) => part).filter((part) => !stored.includes(part)),
-    )
-    await this.#cluster.awaitAdmission()
-    if (permissions.objects.length > 0)
-      this.#server.knowsGrantsFor = (declared) => permissions.decide(declared)
-    for (const question of rest)
-      if (stored.includes(question.head.object)) this.#resultOf(question).wasSeeded = false
-
-    await each(rest, this.#ask)
-    if (complete.length + permissions.objects.length > 0) await each(first, this.#askAboutAdmission)
-    await each(rest, this.#askAboutPod)
+    await Promise.all(rest.map((question) => this.#seed(question)))
+    await this.#cluster.define(redefined.map(({ head }) => head))
+    const admitsFirstStage = await this.#govern(rules, permissions)
+    await Promise.all(rest.map((question) => this.#ask(question)))
+    if (admitsFirstStage)
+      await Promise.all(first.map((question) => this.#askAboutAdmission(question)))
+    await Promise.all(rest.map((question) => this.#askAboutPod(question)))
     return this.#results
   }
 }

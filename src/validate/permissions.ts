@@ -45,6 +45,20 @@ const accountsAmong = (objects: readonly Declared[]): Applier[] =>
     userOf,
   )
 
+/** The accounts that Git binds, but not to every permission. */
+function restrictedAccounts(state: ClusterState, objects: readonly Declared[]): Applier[] {
+  const grantsAll = ({ object }: Declared): boolean =>
+    object.kind === 'ClusterRoleBinding' && textAt(object, 'roleRef', 'name') === 'cluster-admin'
+  const accounts = accountsAmong(objects).filter((applier) => {
+    const bindings = bindingsOf(state, applier)
+    return bindings.length > 0 && !bindings.some(grantsAll)
+  })
+  return accounts.length > 0 && hasUnreadGranter(state) ? [] : accounts
+}
+
+export const needsRbac = (state: ClusterState, objects: readonly Declared[]): boolean =>
+  restrictedAccounts(state, objects).length > 0
+
 export function needsOfAccounts(state: ClusterState, objects: readonly Declared[]): Need[] {
   return accountsAmong(objects).flatMap((applier) => [
     { kind: 'ServiceAccount', name: applier.policy.apply.serviceAccount },
@@ -114,7 +128,7 @@ function grantsOf(
   })
   const { serviceAccount } = applier.policy.apply
   const isDeclared = declared('ServiceAccount', namespaceOf(applier.object), serviceAccount)
-  return isDeclared && grants.length > 0 && grants.every(isDefined) ? grants : undefined
+  return isDeclared && grants.every(isDefined) ? grants : undefined
 }
 
 /** What Git grants to the service accounts that some objects are applied as. */
@@ -130,8 +144,8 @@ export class Permissions {
     objects: readonly Declared[],
     api: Api,
   ): Promise<Permissions> {
-    const accounts = accountsAmong(objects)
-    if (accounts.length === 0 || hasUnreadGranter(state)) return new Permissions([])
+    const accounts = restrictedAccounts(state, objects)
+    if (accounts.length === 0) return new Permissions([])
     const listed = await api.list(await api.resource(apiVersion, 'ClusterRole'))
     const builtIn = (listed === 'forbidden' ? [] : listed).map((role) => ({
       ...role,

@@ -1,18 +1,26 @@
 import { startSandbox } from '../cluster/sandbox.ts'
-import type { ThrowawayApi, ThrowawayOptions } from '../cluster/throwaway.ts'
+import type { ThrowawayOptions } from '../cluster/throwaway.ts'
 import type { Vault } from '../secrets/vault.ts'
 import { ScratchCluster } from './scratch-cluster.ts'
 
 export type ServerKind = 'sandbox' | 'kind'
 
-/** The one throwaway cluster of a plan. A second is started only if the first cannot be emptied. */
+interface Launch {
+  cluster: Promise<ScratchCluster>
+  checksPermissions: boolean
+  abort: AbortController
+  isUsed: boolean
+}
+
+/**
+ * The one throwaway cluster of a plan. Another is started only if the first cannot be emptied, or
+ * turns out to need RBAC.
+ */
 export class SharedServer {
   readonly #kind: ServerKind
   readonly #options: ThrowawayOptions
   readonly #vault: Vault
-  readonly #abort = new AbortController()
-  #cluster: Promise<ScratchCluster> | undefined
-  #isUsed = false
+  #launch: Launch | undefined
 
   constructor(kind: ServerKind, options: ThrowawayOptions, vault: Vault) {
     this.#kind = kind
@@ -20,38 +28,42 @@ export class SharedServer {
     this.#vault = vault
   }
 
-  async #launch(): Promise<ThrowawayApi> {
-    if (this.#kind === 'sandbox') return startSandbox(this.#options, this.#abort.signal)
-    return (await import('../cluster/kind.ts')).startKind(this.#options)
-  }
-
   /** Starts the cluster in the background. A failure shows when the cluster is asked for. */
-  start(): Promise<ScratchCluster> {
-    if (!this.#cluster) {
-      this.#cluster = this.#launch().then((api) => new ScratchCluster(api, this.#vault))
-      this.#cluster.catch(() => {})
-    }
-    return this.#cluster
+  start(needsRbac: boolean): Launch {
+    if (this.#launch && (this.#launch.checksPermissions || !needsRbac)) return this.#launch
+    void this.stop()
+    const checksPermissions = needsRbac || this.#kind === 'kind'
+    const abort = new AbortController()
+    const started =
+      this.#kind === 'sandbox'
+        ? startSandbox(this.#options, { checksPermissions, signal: abort.signal })
+        : import('../cluster/kind.ts').then(({ startKind }) => startKind(this.#options))
+    const cluster = started.then((api) => new ScratchCluster(api, this.#vault))
+    cluster.catch(() => {})
+    this.#launch = { cluster, checksPermissions, abort, isUsed: false }
+    return this.#launch
   }
 
   /** The cluster with nothing in it. Each caller must have finished before the next one asks. */
-  async empty(): Promise<ScratchCluster> {
-    const cluster = await this.start()
-    const isEmpty = !this.#isUsed || (await cluster.clear().catch(() => false))
-    this.#isUsed = true
+  async empty(needsRbac: boolean): Promise<ScratchCluster> {
+    const launch = this.start(needsRbac)
+    const cluster = await launch.cluster
+    const isEmpty = !launch.isUsed || (await cluster.clear().catch(() => false))
+    launch.isUsed = true
     if (isEmpty) return cluster
-    await cluster.api.remove()
-    this.#cluster = undefined
-    return this.start()
+    await this.stop()
+    return this.empty(needsRbac)
   }
 
   async stop(): Promise<void> {
-    this.#abort.abort()
-    const removed = this.#cluster?.then(
+    const launch = this.#launch
+    this.#launch = undefined
+    launch?.abort.abort()
+    const removed = launch?.cluster.then(
       ({ api }) => api.remove(),
       () => {},
     )
     // A plan that did not need the sandbox after all does not wait for its download.
-    if (this.#isUsed || this.#kind === 'kind') await removed
+    if (launch?.isUsed || this.#kind === 'kind') await removed
   }
 }

@@ -6,7 +6,7 @@ import { type ClusterState, type Declared, objectsIn } from '../fleet/state.ts'
 import type { Revisions } from '../git/revisions.ts'
 import { groupKindOf } from '../manifest/kinds.ts'
 import { isFluxGroup } from '../manifest/makers.ts'
-import { groupOf, idOf, refOf } from '../manifest/object.ts'
+import { groupOf, idOf, type KubeObject, refOf } from '../manifest/object.ts'
 import { errorFinding, type Finding } from '../plan/finding.ts'
 import type { ValidationSummary } from '../plan/plan.ts'
 import { PINNED } from '../programs/pins.ts'
@@ -17,9 +17,9 @@ import { needsOfObjects } from '../targets/dry-run/needs.ts'
 import { judgeByGit } from '../targets/git.ts'
 import type { ApplyResult } from '../targets/target.ts'
 import { addsFields } from './early-start.ts'
-import { Examination } from './examine.ts'
+import { Examination, type Setting } from './examine.ts'
 import { conclude } from './findings.ts'
-import { needsOfAccounts } from './permissions.ts'
+import { needsOfAccounts, needsRbac } from './permissions.ts'
 import { type BoundPolicy, boundPolicies, canBeEvaluated, needsOfPolicies } from './policies.ts'
 import { isOfPolicyEngine, needsOfPolicyEngines } from './policy-engines.ts'
 import { type Question, type Questionnaire, select } from './selection.ts'
@@ -44,6 +44,12 @@ export interface ValidatorSettings extends ThrowawayOptions {
   catalog: DefinitionCatalog
   vault: Vault
 }
+
+const HOLDS_VARIABLE = throughGit(
+  'its name or kind holds a variable',
+  'Pass a non-secret value with --var',
+  'unknown-value',
+)
 
 const minorOfKubernetes = (version = ''): number => Number(/^v?1\.(\d+)/.exec(version)?.[1])
 
@@ -72,7 +78,7 @@ export class Validator {
 
   /** Starts the server before anything is built, if the changed files show that it is needed. */
   prepare(revisions: Revisions): void {
-    if (this.#settings.server === 'sandbox' && addsFields(revisions)) void this.#server.start()
+    if (this.#settings.server === 'sandbox' && addsFields(revisions)) this.#server.start(false)
   }
 
   close(): Promise<void> {
@@ -96,7 +102,7 @@ export class Validator {
     const areMissing = await Promise.all(
       heads.map((head) => this.#settings.catalog.isMissing(state, head)),
     )
-    if (areMissing.includes(false)) void this.#server.start()
+    if (areMissing.includes(false)) this.#server.start(needsRbac(state, heads))
     const missing = objectsIn(heads.filter((_, index) => areMissing[index]))
     const groups = [...new Set(missing.map(({ apiVersion }) => groupOf(apiVersion)))]
     const policies = this.#policies(state, destination)
@@ -118,95 +124,87 @@ export class Validator {
     return (await Promise.all(selections.map((each) => this.#needsOf(state, each)))).flat()
   }
 
-  #leaveUnvalidated(question: Question, because: string, remedy: string): ApplyResult {
-    if (!this.#settings.isTarget) return {}
-    const code = this.#isSendable(question) ? 'unknown-kind' : 'unknown-value'
-    return withCaveat(judgeByGit(question), throughGit(because, remedy, code))
+  /** Only a throwaway target lists what it cannot validate as unchecked. */
+  #unsent(question: Question, caveat: Finding): ApplyResult {
+    return this.#settings.isTarget ? withCaveat(judgeByGit(question), caveat) : {}
   }
 
-  #leaveUndefined(question: Question, validation: Validation): void {
-    const { head } = question
-    const because = `the cluster does not know ${head.object.kind} in ${head.object.apiVersion}`
+  #undefined(question: Question): ApplyResult {
+    const { object } = question.head
+    this.#summary.notValidated.push(this.#settings.vault.display(idOf(refOf(object))))
+    const because = `the cluster does not know ${object.kind} in ${object.apiVersion}`
     const remedy =
       'Pass its definition with --crds or --schemas, or choose another --kubernetes-version'
-    this.#summary.notValidated.push(this.#settings.vault.display(idOf(refOf(head.object))))
-    validation.verdicts.set(head, this.#leaveUnvalidated(question, because, remedy))
+    return this.#unsent(question, throughGit(because, remedy, 'unknown-kind'))
   }
 
-  async #validate(
-    state: ClusterState,
-    selection: Questionnaire,
-    validation: Validation,
-  ): Promise<void> {
-    const { catalog, vault, isTarget, kubernetesVersion } = this.#settings
-    const { destination } = selection
-    const inBase = boundPolicies(objectsIn(state.landingOn('base', destination)), vault)
-    const allPolicies = this.#policies(state, destination)
+  /** The policies that the server is to hold. The others are counted. */
+  #policiesToEvaluate(state: ClusterState, destination: string | undefined): BoundPolicy[] {
+    const { vault } = this.#settings
     // The base of an edited parameter is stored too, with its secrets.
-    const hadSecrets = ({ binding }: BoundPolicy): boolean =>
-      inBase.some(
-        (each) =>
-          each.binding.metadata.name === binding.metadata.name && vault.hasSecrets(each.parameters),
-      )
-    const policies = allPolicies.filter((each) => canBeEvaluated(each, vault) && !hadSecrets(each))
+    const hadSecrets = (parameter: KubeObject): boolean =>
+      vault.hasSecrets(objectsIn(state.owners('base', destination, refOf(parameter))))
+    const all = this.#policies(state, destination)
+    const chosen = all.filter(
+      (each) => canBeEvaluated(each, vault) && !each.parameters.some(hadSecrets),
+    )
     const ofEngines = objectsIn(state.landingOn('head', destination)).filter(isOfPolicyEngine)
-    const skipped = allPolicies.length - policies.length + ofEngines.length
-    if (skipped > 0)
-      this.#summary.policiesNotEvaluated = (this.#summary.policiesNotEvaluated ?? 0) + skipped
+    const count = all.length - chosen.length + ofEngines.length
+    if (count > 0)
+      this.#summary.policiesNotEvaluated = (this.#summary.policiesNotEvaluated ?? 0) + count
+    return chosen
+  }
 
-    const sendable = selection.questions.filter((each) => this.#isSendable(each))
-    const definitions = await catalog.definitionsFor(state, destination, [
-      ...sendable.map(({ head }) => head.object),
-      ...policies.flatMap(({ parameters }) => parameters),
-    ])
-    const definitionOf = ({ head }: Question) => definitions.get(groupKindOf(head.object))
-    const questions: Question[] = []
-    for (const question of selection.questions) {
-      const { object } = question.head
-      if (!this.#isSendable(question)) {
-        const because = 'its name or kind holds a variable'
-        const verdict = this.#leaveUnvalidated(
-          question,
-          because,
-          'Pass a non-secret value with --var',
-        )
-        validation.verdicts.set(question.head, verdict)
-      } else if (
-        !isCustom(object) ||
-        definitionOf(question) ||
-        isFluxGroup(groupOf(object.apiVersion))
-      )
-        questions.push(question)
-      else this.#leaveUndefined(question, validation)
-    }
-    if (questions.length === 0) return
-
-    const cluster = await this.#server.empty()
+  async #ask(state: ClusterState, setting: Setting, { verdicts, judged }: Validation) {
+    const { isTarget, kubernetesVersion } = this.#settings
+    const heads = setting.questions.map(({ head }) => head)
+    const cluster = await this.#server.empty(needsRbac(state, heads))
     const { api } = cluster
     this.#serverFindings = api.findings
     const mayBeOutdated =
       !kubernetesVersion &&
       !isTarget &&
       minorOfKubernetes(await api.kubernetesVersion()) < minorOfKubernetes(PINNED.kubernetes)
-    const setting = { destination, questions, definitions, policies }
+
     for (const [question, examined] of await new Examination(cluster, state, setting).run()) {
       const { head } = question
-      const definition = definitionOf(question)
-      const codes = examined.verdict.findings ?? []
-      if (codes.some(({ code }) => code === 'unknown-kind')) {
+      const definition = setting.definitions.get(groupKindOf(head.object))
+      const { findings = [] } = examined.verdict
+      if (findings.some(({ code }) => code === 'unknown-kind')) {
         const refusal = await refusalOfUnserved(state, question, definition, api)
-        if (!refusal) {
-          this.#leaveUndefined(question, validation)
-          continue
-        }
-        validation.verdicts.set(head, { ...judgeByGit(question), findings: [refusal] })
-        validation.judged.add(head)
-        continue
+        const refused = refusal && { ...judgeByGit(question), findings: [refusal] }
+        verdicts.set(head, refused ?? this.#undefined(question))
+        if (refused) judged.add(head)
+      } else {
+        const circumstances = { state, question, definition, mayBeOutdated }
+        verdicts.set(head, conclude(examined, circumstances, isTarget))
+        if (!findings.some(({ level }) => level === 'unchecked')) judged.add(head)
       }
-      const circumstances = { state, question, definition, mayBeOutdated }
-      validation.verdicts.set(head, conclude(examined, circumstances, isTarget))
-      if (!codes.some(({ level }) => level === 'unchecked')) validation.judged.add(head)
     }
+  }
+
+  async #validate(state: ClusterState, asked: Questionnaire, validation: Validation) {
+    const { destination } = asked
+    const policies = this.#policiesToEvaluate(state, destination)
+    const sendable = asked.questions.filter((each) => this.#isSendable(each))
+    const definitions = await this.#settings.catalog.definitionsFor(state, destination, [
+      ...sendable.map(({ head }) => head.object),
+      ...policies.flatMap(({ parameters }) => parameters),
+    ])
+    const isKnown = (object: KubeObject): boolean =>
+      !isCustom(object) ||
+      definitions.has(groupKindOf(object)) ||
+      isFluxGroup(groupOf(object.apiVersion))
+    const questions: Question[] = []
+    for (const question of asked.questions) {
+      const { head } = question
+      if (!this.#isSendable(question))
+        validation.verdicts.set(head, this.#unsent(question, HOLDS_VARIABLE))
+      else if (isKnown(head.object)) questions.push(question)
+      else validation.verdicts.set(head, this.#undefined(question))
+    }
+    if (questions.length > 0)
+      await this.#ask(state, { destination, questions, definitions, policies }, validation)
   }
 
   /** Undefined if no server can be had. If the server is the target, that failure is thrown. */

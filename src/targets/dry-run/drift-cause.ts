@@ -27,7 +27,10 @@ function diffLive(live: KubeObject, result: KubeObject, ignored: readonly Pointe
   )
 }
 
-/** Compares base, head and live: which fields an apply alters, and whether this change or existing drift is the cause. */
+/**
+ * Compares base, head and live: which fields an apply alters, and whether this change or existing
+ * drift is the cause.
+ */
 export async function compareWithLive({
   objects: { base, head },
   live,
@@ -40,7 +43,8 @@ export async function compareWithLive({
   const inGit = base
     ? diffBuilds(base.object, head.object, ignored)
     : diff({}, withoutPointers(comparable(head.object), ignored)).flatMap(splitMaps)
-  // An edit to a hidden value is reported from Git, whatever is live: otherwise a pull request could test guesses.
+  // An edit to a hidden value is reported from Git, whatever is live: otherwise a pull request
+  // could test guesses.
   const hidden = inGit.filter(({ before, after, path }) =>
     vault.hasTokens([before ?? null, after ?? null, path as Json]),
   )
@@ -52,7 +56,8 @@ export async function compareWithLive({
     )
   const isEdited = ({ shown }: (typeof drift)[number]): boolean =>
     !base || inGit.some(({ path }) => path.length === shown.length && overlaps(path, shown))
-  // A default that follows from an edit is not in Git's diff, and an edited list may hold drift too. Applying the base tells them apart.
+  // A default that follows from an edit is not in Git's diff, and an edited list may hold drift
+  // too. Applying the base tells them apart.
   const baseResult = inGit.length > 0 && !drift.every(isEdited) ? await resultOfBase() : undefined
   const followsFromEdit = ({ path, shown }: (typeof drift)[number]): boolean =>
     baseResult

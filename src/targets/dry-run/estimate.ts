@@ -1,8 +1,6 @@
 import { identityKeyOf } from '../../manifest/field-path.ts'
 import { child, entriesOf, isEqual, isMap, type Json, type JsonMap } from '../../manifest/json.ts'
-import { parseQuantity } from '../../manifest/quantity.ts'
-
-const QUANTITY_HOLDERS = /^(requests|limits|hard|capacity|max|min|default|defaultRequest|emptyDir)$/
+import { parseQuantity, QUANTITY_HOLDER } from '../../manifest/quantity.ts'
 
 const isSameQuantity = (a: Json, b: Json): boolean =>
   parseQuantity(a) !== undefined && parseQuantity(a) === parseQuantity(b)
@@ -22,7 +20,7 @@ function mergeMaps(live: JsonMap, base: Json | undefined, head: JsonMap, holder:
     return [
       [
         key,
-        QUANTITY_HOLDERS.test(holder) && isSameQuantity(existing, value)
+        (QUANTITY_HOLDER.test(holder) || key === 'sizeLimit') && isSameQuantity(existing, value)
           ? existing
           : estimateApply(existing, child(base, key), value, key),
       ],

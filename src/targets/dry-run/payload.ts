@@ -89,7 +89,10 @@ function choicesFor(
   return [first, ...(live === undefined ? [] : [live]), ...guesses, undefined]
 }
 
-/** An object as it is sent to a server: each token is its real value, the live value, or else a stand-in. */
+/**
+ * An object as it is sent to a server: each token is its real value, the live value, or else a
+ * stand-in.
+ */
 export class Payload {
   /** Each real or guessed value, with the template that it fills. */
   readonly templates = new Map<Scalar, string>()
@@ -107,7 +110,8 @@ export class Payload {
     vault: Vault,
     resolveLive: ResolveLive,
   ) {
-    // A live Secret is read only for an expression that the base has in the same field, so nothing can be probed.
+    // A live Secret is read only for an expression that the base has in the same field, so nothing
+    // can be probed.
     const real = (text: string, inBase: Json | undefined): string | undefined => {
       const known = new Set(vault.entriesIn(inBase ?? null))
       return realText(text, vault, (hidden) =>
@@ -160,7 +164,10 @@ export class Payload {
     )
   }
 
-  /** The stand-ins at, above or below a field. Without a field, those that are text: only text can fail to convert. */
+  /**
+   * The stand-ins at, above or below a field. Without a field, those that are text: only text can
+   * fail to convert.
+   */
   standInsAt(pointer: Pointer | undefined): StandIn[] {
     if (!pointer) return this.standIns.filter(({ choices }) => typeof choices[0] === 'string')
     return this.standIns.filter((standIn) =>

@@ -30,7 +30,10 @@ const isNoiseIn =
 const isOwnerLabel = ({ path }: Pick<Difference, 'path'>, { applier }: Declared): boolean =>
   Object.hasOwn(applier.policy.apply.ownerLabels, String(path.at(-1)))
 
-/** What a release reverts in the cluster. A hidden field was rendered from a stand-in, so it only seems to differ. */
+/**
+ * What a release reverts in the cluster. A hidden field was rendered from a stand-in, so it only
+ * seems to differ.
+ */
 function withRevertedEdits(
   byGit: ApplyResult,
   live: ApplyResult,
@@ -55,7 +58,10 @@ function withRevertedEdits(
   }
 }
 
-/** A default that the chart now spells out, or a quantity in other units, changes nothing on the server. */
+/**
+ * A default that the chart now spells out, or a quantity in other units, changes nothing on the
+ * server.
+ */
 function withoutSpelling(byGit: ApplyResult, server: ApplyResult, sent: ObjectPair): ApplyResult {
   const { head } = sent
   const isNoise = isNoiseIn(head)
@@ -65,7 +71,8 @@ function withoutSpelling(byGit: ApplyResult, server: ApplyResult, sent: ObjectPa
     server.action !== 'created' &&
     (server.fields ?? []).every((field) => isNoise(field) || isOwnerLabel(field, head))
   if (!byGit.fields || !isExact || !isUnchanged || server.untouched) return byGit
-  // A dry-run does not show that a field of another manager is removed or emptied, and it compares no other metadata.
+  // A dry-run does not show that a field of another manager is removed or emptied, and it compares
+  // no other metadata.
   const mayBeUnseen = ({ path, before, after }: Difference): boolean =>
     path[0] === 'metadata' ||
     path[0] === 'apiVersion' ||
@@ -77,7 +84,10 @@ function withoutSpelling(byGit: ApplyResult, server: ApplyResult, sent: ObjectPa
 const marksAnotherOwner = ({ path }: Difference): boolean =>
   String(path.at(-1)).startsWith('meta.helm.sh/')
 
-/** A release applies the difference between its two renderings, so the server's main part is to refuse that or not. */
+/**
+ * A release applies the difference between its two renderings, so the server's main part is to
+ * refuse that or not.
+ */
 export async function dryRunOfRelease(
   { isSeeded, vault }: DryRunServer,
   objects: ObjectPair,

@@ -1,5 +1,14 @@
 import type { Answer } from '../../cluster/client.ts'
-import { child, isMap, type Json, listAt, type Pointer, textAt } from '../../manifest/json.ts'
+import {
+  child,
+  isMap,
+  type Json,
+  listAt,
+  mapScalars,
+  type Pointer,
+  textAt,
+} from '../../manifest/json.ts'
+import { parseQuantity, QUANTITY_HOLDER } from '../../manifest/quantity.ts'
 
 /** One thing that the server has against an object. Its text may quote secrets. */
 export interface StatusCause {
@@ -54,6 +63,20 @@ function follow(value: Json | undefined, rest: string): Pointer {
   return index < 0 ? [] : [index, ...follow(value[index], rest.slice(whole.length))]
 }
 
+const NOT_A_QUANTITY = 'must be a quantity, such as 500m or 1Gi'
+
+/** The server does not say which quantity it cannot read. */
+function invalidQuantityIn(sent: Json): Pointer | undefined {
+  const invalid: Pointer[] = []
+  mapScalars(sent, (value, pointer) => {
+    const isQuantity =
+      QUANTITY_HOLDER.test(String(pointer.at(-2))) || pointer.at(-1) === 'sizeLimit'
+    if (isQuantity && parseQuantity(value) === undefined) invalid.push([...pointer])
+    return value
+  })
+  return invalid[0]
+}
+
 export const messageOfAnswer = ({ body }: Answer): string => textAt(body, 'message') ?? ''
 
 export function causesIn(answer: Answer, sent: Json): StatusCause[] {
@@ -79,6 +102,8 @@ export function causesIn(answer: Answer, sent: Json): StatusCause[] {
       toCause(textAt(cause, 'field') ?? '', textAt(cause, 'message') ?? ''),
     )
   const message = messageOfAnswer(answer)
+  const quantity = message.includes('quantities must match') && invalidQuantityIn(sent)
+  if (quantity) return [{ field: '', detail: NOT_A_QUANTITY, pointer: quantity }]
   const typed = message.includes('typed patch object')
     ? [...message.matchAll(/(?:\): |\n\s+)(\.(?:"(?:\\.|[^"\\])*"|[^"\n])*?): (.*)/g)]
     : []

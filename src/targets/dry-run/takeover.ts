@@ -28,7 +28,10 @@ function isAbsorbed(entry: Json, prefixes: readonly string[], ownManager: string
   )
 }
 
-/** Finds what a key of managedFields names: `f:` a field, `k:` a list item by its keys, `v:` one by its value. */
+/**
+ * Finds what a key of managedFields names: `f:` a field, `k:` a list item by its keys, `v:` one by
+ * its value.
+ */
 function stepFor(key: string, holder: Json | undefined): string | number | undefined {
   if (key.startsWith('f:'))
     return isMap(holder) && child(holder, key.slice(2)) !== undefined ? key.slice(2) : undefined
@@ -67,8 +70,8 @@ function release(value: Json, owned: JsonMap, desired: Json | undefined, others:
 }
 
 /**
- * Flux takes over the fields that kubectl set, and then removes those that Git lacks. A dry-run cannot show that,
- * so it is worked out from the live object's managedFields.
+ * Flux takes over the fields that kubectl set, and then removes those that Git lacks. A dry-run
+ * cannot show that, so it is worked out from the live object's managedFields.
  */
 export function afterTakeover(
   result: KubeObject,
@@ -99,7 +102,10 @@ export function afterTakeover(
   )
 }
 
-/** An apply also removes what Flux itself set earlier and Git no longer has. A dry-run shows that; a plain read needs this. */
+/**
+ * An apply also removes what Flux itself set earlier and Git no longer has. A dry-run shows that; a
+ * plain read needs this.
+ */
 export function withoutFormerFields(
   result: KubeObject,
   live: KubeObject,

@@ -23,7 +23,10 @@ export const NOTHING_LIVE: LiveVariables = {
 
 const SHORTEST_TRACEABLE = 4
 
-/** Reads the Secrets that a Kustomization's variables come from, but only those that the base already names. */
+/**
+ * Reads the Secrets that a Kustomization's variables come from, but only those that the base
+ * already names.
+ */
 export async function readLiveVariables(
   api: Api,
   { base, head = base }: ApplierPair,
@@ -58,7 +61,8 @@ export async function readLiveVariables(
       text,
     )
 
-  // A Secret that cannot be read might override any of the others, and one that the head drops no longer counts.
+  // A Secret that cannot be read might override any of the others, and one that the head drops no
+  // longer counts.
   const named = new Set(after.sources.map(idOf))
   if (secrets.includes('forbidden') || !references.every((reference) => named.has(idOf(reference))))
     return { ...NOTHING_LIVE, templated, isSensitive }
