@@ -198,8 +198,9 @@ export function membersOf(plan: Plan, diff: Diff): Member[] {
   })
   const count = countObjects(members)
   const saysMore = list.some(({ traits, lines }) => traits.length + lines.length > 0)
-  const areOnlyPlaced = count === 1 && areAlike
-  return count > NAMED_IN_TITLE || (saysMore && !areOnlyPlaced) ? list : []
+  // For a single object, the title's notes name their clusters if those are few.
+  const isToldByTitle = count === 1 && (areAlike || allClusters <= NAMED_CLUSTERS)
+  return count > NAMED_IN_TITLE || (saysMore && !isToldByTitle) ? list : []
 }
 
 export const memberName = ({ group, traits }: Member): Phrase => [

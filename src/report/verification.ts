@@ -99,8 +99,6 @@ export function verificationsByCluster(entries: readonly Verification[]): Cluste
 
 export function verificationProblem({ id, state, message, source }: Verification): Phrase {
   const said: Phrase = message ? [': ', { message }] : []
-  return joined([
-    [{ name: id }, ' ', { strong: STATE_WORDS[state] }, ...said],
-    source ? ['see ', { source }] : [],
-  ])
+  const blamed: Phrase = source ? [' Likely cause: ', { source }] : []
+  return [{ name: id }, ' ', { strong: STATE_WORDS[state] }, ...said, ...blamed]
 }

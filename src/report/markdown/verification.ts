@@ -37,7 +37,7 @@ export function renderVerification(plan: Plan, options: MarkdownOptions = {}): s
   const items = new MarkdownItems(plan, options)
   const { icon, phrase } = verificationHeading(plan)
   const heading = `### ${icon} After the merge: ${items.print(phrase)}`
-  const commit = items.print(plan.head ? ['Verified at ', { name: plan.head.slice(0, 7) }] : [])
+  const commit = items.print(plan.head ? ['Checked at ', { name: plan.head.slice(0, 7) }] : [])
   const about = [commit, runUrl && `[run](${runUrl})`].filter(Boolean).join(' · ')
   const page = (...body: string[]): string =>
     `${[heading, ...body, about && `<sub>${about}</sub>`].filter(Boolean).join('\n\n')}\n`
