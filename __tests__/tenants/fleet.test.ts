@@ -39,17 +39,16 @@ suite('a fleet', ['kustomize'], () => {
     const commit = await fleet.git('rev-parse', 'HEAD')
     await fleet.git('tag', 'v1')
     await fleet.commit(clusterOf('staging'))
-    const token = 'hQ7p-fleet/token'
+    const token = 'hQ7p/fleet#token@hQ7p='
     const server = await serveGit({ fleet }, `Basic ${btoa(`bot:${token}`)}`)
-    const withLogin = (password) =>
-      `--fleet=http://bot:${encodeURIComponent(password)}@${server.host}/acme/fleet.git`
+    const withLogin = (password) => `--fleet=http://bot:${password}@${server.host}/acme/fleet.git`
     const tenant = await tenantChange()
 
     const pinned = await plan(tenant, `${withLogin(token)}#v1`)
     expect(changesByCluster(pinned)).toEqual([`clusters/prod: ${EDIT}`])
     const url = `${server.url}/acme/fleet`
     expect(pinned.fleet).toEqual({ name: `${url}.git#v1`, url, commit })
-    expect((await plan(tenant, withLogin(token))).changes).toHaveLength(2)
+    expect((await plan(tenant, withLogin(encodeURIComponent(token)))).changes).toHaveLength(2)
 
     const failures = [
       await plan(tenant, withLogin('hQ7p-wrong-token')),

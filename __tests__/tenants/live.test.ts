@@ -48,9 +48,9 @@ suite("a tenant's live cluster", ['helm', ...SERVER_TOOLS], () => {
   const asTenant = () => `--kubeconfig=${server.kubeconfig({ token: server.tenantToken })}`
   const removal = () => tenantChange(FILES, { 'deploy/claim.yaml': null })
   const setSpec = (spec) => server.apply([tenantKustomization(spec, OF_FLEET)])
-  const setStatus = (status) =>
+  const setStatus = (status, resource = 'kustomizations') =>
     server.kubectl(
-      ...['patch', `kustomizations.${GROUP}`, 'harbor', '--namespace=wharf'],
+      ...['patch', resource, 'harbor', '--namespace=wharf'],
       ...['--subresource=status', '--type=merge', `--patch=${JSON.stringify({ status })}`],
     )
 
@@ -100,6 +100,43 @@ suite("a tenant's live cluster", ['helm', ...SERVER_TOOLS], () => {
     const stranger = `--kubeconfig=${server.kubeconfig({ token: 'limited-token' })}`
     const result = await plan(await tenantChange(files), stranger)
     expect(result.unchecked.map(({ code }) => code)).toContain('fleet-unknown')
+  })
+
+  it('leaves an overlay that it does not apply to be compared through Git', async () => {
+    const overlay = (high) => ({
+      'elsewhere/kustomization.yaml': 'resources: [tides.yaml]\n',
+      'elsewhere/tides.yaml': yaml(configMap('quay/tides', { high })),
+    })
+    const tenant = await tenantChange({ ...FILES, ...overlay('dawn') }, overlay('dusk'))
+    const result = await plan(tenant, asAdmin())
+    expectPlan(result, 'drifted ConfigMap/quay/tides', 'unchecked: cluster-unmatched')
+  })
+
+  it('names an artifact that is made from the repository, and plans it once it is mapped', async () => {
+    const origin = `${TENANT_URL}-published`
+    await server.apply([
+      tenantSource({ url: 'oci://registry.example.invalid/harbor', ref: {} }, 'OCIRepository'),
+    ])
+    const artifact = {
+      ...{ path: 'a', url: 'a', revision: 'a', digest: `sha256:${'0'.repeat(64)}` },
+      lastUpdateTime: '2026-01-01T00:00:00Z',
+      metadata: { 'org.opencontainers.image.source': origin },
+    }
+    await setStatus({ artifact }, 'ocirepositories')
+    await setSpec({ path: './', sourceRef: { kind: 'OCIRepository', name: 'harbor' } })
+    const listing = (...files) => ({ 'deploy/kustomization.yaml': yaml({ resources: files }) })
+    const tenant = await changeIn(
+      origin,
+      { ...FILES, ...listing('tides.yaml', 'claim.yaml') },
+      listing('tides.yaml'),
+    )
+    const { unchecked } = await plan(tenant, asAdmin())
+    expect(unchecked[0].message).toContain('--source OCIRepository/wharf/harbor=DIR')
+    expectPlan(
+      await plan(tenant, asAdmin(), '--source=OCIRepository/wharf/harbor=deploy'),
+      DELETION,
+    )
+    await setSpec({})
   })
 
   it('is known by the commit that it applied, where its source cannot be read', async () => {

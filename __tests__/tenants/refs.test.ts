@@ -85,6 +85,16 @@ suite('a root that follows another branch', ['kustomize'], () => {
     expectPlan(await plan(await withProduction(base, page('2')), '--offline'), EDIT, EDIT)
   })
 
+  it('is planned at both branches when the change moves it to the base branch', async () => {
+    const repository = await withProduction(PROMOTED, page('2'))
+    await repository.git('branch', '--force', 'main')
+    await repository.commit(cluster('prod', { branch: 'main' }))
+    expect(changesByCluster(await plan(repository, '--offline')).sort()).toEqual([
+      `clusters/prod: ${EDIT}`,
+      'clusters/prod: drifted GitRepository/flux-system/flux-system',
+    ])
+  })
+
   it('has its own files accounted for, without a warning that nothing reads them', async () => {
     const head = {
       'clusters/prod/more.yaml': yaml(configMap('flux-system/more')),

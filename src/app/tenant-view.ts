@@ -9,11 +9,17 @@ import { idOf, refOf } from '../manifest/object.ts'
 import type { DraftChange } from '../plan/draft.ts'
 import { errorFinding, type Finding, uncheckedFinding } from '../plan/finding.ts'
 import type { SourceLocation } from '../plan/plan.ts'
-import { FLEET_DIRECTORY, isInFleet, isTenant } from '../roots/providers/fleet-mount.ts'
+import {
+  COPIES_ROOT,
+  FLEET_DIRECTORY,
+  isInFleet,
+  isTenant,
+} from '../roots/providers/fleet-mount.ts'
 import type { FoundRoots } from '../roots/providers/provider.ts'
 import { describeRef } from '../sources/followed-ref.ts'
 import { repositoryOf, withoutCredentials } from '../sources/location.ts'
 
+const COPIES_ROOT_ID = idOf(refOf(COPIES_ROOT))
 const LISTED_SOURCES = 5
 const MOUNTED_FILE = new RegExp(`\\${FLEET_DIRECTORY}/(\\S*[\\w/])`, 'g')
 
@@ -118,7 +124,7 @@ export function changeForTenant(change: DraftChange, roots: FoundRoots): DraftCh
   return {
     ...change,
     // The root above a live cluster's appliers exists only in the plan.
-    appliedBy: roots.fleet ? change.appliedBy : change.appliedBy?.slice(1),
+    appliedBy: change.appliedBy?.filter((id) => id !== COPIES_ROOT_ID),
     source: located(change.source, roots),
     removedAt: located(change.removedAt, roots),
     fields: change.fields.map((field) => ({ ...field, source: located(field.source, roots) })),

@@ -119,9 +119,11 @@ function isAtCheckout(state: ClusterState, source: KubeObject, side: Side): bool
 async function entriesAtRefs(state: ClusterState): Promise<Cluster['entries'] | undefined> {
   const sources = rootSources(state)
   if (!sources) return undefined
-  const held = otherBranchOf(sources.base, state.workspace) && (await entryAtRef(state, 'base'))
-  if (held) return { base: held, head: held }
-  if (!movesRef(sources)) return undefined
+  if (!movesRef(sources)) {
+    const held = otherBranchOf(sources.base, state.workspace) && (await entryAtRef(state, 'base'))
+    return held ? { base: held, head: held } : undefined
+  }
+  // Terraform or a person may apply the new ref, so a move counts on whichever branch it is made.
   const { base, head } = await onBothSides(async (side) =>
     isAtCheckout(state, sources[side], side)
       ? state.cluster.entries[side]

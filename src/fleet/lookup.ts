@@ -10,7 +10,7 @@ import { type Applier, type Declaration, locateApplied } from './applier.ts'
 import { type IndexEntry, ObjectIndex } from './object-index.ts'
 import { isSourceOfRoot, ownSourceOf, type Root } from './root.ts'
 import { SourceResolver } from './source-resolver.ts'
-import { fetchesNothing, mappedStanding, type SourceUse } from './source-standing.ts'
+import { fetchesNothing, mappedStanding, reachedTrees, type SourceUse } from './source-standing.ts'
 import { tenantSourceQueries } from './tenant.ts'
 import type { Workspace } from './workspace.ts'
 
@@ -184,9 +184,8 @@ export class Lookup {
       },
       findSource: files.#sourceFinder(home),
       isMapped: (reference) => {
-        const standing = mappedStanding(files.#useOf(home, reference), workspace)?.is
-        const { root } = this.#settings
-        return standing === 'reached' || (standing === 'unreached' && !!root?.entry.reachesEveryRef)
+        const use = files.#useOf(home, reference)
+        return reachedTrees(mappedStanding(use, workspace), use) !== undefined
       },
       openSource: (reference, fetch) => files.#sources(home).open(reference, fetch),
       list: (wanted) => data.#list(home, wanted),

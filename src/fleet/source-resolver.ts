@@ -14,7 +14,7 @@ import { locationOf } from '../sources/location.ts'
 import { applyBucketIgnoreRules, applyGitIgnoreRules } from '../sources/sourceignore.ts'
 import { fetchSource } from './foreign-source.ts'
 import { asUnreleased } from './later.ts'
-import { isOwnRepository, type SourceUse, standingOf } from './source-standing.ts'
+import { isOwnRepository, reachedTrees, type SourceUse, standingOf } from './source-standing.ts'
 import type { Workspace } from './workspace.ts'
 
 /** How one cluster, at one revision, sees its sources. */
@@ -137,13 +137,13 @@ export class SourceResolver {
     const { workspace, side, useOf, findAtBase } = this.#scope
     const use = useOf(reference)
     const standing = await standingOf(use, workspace)
-    if (standing.is === 'foreign') return undefined
     if (standing.is === 'held') return standing.tree
-    if (standing.is === 'unreached' && !use.root?.entry.reachesEveryRef) return undefined
+    const trees = reachedTrees(standing, use)
+    if (!trees) return undefined
     // A suspended source keeps its artifact. A source that this change suspends has fetched the
     // change before the suspension is applied.
     const isFrozen = isSuspended(use.source) && isSuspended(findAtBase(reference))
-    const tree = standing.trees[isFrozen ? 'base' : side]
+    const tree = trees[isFrozen ? 'base' : side]
     return standing.is === 'reached' && standing.isLater ? asUnreleased(tree) : tree
   }
 

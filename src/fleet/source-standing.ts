@@ -2,7 +2,7 @@ import { digestOf, type FileTree } from '../files/tree.ts'
 import { cached } from '../lib/memo.ts'
 import { bothSides, type Sides } from '../lib/sides.ts'
 import { isSuspended, type Reference } from '../manifest/flux.ts'
-import { textAt } from '../manifest/json.ts'
+import { textAt, withValue } from '../manifest/json.ts'
 import { idOf, type KubeObject } from '../manifest/object.ts'
 import { asFailure } from '../plan/finding.ts'
 import { isTenant } from '../roots/providers/fleet-mount.ts'
@@ -89,12 +89,26 @@ export function followsBaseBranch(source: KubeObject | undefined, workspace: Sou
   return ref?.type === 'branch' && ref.name === workspace.revisions.baseBranch
 }
 
-/** The files at the ref of a source of this repository. Undefined if they cannot be read. */
+/**
+ * The files at the ref of a source of this repository, or undefined if they cannot be read. A
+ * branch is read from the origin, since a mirror may give the base branch another name.
+ */
 export function readOwnRef(
   source: KubeObject,
-  { network }: SourceTools,
+  { network, revisions }: SourceTools,
 ): Promise<FileTree | undefined> {
-  return fetchSource(source, network, true).catch((error: unknown) => void asFailure(error))
+  const origin = followedRef(source)?.type === 'branch' && revisions.git.origin.url
+  const fetched = origin ? withValue(source, ['spec', 'url'], origin) : source
+  return fetchSource(fetched, network, true).catch((error: unknown) => void asFailure(error))
+}
+
+/** The files of the checkout that a source gets, if it gets any. */
+export function reachedTrees(
+  standing: Standing | undefined,
+  { root }: SourceUse,
+): Sides<FileTree> | undefined {
+  if (standing?.is === 'unreached') return root?.entry.reachesEveryRef ? standing.trees : undefined
+  return standing?.is === 'reached' ? standing.trees : undefined
 }
 
 /** The edit that moves a pin does not count as a change to the directory that holds the pin. */

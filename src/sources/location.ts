@@ -14,7 +14,10 @@ export function repositoryOf(address: string): string {
   return `${protocol === 'ssh:' ? hostname : host}${pathname.replace(/(\.git)?\/*$/, '')}`.toLowerCase()
 }
 
-/** What a GitRepository follows, by the controller's precedence: a commit, a full ref name, or `semver:RANGE`. */
+/**
+ * What a GitRepository follows, by the controller's precedence: a commit, a full ref name, or
+ * `semver:RANGE`.
+ */
 export function gitRefOf(source: Json): string {
   const field = (name: string): string | undefined => textAt(source, 'spec', 'ref', name)
   const [tag, semver] = [field('tag'), field('semver')]
@@ -52,8 +55,8 @@ function accountOf(address: string): { host: string; account: string } {
 }
 
 /**
- * Whether an address plainly belongs to others than whoever keeps the `own` repositories: to another account of a
- * public forge, or to another site than such a forge.
+ * Whether an address plainly belongs to others than whoever keeps the `own` repositories: to
+ * another account of a public forge, or to another site than such a forge.
  */
 export function isThirdParty(address: string, own: readonly string[]): boolean {
   const { host, account } = accountOf(address)
@@ -68,7 +71,10 @@ const PUBLIC_REGISTRIES =
   /^(ghcr\.io|((index|registry-1)\.)?docker\.io|quay\.io|registry\.gitlab\.com|public\.ecr\.aws)$/
 const VENDOR_REGISTRIES = /^(registry\.k8s\.io|mcr\.microsoft\.com)$/
 
-/** How sure it is that an OCI artifact is published by others than whoever keeps the `own` addresses. */
+/**
+ * How sure it is that an OCI artifact is published by others than whoever keeps the `own`
+ * addresses.
+ */
 export function artifactOwner(
   address: string,
   own: readonly string[],

@@ -1,12 +1,22 @@
 import { FileTree, isWithin, joinInside } from '../../files/tree.ts'
 import type { Revisions } from '../../git/revisions.ts'
 import { bothSides } from '../../lib/sides.ts'
+import { KUSTOMIZE_GROUP } from '../../manifest/flux.ts'
+import type { KubeObject } from '../../manifest/object.ts'
 
 /**
  * A tenant's plan is made from one tree: the checkout, with the fleet's files in this directory.
  * Git refuses to track a path under `.git`, so no file of the checkout can take their place.
  */
 export const FLEET_DIRECTORY = '.git/fleet'
+
+/** The parent of the appliers that are copied from a live cluster. It exists only in the plan. */
+export const COPIES_ROOT: KubeObject = {
+  apiVersion: `${KUSTOMIZE_GROUP}/v1`,
+  kind: 'Kustomization',
+  metadata: { name: 'live-cluster' },
+  spec: { interval: '10m', prune: false, sourceRef: { kind: 'Bucket', name: 'live-cluster' } },
+}
 
 export const isInFleet = (path: string | undefined): boolean =>
   isWithin(path ?? '', FLEET_DIRECTORY)

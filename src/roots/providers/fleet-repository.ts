@@ -24,6 +24,15 @@ export interface FleetSettings {
   trackedPath(typed: string): string | undefined
 }
 
+interface FleetAddress {
+  /** The whole address, for reports. */
+  name: string
+  /** The directory, or the URL without its login. */
+  location: string
+  ref: string | undefined
+  login: string | undefined
+}
+
 interface FleetRevision {
   tree: FileTree
   /** The address of the fleet's repository. */
@@ -31,34 +40,44 @@ interface FleetRevision {
   commit?: string | undefined
 }
 
+/** A workflow pastes a secret into the URL unescaped, so a password may hold `/`, `#` or `@`. */
+const LOGIN = /^(https?:\/\/)([^/#:]*:(?!\d+\/).*?|[^/#]*)@(?=[\w.-]+(?::\d+)?\/)/
 const ACCESS_REMEDY =
   'Check the address and the ref, and give the runner access. In a workflow, check the fleet out with actions/checkout and name that directory.'
 
 const unreadable = (message: string, remedy: string): Failure =>
   failed('fleet-unreadable', message, { remedy })
 
-/** A login in the URL becomes a header for that host alone, so that no command line shows it. */
-async function remoteOf(address: string, { git }: Revisions): Promise<Remote> {
-  if (address.startsWith('file://')) return { address }
-  const url = parseGitUrl(address)
-  const hasLogin = url.protocol !== 'ssh:' && url.username !== ''
-  const origin = git.origin.remote
-  if (!hasLogin && origin && repositoryOf(origin.address) === repositoryOf(address)) return origin
-  if (!hasLogin) return guardedRemote(url, true)
-  const login = Buffer.from(`${unescapeUrl(url.username)}:${unescapeUrl(url.password)}`)
-  const key = `http.${url.origin}/.extraheader`
-  const remote = await guardedRemote(new URL(url.origin + url.pathname), true)
-  // The empty value drops the header that the runner's own settings may have for this host.
-  const headers = ['', `AUTHORIZATION: basic ${login.toString('base64')}`]
-  return {
-    ...remote,
-    config: [...(remote.config ?? []), ...headers.map((value) => [key, value] as const)],
-  }
+/** The login is cut out first, so that no later message or command line can hold it. */
+function parseAddress(text: string): FleetAddress {
+  const [, scheme, login] = LOGIN.exec(text) ?? []
+  const name = login === undefined ? text : text.replace(`${scheme}${login}@`, () => scheme ?? '')
+  const [location = '', ref] = name.split('#')
+  return { name: withoutCredentials(name), location, ref: ref || undefined, login }
 }
 
-async function readUrl(url: string, ref: string, revisions: Revisions): Promise<FleetRevision> {
+/** A login becomes a header for the fleet's host alone. */
+async function remoteOf({ location, login }: FleetAddress, { git }: Revisions): Promise<Remote> {
+  if (location.startsWith('file://')) return { address: location }
+  const url = parseGitUrl(location)
+  if (login === undefined) {
+    const origin = git.origin.remote
+    const isOrigin = origin && repositoryOf(origin.address) === repositoryOf(location)
+    return isOrigin ? origin : guardedRemote(url, true)
+  }
+  const basic = Buffer.from(unescapeUrl(login.includes(':') ? login : `${login}:`))
+  // The empty value drops the header that the runner's own settings may have for this host.
+  const headers = ['', `AUTHORIZATION: basic ${basic.toString('base64')}`].map(
+    (value) => [`http.${url.origin}/.extraheader`, value] as const,
+  )
+  const remote = await guardedRemote(url, true)
+  return { ...remote, config: [...(remote.config ?? []), ...headers] }
+}
+
+async function readUrl(address: FleetAddress, revisions: Revisions): Promise<FleetRevision> {
+  const { location: url, ref = 'HEAD' } = address
   const { git, commit } = await fetching(url, async () =>
-    fetchRevision(await remoteOf(url, revisions), ref),
+    fetchRevision(await remoteOf(address, revisions), ref),
   ).catch((error: unknown) => {
     throw unreadable(`The fleet cannot be read: ${asFailure(error).message}`, ACCESS_REMEDY)
   })
@@ -81,8 +100,7 @@ async function readClone(
 }
 
 async function readLocal(
-  typed: string,
-  ref: string | undefined,
+  { location: typed, ref }: FleetAddress,
   { offline, trackedPath }: FleetSettings,
   revisions: Revisions,
 ): Promise<FleetRevision> {
@@ -97,14 +115,16 @@ async function readLocal(
   throw unreadable(`The fleet ${typed} is not a Git clone.`, `Remove #${ref}.`)
 }
 
-function readFleet(settings: FleetSettings, revisions: Revisions): Promise<FleetRevision> {
-  const [location = '', ref] = settings.address.split('#')
-  if (!asGitUrl(location).includes('://'))
-    return readLocal(location, ref || undefined, settings, revisions)
-  if (!settings.offline || location.startsWith('file://'))
-    return readUrl(location, ref || 'HEAD', revisions)
+function readFleet(
+  address: FleetAddress,
+  settings: FleetSettings,
+  revisions: Revisions,
+): Promise<FleetRevision> {
+  const { name, location } = address
+  if (!asGitUrl(location).includes('://')) return readLocal(address, settings, revisions)
+  if (!settings.offline || location.startsWith('file://')) return readUrl(address, revisions)
   throw unreadable(
-    `The fleet ${withoutCredentials(location)} cannot be fetched under --offline.`,
+    `The fleet ${name} cannot be fetched under --offline.`,
     'Clone it, and name the directory.',
   )
 }
@@ -131,10 +151,11 @@ function mountedCluster(cluster: Cluster): Cluster {
 
 /** The clusters of another repository, which is held at one revision. */
 export function fleetRoots(settings: FleetSettings): RootProvider {
-  const name = withoutCredentials(settings.address)
+  const address = parseAddress(settings.address)
+  const { name } = address
   return async ({ revisions, paths }) => {
     try {
-      const { tree, url, commit } = await readFleet(settings, revisions)
+      const { tree, url, commit } = await readFleet(address, settings, revisions)
       const found = findClusters(
         {
           trees: { base: tree, head: tree },

@@ -77,6 +77,22 @@ async function inferredSources(live: LiveObjects, git: Checkout): Promise<KubeOb
   return (await Promise.all([...live.byId.values()].filter(isKustomization).map(infer))).flat()
 }
 
+/** A source that seems to hold the checkout under another address: a mirror, or an artifact. */
+export async function sourceMadeFromCheckout(
+  { byId }: LiveObjects,
+  git: Checkout,
+): Promise<string | undefined> {
+  const origin = git.origin.url && repositoryOf(git.origin.url)
+  for (const [id, source] of byId) {
+    const artifact = at(source, 'status', 'artifact')
+    const madeFrom = textAt(artifact, 'metadata', 'org.opencontainers.image.source')
+    const commit = /sha1:([0-9a-f]{40})$/.exec(textAt(artifact, 'revision') ?? '')?.[1]
+    if (madeFrom && repositoryOf(madeFrom) === origin) return id
+    if (commit && (await git.commitOf(commit))) return id
+  }
+  return undefined
+}
+
 function standsForCheckout(id: string, live: LiveObjects, checkout: CheckoutIdentity): boolean {
   const source = live.byId.get(id)
   if (checkout.mappings.includes(id) || artifactMappingOf(source, checkout.mappings)) return true
