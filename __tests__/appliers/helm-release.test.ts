@@ -1,4 +1,4 @@
-import { cpSync, readdirSync, readFileSync } from 'node:fs'
+import { cpSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { beforeAll, expect, it } from 'vitest'
 import { parseAllDocuments } from 'yaml'
@@ -433,11 +433,11 @@ suite('charts from servers', ['kustomize', 'helm', 'crane'], () => {
     expect(await versionUnder('--feature-gates=DisableChartDigestTracking=true')).toBe('3.0.0')
   })
 
-  it('takes a short tag before the range of that name, which an OCIRepository may not name', async () => {
+  it('takes a short tag for a range in a HelmRepository, and refuses it in an OCIRepository', async () => {
     await output('crane', ['tag', '--insecure', `${hosts.oci}/charts/app:1.0.0`, '1'])
     const [, inRepository] = WAYS[1]
     const plan = await planOf({ ...fleet(), ...inRepository('2.0.0') }, inRepository('1'))
-    expect(fieldsOf(plan, 'ConfigMap/shop/page')).toEqual({ 'data.of': ['2.0.0', '1.0.0'] })
+    expect(fieldsOf(plan, 'ConfigMap/shop/page')).toEqual({ 'data.of': ['2.0.0', '1.1.0'] })
 
     await output('crane', ['tag', '--insecure', `${hosts.oci}/charts/app:1.1.0`, '1'])
     const tagged = (tag) =>
@@ -484,7 +484,6 @@ suite('charts from servers', ['kustomize', 'helm', 'crane'], () => {
       '/index.yaml',
       '/index.yaml',
     ])
-    expect(readdirSync(join(repository.env.FLUX_PLAN_CACHE, 'sha256'))).toHaveLength(2)
   })
 
   it('takes a chart whose digest in the index is stale, as Flux does', async () => {

@@ -53,7 +53,9 @@ export function ancestorsOf(path: string): string[] {
 const EMPTY_STEPS = /^(\.?\/)+|(?<=\/)\.\//g
 const NOT_NORMAL = /(^|\/)\.{0,2}(\/|$)/
 
-/** Joins paths inside a tree, whose root is ''. As in Flux's `spec.path`, `..` stops at the root. */
+/**
+ * Joins paths inside a tree, whose root is ''. As in Flux's `spec.path`, `..` stops at the root.
+ */
 export function joinInside(...parts: string[]): string {
   const joined = parts.join('/').replace(EMPTY_STEPS, '')
   return NOT_NORMAL.test(joined) ? posix.join('/', joined).replace(/^\/|\/$/g, '') : joined
@@ -141,8 +143,8 @@ export class FileTree {
   }
 
   /**
-   * Without the files for which there is a reason to drop them. Flux archives a directory as an entry of its own,
-   * so one that loses all its files stays, empty, if `keepsDirectory` says so.
+   * Without the files for which there is a reason to drop them. Flux archives a directory as an
+   * entry of its own, so one that loses all its files stays, empty, if `keepsDirectory` says so.
    */
   without(
     reasonFor: (path: string) => string | undefined,
@@ -186,7 +188,9 @@ export function digestOf(files: Iterable<readonly [string, { id: string }]>): st
 const texts = new WeakMap<TreeFile, string>()
 const documents = new WeakMap<TreeFile, Json[]>()
 
-/** Whether reading the file throws a LimitError. Only the build that needs the file reports that. */
+/**
+ * Whether reading the file throws a LimitError. Only the build that needs the file reports that.
+ */
 export function isTooLarge(file: TreeFile): boolean {
   try {
     file.read()
@@ -201,7 +205,10 @@ export function textOf(file: TreeFile): string {
   return cached(texts, file, () => decodeText(file.read()))
 }
 
-/** What a file declares, for discovery. One that does not parse declares nothing; its build reports that. */
+/**
+ * What a file declares, for discovery. One that does not parse declares nothing; its build reports
+ * that.
+ */
 export function documentsOf(file: TreeFile): Json[] {
   return cached(documents, file, () =>
     isTooLarge(file) ? [] : flattenLists(tryParseYaml(textOf(file))),

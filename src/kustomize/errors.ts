@@ -195,7 +195,10 @@ function causeIn(output: string): string {
   return `${cause.slice(0, MESSAGE_LENGTH / 2)} … ${cause.slice(-MESSAGE_LENGTH / 2)}`
 }
 
-/** `error` may hold secrets, and only tells which file and which known cause it is about. `quotable` holds none. */
+/**
+ * `error` may hold secrets, and only tells which file and which known cause it is about. `quotable`
+ * holds none.
+ */
 export function buildFailure(inputs: Inputs, error: string, quotable: string | undefined): Failure {
   const mentioned = [...inputs.files].filter(([path]) =>
     error.includes(path.slice(path.lastIndexOf('/'))),

@@ -50,7 +50,10 @@ function decryptedFinder(inputs: Inputs, path: string): FindSecretFields | undef
   }
 }
 
-/** Finds the fields of a build's output that are secret by where they come from, although they are not in a Secret. */
+/**
+ * Finds the fields of a build's output that are secret by where they come from, although they are
+ * not in a Secret.
+ */
 export function secretFieldFinder(
   inputs: Inputs,
   withStandIns: StandInBuild | undefined,

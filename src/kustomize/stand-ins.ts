@@ -11,7 +11,10 @@ import { maskStandIns, StandIns } from '../secrets/stand-in.ts'
 import type { InputFile, Inputs, Patch } from './inputs.ts'
 
 export interface StandInInputs {
-  /** The new text of each file that holds secrets, by its workspace path. Undefined if no safe text could be made. */
+  /**
+   * The new text of each file that holds secrets, by its workspace path. Undefined if no safe text
+   * could be made.
+   */
   files: Map<string, string> | undefined
   secrets: string[]
 }
@@ -24,7 +27,10 @@ function readsData({ text }: Patch): boolean {
   )
 }
 
-/** Whether a replacement, a variable or a patch reads a field that may be secret. Names, labels and annotations are not. */
+/**
+ * Whether a replacement, a variable or a patch reads a field that may be secret. Names, labels and
+ * annotations are not.
+ */
 export function mayCopySecrets({ traits }: Inputs): boolean {
   const isPublic = (path = 'metadata.name'): boolean => /^\.?metadata\b/.test(path)
   const readsContent = traits.replacements.some(
@@ -81,7 +87,8 @@ function textWithStandIns(inputs: Inputs, path: string, text: string, standIns: 
   const place =
     file && role === 'patch' ? { patchesSecret: patchesSecret(inputs, file), under: 'patch' } : {}
   const spans = secretSpansIn(bare, place)
-  // A span is source text. A copy of it has neither its escapes nor the punctuation of a loosely indented file.
+  // A span is source text. A copy of it has neither its escapes nor the punctuation of a loosely
+  // indented file.
   if (spans.length > 0) replaceEmbedded(tryParseYaml(bare), (value) => standIns.for(value), place)
   const replaced = replaceSpans(bare, spans, (source, { isPair }) =>
     isPair ? pairWithStandIn(source, standIns) : standIns.for(source),
@@ -89,7 +96,10 @@ function textWithStandIns(inputs: Inputs, path: string, text: string, standIns: 
   return replaceCiphertexts(replaced, (ciphertext) => standIns.for(ciphertext))
 }
 
-/** Kustomize tries inline text as a path too. It was fenced as one, but a stand-in may change where it leads. */
+/**
+ * Kustomize tries inline text as a path too. It was fenced as one, but a stand-in may change where
+ * it leads.
+ */
 function mayLeaveWorkspace(text: string, replaced: string): boolean {
   const checked = new Set(scalarsOf(tryParseYaml(text)))
   return scalarsOf(tryParseYaml(replaced)).some(
@@ -113,7 +123,10 @@ export function standInsFor(inputs: Inputs): StandInInputs {
   return { files: isFenced ? files : undefined, secrets: [...standIns.secrets] }
 }
 
-/** Whether a run with stand-ins failed for the real run's reason, and not because of them: its prose is the same. */
+/**
+ * Whether a run with stand-ins failed for the real run's reason, and not because of them: its prose
+ * is the same.
+ */
 export function isSameError(real: string, withStandIns: string): boolean {
   const words = maskStandIns(withStandIns).match(/(?<=\s)[a-z]{3,}(?=[\s:,])/g) ?? []
   return words.every((word) => real.includes(word))

@@ -25,7 +25,9 @@ export class YamlLimitError extends YamlError {}
 
 const TAG = 'tag:yaml.org,2002:'
 
-/** js-yaml 4 is used because it is fast and accepts the loose indentation that Go's parser accepts. */
+/**
+ * js-yaml 4 is used because it is fast and accepts the loose indentation that Go's parser accepts.
+ */
 export function createSchema(resolve: (text: string) => Scalar): Schema {
   const typed = (text: string | null): Scalar => {
     const value = resolve(text ?? '')
@@ -174,7 +176,9 @@ export function decodeText(content: Buffer): string {
   return content.toString().replace(/^\uFEFF/, '')
 }
 
-/** JSON that is also YAML: the escapes are for characters that JSON allows raw and YAML does not. */
+/**
+ * JSON that is also YAML: the escapes are for characters that JSON allows raw and YAML does not.
+ */
 export function toFlowYaml(value: Json): string {
   return toJsonText(value).replace(/[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g, unicodeEscape)
 }

@@ -30,11 +30,16 @@ export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration'
 
 export interface Sealed {
   object: KubeObject
-  /** Why Flux would refuse the object, or why it cannot be planned. Known without asking a server. */
+  /**
+   * Why Flux would refuse the object, or why it cannot be planned. Known without asking a server.
+   */
   refusal?: Finding | undefined
 }
 
-/** Where ciphertext gets decrypted: nowhere, in documents with SOPS metadata, or also in patches and generator files. */
+/**
+ * Where ciphertext gets decrypted: nowhere, in documents with SOPS metadata, or also in patches and
+ * generator files.
+ */
 export type Decryption = 'nowhere' | 'documents' | 'anywhere'
 
 const METADATA_FIELDS =
@@ -61,7 +66,9 @@ function decodeBase64(encoded: string): Buffer | undefined {
     : undefined
 }
 
-/** SOPS fails on a plain value inside a section that it encrypted, as happens when a patch adds one. */
+/**
+ * SOPS fails on a plain value inside a section that it encrypted, as happens when a patch adds one.
+ */
 function plaintextAmongCiphertext(object: KubeObject): string | undefined {
   const sections =
     /^\^?\(?([\w|]+)\)?\$?$/
@@ -112,7 +119,10 @@ class Sealer {
     return concealCiphertexts(withoutSopsMetadata(text), this.#vault)
   }
 
-  /** Any string of any kind of object. A whole SOPS file in one is applied as it is, but never shown. */
+  /**
+   * Any string of any kind of object. A whole SOPS file in one is applied as it is, but never
+   * shown.
+   */
   text(text: string): string {
     if (!hasCiphertext(text)) return text
     return isCiphertext(text)

@@ -79,8 +79,9 @@ function mentions(document: Json, secrets: readonly string[]): SecretFields {
 }
 
 /**
- * Finds what kustomize's replacements and vars copied from a secret: whatever differs in the run with stand-ins,
- * wherever an overlay has moved it. An object without a sure twin there is searched for the values instead.
+ * Finds what kustomize's replacements and vars copied from a secret: whatever differs in the run
+ * with stand-ins, wherever an overlay has moved it. An object without a sure twin there is searched
+ * for the values instead.
  */
 export function copyFinder({
   documents = [],

@@ -23,7 +23,10 @@ import { isCiphertext, isSopsFile, RULE_FIELDS, wouldEncrypt } from './sops.ts'
 
 /** A file that differs between the revisions. */
 interface EditedFile extends TreeFile {
-  /** Its encrypted forms at the other revision. Found on first use, since most changed files are never built. */
+  /**
+   * Its encrypted forms at the other revision. Found on first use, since most changed files are
+   * never built.
+   */
   encryptedAs(): TreeFile[]
 }
 
@@ -37,7 +40,10 @@ function encryptedFormsOf(file: TreeFile | EditedFile): TreeFile[] {
   return 'encryptedAs' in file ? file.encryptedAs() : []
 }
 
-/** Whether SOPS encrypts the file at the other revision: it was committed decrypted, or is about to be encrypted. */
+/**
+ * Whether SOPS encrypts the file at the other revision: it was committed decrypted, or is about to
+ * be encrypted.
+ */
 export function isDecryptedFile(file: TreeFile): boolean {
   return encryptedFormsOf(file).length > 0
 }
@@ -56,7 +62,10 @@ function isSameKind(encrypted: Json, plain: Json): boolean {
   )
 }
 
-/** The fields of one of the file's documents that were encrypted, or that the same settings would encrypt. */
+/**
+ * The fields of one of the file's documents that were encrypted, or that the same settings would
+ * encrypt.
+ */
 export function secretFieldsOf(file: TreeFile, document: Json): Set<string> {
   const counterparts = encryptedFormsOf(file)
     .flatMap(documentsOf)
@@ -85,7 +94,10 @@ const idsIn = (file: TreeFile): string[] =>
 const settingsOf = (file: TreeFile): Json =>
   RULE_FIELDS.map((field) => at(documentsOf(file)[0], 'sops', field) ?? null)
 
-/** A file is known again by its name, also without a `.sops` in it, or by an object that it declares. */
+/**
+ * A file is known again by its name, also without a `.sops` in it, or by an object that it
+ * declares.
+ */
 function isEncryptedForm([path, file]: PathAndFile, [otherPath, other]: PathAndFile): boolean {
   if (isYamlPath(otherPath) && !isSops(other)) return false
   const isNamesake = nameOf(path) === nameOf(otherPath)
@@ -112,7 +124,10 @@ function marked(tree: FileTree, other: FileTree): FileTree {
   return files.length > 0 ? new FileTree([...tree.files, ...files], tree) : tree
 }
 
-/** Lets every build tell the files that SOPS encrypts at the other revision, and so hide their values by origin. */
+/**
+ * Lets every build tell the files that SOPS encrypts at the other revision, and so hide their
+ * values by origin.
+ */
 export function withDecryptedFilesMarked({ base, head }: Sides<FileTree>): Sides<FileTree> {
   return { base: marked(base, head), head: marked(head, base) }
 }

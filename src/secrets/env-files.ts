@@ -8,7 +8,9 @@ function isPaddedBase64(text: string): boolean {
   return text.length % 4 === 0 && hasMixedLetters && /^[A-Za-z\d+/]+=$/.test(text)
 }
 
-/** The key that kustomize reads from a `KEY=value`, if it is probably a piece of a value instead. */
+/**
+ * The key that kustomize reads from a `KEY=value`, if it is probably a piece of a value instead.
+ */
 export function strayKeyOf(pair: string): string | undefined {
   const [key = ''] = pair.split('=')
   return key === pair || !/^[\w.-]+$/.test(key) || isPaddedBase64(pair) ? key : undefined
@@ -22,7 +24,10 @@ export function pairsIn(envFile: string): string[] {
     .filter((line) => line !== '' && !line.startsWith('#'))
 }
 
-/** Kustomize knows no value of several lines, so it makes a key of each further line. These are those keys. */
+/**
+ * Kustomize knows no value of several lines, so it makes a key of each further line. These are
+ * those keys.
+ */
 export function strayKeysIn(envFile: string): string[] {
   return pairsIn(envFile).flatMap((pair) => strayKeyOf(pair) ?? [])
 }

@@ -96,7 +96,10 @@ export function withoutFormerSecrets(side: Json, other: Json | undefined, vault:
   return mapScalars(side, hide)
 }
 
-/** A list item whose name is secret cannot be paired, so any item that only the other side has may be that very one. */
+/**
+ * A list item whose name is secret cannot be paired, so any item that only the other side has may
+ * be that very one.
+ */
 export function withUnpairedItemsHidden(fields: DraftField[], vault: Vault): DraftField[] {
   const listOf = ({ path, before, after }: DraftField): string | undefined =>
     typeof path.at(-1) === 'object' && (before === undefined || after === undefined)
@@ -134,7 +137,10 @@ export function hasSameSecrets(
   return !secrets.includes(vault.anySecret()) && isEqual(secrets, secretsIn(after, vault))
 }
 
-/** Shows tokens in texts that are compared. Where one has a literal `${NAME}`, that variable's value must read differently. */
+/**
+ * Shows tokens in texts that are compared. Where one has a literal `${NAME}`, that variable's value
+ * must read differently.
+ */
 export function displayAmong(texts: readonly string[], vault: Vault): (text: string) => string {
   const literals = texts.filter((text) => text.includes('${')).join('\n')
   if (literals === '') return (text) => vault.display(text)

@@ -15,7 +15,10 @@ export interface LiveContext {
   head: KubeObject
   /** An earlier revision, or another owner, may have put a secret into any live string. */
   mayHoldSecrets: boolean
-  /** Each real value that was sent to the server in place of a token, with the template that it fills. */
+  /**
+   * Each real value that was sent to the server in place of a token, with the template that it
+   * fills.
+   */
   templates: ReadonlyMap<Scalar, string>
   /** Puts a template in place of any known secret inside a key. */
   templated(key: string): string
@@ -26,7 +29,10 @@ const SERVER_DEFAULTS = new Set<Scalar>(
   SingleStack IPv4 Filesystem OrderedReady Retain`.split(/\s+/),
 )
 
-/** Brings what a server says about one object into the same form as built objects: with tokens for all that may be secret. */
+/**
+ * Brings what a server says about one object into the same form as built objects: with tokens for
+ * all that may be secret.
+ */
 export class LiveGuard {
   readonly #context: LiveContext
   readonly #vault: Vault

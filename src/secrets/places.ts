@@ -57,7 +57,8 @@ function placeOfOperation(path: string, patchesSecret: Certainty = 'maybe'): Sec
   const steps = path.toLowerCase().split('/').filter(Boolean)
   if (steps.includes('stringdata')) return { secret: 'yes' }
   if (steps[0] === 'data' && patchesSecret !== 'no') return { secret: patchesSecret }
-  // An item of a list that has `data` is an object inside the target, of a kind that the patch does not tell.
+  // An item of a list that has `data` is an object inside the target, of a kind that the patch does
+  // not tell.
   if (/\/\d+\/data(\/|$)/.test(path)) return { secret: 'maybe' }
   if (steps.length === 0) return { patchesSecret }
   return steps.at(-1) === 'patch' ? { patchesSecret: 'maybe' } : { under: steps.at(-1) }
@@ -74,7 +75,10 @@ function isValueOfSecret(holder: JsonMap, key: string): boolean {
 const hasOpenKind = (holder: JsonMap): boolean =>
   /^(\{\{|<<|\$\{|x{5}x*$)/.test(textAt(holder, 'kind') ?? '')
 
-/** The place of one field of a map that stands at `place`. The items of a list share the list's place. */
+/**
+ * The place of one field of a map that stands at `place`. The items of a list share the list's
+ * place.
+ */
 export function placeOfField(holder: JsonMap, key: string, place: SecretPlace): SecretPlace {
   if (place.secret) return place
   const field = key.toLowerCase()

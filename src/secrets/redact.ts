@@ -17,7 +17,10 @@ function spellings(secret: string): string[] {
   return [secret, JSON.stringify(secret).slice(1, -1), bytes.toString('base64').replace(/=+$/, '')]
 }
 
-/** A value that could as well be an ordinary word or number, such as `postgres`, would garble what it is cut from. */
+/**
+ * A value that could as well be an ordinary word or number, such as `postgres`, would garble what
+ * it is cut from.
+ */
 function isDistinctive(secret: string): boolean {
   return (
     secret.length >= 16 || (secret.length >= DISTINCTIVE && !/^[a-z]+([-.][a-z]+)?$/.test(secret))
@@ -31,7 +34,10 @@ function decoded(secret: string): string[] {
   return bytes.toString('base64') === secret && isUtf8(bytes) ? [bytes.toString()] : []
 }
 
-/** Cuts whole known secrets out of texts, in plain and base64 form. This is the second line of defence, after masking by origin. */
+/**
+ * Cuts whole known secrets out of texts, in plain and base64 form. This is the second line of
+ * defence, after masking by origin.
+ */
 export class Scrubber {
   readonly #all: Set<string>
 
@@ -42,7 +48,10 @@ export class Scrubber {
     this.#all.delete('')
   }
 
-  /** The secret behind each spelling, and the lengths of those that start alike: more secrets make no search longer. */
+  /**
+   * The secret behind each spelling, and the lengths of those that start alike: more secrets make
+   * no search longer.
+   */
   readonly #index = once(() => {
     const secretOf = new Map<string, string>()
     for (const secret of [...this.#all].filter(isDistinctive))
@@ -81,7 +90,10 @@ export class Scrubber {
   }
 }
 
-/** For a message from another program, which may quote a secret cut short: removes every piece of any of them. */
+/**
+ * For a message from another program, which may quote a secret cut short: removes every piece of
+ * any of them.
+ */
 export function redactFragments(message: string, secrets: Iterable<string>): string {
   const forms = [
     ...new Set([...secrets].filter((secret) => secret.length >= SHORTEST).flatMap(spellings)),

@@ -24,7 +24,10 @@ export const RULE_FIELDS = [
   'unencrypted_suffix',
 ]
 
-/** Whether SOPS, with these settings, encrypts the value at this place. See `shouldBeEncrypted` in sops.go. */
+/**
+ * Whether SOPS, with these settings, encrypts the value at this place. See `shouldBeEncrypted` in
+ * sops.go.
+ */
 export function wouldEncrypt(settings: Json | undefined, pointer: Pointer): boolean {
   const keys = pointer.filter((step) => typeof step === 'string')
   const [only, except, onlySuffix, exceptSuffix] = RULE_FIELDS.map((field) =>
@@ -48,8 +51,9 @@ function withoutJsonMetadata(text: string): string | undefined {
 }
 
 /**
- * An encrypted YAML, JSON, dotenv or INI file without its keys, recipients and MAC. This stands in for the
- * decrypted file: it changes when a value does, and stays the same when a recipient is added.
+ * An encrypted YAML, JSON, dotenv or INI file without its keys, recipients and MAC. This stands in
+ * for the decrypted file: it changes when a value does, and stays the same when a recipient is
+ * added.
  */
 export function withoutSopsMetadata(text: string): string {
   return (

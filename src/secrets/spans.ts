@@ -83,7 +83,10 @@ const SOURCE_UNITS: Partial<Record<Scalar.Type, RegExp>> = {
 }
 const ESCAPED_SPACE = /^\\[\snrtfv_LP]$/
 
-/** Carries spans from a scalar's value over to its source. The two differ only in white space and escapes. */
+/**
+ * Carries spans from a scalar's value over to its source. The two differ only in white space and
+ * escapes.
+ */
 function inSource(spans: Span[], value: string, node: Scalar, text: string): Span[] {
   const content = contentOf(node, text)
   const pattern = SOURCE_UNITS[node.type ?? 'PLAIN'] ?? /\S/g
@@ -159,7 +162,10 @@ class DocumentSearch {
       })
   }
 
-  /** Without quotes, a value that starts with `!` or `&` reads as the tag or the anchor of an empty one. */
+  /**
+   * Without quotes, a value that starts with `!` or `&` reads as the tag or the anchor of an empty
+   * one.
+   */
   #tagOrAnchor(end: number): void {
     const start = this.#text.lastIndexOf('\n', end - 1) + 1
     const found = /(?<=:\s+)[!&]\S+\s*$/.exec(this.#text.slice(start, end))
@@ -273,14 +279,21 @@ function spansAt(text: string, place: SecretPlace, depth: number): Span[] {
   return byLine([...spans, ...inCommands, ...spansInComments(text, depth)], text)
 }
 
-const searched = new Map<string, Map<string, Span[]>>()
-
 /** Where a text that is YAML or JSON holds a Secret's values, at any depth of text within text. */
-export function secretSpansIn(text: string, place: SecretPlace = {}): Span[] {
-  if (text.length < WORTH_REMEMBERING) return spansAt(text, place, 0)
-  // A parent hands the same patch to each of its children, and most texts are the same at both revisions.
-  const byPlace = cached(searched, text, () => new Map<string, Span[]>())
-  return cached(byPlace, JSON.stringify(place), () => spansAt(text, place, 0))
+export const secretSpansIn = (text: string, place: SecretPlace = {}): Span[] =>
+  spansAt(text, place, 0)
+
+/**
+ * `secretSpansIn` that searches each long text once. A parent hands the same patch to each of its
+ * children, and most texts are the same at both revisions.
+ */
+export function rememberingSearch(): typeof secretSpansIn {
+  const searched = new Map<string, Map<string, Span[]>>()
+  return (text, place = {}) => {
+    if (text.length < WORTH_REMEMBERING) return secretSpansIn(text, place)
+    const byPlace = cached(searched, text, () => new Map<string, Span[]>())
+    return cached(byPlace, JSON.stringify(place), () => secretSpansIn(text, place))
+  }
 }
 
 /** The spans must be in order, and not overlap. */

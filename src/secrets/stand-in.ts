@@ -1,7 +1,8 @@
 import { cached } from '../lib/memo.ts'
 import { MASK } from './vault.ts'
 
-// Twelve characters that are valid base64, and all digits for a number, so that a build takes them for the real value.
+// Twelve characters that are valid base64, and all digits for a number, so that a build takes them
+// for the real value.
 const WORD = 'zzsecr'
 const NUMBER = '970793'
 export const toBase64 = (text: string): string => Buffer.from(text).toString('base64')
@@ -17,7 +18,9 @@ export function maskStandIns(text: string): string {
   return text.replace(STAND_IN, MASK).replace(/\*{3}(?:(?:\s|\\[nrt])+\*{3})+/g, MASK)
 }
 
-/** Gives a program something to work on in place of each secret. Equal secrets get equal stand-ins. */
+/**
+ * Gives a program something to work on in place of each secret. Equal secrets get equal stand-ins.
+ */
 export class StandIns {
   readonly #given = new Map<string, string>()
   /** Everything that has been replaced, whole and part by part. */

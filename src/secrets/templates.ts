@@ -1,6 +1,7 @@
 import type { Span } from './places.ts'
 
-// A chart's `{{ … }}` or a ResourceSet's `<< … >>`. The look-ahead keeps out a password that merely has such brackets.
+// A chart's `{{ … }}` or a ResourceSet's `<< … >>`. The look-ahead keeps out a password that merely
+// has such brackets.
 const EXPRESSION = /\{\{(?=-?\s|[.$]|\/\*).{0,500}?\}\}|<<(?=-?\s|inputs\b).{0,500}?>>/g
 const LITERAL = /(\\*["`])(.+?)(?<!\\)\1/g
 /** One word in brackets that is no keyword and no function of its own may be part of a password. */
@@ -9,7 +10,10 @@ const BARE_WORD = /^..-?\s+(?!(?:end|else|break|continue|now|uuidv4|inputs)\b)\w
 const NAMING_CALL =
   /\b(include|template|define|index|get|hasKey|lookup|required|fail|eq|ne)\s[^|(]*$/
 
-/** A template as YAML of the same length: an expression on a line of its own is a comment, any other is a word. */
+/**
+ * A template as YAML of the same length: an expression on a line of its own is a comment, any other
+ * is a word.
+ */
 export function blankExpressions(text: string): string {
   if (!text.includes('{{') && !text.includes('<<')) return text
   return text.replace(/^.+$/gm, (line) => {
@@ -18,7 +22,10 @@ export function blankExpressions(text: string): string {
   })
 }
 
-/** What is code in a text, marked character by character. The string literals of an expression are not code. */
+/**
+ * What is code in a text, marked character by character. The string literals of an expression are
+ * not code.
+ */
 function codeIn(text: string): Uint8Array | undefined {
   let isCode: Uint8Array | undefined
   for (const { index, 0: expression } of text.matchAll(EXPRESSION)) {
@@ -34,7 +41,9 @@ function codeIn(text: string): Uint8Array | undefined {
   return isCode
 }
 
-/** Takes a template's code out of the spans. It is no secret, and the template must still render. */
+/**
+ * Takes a template's code out of the spans. It is no secret, and the template must still render.
+ */
 export function withoutCode(spans: Span[], text: string): Span[] {
   const isCode = spans.length > 0 ? codeIn(text) : undefined
   if (!isCode) return spans

@@ -7,14 +7,20 @@ const SECTION_LINE = /^[\s-]*((string)?data|literals):/i
 const PUBLIC_FIELD = /^\s*(apiVersion|kind|metadata|type):/
 const LEADING_KEY = /^[\s-]*[\w.-]+:(\s+|$)([|>][-+\d]*\s*$)?/
 
-/** The words of a text, however often it was quoted. A backslash may also break a word, so they follow once more, joined. */
+/**
+ * The words of a text, however often it was quoted. A backslash may also break a word, so they
+ * follow once more, joined.
+ */
 export function wordsOf(text: string): string {
   if (!text.includes('\\')) return text
   const unescaped = text.replace(/\\[nrt]/g, ' ').replaceAll('\\', '')
   return `${unescaped}\n${unescaped.replace(/\s/g, '')}`
 }
 
-/** From each section of values up to the next public field beside it. Keys stay, so a template keeps its shape. */
+/**
+ * From each section of values up to the next public field beside it. Keys stay, so a template keeps
+ * its shape.
+ */
 function sectionsIn(text: string): Span[] {
   const spans: Span[] = []
   let sectionIndent: number | undefined
@@ -39,8 +45,8 @@ function isBlockStyle(text: string): boolean {
 }
 
 /**
- * For text that no parser takes, such as a broken patch or a script around a manifest. Nothing tells where a value
- * ends in it, so this errs on the side of hiding.
+ * For text that no parser takes, such as a broken patch or a script around a manifest. Nothing
+ * tells where a value ends in it, so this errs on the side of hiding.
  */
 export function spansInUnparsedText(text: string, { patchesSecret }: SecretPlace): Span[] {
   const words = wordsOf(text)

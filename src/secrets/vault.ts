@@ -33,18 +33,22 @@ export function typeOf(value: Json): Hidden['type'] {
 
 export const MASK = '***'
 
-// Valid as a plain YAML scalar, a DNS label, a label value and base64, so a token survives any build.
+// Valid as a plain YAML scalar, a DNS label, a label value and base64, so a token survives any
+// build.
 const TOKEN = /zq[0-9a-f]{12}qz/g
 
 /**
- * Built objects hold no secret: each is swapped for a token as it is read, and only the vault knows what a token
- * stands for. Equal values get equal tokens, so comparing objects works without looking inside.
+ * Built objects hold no secret: each is swapped for a token as it is read, and only the vault knows
+ * what a token stands for. Equal values get equal tokens, so comparing objects works without
+ * looking inside.
  */
 export class Vault {
   readonly #entries = new Map<string, Hidden>()
   readonly #key = randomBytes(32)
 
-  /** `identity` tells unknown values apart: a ciphertext, or the variables that an expression reads. */
+  /**
+   * `identity` tells unknown values apart: a ciphertext, or the variables that an expression reads.
+   */
   conceal(hidden: Hidden, identity = ''): string {
     const description = JSON.stringify([hidden, identity])
     // A token for a known value is keyed, so that it cannot be used to test guesses.

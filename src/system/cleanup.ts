@@ -16,7 +16,10 @@ function runPending(): void {
   pending.clear()
 }
 
-/** Runs a synchronous step when the program ends, by a signal too. Returns a function that cancels it. */
+/**
+ * Runs a synchronous step when the program ends, by a signal too. Returns a function that cancels
+ * it.
+ */
 export function onExit(cleanUp: () => void): () => void {
   if (!listening) {
     listening = true

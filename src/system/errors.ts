@@ -1,10 +1,14 @@
-/** A fault that ends the run. Its message names the cause and the remedy, and is printed as it is. */
+/**
+ * A fault that ends the run. Its message names the cause and the remedy, and is printed as it is.
+ */
 export class UserError extends Error {}
 
 /** Input past one of the stated limits, or a child process that was stopped. */
 export class LimitError extends UserError {}
 
-/** The cluster as a whole cannot be used. Nothing that it said before may be trusted to be complete. */
+/**
+ * The cluster as a whole cannot be used. Nothing that it said before may be trusted to be complete.
+ */
 export class ClusterError extends Error {}
 
 export function messageOf(error: unknown): string {

@@ -3,6 +3,7 @@ import { runTemplates, writeAsYaml } from '../../../src/appliers/resource-set/te
 import { findOnPath } from '../../../src/programs/find.ts'
 import { suite } from '../../support/suite.ts'
 
+const ENGINE = { helm: findOnPath('helm'), printed: new Map() }
 const SET = {
   town: 'Port Ann & Co',
   tonnes: 2000000,
@@ -59,7 +60,7 @@ const OUTPUTS = [
 ]
 
 const render = (templates, sets = [SET], standIns = []) =>
-  runTemplates(findOnPath('helm'), { templates, sets, standIns })
+  runTemplates(ENGINE, { templates, sets, standIns })
 const textsOf = ({ outputs }) => outputs.map((row) => row.map(({ text }) => text))
 
 suite("the operator's templates, run by helm", ['helm'], () => {
@@ -118,7 +119,7 @@ suite("the operator's templates, run by helm", ['helm'], () => {
 
   it('are written out with sorted keys, and without needless quotes', async () => {
     const entry = { b10: '<< inputs.n >>', b2: '16', a: [2000000, null] }
-    expect(await writeAsYaml(findOnPath('helm'), [entry])).toEqual([
+    expect(await writeAsYaml(ENGINE, [entry])).toEqual([
       'a:\n- 2000000\n- null\nb2: "16"\nb10: << inputs.n >>\n',
     ])
   })

@@ -14,12 +14,18 @@ export interface Capabilities {
 /** What a chart is told when it asks about an API. */
 export interface ServedApis {
   served: readonly string[]
-  /** `group`, `group/` for its versions, or `group/Kind`: what is absent unless it is among the served. */
+  /**
+   * `group`, `group/` for its versions, or `group/Kind`: what is absent unless it is among the
+   * served.
+   */
   decided: readonly string[]
   isComplete: boolean
 }
 
-/** What Kubernetes serves by default, with the first minor version that does and the first that no longer does. */
+/**
+ * What Kubernetes serves by default, with the first minor version that does and the first that no
+ * longer does.
+ */
 const BUILT_IN: [apiVersion: string, kinds: string, since?: number, until?: number][] = [
   [
     'v1',
@@ -84,7 +90,10 @@ function builtInApis(kubernetesVersion: string): string[] {
   ])
 }
 
-/** Adds what these objects show: a definition brings its API, and any other object could not be applied without its own. */
+/**
+ * Adds what these objects show: a definition brings its API, and any other object could not be
+ * applied without its own.
+ */
 export function withApisOf(
   capabilities: Capabilities,
   objects: readonly KubeObject[],

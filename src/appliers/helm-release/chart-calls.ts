@@ -58,7 +58,10 @@ export class ChartCalls {
   readonly isRandom: boolean
   readonly asksAboutApis: boolean
   readonly looksUp: boolean
-  /** A template of objects asks whether this is an install. Helpers ask only to choose a value or a message. */
+  /**
+   * A template of objects asks whether this is an install. Helpers ask only to choose a value or a
+   * message.
+   */
   readonly asksAboutInstall: boolean
   readonly #parts: TemplatePart[] = []
   readonly #actionsInData: string[] = []
@@ -83,13 +86,18 @@ export class ChartCalls {
     this.#callsTpl = tokens.includes('tpl')
   }
 
-  /** The actions that vary in the text that the chart may hand to `tpl`, each with its pinned form. */
+  /**
+   * The actions that vary in the text that the chart may hand to `tpl`, each with its pinned form.
+   */
   actionsInData(values: Json): Map<string, string> {
     const actions = this.#callsTpl ? [...this.#actionsInData, ...actionsInValues(values)] : []
     return new Map(actions.map((action) => [action, rewriteAction(action, pinned)]))
   }
 
-  /** The APIs outside Kubernetes itself that are spelled out where the chart asks, or calls a helper that does. */
+  /**
+   * The APIs outside Kubernetes itself that are spelled out where the chart asks, or calls a helper
+   * that does.
+   */
   readonly askedApis = once((): string[] => {
     const asking = this.#parts.filter(({ tokens }) => [...tokens].some(isApiQuestion))
     const names = new Set(asking.map(({ name }) => name))

@@ -21,7 +21,10 @@ const SCHEMA = /(^|\/)values\.schema\.json$/
 const PACKED_SUBCHART = /(^|\/)charts\/[^/]+\.tgz$/
 const PACKING_DEPTH = 10
 
-/** Helm would follow a reference in a schema to any URL or file, so those that leave the schema are dropped. */
+/**
+ * Helm would follow a reference in a schema to any URL or file, so those that leave the schema are
+ * dropped.
+ */
 function selfContained(text: string): string {
   try {
     const schema = JSON.parse(text) as Json
@@ -74,7 +77,9 @@ const isSchema = (path: string): boolean => SCHEMA.test(path)
 
 /** How a chart is written out for helm. */
 export interface Edition {
-  /** The pinned templates and their helpers. Without it, the templates are as the chart has them. */
+  /**
+   * The pinned templates and their helpers. Without it, the templates are as the chart has them.
+   */
   pinning?: { helpers: string; includesTpl: boolean } | undefined
   withSchemas: boolean
 }

@@ -4,7 +4,9 @@ import type { Vault } from '../../secrets/vault.ts'
 /** What a plan shows for a value that is random or depends on the time. */
 const GENERATED = '<generated>'
 
-/** Tokens of equal identity are equal, so an edit to what a random value is made from still shows. */
+/**
+ * Tokens of equal identity are equal, so an edit to what a random value is made from still shows.
+ */
 export const generatedToken = (vault: Vault, identity = '', type?: 'number'): string =>
   vault.conceal({ secret: false, template: GENERATED, type }, identity)
 

@@ -87,7 +87,10 @@ function blankScalar(
   return Buffer.from(text).toString('base64')
 }
 
-/** For each object, its twin in another render: by identity, and by position among those whose names vary. */
+/**
+ * For each object, its twin in another render: by identity, and by position among those whose names
+ * vary.
+ */
 function twinsIn(first: Templated[], other: Templated[] | undefined): (KubeObject | undefined)[] {
   if (!other) return []
   const identity = ({ object, template }: Templated): string =>
@@ -109,7 +112,10 @@ function alternative(text: string, vault: Vault): string {
   )
 }
 
-/** Gives a hidden number or boolean a value of its type. `other` asks for different stand-ins throughout. */
+/**
+ * Gives a hidden number or boolean a value of its type. `other` asks for different stand-ins
+ * throughout.
+ */
 export function withStandIns(values: Json, vault: Vault, other: boolean): Json {
   const spelled = (text: string): string => (other ? alternative(text, vault) : text)
   return mapScalars(
@@ -129,8 +135,8 @@ export function withStandIns(values: Json, vault: Vault, other: boolean): Json {
 }
 
 /**
- * The first render, with a token for what is random and for what the chart computes from a stand-in. A stand-in that it
- * merely copies stays the token that it was.
+ * The first render, with a token for what is random and for what the chart computes from a
+ * stand-in. A stand-in that it merely copies stays the token that it was.
  */
 export function withoutNoise(renders: Renders, vault: Vault): SteadyObject[] {
   const twins = [renders.again, renders.second, renders.withOtherStandIns].map((each) =>

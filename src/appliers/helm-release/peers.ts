@@ -18,8 +18,8 @@ const chartOf = (release: KubeObject): string =>
   )
 
 /**
- * The appliers that may supply the APIs that decide this change, and the releases that may also render the objects
- * that this one gains or loses.
+ * The appliers that may supply the APIs that decide this change, and the releases that may also
+ * render the objects that this one gains or loses.
  */
 export function peersOf(
   release: KubeObject,

@@ -2,11 +2,14 @@ import type { ServedApis } from './capabilities.ts'
 import type { Replacement } from './template-actions.ts'
 
 /**
- * No number of renders can tell a random value of a small range, or the order of a short map, from an edit. So the
- * template functions that vary are swapped for helpers whose answers are fixed: they are pinned.
+ * No number of renders can tell a random value of a small range, or the order of a short map, from
+ * an edit. So the template functions that vary are swapped for helpers whose answers are fixed:
+ * they are pinned.
  */
 export interface Answers {
-  /** Which of two fixed values each random function gives. With `stop`, calling one ends the render. */
+  /**
+   * Which of two fixed values each random function gives. With `stop`, calling one ends the render.
+   */
   random: 'first' | 'second' | 'stop'
   /** The answer about an API that is not known to be served or absent. */
   undecidedApis: 'absent' | 'served' | 'stop'
@@ -22,7 +25,10 @@ const pem = (type: string, salt: string): string =>
 
 interface Helper {
   functions: string[]
-  /** The pipeline that prints the first or the second value. Its dot is the list of the call's arguments. */
+  /**
+   * The pipeline that prints the first or the second value. Its dot is the list of the call's
+   * arguments.
+   */
   value(isFirst: boolean, letter: string): string
   /** Turns the printed text into what the function returns. */
   conversion?: string

@@ -18,8 +18,8 @@ function withoutBlanks(value: Json, ownKey = ''): Json {
 }
 
 /**
- * An object as it lands in the cluster: in the release's namespace unless it names one, and without the `env:` or
- * `resources: {}` that a template prints when it has nothing to put there.
+ * An object as it lands in the cluster: in the release's namespace unless it names one, and without
+ * the `env:` or `resources: {}` that a template prints when it has nothing to put there.
  */
 export function placed(
   object: KubeObject,

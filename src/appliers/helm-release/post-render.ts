@@ -28,7 +28,10 @@ export function strategyOf(release: KubeObject, postRendersHooks: boolean): Post
   return postRendersHooks ? 'combined' : 'nohooks'
 }
 
-/** helm-controller passes every render through kustomize's library, which refuses what helm itself accepts. */
+/**
+ * helm-controller passes every render through kustomize's library, which refuses what helm itself
+ * accepts.
+ */
 function checkRepeats(objects: SteadyObject[]): void {
   const refused = 'helm template accepts that, but helm-controller does not.'
   for (const { object, template, repeatedKey } of objects) {
@@ -92,7 +95,10 @@ export interface PostRenderTools {
   vault: Vault
 }
 
-/** Applies the release's post-renderers, common metadata and origin labels (helm-controller postrender/build.go). */
+/**
+ * Applies the release's post-renderers, common metadata and origin labels (helm-controller
+ * postrender/build.go).
+ */
 export async function postRender(
   objects: SteadyObject[],
   release: KubeObject,

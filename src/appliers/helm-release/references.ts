@@ -37,7 +37,10 @@ const namesAnApplier = (text: string): boolean =>
 
 const nestingTemplates = new WeakMap<TreeFile, boolean>()
 
-/** A template is not YAML yet, so its text is all there is to go by. The answer only chooses what to render. */
+/**
+ * A template is not YAML yet, so its text is all there is to go by. The answer only chooses what to
+ * render.
+ */
 export function chartMayNest(files: readonly TreeFile[]): boolean {
   return files.some((file) => {
     const isPacked =
@@ -93,7 +96,10 @@ function localCharts(revisions: Revisions): { hasCharts: boolean; mayNest: boole
 const releasesIn = (outline: BuildOutline): Json[] =>
   ['HelmRelease', 'HelmChart'].flatMap((kind) => outline.documentsOfKind(kind))
 
-/** The parts of releases, and of the patches that may reach them, that name a chart, a source or values. */
+/**
+ * The parts of releases, and of the patches that may reach them, that name a chart, a source or
+ * values.
+ */
 function referencesIn(outline: BuildOutline): Json[] {
   const documents = [...releasesIn(outline), ...outline.patches()]
   const inFields = documents.flatMap((document) =>
@@ -128,7 +134,10 @@ function mayReadFiles(outline: BuildOutline, { mappedSources }: Tools): boolean 
   )
 }
 
-/** Whether a text may name an applier other than in the header of one release. Few do, and only those are parsed. */
+/**
+ * Whether a text may name an applier other than in the header of one release. Few do, and only
+ * those are parsed.
+ */
 function namesInnerApplier(text: string): boolean {
   const rest = text
     .replace(`apiVersion: ${HELM_GROUP}/v`, '')

@@ -109,7 +109,10 @@ class ChartRenderer {
     return { first, again: optional(again), second: optional(second), withOtherStandIns }
   }
 
-  /** The chart as it is gives the error with the right positions, or works where pinned values do not serve. */
+  /**
+   * The chart as it is gives the error with the right positions, or works where pinned values do
+   * not serve.
+   */
   async #afterFailure(failure: Failure): Promise<RenderResult> {
     const isAltered = this.#job.chart.hasPinnedCalls || this.#actionsInData.size > 0
     const first = isAltered ? await this.run(undefined) : failure
@@ -124,7 +127,8 @@ class ChartRenderer {
     const asks = chart.calls.asksAboutApis || this.#tokensInData.some(isApiQuestion)
     const mayAsk = !useShortcuts || (asks && !apis.isComplete)
 
-    // Most releases reach neither a random function nor an undecided API, and one render that stops at them proves it.
+    // Most releases reach neither a random function nor an undecided API, and one render that stops
+    // at them proves it.
     const proof = useShortcuts && (mayBeRandom || mayAsk) ? await this.run(STOP) : undefined
     if (Array.isArray(proof)) return { renders: await this.#complete(proof, ABSENT, false) }
 
@@ -153,7 +157,10 @@ class ChartRenderer {
 export const renderChart = (job: RenderJob): Promise<RenderResult> =>
   new ChartRenderer(job).render()
 
-/** One pinned render that is given every undecided API, or nothing if it fails. Equal values give equal objects. */
+/**
+ * One pinned render that is given every undecided API, or nothing if it fails. Equal values give
+ * equal objects.
+ */
 export async function renderOnce(job: RenderJob): Promise<KubeObject[] | undefined> {
   const result = await new ChartRenderer(job).run(SERVED).catch(asFailure)
   return result instanceof Failure ? undefined : result.map(({ object }) => object)

@@ -40,7 +40,9 @@ const kindsOf = ({ scope }: Release, group: string): string[] => [
   ...new Set(SIDES.flatMap((side) => kindsInFiles(scope.tools.revisions.trees[side], group))),
 ]
 
-/** Definitions that a chart renders only while their API is absent. Counting them would undo them. */
+/**
+ * Definitions that a chart renders only while their API is absent. Counting them would undo them.
+ */
 const conditional = new WeakSet<KubeObject>()
 
 export function noteConditionalDefinitions({ objects, undecided }: ChartRendering): void {
@@ -51,8 +53,9 @@ export function noteConditionalDefinitions({ objects, undecided }: ChartRenderin
 }
 
 /**
- * What the cluster serves at each revision, among the groups that the charts ask about. A definition counts at its own
- * revision. An object that Git applies at either one shows that its API comes from elsewhere.
+ * What the cluster serves at each revision, among the groups that the charts ask about. A
+ * definition counts at its own revision. An object that Git applies at either one shows that its
+ * API comes from elsewhere.
  */
 export function capabilitiesOf(
   pair: Partial<Sides<Release>>,

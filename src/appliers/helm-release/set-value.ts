@@ -1,7 +1,8 @@
 import { child, isMap, type Json, mapAt, type Pointer, type Scalar } from '../../manifest/json.ts'
 import { failed } from '../../plan/finding.ts'
 
-// A `targetPath` and its value are read as `helm --set path=value` reads them (Helm's strvals/parser.go).
+// A `targetPath` and its value are read as `helm --set path=value` reads them (Helm's
+// strvals/parser.go).
 
 export interface Assignment {
   path: string
@@ -67,7 +68,10 @@ export function parseAssignments(targetPath: string, text: string, where: string
   }
 }
 
-/** Whether the way to a path leads through a key that holds neither the map nor the list that the next step needs. */
+/**
+ * Whether the way to a path leads through a key that holds neither the map nor the list that the
+ * next step needs.
+ */
 export function isBlocked(holder: Json | undefined, [step, next, ...rest]: Pointer): boolean {
   if (step === undefined || next === undefined) return false
   const inner = child(holder, step)
@@ -75,7 +79,10 @@ export function isBlocked(holder: Json | undefined, [step, next, ...rest]: Point
   return fits ? isBlocked(inner, [next, ...rest]) : inner !== undefined && typeof step === 'string'
 }
 
-/** Writes in place, as Helm does, so that it also reaches a map or list that the inline values share. */
+/**
+ * Writes in place, as Helm does, so that it also reaches a map or list that the inline values
+ * share.
+ */
 export function setInPlace(holder: Json | undefined, [step, ...rest]: Pointer, value: Json): Json {
   if (step === undefined) return value
   const inner = setInPlace(child(holder, step), rest, value)

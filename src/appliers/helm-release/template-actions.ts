@@ -8,7 +8,9 @@ export function actionsIn(text: string): string[] {
   return text.includes('{{') ? [...text.matchAll(ACTION)].flatMap((match) => match[1] ?? []) : []
 }
 
-/** Strings, names and chains of fields are one token each. Joined, the tokens give the action back. */
+/**
+ * Strings, names and chains of fields are one token each. Joined, the tokens give the action back.
+ */
 export function tokensOf(action: string): string[] {
   return action.match(TOKEN) ?? []
 }

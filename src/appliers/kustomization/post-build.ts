@@ -282,7 +282,10 @@ function parseOutput(text: string, inputs: Inputs): Json {
   }
 }
 
-/** What the controller does with kustomize's output: check, decrypt, substitute and label each object. */
+/**
+ * What the controller does with kustomize's output: check, decrypt, substitute and label each
+ * object.
+ */
 export function finishBuild(documents: string[], finishing: Finishing): Build {
   checkCount(documents.length)
   const objects = new Map<string, BuiltObject>()

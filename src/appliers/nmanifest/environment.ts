@@ -39,7 +39,10 @@ interface GeneratedDocument {
   template: string
 }
 
-/** Templates come from a pull request, so they run in WebAssembly, in a process of their own with capped memory and time. */
+/**
+ * Templates come from a pull request, so they run in WebAssembly, in a process of their own with
+ * capped memory and time.
+ */
 async function renderTemplates(job: TemplateJob): Promise<WorkerReply[]> {
   const worker = fileURLToPath(new URL('template-worker.js', import.meta.url))
   const options = { input: JSON.stringify(job), seconds: LIMITS.templateSeconds }
@@ -164,7 +167,10 @@ function objectsOf(
   })
 }
 
-/** Renders an environment as nmanifest does, but in sorted order and without sharing maps between configs. */
+/**
+ * Renders an environment as nmanifest does, but in sorted order and without sharing maps between
+ * configs.
+ */
 export async function renderEnvironment(inputs: Inputs, vault: Vault): Promise<Build> {
   const failures: Finding[] = []
   const warnings: Finding[] = []

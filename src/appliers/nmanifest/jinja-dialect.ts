@@ -29,7 +29,10 @@ function printing(code: string): string {
   return `{%${before} with __value = (${expression}) %}{{ __value|__print(__value is none, __value is float)|safe }}{% endwith ${after}%}`
 }
 
-/** Rewrites a Jinja2 template, line for line, so that MiniJinja prints values as Python does and escapes nothing. */
+/**
+ * Rewrites a Jinja2 template, line for line, so that MiniJinja prints values as Python does and
+ * escapes nothing.
+ */
 export function toEngineDialect(template: string): string {
   const source = template.replace(/\r\n?/g, '\n')
   let result = ''

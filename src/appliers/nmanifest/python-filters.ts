@@ -1,6 +1,9 @@
 import { percentEncode, unicodeEscape } from '../../lib/escapes.ts'
 
-/** A value as the engine hands it to a filter: maps are Maps with sorted keys, and none is undefined. */
+/**
+ * A value as the engine hands it to a filter: maps are Maps with sorted keys, and none is
+ * undefined.
+ */
 export type Value = undefined | null | boolean | number | string | Value[] | Map<Value, Value>
 
 /** The keys of a map in the order in which its author wrote them. */

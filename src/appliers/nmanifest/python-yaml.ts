@@ -18,7 +18,10 @@ function resolvePython(text: string): Scalar {
 
 export const PYTHON_SCHEMA = createSchema(resolvePython)
 
-/** JavaScript cannot tell 1.0 from 1, so for templates a whole float is the text that Python prints for it. */
+/**
+ * JavaScript cannot tell 1.0 from 1, so for templates a whole float is the text that Python prints
+ * for it.
+ */
 export const PARAMETER_SCHEMA = createSchema((text) => {
   const value = resolvePython(text)
   return typeof value === 'bigint'

@@ -83,7 +83,8 @@ function renderAll({ sets, renders }: TemplateJob): WorkerReply[] {
       results.push({ outputs })
     } catch (error) {
       results.push({ outputs: [], error: describe(error, current) })
-      // After a trap the engine's memory cannot be trusted, and the next config would hit the same limit.
+      // After a trap the engine's memory cannot be trusted, and the next config would hit the same
+      // limit.
       if (results.at(-1)?.error?.isLimit) break
     }
   }

@@ -66,7 +66,10 @@ async function revisionOf({ namespace, name }: Artifact, scope: Scope): Promise<
   return scope.tools.vault.conceal({ secret: false, template: '<revision>' }, digestOf(files))
 }
 
-/** What a provider of the type ExternalArtifact exports. Undefined if Git declares nothing that makes artifacts there. */
+/**
+ * What a provider of the type ExternalArtifact exports. Undefined if Git declares nothing that
+ * makes artifacts there.
+ */
 export async function artifactSets(
   provider: KubeObject,
   scope: Scope,

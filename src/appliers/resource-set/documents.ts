@@ -17,6 +17,7 @@ import {
   type Job,
   type Output,
   runTemplates,
+  type TemplateEngine,
   type TemplateFailure,
   type TemplateResult,
   writeAsYaml,
@@ -31,7 +32,7 @@ export interface RenderedTemplate {
 }
 
 export interface TemplateTools {
-  helm: string
+  engine: TemplateEngine
   vault: Vault
 }
 
@@ -49,7 +50,7 @@ export function describeSubject({ template, set }: TemplateAndInputs): string {
 
 async function withTexts(
   written: WrittenTemplate[],
-  { helm, vault }: TemplateTools,
+  { engine, vault }: TemplateTools,
 ): Promise<Template[]> {
   const revealed = written.map((template) => ({
     ...template,
@@ -57,7 +58,7 @@ async function withTexts(
   }))
   const entries = revealed.filter(isEntry)
   const texts = await writeAsYaml(
-    helm,
+    engine,
     entries.map(({ content }) => content),
   )
   return revealed.map((template) => ({
@@ -162,7 +163,9 @@ class TemplateRenderer {
     }
   }
 
-  /** The documents of one output, or the offset of the action at which a hidden value decides them. */
+  /**
+   * The documents of one output, or the offset of the action at which a hidden value decides them.
+   */
   #read(
     output: Output,
     other: Output,
@@ -184,7 +187,7 @@ class TemplateRenderer {
   }
 
   async render(
-    helm: string,
+    engine: TemplateEngine,
   ): Promise<{ rendered: RenderedTemplate[]; unknown: PositionedFinding[] }> {
     const job: Job = {
       templates: this.#templates.map(({ text }) => text),
@@ -192,8 +195,8 @@ class TemplateRenderer {
       standIns: this.#standIns.tokens,
     }
     const [first, other = first] = await Promise.all([
-      runTemplates(helm, job),
-      job.standIns.length > 0 ? runTemplates(helm, this.#standIns.respelled(job)) : undefined,
+      runTemplates(engine, job),
+      job.standIns.length > 0 ? runTemplates(engine, this.#standIns.respelled(job)) : undefined,
     ])
     if ('failure' in first) throw this.#toFailure(first.failure, other)
     if ('failure' in other) throw this.#toFailure({ ...other.failure, uses: undefined }, first)
@@ -219,13 +222,16 @@ class TemplateRenderer {
   }
 }
 
-/** Renders each template for each set, or once if there is no set. What a hidden value decides is left out, as unknown. */
+/**
+ * Renders each template for each set, or once if there is no set. What a hidden value decides is
+ * left out, as unknown.
+ */
 export async function renderDocuments(
   written: WrittenTemplate[],
   sets: InputSet[],
   tools: TemplateTools,
 ): Promise<{ rendered: RenderedTemplate[]; unknown: PositionedFinding[] }> {
-  const { helm, vault } = tools
+  const { engine, vault } = tools
   const holdsSecret = vault
     .entriesIn(written.map(({ content }) => content))
     .some(({ embedded }) => embedded)
@@ -235,5 +241,5 @@ export async function renderDocuments(
     sets.length > 0 ? sets : [undefined],
     vault,
     !holdsSecret,
-  ).render(helm)
+  ).render(engine)
 }

@@ -1,15 +1,17 @@
+import { cached } from '../../lib/memo.ts'
 import type { FindObject, Reference } from '../../manifest/flux.ts'
 import { type Json, listAt } from '../../manifest/json.ts'
 import type { KubeObject } from '../../manifest/object.ts'
 import { asFailure } from '../../plan/finding.ts'
 import { findBinary } from '../../programs/find.ts'
-import type { Scope } from '../kind.ts'
+import type { Scope, Tools } from '../kind.ts'
 import { type Completed, withDataOfOthers } from './copies.ts'
 import { renderDocuments } from './documents.ts'
 import { ExpansionFailure, type PositionedFinding } from './faults.ts'
 import { combineInputs, type Exports, type InputSet } from './input-sets.ts'
 import { selectObjects } from './objects.ts'
 import { type Chosen, chooseProviders, exportsOf } from './providers.ts'
+import type { TemplateEngine } from './template/run.ts'
 import { templatesOf } from './templates.ts'
 
 /** A ResourceSet's input sets, as far as they are known. */
@@ -37,6 +39,14 @@ export interface ExpandedSet {
   /** The ConfigMaps and Secrets that its objects take data from. */
   references: Reference[]
 }
+
+const engines = new WeakMap<Tools, Promise<TemplateEngine>>()
+
+const engineOf = (tools: Tools): Promise<TemplateEngine> =>
+  cached(engines, tools, async () => ({
+    helm: await findBinary('helm', tools.offline),
+    printed: new Map(),
+  }))
 
 function toPositioned(error: unknown): PositionedFinding {
   return error instanceof ExpansionFailure ? error : { finding: asFailure(error).finding }
@@ -70,7 +80,7 @@ export async function expand(
   { sets, unknown, failure }: Collected,
   scope: Scope,
 ): Promise<ExpandedSet> {
-  const { vault, offline } = scope.tools
+  const { vault } = scope.tools
   const references: Reference[] = []
   const find: FindObject = (reference) => {
     references.push(reference)
@@ -82,7 +92,7 @@ export async function expand(
     const rendersNothing = sets.length === 0 && listAt(resourceSet, 'spec', 'inputsFrom').length > 0
     if (failure || rendersNothing) return { objects: [], unknown, failure, references }
     const documents = await renderDocuments(templates, sets, {
-      helm: await findBinary('helm', offline),
+      engine: await engineOf(scope.tools),
       vault,
     })
     const objects = withDataOfOthers(selectObjects(resourceSet, documents.rendered), find, vault)

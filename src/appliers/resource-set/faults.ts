@@ -1,7 +1,10 @@
 import type { Pointer } from '../../manifest/json.ts'
 import { errorFinding, type Finding, uncheckedFinding } from '../../plan/finding.ts'
 
-/** A place in a ResourceSet or a provider. `line` counts the lines with content of a multi-line text, from 0. */
+/**
+ * A place in a ResourceSet or a provider. `line` counts the lines with content of a multi-line
+ * text, from 0.
+ */
 export interface Position {
   pointer: Pointer
   line?: number
@@ -13,7 +16,9 @@ export interface PositionedFinding {
   position?: Position | undefined
 }
 
-/** Thrown where the operator would apply nothing and prune nothing, or where nothing can be known. */
+/**
+ * Thrown where the operator would apply nothing and prune nothing, or where nothing can be known.
+ */
 export class ExpansionFailure extends Error implements PositionedFinding {
   readonly finding: Finding
   readonly position: Position | undefined

@@ -8,7 +8,10 @@ import { type ExpandedSet, expand, type SetRevision } from './expand.ts'
 import type { PositionedFinding } from './faults.ts'
 import type { Generated } from './objects.ts'
 
-/** Selectors that never found a provider in Git would otherwise pass for a ResourceSet that makes nothing. */
+/**
+ * Selectors that never found a provider in Git would otherwise pass for a ResourceSet that makes
+ * nothing.
+ */
 const EMPTY_SELECTORS: PositionedFinding = {
   finding: uncheckedFinding(
     'provider-unknown',
@@ -28,7 +31,10 @@ function isUsedByOthers(name: string, { object, scope }: SetRevision): boolean {
   )
 }
 
-/** For objects that it newly takes data from. A Secret is often made outside Git, so only a likely typo counts. */
+/**
+ * For objects that it newly takes data from. A Secret is often made outside Git, so only a likely
+ * typo counts.
+ */
 function unknownOriginals(references: readonly Reference[], own: SetRevision): PositionedFinding[] {
   const { scope } = own
   return uniqueBy(references, idOf).flatMap((reference) => {

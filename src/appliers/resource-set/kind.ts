@@ -114,8 +114,8 @@ function reasons(base: ResourceSetInputs, head: ResourceSetInputs): string[] {
 }
 
 /**
- * The ResourceSet and its providers are applied one by one, and a provider exports its new inputs only once it has run.
- * Their exports stand for the files of a mix.
+ * The ResourceSet and its providers are applied one by one, and a provider exports its new inputs
+ * only once it has run. Their exports stand for the files of a mix.
  */
 function mixes(base: ResourceSetInputs, head: ResourceSetInputs | undefined): Mix[] {
   const providersOf = ({ collected }: ResourceSetInputs): Json =>

@@ -58,7 +58,10 @@ function objectsIn(rendered: RenderedTemplate): KubeObject[] {
     .filter(({ apiVersion }) => groupOf(apiVersion) !== 'kustomize.config.k8s.io')
 }
 
-/** The objects that the operator keeps, with its labels: the first of each name, unless that is disabled. */
+/**
+ * The objects that the operator keeps, with its labels: the first of each name, unless that is
+ * disabled.
+ */
 export function selectObjects(resourceSet: KubeObject, all: RenderedTemplate[]): Generated[] {
   const selected = new Map<string, Generated>()
   for (const rendered of all) {

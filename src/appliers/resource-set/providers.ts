@@ -38,7 +38,9 @@ export interface Chosen {
 
 const typeOf = (provider: KubeObject): string => textAt(provider, 'spec', 'type') ?? ''
 
-/** The inputs reach the provider's status by a merge patch, which drops a null field at any depth. */
+/**
+ * The inputs reach the provider's status by a merge patch, which drops a null field at any depth.
+ */
 function withoutNullFields(value: Json): Json {
   if (Array.isArray(value)) return value.map(withoutNullFields)
   if (!isMap(value)) return value
@@ -98,7 +100,10 @@ export function chooseProviders(resourceSet: KubeObject, scope: Scope): Chosen[]
   }))
 }
 
-/** The live status, if it still holds for this provider. The defaults that are mixed into it may be secret, or old. */
+/**
+ * The live status, if it still holds for this provider. The defaults that are mixed into it may be
+ * secret, or old.
+ */
 function liveSets(provider: KubeObject, reference: Reference, scope: Scope): JsonMap[] | undefined {
   const status = at(scope.findLive(reference), 'status')
   if (at(status, 'exportedInputs') === undefined && !textAt(status, 'lastExportedRevision'))
@@ -174,7 +179,8 @@ export async function exportsOf(
       position,
     }
   }
-  // Until it runs, a provider keeps what it exported before this change, which for a new one is nothing.
+  // Until it runs, a provider keeps what it exported before this change, which for a new one is
+  // nothing.
   const isYetToRun = scope.side !== scope.role && !isAwaited
   const running = isSuspended(object) || isYetToRun ? scope.findAtBase(reference) : object
   if (!running) return { provider: object, sets: [] }

@@ -5,7 +5,8 @@ import { resolvePlainScalar } from '../../manifest/scalars.ts'
 import type { Vault } from '../../secrets/vault.ts'
 import type { Job, Uses } from './template/run.ts'
 
-// No token has any of these letters, so whatever is cut out of a stand-in differs between the two spellings.
+// No token has any of these letters, so whatever is cut out of a stand-in differs between the two
+// spellings.
 const OTHER_LETTERS = 'ghijklmnoprstuvw'
 const TELLING_LENGTH = 8
 const OTHER_SPELLING = new RegExp(`x[${OTHER_LETTERS}]{18}x`, 'g')
@@ -42,8 +43,9 @@ function replaceDifference(
 }
 
 /**
- * Templates get a token for each secret or unknown value, never the value. A second rendering with every token spelled
- * another way shows what was only copied, what was computed from one, and what was decided by one.
+ * Templates get a token for each secret or unknown value, never the value. A second rendering with
+ * every token spelled another way shows what was only copied, what was computed from one, and what
+ * was decided by one.
  */
 export class TemplateStandIns {
   readonly tokens: string[]
@@ -96,8 +98,8 @@ export class TemplateStandIns {
   }
 
   /**
-   * Hides what differs between the two renderings, and keeps the text around it. Undefined if they differ in shape.
-   * `sources` holds the tokens that this rendering was given.
+   * Hides what differs between the two renderings, and keeps the text around it. Undefined if they
+   * differ in shape. `sources` holds the tokens that this rendering was given.
    */
   withDerivedConcealed(documents: Json[], others: Json[], sources: Json): Json[] | undefined {
     const shapeOf = (value: Json): string => toJsonText(mapScalars(value, () => null))

@@ -36,7 +36,10 @@ function templatesIn(resourceSet: KubeObject, group: Pointer, step: number): Wri
 const has = (resourceSet: KubeObject, ...pointer: Pointer): boolean =>
   (at(resourceSet, ...pointer) ?? null) !== null
 
-/** The schemaless definition of the sandbox would let these pass, and a typo would look like "prune everything". */
+/**
+ * The schemaless definition of the sandbox would let these pass, and a typo would look like "prune
+ * everything".
+ */
 function checkGroup(resourceSet: KubeObject, group: Pointer): void {
   const [resources, text] = ['resources', 'resourcesTemplate'].map(
     (field) => at(resourceSet, ...group, field) ?? null,
@@ -79,7 +82,10 @@ export function templatesOf(resourceSet: KubeObject): WrittenTemplate[] {
   })
 }
 
-/** Where the author wrote a character of a template. An entry of `resources` is rendered with its keys sorted. */
+/**
+ * Where the author wrote a character of a template. An entry of `resources` is rendered with its
+ * keys sorted.
+ */
 export function positionIn(template: Template, offset: number | undefined): Position {
   if (offset === undefined) return { pointer: template.pointer }
   const linesBefore = template.text.slice(0, offset).split('\n').slice(0, -1)

@@ -15,7 +15,10 @@ import { tryParseYaml } from '../../../manifest/yaml.ts'
 /** The keys that lead to a value. A list counts as one value, since Helm replaces it whole. */
 export type ValuePath = readonly string[]
 
-/** What a template can ask of the cluster or the release, so that a render here may take another branch than Flux's. */
+/**
+ * What a template can ask of the cluster or the release, so that a render here may take another
+ * branch than Flux's.
+ */
 const ASKS_THE_CLUSTER = /\blookup\s|\.Capabilities\.|\.Release\.(Is|Revision)/
 
 function defaultsOf(chart: FileTree): JsonMap {
@@ -54,7 +57,10 @@ export class ChartKeys {
     )
   }
 
-  /** Whether a template hands a map on whole, as `toYaml` and `with` do, and so may read keys that it never names. */
+  /**
+   * Whether a template hands a map on whole, as `toYaml` and `with` do, and so may read keys that
+   * it never names.
+   */
   #isHandedOn(key: string): boolean {
     return this.#templates.some(({ text }) => {
       const [, ...rests] = text.split(`.${key}`)
@@ -76,7 +82,9 @@ export class ChartKeys {
     )
   }
 
-  /** Whether the path leaves the keys that the chart's defaults list, and no template spells it out. */
+  /**
+   * Whether the path leaves the keys that the chart's defaults list, and no template spells it out.
+   */
   isForeign(path: ValuePath): boolean {
     const depth = this.firstUnlisted(path)
     if (depth < 0) return false

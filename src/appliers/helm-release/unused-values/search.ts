@@ -37,7 +37,10 @@ export interface UnusedValue {
 
 /** Each try runs Helm once or twice, so a release gets only so many. */
 const TRIES = 8
-/** Up to this many edited values are all tried. Of more, only those that the chart does not seem to know. */
+/**
+ * Up to this many edited values are all tried. Of more, only those that the chart does not seem to
+ * know.
+ */
 const FEW_EDITS = 4
 /** By convention such a key only holds YAML anchors. */
 const ANCHOR_HOLDER = /^(x-|[_.])/
@@ -66,7 +69,10 @@ class Probe {
     this.release = release
   }
 
-  /** How often the texts of a value stand in the rendered objects. Numbers and switches are too common to count. */
+  /**
+   * How often the texts of a value stand in the rendered objects. Numbers and switches are too
+   * common to count.
+   */
   sightings(value: Json | undefined): number {
     const texts = scalarsOf(value).filter(
       (scalar) => typeof scalar === 'string' && scalar.length > 1,
@@ -86,7 +92,10 @@ class Probe {
     return !output || !isEqual(output, other)
   }
 
-  /** The first render shows a value that only repeats a default, the second one that is compared with a fixed word. */
+  /**
+   * The first render shows a value that only repeats a default, the second one that is compared
+   * with a fixed word.
+   */
   async reads(path: ValuePath, former: Json | undefined): Promise<boolean> {
     const altered = mapScalars(at(this.release.values, ...path) ?? null, another)
     return (await this.alters(path, altered)) || this.alters(path, former)
@@ -176,8 +185,9 @@ async function unread(
 }
 
 /**
- * The values that the change adds or edits and that the chart does not read, and those that only the base's chart
- * read. A value that shows in the rendered objects costs no further render. `mayName` leaves values out.
+ * The values that the change adds or edits and that the chart does not read, and those that only
+ * the base's chart read. A value that shows in the rendered objects costs no further render.
+ * `mayName` leaves values out.
  */
 export async function findUnusedValues(
   sides: { base: ProbedRelease | undefined; head: ProbedRelease; isNewChart: boolean },

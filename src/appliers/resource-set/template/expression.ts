@@ -2,7 +2,9 @@ import { type ArgumentUse, REPLACED, SAME_IN_HELM, useOf } from './functions.ts'
 import { type Command, isConstant, type Operand, type Pipeline } from './pipeline.ts'
 import { TemplateError, type Token } from './tokens.ts'
 
-/** Go reads JSON's escapes. A lone surrogate, which it refuses, becomes the replacement character. */
+/**
+ * Go reads JSON's escapes. A lone surrogate, which it refuses, becomes the replacement character.
+ */
 export const goString = (text: string): string => JSON.stringify(Buffer.from(text).toString())
 
 /** Keeps an author's variables apart from those of the translation. */
@@ -13,7 +15,10 @@ export function constantOf({ text }: Token): string {
   return text.startsWith('`') ? goString(text.slice(1, -1).replaceAll('\r', '')) : text
 }
 
-/** Writes the pipelines of one action for Helm. Only listed functions pass, and Helm's own dot is out of reach. */
+/**
+ * Writes the pipelines of one action for Helm. Only listed functions pass, and Helm's own dot is
+ * out of reach.
+ */
 export class ExpressionWriter {
   readonly #offset: number
   readonly #dot: string

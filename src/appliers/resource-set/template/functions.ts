@@ -1,6 +1,9 @@
 const names = (text: string): ReadonlySet<string> => new Set(text.split(/\s+/))
 
-/** Go's and slim-sprig's functions that Helm has with the same behaviour. None reaches a file, a host or the environment. */
+/**
+ * Go's and slim-sprig's functions that Helm has with the same behaviour. None reaches a file, a
+ * host or the environment.
+ */
 export const SAME_IN_HELM = names(
   `and call eq ge gt html index js le len lt ne not or print printf println urlquery
   adler32sum all any append atoi b32dec b32enc b64dec b64enc base cat ceil chunk clean coalesce compact concat contains
@@ -16,7 +19,10 @@ export const SAME_IN_HELM = names(
   urlJoin urlParse without`,
 )
 
-/** How a function's arguments can steer what is rendered: by being compared or split, by naming a key, or by being empty. */
+/**
+ * How a function's arguments can steer what is rendered: by being compared or split, by naming a
+ * key, or by being empty.
+ */
 export type ArgumentUse = 'content' | 'key' | 'truth'
 
 const USES: [ArgumentUse, ReadonlySet<string>][] = [
@@ -34,8 +40,9 @@ export const useOf = (name: string): ArgumentUse | undefined =>
   USES.find(([, functions]) => functions.has(name))?.[0]
 
 /**
- * A helper is called as `list $run OFFSET ARGUMENTS... | include "NAME" | get $run`. An included template can only
- * print, so it stores its result in the dictionary `$run` under the empty key, and prints nothing.
+ * A helper is called as `list $run OFFSET ARGUMENTS... | include "NAME" | get $run`. An included
+ * template can only print, so it stores its result in the dictionary `$run` under the empty key,
+ * and prints nothing.
  */
 function helper(name: string, body: string): string {
   const start =
@@ -85,7 +92,10 @@ const SLUGIFY = `
   {{if gt (len $slug) 63}}{{$slug = regexFind "^.{0,63}-" $slug | trimSuffix "-" | default (trunc 63 $slug)}}{{end}}
   ${result('$slug')}`
 
-/** Helm's own reads only a map, and reports a fault under `Error`. One whole value fits in both a field and a list. */
+/**
+ * Helm's own reads only a map, and reports a fault under `Error`. One whole value fits in both a
+ * field and a list.
+ */
 const FROM_JSON = `
   {{$inField := fromJson (printf "{\\"v\\":%s}" $value)}}{{$inList := fromJson (printf "{\\"v\\":[%s]}" $value)}}
   ${result('get (ternary $inField (dict "v" nil) (and (hasKey $inField "v") (hasKey $inList "v"))) "v"')}`
@@ -93,7 +103,10 @@ const FROM_JSON = `
 const TO_YAML = result('printf "%s\\n" (toYaml $value)')
 const MANY = Number.POSITIVE_INFINITY
 
-/** The operator's functions that Helm lacks or has in another form, with the least and the most arguments. */
+/**
+ * The operator's functions that Helm lacks or has in another form, with the least and the most
+ * arguments.
+ */
 export const REPLACED: ReadonlyMap<string, readonly [least: number, most: number, body: string]> =
   new Map([
     ['add', [0, MANY, fold('add')]],
@@ -133,7 +146,10 @@ export const REPLACED: ReadonlyMap<string, readonly [least: number, most: number
     ],
   ])
 
-/** Helm forgives a missing key, and the operator does not. `split` gives a map that `hasKey` refuses. */
+/**
+ * Helm forgives a missing key, and the operator does not. `split` gives a map that `hasKey`
+ * refuses.
+ */
 const CHECK_FIELD = `
   {{$key := last $all}}{{$found := not (kindIs "invalid" $value)}}
   {{if typeIs "map[string]interface {}" $value}}{{$found = hasKey $value $key}}

@@ -1,7 +1,9 @@
 import { LIMITS } from '../../../system/limits.ts'
 import { TemplateError, type Token } from './tokens.ts'
 
-/** A value and the fields read from it. `(a b).c.d` has a pipeline as its term; `.c` has the dot. */
+/**
+ * A value and the fields read from it. `(a b).c.d` has a pipeline as its term; `.c` has the dot.
+ */
 export interface Operand {
   term: Token | Pipeline
   fields: string[]

@@ -25,7 +25,10 @@ const Report = z.object({
   uses: Uses,
 })
 
-/** The values that steered one rendering: how each was used, by the action at which offset, and its text. */
+/**
+ * The values that steered one rendering: how each was used, by the action at which offset, and its
+ * text.
+ */
 export type Uses = z.infer<typeof Uses>
 
 export interface Job {
@@ -61,16 +64,26 @@ const TOO_MUCH = 'flux-plan-too-much-output'
 
 type Printed = { items: string[] } | { error: string }
 
-/** Most ResourceSets are the same at both revisions, and in several clusters. */
-const printed = new Map<string, Promise<Printed>>()
+/** The helm of one run, with what it has printed. Most ResourceSets are alike at both revisions. */
+export interface TemplateEngine {
+  helm: string
+  printed: Map<string, Promise<Printed>>
+}
 
-function runChart(helm: string, main: string[], definitions = ''): Promise<Printed> {
-  return cached(printed, sha256(JSON.stringify([helm, main, definitions])), () =>
+function runChart(
+  { helm, printed }: TemplateEngine,
+  main: string[],
+  definitions = '',
+): Promise<Printed> {
+  return cached(printed, sha256(JSON.stringify([main, definitions])), () =>
     runHelm(helm, main, definitions),
   )
 }
 
-/** `main` prints the items of a list, in base64, since Helm parses its output and deletes `<no value>`. */
+/**
+ * `main` prints the items of a list, in base64, since Helm parses its output and deletes `<no
+ * value>`.
+ */
 async function runHelm(helm: string, main: string[], definitions: string): Promise<Printed> {
   const seconds = Math.min(LIMITS.templateSeconds, processSeconds())
   const result = await inBuildDirectory((workspace) => {
@@ -106,7 +119,10 @@ function tooLarge(seconds: number): LimitError {
 const printItem = (expression: string): string =>
   `{{print "\\n- " (${expression} | b64enc | quote)}}`
 
-/** Takes a template's name, an input set and what all renderings share. Prints the output, and what steered it. */
+/**
+ * Takes a template's name, an input set and what all renderings share. Prints the output, and what
+ * steered it.
+ */
 const RENDER = [
   '{{define "render"}}{{$shared := last .}}',
   '{{$run := dict "inputs" (index . 1) "standIns" $shared.standIns "uses" (dict)}}',
@@ -148,9 +164,12 @@ function failureIn(stderr: string, lines: PlacedLine[], setCount: number): Templ
   return { kind: 'unsupported', message: `helm fails with "${message}"`, ...place }
 }
 
-/** Renders each template once for each set, in the operator's order. As there, one failure ends it all. */
+/**
+ * Renders each template once for each set, in the operator's order. As there, one failure ends it
+ * all.
+ */
 export async function runTemplates(
-  helm: string,
+  engine: TemplateEngine,
   { templates, sets, standIns }: Job,
 ): Promise<TemplateResult> {
   const translated: PlacedLine[][] = []
@@ -178,7 +197,7 @@ export async function runTemplates(
     ),
   ]
   const outcome = await runChart(
-    helm,
+    engine,
     main,
     lines.map(({ action }) => `{{${action} -}}\n`).join(''),
   )
@@ -194,11 +213,16 @@ export async function runTemplates(
   }
 }
 
-/** Values as the operator writes them out before it renders them. Helm has the same YAML library. */
-export async function writeAsYaml(helm: string, values: readonly Json[]): Promise<string[]> {
+/**
+ * Values as the operator writes them out before it renders them. Helm has the same YAML library.
+ */
+export async function writeAsYaml(
+  engine: TemplateEngine,
+  values: readonly Json[],
+): Promise<string[]> {
   if (values.length === 0) return []
   const outcome = await runChart(
-    helm,
+    engine,
     values.map((value) => printItem(`toYaml ${toExpression(value)}`)),
   )
   if ('error' in outcome)

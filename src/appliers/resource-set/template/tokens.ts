@@ -96,7 +96,10 @@ function readAction(template: string, start: number): TemplateAction {
   }
 }
 
-/** Splits a template as Go's text/template does with the delimiters `<<` and `>>`, and applies the trim markers. */
+/**
+ * Splits a template as Go's text/template does with the delimiters `<<` and `>>`, and applies the
+ * trim markers.
+ */
 export function tokenize(template: string): TemplatePiece[] {
   const pieces: TemplatePiece[] = []
   let position = 0

@@ -174,8 +174,9 @@ class Translation {
 }
 
 /**
- * An operator's template as named Helm templates that print the same. All text becomes string constants, so `{{` stays
- * text. With `notesUses`, each value that steers the output is noted in `$run.uses`.
+ * An operator's template as named Helm templates that print the same. All text becomes string
+ * constants, so `{{` stays text. With `notesUses`, each value that steers the output is noted in
+ * `$run.uses`.
  */
 export function translate(
   template: string,

@@ -4,7 +4,10 @@ import { goString } from './expression.ts'
 
 const INT64_END = 2 ** 63
 
-/** Writes values as Helm expressions. A values file would turn whole numbers into floats, and lose nulls. */
+/**
+ * Writes values as Helm expressions. A values file would turn whole numbers into floats, and lose
+ * nulls.
+ */
 export function toExpression(value: Json): string {
   if (value === null) return 'nil'
   if (typeof value === 'string') return goString(value)
@@ -25,8 +28,8 @@ function toDictionary(map: JsonMap, write: (value: Json) => string): string {
 }
 
 /**
- * Actions that put the input sets in `$sets`. A map that several sets share, as under Permute, is written once, and
- * stays one map for `set`. A missing set is Go's nil map.
+ * Actions that put the input sets in `$sets`. A map that several sets share, as under Permute, is
+ * written once, and stays one map for `set`. A missing set is Go's nil map.
  */
 export function declareSets(sets: readonly (JsonMap | undefined)[]): string {
   const places = new Map<Json, number>()
