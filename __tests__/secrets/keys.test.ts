@@ -1,11 +1,22 @@
 import fc from 'fast-check'
 import { expect, it } from 'vitest'
+import { ApiServer, SERVER_TOOLS } from '../support/api-server.ts'
 import { changeTo } from '../support/assertions.ts'
 import { page, template } from '../support/charts.ts'
 import { chart, release } from '../support/findings.ts'
+import { answer } from '../support/flux-status.ts'
 import { allOutput, sampling, textsBelow, tracesOf } from '../support/hiding-places.ts'
 import { planInProcess } from '../support/in-process.ts'
-import { configMap, fleet, object, secret, yaml } from '../support/manifests.ts'
+import { liveFleet } from '../support/live-fleet.ts'
+import {
+  configMap,
+  deployment,
+  fleet,
+  object,
+  secret,
+  variablesFrom,
+  yaml,
+} from '../support/manifests.ts'
 import { newDirectory } from '../support/programs.ts'
 import { pullRequest } from '../support/repository.ts'
 import { suite } from '../support/suite.ts'
@@ -72,7 +83,12 @@ suite('a secret that is a key', ['kustomize', 'helm'], () => {
     )
     repository.env.FLUX_PLAN_CACHE = newDirectory()
     const plan = await repository.plan()
-    const output = await allOutput(repository, plan, ['build'])
+    const output = await allOutput(
+      repository,
+      plan,
+      ['build', '--releases'],
+      ['build', '--values', 'shop/whole-key'],
+    )
     const text = output + textsBelow(repository.env.FLUX_PLAN_CACHE)
     expect(planted.map((keys) => keys.flatMap((key) => tracesOf(key, text)))).toEqual(
       planted.map(() => []),
@@ -128,5 +144,42 @@ suite('a Secret that is written in a template', ['kustomize', 'helm'], () => {
       'shop/required': expect.stringContaining('pass is missing'),
     })
     expect(tracesOf('jibavo', JSON.stringify(plan))).toEqual([])
+  })
+})
+
+suite('a secret that a server or a controller quotes', ['kustomize', ...SERVER_TOOLS], () => {
+  const [old, current] = fc.sample(madeUp, sampling(8, 2)).map((text) => `${text}!`)
+  /** The server refuses the secret as a key, as a label and as a name. */
+  const objects = (ns, value) => [
+    secret(`flux-system/${ns}`, { V: value }),
+    configMap(`${ns}/key`, { '${V}': 'a' }),
+    configMap(`${ns}/label`, {}, { metadata: { labels: { a: '${V}' } } }),
+    deployment(`${ns}/name`, { name: '${V}' }),
+    secret(`${ns}/own`, { [value]: value }),
+  ]
+
+  it("reaches no format of validation's refusals, of verify or of a live plan", async () => {
+    const server = new ApiServer()
+    await server.start()
+    const { name, repository } = await liveFleet(server, {
+      spec: (ns) => variablesFrom('Secret', ns),
+      base: (ns) => objects(ns, old).slice(0, 1),
+      head: (ns) => objects(ns, current),
+    })
+    const message = `ConfigMap/${name}/key dry-run failed: data[${current}]: Invalid value: "${old}"`
+    const head = await repository.git('rev-parse', 'change')
+    await answer(server, name, head, { reason: 'ReconciliationFailed', message })
+    const live = ['--kubeconfig', server.kubeconfig()]
+    const validated = await repository.plan('--validate=sandbox')
+    const verified = await repository.cli('verify', ...live, '--wait=0s', '--format=json')
+    const plans = [validated, JSON.parse(verified.stdout), await repository.plan(...live)]
+    const texts = await Promise.all(plans.map((plan) => allOutput(repository, plan)))
+    for (const refused of ['key', 'label', 'name', 'own'])
+      expect(
+        [...validated.errors, ...validated.warnings].map(({ id }) => id?.split('/').at(-1)),
+      ).toContain(refused)
+    expect(plans[1].verification).toContainEqual(expect.objectContaining({ state: 'failed' }))
+    const text = [...texts, verified.stderr].join('\n')
+    expect([old, current].flatMap((value) => tracesOf(value, text))).toEqual([])
   })
 })

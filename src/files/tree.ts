@@ -11,7 +11,7 @@ import { LimitError } from '../system/errors.ts'
 export interface TreeFile {
   /** Equal for equal content. */
   readonly id: string
-  /** Its path in this repository, if it comes from there. */
+  /** The file's path in this repository, if the file comes from there. */
   readonly repoPath?: string | undefined
   read(): Buffer
 }

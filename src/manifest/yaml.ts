@@ -11,7 +11,7 @@ import { inMiB, LIMITS } from '../system/limits.ts'
 import { isMap, type Json, type Scalar, toJsonText } from './json.ts'
 import { resolvePlainScalar } from './scalars.ts'
 
-/** Its message never quotes the text, which may hold a secret. */
+/** The message never quotes the text, which may hold a secret. */
 export class YamlError extends Error {
   readonly line: number | undefined
 

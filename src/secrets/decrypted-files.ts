@@ -24,8 +24,8 @@ import { isCiphertext, isSopsFile, RULE_FIELDS, wouldEncrypt } from './sops.ts'
 /** A file that differs between the revisions. */
 interface EditedFile extends TreeFile {
   /**
-   * Its encrypted forms at the other revision. Found on first use, since most changed files are
-   * never built.
+   * The file's encrypted forms at the other revision. Found on first use, since most changed files
+   * are never built.
    */
   encryptedAs(): TreeFile[]
 }

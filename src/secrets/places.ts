@@ -24,7 +24,7 @@ export interface SecretPlace {
 export interface Span extends Pick<Hidden, 'type' | 'uncertain'> {
   start: number
   end: number
-  /** It starts with the key of a `KEY=value`. */
+  /** The span starts with the key of a `KEY=value`. */
   isPair?: boolean | undefined
 }
 

@@ -12,7 +12,7 @@ export interface Hidden {
   value?: string
   /** Stands for one SOPS-encrypted value. */
   encrypted?: boolean
-  /** Its type, where it is not a string. */
+  /** The value's type, where that is not a string. */
   type?: 'number' | 'boolean' | undefined
   /** The variable stood in quotes, so its value stays a string. */
   quoted?: boolean

@@ -24,7 +24,7 @@ import { type ChartOrigin, chartIdentity } from './inputs.ts'
 const DEPENDENCY_DEPTH = 10
 const ALL_TEXT = createSchema(String)
 
-/** One of a chart's own manifests, with versions such as 1.10 kept as text. */
+/** Reads Chart.yaml or a file like it, with versions such as 1.10 kept as text. */
 function readManifest(chart: FileTree, name: string): Json {
   const file = chart.files.get(name)
   try {
@@ -71,7 +71,7 @@ async function unpackChart(archive: Buffer): Promise<FileTree> {
   const files = [...contents].map(
     ([path, content]) => [path.slice(path.indexOf('/') + 1), memoryFile(content)] as const,
   )
-  // Its .helmignore was applied when it was packed, and would now also hit what was added then.
+  // Packing applied .helmignore, which would now also hit the files that packing added.
   return new FileTree(files.filter(([path]) => path !== '.helmignore'))
 }
 

@@ -25,7 +25,7 @@ import { FIX_CHART } from './template.ts'
 
 export interface Templated {
   object: KubeObject
-  /** Its file inside the chart. */
+  /** The path of the object's template inside the chart. */
   template: string
   /** A key that one of its maps has twice. */
   repeatedKey?: string | undefined

@@ -25,11 +25,11 @@ export interface RenderedObject {
   object: KubeObject
   refusal?: Finding | undefined
   hook: string | undefined
-  /** It comes from `crds/`, where the release's CRD policy decides. */
+  /** The object comes from `crds/`, where the release's CRD policy decides. */
   isBundledCrd: boolean
   /** How many fields hold a random value whose template does not look up the installed one. */
   rewrittenFields: number
-  /** The installed release on a live cluster holds it exactly so. */
+  /** The release that a live cluster has installed holds exactly this object. */
   isAsInstalled?: boolean
 }
 

@@ -14,7 +14,7 @@ import { type Answers, helpersFile, isApiQuestion, isRandom } from './pinning.ts
 import type { TemplateRun } from './template.ts'
 import { tokensOf } from './template-actions.ts'
 
-// Its offset is no whole number of hours, so even a time printed to the minute differs from UTC.
+// This zone's offset is no whole number of hours, so even the minutes of a time differ from UTC.
 const OTHER_TIME_ZONE = 'Asia/Kathmandu'
 
 const STOP: Answers = { random: 'stop', undecidedApis: 'stop' }

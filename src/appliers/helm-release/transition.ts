@@ -94,7 +94,7 @@ function startsUpgrade(base: LoadedRelease, head: LoadedRelease): boolean {
 
 interface Installed {
   revision: ReleaseRevision
-  /** It is upgraded even if the head equals the base. */
+  /** The release is upgraded even if the head equals the base. */
   isBehind: boolean
   findings: Finding[]
 }

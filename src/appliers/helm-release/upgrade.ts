@@ -176,7 +176,7 @@ function isDeletedByUpgrade(
 }
 
 /**
- * Whether an install or upgrade that writes it leaves another object than was there, in a way that
+ * Whether an install or upgrade deletes the object and makes another, in a way that
  * matters.
  */
 function isReplaced(

@@ -16,7 +16,7 @@ export const NMANIFEST: ApplierKind<DirectoryInputs> = {
     )
   },
 
-  // Its templates can render anything.
+  // An environment's templates can render anything.
   outlook: () => ({
     cost: 'local',
     mayYield: () => true,

@@ -27,7 +27,7 @@ export const DATA_ANNOTATIONS = ['copyFrom', 'convertKubeConfigFrom', 'checksumF
 export interface Completed extends Generated, Sealed {
   /** The object whose data it copies. */
   original?: KubeObject | undefined
-  /** It copies an object that is not known. */
+  /** The object copies from an object that is not known. */
   hasUnknownData?: boolean | undefined
 }
 

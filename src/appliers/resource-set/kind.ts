@@ -25,7 +25,7 @@ import { PROVIDER, readsArtifacts, readsTags } from './providers.ts'
 
 export interface ResourceSetInputs extends ApplierInputs, SetRevision {
   scope: Scope<ResourceSetInputs>
-  /** Its spec and its input sets. Whatever it yields is spelled in there. */
+  /** The spec and the input sets, which spell whatever the ResourceSet yields. */
   text: string
 }
 

@@ -29,7 +29,7 @@ export interface ProbedRelease {
 
 export interface UnusedValue {
   path: ValuePath
-  /** It is as it was, and the chart before this change did read it. */
+  /** The value is unchanged, and the base's chart did read it. */
   wasRead: boolean
   /** A key of the chart's defaults that was probably meant. */
   meant: ValuePath | undefined
