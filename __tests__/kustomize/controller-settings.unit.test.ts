@@ -1,5 +1,7 @@
 import { expect, it } from 'vitest'
+import { kustomizationPolicy } from '../../src/appliers/kustomization/policy.ts'
 import { featuresOf } from '../../src/kustomize/controller-settings.ts'
+import type { KubeObject } from '../../src/manifest/object.ts'
 
 it.each([
   ['v0.41.2', 'off'],
@@ -65,4 +67,20 @@ it('knows when helm-controller applies server-side', () => {
   const helm = ['--feature-gates=UseHelm3Defaults=true']
   const settings = [featuresOf('2.7'), featuresOf('2.8'), featuresOf('2.8', { helm })]
   expect(settings.map(({ helm }) => helm.appliesServerSide)).toEqual([false, true, false])
+})
+
+it("gives a Kustomization's policy the overridden managers and the custom stage", () => {
+  const kustomize = ['--override-manager=k9s', '--custom-apply-stage-kinds=Secret, apps/Deployment']
+  const objectOf = (apiVersion: string, kind: string, annotations = {}): KubeObject => ({
+    apiVersion,
+    kind,
+    metadata: { name: 'a', annotations },
+  })
+  const owner = objectOf('kustomize.toolkit.fluxcd.io/v1', 'Kustomization')
+  const { apply } = kustomizationPolicy(owner, featuresOf('2.9', { kustomize }))
+  const [secret, page] = [objectOf('v1', 'Secret'), objectOf('v1', 'ConfigMap')]
+  const merged = objectOf('v1', 'ConfigMap', { 'kustomize.toolkit.fluxcd.io/ssa': 'Merge' })
+  expect([apply.absorbs(page, page), apply.absorbs(merged, page)]).toEqual([['kubectl', 'k9s'], []])
+  const inOrder = [objectOf('v1', 'Namespace'), secret, objectOf('apps/v1', 'Deployment'), page]
+  expect(inOrder.map((object) => apply.stageOf?.(object))).toEqual([1, 3, 3, 4])
 })

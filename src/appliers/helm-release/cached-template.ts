@@ -1,8 +1,8 @@
+import { holdsSecret } from '../../kustomize/holds-secret.ts'
 import { toFlowYaml } from '../../manifest/yaml.ts'
 import type { CacheFolder } from '../../net/cache.ts'
 import { Failure, failed } from '../../plan/finding.ts'
 import { cachedOutput } from '../../programs/output-cache.ts'
-import { secretSpansIn } from '../../secrets/spans.ts'
 import type { Edition, PreparedChart } from './chart-files.ts'
 import { helmTemplate, type TemplateRun, templateArguments } from './template.ts'
 
@@ -31,7 +31,7 @@ export async function cachedTemplate(request: TemplateRequest): Promise<string |
       const result = await render()
       return isTrial && result instanceof Failure ? FAILED_TRIAL : result
     },
-    (text) => (secretSpansIn(text).length > 0 ? undefined : cacheFolder),
+    (text) => (holdsSecret(text) ? undefined : cacheFolder),
   )
   return output === FAILED_TRIAL ? failed('helm-failed', 'A trial render failed.') : output
 }

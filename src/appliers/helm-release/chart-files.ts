@@ -12,7 +12,7 @@ import { isMap, type Json, mapScalars, toJsonText } from '../../manifest/json.ts
 import { growthOfText, YamlLimitError } from '../../manifest/yaml.ts'
 import { ArchiveError, unpack } from '../../net/archive.ts'
 import { failed } from '../../plan/finding.ts'
-import { temporaryDirectory } from '../../system/temp-dirs.ts'
+import { newBuildDirectory } from '../../system/temp-dirs.ts'
 import { ChartCalls, isTemplate } from './chart-calls.ts'
 import { HELPERS_FILE, pinned, pinnedTpl } from './pinning.ts'
 import { type ReplaceToken, rewriteTemplate } from './template-actions.ts'
@@ -138,7 +138,7 @@ async function prepare(chart: FileTree, digest: string): Promise<PreparedChart> 
     return new Map([...kept, ...added.map(([path, text]) => [path, memoryFile(text)] as const)])
   }
   const write = (edition: Edition): string => {
-    const directory = temporaryDirectory('chart')
+    const directory = newBuildDirectory()
     writeFiles(
       directory,
       [...filesOf(edition)].map(([path, file]) => [path, file.read()]),
