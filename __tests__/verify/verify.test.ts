@@ -1,5 +1,8 @@
 import { connect, createServer } from 'node:net'
-import { beforeAll, expect, it } from 'vitest'
+import { beforeAll, expect, it, vi } from 'vitest'
+import { parsePlanOptions } from '../../src/app/options.ts'
+import { revisionsToVerify, verifyChange } from '../../src/app/verify.ts'
+import { verificationStatus } from '../../src/plan/verification.ts'
 import { ApiServer, SERVER_TOOLS } from '../support/api-server.ts'
 import { documentedObjects } from '../support/documented.ts'
 import { FakeGitHub } from '../support/fake-github.ts'
@@ -17,7 +20,7 @@ import {
   variablesFrom,
   yaml,
 } from '../support/manifests.ts'
-import { eventually, freeHost, launch } from '../support/programs.ts'
+import { BASE_ENV, eventually, freeHost, launch } from '../support/programs.ts'
 import { CLI } from '../support/repository.ts'
 import { runAction } from '../support/runner.ts'
 import { suite } from '../support/suite.ts'
@@ -28,6 +31,7 @@ const EDIT = { base: page('old'), head: page('new') }
 suite('verify', SERVER_TOOLS, () => {
   const server = new ApiServer()
   beforeAll(async () => {
+    for (const [name, value] of Object.entries(BASE_ENV)) vi.stubEnv(name, value)
     await server.start()
     const name = 'flux-plan-read'
     await server.apply([
@@ -46,9 +50,11 @@ suite('verify', SERVER_TOOLS, () => {
     await Promise.all([answer(server, name, base), answer(server, 'flux-system', base)])
     const kubeconfig = server.kubeconfig({ token: 'reader-token' })
     const run = (...args) => repository.cli('verify', '--kubeconfig', kubeconfig, ...args)
-    const verify = async (...args) => {
-      const { status, stdout, stderr } = await run('--format=json', '--wait=0s', ...args)
-      expect(stdout, stderr).not.toBe('')
+    const verify = async ({ wait = 0, ...given } = {}) => {
+      const flags = { given: { repo: repository.directory, kubeconfig, ...given }, spell: String }
+      const comparison = await revisionsToVerify(parsePlanOptions(flags))
+      const { plan } = await verifyChange(flags, comparison, wait, () => {})
+      const [status, stdout] = [verificationStatus(plan), JSON.stringify(plan)]
       const { verification } = JSON.parse(stdout.replaceAll(name, 'ns'))
       const states = verification.map(({ id, state }) => `${state} ${id.split('/').at(-1)}`)
       return { status, states, verification, stdout }
@@ -67,7 +73,7 @@ suite('verify', SERVER_TOOLS, () => {
     })
     expect(await verify()).toMatchObject({ status: 1, states: ['pending ns'] })
     await apply((ns) => [deployment(`${ns}/web`, { resources: { limits: { cpu: '1' } } })])
-    expect(await verify('--kubeconfig', server.kubeconfig())).toMatchObject({
+    expect(await verify({ kubeconfig: server.kubeconfig() })).toMatchObject({
       status: 0,
       verification: [
         {
@@ -128,7 +134,7 @@ suite('verify', SERVER_TOOLS, () => {
     await repository.git('checkout', '--quiet', 'change')
     const statesAt = async (commit, value) => {
       await apply(page(value), commit)
-      return (await verify('--base', base)).states
+      return (await verify({ base })).states
     }
     expect(await statesAt(before, 'old')).toEqual(['pending ns'])
     expect(await statesAt(squash, 'new')).toEqual(['applied ns'])
@@ -141,7 +147,7 @@ suite('verify', SERVER_TOOLS, () => {
     await repository.commit({ 'README.md': 'The last commit changes no manifest.' })
     await repository.git('checkout', '--quiet', 'main')
     await repository.git('merge', '--quiet', '--no-ff', '--message', 'merge', 'change')
-    expect((await verify('--head=change')).states).toEqual(['pending ns'])
+    expect((await verify({ head: 'change' })).states).toEqual(['pending ns'])
     await apply(page('new'), await repository.git('rev-parse', 'main'))
     expect((await verify()).states).toEqual(['applied ns'])
   })
@@ -160,7 +166,7 @@ suite('verify', SERVER_TOOLS, () => {
         lastAppliedRevision: revision,
         lastAppliedOriginRevision: revisionOf(commit),
       })
-      return (await verify('--source=OCIRepository/flux-system/apps=apps')).states
+      return (await verify({ source: ['OCIRepository/flux-system/apps=apps'] })).states
     }
     expect([await statesFrom(base), await statesFrom(head)]).toEqual([
       ['pending ns'],
@@ -209,7 +215,7 @@ suite('verify', SERVER_TOOLS, () => {
   it('is held by a suspension', async () => {
     const { name, verify } = await merged(EDIT)
     await suspend(server, `Kustomization/flux-system/${name}`)
-    expect(await verify('--wait=10m')).toMatchObject({ status: 1, states: ['held ns'] })
+    expect(await verify({ wait: 3600 })).toMatchObject({ status: 1, states: ['held ns'] })
   })
 
   it('waits for a deleted Kustomization to be gone with its objects', async () => {
@@ -231,10 +237,10 @@ suite('verify', SERVER_TOOLS, () => {
     const { name, verify } = await merged({ base: release(1), head: release(2) })
     const stall = { reason: 'UpgradeFailed', message: 'Helm upgrade failed', stalled: true }
     await setStatus(server, `HelmRelease/${name}/web`, stall)
-    expect((await verify('--offline')).states).toEqual(['pending web', 'pending ns'])
+    expect((await verify({ offline: true })).states).toEqual(['pending web', 'pending ns'])
     await server.reconcile(name, release(2)(name))
     await setStatus(server, `HelmRelease/${name}/web`, stall)
-    expect(await verify('--offline', '--wait=1h')).toMatchObject({
+    expect(await verify({ offline: true, wait: 3600 })).toMatchObject({
       status: 2,
       states: ['failed web', 'pending ns'],
     })

@@ -1,6 +1,7 @@
 import { newImagesIn } from '../checks/new-images.ts'
 import { type Applier, lineageOf, placeOf } from '../fleet/applier.ts'
 import type { ClusterState } from '../fleet/state.ts'
+import { isImageName } from '../manifest/images.ts'
 import type { Place, Plan } from '../plan/plan.ts'
 import { Masker } from '../secrets/masker.ts'
 import { Vault } from '../secrets/vault.ts'
@@ -32,7 +33,7 @@ function imagesOf(state: ClusterState, covers: Covers): string[] {
   return newImagesIn(state)
     .filter(({ user: { applier } }) => covers({ ...placeOf(applier), appliedBy: [applier.id] }))
     .map(({ image }) => image)
-    .filter((image) => masker.manifest(image, secrets).manifest === image)
+    .filter((image) => isImageName(image) && masker.manifest(image, secrets).manifest === image)
 }
 
 /** Adds the images, and drops all that the named appliers do not cover. */

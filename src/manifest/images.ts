@@ -13,7 +13,7 @@ export interface ImageUse {
 // The grammar is that of distribution/reference, regexp.go, with fewer rules for separators.
 const IMAGE =
   /^(?:[\w.-]+(?::\d+)?\/)?[a-z0-9][a-z0-9._/-]*(?<version>(?::\w[\w.-]{0,127})?(?:@sha\d+:[0-9a-f]{32,})?)$/
-const isImageName = (text: string): boolean => IMAGE.test(text)
+export const isImageName = (text: string): boolean => IMAGE.test(text)
 const IMAGE_KEY = /^(image|imageName|imageRef|[a-z]\w*Image)$/
 const CONTAINER_LIST = /^(containers|initContainers|ephemeralContainers|sidecars)$/
 /** These hold free text, or describe what a policy looks for. */
@@ -34,13 +34,13 @@ function joinedImage(parts: JsonMap): string | undefined {
  * Outside a container or an image volume, a name counts only with a tag or a digest, since such a
  * field may as well name a machine image, or get its tag from another field.
  */
-function imageAt(key: string, value: Json, pointer: Pointer): string | undefined {
+function imageAt(key: string, value: Json, pointer: Pointer, isPod: boolean): string | undefined {
   if (!IMAGE_KEY.test(key)) return undefined
   const isInContainer = key === 'image' && CONTAINER_LIST.test(String(pointer.at(-2)))
   const ofVolume = pointer.at(-2) === 'volumes' ? textAt(value, 'reference') : undefined
-  if (ofVolume) return isImageName(ofVolume) ? ofVolume : undefined
+  if (ofVolume) return isPod || isImageName(ofVolume) ? ofVolume : undefined
   const image = isMap(value) ? joinedImage(value) : textAt(value)
-  if (isInContainer && !isMap(value) && isImageName(image ?? '')) return image
+  if (isInContainer && !isMap(value) && (isPod || isImageName(image ?? ''))) return image
   return image !== undefined && IMAGE.exec(image)?.groups?.version ? image : undefined
 }
 
@@ -54,7 +54,7 @@ export function imagesIn(object: KubeObject): ImageUse[] {
     if (!isMap(holder)) return []
     return entriesOf(holder).flatMap(([key, value]) => {
       if (SKIPPED_KEY.test(key)) return []
-      const image = imageAt(key, value, pointer)
+      const image = imageAt(key, value, pointer, isWorkload(object))
       if (image === undefined) return search(value, [...pointer, key])
       const leaf = ['reference', 'tag', 'digest'].filter((part) => at(value, part)).slice(0, 1)
       const pullPolicy = textAt(value, 'pullPolicy') ?? textAt(holder, 'imagePullPolicy')

@@ -38,6 +38,8 @@ interface LiveApplier {
 /** After these failures Flux has applied the objects all the same. */
 const FAILS_AFTER_APPLYING = ['HealthCheckFailed', 'PruneFailed']
 
+const ORDINARY_WAIT_MILLISECONDS = 5 * 60_000
+
 class LiveInspection {
   readonly #state: ClusterState
   readonly #reader: LiveReader
@@ -92,8 +94,12 @@ class LiveInspection {
     const readiness = readinessOf(live)
     if (readiness.is !== 'failing' || applier.policy.suspended) return undefined
     const waits = readiness.reason === WAITS_FOR_DEPENDENCY
-    // After each commit, every dependent waits like this for a moment.
-    if (waits && readiness.message.includes('revision is not up to date')) return undefined
+    // After each commit, dependents wait for a while. A dependency that fails has its own warning.
+    const isOrdinaryWait =
+      readiness.message.includes('revision is not up to date') ||
+      (readiness.message.includes('is not ready') &&
+        Date.now() - readiness.since < ORDINARY_WAIT_MILLISECONDS)
+    if (waits && isOrdinaryWait) return undefined
     const why = describeFailure(readiness, pair.base ?? applier, live, this.#state.workspace.vault)
     const message = `It is not ready in the cluster. ${why}`
     const isFixed = hasErrors(pair.base) && !hasErrors(applier)

@@ -1,0 +1,3 @@
+import { cases } from '../support/cases.ts'
+
+cases('live')
