@@ -1,7 +1,7 @@
 import { type FieldPath, formatPath, valueAtPath } from '../manifest/field-path.ts'
 import { immutableChanges } from '../manifest/immutable-fields.ts'
 import { isEqual } from '../manifest/json.ts'
-import { isCrd } from '../manifest/object.ts'
+import { immutableRemedy } from '../targets/immutable-remedy.ts'
 import { warning } from '../plan/finding.ts'
 import type { Vault } from '../secrets/vault.ts'
 import {
@@ -37,15 +37,6 @@ function surelyDiffers({ base, head }: ObjectPair, path: FieldPath, vault: Vault
   return isEqual(before, after)
 }
 
-function remedyFor({ head }: ObjectPair, isShrunk: boolean): string {
-  if (isShrunk) return 'Keep the size, or copy the data to a new claim.'
-  if (head.object.kind === 'PersistentVolumeClaim')
-    return 'Keep the old value, or copy the data to a new claim: recreating this one loses it.'
-  if (isCrd(head.object))
-    return 'Keep the old value, or migrate its objects first: recreating it deletes them all.'
-  return head.applier.policy.advice.immutableRemedy.replace(/\.?$/, '.')
-}
-
 export const likelyImmutable: Check = {
   run: (state, outcome, target) =>
     editsIn(state).flatMap((edit) => {
@@ -74,7 +65,7 @@ export const likelyImmutable: Check = {
         placedAt(
           state,
           head,
-          warning('likely-immutable', message, { remedy: remedyFor(edit, isShrunk) }),
+          warning('likely-immutable', message, { remedy: immutableRemedy(head, isShrunk) }),
           first,
         ),
       ]

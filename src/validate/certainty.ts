@@ -1,7 +1,7 @@
 import { isCustom, type KindDefinition } from '../definitions/catalog.ts'
 import { minorOf, NEWEST_FLUX } from '../definitions/flux-versions.ts'
 import { unknownFields } from '../definitions/unknown-fields.ts'
-import { type ClusterState, objectsIn } from '../fleet/state.ts'
+import { type ClusterState, type Declared, objectsIn } from '../fleet/state.ts'
 import { toJsonText } from '../manifest/json.ts'
 import { groupKindOf } from '../manifest/kinds.ts'
 import { namespaceOf } from '../manifest/object.ts'
@@ -11,8 +11,8 @@ import { mutatorOf } from './policy-engines.ts'
 import type { Question } from './selection.ts'
 
 const UNKNOWN_FIELD = /field not declared in schema/
-/** Server-side apply refuses these before any webhook sees the object. */
-const ONLY_SERVER_SIDE = /field not declared in schema|duplicate entries for key/
+/** A client-side apply drops an unknown field or a null, and takes a repeated item. */
+const ONLY_SERVER_SIDE = /field not declared in schema|duplicate entries for key|but is empty/
 const FILLABLE = /Required value|Not found|ValidatingAdmissionPolicy|quota|PodSecurity|must specify/
 const FEATURE_GATED = /must specify a volume type|feature.?gate|is disabled/i
 
@@ -26,9 +26,11 @@ export interface Circumstances {
   mayBeOutdated: boolean
 }
 
+export const guessed = (message: string, reason: string): string =>
+  `${message} This is a guess, because ${reason}.`
+
 export function asGuess(finding: ObjectFinding, reason: string): ObjectFinding {
-  const message = `${finding.message} This is a guess, because ${reason}.`
-  return { ...finding, level: 'warnings', refuses: true, message }
+  return { ...finding, level: 'warnings', refuses: true, message: guessed(finding.message, reason) }
 }
 
 /** The field that was probably meant, where a definition lacks one of the object's. */
@@ -51,7 +53,7 @@ function isGrantedElsewhere({ state, question: { pair, head } }: Circumstances):
 /** Why the real cluster may not raise an objection of the throwaway cluster, if it may not. */
 function doubtAbout(objection: string, circumstances: Circumstances): string | undefined {
   const { state, question, definition, mayBeOutdated } = circumstances
-  const { applier, object } = question.head
+  const { object } = question.head
   if (/ cannot (patch|create) resource/.test(objection))
     return isGrantedElsewhere(circumstances)
       ? 'the account already applies such objects, and so may have permissions outside Git'
@@ -71,9 +73,12 @@ function doubtAbout(objection: string, circumstances: Circumstances): string | u
     return 'the cluster may run another version of Kubernetes, or with other feature gates'
   if (state.cluster.flavour !== 'flux' && objection.includes('${'))
     return 'whatever applies this directory may substitute variables'
-  const landing = objectsIn(state.landingOn('head', applier.destination))
-  const mutator = FILLABLE.test(objection) && mutatorOf(object, landing)
-  return mutator ? `${mutator} may fill in what is missing` : undefined
+  return FILLABLE.test(objection) ? doubtByMutator(state, question.head) : undefined
+}
+
+export function doubtByMutator(state: ClusterState, { applier, object }: Declared) {
+  const mutator = mutatorOf(object, objectsIn(state.landingOn('head', applier.destination)))
+  return mutator && `${mutator} may fill in what is missing`
 }
 
 /** The server drops a field whose feature gate is off, and may then miss it. */

@@ -2,7 +2,7 @@ import { isCustom, type KindDefinition } from '../definitions/catalog.ts'
 import { type ClusterState, type Declared, objectsIn } from '../fleet/state.ts'
 import { isDefined } from '../lib/collections.ts'
 import { at, isEqual, withValue } from '../manifest/json.ts'
-import { isNamespace, type KubeObject, namespaceOf } from '../manifest/object.ts'
+import { isCrd, isNamespace, type KubeObject, namespaceOf } from '../manifest/object.ts'
 import { dryRun } from '../targets/dry-run/apply.ts'
 import type { DryRunServer } from '../targets/dry-run/attempt.ts'
 import { PendingObjects } from '../targets/dry-run/pending-objects.ts'
@@ -99,7 +99,9 @@ export class Examination {
   async #ask(question: Question): Promise<void> {
     const verdict = await this.#dryRun(question)
     this.#resultOf(question).verdict = verdict
-    if (hasFindings(verdict) && !question.hasNewRules) await this.#askAboutBase(question)
+    // A refusal of the base under new rules would excuse what this change brings about.
+    const asksBase = !question.hasNewRules || !isRefused(verdict)
+    if (hasFindings(verdict) && asksBase) await this.#askAboutBase(question)
   }
 
   /** Namespaces and definitions were asked about before admission was in force. */
@@ -184,6 +186,7 @@ export class Examination {
     const used = [...definitions.values()]
     const redefined = used.filter(({ base, head }) => !isEqual(base?.spec, head.spec))
 
+    await Promise.all(objectsIn(heads).filter(isCrd).map((crd) => this.#cluster.discardLeftover(crd)))
     await Promise.all(first.map((question) => this.#seed(question)))
     await Promise.all(first.map((question) => this.#ask(question)))
     await Promise.all([

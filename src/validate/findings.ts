@@ -10,9 +10,9 @@ import {
   mayHaveExpired,
   type ObjectFinding,
 } from '../targets/target.ts'
-import { asGuess, type Circumstances, doubtAboutRefusal, fieldMeant } from './certainty.ts'
+import { asGuess, type Circumstances, doubtAboutRefusal, doubtByMutator, fieldMeant, guessed } from './certainty.ts'
 import type { Examined } from './examine.ts'
-import { templatePointer } from './pods.ts'
+import { declaredPodOf, templatePointer } from './pods.ts'
 
 /** A policy whose parameters the throwaway cluster cannot read says nothing of the object. */
 const POLICY_NOT_READY = /failed to configure (policy|binding)/
@@ -66,7 +66,8 @@ function podFindings({ pod }: Examined, { state, question }: Circumstances): Obj
     const template = templatePointer(object) ?? []
     const field = [...template, ...(finding.path ?? ['spec'])]
     const path = valueAtPath(object, field) === undefined ? template : field
-    return [{ ...warning('pods-refused', message), path }]
+    const doubt = doubtByMutator(state, declaredPodOf(question.head) ?? question.head)
+    return [{ ...warning('pods-refused', doubt ? guessed(message, doubt) : message), path }]
   })
 }
 

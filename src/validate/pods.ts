@@ -1,8 +1,11 @@
 import type { Declared } from '../fleet/state.ts'
-import { at, isMap, listAt, mapAt, type Pointer, textAt } from '../manifest/json.ts'
+import { at, entriesOf, isMap, listAt, mapAt, type Pointer, textAt } from '../manifest/json.ts'
 import { isBuiltInGroup } from '../manifest/kinds.ts'
 import { groupOf, type KubeObject } from '../manifest/object.ts'
 import { isWorkload } from '../manifest/workloads.ts'
+
+/** A throwaway cluster lacks the classes, and would refuse a pod for these fields alone. */
+const OF_CLASSES = /^(priorityClassName|priority|preemptionPolicy|runtimeClassName|overhead)$/
 
 /** Where a built-in workload holds its pod template. */
 export function templatePointer(object: KubeObject): Pointer | undefined {
@@ -16,8 +19,9 @@ export function podOf(workload: KubeObject): KubeObject | undefined {
   const pointer = templatePointer(workload)
   const template = pointer && at(workload, ...pointer)
   if (!isMap(template) || at(workload, 'spec', 'replicas') === 0) return undefined
-  // The throwaway cluster lacks the classes, and would refuse the pod for that alone.
-  const { priorityClassName: _, runtimeClassName: __, ...spec } = mapAt(template, 'spec')
+  const spec = Object.fromEntries(
+    entriesOf(mapAt(template, 'spec')).filter(([field]) => !OF_CLASSES.test(field)),
+  )
   const claims = listAt(workload, 'spec', 'volumeClaimTemplates').map(
     (claim) => textAt(claim, 'metadata', 'name') ?? '',
   )

@@ -3,7 +3,7 @@ import type { Resource } from '../cluster/api.ts'
 import type { ThrowawayApi } from '../cluster/throwaway.ts'
 import { withoutDescriptions } from '../definitions/structural.ts'
 import { uniqueBy } from '../lib/collections.ts'
-import { at, entriesOf, type JsonMap, mapAt, textAt, withValue } from '../manifest/json.ts'
+import { at, entriesOf, isEqual, type JsonMap, mapAt, textAt, withValue } from '../manifest/json.ts'
 import { servedVersions } from '../manifest/kinds.ts'
 import { groupOf, isCrd, isNamespace, type KubeObject, namespaceOf } from '../manifest/object.ts'
 import type { Vault } from '../secrets/vault.ts'
@@ -14,8 +14,8 @@ import { submit } from '../targets/dry-run/send.ts'
 import { NOTHING_LIVE } from '../targets/dry-run/variables.ts'
 import { ADMISSION_GROUP, markerPolicy, PROBE } from './marker-policy.ts'
 
-const WAIT_SECONDS = 30
-const REMOVAL_SECONDS = 3
+const WAIT_SECONDS = 60
+const REMOVAL_SECONDS = 10
 // These would run, make the server call out, or alter what it says of other objects.
 const NEVER_SEEDED =
   /^(Pod|Node|Binding|APIService|ResourceQuota|LimitRange|FlowSchema|PriorityLevelConfiguration|ServiceCIDR|CertificateSigningRequest)$/
@@ -45,6 +45,8 @@ export class ScratchCluster {
   readonly api: ThrowawayApi
   readonly #vault: Vault
   #stored: StoredObject[] = []
+  /** The definitions that `define` has stored, by name. They stay when the cluster is cleared. */
+  readonly #defined = new Map<string, { definition: KubeObject; isLeftOver: boolean }>()
   #markers = 0
   #hasAdmission = false
 
@@ -125,24 +127,44 @@ export class ScratchCluster {
     return isStored
   }
 
-  /** Stores definitions and waits until they are served. A short name shows that each arrived. */
-  async define(definitions: readonly KubeObject[]): Promise<void> {
-    const define = async (definition: KubeObject): Promise<void> => {
-      const marker = `fluxplan${++this.#markers}`
-      const marked = withValue(definition, ['spec', 'names', 'shortNames'], [marker])
-      const [apiVersion] = servedVersions(definition)
-      if (!(await this.#store(harmlessDefinition(marked))) || !apiVersion) return
-      const kind = textAt(definition, 'spec', 'names', 'kind') ?? ''
-      const isServed = async (): Promise<boolean> => {
-        this.api.forgetDiscovery(apiVersion)
-        return (await this.api.resource(apiVersion, kind))?.shortNames.includes(marker) ?? false
-      }
-      if (await comesTrue(isServed, WAIT_SECONDS)) return
-      throw new ClusterError(
-        `The definition of ${kind} was not served after ${WAIT_SECONDS} s. Check that no other definition has the same names.`,
-      )
+  /** Removes the definition of this name if an earlier use of the cluster has left one. */
+  async discardLeftover({ apiVersion, kind, metadata }: KubeObject): Promise<void> {
+    if (!this.#defined.get(metadata.name)?.isLeftOver) return
+    this.#defined.delete(metadata.name)
+    const resource = (await this.api.resource(apiVersion, kind)) as Resource
+    if (!(await this.#remove({ resource, object: { apiVersion, kind, metadata } })))
+      throw new ClusterError(`The definition ${metadata.name} could not be replaced. Run again.`)
+  }
+
+  /** Gives a test of whether the definition is served. A short name shows that it has arrived. */
+  async #storeDefinition(definition: KubeObject): Promise<() => Promise<boolean>> {
+    const { name } = definition.metadata
+    if (isEqual(this.#defined.get(name)?.definition.spec, definition.spec)) {
+      this.#defined.set(name, { definition, isLeftOver: false })
+      return async () => true
     }
-    await Promise.all(definitions.map(define))
+    await this.discardLeftover(definition)
+    const marker = `fluxplan${++this.#markers}`
+    const marked = withValue(definition, ['spec', 'names', 'shortNames'], [marker])
+    const isStored = await this.#store(harmlessDefinition(marked))
+    if (isStored) this.#defined.set(name, { definition, isLeftOver: false })
+    const [apiVersion] = servedVersions(definition)
+    const kind = textAt(definition, 'spec', 'names', 'kind') ?? ''
+    return async () => {
+      if (!isStored || !apiVersion) return true
+      this.api.forgetDiscovery(apiVersion)
+      return (await this.api.resource(apiVersion, kind))?.shortNames.includes(marker) ?? false
+    }
+  }
+
+  /** Stores definitions and waits until they are served. */
+  async define(definitions: readonly KubeObject[]): Promise<void> {
+    const tests = await Promise.all(definitions.map((each) => this.#storeDefinition(each)))
+    for (const [index, isServed] of tests.entries())
+      if (!(await comesTrue(isServed, WAIT_SECONDS)))
+        throw new ClusterError(
+          `The definition ${definitions[index]?.metadata.name} was not served after ${WAIT_SECONDS} s. Check that no other definition has the same names.`,
+        )
     this.api.forgetDiscovery()
   }
 
@@ -184,15 +206,18 @@ export class ScratchCluster {
       )
   }
 
-  async #remove({ resource, object }: StoredObject): Promise<boolean> {
+  async #remove({ resource, object }: Pick<StoredObject, 'resource' | 'object'>): Promise<boolean> {
     const [namespace, { name }] = [namespaceOf(object), object.metadata]
     await this.api.delete(resource, namespace, name)
     return comesTrue(async () => !(await this.api.get(resource, namespace, name)), REMOVAL_SECONDS)
   }
 
-  /** Takes out all that was stored. False if the cluster is not as good as new afterwards. */
+  /** Takes out what was stored. False if the cluster is not as good as new afterwards. */
   async clear(): Promise<boolean> {
-    const stored = this.#stored
+    const isKept = (object: KubeObject): boolean =>
+      isCrd(object) && this.#defined.has(object.metadata.name)
+    const stored = this.#stored.filter(({ object }) => !isKept(object))
+    for (const each of this.#defined.values()) each.isLeftOver = true
     this.#stored = []
     const namespaces = stored.filter(({ object }) => isNamespace(object))
     const others = uniqueBy(

@@ -1,20 +1,21 @@
 import { textAt, withValue } from '../../manifest/json.ts'
 import { namespaceOf } from '../../manifest/object.ts'
 import { errorFinding } from '../../plan/finding.ts'
+import { immutableRemedy } from '../immutable-remedy.ts'
 import { judgeByGit } from '../git.ts'
 import type { ApplyResult } from '../target.ts'
 import { isForced } from '../target.ts'
 import type { Attempt } from './attempt.ts'
 import { notValidated, TRY_THE_SANDBOX, withCaveat } from './caveats.ts'
 import type { DryRunResult } from './send.ts'
-import { isImmutable, messageOfAnswer } from './status-causes.ts'
+import { isImmutable, messageOfAnswer, type StatusCause } from './status-causes.ts'
 
 type Refusal = Extract<DryRunResult, { type: 'refused' }>
 
 export const LACKS_PERMISSION =
   /cannot (patch|create) resource|attempting to grant RBAC permissions/
 const DEPENDS_ON_THE_CLUSTER =
-  /not in the (valid )?range|is not configured on this cluster|provided (IP|port)|only dynamically provisioned|error looking up service account|no PriorityClass with name|RuntimeClass .* not found/
+  /not in the (valid )?range|not configured (on this cluster|for dual-stack)|provided (IP|port)|only dynamically provisioned|error looking up service account|no PriorityClass with name|RuntimeClass .* not found/
 const EXCLUDE_EACH_OTHER =
   /may not (specify more than|be specified when|be used when)|(must not|cannot) be specified|(at most|exactly) one/
 
@@ -142,6 +143,8 @@ function excuse(
   return isRedefined ? ['its definition changes too', TRY_THE_SANDBOX] : undefined
 }
 
+const isShrunk = ({ field }: StatusCause): boolean => field === 'spec.resources.requests.storage'
+
 /** What the controller would make of a refused dry-run. */
 export async function interpretRefusal(attempt: Attempt, refusal: Refusal): Promise<ApplyResult> {
   const { answer, causes } = refusal
@@ -176,6 +179,6 @@ export async function interpretRefusal(attempt: Attempt, refusal: Refusal): Prom
     'immutable-field',
     causes,
     'An immutable field changes',
-    attempt.policy.advice.immutableRemedy,
+    immutableRemedy(attempt.objects.head, causes.some(isShrunk)),
   )
 }

@@ -1,20 +1,32 @@
 import type { Declared } from '../../fleet/state.ts'
 import type { Difference } from '../../manifest/field-diff.ts'
 import { overlaps, valueAtPath } from '../../manifest/field-path.ts'
+import { entriesOf, isMap, type Json } from '../../manifest/json.ts'
+import { isBuiltInGroup } from '../../manifest/kinds.ts'
+import { groupOf, type KubeObject } from '../../manifest/object.ts'
 import type { Vault } from '../../secrets/vault.ts'
 import { judgeByGit } from '../git.ts'
 import { type ApplyResult, isMadeAnew, isRefused, type ObjectPair } from '../target.ts'
 import type { DryRunServer } from './attempt.ts'
+
+/** The server drops the nulls of a custom resource, unless they come by server-side apply. */
+function withoutNulls(value: Json): Json {
+  if (Array.isArray(value)) return value.map(withoutNulls)
+  if (!isMap(value)) return value
+  const entries = entriesOf(value).filter(([, item]) => item !== null)
+  return Object.fromEntries(entries.map(([key, item]) => [key, withoutNulls(item)]))
+}
 
 /** The pair as its controller sends it this time. */
 export function asSent(objects: ObjectPair): ObjectPair {
   const { base, head } = objects
   const sending = head.applier.result?.sending
   if (!sending) return objects
-  const sent = (declared: Declared): Declared => ({
-    ...declared,
-    object: sending.asSent({ ...declared.applied, object: declared.object }),
-  })
+  const sent = (declared: Declared): Declared => {
+    const object = sending.asSent({ ...declared.applied, object: declared.object })
+    const dropsNulls = sending.rules.appliesClientSide && !isBuiltInGroup(groupOf(object.apiVersion))
+    return { ...declared, object: dropsNulls ? (withoutNulls(object) as KubeObject) : object }
+  }
   const { policy } = head.applier
   const apply = { ...policy.apply, ...sending.rules }
   const applier = { ...head.applier, policy: { ...policy, trigger: sending.trigger, apply } }
