@@ -80,7 +80,7 @@ suite('unknown-field', ['kustomize', 'helm'], () => {
     ...apps(release('shop/till', 'till', { values })),
   }
 
-  it('finds a misspelled or misplaced field, and plans nothing that would follow from it', async () => {
+  it('finds a misspelled or misplaced field, and still plans what would follow from it', async () => {
     const head = apps(release('shop/till', 'till', { vaules: values, install: { retries: 3 } }))
     const plan = await planOf(base, head)
     expectFindings(
@@ -91,6 +91,7 @@ suite('unknown-field', ['kustomize', 'helm'], () => {
     )
     expectPlan(
       plan,
+      'deleted PersistentVolumeClaim/shop/books',
       'drifted HelmRelease/shop/till',
       'warnings: unknown-field',
       'warnings: unknown-field',
@@ -258,6 +259,10 @@ suite('a changed definition', ['kustomize', 'etcd', 'kube-apiserver'], () => {
       ...apps(berth('long', 80), berth('short', 8)),
     }
     const plan = await planOf(base, crds(50), '--target', 'sandbox', '--offline')
-    expectFindings(plan, 'dry-run-rejected', /^errors Berth\/shop\/long/)
+    expectFindings(
+      plan,
+      'dry-run-rejected',
+      /^warnings Berth\/shop\/long.*could not create it again/,
+    )
   })
 })

@@ -135,6 +135,19 @@ suite('validation', ['helm', ...SERVER_TOOLS], () => {
     const kyverno = object('kyverno.io/v1', 'ClusterPolicy', 'labels', { spec: {} })
     const broken = (replicas) =>
       deployment('shop/web', { volumeMounts: [{ name: 'none', mountPath: '/a' }] }, { replicas })
+    const scaler = object('autoscaling/v2', 'HorizontalPodAutoscaler', 'shop/web', {
+      spec: {
+        scaleTargetRef: { apiVersion: 'apps/v1', kind: 'Deployment', name: 'web' },
+        minReplicas: 0,
+        maxReplicas: 1,
+        metrics: [
+          {
+            type: 'External',
+            external: { metric: { name: 'up' }, target: { type: 'Value', value: '1' } },
+          },
+        ],
+      },
+    })
     const job = (command) =>
       object('batch/v1', 'Job', 'shop/once', {
         spec: {
@@ -146,7 +159,7 @@ suite('validation', ['helm', ...SERVER_TOOLS], () => {
       })
     const found = await plan(
       { ...shop(crd, webhook, kyverno), ...apps(broken(1), job(['a']), configMap('shop/old')) },
-      apps(broken(2), job(['b']), berth('empty', {}), configMap('shop/${NAME}')),
+      apps(broken(2), job(['b']), scaler, berth('empty', {}), configMap('shop/${NAME}')),
     )
     expect(found.errors).toEqual([])
     expect(found.changes.map(({ action, id }) => `${action} ${id}`)).toContain(

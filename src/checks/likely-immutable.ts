@@ -1,9 +1,9 @@
 import { type FieldPath, formatPath, valueAtPath } from '../manifest/field-path.ts'
 import { immutableChanges } from '../manifest/immutable-fields.ts'
 import { isEqual } from '../manifest/json.ts'
-import { immutableRemedy } from '../targets/immutable-remedy.ts'
 import { warning } from '../plan/finding.ts'
 import type { Vault } from '../secrets/vault.ts'
+import { immutableRemedy } from '../targets/immutable-remedy.ts'
 import {
   isForced,
   isMadeAnew,

@@ -23,6 +23,8 @@ export interface Examined {
   wasSeeded: boolean
   /** What the cluster says of the base, under the rules of the base, if it objects to the head. */
   ofBase: ApplyResult[]
+  /** What the cluster says of creating an object that it would only go on holding. */
+  ofCreation?: ApplyResult
   pod?: { verdict: ApplyResult; ofBase: ApplyResult | undefined } | undefined
 }
 
@@ -115,6 +117,15 @@ export class Examination {
     if (!question.hasNewRules) await this.#askAboutBase(question)
   }
 
+  /** A stricter definition spares the fields of a stored object that do not change (KEP-4008). */
+  async #askAboutCreation(question: Question): Promise<void> {
+    const { pair, head, hasNewRules } = question
+    const result = this.#resultOf(question)
+    if (!hasNewRules || !isCustom(head.object) || isRefused(result.verdict)) return
+    if (await this.#cluster.unseed(head.object))
+      result.ofCreation = await this.#dryRun({ pair, base: undefined, head })
+  }
+
   async #askAboutPod(question: Question): Promise<void> {
     const { pair, base, head, hasNewRulesForPods } = question
     const result = this.#resultOf(question)
@@ -186,7 +197,11 @@ export class Examination {
     const used = [...definitions.values()]
     const redefined = used.filter(({ base, head }) => !isEqual(base?.spec, head.spec))
 
-    await Promise.all(objectsIn(heads).filter(isCrd).map((crd) => this.#cluster.discardLeftover(crd)))
+    await Promise.all(
+      objectsIn(heads)
+        .filter(isCrd)
+        .map((crd) => this.#cluster.discardLeftover(crd)),
+    )
     await Promise.all(first.map((question) => this.#seed(question)))
     await Promise.all(first.map((question) => this.#ask(question)))
     await Promise.all([
@@ -200,6 +215,7 @@ export class Examination {
     if (admitsFirstStage)
       await Promise.all(first.map((question) => this.#askAboutAdmission(question)))
     await Promise.all(rest.map((question) => this.#askAboutPod(question)))
+    await Promise.all(rest.map((question) => this.#askAboutCreation(question)))
     return this.#results
   }
 }

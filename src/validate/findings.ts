@@ -10,7 +10,14 @@ import {
   mayHaveExpired,
   type ObjectFinding,
 } from '../targets/target.ts'
-import { asGuess, type Circumstances, doubtAboutRefusal, doubtByMutator, fieldMeant, guessed } from './certainty.ts'
+import {
+  asGuess,
+  type Circumstances,
+  doubtAboutRefusal,
+  doubtByMutator,
+  fieldMeant,
+  guessed,
+} from './certainty.ts'
 import type { Examined } from './examine.ts'
 import { declaredPodOf, templatePointer } from './pods.ts'
 
@@ -71,6 +78,15 @@ function podFindings({ pod }: Examined, { state, question }: Circumstances): Obj
   })
 }
 
+function creationFindings({ ofCreation }: Examined): ObjectFinding[] {
+  return findingsIn([ofCreation]).flatMap(({ code, objections = [], path }) => {
+    if (code !== 'dry-run-rejected' || objections.some((text) => text.includes(' is forbidden: ')))
+      return []
+    const message = `Its new definition refuses it: ${objections.join('; ')}. Kubernetes lets the existing object keep that value, but Flux could not create it again.`
+    return [{ ...warning(code, message), path }]
+  })
+}
+
 /** Git's own table of immutable fields is not complete, and a recreation must not pass unseen. */
 function recreationFindings({ verdict }: Examined, { question }: Circumstances): ObjectFinding[] {
   if (!verdict.recreates || changesImmutableField(question)) return []
@@ -123,7 +139,8 @@ export function conclude(
   const own = findingsIn([examined.verdict])
     .filter(({ message }) => pods.length === 0 || !message.includes('would violate PodSecurity'))
     .flatMap((finding) => weighed(finding, examined, circumstances, isTarget))
-    .map(({ objections: _, ...finding }) => finding)
+    .map(({ objections: _, ...finding }): ObjectFinding => finding)
+    .concat(creationFindings(examined))
   if (!isTarget)
     return { findings: [...own, ...pods, ...recreationFindings(examined, circumstances)] }
   const compared = comparison(examined, circumstances)

@@ -111,6 +111,12 @@ export class ScratchCluster {
     return isStored
   }
 
+  /** Takes a seeded object out again, and tells whether that worked. */
+  async unseed(object: KubeObject): Promise<boolean> {
+    const stored = this.#lastStored(object)
+    return stored !== undefined && this.#remove(stored)
+  }
+
   /** A policy can quote a Namespace in its message about another object, so secrets stay out. */
   async storeNamespace(namespace: KubeObject | string, fieldManager?: string): Promise<boolean> {
     const declared = typeof namespace === 'string' ? bareNamespace(namespace) : namespace

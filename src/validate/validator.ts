@@ -129,9 +129,15 @@ export class Validator {
     return this.#settings.isTarget ? withCaveat(judgeByGit(question), caveat) : {}
   }
 
-  #undefined(question: Question): ApplyResult {
-    const { object } = question.head
-    this.#summary.notValidated.push(this.#settings.vault.display(idOf(refOf(object))))
+  #undefined(state: ClusterState, question: Question): ApplyResult {
+    const { applier, object } = question.head
+    const byGit = judgeByGit(question)
+    const isOnlyNoise = byGit.fields?.every((field) =>
+      applier.policy.apply.isNoise?.(field, object),
+    )
+    if (isOnlyNoise) return this.#settings.isTarget ? byGit : {}
+    if (question.isEdited || question.hasNewRules || state.workspace.all)
+      this.#summary.notValidated.push(this.#settings.vault.display(idOf(refOf(object))))
     const because = `the cluster does not know ${object.kind} in ${object.apiVersion}`
     const remedy =
       'Pass its definition with --crds or --schemas, or choose another --kubernetes-version'
@@ -173,7 +179,7 @@ export class Validator {
       if (findings.some(({ code }) => code === 'unknown-kind')) {
         const refusal = await refusalOfUnserved(state, question, definition, api)
         const refused = refusal && { ...judgeByGit(question), findings: [refusal] }
-        verdicts.set(head, refused ?? this.#undefined(question))
+        verdicts.set(head, refused ?? this.#undefined(state, question))
         if (refused) judged.add(head)
       } else {
         const circumstances = { state, question, definition, mayBeOutdated }
@@ -201,7 +207,7 @@ export class Validator {
       if (!this.#isSendable(question))
         validation.verdicts.set(head, this.#unsent(question, HOLDS_VARIABLE))
       else if (isKnown(head.object)) questions.push(question)
-      else validation.verdicts.set(head, this.#undefined(question))
+      else validation.verdicts.set(head, this.#undefined(state, question))
     }
     if (questions.length > 0)
       await this.#ask(state, { destination, questions, definitions, policies }, validation)

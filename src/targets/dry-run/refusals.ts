@@ -1,8 +1,8 @@
 import { textAt, withValue } from '../../manifest/json.ts'
 import { namespaceOf } from '../../manifest/object.ts'
 import { errorFinding } from '../../plan/finding.ts'
-import { immutableRemedy } from '../immutable-remedy.ts'
 import { judgeByGit } from '../git.ts'
+import { immutableRemedy } from '../immutable-remedy.ts'
 import type { ApplyResult } from '../target.ts'
 import { isForced } from '../target.ts'
 import type { Attempt } from './attempt.ts'
@@ -18,6 +18,11 @@ const DEPENDS_ON_THE_CLUSTER =
   /not in the (valid )?range|not configured (on this cluster|for dual-stack)|provided (IP|port)|only dynamically provisioned|error looking up service account|no PriorityClass with name|RuntimeClass .* not found/
 const EXCLUDE_EACH_OTHER =
   /may not (specify more than|be specified when|be used when)|(must not|cannot) be specified|(at most|exactly) one/
+
+/** An autoscaler may scale to zero where the feature gate HPAScaleToZero is on. */
+const dependsOnTheCluster = ({ field, detail }: StatusCause): boolean =>
+  DEPENDS_ON_THE_CLUSTER.test(detail) ||
+  (field === 'spec.minReplicas' && detail.startsWith('Invalid value: 0:'))
 
 export async function unvalidated(
   attempt: Attempt,
@@ -132,9 +137,9 @@ function excuse(
     ]
   if (pending.bringsWhatIsMissing(message, objects.head))
     return ['it needs an object that this change creates', TRY_THE_SANDBOX]
-  if (isSeeded && causes.every(({ detail }) => DEPENDS_ON_THE_CLUSTER.test(detail))) {
+  if (isSeeded && causes.every(dependsOnTheCluster)) {
     return [
-      'that depends on the addresses, classes or accounts of the real cluster',
+      'that depends on the addresses, classes, accounts or feature gates of the real cluster',
       'Use the cluster target',
     ]
   }

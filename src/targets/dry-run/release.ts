@@ -24,7 +24,8 @@ export function asSent(objects: ObjectPair): ObjectPair {
   if (!sending) return objects
   const sent = (declared: Declared): Declared => {
     const object = sending.asSent({ ...declared.applied, object: declared.object })
-    const dropsNulls = sending.rules.appliesClientSide && !isBuiltInGroup(groupOf(object.apiVersion))
+    const dropsNulls =
+      sending.rules.appliesClientSide && !isBuiltInGroup(groupOf(object.apiVersion))
     return { ...declared, object: dropsNulls ? (withoutNulls(object) as KubeObject) : object }
   }
   const { policy } = head.applier
