@@ -67,6 +67,13 @@ suite(CODE, ['kustomize', 'helm'], () => {
     expectFindings(plan, CODE)
   })
 
+  it('names only near misses in a repository whose Secrets come from outside Git', async () => {
+    const plan = await planOf(base(reading('default/old', 'by-hand'), secret('shop/login', {})), {
+      'apps/web.yaml': yaml(reading('shop/web', 'token', 'logn')),
+    })
+    expectFindings(plan, CODE, /Secret\/shop\/logn/)
+  })
+
   it('is silent while a chart of the namespace is unread', async () => {
     const sourceRef = { kind: 'HelmRepository', name: 'far', namespace: 'flux-system' }
     const others = [

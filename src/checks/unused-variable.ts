@@ -44,7 +44,10 @@ function remedyFor(applier: Applier, name: string): string {
   const sharesWord = (other: string): boolean =>
     other.split('_').some((word) => name.split('_').includes(word))
   const meant = nearestName(name, unset) ?? unset.find(sharesWord)
-  return meant ? `Did you mean ${meant}?` : 'Correct the name, or remove the variable.'
+  if (meant) return `Did you mean ${meant}?`
+  return applier.outlook.mayNest()
+    ? 'A child Kustomization inherits no variables, so set it in the one that builds its reader.'
+    : 'Correct the name, or remove the variable.'
 }
 
 function findingsOf(

@@ -4,6 +4,7 @@ import type { Outcome, SubjectFinding } from '../../compare/entry.ts'
 import { needsToDecide } from '../../fleet/presence.ts'
 import type { ClusterState, Declared } from '../../fleet/state.ts'
 import { uniqueBy } from '../../lib/collections.ts'
+import { once } from '../../lib/memo.ts'
 import { linesOf } from '../../locate/responsible-line.ts'
 import { fluxReferencesOf, isPrerequisite } from '../../manifest/flux-references.ts'
 import { isSecretMaker, SECRET_MAKER_KINDS } from '../../manifest/makers.ts'
@@ -13,6 +14,7 @@ import type { Check } from '../check.ts'
 import { entryOf, seesWholeCluster } from '../edits.ts'
 import { placedAt } from '../place.ts'
 import { grantFor, newMismatches } from './mismatches.ts'
+import { outsideSecretsIn } from './outside-secrets.ts'
 import { DoubtedUses, needsGrant, type Use } from './uses.ts'
 import { absenceFinding, KnownNames, lossFinding, mismatchFinding } from './wording.ts'
 
@@ -63,6 +65,13 @@ class ReferenceJudge {
     return this.#state.find('head', user.applier.destination, anyGateway).is === 'present'
   }
 
+  readonly #outsideSecrets = once(() => outsideSecretsIn(this.#state))
+
+  /** A Secret whose name is like none in Git may well be meant to come from outside. */
+  #mayBeOutside(use: Use): boolean {
+    return use.ref.kind === 'Secret' && this.#names.hintFor(use) === undefined
+  }
+
   #needsOf(use: Use): Need[] {
     const { kind, name } = use.ref
     if (this.#uses.lossOf(use)) return []
@@ -77,9 +86,10 @@ class ReferenceJudge {
       return isFirstGateway ? [{ kind }] : declarers
     }
     const presence = this.#find(use)
+    if (presence.is !== 'absent') return needsToDecide(presence)
+    if (this.#mayBeOutside(use)) return this.#outsideSecrets().needs
     // Any object of a Flux kind may have the name that was meant.
-    if (presence.is === 'absent') return isPrerequisite(use) && !isFluxData(use) ? [{ kind }] : []
-    return needsToDecide(presence)
+    return isPrerequisite(use) && !isFluxData(use) ? [{ kind }] : []
   }
 
   needs(): Need[] {
@@ -104,6 +114,7 @@ class ReferenceJudge {
     const isInCluster = isOwnCluster ? await target.has?.(apiVersion, ref) : undefined
     const isCertain = isInCluster === false && this.#isNotBrought(use)
     if (isInCluster || !(isAbsent || isCertain)) return []
+    if (!isCertain && this.#mayBeOutside(use) && this.#outsideSecrets().isHabit) return []
     return [placedAt(this.#state, user, absenceFinding(use, this.#names, isCertain), path)]
   }
 
