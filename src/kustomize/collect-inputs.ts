@@ -1,6 +1,14 @@
 import { digestOf, type FileTree, joinInside } from '../files/tree.ts'
 import { sha256 } from '../lib/hash.ts'
-import { type Json, type JsonMap, listAt, mapAt, textsAt } from '../manifest/json.ts'
+import {
+  type Json,
+  type JsonMap,
+  listAt,
+  mapAt,
+  textAt,
+  textsAt,
+  withValue,
+} from '../manifest/json.ts'
 import { flattenLists } from '../manifest/object.ts'
 import { toFlowYaml } from '../manifest/yaml.ts'
 import { failed } from '../plan/finding.ts'
@@ -30,7 +38,7 @@ export interface BuildRequest {
   features: Features
 }
 
-const HARMLESS_IN_PLUGIN_DIRECTORY = [
+const FOLLOWED_IN_PLUGIN_DIRECTORY = [
   'apiVersion',
   'kind',
   'metadata',
@@ -40,6 +48,20 @@ const HARMLESS_IN_PLUGIN_DIRECTORY = [
   'namePrefix',
   'nameSuffix',
 ]
+
+/**
+ * A plugin's configuration with the namespace and the affixes of the kustomization that lists it.
+ * A NamespaceTransformer or a generator takes its namespace and its name from there.
+ */
+function withIdentityFrom(kustomization: JsonMap, config: Json): Json {
+  const name = textAt(config, 'metadata', 'name')
+  if (name === undefined) return config
+  const [prefix = '', suffix = '', namespace] = ['namePrefix', 'nameSuffix', 'namespace'].map(
+    (field) => textAt(kustomization, field),
+  )
+  const renamed = withValue(config, ['metadata', 'name'], `${prefix}${name}${suffix}`)
+  return namespace ? withValue(renamed, ['metadata', 'namespace'], namespace) : renamed
+}
 
 /**
  * Follows a kustomization into every directory that it names. Kustomize is handed what was parsed
@@ -172,13 +194,13 @@ class InputCollector {
     return this.#within(spot, () => {
       const nested = this.#readNested(spot, reader, entry)
       const isPlain = Object.keys(nested.content).every((field) =>
-        HARMLESS_IN_PLUGIN_DIRECTORY.includes(field),
+        FOLLOWED_IN_PLUGIN_DIRECTORY.includes(field),
       )
       if (!isPlain)
         throw this.#resolver.unsupported(reader, entry, 'transforms the configuration of a plugin')
-      return [...textsAt(nested.content, 'resources'), ...textsAt(nested.content, 'bases')].flatMap(
-        (inner) => this.#pluginDocuments(nested.reader, inner),
-      )
+      return [...textsAt(nested.content, 'resources'), ...textsAt(nested.content, 'bases')]
+        .flatMap((inner) => this.#pluginDocuments(nested.reader, inner))
+        .map((config) => withIdentityFrom(nested.content, config))
     })
   }
 
