@@ -28,9 +28,10 @@ function imageBump(repository: Repository): Files {
   return { [path]: read(repository, path).replace(/( tag: [\d.]+)/, (tag) => `${tag}1`) }
 }
 
-/** A copy of an app, which has a release, an ExternalSecret and further custom resources. */
+/** A copy of an app without its components. It has a release, an ExternalSecret and a route. */
 async function newApp(repository: Repository): Promise<Files> {
-  const renamed = (text: string): string => text.replaceAll(APP, 'benchmark')
+  const renamed = (text: string): string =>
+    text.replaceAll(APP, 'benchmark').replace(/ {2}components:\n( {4}- .*\n)+/, '')
   const paths = (await repository.git('ls-files', `${NAMESPACE}/${APP}`)).split('\n')
   const list = `${NAMESPACE}/kustomization.yaml`
   return {
