@@ -173,7 +173,14 @@ suite('a chart in a HelmRepository whose URL has a query', ['kustomize', 'helm']
   })
 
   async function planWith(HOME, ...launcher) {
-    const [program, ...args] = [...launcher, process.execPath, CLI, 'diff', '--format', 'json']
+    const [program, ...args] = [
+      ...launcher,
+      process.execPath,
+      CLI,
+      'diff',
+      '--validate=off',
+      '--format=json',
+    ]
     const { stdout, stderr } = await execute(program, args, {
       cwd: chartBump.repository.directory,
       env: { HOME },
