@@ -103,6 +103,7 @@ suite('validation', ['helm', ...SERVER_TOOLS], () => {
         secret('shop/login', undefined, { type: 'kubernetes.io/dockerconfigjson' }),
         berth('typos', { lenght: 1, width: 2, depth: 3 }),
         object('apps/v1beta1', 'Deployment', 'shop/old'),
+        object('source.toolkit.fluxcd.io/v1beta2', 'ImagePolicy', 'shop/astray'),
       ),
     }
     const { errors } = await plan(base, head)
@@ -115,6 +116,9 @@ suite('validation', ['helm', ...SERVER_TOOLS], () => {
       'Deployment/shop/quantity': `${container}.resources.limits.memory: must be a quantity, such as 500m or 1Gi.`,
       'Secret/shop/login': 'The API server refuses it: data[".dockerconfigjson"]: Required value.',
       'Berth/shop/typos': `The API server refuses it: ${['depth', 'lenght', 'width'].map(unknown).join('; ')}. Did you mean spec.length?`,
+      'ImagePolicy/shop/astray': expect.stringMatching(
+        /^Flux does not serve ImagePolicy in source/,
+      ),
       'Deployment/shop/old':
         'Kubernetes does not serve Deployment in apps/v1beta1. Write it in apps/v1.',
     })
@@ -310,7 +314,7 @@ suite('validation', ['helm', ...SERVER_TOOLS], () => {
       object('v1', 'Namespace', 'shop', {
         metadata: { labels: { 'pod-security.kubernetes.io/enforce': 'restricted' } },
       }),
-      definition('Berth', 'acme.example', {}),
+      definition('Berth', 'acme.example', { b: { type: 'integer' } }),
       quota,
       ...policy('none', rule('', 'configmaps'), { expression: 'false' }),
     ]

@@ -27,7 +27,7 @@ function ofFlux(
 ): ObjectFinding | undefined {
   const minor = minorOf(state, 'head')
   if ((minor ?? 0) > NEWEST_FLUX) return undefined
-  if (!withdrawnBetween(0, NEWEST_FLUX).includes(object.apiVersion))
+  if (!instead || !withdrawnBetween(0, NEWEST_FLUX).includes(object.apiVersion))
     return notServed(object, 'Flux', instead)
   const finding = notServed(object, `Flux 2.${minor ?? NEWEST_FLUX}`, instead)
   if (minor === undefined) return asGuess(finding, 'Git does not pin the version of Flux')
