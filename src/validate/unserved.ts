@@ -58,14 +58,15 @@ export async function refusalOfUnserved(
     return notServed(object, 'Kubernetes', other?.apiVersion)
   }
   const served = servedVersions(definition?.head ?? null)
+  const newest = served.find((version) => /\/v\d+$/.test(version)) ?? served.at(-1)
   if (served.includes(apiVersion) || definition?.origin === 'schemas') return undefined
   if (isFluxGroup(group) && (!definition || definition.origin === 'flux'))
-    return ofFlux(state, object, served.at(-1))
+    return ofFlux(state, object, newest)
   if (!definition) return undefined
   const finding = notServed(
     object,
     `The definition ${definition.head.metadata.name}`,
-    served.at(-1),
+    newest,
   )
   return definition.doubt ? asGuess(finding, definition.doubt) : finding
 }
