@@ -63,10 +63,6 @@ export async function refusalOfUnserved(
   if (isFluxGroup(group) && (!definition || definition.origin === 'flux'))
     return ofFlux(state, object, newest)
   if (!definition) return undefined
-  const finding = notServed(
-    object,
-    `The definition ${definition.head.metadata.name}`,
-    newest,
-  )
+  const finding = notServed(object, `The definition ${definition.head.metadata.name}`, newest)
   return definition.doubt ? asGuess(finding, definition.doubt) : finding
 }

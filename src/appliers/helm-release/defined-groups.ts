@@ -32,10 +32,10 @@ async function groupsInFiles(files: Iterable<[string, Buffer]>, depth = 0): Prom
 const ofArchives = new WeakMap<Buffer, Promise<string[]>>()
 
 /** Remembered between runs by the archive's digest. */
-function groupsInArchive(archive: Buffer): Promise<string[]> {
+function groupsInArchive(archive: Buffer, { cacheFolder }: Network): Promise<string[]> {
   const scan = async () => {
     const groups = await groupsInFiles(await unpack(archive))
-    return { content: Buffer.from(groups.join('\n')), folder: 'shared' as const }
+    return { content: Buffer.from(groups.join('\n')), folder: cacheFolder }
   }
   return cached(ofArchives, archive, async () =>
     (await throughCache(`groups ${sha256(archive)}`, scan)).toString().split('\n'),
@@ -51,7 +51,8 @@ async function groupsOfChart(chart: ChartOrigin, network: Network): Promise<stri
     return chart.isLocal && !hasDependencies ? groupsInFiles(files) : [ANY_GROUP]
   }
   const downloads = await network.open('A chart', toJsonText(chartIdentity(chart)))
-  if (chart.type === 'oci') return groupsInArchive((await downloads.ociLayer(chart.source)).content)
+  if (chart.type === 'oci')
+    return groupsInArchive((await downloads.ociLayer(chart.source)).content, network)
   const { repository, template } = chart
   return groupsInArchive(
     await downloads.chart(
@@ -60,6 +61,7 @@ async function groupsOfChart(chart: ChartOrigin, network: Network): Promise<stri
       String(at(template, 'version') || '*'),
       at(repository, 'spec', 'insecure') === true,
     ),
+    network,
   )
 }
 
