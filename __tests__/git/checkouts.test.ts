@@ -78,7 +78,9 @@ suite('Git processes', ['kustomize'], () => {
       await repository.plan()
       return readFileSync(log, 'utf8').trim().split('\n')
     }
-    expect((await commandsOfPlan()).length).toBeLessThanOrEqual(7)
+    const atStart = await commandsOfPlan()
+    // One batch reads the manifests, and one the other files that a kustomization lists.
+    expect(atStart.length, atStart.join(' ')).toBeLessThanOrEqual(8)
     await repository.commit(page('new'))
     expect((await commandsOfPlan()).filter((command) => command === 'cat-file')).toHaveLength(2)
   })
