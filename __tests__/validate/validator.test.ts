@@ -130,6 +130,23 @@ suite('validation', ['helm', ...SERVER_TOOLS], () => {
     expect(lineOf('Deployment/shop/charted')).toMatch(/^releases\/app.yaml (env:|A: a)$/)
   })
 
+  it('names the immutable field of a claim, and says that recreating it loses data', async () => {
+    const claim = (storageClassName) =>
+      object('v1', 'PersistentVolumeClaim', 'shop/data', {
+        spec: {
+          storageClassName,
+          accessModes: ['ReadWriteOnce'],
+          resources: { requests: { storage: '1Gi' } },
+        },
+      })
+    const { errors } = await plan({ ...shop(), ...apps(claim('slow')) }, apps(claim('fast')))
+    expect(messagesOf(errors)).toEqual({
+      'PersistentVolumeClaim/shop/data': expect.stringMatching(
+        /^The immutable field spec.storageClassName changes.*loses it/,
+      ),
+    })
+  })
+
   it('lets neither a guess nor an old fault hide a deletion', async () => {
     const crd = definition('Berth', 'acme.example', { length: { type: 'integer' } })
     crd.spec.versions[0].schema.openAPIV3Schema.properties.spec.required = ['length']

@@ -1,3 +1,5 @@
+import { formatPath } from '../../manifest/field-path.ts'
+import { immutableChanges } from '../../manifest/immutable-fields.ts'
 import { textAt, withValue } from '../../manifest/json.ts'
 import { namespaceOf } from '../../manifest/object.ts'
 import { errorFinding } from '../../plan/finding.ts'
@@ -150,6 +152,22 @@ function excuse(
 
 const isShrunk = ({ field }: StatusCause): boolean => field === 'spec.resources.requests.storage'
 
+/**
+ * Of a claim or a StatefulSet the server says only that `spec` is immutable, so Git names the
+ * field.
+ */
+function immutableError(attempt: Attempt, { causes }: Refusal): ApplyResult {
+  const { base, head } = attempt.objects
+  const isVague = causes.every(({ pointer = [] }) => pointer.length < 2)
+  const [path] = base && isVague ? immutableChanges(base.object, head.object) : []
+  const lead = path
+    ? `The immutable field ${formatPath(path)} changes`
+    : 'An immutable field changes'
+  const remedy = immutableRemedy(head, causes.some(isShrunk))
+  const { findings = [] } = attempt.error('immutable-field', causes, lead, remedy)
+  return { findings: findings.map((finding) => ({ ...finding, path: path ?? finding.path })) }
+}
+
 /** What the controller would make of a refused dry-run. */
 export async function interpretRefusal(attempt: Attempt, refusal: Refusal): Promise<ApplyResult> {
   const { answer, causes } = refusal
@@ -179,11 +197,5 @@ export async function interpretRefusal(attempt: Attempt, refusal: Refusal): Prom
   const forces = isForced(attempt.objects, attempt.live)
   if (attempt.live && forces && (immutable || answer.status === 422 || answer.status === 409))
     return forced(attempt, refusal)
-  if (!immutable) return rejection(attempt, refusal)
-  return attempt.error(
-    'immutable-field',
-    causes,
-    'An immutable field changes',
-    immutableRemedy(attempt.objects.head, causes.some(isShrunk)),
-  )
+  return immutable ? immutableError(attempt, refusal) : rejection(attempt, refusal)
 }
