@@ -60,7 +60,9 @@ async function plainCommands(cwd: string, charts: string, env: Variables): Promi
     if (!chart || !existsSync(archiveOf(charts, chart.url, chart.ref.tag))) return []
     const values = join(writeTree(newDirectory(), { values: yaml(spec.values ?? {}) }), 'values')
     const flags = [`--version=${chart.ref.tag}`, `--namespace=${namespace}`, `--values=${values}`]
-    return [{ program: 'helm', args: ['template', name, chart.url, '--include-crds', ...flags] }]
+    // A chart's schema may refer to others on the internet, which flux-plan does not fetch either.
+    const args = ['template', name, chart.url, '--include-crds', '--skip-schema-validation']
+    return [{ program: 'helm', args: [...args, ...flags] }]
   })
   return [...builds, ...renders].map((each) => ({
     ...each,

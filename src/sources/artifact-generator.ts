@@ -31,7 +31,7 @@ export type LoadAlias = (alias: string) => Promise<FileTree>
 const HAS_GLOB = /[*?[\]]/
 
 function invalid(message: string): Failure {
-  return failed('source-invalid', `The ArtifactGenerator fails: ${message}. Mend its copy steps.`)
+  return failed('source-invalid', `The ArtifactGenerator fails: ${message}. Fix its copy steps.`)
 }
 
 function splitAlias(location: string | undefined): [alias: string, path: string] {
