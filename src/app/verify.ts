@@ -1,5 +1,5 @@
 import { History } from '../git/history.ts'
-import { branchOf, loadRevisions } from '../git/revisions.ts'
+import { loadRevisions } from '../git/revisions.ts'
 import { cached } from '../lib/memo.ts'
 import type { Plan } from '../plan/plan.ts'
 import { Vault } from '../secrets/vault.ts'
@@ -17,12 +17,10 @@ import { planWithStates } from './pipeline.ts'
 export async function revisionsToVerify(options: Options): Promise<ComparedRevisions> {
   const { head = 'HEAD' } = options
   const { revisions: asGiven, baseTip } = await comparisonOfFlags({ ...options, head })
-  const { git, commits } = asGiven
+  const { git, commits, baseBranch } = asGiven
   const isMerged = commits.base === commits.head
   const base = isMerged ? await new History(git).beforeMerge(commits.head, baseTip) : undefined
   const revisions = base ? await loadRevisions(git, { base, head, exactBase: true }) : asGiven
-  const baseBranch =
-    asGiven.baseBranch ?? branchOf(await git.tryText(['symbolic-ref', '--quiet', head]))
   return { revisions: { ...revisions, baseBranch }, baseTip: revisions.commits.base }
 }
 
