@@ -1,4 +1,4 @@
-// Reads a whole-plan case and makes its repositories. docs/reference/testing.md gives the format.
+// Reads a whole-plan case and makes its repositories. docs/architecture.md gives the format.
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { newDirectory, output, serve, writeTree } from './programs.ts'
