@@ -218,6 +218,20 @@ suite('verify', SERVER_TOOLS, () => {
     expect(await verify({ wait: 3600 })).toMatchObject({ status: 1, states: ['held ns'] })
   })
 
+  it('takes a planned suspension as applied, unless it freezes a failure', async () => {
+    const suspended = (ns) => kustomization(ns, { path: './apps', suspend: true })
+    const { name, verify, base, head } = await merged({
+      base: page('a'),
+      headFiles: (ns, [namespace]) => declare(namespace, suspended(ns)),
+    })
+    await answer(server, name, base, { reason: 'DependencyNotReady' })
+    await server.apply([suspended(name)])
+    await answer(server, 'flux-system', head)
+    expect((await verify()).states).toEqual(['held ns', 'applied flux-system'])
+    await answer(server, name, base)
+    expect((await verify()).states).toEqual(['applied ns', 'applied flux-system'])
+  })
+
   it('waits for a deleted Kustomization to be gone with its objects', async () => {
     const { name, verify, head } = await merged({
       base: page('a'),

@@ -71,8 +71,8 @@ async function judgeSuspended(look: Look, observed: ObservedApplier): Promise<Ap
     const isDone = result.state === 'applied' && !look.expected.hasSuspendedEdits(pair)
     if (isDone) return result
   }
-  if (readiness.is === 'failing' || !look.expected.isOnlySuspended(pair))
-    return held('It is suspended.')
+  if (readiness.wasFailing) return held('It is suspended, and was not ready by then.')
+  if (!look.expected.isOnlySuspended(pair)) return held('It is suspended.')
   return { ...applied('It is suspended, as planned.'), stopsDependents: 'is suspended' }
 }
 

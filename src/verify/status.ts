@@ -13,6 +13,8 @@ export interface Readiness {
   message: string
   /** The controller has given up until the spec or the source changes. */
   isStalled: boolean
+  /** Ready is false, if only for an earlier spec. A suspension freezes that condition. */
+  wasFailing: boolean
   /** In milliseconds, or NaN. */
   since: number
 }
@@ -34,6 +36,7 @@ export function readinessOf(live: KubeObject): Readiness {
     reason: textAt(told, 'reason') ?? '',
     message: textAt(told, 'message') ?? '',
     isStalled,
+    wasFailing: isStalled || at(ready, 'status') === 'False',
     since: Date.parse(textAt(told, 'lastTransitionTime') ?? ''),
   }
   if (isStalled) return { is: 'failing', ...details }
