@@ -5,7 +5,7 @@ import { deadlock } from './deadlock.ts'
 import { decryptedSecrets } from './decrypted-secrets.ts'
 import { dependents } from './depends-on.ts'
 import { exportedObject } from './exported-object.ts'
-import { idleSource } from './idle-source.ts'
+import { refusedAddress } from './refused-address.ts'
 import { imageMarkers } from './image-markers.ts'
 import { imageNotFound } from './image-not-found.ts'
 import { invalidLabel } from './invalid-label.ts'
@@ -38,7 +38,7 @@ export const CHECKS: readonly Check[] = [
   versionNotServed,
   brokenReferences,
   suspendedSource,
-  idleSource,
+  refusedAddress,
   probePort,
   invalidLabel,
   selectsNothing,

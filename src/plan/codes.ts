@@ -50,7 +50,6 @@ export const PROBLEM_CODES = [
   'nmanifest-failed',
   'no-effect',
   'no-entry-point',
-  'no-merge-base',
   'not-ready',
   'not-validated',
   'not-watched',

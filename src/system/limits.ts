@@ -9,7 +9,7 @@ export const LIMITS = {
   objectsPerBuild: 50_000,
   kustomizationDepth: 50,
   processOutputBytes: 256 * MIB,
-  chartMemoryBytes: 1024 * MIB,
+  chartMemoryBytes: 470 * MIB,
   templateMemoryBytes: 400 * MIB,
   downloadBytes: 256 * MIB,
   archiveBytes: 512 * MIB,

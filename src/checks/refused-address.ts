@@ -7,7 +7,7 @@ import { editsIn } from './edits.ts'
 import { placedAt } from './place.ts'
 
 /** The change gives a source an address that source-controller refuses. */
-export const idleSource: Check = {
+export const refusedAddress: Check = {
   run: (state) =>
     editsIn(state).flatMap(({ base, head }) => {
       const stall = groupOf(head.object.apiVersion) === SOURCE_GROUP && stallOf(head.object)
