@@ -49,7 +49,7 @@ export class ApiServer {
       { cwd },
     )
     const flags = `etcd-servers=http://${client} cert-dir=. bind-address=127.0.0.1 advertise-address=127.0.0.1 secure-port=${api.split(':')[1]}
-      endpoint-reconciler-type=none token-auth-file=tokens.csv client-ca-file=client.crt authorization-mode=RBAC
+      endpoint-reconciler-type=none allow-privileged=true token-auth-file=tokens.csv client-ca-file=client.crt authorization-mode=RBAC
       service-account-key-file=signing.key service-account-signing-key-file=signing.key service-account-issuer=https://issuer.invalid
       service-cluster-ip-range=10.96.0.0/16 disable-admission-plugins=ServiceAccount audit-policy-file=audit.yaml audit-log-path=audit.log`
     this.process = daemon(
