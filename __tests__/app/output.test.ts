@@ -79,7 +79,12 @@ describe("the command's output", () => {
     const defaults = Object.fromEntries(
       [...help.matchAll(/^ {2}--(\S+) .*default: (.+)\)$/gm)].map((match) => match.slice(1)),
     )
-    expect(Object.keys(defaults)).toEqual(Object.keys(PLAN_OPTIONS))
+    expect(Object.keys(defaults)).toEqual([
+      'staged',
+      'only',
+      'fail-on',
+      ...Object.keys(PLAN_OPTIONS),
+    ])
     expect(defaults).toMatchObject({
       config: '.flux-plan.yaml',
       format: 'text',

@@ -152,6 +152,17 @@ suite('at the terminal', ['kustomize', 'helm'], () => {
     })
   })
 
+  it('needs no history in a shallow clone whose head names the base as a parent', async () => {
+    const origin = await pullRequest(
+      { ...fleet(), 'apps/a.yaml': yaml(configMap('a/a')) },
+      { 'apps/b.yaml': yaml(configMap('a/b')) },
+    )
+    const clone = new Repository()
+    clone.directory = await shallowCheckout(origin, 'change')
+    await clone.git('fetch', '--quiet', '--depth=1', 'origin', 'main:refs/remotes/origin/main')
+    expectPlan(await clone.plan('--base', 'origin/main', '--offline'), 'created ConfigMap/a/b')
+  })
+
   it.each([
     ['ver', 'verify'],
     ['build --rel', '--releases'],

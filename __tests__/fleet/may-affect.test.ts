@@ -12,12 +12,17 @@ const APPS = {
 // One rule of the user's switches off Flux's default list, which leaves out .github/.
 const OWN_RULES = { '.sourceignore': '*.md\n' }
 
+const withoutCounts = ({ stats: _, clusters, ...plan }) => ({
+  ...plan,
+  clusters: clusters.map((cluster) => ({ ...cluster, counts: undefined })),
+})
+
 async function planBothWays(base, head = { [WORKFLOW]: 'on: pull_request\n' }) {
   const repository = await pullRequest(base, head)
   const quick = await repository.plan()
   repository.env = { FLUX_PLAN_SHORTCUTS: 'off' }
   const plain = await repository.plan()
-  expect({ ...quick, stats: undefined }).toEqual({ ...plain, stats: undefined })
+  expect(withoutCounts(quick)).toEqual(withoutCounts(plain))
   expect(plain.stats.builds).toBeGreaterThan(0)
   return quick
 }

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs'
 import { expect, it } from 'vitest'
-import { configMap, fleet, kustomization, object, yaml } from '../support/manifests.ts'
+import { bootstrap, configMap, fleet, kustomization, object, yaml } from '../support/manifests.ts'
 import { pullRequestEvent, runAction, shallowCheckout } from '../support/runner.ts'
 import { suite } from '../support/suite.ts'
 import {
@@ -40,7 +40,8 @@ suite('a retargeted pull request', ['kustomize'], () => {
   })
 
   it('shows the deletion of what only its new base has, though the old one is an ancestor of that', async () => {
-    const github = await githubFor({ ...fleet(), ...page('old') }, CLAIM)
+    const following = bootstrap('clusters/prod', { ref: { branch: 'stacked' } })
+    const github = await githubFor({ ...fleet(), ...following, ...page('old') }, CLAIM)
     await github.repository.git('branch', 'stacked')
     await github.repository.commit(DELETION)
     const { status, outputs } = await runAction(github, {

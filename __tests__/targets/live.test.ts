@@ -261,6 +261,7 @@ suite('a live cluster', SERVER_TOOLS, () => {
       await plan(),
       'untouched ConfigMap/ns/a: suspended',
       'untouched ConfigMap/ns/b: suspended',
+      'warnings: suspended-in-cluster',
     )
   })
 

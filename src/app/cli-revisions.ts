@@ -18,11 +18,11 @@ async function inShallowClone(
   const localTip = name && (await git.commitOf(name))
   if (!headCommit || (localTip && (await git.tryText(['merge-base', localTip, headCommit]))))
     return undefined
-  if (offline)
+  const history = new History(git)
+  if (offline && !(localTip && (await history.knownMergeBase(localTip, headCommit))))
     throw new UserError(
       `This shallow clone has no merge base with ${name ?? 'the default branch'}, and --offline forbids fetching it. Run "git fetch --unshallow" first.`,
     )
-  const history = new History(git)
   const { commit: baseTip, branch: baseBranch } = await history.tipOf(name)
   const mergeBase = await history.mergeBase(baseTip, headCommit)
   const exact = { ...request, base: mergeBase, head, exactBase: true, baseBranch }

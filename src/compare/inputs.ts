@@ -1,4 +1,5 @@
 // What the plan says of the inputs behind a change, which the verdict `routine` rests on.
+import { reasonsFor } from '../fleet/affected.ts'
 import type { Applier, ApplierPair } from '../fleet/applier.ts'
 import type { ClusterState } from '../fleet/state.ts'
 import { groupBy } from '../lib/collections.ts'
@@ -19,7 +20,9 @@ function chartVersionsOf({ base, head }: ApplierPair): ChangeData['chartVersions
 
 export function inputFactsIn(state: ClusterState): (entry: Entry) => InputFacts {
   const changedPaths = new Set(state.workspace.revisions.changedPaths)
-  const reads = state.affected.flatMap(({ head }) =>
+  // An applier that is planned only for `--all` is not changed by what it reads.
+  const changed = state.affected.filter(({ base, head }) => reasonsFor(base, head).length > 0)
+  const reads = changed.flatMap(({ head }) =>
     head ? [...head.dataRead].map((id) => ({ key: `${head.home}|${id}`, reader: head.id })) : [],
   )
   const readersOf = groupBy(reads, ({ key }) => key)

@@ -72,9 +72,17 @@ export class History {
     return roots?.split('\n') ?? [commit]
   }
 
+  /** The merge base, where this clone shows it. A test merge names the base as a parent. */
+  async knownMergeBase(base: string, head: string): Promise<string | undefined> {
+    const found = await this.#git.tryText(['merge-base', base, head])
+    if (found) return found
+    const areBothHere = (await this.#git.commitOf(base)) && (await this.#git.commitOf(head))
+    return areBothHere && (await this.parentsOf(head)).includes(base) ? base : undefined
+  }
+
   /** Comparing with the base's tip instead would blame the change for other people's commits. */
   async mergeBase(base: string, head: string): Promise<string> {
-    const local = await this.#git.tryText(['merge-base', base, head])
+    const local = await this.knownMergeBase(base, head)
     if (local) return local
     const wanted = new Set([...(await this.#cutOff(base)), ...(await this.#cutOff(head))])
     for (const depth of DEPTHS) {

@@ -26,19 +26,17 @@ const indexOf = (document: PlacedDocument) => cached(indexes, document, () => cr
 export const isUnderKeys = ({ pointer }: Leaf, keys: readonly string[]): boolean =>
   `.${keysIn(pointer).join('.')}.`.includes(`.${keys.join('.')}.`)
 
-export function firstLeafUnder(
-  document: PlacedDocument,
-  keys: readonly string[],
-): Leaf | undefined {
-  const candidates = indexOf(document)
-    .byKey()
-    .get(keys.at(-1) ?? '')
-  return candidates?.find((leaf) => isUnderKeys(leaf, keys))
+export function leavesUnder(document: PlacedDocument, keys: readonly string[]): Leaf[] {
+  const candidates =
+    indexOf(document)
+      .byKey()
+      .get(keys.at(-1) ?? '') ?? []
+  return candidates.filter((leaf) => isUnderKeys(leaf, keys))
 }
 
 /** The line of the last of some keys. A map's key stands above the line of its first value. */
 export function lineOfKeys(document: PlacedDocument, keys: readonly string[]): number | undefined {
-  const leaf = firstLeafUnder(document, keys)
+  const [leaf] = leavesUnder(document, keys)
   if (!leaf) return undefined
   const rows = indexOf(document).rows()
   for (let line = leaf.line; line >= document.start; line--)

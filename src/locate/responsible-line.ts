@@ -14,7 +14,7 @@ import { type FieldPath, keysIn, valueAtPath } from '../manifest/field-path.ts'
 import type { PlacedDocument } from '../manifest/positions.ts'
 import type { SourceLocation } from '../plan/plan.ts'
 import { causeAmong, type EditedLine, editsBetween, toLocation } from './edited-lines.ts'
-import { isUnderKeys, lineOfKeys, lineOfPart, lineOfValue } from './leaves.ts'
+import { isUnderKeys, leavesUnder, lineOfKeys, lineOfPart, lineOfValue } from './leaves.ts'
 
 type MaybeDocument = PlacedDocument | undefined
 
@@ -192,9 +192,13 @@ export class ResponsibleLines {
     const byDocument = cached(this.#editsByDocument, file, () =>
       groupBy(this.#changed.has(file) ? this.#editsIn(file) : [], (edit) => edit.document),
     )
-    const edited = document && byDocument.get(document)?.find(({ leaf }) => isUnderKeys(leaf, keys))
-    if (edited) return { file, line: edited.leaf.line }
-    if (patched) return toLocation(patched)
+    const edits =
+      (document && byDocument.get(document)?.filter(({ leaf }) => isUnderKeys(leaf, keys))) ?? []
+    const [edited] = edits
+    // A field whose values are all new is placed at its key, since the key may be the mistake.
+    if (document && edited && edits.length < leavesUnder(document, keys).length)
+      return { file, line: edited.leaf.line }
+    if (patched && !edited) return toLocation(patched)
     const line = document && lineOfKeys(document, keys)
     return line ? { file, line } : undefined
   }

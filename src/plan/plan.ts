@@ -95,7 +95,7 @@ const change = record({
   chartEdited: flag,
   /** For a source that holds a chart, the versions in Chart.yaml, where these differ. */
   chartVersions: z.optional(record({ from: text, to: text })),
-  /** The ids of the appliers that take variables, values or inputs from the object. */
+  /** The ids of the changed appliers that take variables, values or inputs from the object. */
   feeds: z.optional(z.array(text)),
 })
 const untouched = record({ ...objectPlace, reason: text })
