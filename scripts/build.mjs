@@ -22,8 +22,8 @@ const ENTRIES = {
   'template-worker': 'src/appliers/nmanifest/template-worker.ts',
 }
 
-// The command loads these parts when it needs them. Each takes the modules that match, with whatever they import and
-// no earlier part holds. The other entries are one file each.
+// The command loads these parts when it needs them. Each takes the modules that match, with
+// whatever they import and no earlier part holds. The other entries are one file each.
 const LATE_PARTS = {
   engine: /src\/(app|report|checks|appliers\/helm-release)\/|flux-crds\.json$/,
   downloads: /src\/(sources|net|programs)\/|node_modules\/(tar|hpagent|socks-proxy-agent)\//,
@@ -42,7 +42,8 @@ for (const [name, input] of Object.entries(ENTRIES)) {
     input: { [name]: input },
     platform: 'node',
     checks: { ineffectiveDynamicImport: false },
-    // The Kubernetes client's dependencies load Node's own punycode, which prints a warning from Node 21 on.
+    // The Kubernetes client's dependencies load Node's own punycode, which prints a warning from
+    // Node 21 on.
     resolve: {
       mainFields: ['module', 'main'],
       alias: { punycode: join(root, 'node_modules/punycode/punycode.js') },
@@ -50,7 +51,8 @@ for (const [name, input] of Object.entries(ENTRIES)) {
     transform: { target: 'node20.20' },
     output: {
       dir: outdir,
-      // Node loads CommonJS faster, and without touching the parts of its own modules that go unused.
+      // Node loads CommonJS faster, and without touching the parts of its own modules that go
+      // unused.
       format: 'cjs',
       strict: true,
       dynamicImportInCjs: false,

@@ -1,5 +1,5 @@
-// Holds src/ to the rules of docs/architecture.md: imports point down the list of folders, a kind of
-// applier is reached only through its interface, and each type has a name of its own.
+// Holds src/ to the rules of docs/architecture.md: imports point down the list of folders, a kind
+// of applier is reached only through its interface, and each type has a name of its own.
 import { readdirSync, readFileSync } from 'node:fs'
 import { dirname, join, relative, sep } from 'node:path'
 

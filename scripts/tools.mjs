@@ -38,7 +38,10 @@ export function runOrExit(program, args, options = {}) {
   if (status !== 0) process.exit(status ?? 1)
 }
 
-/** Installs what is missing with micromamba, mamba or conda, if there is one. Returns what is still missing. */
+/**
+ * Installs what is missing with micromamba, mamba or conda, if there is one. Returns what is still
+ * missing.
+ */
 export function installFromConda(programs) {
   const missing = programs.filter((program) => !isInstalled(program))
   const manager = ['micromamba', 'mamba', 'conda'].find(isInstalled)
@@ -62,7 +65,10 @@ export function installFromConda(programs) {
   return missing.filter((program) => !isInstalled(program))
 }
 
-/** Where the machine allows it, the command gets a network of its own with nothing in it but loopback. */
+/**
+ * Where the machine allows it, the command gets a network of its own with nothing in it but
+ * loopback.
+ */
 export function runIsolated(command) {
   const canIsolate = spawnSync('unshare', ['--net', 'ip', 'link', 'set', 'lo', 'up']).status === 0
   const [program, ...args] = canIsolate
@@ -71,7 +77,10 @@ export function runIsolated(command) {
   runOrExit(program, args)
 }
 
-/** Node 20 cannot run TypeScript. The bundle lies two folders deep, as the test helpers that it may hold expect. */
+/**
+ * Node 20 cannot run TypeScript. The bundle lies two folders deep, as the test helpers that it may
+ * hold expect.
+ */
 export async function bundleScript(path) {
   const { build } = await import('rolldown')
   const file = join(TOOLS, 'scripts', `${basename(path, '.ts')}.mjs`)

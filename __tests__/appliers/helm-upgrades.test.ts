@@ -72,7 +72,10 @@ suite('upgrades on a real API server', [...SERVER_TOOLS, 'helm'], () => {
       .map(({ action, id }) => `${action} ${id}`)
       .sort()
 
-  /** A release that is installed, and a pull request that upgrades it. `running` is what was installed, if not the base. */
+  /**
+   * A release that is installed, and a pull request that upgrades it. `running` is what was
+   * installed, if not the base.
+   */
   async function installed({ base, head, running = base, flags = [] }) {
     const declared =
       ({ values, spec }) =>

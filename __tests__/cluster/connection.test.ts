@@ -38,7 +38,9 @@ suite('reaching clusters', SERVER_TOOLS, () => {
     repositories.other = await pullRequest({ ...cluster('staging'), ...before }, after)
   })
 
-  /** A kubeconfig for a plain-HTTP front of the server, as with `kubectl proxy`, that can misbehave. */
+  /**
+   * A kubeconfig for a plain-HTTP front of the server, as with `kubectl proxy`, that can misbehave.
+   */
   async function behindFront(intercept) {
     const front = await serve((request, response, body) => {
       if (intercept(request, response)) return

@@ -35,7 +35,10 @@ const release = (name, values) =>
     valuesFrom: [{ kind: 'ConfigMap', name: values, optional: true }],
   })
 
-/** What only a remote base declares: a Kustomization of this repository, its variables, and a release. */
+/**
+ * What only a remote base declares: a Kustomization of this repository, its variables, and a
+ * release.
+ */
 const REMOTE = yaml(
   kustomization('far', { path: './leaves/far', ...variablesFrom('ConfigMap', 'far-vars') }),
   configMap('flux-system/far-vars', { PLACE: 'away' }),

@@ -212,7 +212,8 @@ suite("a workflow's checkout of a private repository", ['kustomize'], () => {
     const payload = await pullRequestEvent(repository)
     const checkout = at(await shallowCheckout(repository, 'merge'))
     const server = await serveGit({ fleet: repository }, JOB_AUTHORIZATION)
-    // It stands for GitHub's end of SSH, and demands the key. The runner's event file serves as that.
+    // It stands for GitHub's end of SSH, and demands the key. The runner's event file serves as
+    // that.
     const github = `#!/bin/sh\n[ -f "$2" ] || exit 255\nexec git upload-pack ${repository.directory}\n`
     const ssh = join(writeTree(newDirectory(), { ssh: github }), 'ssh')
     await checkout.git('remote', 'set-url', 'origin', 'git@127.0.0.1:acme/fleet.git')

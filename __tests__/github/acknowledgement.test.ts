@@ -55,7 +55,8 @@ suite('acknowledge-label', ['kustomize'], () => {
       'success',
     ])
 
-    // Neither another error nor a run that breaks off is let through, and neither costs the acknowledgement.
+    // Neither another error nor a run that breaks off is let through, and neither costs the
+    // acknowledgement.
     expect((await push(github, { 'apps/broken.yaml': 'a: [' })).status).toBe(1)
     expect((await runAction(github, { inputs: { helm: 'broken' } })).status).toBe(1)
     expect((await push(github, { 'apps/broken.yaml': null, ...page('new') })).status).toBe(0)

@@ -198,7 +198,7 @@ suite('two runs at once', ['kustomize'], () => {
 })
 
 suite('review comments', ['kustomize'], () => {
-  it("carry a check's warning with its remedy, until it is mended", async () => {
+  it("carry a check's warning with its remedy, until it is fixed", async () => {
     // This version blanks a variable that nothing defines, where a later one refuses it.
     const base = {
       ...BASE,

@@ -47,7 +47,10 @@ const frozen = { immutable: true }
 const JOB_CONTAINER = 'spec.template.spec.containers.0'
 const CLAIM_TEMPLATE = 'spec.volumeClaimTemplates.0'
 
-/** An entry is the edit under test, or a pair of edits: one that makes the base, and the one under test. */
+/**
+ * An entry is the edit under test, or a pair of edits: one that makes the base, and the one under
+ * test.
+ */
 const KINDS = [
   ...['Deployment', 'DaemonSet', 'ReplicaSet'].map((kind) => ({
     object: workload(kind),

@@ -1,4 +1,5 @@
-// One random further edit beside a routine bump: in a manifest, in a release's values or in a chart.
+// One random further edit beside a routine bump: in a manifest, in a release's values or in a
+// chart.
 import fc from 'fast-check'
 import { expect, it } from 'vitest'
 import { verdictOf } from '../../src/plan/verdict.ts'

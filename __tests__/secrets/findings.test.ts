@@ -25,7 +25,10 @@ import { suite } from '../support/suite.ts'
 const claim = (name) =>
   object('v1', 'PersistentVolumeClaim', name, { spec: { accessModes: ['ReadWriteOnce'] } })
 
-/** Objects with `word` where a warning, a version table or the verdict would repeat it. The head's differ. */
+/**
+ * Objects with `word` where a warning, a version table or the verdict would repeat it. The head's
+ * differ.
+ */
 const usesOf = (ns, word, isHead) => [
   deployment(`${ns}/needs`, isHead ? { envFrom: [{ secretRef: { name: word } }] } : {}),
   deployment(
@@ -58,7 +61,10 @@ function replacementsIn(objects) {
   return [{ source: { kind: 'Secret', fieldPath: 'stringData.word' }, targets }]
 }
 
-/** The ways in which a secret gets into other objects. Each gives a Kustomization's spec and its files. */
+/**
+ * The ways in which a secret gets into other objects. Each gives a Kustomization's spec and its
+ * files.
+ */
 const ORIGINS = {
   variable: (uses) => ({
     spec: variablesFrom('Secret', 'vars'),

@@ -76,7 +76,8 @@ suite('secrets in ResourceSets', ['kustomize', 'helm'], () => {
     const places = fc.sample(fc.tuple(place, secretValue, secretValue), sampling(1, 16))
     const filesAt = (side) => {
       const values = places.map(([, ...both]) => both[side])
-      // Only what a template reads is a variable: the others must be hidden without the help of a known value.
+      // Only what a template reads is a variable: the others must be hidden without the help of a
+      // known value.
       const variables = places.flatMap(([[{ name }]], id) =>
         name.startsWith('written') ? [] : [[`V${id}`, `${values[id]}`]],
       )

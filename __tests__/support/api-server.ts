@@ -10,7 +10,9 @@ export const SERVER_TOOLS = ['kustomize', 'etcd', 'kube-apiserver', 'kubectl', '
 const GROUP = 'kustomize.toolkit.fluxcd.io'
 const USERS = ['admin', 'planner', 'reader', 'limited']
 
-/** A real API server with RBAC, an audit log and Flux's definitions. The test plays the controller. */
+/**
+ * A real API server with RBAC, an audit log and Flux's definitions. The test plays the controller.
+ */
 export class ApiServer {
   directory = newDirectory()
 
@@ -108,7 +110,9 @@ export class ApiServer {
     return reply.items ?? [reply]
   }
 
-  /** Does for one Kustomization what the controller would: label, apply, and record the inventory. */
+  /**
+   * Does for one Kustomization what the controller would: label, apply, and record the inventory.
+   */
   async reconcile(name, manifests) {
     const parsed = manifests.flatMap((each) =>
       typeof each === 'string' ? parseAllDocuments(each).map((document) => document.toJS()) : each,

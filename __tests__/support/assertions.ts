@@ -1,6 +1,8 @@
 import { expect } from 'vitest'
 
-/** A plan in a form that one assertion can cover whole, so that nothing unexpected goes unnoticed. */
+/**
+ * A plan in a form that one assertion can cover whole, so that nothing unexpected goes unnoticed.
+ */
 function outline(plan) {
   const problems = (level) => plan[level].map(({ code }) => `${level}: ${code}`)
   return [
@@ -23,7 +25,9 @@ export const fieldsOf = (plan, id) =>
     changeTo(plan, id).fields.map(({ path, before, after }) => [path, [before, after]]),
   )
 
-/** Fails if any eight characters of a secret, plain or in base64 at any alignment, are in the text. */
+/**
+ * Fails if any eight characters of a secret, plain or in base64 at any alignment, are in the text.
+ */
 export function expectNoTrace(text, secrets) {
   for (const secret of secrets) {
     const forms = [

@@ -9,8 +9,8 @@ export const findingsOf = (plan, code) =>
   )
 
 /**
- * Asserts all the findings of a code, each as `level id: message`, and that nothing else failed, since a check is also
- * silent on what does not build.
+ * Asserts all the findings of a code, each as `level id: message`, and that nothing else failed,
+ * since a check is also silent on what does not build.
  */
 export function expectFindings(plan, code, ...patterns) {
   const lines = findingsOf(plan, code).map(

@@ -249,7 +249,10 @@ export function textsBelow(directory: string): string {
 
 const PIECE = 7
 
-/** The pieces of a secret that are in a text: plain, in capitals, in base64 at any alignment, or as a list of bytes. */
+/**
+ * The pieces of a secret that are in a text: plain, in capitals, in base64 at any alignment, or as
+ * a list of bytes.
+ */
 export function tracesOf(secret: string | number, text: string): string[] {
   const parts = String(secret)
     .replace(/-----.*-----|it's/g, ' ')

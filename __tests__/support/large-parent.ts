@@ -13,7 +13,9 @@ const CHILDREN = { group: 'kustomize.toolkit.fluxcd.io', kind: 'Kustomization' }
 const RELEASES = { group: 'helm.toolkit.fluxcd.io', kind: 'HelmRelease' }
 const SOURCE = { kind: 'GitRepository', name: 'flux-system', namespace: 'flux-system' }
 
-/** Each app's Kustomization gets these from its parent, and hands the inner patch on to its release. */
+/**
+ * Each app's Kustomization gets these from its parent, and hands the inner patch on to its release.
+ */
 const DEFAULTS = yaml({
   ...kustomization('any'),
   spec: {
@@ -152,8 +154,9 @@ function clusterFiles(cluster, count) {
 }
 
 /**
- * The layout of many home clusters: each has one parent that declares a Kustomization for every app, eight to a
- * namespace. `sizes` has the number of apps by the cluster's name. Clusters share the apps' directories.
+ * The layout of many home clusters: each has one parent that declares a Kustomization for every
+ * app, eight to a namespace. `sizes` has the number of apps by the cluster's name. Clusters share
+ * the apps' directories.
  */
 export const fleetOfLargeParents = (sizes: Record<string, number>): Record<string, string> =>
   Object.assign(

@@ -176,7 +176,10 @@ const overlay = choiceOf<Step>({
     }),
 })
 
-/** A secret's way through a real build: where it is written, what copies it, what an overlay does, and how files are spelled. */
+/**
+ * A secret's way through a real build: where it is written, what copies it, what an overlay does,
+ * and how files are spelled.
+ */
 export const secretBuild = fc
   .tuple(fc.noBias(fc.oneof(manifest, generated, patched, embedded)), copy, overlay, spelling)
   .map(([origin, copying, change, spell]) => ({

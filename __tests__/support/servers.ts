@@ -88,7 +88,10 @@ export function serveGit(repositories, authorization) {
   })
 }
 
-/** Stands before a real HTTP server. `intercept` may answer by itself, and can get the real answer to alter it. */
+/**
+ * Stands before a real HTTP server. `intercept` may answer by itself, and can get the real answer
+ * to alter it.
+ */
 export function serveBefore(host, intercept) {
   return serve(async (request, response) => {
     const forward = async () => {

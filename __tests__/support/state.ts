@@ -107,7 +107,10 @@ function appliersIn(tree: Tree, parent?: Applier): Applier[] {
   return [applier, ...renders.filter(isTree).flatMap((child) => appliersIn(child, applier))]
 }
 
-/** Both revisions lie under one root. Each of `mixed` is a state that the applier of its name passes through. */
+/**
+ * Both revisions lie under one root. Each of `mixed` is a state that the applier of its name passes
+ * through.
+ */
 export function stateOf(
   base: Tree['renders'],
   head: Tree['renders'],

@@ -45,7 +45,9 @@ function chartsFromOldIndex(state: ClusterState): Finding[] {
   })
 }
 
-/** A suspended source fetches nothing, so a change that needs a download from it does not arrive. */
+/**
+ * A suspended source fetches nothing, so a change that needs a download from it does not arrive.
+ */
 export const suspendedSource: Check = {
   run: (state) => [...editedSources(state), ...chartsFromOldIndex(state)],
 }

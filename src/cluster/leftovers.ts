@@ -14,7 +14,10 @@ function commandOf(pid: string): string {
   }
 }
 
-/** Servers are found by their arguments, since this program can be killed before it has noted a process id. */
+/**
+ * Servers are found by their arguments, since this program can be killed before it has noted a
+ * process id.
+ */
 function processesNaming(directory: string): number[] {
   const processes = existsSync('/proc')
     ? readdirSync('/proc').map((pid) => `${pid} ${commandOf(pid)}`)

@@ -60,7 +60,9 @@ export class Kustomize {
     })
   }
 
-  /** Undefined where builds must not be kept, since no release of kustomize is known to make them. */
+  /**
+   * Undefined where builds must not be kept, since no release of kustomize is known to make them.
+   */
   readonly #version = once(async (): Promise<string | undefined> => {
     const [program, verb] = await this.#command()
     if (verb !== 'build' || !this.#useShortcuts) return undefined

@@ -74,7 +74,10 @@ export function comparable(object: KubeObject): JsonMap {
   }
 }
 
-/** Between two builds the rest of the metadata counts too, since a finalizer or a secret name may be all that differs. */
+/**
+ * Between two builds the rest of the metadata counts too, since a finalizer or a secret name may be
+ * all that differs.
+ */
 export function comparableBuilt(object: KubeObject): JsonMap {
   const view = comparable(object)
   const { creationTimestamp: _, namespace: __, ...metadata } = object.metadata

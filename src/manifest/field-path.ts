@@ -6,7 +6,10 @@ export interface ItemSelector {
   value: Scalar
 }
 
-/** Unlike a Pointer, this finds the same field in two versions of an object whose lists differ in order. */
+/**
+ * Unlike a Pointer, this finds the same field in two versions of an object whose lists differ in
+ * order.
+ */
 export type FieldPath = readonly (string | number | ItemSelector)[]
 
 const IDENTITY_KEYS = ['name', 'mountPath', 'containerPort', 'port', 'host', 'ip', 'secretKey']

@@ -65,7 +65,9 @@ export const resumed = (object: KubeObject): KubeObject =>
 export const isSuspended = (object: Json | undefined): boolean =>
   at(object, 'spec', 'suspend') === true
 
-/** Names the remote cluster that a Kustomization or HelmRelease applies to. Undefined for its own. */
+/**
+ * Names the remote cluster that a Kustomization or HelmRelease applies to. Undefined for its own.
+ */
 export function destinationOf(object: KubeObject): string | undefined {
   const name =
     textAt(object, 'spec', 'kubeConfig', 'secretRef', 'name') ??
@@ -73,7 +75,9 @@ export function destinationOf(object: KubeObject): string | undefined {
   return name && `${namespaceOf(object)}/${name}`
 }
 
-/** The values of a `kustomize.toolkit.fluxcd.io/` setting, which may be a label or an annotation. */
+/**
+ * The values of a `kustomize.toolkit.fluxcd.io/` setting, which may be a label or an annotation.
+ */
 export function settingsOf(object: Json | undefined, name: string): string[] {
   return ['labels', 'annotations'].flatMap(
     (section) => textAt(object, 'metadata', section, `${KUSTOMIZE_GROUP}/${name}`) ?? [],

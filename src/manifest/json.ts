@@ -67,7 +67,9 @@ export function isEqual(a: Json | undefined, b: Json | undefined): boolean {
   )
 }
 
-/** A copy with the value at the pointer replaced, or removed if it is undefined. The rest is shared. */
+/**
+ * A copy with the value at the pointer replaced, or removed if it is undefined. The rest is shared.
+ */
 export function withValue<T extends Json>(root: T, pointer: Pointer, value: Json | undefined): T {
   const [step, ...rest] = pointer
   if (step === undefined) return value as T

@@ -79,7 +79,8 @@ export function withMetadata(
 ): KubeObject {
   if (Object.keys(added).length === 0) return object
   const existing = mapAt(object, 'metadata', section)
-  // Kubernetes' accessor yields nothing if one value is not a string, so Flux then discards them all.
+  // Kubernetes' accessor yields nothing if one value is not a string, so Flux then discards them
+  // all.
   const kept = Object.values(existing).every((value) => typeof value === 'string' || value === null)
     ? existing
     : {}

@@ -118,7 +118,9 @@ const cluster = record({
   follows: maybeText,
   /** False if the cluster follows a ref that this merge does not move. */
   reached: flag,
-  /** True for a directory that is planned as plain kustomize, since nothing shows what applies it. */
+  /**
+   * True for a directory that is planned as plain kustomize, since nothing shows what applies it.
+   */
   plain: flag,
   /** This cluster's part of `stats`. */
   counts: z.optional(

@@ -22,7 +22,7 @@ export function ignoredPointers(rules: readonly Json[], object: KubeObject): Poi
   } catch (error) {
     throw error instanceof SelectorError
       ? failed('invalid-manifest', `An ignore rule is invalid: ${error.message}.`, {
-          remedy: 'Mend its target.',
+          remedy: 'Fix its target.',
         })
       : error
   }

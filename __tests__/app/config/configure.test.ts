@@ -164,7 +164,7 @@ suite('.flux-plan.yaml', ['kustomize'], () => {
     })
   })
 
-  it('fails every change while it is invalid at the base, except the one that mends it', async () => {
+  it('fails every change while it is invalid at the base, except the one that fixes it', async () => {
     const repository = await pullRequest(
       { ...BASE, ...config({ rule: [] }) },
       { 'README.md': 'text' },
@@ -206,7 +206,7 @@ suite('.flux-plan.yaml', ['kustomize'], () => {
 })
 
 suite('the ignore file', ['kustomize'], () => {
-  it('hides nothing by a misshapen rule, which only the change that mends it gets past', async () => {
+  it('hides nothing by a misshapen rule, which only the change that fixes it gets past', async () => {
     const rules = (target) => ({ 'ignore.yaml': yaml([{ paths: ['/spec/replicas'], target }]) })
     const repository = await pullRequest({ ...BASE, ...rules('Deployment') }, web('app:1', 2))
     const edit = 'drifted Deployment/shop/web'

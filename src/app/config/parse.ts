@@ -90,7 +90,7 @@ async function parse<T>(
     const source = { file: file.name, line: error.line }
     const message = `${file.name} is not valid YAML: ${error.message}.`
     return {
-      errors: [errorFinding('invalid-config', message, { source, remedy: 'Mend that line.' })],
+      errors: [errorFinding('invalid-config', message, { source, remedy: 'Fix that line.' })],
     }
   }
 }

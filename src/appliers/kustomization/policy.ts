@@ -54,7 +54,9 @@ function whyAllKept(kustomization: KubeObject, occasion: Occasion): UntouchedRea
   return deletes ? undefined : 'orphaned'
 }
 
-/** What holds for any manifests that are applied server-side and pruned, by Flux or by another tool. */
+/**
+ * What holds for any manifests that are applied server-side and pruned, by Flux or by another tool.
+ */
 export const PLAIN_POLICY: ApplyPolicy = {
   suspended: false,
   destination: undefined,
