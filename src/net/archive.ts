@@ -1,22 +1,35 @@
 import { posix } from 'node:path'
-import { gunzipSync } from 'node:zlib'
-import { LimitError, systemCodeOf } from '../system/errors.ts'
-import { inMiB, LIMITS } from '../system/limits.ts'
+import { createGunzip, gunzipSync } from 'node:zlib'
+import { LimitError } from '../system/errors.ts'
+import { inMiB, LIMITS, MIB } from '../system/limits.ts'
 
 export class ArchiveError extends Error {}
 
-function inflate(archive: Buffer): Buffer {
+/** Deflate cannot shrink data by more than this factor. */
+const BEST_COMPRESSION = 1032
+
+/** Counts without keeping anything, so that refusing an archive takes little memory. */
+async function isTooLarge(archive: Buffer): Promise<boolean> {
+  if (archive.length * BEST_COMPRESSION <= LIMITS.archiveBytes) return false
+  let size = 0
+  for await (const chunk of createGunzip({ chunkSize: MIB }).end(archive)) {
+    size += (chunk as Buffer).length
+    if (size > LIMITS.archiveBytes) return true
+  }
+  return false
+}
+
+async function inflate(archive: Buffer): Promise<Buffer> {
   if (archive[0] !== 0x1f || archive[1] !== 0x8b)
     throw new ArchiveError('it is not a gzip-compressed tar archive')
   try {
-    return gunzipSync(archive, { maxOutputLength: LIMITS.archiveBytes })
-  } catch (error) {
-    if (systemCodeOf(error) === 'ERR_BUFFER_TOO_LARGE')
-      throw new LimitError(
-        `An archive unpacks to more than ${inMiB(LIMITS.archiveBytes)}. Publish a smaller one.`,
-      )
+    if (!(await isTooLarge(archive))) return gunzipSync(archive)
+  } catch {
     throw new ArchiveError('it is damaged or cut short')
   }
+  throw new LimitError(
+    `An archive unpacks to more than ${inMiB(LIMITS.archiveBytes)}. Publish a smaller one.`,
+  )
 }
 
 /** A name from an archive or a bucket as a path that stays inside its folder. */
@@ -34,7 +47,7 @@ export function containedPath(name: string): string {
  */
 export async function unpack(archive: Buffer): Promise<Map<string, Buffer>> {
   const { Parser } = await import('tar/parse')
-  const tarball = inflate(archive)
+  const tarball = await inflate(archive)
   // The parser would inflate a second layer by itself, past the size limit.
   if (tarball[0] === 0x1f && tarball[1] === 0x8b) throw new ArchiveError('it is compressed twice')
   const entries: { name: string; chunks: Buffer[] }[] = []
