@@ -15,7 +15,10 @@ import { type Applier, type ApplierPair, applierKey, hasFailed, renderedBy } fro
 export interface AtStake {
   /** Whether these objects are created or deleted depends on who else declares them. */
   objects: Query[]
-  /** The keys of the appliers that may be deleted with their objects, if only for a moment. */
+  /**
+   * The keys of the appliers that may be deleted with their objects, if only for a moment, and of
+   * the releases that may also render one of `objects`.
+   */
   appliers: string[]
   /** A Namespace or a definition may be deleted, with contents that any applier may declare. */
   isEverything: boolean
@@ -57,6 +60,17 @@ function mayLose(pair: ApplierPair): KubeObject[] {
   return [...[head, ...mixed].flatMap((later) => onlyIn(base, later)), ...forcedContainers(pair)]
 }
 
+/** A chart may render any object, but only a chart of this repository is cheap enough to ask. */
+function localChartsBeside(
+  objects: readonly KubeObject[],
+  pairs: readonly ApplierPair[],
+): string[] {
+  const namespaces = new Set(objects.flatMap((object) => namespaceOf(object) ?? []))
+  const isBeside = ({ inputs, policy }: Applier): boolean =>
+    inputs.isLocal && namespaces.has(policy.apply.installNamespace ?? '')
+  return pairs.filter(({ head }) => head && isBeside(head)).map(({ key }) => key)
+}
+
 export function whatIsAtStake(pairs: ReadonlyMap<string, ApplierPair>): AtStake {
   const all = [...pairs.values()]
   const affected = all.filter(({ reasons }) => reasons.length > 0)
@@ -82,12 +96,10 @@ export function whatIsAtStake(pairs: ReadonlyMap<string, ApplierPair>): AtStake 
     for (const child of childrenOf.get(key) ?? []) appliers.add(child.key)
     containers.push(...objectsOf(pairs.get(key)?.base).filter(isContainer))
   }
+  const contested = [...lost.map(({ object }) => object), ...gained]
   return {
-    objects: [...lost.map(({ object }) => object), ...gained].map(({ kind, metadata }) => ({
-      kind,
-      name: metadata.name,
-    })),
-    appliers: [...appliers],
+    objects: contested.map(({ kind, metadata }) => ({ kind, name: metadata.name })),
+    appliers: [...appliers, ...localChartsBeside(contested, all)],
     isEverything: containers.length > 0,
   }
 }
