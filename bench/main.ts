@@ -3,6 +3,7 @@ import { resolve } from 'node:path'
 import { parseArgs } from 'node:util'
 import { cleanUp } from '../__tests__/support/programs.ts'
 import { GENERATED_BENCHMARKS } from './generated-rows.ts'
+import { LIMIT_BENCHMARKS } from './limit-rows.ts'
 import { realBenchmarks } from './real-rows.ts'
 import { formatRow, HEADER } from './table.ts'
 
@@ -16,7 +17,11 @@ const { values } = parseArgs({
 const real = values.real && resolve(process.env.INIT_CWD ?? '.', values.real)
 
 try {
-  const benchmarks = { ...GENERATED_BENCHMARKS, ...(real ? realBenchmarks(real) : {}) }
+  const benchmarks = {
+    ...GENERATED_BENCHMARKS,
+    ...LIMIT_BENCHMARKS,
+    ...(real ? realBenchmarks(real) : {}),
+  }
   const chosen = values.only ?? Object.keys(benchmarks)
   const unknown = chosen.find((name) => !(name in benchmarks))
   if (unknown) {

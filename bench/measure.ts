@@ -13,6 +13,8 @@ export interface Command {
   env?: Variables
   /** The exit statuses which show that the command did its work. */
   statuses: number[]
+  /** What it must print, to show that it did its work. */
+  prints?: RegExp
   /** Another status is noted, and does not end the benchmark. */
   mayStop?: boolean
 }
@@ -61,11 +63,11 @@ export function planning(
 }
 
 async function runTimed(command: Command, cache: string): Promise<Omit<Measurement, 'seconds'>> {
-  const { program, args, cwd, statuses, mayStop } = command
+  const { program, args, cwd, statuses, prints, mayStop } = command
   const env = { ...command.env, FLUX_PLAN_CACHE: cache, XDG_CACHE_HOME: cache }
   const timed = launch('bash', ['-c', TIMED, 'bash', program, ...args], { cwd, env })
   const { status, stdout, stderr } = await timed.done
-  const hasStopped = !statuses.includes(status)
+  const hasStopped = !statuses.includes(status) || prints?.test(stdout + stderr) === false
   if (hasStopped && !mayStop)
     throw new Error(
       `${program} ${args.join(' ')} exited ${status}: ${stderr}${stdout.slice(-2000)}`,

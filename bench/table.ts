@@ -2,7 +2,7 @@ import type { Measurement } from './measure.ts'
 
 const MOST_MEGABYTES = 400
 
-export interface Row {
+interface ComparedRow {
   work: string
   own: Measurement
   baseline: string
@@ -12,6 +12,14 @@ export interface Row {
   /** The goal is one of CPU time, and not of the clock. */
   isCpuGoal?: boolean
 }
+
+interface BudgetedRow {
+  work: string
+  own: Measurement
+  budget: { seconds: number; megabytes: number }
+}
+
+export type Row = ComparedRow | BudgetedRow
 
 /** Yields the rows of one benchmark, taking the median of that many runs. */
 export type Benchmark = (runs: number) => Promise<Row[]>
@@ -24,24 +32,28 @@ function inWords(ratio: number): string {
   return ratio < 1 ? `${rounded(1 / ratio)} times faster` : `${rounded(ratio)} times as long`
 }
 
-function costOf({ seconds, cpuSeconds, megabytes, stopped }: Measurement): string {
-  const memory = `, ${megabytes.toFixed(0)} MB${megabytes > MOST_MEGABYTES ? ' (too much)' : ''}`
+function costOf(cost: Measurement, mostMegabytes = MOST_MEGABYTES): string {
+  const { seconds, cpuSeconds, megabytes, stopped } = cost
+  const times = [seconds, cpuSeconds].filter(Boolean).map((time) => time.toFixed(2))
+  const memory = `, ${megabytes.toFixed(0)} MB${megabytes > mostMegabytes ? ' (too much)' : ''}`
   const stops = `; ${stopped} of its commands stop at an error`
-  return `${seconds.toFixed(2)} / ${cpuSeconds.toFixed(2)}${megabytes ? memory : ''}${stopped ? stops : ''}`
+  return `${times.join(' / ')}${megabytes ? memory : ''}${stopped ? stops : ''}`
 }
 
-export function formatRow({ work, own, baseline, other, goal, isCpuGoal }: Row): string {
+const outcomeOf = (goal: string, isMet: boolean): string => `${goal}: ${isMet ? 'met' : 'missed'}`
+
+function comparedCells({ own, baseline, other, goal, isCpuGoal }: ComparedRow): string[] {
   const [byClock, byCpu] = [own.seconds / other.seconds, own.cpuSeconds / other.cpuSeconds]
-  const outcome =
-    goal && `${inWords(goal)}: ${(isCpuGoal ? byCpu : byClock) <= goal ? 'met' : 'missed'}`
-  const cells = [
-    work,
-    costOf(own),
-    baseline,
-    costOf(other),
-    inWords(byClock),
-    inWords(byCpu),
-    outcome,
-  ]
-  return `| ${cells.join(' | ')} |`
+  const outcome = goal ? outcomeOf(inWords(goal), (isCpuGoal ? byCpu : byClock) <= goal) : ''
+  return [costOf(own), baseline, costOf(other), inWords(byClock), inWords(byCpu), outcome]
+}
+
+function budgetedCells({ own, budget: { seconds, megabytes } }: BudgetedRow): string[] {
+  const isMet = own.seconds <= seconds && own.megabytes <= megabytes
+  return [costOf(own, megabytes), '', '', '', '', outcomeOf(`${seconds} s`, isMet)]
+}
+
+export function formatRow(row: Row): string {
+  const cells = 'budget' in row ? budgetedCells(row) : comparedCells(row)
+  return `| ${[row.work, ...cells].join(' | ')} |`
 }

@@ -126,6 +126,11 @@ describe('nmanifest environments', () => {
       /more than 5000000 steps/,
     ],
     ['a vast output', template('{{ "a" * 2000000000 }}'), /more memory/],
+    [
+      'many large outputs',
+      { ...template('# {{ "a" * 15000000 }}'), ...configs(...[...'abcde'].map((id) => named(id))) },
+      /the environment prints more than 64 MiB/,
+    ],
   ])('gives a clear error for %s, and deletes nothing', async (_, head, message) => {
     const plan = await planOf({ ...template(''), ...configs(named('ada')) }, head)
     expect([plan.changes, plan.errors.map((error) => error.message)]).toEqual([

@@ -148,5 +148,8 @@ describe('unpacking', () => {
     await expect(
       unpack(archive(Array.from({ length: 100_001 }, (_, index) => ({ path: `f${index}` })))),
     ).rejects.toThrow(/more than 100000 files/)
+    await expect(
+      unpack(archive(Array(100_001).fill({ path: 'folder/', type: 'Directory' }))),
+    ).rejects.toThrow(/more than 100000 files or folders/)
   })
 })

@@ -263,6 +263,19 @@ describe('a bucket', () => {
     expect([await withRules(404), (await withRules(500)).code]).toEqual([undefined, 'fetch-failed'])
   })
 
+  it.each([
+    [
+      'objects',
+      `${contents('a').repeat(60_000)}<NextContinuationToken>{page}</NextContinuationToken>`,
+    ],
+    ['bytes', contents('a', 300 * 2 ** 20) + contents('b', 300 * 2 ** 20)],
+  ])('is refused with too many %s', async (_, content) => {
+    let pages = 0
+    const next = () => listing(content.replace('{page}', ++pages))
+    expect((await findingOf(fetchListed(next))).code).toBe('limit-exceeded')
+    expect(pages).toBeLessThan(3)
+  })
+
   it('is not followed in a listing that never ends', async () => {
     let pages = 0
     const next = () =>

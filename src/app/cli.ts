@@ -10,6 +10,7 @@ import { inline } from '../report/escape.ts'
 import { renderPlan } from '../report/formats.ts'
 import { Vault } from '../secrets/vault.ts'
 import { describeFatal, UserError } from '../system/errors.ts'
+import { allowInterruption } from '../system/interruptible.ts'
 import { comparisonOfFlags } from './cli-revisions.ts'
 import { completionScript, SHELLS } from './completion.ts'
 import { configure } from './configure.ts'
@@ -98,8 +99,10 @@ async function finish(status: number, output: string, messages = ''): Promise<vo
   process.exit(status)
 }
 
-const reportOf = (plan: Plan, format: Options['format']): Promise<string> =>
-  renderPlan(plan, format, wantsColour(), { helpUrl: installedHelpUrl() })
+async function reportOf(plan: Plan, format: Options['format']): Promise<string> {
+  await allowInterruption()
+  return renderPlan(plan, format, wantsColour(), { helpUrl: installedHelpUrl() })
+}
 
 async function finishPlan(plan: Plan, { format }: Options): Promise<void> {
   const status = plan.verification ? verificationStatus(plan) : exitStatus(plan)

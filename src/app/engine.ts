@@ -13,6 +13,7 @@ import { type Draft, emptyDraft, joinDrafts } from '../plan/draft.ts'
 import { asFailure, type Failure, type Finding } from '../plan/finding.ts'
 import type { ClusterSummary, Plan } from '../plan/plan.ts'
 import type { Cluster } from '../roots/clusters.ts'
+import { allowInterruption } from '../system/interruptible.ts'
 import type { Targets } from '../targets/target.ts'
 import type { Validator } from '../validate/validator.ts'
 import { judgeCluster } from './judge.ts'
@@ -150,6 +151,7 @@ export async function planFleet(run: Run, clusters: Cluster[]): Promise<FleetRes
   const results = await planClusters(clusters, { run, workspace, targets, validator })
 
   const compared = results.flatMap(({ state, comparison }) => (state ? { state, comparison } : []))
+  await allowInterruption()
   const accounts = accountsOf(
     compared.map(({ state }) => state),
     run,

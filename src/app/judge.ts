@@ -6,6 +6,7 @@ import type { ClusterState, Declared } from '../fleet/state.ts'
 import type { TargetName } from '../plan/codes.ts'
 import { errorFinding } from '../plan/finding.ts'
 import { ClusterError } from '../system/errors.ts'
+import { allowInterruption } from '../system/interruptible.ts'
 import { GIT_TARGET } from '../targets/git.ts'
 import type { ObjectFinding, Target, Targets } from '../targets/target.ts'
 import { withValidation } from '../validate/target.ts'
@@ -40,10 +41,12 @@ async function compareAndCheck(
   const target = validation
     ? withValidation(opened.target, validation, (...args) => placed(state, ...args))
     : opened.target
+  await allowInterruption()
   const foreseen = await Promise.all(CHECKS.map((check) => check.foresee?.(state, target) ?? []))
   const compared = await compareCluster(state, target, foreseen.flat())
   const beyond = validation ? findingsBeyond(state, target, validation) : []
   const comparison = { ...compared, findings: [...compared.findings, ...beyond] }
+  await allowInterruption()
   const checked = await Promise.all(
     CHECKS.map((check) => check.run?.(state, comparison, target) ?? []),
   )

@@ -11,6 +11,7 @@ import type { FoundRoots } from '../roots/providers/provider.ts'
 import { Masker } from '../secrets/masker.ts'
 import { Vault } from '../secrets/vault.ts'
 import { describeRef } from '../sources/followed-ref.ts'
+import { allowInterruption } from '../system/interruptible.ts'
 import { delayOptimizer } from '../system/optimizer.ts'
 import { takesShortcuts } from '../system/shortcuts.ts'
 import type { FleetResult } from './engine.ts'
@@ -89,6 +90,7 @@ export async function planWithStates(
   ]
   const isPlain = ({ path }: ClusterSummary): boolean =>
     roots.clusters.some((cluster) => cluster.path === path && cluster.flavour === 'kustomize')
+  await allowInterruption()
   const plan = inStableOrder({
     ...emptyPlan(revisions.commits.base, revisions.commits.head),
     uncommitted: revisions.uncommitted || undefined,

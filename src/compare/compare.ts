@@ -1,4 +1,5 @@
 import type { ClusterState } from '../fleet/state.ts'
+import { allowInterruption } from '../system/interruptible.ts'
 import type { Target } from '../targets/target.ts'
 import { applies } from './applies.ts'
 import { findDeletions } from './deletions.ts'
@@ -19,6 +20,7 @@ export async function compareCluster(
   foreseen: readonly SubjectFinding[] = [],
 ): Promise<Comparison> {
   const verdicts = await judge(state, target, foreseen)
+  await allowInterruption()
   const progressOf = progressIn(state, verdicts)
   const { entries, noiseFields, ...applied } = applies(state, verdicts, progressOf)
   const context = { state, target, verdicts, progressOf }

@@ -6,6 +6,7 @@ import { idOf, type KubeObject } from '../manifest/object.ts'
 import { failed } from '../plan/finding.ts'
 import type { Cluster } from '../roots/clusters.ts'
 import { locationOf } from '../sources/location.ts'
+import { allowInterruption } from '../system/interruptible.ts'
 import { reasonsFor, whatChanged } from './affected.ts'
 import { type Applier, type ApplierPair, isPartial, latestOf } from './applier.ts'
 import { whatIsAtStake } from './at-stake.ts'
@@ -84,6 +85,7 @@ class Expansion {
       const passes = await onBothSides((side) =>
         new Pass({ ...shared, side, root: this.#roots[side] }).run(),
       )
+      await allowInterruption()
       this.#passes = passes
       this.#roots = bothSides((side) => {
         const [root, [applier]] = [this.#roots[side], passes[side].appliers.values()]
@@ -300,6 +302,7 @@ class Expansion {
         cycles: passes.head.cycles,
       }
       const state = await finishState(expanded, workspace, this.#facts)
+      await allowInterruption()
       if (!this.#meet(await needsOf(state))) return state
     }
   }

@@ -2,6 +2,7 @@ import { failedRendering, type Mix, NEW_SPEC_ON_OLD_FILES, type Scope } from '..
 import type { FindObject } from '../manifest/flux.ts'
 import { idOf } from '../manifest/object.ts'
 import { errorFinding } from '../plan/finding.ts'
+import { allowInterruption } from '../system/interruptible.ts'
 import { LIMITS } from '../system/limits.ts'
 import { type Applier, awaitedBy, type Declaration, lineageOf, sourceOf } from './applier.ts'
 
@@ -50,7 +51,9 @@ export async function render(applier: Applier, depth: Depth): Promise<Applier> {
   if (lineageOf(parent).length > LIMITS.kustomizationDepth)
     return { ...applier, result: failedRendering(inputs.key, [TOO_DEEP]) }
   if (depth === undefined && !outlook.mayNest()) return applier
-  return { ...applier, result: await kind.render(inputs, depth === 'fetch') }
+  const result = await kind.render(inputs, depth === 'fetch')
+  await allowInterruption()
+  return { ...applier, result }
 }
 
 type Others = (key: string) => Applier | undefined

@@ -17,6 +17,8 @@ export const LIMITS = {
   templateSteps: 5_000_000,
   templateOutputBytes: 16 * MIB,
   templateSeconds: 30,
+  environmentMemoryBytes: 256 * MIB,
+  environmentOutputBytes: 64 * MIB,
   searchedGzipBytes: 4 * MIB,
   savedPlanBytes: 256 * MIB,
 } as const

@@ -1,7 +1,7 @@
 import { setFlagsFromString } from 'node:v8'
 import { takesShortcuts } from './shortcuts.ts'
 
-const SHORT_RUN_MILLISECONDS = 1000
+const SHORT_RUN_MILLISECONDS = 500
 // By default V8 lets the heap grow to several times what is alive before it collects the garbage.
 const LONG_RUN_FLAGS = '--opt --heap-growing-percent=25'
 

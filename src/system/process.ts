@@ -5,6 +5,7 @@ import pLimit from 'p-limit'
 import { onExit } from './cleanup.ts'
 import { LimitError, systemCodeOf, UserError } from './errors.ts'
 import { inMiB, LIMITS, processSeconds } from './limits.ts'
+import { memoryError, ranOutOfMemory, watchMemory, withMemoryLimit } from './memory-limit.ts'
 
 export type Environment = Record<string, string | undefined>
 
@@ -71,19 +72,11 @@ export function start(
   return child
 }
 
-const OUT_OF_MEMORY = /^fatal error: .*(out of memory|cannot allocate memory)/m
-
-/** The shell sets the limit and becomes the program. Go collects its garbage well before that. */
-function withMemoryLimit(
-  program: string,
-  args: readonly string[],
-  options: RunOptions,
-): Parameters<typeof start> {
+function startWithin(program: string, args: readonly string[], options: RunOptions): ChildProcess {
   const { memoryBytes, env } = options
-  if (!memoryBytes) return [program, args, options]
-  const script = `ulimit -d ${memoryBytes / 1024} 2>/dev/null; exec "$0" "$@"`
-  const limited = { ...options, env: { ...env, GOMEMLIMIT: String(memoryBytes / 2) } }
-  return ['/bin/sh', ['-c', script, program, ...args], limited]
+  if (!memoryBytes) return start(program, args, options)
+  const limited = withMemoryLimit([program, ...args], memoryBytes)
+  return start('/bin/sh', limited.shellArguments, { ...options, env: { ...env, ...limited.env } })
 }
 
 function killedError(program: string, signal: string): LimitError {
@@ -135,20 +128,22 @@ export function run(
 ): Promise<RunResult> {
   return new Promise((resolve, reject) => {
     const { memoryBytes } = options
-    const child = start(...withMemoryLimit(program, args, options))
+    const child = startWithin(program, args, options)
     const takeOutput = capture(child, program, options.seconds ?? processSeconds(), reject)
+    let isTooLarge = false
+    if (memoryBytes)
+      watchMemory(child, memoryBytes, () => {
+        isTooLarge = true
+        killGroup(child.pid)
+      })
     child.once('error', (error) => {
       takeOutput()
       reject(startError(program, error))
     })
     child.once('close', (status, signal) => {
       const output = takeOutput()
-      if (memoryBytes && status !== 0 && OUT_OF_MEMORY.test(output.stderr))
-        reject(
-          new LimitError(
-            `${basename(program)} needs more than ${inMiB(memoryBytes)} of memory. Look for a runaway loop.`,
-          ),
-        )
+      if (memoryBytes && status !== 0 && (isTooLarge || ranOutOfMemory(output.stderr)))
+        reject(memoryError(program, memoryBytes))
       else if (signal) reject(killedError(program, signal))
       else resolve({ ok: status === 0, ...output })
     })

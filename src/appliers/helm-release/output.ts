@@ -1,4 +1,3 @@
-import { checkCount } from '../../kustomize/limits.ts'
 import { cached } from '../../lib/memo.ts'
 import { type Json, type Scalar, textAt, withValue } from '../../manifest/json.ts'
 import {
@@ -107,9 +106,7 @@ export class OutputParser {
 
   parse(output: string): Templated[] {
     let template = ''
-    const documents = splitDocuments(output)
-    checkCount(documents.length)
-    return documents.flatMap((text) => {
+    return splitDocuments(output).flatMap((text) => {
       template = /^# Source: [^/]*\/(.*)/.exec(text)?.[1] ?? template
       return cached(this.#parsed, text, () => this.#parseDocument(text, template))
     })

@@ -10,6 +10,7 @@ import { asFailure, Failure, type Finding, unknowable } from '../../plan/finding
 import type { HelmProgram } from '../../programs/helm.ts'
 import { seal } from '../../secrets/conceal.ts'
 import type { Hidden, Vault } from '../../secrets/vault.ts'
+import { allowInterruption } from '../../system/interruptible.ts'
 import { type Capabilities, isUndecided, servedApis, withApisOf } from './capabilities.ts'
 import { isBundledCrd, isTemplate } from './chart-calls.ts'
 import type { PreparedChart } from './chart-files.ts'
@@ -145,6 +146,7 @@ async function finish(
 ): Promise<{ objects: RenderedObject[]; noiseFields: number }> {
   const { vault } = tools
   checkCount(renders.first.length)
+  await allowInterruption()
   const all = await postRender(
     withoutNoise(renders, vault),
     release,

@@ -1,7 +1,8 @@
+import { checkCount } from '../../kustomize/limits.ts'
 import { once } from '../../lib/memo.ts'
 import { at, type Json } from '../../manifest/json.ts'
 import type { KubeObject } from '../../manifest/object.ts'
-import { toFlowYaml } from '../../manifest/yaml.ts'
+import { splitDocuments, toFlowYaml } from '../../manifest/yaml.ts'
 import { errorFinding, Failure } from '../../plan/finding.ts'
 import type { HelmProgram } from '../../programs/helm.ts'
 import { LIMITS } from '../../system/limits.ts'
@@ -68,7 +69,11 @@ export async function helmTemplate(options: TemplateRun): Promise<string | Failu
       memoryBytes: LIMITS.chartMemoryBytes,
     }),
   )
-  if (result.ok) return result.stdout.toString()
+  if (result.ok) {
+    const output = result.stdout.toString()
+    checkCount(splitDocuments(output).length)
+    return output
+  }
   const cause = result.stderr
     .replace(/^.*?Error: /s, '')
     .replace(/Use --debug flag.*/s, '')

@@ -19,7 +19,7 @@ import { seal } from '../../secrets/conceal.ts'
 import { concealCutOffKeys } from '../../secrets/keys.ts'
 import type { Vault } from '../../secrets/vault.ts'
 import { holdsSecretAt } from '../../secrets/written-secrets.ts'
-import { LIMITS } from '../../system/limits.ts'
+import { LIMITS, MIB } from '../../system/limits.ts'
 import { run, withCore } from '../../system/process.ts'
 import type { Build, BuiltObject } from '../kustomization/post-build.ts'
 import {
@@ -32,7 +32,11 @@ import { CONFIGS, TEMPLATES } from './layout.ts'
 import { PYTHON_SCHEMA } from './python-yaml.ts'
 import type { TemplateJob, WorkerReply } from './template-worker.ts'
 
-const WASM_PAGES = 8192
+const WASM_PAGE_BYTES = 65_536
+const MEMORY_FLAGS = [
+  `--wasm-max-mem-pages=${LIMITS.environmentMemoryBytes / WASM_PAGE_BYTES}`,
+  `--max-old-space-size=${LIMITS.environmentMemoryBytes / MIB}`,
+]
 
 interface GeneratedDocument {
   document: JsonMap
@@ -46,13 +50,7 @@ interface GeneratedDocument {
 async function renderTemplates(job: TemplateJob): Promise<WorkerReply[]> {
   const worker = fileURLToPath(new URL('template-worker.js', import.meta.url))
   const options = { input: JSON.stringify(job), seconds: LIMITS.templateSeconds }
-  const result = await withCore(() =>
-    run(
-      process.execPath,
-      [`--wasm-max-mem-pages=${WASM_PAGES}`, '--max-old-space-size=1024', worker],
-      options,
-    ),
-  )
+  const result = await withCore(() => run(process.execPath, [...MEMORY_FLAGS, worker], options))
   if (!result.ok)
     throw failed('limit-exceeded', 'Rendering the templates ran out of memory. Simplify them.')
   return JSON.parse(result.stdout.toString()) as WorkerReply[]

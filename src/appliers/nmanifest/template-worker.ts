@@ -59,6 +59,7 @@ function describe(error: unknown, current: string): NonNullable<WorkerReply['err
 function renderAll({ sets, renders }: TemplateJob): WorkerReply[] {
   const environments = new Map<string, Environment>()
   const results: WorkerReply[] = []
+  let printed = 0
   for (const { set, parameters } of renders) {
     const templates = sets[set] ?? []
     let current = ''
@@ -78,6 +79,11 @@ function renderAll({ sets, renders }: TemplateJob): WorkerReply[] {
         const text = environment.renderTemplate(name, parameters)
         if (text.length > LIMITS.templateOutputBytes)
           throw new RangeError(`it prints more than ${inMiB(LIMITS.templateOutputBytes)}`)
+        printed += text.length
+        if (printed > LIMITS.environmentOutputBytes)
+          throw new RangeError(
+            `the environment prints more than ${inMiB(LIMITS.environmentOutputBytes)}`,
+          )
         return [name, text]
       })
       results.push({ outputs })

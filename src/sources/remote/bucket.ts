@@ -1,45 +1,19 @@
 import { AwsV4Signer } from 'aws4fetch'
-import { XMLParser } from 'fast-xml-parser'
 import pLimit from 'p-limit'
 import { FileTree, memoryFile, memoryTree } from '../../files/tree.ts'
 import { percentEncode } from '../../lib/escapes.ts'
-import { at, type Json, listAt, textAt } from '../../manifest/json.ts'
+import { at, textAt } from '../../manifest/json.ts'
 import type { KubeObject } from '../../manifest/object.ts'
 import { RefusedAddress } from '../../net/address-guard.ts'
 import { containedPath } from '../../net/archive.ts'
 import { download, type Reply } from '../../net/http.ts'
 import { Failure, unknowable } from '../../plan/finding.ts'
-import { LimitError } from '../../system/errors.ts'
-import { inMiB, LIMITS } from '../../system/limits.ts'
 import { applyBucketIgnoreRules } from '../sourceignore.ts'
+import { type ListedObject, listObjects, parseXml } from './bucket-listing.ts'
 import { bodyOf, unreachable } from './failures.ts'
-import { readAllPages } from './pages.ts'
 
 const PARALLEL_DOWNLOADS = 16
 const AMAZON_S3 = /^s3([.-][a-z]{2}(-[a-z]+)+-\d)?\.amazonaws\.com$/
-
-// A key stays the text that it is, spaces and all. MinIO writes a quote as a numeric entity.
-const XML = new XMLParser({
-  parseTagValue: false,
-  trimValues: false,
-  htmlEntities: true,
-  removeNSPrefix: true,
-  isArray: (name) => name === 'Contents',
-})
-
-interface ListedObject {
-  key: string
-  size: number
-}
-
-/** Null for anything that is not one whole XML document. */
-function parseXml(body: Buffer): Json {
-  try {
-    return XML.parse(body.toString(), true)
-  } catch {
-    return null
-  }
-}
 
 function bucketUrl(source: KubeObject, region: string): URL {
   const endpoint = textAt(source, 'spec', 'endpoint') ?? ''
@@ -114,32 +88,6 @@ function createReader(
       : 'Credentials are not sent to an endpoint that the base revision does not use; name it in AWS_ENDPOINT_URL, or map the source with --source'
     return bodyOf(reply, `The bucket ${bucketUrl(source, region).href}`, remedy)
   }
-}
-
-async function listObjects(
-  read: (path: string) => Promise<Buffer>,
-  prefix: string,
-): Promise<ListedObject[]> {
-  const remedy = 'Narrow it with spec.prefix.'
-  const objects = await readAllPages('The bucket', remedy, async (token) => {
-    const continuation = token ? `&continuation-token=${percentEncode(token)}` : ''
-    const reply = await read(`?list-type=2&prefix=${percentEncode(prefix)}${continuation}`)
-    const page = at(parseXml(reply), 'ListBucketResult')
-    const entries = listAt(page, 'Contents').map((entry) => ({
-      key: textAt(entry, 'Key') ?? '',
-      size: Number(textAt(entry, 'Size')),
-    }))
-    // Anything else would read as an empty bucket, and so as the deletion of everything.
-    if (page === undefined || entries.some(({ key, size }) => !key || !(size >= 0)))
-      throw unreachable('The bucket', 'the answer is not an S3 listing')
-    const next = textAt(page, 'NextContinuationToken')?.trim() || undefined
-    if (textAt(page, 'IsTruncated')?.trim() === 'true' && !next)
-      throw unreachable('The bucket', 'its listing is cut short')
-    return { entries, next }
-  })
-  if (objects.reduce((sum, { size }) => sum + size, 0) > LIMITS.archiveBytes)
-    throw new LimitError(`The bucket holds more than ${inMiB(LIMITS.archiveBytes)}. ${remedy}`)
-  return objects.filter(({ key }) => !key.endsWith('/'))
 }
 
 function nothingIfMissing(error: unknown): undefined {
