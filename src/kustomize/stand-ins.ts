@@ -9,6 +9,7 @@ import { isSopsFile, replaceCiphertexts, withoutSopsMetadata } from '../secrets/
 import { replaceSpans, secretSpansIn } from '../secrets/spans.ts'
 import { maskStandIns, StandIns } from '../secrets/stand-in.ts'
 import type { InputFile, Inputs, Patch } from './inputs.ts'
+import { outlineOf } from './may-yield.ts'
 
 export interface StandInInputs {
   /**
@@ -28,16 +29,22 @@ function readsData({ text }: Patch): boolean {
 }
 
 /**
- * Whether a replacement, a variable or a patch reads a field that may be secret. Names, labels and
- * annotations are not.
+ * Whether a replacement, a variable or a patch reads a field that may be secret, or a patch may turn
+ * a Secret into another kind. Names, labels and annotations are not secret.
  */
-export function mayCopySecrets({ traits }: Inputs): boolean {
+export function mayCopySecrets(inputs: Inputs): boolean {
+  const { traits } = inputs
   const isPublic = (path = 'metadata.name'): boolean => /^\.?metadata\b/.test(path)
   const readsContent = traits.replacements.some(
     (each) => !isPublic(textAt(each, 'source', 'fieldPath')),
   )
   // Go matches the keys of `vars` in any case, so they are not looked into.
-  return readsContent || traits.vars.length > 0 || traits.patches.some(readsData)
+  return (
+    readsContent ||
+    traits.vars.length > 0 ||
+    traits.patches.some(readsData) ||
+    outlineOf(inputs).changesKinds()
+  )
 }
 
 function delimitersOf({ traits }: Inputs): string[] {
