@@ -10,6 +10,7 @@ import {
 } from 'node:fs'
 import { isAbsolute, join, relative } from 'node:path'
 import { build } from 'rolldown'
+import { sourceConstants } from './source-digest.mjs'
 
 const root = join(import.meta.dirname, '..')
 const outdir = process.argv[2] ?? join(root, 'dist')
@@ -48,7 +49,7 @@ for (const [name, input] of Object.entries(ENTRIES)) {
       mainFields: ['module', 'main'],
       alias: { punycode: join(root, 'node_modules/punycode/punycode.js') },
     },
-    transform: { target: 'node20.20' },
+    transform: { target: 'node20.20', define: sourceConstants() },
     output: {
       dir: outdir,
       // Node loads CommonJS faster, and without touching the parts of its own modules that go

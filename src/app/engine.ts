@@ -5,6 +5,7 @@ import { toDraft } from '../compare/changes.ts'
 import type { Comparison } from '../compare/compare.ts'
 import { type ApplierPair, latestOf } from '../fleet/applier.ts'
 import { expandFollowingRefs, ifReached } from '../fleet/follow-refs.ts'
+import { keepWalks } from '../fleet/keep-walks.ts'
 import { needsOfAppliers } from '../fleet/needs.ts'
 import type { ClusterState } from '../fleet/state.ts'
 import type { Workspace } from '../fleet/workspace.ts'
@@ -151,6 +152,10 @@ export async function planFleet(run: Run, clusters: Cluster[]): Promise<FleetRes
   const results = await planClusters(clusters, { run, workspace, targets, validator })
 
   const compared = results.flatMap(({ state, comparison }) => (state ? { state, comparison } : []))
+  keepWalks(
+    workspace,
+    compared.map(({ state }) => state),
+  )
   await allowInterruption()
   const accounts = accountsOf(
     compared.map(({ state }) => state),

@@ -4,6 +4,7 @@ import { scopeInGit } from '../fleet/definitions.ts'
 import type { Workspace } from '../fleet/workspace.ts'
 import type { Revisions } from '../git/revisions.ts'
 import { Kustomize } from '../kustomize/run.ts'
+import { Walks } from '../kustomize/walks.ts'
 import type { Vault } from '../secrets/vault.ts'
 import { Network } from '../sources/remote/network.ts'
 import { readMappedSources, splitAssignment } from './mapped-sources.ts'
@@ -22,6 +23,7 @@ export function createWorkspace({ revisions, options, vault, progress }: Run): W
   return {
     revisions,
     vault,
+    walks: new Walks(),
     builder: new Builder(new Kustomize(options.offline), vault, (done, started) =>
       progress(`Built ${done} of ${started}`),
     ),

@@ -2,6 +2,7 @@ import type { FileTree, TreeFile } from '../files/tree.ts'
 import type { Revisions } from '../git/revisions.ts'
 import type { Features } from '../kustomize/controller-settings.ts'
 import type { Located } from '../kustomize/locate-object.ts'
+import type { Walks } from '../kustomize/walks.ts'
 import type { Side, Sides } from '../lib/sides.ts'
 import type { FindObject, Reference } from '../manifest/flux.ts'
 import type { Json, JsonMap } from '../manifest/json.ts'
@@ -35,6 +36,7 @@ export interface Changed {
 export interface Tools {
   revisions: Revisions
   vault: Vault
+  walks: Walks
   builder: Builder
   network: Network
   offline: boolean

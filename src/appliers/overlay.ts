@@ -6,7 +6,6 @@ import {
   failuresOf,
   fileReasons,
   filesOf,
-  inputsIn,
   renderingOf,
 } from './kustomization/build.ts'
 import { PLAIN_POLICY } from './kustomization/policy.ts'
@@ -35,9 +34,9 @@ export function directoryInputs(path: string, scope: Scope, local: Inputs): Dire
 function collect(path: string, { tools, side, settings }: Scope, fetch: boolean): Promise<Inputs> {
   // Without a Flux Kustomization, nothing says that the files are not decrypted.
   const request = { spec: undefined, path, decrypts: true, features: settings }
-  return inputsIn(tools.revisions.trees[side], request, fetch ? tools.network : undefined).catch(
-    failedInputs,
-  )
+  return tools.walks
+    .inputsIn(tools.revisions.trees[side], request, fetch ? tools.network : undefined)
+    .catch(failedInputs)
 }
 
 /** A kustomization that a tool other than Flux applies. Its name is its directory. */

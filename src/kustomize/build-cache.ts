@@ -1,3 +1,4 @@
+import type { TreeFile } from '../files/tree.ts'
 import { sha256 } from '../lib/hash.ts'
 import type { CacheFolder } from '../net/cache.ts'
 import { holdsSecret } from './holds-secret.ts'
@@ -13,11 +14,11 @@ export function buildKey(version: string, root: string, files: WorkspaceFiles): 
 }
 
 /** A fleet's repository is mounted under `.git/`, and a downloaded file has no path here. */
-function readsOnlyCheckout({ files }: Inputs): boolean {
-  return [...files.values()].every(
-    ({ file }) => !file || (file.repoPath !== undefined && !file.repoPath.startsWith('.git/')),
-  )
-}
+export const isOfCheckout = ({ repoPath }: TreeFile): boolean =>
+  repoPath !== undefined && !repoPath.startsWith('.git/')
+
+const readsOnlyCheckout = ({ files }: Inputs): boolean =>
+  [...files.values()].every(({ file }) => !file || isOfCheckout(file))
 
 /** Undefined for a build that reads or makes anything that is or may be secret. */
 export function folderForBuild(inputs: Inputs, output: string): CacheFolder | undefined {

@@ -1,7 +1,6 @@
 import { type Json, textAt } from '../manifest/json.ts'
 import { isBuiltInGroup } from '../manifest/kinds.ts'
 import { groupOf } from '../manifest/object.ts'
-import { tryParseYaml } from '../manifest/yaml.ts'
 import type { Inputs } from './inputs.ts'
 import { outlineOf } from './may-yield.ts'
 
@@ -30,9 +29,9 @@ export function needsNoSchema(inputs: Inputs): boolean {
   if (patches.length === 0 || usesPlugins || setsOpenApi || outlineOf(inputs).changesKinds())
     return false
   const mergePatches = patches
-    .map(({ text, target }) => ({
+    .map(({ documents, target }) => ({
       target,
-      documents: tryParseYaml(text).filter((document) => document !== null),
+      documents: documents().filter((document) => document !== null),
     }))
     .filter(({ documents }) => !Array.isArray(documents[0]))
   return (

@@ -146,7 +146,7 @@ function faultInResource(path: string, file: TreeFile): Failure | undefined {
 }
 
 function encryptedPatch(inputs: Inputs): Failure | undefined {
-  const patches = inputs.traits.patches.flatMap(({ text }) => tryParseYaml(text))
+  const patches = inputs.traits.patches.flatMap(({ documents }) => documents())
   if (!patches.some((patch) => isCiphertext(textAt(patch, 'kind') ?? ''))) return undefined
   return unknowable(
     'unknown-value',

@@ -1,7 +1,8 @@
 import { posix } from 'node:path'
-import { type TreeFile, textOf } from '../files/tree.ts'
+import { type FileTree, type TreeFile, textOf } from '../files/tree.ts'
 import { isDefined } from '../lib/collections.ts'
 import { sha256 } from '../lib/hash.ts'
+import { cached } from '../lib/memo.ts'
 import { at, isMap, type Json, type JsonMap, textAt, textsAt, withValue } from '../manifest/json.ts'
 import { flattenLists } from '../manifest/object.ts'
 import { toFlowYaml, tryParseYaml } from '../manifest/yaml.ts'
@@ -28,6 +29,9 @@ interface FoundFile {
   entry: string
   text(): string
 }
+
+/** A parent hands the same patch to each of its children. */
+const parsedPatches = new WeakMap<FileTree, Map<string, Json[]>>()
 
 /** Records the files that a kustomization names, and returns each entry with its checked path. */
 export class FileEntries {
@@ -113,14 +117,20 @@ export class FileEntries {
     return path === undefined ? item : file && withValue(item, [field], file.entry)
   }
 
-  patch(reader: Reader, patch: Json): Json | undefined {
-    return this.withPath(reader, patch, 'patch', (text) => {
-      this.#inputs.traits.patches.push({
-        text: text ?? textAt(patch, 'patch') ?? '',
-        target: at(patch, 'target'),
-        options: at(patch, 'options'),
-      })
+  #notePatch({ tree }: Reader, text: string, entry?: Json): void {
+    const parsed = cached(parsedPatches, tree, () => new Map<string, Json[]>())
+    this.#inputs.traits.patches.push({
+      text,
+      documents: () => cached(parsed, text, () => tryParseYaml(text)),
+      target: at(entry, 'target'),
+      options: at(entry, 'options'),
     })
+  }
+
+  patch(reader: Reader, patch: Json): Json | undefined {
+    return this.withPath(reader, patch, 'patch', (text) =>
+      this.#notePatch(reader, text ?? textAt(patch, 'patch') ?? '', patch),
+    )
   }
 
   replacement(reader: Reader, replacement: Json): Json | undefined {
@@ -178,11 +188,7 @@ export class FileEntries {
     const file = this.inline(reader, entry)
       ? { entry, text: () => entry }
       : this.file(reader, entry, 'patch')
-    this.#inputs.traits.patches.push({
-      text: file?.text() ?? '',
-      target: undefined,
-      options: undefined,
-    })
+    this.#notePatch(reader, file?.text() ?? '')
     return file?.entry
   }
 

@@ -15,6 +15,8 @@ export interface InputFile {
 
 export interface Patch {
   text: string
+  /** The text as parsed, or nothing if it does not parse. */
+  documents(): Json[]
   target: Json | undefined
   /** Such as `allowNameChange`. */
   options: Json | undefined

@@ -23,10 +23,17 @@ const VARIABLE = '${'
 /** What a build may yield, judged from its inputs alone. Each test says yes when in doubt. */
 export class BuildOutline {
   readonly inputs: Inputs
+  /** What `remember` has found out. It is kept between runs, and spares them the walk. */
+  readonly answers = new Map<string, boolean>()
   readonly #documents = new Map<string, Json[]>()
 
   constructor(inputs: Inputs) {
     this.inputs = inputs
+  }
+
+  /** For a test that depends on nothing but the inputs. `question` must hold no user's text. */
+  remember(question: string, test: () => boolean): boolean {
+    return cached(this.answers, question, test)
   }
 
   readonly #texts = once(() =>
@@ -43,7 +50,7 @@ export class BuildOutline {
 
   /** The documents of all patches. A JSON patch is one list of operations. */
   readonly patches = once((): Json[] =>
-    this.inputs.traits.patches.flatMap(({ text }) => tryParseYaml(text)),
+    this.inputs.traits.patches.flatMap(({ documents }) => documents()),
   )
 
   /** Whether a JSON patch writes to or moves one of these places. */

@@ -21,8 +21,8 @@ export interface StandInInputs {
 }
 
 /** A JSON patch can copy or move a field. */
-function readsData({ text }: Patch): boolean {
-  const operations = text.includes('from') ? listAt(tryParseYaml(text)[0]) : []
+function readsData({ text, documents }: Patch): boolean {
+  const operations = text.includes('from') ? listAt(documents()[0]) : []
   return operations.some((operation) =>
     /^\/(data|stringData)\b/.test(textAt(operation, 'from') ?? ''),
   )

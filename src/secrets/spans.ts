@@ -16,7 +16,7 @@ import { LIMITS } from '../system/limits.ts'
 import { spansInCommands } from './commands.ts'
 import { placeOfField, type SecretPlace, type Span } from './places.ts'
 import { blankExpressions } from './templates.ts'
-import { spansInUnparsedText, wordsOf } from './unparsed-text.ts'
+import { SECRET_KIND, spansInUnparsedText, wordsOf } from './unparsed-text.ts'
 import { typeOf } from './vault.ts'
 
 const DEEPEST_TEXT = 8
@@ -33,6 +33,9 @@ const TRAILING_COMMENTS = /^(?:[ \t]*(?:\r?\n[ \t]*)?#.*){0,10000}/
 
 const COMMENT_LINE = /^[ \t]*#/
 const OPEN_KIND = /kind["' ]*:["' ]*(\{\{|<<|\$\{)/
+/** Unlike `ExternalSecret`, `secretRef` or the key `secret:`, this may be the value of a `kind`. */
+const SECRET_AS_VALUE = /(?<![\w-])secrets?(?![\w-]|["']?:)/i
+const DATA = /(?<!meta)data/i
 const GZIP_IN_BASE64 = /^\s*H4sI/
 
 /** The text that some base64 holds, also in a gzip file. */
@@ -50,13 +53,13 @@ function fromBase64(text: string): string {
 
 /** Words only choose what is parsed. An escape may spell any of them. */
 function isWorthParsing(source: string, { patchesSecret = 'no', under }: SecretPlace): boolean {
-  if (patchesSecret !== 'no' || (under === 'patch' && source.includes('data'))) return true
+  if (patchesSecret !== 'no' || (under === 'patch' && DATA.test(source))) return true
   if (source.length < SHORTEST_TEXT) return false
   const text = wordsOf(source)
   if (/stringdata|secretgenerator/i.test(text) || ESCAPED_LETTER.test(source)) return true
-  const mayBeSecret =
-    ((/secret/i.test(text) && /kind/.test(text)) || OPEN_KIND.test(text)) && /data/i.test(text)
-  const mayBePatch = text.includes('data') && /op["' ]*:|patch/.test(text)
+  const namesSecret = (SECRET_AS_VALUE.test(text) && /kind/.test(text)) || SECRET_KIND.test(text)
+  const mayBeSecret = (namesSecret || OPEN_KIND.test(text)) && /data/i.test(text)
+  const mayBePatch = DATA.test(text) && /op["' ]*:|patch/i.test(text)
   return (
     mayBeSecret ||
     mayBePatch ||

@@ -1,6 +1,7 @@
 import type { SecretPlace, Span } from './places.ts'
 
-const SECRET_KIND = /kind\W+[Ss]ecret(Generator|(?![A-Z]))|(secretGenerator|stringData)["' ]*:/
+export const SECRET_KIND =
+  /kind\W+[Ss]ecret(Generator|(?![A-Z]))|(secretGenerator|stringData)["' ]*:/
 const SECTION = /(?<!meta)(data|literals)["' ]*:/i
 const OPERATION = /path\W+\/(string)?data(?![a-z])/i
 const SECTION_LINE = /^[\s-]*((string)?data|literals):/i

@@ -156,18 +156,24 @@ function holdsNestingValues(file: TreeFile): boolean {
   )
 }
 
-export function mayHoldNestingRelease(outline: BuildOutline, tools: Tools): boolean {
+function mayHoldNestingValues(outline: BuildOutline): boolean {
   const isNestingValuesFile = ({ file }: InputFile): boolean => valuesMayNest(readableText(file))
-  const isSuspect =
-    outline.mayHold(SYNC_CHART) ||
-    outline.resources().some(holdsNestingValues) ||
-    (localCharts(tools.revisions).mayNest && mayReadFiles(outline, tools))
-  if (isSuspect) return outline.mayYield({ kind: 'HelmRelease' })
+  if (outline.mayHold(SYNC_CHART) || outline.resources().some(holdsNestingValues))
+    return outline.mayYield({ kind: 'HelmRelease' })
   const others = [...outline.inputs.files.values()].filter(({ role }) => role === 'other')
   return (
     others.length > 0 &&
     outline.mayYield({ kind: 'HelmRelease' }) &&
     others.some(isNestingValuesFile)
+  )
+}
+
+export function mayHoldNestingRelease(outline: BuildOutline, tools: Tools): boolean {
+  return (
+    outline.remember('holds nesting values', () => mayHoldNestingValues(outline)) ||
+    (localCharts(tools.revisions).mayNest &&
+      mayReadFiles(outline, tools) &&
+      outline.mayYield({ kind: 'HelmRelease' }))
   )
 }
 

@@ -1,22 +1,14 @@
-import type { FileTree, TreeFile } from '../../files/tree.ts'
-import { type BuildRequest, collectInputs } from '../../kustomize/collect-inputs.ts'
 import {
   displayPath,
   emptyInputs,
-  type InputFile,
   type Inputs,
   isPartial,
   type Role,
-  SOURCE_MOUNT,
 } from '../../kustomize/inputs.ts'
 import { locateObject } from '../../kustomize/locate-object.ts'
-import { collectWithRemotes } from '../../kustomize/remote-bases.ts'
-import { sha256 } from '../../lib/hash.ts'
+import { readsOf } from '../../kustomize/walks.ts'
 import { cached, once } from '../../lib/memo.ts'
-import { type JsonMap, toJsonText } from '../../manifest/json.ts'
 import { asFailure, type Finding, uncheckedFinding } from '../../plan/finding.ts'
-import type { Network } from '../../sources/remote/network.ts'
-import { takesShortcuts } from '../../system/shortcuts.ts'
 import type { AppliedObject } from '../applied-object.ts'
 import type { ReadFile, Rendering } from '../kind.ts'
 import type { Build, BuiltObject } from './post-build.ts'
@@ -30,53 +22,8 @@ const ROLES: Partial<Record<Role, ReadFile['role']>> = {
   kustomization: 'kustomization',
 }
 
-const collected = new WeakMap<FileTree, Map<string, Promise<Inputs>>>()
-const specKeys = new WeakMap<JsonMap, string>()
 const readFiles = new WeakMap<Inputs, ReadFile[]>()
 const renderings = new WeakMap<Build, Rendering>()
-
-type Walks = Map<string, Inputs>
-
-const walksOfTrees = new WeakMap<FileTree, Walks>()
-/** A file is one object in all trees of a run that have it, so these end with the run. */
-const layoutsByFirstFile = new WeakMap<TreeFile | FileTree, Map<string, Walks>>()
-
-/** The walks of all trees that differ from this one only in the content of later files. */
-function walksLike(tree: FileTree): Walks {
-  return cached(walksOfTrees, tree, () => {
-    const [first = tree] = tree.files.values()
-    const layouts = cached(layoutsByFirstFile, first, () => new Map<string, Walks>())
-    const layout = JSON.stringify([[...tree.files.keys()], tree.directories])
-    return cached(layouts, layout, (): Walks => new Map())
-  })
-}
-
-/** Most walks meet no edited file, and so serve both revisions. */
-function walk(tree: FileTree, request: BuildRequest, key: string): Inputs {
-  if (!takesShortcuts() || tree.gaps.length > 0) return collectInputs(tree, request)
-  const other = walksLike(tree).get(key)
-  const isSame = ([path, { file }]: [string, InputFile]): boolean =>
-    tree.files.get(path.slice(SOURCE_MOUNT.length + 1)) === file
-  if (other && !other.failure && [...other.files].every(isSame)) return other
-  const inputs = collectInputs(tree, request)
-  walksLike(tree).set(key, inputs)
-  return inputs
-}
-
-/** What kustomize will read. With a network, remote bases are fetched. */
-export async function inputsIn(
-  tree: FileTree,
-  request: BuildRequest,
-  network?: Network,
-): Promise<Inputs> {
-  const known = cached(collected, tree, () => new Map<string, Promise<Inputs>>())
-  const { spec, path, decrypts, features } = request
-  const specKey = spec ? cached(specKeys, spec, () => sha256(toJsonText(spec))) : path
-  const key = toJsonText([specKey, decrypts, { ...features }])
-  const local = await cached(known, key, async () => walk(tree, request, key))
-  if (!network || local.missingRemotes.size === 0) return local
-  return cached(known, `${key} remote`, () => collectWithRemotes(tree, request, network))
-}
 
 /** For a `catch`: inputs that stand for the failure to find any. */
 export function failedInputs(error: unknown): Inputs {
@@ -86,9 +33,7 @@ export function failedInputs(error: unknown): Inputs {
 
 export function filesOf(inputs: Inputs): ReadFile[] {
   return cached(readFiles, inputs, () =>
-    [...inputs.files.values()].flatMap(({ file, role }) =>
-      file ? [{ file, role: ROLES[role] ?? 'other' }] : [],
-    ),
+    readsOf(inputs).map(({ file, role }) => ({ file, role: ROLES[role] ?? 'other' })),
   )
 }
 

@@ -18,7 +18,7 @@ import {
 } from '../kind.ts'
 import { renderByLikelyVersion } from './assumed-version.ts'
 import { blindSpotOf } from './blind-spots.ts'
-import { failedInputs, failuresOf, fileReasons, filesOf, inputsIn, renderingOf } from './build.ts'
+import { failedInputs, failuresOf, fileReasons, filesOf, renderingOf } from './build.ts'
 import { kustomizationPolicy } from './policy.ts'
 import { specOf } from './spec.ts'
 import { resolveVariables, type Variables } from './variables.ts'
@@ -74,7 +74,7 @@ async function collect(kustomization: KubeObject, scope: Scope, fetch: boolean):
       features: scope.settings,
     }
     const tree = await scope.openSource(sourceRefOf(kustomization), fetch)
-    return await inputsIn(tree, request, fetch ? scope.tools.network : undefined)
+    return await scope.tools.walks.inputsIn(tree, request, fetch ? scope.tools.network : undefined)
   } catch (error) {
     return failedInputs(error)
   }
@@ -118,9 +118,10 @@ async function renderFiles(
 
 function mayNest({ local, scope, hasRelatedBase }: KustomizationInputs): boolean {
   const outline = outlineOf(local)
+  const mayDeclareAppliers = (): boolean =>
+    outline.mayDeclareKustomizations() || outline.mayYield({ kind: 'ResourceSet' })
   const mayHoldAppliers = (): boolean =>
-    outline.mayDeclareKustomizations() ||
-    outline.mayYield({ kind: 'ResourceSet' }) ||
+    outline.remember('declares appliers', mayDeclareAppliers) ||
     mayHoldNestingRelease(outline, scope.tools)
   return hasRelatedBase || cached(nesting, local, mayHoldAppliers)
 }
