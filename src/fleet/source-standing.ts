@@ -182,10 +182,10 @@ export async function standingOf(use: SourceUse, workspace: SourceTools): Promis
   if (held && isOfRoot) return { is: 'held', tree: held.tree }
   const mapped = mappedStanding(use, workspace)
   if (mapped) return mapped
-  const isOwn = source !== undefined && isOwnRepository(source, root, workspace)
+  const isOwn = (): boolean => isOwnRepository(source, root, workspace)
   // A fleet may be another branch of the checkout's repository, but not the branch merged into.
   const isMergedInto =
-    isOwn && isTenant(workspace.revisions) && followsBaseBranch(source, workspace)
+    isTenant(workspace.revisions) && isOwn() && followsBaseBranch(source, workspace)
   if (isOfRoot && !isMergedInto) return ofRoot(use, workspace)
-  return isOwn ? ofOwnRepository(use, source, workspace) : FOREIGN
+  return source && isOwn() ? ofOwnRepository(use, source, workspace) : FOREIGN
 }

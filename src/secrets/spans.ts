@@ -34,7 +34,7 @@ const TRAILING_COMMENTS = /^(?:[ \t]*(?:\r?\n[ \t]*)?#.*){0,10000}/
 const COMMENT_LINE = /^[ \t]*#/
 const OPEN_KIND = /kind["' ]*:["' ]*(\{\{|<<|\$\{)/
 /** Unlike `ExternalSecret`, `secretRef` or the key `secret:`, this may be the value of a `kind`. */
-const SECRET_AS_VALUE = /(?<![\w-])secrets?(?![\w-]|["']?:)/i
+const SECRET_AS_VALUE = /(?<![\w./-])secrets?(?![\w./-]|["']?:)/i
 const DATA = /(?<!meta)data/i
 const GZIP_IN_BASE64 = /^\s*H4sI/
 
@@ -58,8 +58,8 @@ function isWorthParsing(source: string, { patchesSecret = 'no', under }: SecretP
   const text = wordsOf(source)
   if (/stringdata|secretgenerator/i.test(text) || ESCAPED_LETTER.test(source)) return true
   const namesSecret = (SECRET_AS_VALUE.test(text) && /kind/.test(text)) || SECRET_KIND.test(text)
-  const mayBeSecret = (namesSecret || OPEN_KIND.test(text)) && /data/i.test(text)
-  const mayBePatch = DATA.test(text) && /op["' ]*:|patch/i.test(text)
+  const mayBeSecret = namesSecret ? /data/i.test(text) : OPEN_KIND.test(text) && DATA.test(text)
+  const mayBePatch = DATA.test(text) && /(\b|json)op["' ]*:|patch/i.test(text)
   return (
     mayBeSecret ||
     mayBePatch ||
