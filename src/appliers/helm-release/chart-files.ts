@@ -13,6 +13,7 @@ import { growthOfText, YamlLimitError } from '../../manifest/yaml.ts'
 import { ArchiveError, unpack } from '../../net/archive.ts'
 import { failed } from '../../plan/finding.ts'
 import { newBuildDirectory } from '../../system/temp-dirs.ts'
+import { BundledDefinitions } from './bundled-definitions.ts'
 import { ChartCalls, isTemplate } from './chart-calls.ts'
 import { HELPERS_FILE, pinned, pinnedTpl } from './pinning.ts'
 import { type ReplaceToken, rewriteTemplate } from './template-actions.ts'
@@ -89,6 +90,7 @@ export interface PreparedChart {
   digest: string
   tree: FileTree
   calls: ChartCalls
+  definitions: BundledDefinitions
   /** Whether pinning alters any template. */
   hasPinnedCalls: boolean
   /** A directory that holds the edition until the run ends. */
@@ -151,6 +153,7 @@ async function prepare(chart: FileTree, digest: string): Promise<PreparedChart> 
     digest,
     tree,
     calls: new ChartCalls(tree),
+    definitions: new BundledDefinitions(tree),
     hasPinnedCalls: plain().length > 0,
     directoryOf: (edition) => cached(directories, JSON.stringify(edition), () => write(edition)),
     digestOf: (edition) =>

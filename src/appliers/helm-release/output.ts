@@ -17,6 +17,7 @@ import {
 import { failed } from '../../plan/finding.ts'
 import { concealCutOffKeys } from '../../secrets/keys.ts'
 import type { Vault } from '../../secrets/vault.ts'
+import type { BundledDefinitions } from './bundled-definitions.ts'
 import { isBundledCrd } from './chart-calls.ts'
 import { generatedToken } from './generated.ts'
 import { hookOf } from './policy.ts'
@@ -67,16 +68,19 @@ function parsePostRendered(text: string): { documents: Json[]; repeatedKey?: str
 export class OutputParser {
   readonly #postRendersHooks: boolean
   readonly #vault: Vault
+  readonly #definitions: BundledDefinitions
   readonly #parsed = new Map<string, Templated[]>()
 
-  constructor(postRendersHooks: boolean, vault: Vault) {
+  constructor(postRendersHooks: boolean, vault: Vault, definitions: BundledDefinitions) {
     this.#postRendersHooks = postRendersHooks
     this.#vault = vault
+    this.#definitions = definitions
   }
 
   #read(text: string, template: string): { documents: Json[]; repeatedKey?: string } {
-    const result = isBundledCrd(template) ? undefined : parsePostRendered(text)
-    const isPostRendered = result && (this.#postRendersHooks || !result.documents.some(hookOf))
+    if (isBundledCrd(template)) return { documents: this.#definitions.parse(text) }
+    const result = parsePostRendered(text)
+    const isPostRendered = this.#postRendersHooks || !result.documents.some(hookOf)
     return isPostRendered ? result : { documents: parseYaml(text, { lastKeyWins: true }) }
   }
 

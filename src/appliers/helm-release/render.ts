@@ -1,10 +1,17 @@
-import { documentsOf, textOf } from '../../files/tree.ts'
+import { textOf } from '../../files/tree.ts'
 import { checkCount } from '../../kustomize/limits.ts'
 import { sortBy, uniqueBy } from '../../lib/collections.ts'
-import { cached } from '../../lib/memo.ts'
-import { at, type JsonMap, mapScalars, toJsonText } from '../../manifest/json.ts'
+import { cached, once } from '../../lib/memo.ts'
+import {
+  at,
+  type JsonMap,
+  mapScalars,
+  type Scalar,
+  scalarsOf,
+  toJsonText,
+} from '../../manifest/json.ts'
 import { type ScopeTest, withDefinitions } from '../../manifest/kinds.ts'
-import { isCrd, isKubeObject, type KubeObject, keyOf, refOf } from '../../manifest/object.ts'
+import { isCrd, type KubeObject, keyOf, refOf } from '../../manifest/object.ts'
 import type { CacheFolder } from '../../net/cache.ts'
 import { asFailure, Failure, type Finding, unknowable } from '../../plan/finding.ts'
 import type { HelmProgram } from '../../programs/helm.ts'
@@ -127,13 +134,16 @@ function explained(
   })
 }
 
+const isDigest = (value: Scalar): boolean => /^[0-9a-f]{32}[0-9a-f]*$/.test(String(value))
+
 /** A checksum says nothing to a reader, and may be the hash of a Secret. */
 function concealChecksums(object: KubeObject, vault: Vault): KubeObject {
+  if (!scalarsOf(object).some(isDigest)) return object
   return mapScalars(object, (value, pointer) => {
     const isChecksum =
       pointer.at(-2) === 'annotations' &&
       /checksum|hash/i.test(String(pointer.at(-1))) &&
-      /^[0-9a-f]{32}[0-9a-f]*$/.test(String(value))
+      isDigest(value)
     return isChecksum ? vault.conceal({ secret: true }, String(value)) : value
   }) as KubeObject
 }
@@ -182,11 +192,9 @@ async function finish(
 /** Helm applies `crds/` before it asks the cluster what it serves. */
 function withOwnDefinitions(
   capabilities: Capabilities,
-  { tree, calls }: PreparedChart,
+  { definitions, calls }: PreparedChart,
 ): Capabilities {
-  const files = calls.asksAboutApis ? [...tree.files].filter(([path]) => isBundledCrd(path)) : []
-  const documents = files.flatMap(([, file]) => documentsOf(file))
-  return withApisOf(capabilities, documents.filter(isKubeObject).filter(isCrd))
+  return withApisOf(capabilities, calls.asksAboutApis ? definitions.all() : [])
 }
 
 /**
@@ -233,10 +241,10 @@ export async function renderRelease(
       throw isDoubtful ? explained(error, chart, composed, tools) : error
     },
   )
-  const copied = new Set(vault.entriesIn(objects.map(({ object }) => object)))
+  const copied = once(() => new Set(vault.entriesIn(objects.map(({ object }) => object))))
   const steeringInputs = vault
     .tokensIn(composed.values)
-    .filter((token) => !vault.entry(token)?.isKey && !copied.has(vault.entry(token) as Hidden))
+    .filter((token) => !vault.entry(token)?.isKey && !copied().has(vault.entry(token) as Hidden))
   const probed = new Map<string, Promise<KubeObject[] | undefined>>()
   const renderWith = (values: JsonMap) =>
     cached(probed, toJsonText(values), () => renderOnce({ ...job, values }))

@@ -55,7 +55,7 @@ class ChartRenderer {
 
   constructor(job: RenderJob) {
     this.#job = job
-    this.#parser = new OutputParser(job.postRendersHooks, job.vault)
+    this.#parser = new OutputParser(job.postRendersHooks, job.vault, job.chart.definitions)
     this.#actionsInData = job.chart.calls.actionsInData(job.values)
     this.#tokensInData = [...this.#actionsInData.keys()].flatMap(tokensOf)
   }
