@@ -136,6 +136,8 @@ describe('selectors', () => {
     [{ labelSelector: 'tier notin (web)' }, false],
     [{ labelSelector: 'other!=x,tier==web' }, true],
     [{ annotationSelector: 'tier' }, false],
+    [{ kind: '(Service|Deployment)' }, true],
+    [{ kind: '(Service|Deploy)' }, false],
   ])('%j matches: %s', (selector, matches) =>
     expect(matchesSelector(selector, subject)).toBe(matches),
   )

@@ -207,6 +207,16 @@ suite('builds and renders between runs', ['kustomize', 'helm'], () => {
       'helm',
     ],
     [
+      'a copy in the annotation of an empty Secret',
+      (value) => ({
+        ...chart(
+          template('Secret', 'login', '', '  annotations: {original: {{ .Values.value }} }'),
+        ),
+        ...release({ values: { value } }),
+      }),
+      'helm',
+    ],
+    [
       'values from a Secret',
       (value) => ({
         ...chart(page('key: {{ .Values.value }}')),
@@ -232,6 +242,16 @@ suite('builds and renders between runs', ['kustomize', 'helm'], () => {
     expect(takeRuns().filter((name) => name === program)).toEqual(withSecrets)
   })
 
+  it('are kept with a Secret that has no values', async () => {
+    const empty = (name) => ({ 'apps/page.yaml': yaml(secret(`shop/${name}`, undefined)) })
+    const { directory } = await pullRequest({ ...fleet(), ...empty('one') }, empty('two'))
+    const { PATH, takeRuns } = countingPrograms()
+    const env = { PATH, FLUX_PLAN_CACHE: newDirectory() }
+    const cold = await planInProcess(directory, ARGS, env)
+    expect(takeRuns()).toHaveLength(3)
+    expect([await planInProcess(directory, ARGS, env), takeRuns()]).toEqual([cold, []])
+  })
+
   it('are not shared if they read files from outside the checkout', async () => {
     const outside = writeTree(newDirectory(), { 'page.yaml': yaml(PLAIN) })
     const reading = (name) =>
@@ -244,6 +264,7 @@ suite('builds and renders between runs', ['kustomize', 'helm'], () => {
     const counts = ['shared', 'private'].map(
       (name) => entriesIn(join(FLUX_PLAN_CACHE, name)).length,
     )
-    expect(counts).toEqual([2, 2])
+    // The root has a build for each revision, and one entry for what those read.
+    expect(counts).toEqual([3, 2])
   })
 })

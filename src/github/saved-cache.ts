@@ -13,7 +13,7 @@ type CacheService = typeof import('@actions/cache')
 const KEY_PREFIX = `flux-plan-${process.platform}-${process.arch}-`
 const LONGEST_WAIT_SECONDS = 60
 
-/** Undefined for an empty folder. An entry's name stands for its content. */
+/** Undefined for an empty folder. A change that is worth saving adds or removes an entry. */
 function keyOfFolder(folder: string): string | undefined {
   const names = existsSync(folder) ? readdirSync(folder).sort() : []
   return names.length > 0 ? KEY_PREFIX + sha256(names.join()) : undefined

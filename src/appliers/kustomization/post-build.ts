@@ -77,8 +77,9 @@ export interface Finishing {
   withStandIns?: StandInBuild | undefined
 }
 
-function originOf(document: Json, inputs: Inputs): string | undefined {
-  const [origin] = tryParseYaml(textAt(document, 'metadata', 'annotations', ORIGIN) ?? '')
+function originOf(document: Json, { inputs, parsed }: Finishing): string | undefined {
+  const text = textAt(document, 'metadata', 'annotations', ORIGIN) ?? ''
+  const origin = cached(parsed, text, () => tryParseYaml(text)[0] ?? null)
   const path = at(origin, 'path') ?? at(origin, 'configuredIn')
   return path === undefined ? undefined : posix.join(inputs.root, String(path))
 }
@@ -179,7 +180,7 @@ function finishDocument(
 ): BuiltObject[] {
   const { inputs, owner, variables, vault } = finishing
   const parsed = cached(finishing.parsed, text, () => parseOutput(text, inputs))
-  const origin = originOf(parsed, inputs)
+  const origin = originOf(parsed, finishing)
   const declared = {
     ...mapAt(parsed),
     kind: textAt(parsed, 'kind') ?? '',
@@ -217,7 +218,7 @@ function finishDocument(
     try {
       substituted = substitute(text, variables, vault)
       unsetVariables = unsetVariablesIn(text, declared, variables)
-      documents = parseYaml(substituted, { lastKeyWins: true })
+      if (substituted !== text) documents = parseYaml(substituted, { lastKeyWins: true })
     } catch (error) {
       const faultyLine =
         error instanceof YamlError && error.line
