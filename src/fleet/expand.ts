@@ -2,7 +2,6 @@ import type { Need, Query, ServerFacts } from '../appliers/kind.ts'
 import { isDefined, uniqueBy } from '../lib/collections.ts'
 import { once } from '../lib/memo.ts'
 import { bothSides, onBothSides, SIDES, type Sides } from '../lib/sides.ts'
-import { idOf, type KubeObject } from '../manifest/object.ts'
 import { failed } from '../plan/finding.ts'
 import type { Cluster } from '../roots/clusters.ts'
 import { locationOf } from '../sources/location.ts'
@@ -11,6 +10,7 @@ import { reasonsFor, whatChanged } from './affected.ts'
 import { type Applier, type ApplierPair, isPartial, latestOf } from './applier.ts'
 import { whatIsAtStake } from './at-stake.ts'
 import { reasonsFromFix } from './fixed-parent.ts'
+import { LiveAnswers } from './live-answers.ts'
 import { Pass } from './pass.ts'
 import { initialRoot, originLocation, type Root, refineRoot } from './root.ts'
 import { type ClusterState, finishState } from './state.ts'
@@ -27,16 +27,13 @@ class Expansion {
   #roots: Partial<Sides<Root>> = {}
   #passes: Partial<Sides<Pass>> = {}
   #pairs = new Map<string, ApplierPair>()
-  #liveVersion: string | undefined
   readonly #cluster: Cluster
   readonly #workspace: Workspace
   readonly #facts: TargetFacts
   readonly #depths = new Map<string, Depth>()
   /** The reasons for which a check or a mixed state makes an applier affected, by its key. */
   readonly #givenReasons = new Map<string, string>()
-  /** For the appliers that Git suspends, whether the live cluster runs them all the same. */
-  readonly #isRunning = new Map<string, boolean>()
-  readonly #liveObjects = new Map<string, KubeObject | undefined>()
+  readonly #live: LiveAnswers
   readonly #originLocation = once(async () =>
     this.#cluster.flavour === 'flux' ? originLocation(this.#workspace) : undefined,
   )
@@ -45,6 +42,7 @@ class Expansion {
     this.#cluster = cluster
     this.#workspace = workspace
     this.#facts = facts
+    this.#live = new LiveAnswers(facts)
   }
 
   get #affected(): ApplierPair[] {
@@ -76,9 +74,9 @@ class Expansion {
         workspace: this.#workspace,
         ownLocations: await this.#ownLocations(),
         depths: this.#depths,
-        isRunning: this.#isRunning,
-        liveObjects: this.#liveObjects,
-        liveVersion: this.#liveVersion,
+        isRunning: this.#live.isRunning,
+        liveObjects: this.#live.objects,
+        liveVersion: this.#live.fluxVersion,
         server: (destination: string | undefined) => this.#server(destination),
         latest: () => this.#passes,
       }
@@ -217,36 +215,6 @@ class Expansion {
     ]
   }
 
-  /** Reads only objects that the base names, so that a pull request cannot choose what is read. */
-  async #askCluster(): Promise<boolean> {
-    const { read, fluxVersion } = this.#facts
-    const references = [...this.#pairs.values()].flatMap(({ base }) =>
-      base?.result && base.home === undefined ? (base.inputs.liveReferences ?? []) : [],
-    )
-    if (!read || (this.#affected.length === 0 && references.length === 0)) return false
-    const unread = uniqueBy(references, idOf).filter(
-      (reference) => !this.#liveObjects.has(idOf(reference)),
-    )
-    for (const reference of unread) this.#liveObjects.set(idOf(reference), await read(reference))
-    const version = this.#liveVersion
-    if (!this.#workspace.fluxVersion && !this.#roots.head?.fluxVersion)
-      this.#liveVersion = await fluxVersion?.()
-    return unread.length > 0 || this.#liveVersion !== version
-  }
-
-  /** A suspension never arrives if the applier's parent was suspended in the same commit. */
-  async #askWhoRuns(): Promise<boolean> {
-    let hasFoundAny = false
-    for (const { key, base, head } of this.#pairs.values()) {
-      const isSuspended = base?.policy.suspended && head?.policy.suspended
-      if (!isSuspended || base.home !== undefined || this.#isRunning.has(key)) continue
-      const isRunning = (await this.#facts.isRunning?.(base)) ?? false
-      this.#isRunning.set(key, isRunning)
-      hasFoundAny ||= isRunning
-    }
-    return hasFoundAny
-  }
-
   /** Also looks for what the affected appliers name, so that one further pass can render both. */
   #renderAffected(passes: Sides<Pass>): boolean {
     const isDeepened = this.#deepen(this.#affected, 'fetch')
@@ -272,12 +240,14 @@ class Expansion {
    * the first that finds work, since the next pass may make the later steps needless.
    */
   async #widen(passes: Sides<Pass>): Promise<boolean> {
+    const pairs = [...this.#pairs.values()]
+    const knowsFluxVersion = this.#workspace.fluxVersion || this.#roots.head?.fluxVersion
     const steps = [
       // Sources come first: until they are found, an applier may only seem affected.
       () => this.#search(this.#missing(passes)),
-      () => this.#askWhoRuns(),
+      () => this.#live.askWhoRuns(pairs),
       () => this.#renderAffected(passes),
-      () => this.#askCluster(),
+      () => this.#live.askForReferences(pairs, !knowsFluxVersion),
       () => this.#findReaders(passes),
       () => this.#addMixedStates(passes.head),
       () => this.#findWhatIsAtStake(),

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { UserError } from '../system/errors.ts'
 import type { Checkout } from './checkout.ts'
-import { branchOf } from './revisions.ts'
+import { branchNamedBy } from './revisions.ts'
 
 const DEPTHS = [100, 10_000]
 
@@ -32,11 +32,7 @@ export class History {
   async tipOf(revision: string | undefined): Promise<{ commit: string; branch?: string }> {
     for (const name of revision === undefined ? [] : [revision, `origin/${revision}`]) {
       const commit = await this.#git.commitOf(name)
-      if (!commit) continue
-      // HEAD resolves to the branch that is checked out, and nothing is being merged into that.
-      if (name === 'HEAD' || name === '@') return { commit }
-      const args = ['rev-parse', '--verify', '--symbolic-full-name', '--end-of-options', name]
-      return { commit, branch: branchOf(await this.#git.tryText(args)) }
+      if (commit) return { commit, branch: await branchNamedBy(this.#git, name) }
     }
     const name = revision?.replace(/^origin\//, '') ?? 'HEAD'
     const store = await this.#git.fetchCommits([name], 1)

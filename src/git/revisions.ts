@@ -42,16 +42,21 @@ export function branchOf(ref: string | undefined): string | undefined {
   return /^refs\/(?:heads|remotes\/[^/]+)\/(.+)$/.exec(ref ?? '')?.[1]
 }
 
+/** The branch that a revision names as the target of a merge, if it names one. */
+export async function branchNamedBy(git: Git, revision: string): Promise<string | undefined> {
+  // HEAD resolves to the branch that is checked out, and nothing is being merged into that.
+  if (revision === 'HEAD' || revision === '@') return undefined
+  const args = ['rev-parse', '--verify', '--symbolic-full-name', '--end-of-options', revision]
+  return branchOf(await git.tryText(args))
+}
+
 async function findBaseBranch(
   git: Checkout,
   { base, baseBranch, exactBase, headOnly }: RevisionRequest,
 ): Promise<string | undefined> {
   if (baseBranch !== undefined || exactBase || headOnly) return baseBranch
   if (base === undefined) return branchOf(await git.defaultBranch())
-  // HEAD resolves to the branch that is checked out, and nothing is being merged into that.
-  if (base === 'HEAD' || base === '@') return undefined
-  const args = ['rev-parse', '--verify', '--symbolic-full-name', '--end-of-options', base]
-  return branchOf(await git.tryText(args))
+  return branchNamedBy(git, base)
 }
 
 async function requireCommit(git: Git, revision: string, option: string): Promise<string> {

@@ -11,7 +11,7 @@ import { outlineOf } from './may-yield.ts'
 import { collectWithRemotes } from './remote-bases.ts'
 
 /** The walks of all trees that have the same paths. */
-interface Layout {
+interface WalksOfLayout {
   byRequest: Map<string, Inputs[]>
   kept: KeptWalks
 }
@@ -62,10 +62,10 @@ function restored(summary: WalkSummary, walk: () => Inputs): Inputs {
  */
 export class Walks {
   readonly #results = new WeakMap<FileTree, Map<string, Promise<Inputs>>>()
-  readonly #layouts = new Map<string, Layout>()
-  readonly #layoutsOfTrees = new WeakMap<FileTree, Layout>()
+  readonly #layouts = new Map<string, WalksOfLayout>()
+  readonly #layoutsOfTrees = new WeakMap<FileTree, WalksOfLayout>()
 
-  #layoutOf(tree: FileTree): Layout {
+  #layoutOf(tree: FileTree): WalksOfLayout {
     return cached(this.#layoutsOfTrees, tree, () => {
       const paths = sha256(JSON.stringify([[...tree.files.keys()], tree.directories]))
       return cached(this.#layouts, paths, () => ({

@@ -1,4 +1,3 @@
-import { constants, gunzipSync } from 'node:zlib'
 import {
   type Document,
   isAlias,
@@ -12,60 +11,20 @@ import {
 import { cached } from '../lib/memo.ts'
 import { child, type Json, mapAt } from '../manifest/json.ts'
 import { resolvePlainScalar } from '../manifest/scalars.ts'
-import { LIMITS } from '../system/limits.ts'
+import { BASE64_RUN, BASE64_TEXT, fromBase64 } from './base64.ts'
 import { spansInCommands } from './commands.ts'
 import { placeOfField, type SecretPlace, type Span } from './places.ts'
 import { blankExpressions } from './templates.ts'
-import { SECRET_KIND, spansInUnparsedText, wordsOf } from './unparsed-text.ts'
+import { spansInUnparsedText, wordsOf } from './unparsed-text.ts'
 import { typeOf } from './vault.ts'
+import { isWorthParsing } from './worth-parsing.ts'
 
 const DEEPEST_TEXT = 8
-const SHORTEST_TEXT = 'stringData: x'.length
 const WORTH_REMEMBERING = 100
 const DOCUMENT_START = /^(?=---(?:\s|$))/m
-// V8 keeps a frame for each repeat of `{40,}` or of a group, and overflows on a few million.
-const BASE64_TEXT = /^[A-Za-z0-9+/\s]{40}[A-Za-z0-9+/\s]*[=\s]{0,4}$/
-const BASE64_RUN =
-  /(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{40}[A-Za-z0-9+/]*(?:\s+[A-Za-z0-9+/]{4}[A-Za-z0-9+/]*){0,250000}/g
-const ESCAPED_LETTER = /\\(x|u00|U000000)[4-7]/
-
+// V8 keeps a frame for each repeat of a group, so their number is bounded.
 const TRAILING_COMMENTS = /^(?:[ \t]*(?:\r?\n[ \t]*)?#.*){0,10000}/
-
 const COMMENT_LINE = /^[ \t]*#/
-const OPEN_KIND = /kind["' ]*:["' ]*(\{\{|<<|\$\{)/
-/** Unlike `ExternalSecret`, `secretRef` or the key `secret:`, this may be the value of a `kind`. */
-const SECRET_AS_VALUE = /(?<![\w./-])secrets?(?![\w./-]|["']?:)/i
-const DATA = /(?<!meta)data/i
-const GZIP_IN_BASE64 = /^\s*H4sI/
-
-/** The text that some base64 holds, also in a gzip file. */
-function fromBase64(text: string): string {
-  const bytes = Buffer.from(text, 'base64')
-  if (!GZIP_IN_BASE64.test(text)) return bytes.toString()
-  try {
-    const limits = { maxOutputLength: LIMITS.searchedGzipBytes }
-    return gunzipSync(bytes, { ...limits, finishFlush: constants.Z_SYNC_FLUSH }).toString()
-  } catch {
-    // The file is broken, or too large to search.
-    return ''
-  }
-}
-
-/** Words only choose what is parsed. An escape may spell any of them. */
-function isWorthParsing(source: string, { patchesSecret = 'no', under }: SecretPlace): boolean {
-  if (patchesSecret !== 'no' || (under === 'patch' && DATA.test(source))) return true
-  if (source.length < SHORTEST_TEXT) return false
-  const text = wordsOf(source)
-  if (/stringdata|secretgenerator/i.test(text) || ESCAPED_LETTER.test(source)) return true
-  const namesSecret = (SECRET_AS_VALUE.test(text) && /kind/.test(text)) || SECRET_KIND.test(text)
-  const mayBeSecret = namesSecret ? /data/i.test(text) : OPEN_KIND.test(text) && DATA.test(text)
-  const mayBePatch = DATA.test(text) && /(\b|json)op["' ]*:|patch/i.test(text)
-  return (
-    mayBeSecret ||
-    mayBePatch ||
-    (text.match(BASE64_RUN) ?? []).some((run) => isWorthParsing(fromBase64(run), {}))
-  )
-}
 
 const shifted = (spans: Span[], offset: number): Span[] =>
   spans.map((span) => ({ ...span, start: span.start + offset, end: span.end + offset }))
