@@ -29,8 +29,8 @@ function readsData({ text, documents }: Patch): boolean {
 }
 
 /**
- * Whether a replacement, a variable or a patch reads a field that may be secret, or a patch may turn
- * a Secret into another kind. Names, labels and annotations are not secret.
+ * Whether a replacement, a variable or a patch reads a field that may be secret, or a patch may
+ * turn a Secret into another kind. Names, labels and annotations are not secret.
  */
 export function mayCopySecrets(inputs: Inputs): boolean {
   const { traits } = inputs
