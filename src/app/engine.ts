@@ -152,15 +152,10 @@ export async function planFleet(run: Run, clusters: Cluster[]): Promise<FleetRes
   const results = await planClusters(clusters, { run, workspace, targets, validator })
 
   const compared = results.flatMap(({ state, comparison }) => (state ? { state, comparison } : []))
-  keepWalks(
-    workspace,
-    compared.map(({ state }) => state),
-  )
+  const states = compared.map(({ state }) => state)
+  keepWalks(workspace, states)
   await allowInterruption()
-  const accounts = accountsOf(
-    compared.map(({ state }) => state),
-    run,
-  )
+  const accounts = accountsOf(states, run)
   const draft = joinDrafts([
     ...results.map((result) => result.draft),
     withFindings([

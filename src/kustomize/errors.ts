@@ -19,6 +19,7 @@ import { LIMITS } from '../system/limits.ts'
 import { displayPath, type Inputs } from './inputs.ts'
 import { invalidYaml } from './kustomization-file.ts'
 import { checkCount } from './limits.ts'
+import { outlineOf } from './may-yield.ts'
 import { unknownFieldFailure } from './unknown-field.ts'
 
 const MESSAGE_LENGTH = 1500
@@ -146,7 +147,7 @@ function faultInResource(path: string, file: TreeFile): Failure | undefined {
 }
 
 function encryptedPatch(inputs: Inputs): Failure | undefined {
-  const patches = inputs.traits.patches.flatMap(({ documents }) => documents())
+  const patches = outlineOf(inputs).patches()
   if (!patches.some((patch) => isCiphertext(textAt(patch, 'kind') ?? ''))) return undefined
   return unknowable(
     'unknown-value',

@@ -8,6 +8,7 @@ export class SelectorError extends Error {}
 export function matchesWhole(pattern: string | undefined, text: string): boolean {
   if (pattern === undefined) return true
   if (/^[\w-]*$/.test(pattern)) return pattern === text
+  // A choice of plain names, such as `(a|b)`, needs no compiling.
   const [, names] = /^\(([\w|-]*)\)$/.exec(pattern) ?? []
   if (names !== undefined) return names.split('|').includes(text)
   // The dots of an API group match themselves too, so equal text needs no compiling.

@@ -20,11 +20,11 @@ export async function allowInterruption(): Promise<void> {
 export async function mapInterruptibly<T, R>(
   items: readonly T[],
   transform: (item: T) => R,
-): Promise<Awaited<R>[]> {
-  const results: Awaited<R>[] = []
+): Promise<R[]> {
+  const results: R[] = []
   for (const item of items) {
     await allowInterruption()
-    results.push(await transform(item))
+    results.push(transform(item))
   }
   return results
 }

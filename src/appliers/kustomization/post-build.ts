@@ -71,7 +71,7 @@ export interface Finishing {
   owner: KubeObject | undefined
   variables: Variables
   vault: Vault
-  /** Each document of the output by its text, since most are the same at both revisions. */
+  /** Each document and origin of the output by its text. Most are the same at both revisions. */
   parsed: Map<string, Json>
   /** See `Kustomize.buildWithStandIns`. */
   withStandIns?: StandInBuild | undefined
