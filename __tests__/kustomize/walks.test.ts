@@ -101,6 +101,30 @@ suite('plans with the walks of the default branch', ['kustomize'], () => {
     return { ...bootstrap(), ...declare(...appliers), ...Object.fromEntries(apps) }
   }
 
+  it('keep no record of a build whose spec holds a secret', async () => {
+    const keptPathsWith = async (patch) => {
+      const patches = [{ target: { kind: 'Secret' }, patch }]
+      const files = {
+        ...bootstrap(),
+        ...declare(kustomization('apps', { patches })),
+        'apps/a.yaml': yaml(configMap('shop/a')),
+      }
+      const { directory } = await pullRequest(files)
+      const FLUX_PLAN_CACHE = newDirectory()
+      await planInProcess(directory, ['--validate=off', '--base=main', '--all'], {
+        FLUX_PLAN_CACHE,
+      })
+      vi.stubEnv('FLUX_PLAN_CACHE', FLUX_PLAN_CACHE)
+      const layout = sha256(JSON.stringify([Object.keys(files).sort(), []]))
+      const kept = readCache(`walks ${SOURCE_DIGEST} ${layout}`).toString()
+      vi.unstubAllEnvs()
+      return kept
+    }
+    const adding = (path) => JSON.stringify([{ op: 'add', path, value: 'hunter-two' }])
+    expect(await keptPathsWith(adding('/metadata/labels/a'))).toContain('apps/a.yaml')
+    expect(await keptPathsWith(adding('/stringData/key'))).not.toContain('apps/a.yaml')
+  })
+
   it('equal plans without shortcuts, after each of a series of random edits', async () => {
     const state = { reads: [0, 1, 2], nests: [0, 0, 1], texts: [0, 0, 0] }
     const repository = await pullRequest(filesOf(state))

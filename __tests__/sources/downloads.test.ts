@@ -276,6 +276,23 @@ describe('a bucket', () => {
     expect(pages).toBeLessThan(3)
   })
 
+  it('is refused with pages that are too large together', async () => {
+    let pages = 0
+    const padding = `<!--${'x'.repeat(100 * 2 ** 20)}-->`
+    const next = () =>
+      listing(`${padding}<NextContinuationToken>${++pages}</NextContinuationToken>`)
+    expect([(await findingOf(fetchListed(next))).code, pages]).toEqual(['limit-exceeded', 3])
+  })
+
+  it('is listed in full if its tags have a namespace prefix', async () => {
+    const pages = [
+      `${contents('a')}<NextContinuationToken>2</NextContinuationToken>`,
+      contents('b'),
+    ]
+    const next = () => listing(pages.shift()).replace(/<(\/?)(?=[A-Z])/g, '<$1s3:')
+    expect([...(await fetchListed(next)).files.keys()]).toEqual(['a', 'b'])
+  })
+
   it('is not followed in a listing that never ends', async () => {
     let pages = 0
     const next = () =>

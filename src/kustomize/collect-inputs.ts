@@ -33,6 +33,8 @@ import {
 export interface BuildRequest {
   /** See `shapingSpec`. Undefined for a plain kustomization, which Flux's layer does not touch. */
   spec: JsonMap | undefined
+  /** The spec holds a secret, so not even its digest may outlive the run. */
+  isSecret?: boolean
   path: string
   decrypts: boolean
   features: Features

@@ -62,6 +62,8 @@ function restored(summary: WalkSummary, walk: () => Inputs): Inputs {
  */
 export class Walks {
   readonly #results = new WeakMap<FileTree, Map<string, Promise<Inputs>>>()
+  /** A digest can confirm a guess, and a spec may come from a private fleet or a live cluster. */
+  readonly #secretRequests = new Set<string>()
   readonly #layouts = new Map<string, WalksOfLayout>()
   readonly #layoutsOfTrees = new WeakMap<FileTree, WalksOfLayout>()
 
@@ -78,6 +80,7 @@ export class Walks {
   #walk(tree: FileTree, request: BuildRequest, key: string): Inputs {
     const walk = (): Inputs => collectInputs(tree, request)
     if (!takesShortcuts() || tree.gaps.length > 0) return walk()
+    if (request.isSecret) this.#secretRequests.add(key)
     const { byRequest, kept } = this.#layoutOf(tree)
     const walked = cached(byRequest, key, (): Inputs[] => [])
     const same = walked.find((other) =>
@@ -106,7 +109,7 @@ export class Walks {
     for (const { byRequest, kept } of this.#layouts.values()) {
       const summaries = [...byRequest].flatMap(([request, walked]) =>
         walked
-          .filter((inputs) => !isPartial(inputs))
+          .filter((inputs) => !isPartial(inputs) && !this.#secretRequests.has(request))
           .map((inputs) => ({
             request,
             key: inputs.key,

@@ -60,15 +60,16 @@ function checkSpec(kustomization: KubeObject, { tools, settings }: Scope): void 
 }
 
 const nesting = new WeakMap<Inputs, boolean>()
-const specs = new WeakMap<KubeObject, JsonMap>()
+const specs = new WeakMap<KubeObject, { spec: JsonMap; isSecret: boolean }>()
 
 async function collect(kustomization: KubeObject, scope: Scope, fetch: boolean): Promise<Inputs> {
   try {
     checkSpec(kustomization, scope)
     const request = {
-      spec: cached(specs, kustomization, () =>
-        withPatchesRevealed(shapingSpec(kustomization), scope.tools.vault),
-      ),
+      ...cached(specs, kustomization, () => {
+        const [spec, { vault }] = [shapingSpec(kustomization), scope.tools]
+        return { spec: withPatchesRevealed(spec, vault), isSecret: vault.hasSecrets(spec) }
+      }),
       path: specOf(kustomization).path,
       decrypts: decrypts(kustomization),
       features: scope.settings,

@@ -55,7 +55,9 @@ export async function listObjects(
     const continuation = token ? `&continuation-token=${percentEncode(token)}` : ''
     const body = await read(`?list-type=2&prefix=${percentEncode(prefix)}${continuation}`)
     bodies.push(body)
-    const page = at(parseXml(body, WITHOUT_ENTRIES) ?? parseXml(body), 'ListBucketResult')
+    if (bodies.reduce((sum, { length }) => sum + length, 0) > LIMITS.downloadBytes)
+      throw new LimitError(`The listing is larger than ${inMiB(LIMITS.downloadBytes)}. ${remedy}`)
+    const page = at(parseXml(body, WITHOUT_ENTRIES), 'ListBucketResult')
     if (page === undefined) throw unreachable('The bucket', 'the answer is not an S3 listing')
     const next = textAt(page, 'NextContinuationToken')?.trim() || undefined
     if (textAt(page, 'IsTruncated')?.trim() === 'true' && !next)
